@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.20)
+project(mpisample VERSION 0.1.0 DESCRIPTION "A sampling profiler for MPI jobs" LANGUAGES C CXX ASM)
+
+option(MPISAMPLE_TESTS "Build the tests" OFF)
+option(MPISAMPLE_WERROR "Treat compiler warnings as errors" OFF)
+option(MPISAMPLE_SANITIZE "Build the libraries and unit tests with ASan and UBSan" OFF)
+option(MPISAMPLE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Rooms.cmake)
+
+file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*/CMakeLists.txt
+     wrapper/CMakeLists.txt collapse/CMakeLists.txt report/CMakeLists.txt bench/CMakeLists.txt)
+foreach(part ${parts})
+    get_filename_component(folder ${part} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()
+
+if(MPISAMPLE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

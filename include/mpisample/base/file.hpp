@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+namespace mpisample::base {
+
+using Bytes = std::span<const std::uint8_t>;
+
+/// Owns a file descriptor.
+class Descriptor {
+public:
+    Descriptor() = default;
+    explicit Descriptor(int fd) : fd_(fd) {}
+    Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(fd_, other.fd_);
+        return *this;
+    }
+    ~Descriptor();
+
+    int get() const { return fd_; }
+    explicit operator bool() const { return fd_ >= 0; }
+
+private:
+    int fd_ = -1;
+};
+
+/// Owns a memory mapping.
+class Mapping {
+public:
+    Mapping() = default;
+    Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+    Mapping& operator=(Mapping&& other) noexcept {
+        std::swap(bytes_, other.bytes_);
+        return *this;
+    }
+    ~Mapping();
+
+    /// Both give an empty mapping, with errno set, on failure.
+    static Mapping read_only(int fd);
+    static Mapping shared(int fd, std::size_t size);
+
+    std::span<std::uint8_t> bytes() const { return bytes_; }
+    explicit operator bool() const { return !bytes_.empty(); }
+
+private:
+    Mapping(void* address, std::size_t size);
+    std::span<std::uint8_t> bytes_;
+};
+
+/// Gives an empty descriptor, with errno set, on failure.
+Descriptor open_for_reading(const std::string& path);
+
+/// All of a file, also of one under /proc that states no size. Nothing, with errno set, on failure.
+std::optional<std::string> read_file(const std::string& path);
+
+/// False, with errno set, if not all could be written.
+bool write_all(int fd, Bytes bytes);
+
+}  // namespace mpisample::base

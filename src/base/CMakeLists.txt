@@ -1,0 +1,1 @@
+mpisample_room(base fmt::fmt)

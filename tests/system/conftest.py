@@ -1,0 +1,61 @@
+"""Gives every test the commands on its PATH, a folder of its own, and a compiler."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, PROGRAMS, Mpi, need, run
+
+
+def pytest_make_parametrize_id(val):
+    return val.name if isinstance(val, Mpi) else None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def area():
+    """A folder that user nobody can reach, with a copy of the product in it."""
+    folder = Path(tempfile.mkdtemp(prefix="mpisample-test-"))
+    folder.chmod(0o755)
+    for part in ("bin", "lib"):
+        if (BUILD / part).exists():
+            shutil.copytree(BUILD / part, folder / part)
+    os.environ.update(PATH=f"{folder}/bin:{os.environ['PATH']}", OMPI_ALLOW_RUN_AS_ROOT="1",
+                      OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1", OMPI_CC="gcc", OMPI_CXX="g++", OMPI_FC="gfortran",
+                      MPICH_CC="gcc", MPICH_CXX="g++", MPICH_FC="gfortran")
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def work(area, monkeypatch):
+    """The test's working directory, which anyone may write to."""
+    folder = Path(tempfile.mkdtemp(dir=area))
+    folder.chmod(0o777)
+    monkeypatch.chdir(folder)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def build(area):
+    """build(SOURCE, FLAG..., mpi=None) compiles a file under tests/programs once, and gives the program's path."""
+    compilers = {".c": ("gcc", "mpicc"), ".cpp": ("g++", "mpicxx"), ".f90": ("gfortran", "mpif90")}
+    built = {}
+
+    def compile_once(source, *flags, mpi=None):
+        key = (source, flags, mpi)
+        if key not in built:
+            plain, wrapped = compilers[Path(source).suffix]
+            folder = area / f"program-{len(list(area.glob('program-*')))}"
+            folder.mkdir()
+            program = folder / Path(source).stem
+            compiler = mpi.compiler(wrapped) if mpi else [need(plain)]
+            run([*compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags], cwd=folder)
+            built[key] = program
+        return built[key]
+
+    return compile_once
