@@ -1,0 +1,47 @@
+#pragma once
+
+// What the sampling core of the agent and the tracer, which is linked into the same library, offer each other.
+
+#include <cstdint>
+#include <string_view>
+
+#include "mpisample/base/stack.hpp"
+
+namespace mpisample::agent {
+
+/// Connects to the wrapper if that has not happened yet: other libraries' constructors run before ours.
+/// False if nothing is being recorded.
+bool connect();
+
+/// The value that an environment variable had when the agent connected, or null. Variables that begin with
+/// setting_prefix are handed on through every exec.
+const char* setting(std::string_view name);
+constexpr std::string_view setting_prefix = "MPISAMPLE_INTERNAL_";
+
+/// Names the calling thread to record::Recording::agent_thread(). Never reused, also across fork and exec.
+/// Takes up a thread that the agent has not met. 0 if it cannot.
+std::uint32_t thread_serial();
+
+/// A code address in the form that record::Recording::agent_frame() reads. Fit for a signal handler.
+base::PackedFrame locate(std::uintptr_t address);
+
+/// The calling thread's samples carry this token from now on. 0 is outside all regions.
+void set_region(std::uint32_t token);
+
+/// The core calls those of these that the library defines.
+namespace hooks {
+
+/// From the library's constructor, once connected.
+[[gnu::weak]] void process_started();
+
+/// In the child, whose only thread has a new serial by then.
+[[gnu::weak]] void forked();
+
+/// On a thread that is about to end, or that ends the process by exit() or _exit().
+[[gnu::weak]] void thread_ending();
+
+/// In the sampling signal handler: the return address that the program put at `slot`, which now holds `value`.
+[[gnu::weak]] std::uintptr_t true_return_address(std::uintptr_t slot, std::uintptr_t value);
+
+}  // namespace hooks
+}  // namespace mpisample::agent
