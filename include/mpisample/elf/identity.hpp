@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "mpisample/base/file.hpp"
+
+namespace mpisample::elf {
+
+/// What tells one build of a file from another. Exactly one of the two is set, in lower-case hex.
+struct Identity {
+    std::string build_id;
+    std::string content_id;  ///< A hash of what is loaded, which `strip` does not change.
+
+    bool operator==(const Identity&) const = default;
+};
+
+/// Nothing if the bytes are not a 64-bit little-endian ELF file.
+std::optional<Identity> identify(base::Bytes file);
+
+enum class Linkage {
+    dynamic,
+    static_program,  ///< It names no dynamic loader. That includes static PIE.
+    foreign,         ///< 32-bit, or for another machine.
+    not_elf,
+};
+
+Linkage linkage(base::Bytes file);
+
+}  // namespace mpisample::elf

@@ -1,0 +1,35 @@
+#pragma once
+
+// Keeps what naming needs in the run's folder, so that a run outlives its binaries.
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "mpisample/base/file.hpp"
+#include "mpisample/format/records.hpp"
+
+namespace mpisample::elf {
+
+constexpr std::uint64_t default_keep_limit = std::uint64_t{512} << 20;
+
+struct KeepResult {
+    bool kept = false;    ///< This call made the copy.
+    std::string message;  ///< For the user, if something was left out. Only one rank of a run gets it.
+};
+
+/// Copies the parts of `file` that naming needs, unless another rank has or does. All copies of a run together stay
+/// within `limit_bytes`; 0 keeps nothing. Any number of processes may call it at once, and be killed at any point.
+KeepResult keep_binary(const std::string& run_folder, const format::Module& module, base::Bytes file,
+                       std::uint64_t limit_bytes);
+
+/// Saves the symbols that cover these kernel addresses, where /proc/kallsyms shows addresses. `boot_id` is the kernel
+/// Module's content_id. All ranks of a node append to one file. The first call reads /proc/kallsyms, which takes the
+/// kernel about 50 ms, so make it only when there are kernel frames. Not for several threads at once.
+void keep_kernel_symbols(const std::string& run_folder, const std::string& boot_id,
+                         std::span<const std::uint64_t> new_addresses);
+
+/// Where keep_binary puts the module's copy, and where keep_kernel_symbols puts a kernel's symbols.
+std::string kept_path(const std::string& run_folder, const format::Module& module);
+
+}  // namespace mpisample::elf
