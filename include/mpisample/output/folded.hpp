@@ -1,0 +1,30 @@
+#pragma once
+
+// Folded stacks, as flamegraph.pl reads them: `outermost;...;innermost COUNT`.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "mpisample/analysis/profile.hpp"
+#include "mpisample/output/output_file.hpp"
+
+namespace mpisample::output {
+
+/// Valid UTF-8 on one line: each control character and each byte that is not UTF-8 becomes `\xNN`.
+std::string printable(std::string_view bytes);
+
+/// Any bytes as one frame of a folded line.
+std::string folded_name(std::string_view bytes);
+
+/// The same, with `file:line`, `_[i]` and `_[k]` where they apply.
+std::string folded_name(const analysis::Frame& frame);
+
+/// Counts by stack, whose frames are folded names joined by `;`.
+using FoldedStacks = std::map<std::string, std::uint64_t, std::less<>>;
+
+/// Adds the lines of a folded file; `-` is standard input. Throws base::Error if it is something else.
+void read_folded(const std::string& path, FoldedStacks& stacks);
+
+}  // namespace mpisample::output
