@@ -1,0 +1,103 @@
+#pragma once
+
+// What a trace adds to a sample file. docs/trace-format.md gives the bytes.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mpisample/format/records.hpp"
+
+namespace mpisample::format {
+
+class Writer;
+
+/// Counts up from 1 within one file, in the order of definition.
+using CallPathId = std::uint32_t;
+constexpr CallPathId no_call_path = 0;
+
+enum class FunctionKind : std::uint8_t {
+    code = 0,  ///< Known by the address of its entry.
+    mpi = 1,
+    region = 2,
+};
+
+/// A node of a call tree: a function, called from one site under one chain of traced callers.
+struct CallPath {
+    CallPathId caller = no_call_path;
+    FunctionKind kind = FunctionKind::code;
+    Frame entry;       ///< For FunctionKind::code.
+    std::string name;  ///< For the other kinds.
+    std::optional<Frame> site;
+    bool callers_unknown = false;  ///< The tree was full, or the call could only be counted.
+};
+
+/// A trace's times are ticks of a counter. These readings of both clocks give their meaning.
+struct ClockReading {
+    std::uint64_t ticks = 0;
+    std::int64_t time_ns = 0;
+};
+
+/// What one path has added since its last record.
+struct PathCounts {
+    CallPathId path = no_call_path;
+    std::uint64_t calls = 0;
+    std::uint64_t total_ticks = 0;
+    std::uint64_t self_ticks = 0;
+};
+
+/// One call, or several that were folded into one entry. Entries follow those of their callees.
+struct TimelineEntry {
+    CallPathId path = no_call_path;
+    std::uint32_t depth = 0;  ///< How many traced calls were open around it.
+    std::uint64_t start_ticks = 0;
+    std::uint64_t end_ticks = 0;
+    std::uint64_t count = 1;
+    std::uint64_t busy_ticks = 0;  ///< Inside the calls, as against between them.
+    bool hidden = false;           ///< Too short or too deep for the timeline, and kept only for its payload.
+    bool unfinished = false;       ///< The thread ended inside it.
+    std::span<const std::uint8_t> payload;
+};
+
+/// Calls that a trace lacks in some way.
+struct TraceLosses {
+    std::uint64_t filtered = 0;          ///< Counted and timed, but too short or too deep for the timeline.
+    std::uint64_t dropped_at_limit = 0;  ///< Counted and timed, but the file had reached --max-size or was stalled.
+    std::uint64_t dropped_in_ring = 0;   ///< Counted and timed, but the wrapper did not take them in time.
+    std::uint64_t untimed = 0;           ///< Counted only.
+    std::uint64_t uncounted = 0;
+};
+
+/// A call that had not returned.
+struct OpenCall {
+    CallPathId path = no_call_path;
+    std::uint64_t start_ticks = 0;
+    std::uint64_t callee_ticks = 0;  ///< In those of its callees that had returned.
+};
+
+/// A thread's state at one moment. It replaces the earlier ones of that thread, except that `counts` add up.
+struct ThreadProgress {
+    ThreadId thread = 0;
+    std::uint64_t now_ticks = 0;
+    std::vector<PathCounts> counts;
+    std::vector<OpenCall> open_calls;  ///< Outermost first.
+    TraceLosses losses;
+    std::uint64_t first_drop_ticks = 0;  ///< 0 if nothing was dropped.
+};
+
+/// What became of the chosen functions of one module.
+struct PatchOutcome {
+    struct Skipped {
+        std::uint64_t address = 0;
+        std::string reason;
+    };
+    ModuleId module = 0;
+    std::uint64_t patched = 0;
+    std::vector<Skipped> skipped;
+};
+
+void add_patch_outcome(Writer& writer, const PatchOutcome& outcome);
+
+}  // namespace mpisample::format
