@@ -1,0 +1,79 @@
+#include "mpisample/unwind/file_tables.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "entries.hpp"
+#include "mpisample/base/byte_reader.hpp"
+
+namespace mpisample::unwind {
+namespace {
+
+using FileBytes = std::span<const std::uint8_t>;
+
+/// Empty unless the file holds all of them.
+FileBytes bytes_at(FileBytes file, std::uint64_t offset, std::uint64_t size) {
+    base::ByteReader reader(file);
+    reader.seek(offset);
+    return reader.take(size);
+}
+
+template <typename Header>
+std::vector<Header> headers_at(FileBytes file, std::uint64_t offset, std::uint16_t count) {
+    const FileBytes bytes = bytes_at(file, offset, count * sizeof(Header));
+    std::vector<Header> headers(bytes.size() / sizeof(Header));
+    if (!bytes.empty()) std::memcpy(headers.data(), bytes.data(), bytes.size());
+    return headers;
+}
+
+std::optional<FrameTables> from_section(FileBytes file, const Elf64_Ehdr& elf, const Segments& segments) {
+    static constexpr char wanted[] = ".eh_frame";
+    const auto sections = headers_at<Elf64_Shdr>(file, elf.e_shoff, elf.e_shnum);
+    if (elf.e_shstrndx >= sections.size()) return std::nullopt;
+    for (const Elf64_Shdr& section : sections) {
+        const FileBytes name = bytes_at(file, sections[elf.e_shstrndx].sh_offset + section.sh_name, sizeof wanted);
+        if (section.sh_type == SHT_NOBITS || !std::ranges::equal(name, wanted)) continue;
+        FrameTables tables = segments.code_only();
+        tables.segment = bytes_at(file, section.sh_offset, section.sh_size);
+        tables.segment_address = tables.hdr_address = section.sh_addr;
+        return tables;
+    }
+    return std::nullopt;
+}
+
+std::vector<IndexEntry> sorted_index(const FrameTables& tables) {
+    std::vector<IndexEntry> index;
+    std::uint64_t position = 0;
+    while (const auto next = end_of_record(tables, position)) {
+        if (const auto fde = parse_fde(tables, position); fde && fde->begin != 0) {
+            const auto function = static_cast<std::int64_t>(fde->begin - tables.hdr_address);
+            const auto record = static_cast<std::int64_t>(tables.segment_address + position - tables.hdr_address);
+            if (std::in_range<std::int32_t>(function) && std::in_range<std::int32_t>(record)) {
+                index.push_back({static_cast<std::int32_t>(function), static_cast<std::int32_t>(record)});
+            }
+        }
+        position = *next;
+    }
+    std::ranges::sort(index, {}, &IndexEntry::function);
+    return index;
+}
+
+}  // namespace
+
+FileTables::FileTables(std::span<const std::uint8_t> elf_file) {
+    const auto elf = base::ByteReader(elf_file).read<Elf64_Ehdr>();
+    if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 || elf.e_ident[EI_CLASS] != ELFCLASS64) return;
+    const auto headers = headers_at<Elf64_Phdr>(elf_file, elf.e_phoff, elf.e_phnum);
+    const Segments segments(headers, elf_file);
+
+    tables_ = segments.from_header();
+    if (tables_ && !tables_->index.empty()) return;
+    if (const auto section = from_section(elf_file, elf, segments)) tables_ = section;
+    if (!tables_) return;
+    own_index_ = sorted_index(*tables_);
+    tables_->index = {reinterpret_cast<const std::uint8_t*>(own_index_.data()), own_index_.size() * sizeof(IndexEntry)};
+    if (own_index_.empty()) tables_.reset();
+}
+
+}  // namespace mpisample::unwind
