@@ -85,8 +85,8 @@ public:
     /// Each thread's samples come in the order in which they were added; threads take turns in long batches.
     void read_timeline(const std::function<void(std::span<const Sample>)>& visit);
 
-    /// The extension records of these kinds, in the order in which they were added. Others are not even read from
-    /// disk. Payloads are not checked against contents(), and after damage some may be missing: see damage().
+    /// The extension records of these kinds, in the order in which they were added. Others are skipped
+    /// undecoded. Payloads are not checked against contents(), and after damage some may be missing: see damage().
     void read_extensions(std::span<const std::uint32_t> kinds,
                          const std::function<void(std::uint32_t kind, base::Bytes payload)>& visit);
     bool has_extension(std::uint32_t kind) const;

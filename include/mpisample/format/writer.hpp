@@ -23,17 +23,20 @@ public:
     void end_thread(ThreadId thread, std::int64_t time_ns);
 
     /// These three give the same id for the same arguments. A whole stack grows from empty_stack, outermost frame
-    /// first; a truncated one from truncated_root().
+    /// first; a truncated one from truncated_root(). To keep its memory flat, the writer forgets its stacks whenever it
+    /// has seen 131,071: their ids stay valid, but one that comes again gets a second id.
     StackId extend_stack(StackId caller, Frame frame);
     StackId truncated_root(base::Truncation reason);
     RegionId add_region(RegionId parent, std::string_view name);
 
+    /// Its time is kept to an eighth of a period, and at worst to 125 microseconds.
     void add_sample(const Sample& sample);
 
     /// Something that whoever reads the profile has to be told, such as "the file reached --max-size".
     void add_note(std::string_view text);
 
-    /// A record that another part of the format defines. It follows the definitions that were added before it.
+    /// A record of at most 16 MB that another part of the format defines. It follows the definitions that were added
+    /// before it.
     void add_extension(std::uint32_t kind, base::Bytes payload);
 
     /// The bytes to append to the file for all that was added since the last call. `now_ns` marks how far the

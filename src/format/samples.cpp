@@ -1,0 +1,177 @@
+#include "samples.hpp"
+
+#include <tuple>
+
+namespace mpisample::format {
+namespace {
+
+// A sample's details: its weight, whether a new region follows, and its kind.
+constexpr std::uint64_t kind_mask = 7;
+constexpr std::uint64_t region_flag = 8;
+constexpr unsigned weight_shift = 4;
+
+/// A kind from a newer writer is time that this reader cannot place.
+SampleKind known_kind(std::uint64_t kind, StackId& stack) {
+    if (kind <= static_cast<std::uint8_t>(SampleKind::lost)) return static_cast<SampleKind>(kind);
+    stack = empty_stack;
+    return SampleKind::lost;
+}
+
+std::int64_t nearest_tick(std::int64_t time_ns, std::int64_t tick_ns) {
+    const std::int64_t half = time_ns < 0 ? -tick_ns / 2 : tick_ns / 2;
+    return std::clamp((clamp_time(time_ns) + half) / tick_ns, -limit::time_ns / tick_ns, limit::time_ns / tick_ns);
+}
+
+/// The neighbours of the first that are the same as it in some respect.
+template <typename Value, typename Key>
+std::span<const Value> leading_group(std::span<const Value> values, Key key) {
+    const auto differs = [&](const Value& value) { return key(value) != key(values.front()); };
+    return {values.begin(), std::find_if(values.begin(), values.end(), differs)};
+}
+
+template <typename Column>
+struct TimelineColumns {
+    Column groups, steps, low_stacks, high_stacks, details;
+};
+
+void encode_thread(std::span<const Sample> samples, std::int64_t tick_ns, TimelineColumns<Buffer>& columns) {
+    std::int64_t tick = nearest_tick(samples.front().time_ns, tick_ns);
+    put_number(columns.groups, samples.front().thread);
+    put_number(columns.groups, samples.size());
+    put_signed(columns.groups, tick);
+
+    RegionId region = no_region;
+    for (const Sample& sample : samples) {
+        const std::int64_t last_tick = std::exchange(tick, nearest_tick(sample.time_ns, tick_ns));
+        const bool new_region = std::exchange(region, sample.region) != sample.region;
+        const bool detailed = new_region || sample.weight != 1 || sample.kind != SampleKind::running;
+        put_number(columns.steps, zigzag(tick - last_tick) << 1 | (detailed ? 1 : 0));
+        columns.low_stacks.push_back(static_cast<std::uint8_t>(sample.stack));
+        put_number(columns.high_stacks, sample.stack >> 8);
+        if (!detailed) continue;
+        const auto kind = static_cast<std::uint8_t>(sample.kind);
+        put_number(columns.details, sample.weight << weight_shift | (new_region ? region_flag : 0) | kind);
+        if (new_region) put_number(columns.details, region);
+    }
+}
+
+bool decode_thread(TimelineColumns<FieldReader>& columns, std::int64_t tick_ns, std::vector<Sample>& samples) {
+    const ThreadId thread = columns.groups.number32();
+    const std::uint64_t count =
+        columns.groups.number(std::min(columns.low_stacks.remaining(), limit::chunk_entries - samples.size()));
+    std::int64_t tick = columns.groups.time();
+    const std::int64_t last_tick = limit::time_ns / tick_ns;
+
+    RegionId region = no_region;
+    for (const std::uint8_t low_stack : columns.low_stacks.take(count)) {
+        const std::uint64_t step = columns.steps.uleb128();
+        tick += unzigzag(step >> 1);
+        if (tick < -last_tick || tick > last_tick) return false;
+        const auto stack = static_cast<StackId>(columns.high_stacks.number(UINT32_MAX >> 8) << 8 | low_stack);
+        Sample& sample = samples.emplace_back(Sample{tick * tick_ns, thread, stack, region});
+        if ((step & 1) == 0) continue;
+        const std::uint64_t details = columns.details.uleb128();
+        sample.kind = known_kind(details & kind_mask, sample.stack);
+        sample.weight = columns.details.checked(details >> weight_shift, limit::weight);
+        if ((details & region_flag) != 0) sample.region = region = columns.details.number32();
+    }
+    return columns.groups.ok() && columns.steps.ok() && columns.high_stacks.ok() && columns.details.ok();
+}
+
+/// The start of a chunk's content, which gives the size of each column.
+Buffer column_sizes(std::initializer_list<base::Bytes> columns) {
+    Buffer sizes;
+    put_number(sizes, columns.size());
+    for (const base::Bytes column : columns) put_number(sizes, column.size());
+    return sizes;
+}
+
+/// A newer writer may add columns at the end.
+bool split_columns(base::Bytes content, std::initializer_list<FieldReader*> columns) {
+    FieldReader fields(content);
+    const std::uint64_t count = fields.number(UINT8_MAX);
+    FieldReader sizes = fields;
+    for (std::uint64_t column = 0; column < count; ++column) fields.uleb128();
+    for (FieldReader* column : columns) *column = FieldReader(fields.take(sizes.uleb128()));
+    return fields.ok() && count >= columns.size();
+}
+
+}  // namespace
+
+void encode_timeline(std::vector<Sample>& samples, std::int64_t tick_ns, std::uint32_t epoch, ChunkEncoder& encoder,
+                     Buffer& out) {
+    const auto by_thread = [](const Sample& a, const Sample& b) { return a.thread < b.thread; };
+    if (!std::is_sorted(samples.begin(), samples.end(), by_thread)) {
+        std::stable_sort(samples.begin(), samples.end(), by_thread);
+    }
+    TimelineColumns<Buffer> columns;
+    put_number(columns.groups, tick_ns);
+    for (std::span<const Sample> rest = samples; !rest.empty();) {
+        const auto group = leading_group(rest, [](const Sample& sample) { return sample.thread; });
+        encode_thread(group, tick_ns, columns);
+        rest = rest.subspan(group.size());
+    }
+    const auto& [groups, steps, low_stacks, high_stacks, details] = columns;
+    Buffer start = column_sizes({groups, steps, low_stacks, high_stacks, details});
+    append(start, groups);
+    encoder.encode(ChunkKind::timeline, epoch, {start, steps, low_stacks, high_stacks, details}, out);
+}
+
+bool decode_timeline(base::Bytes content, std::vector<Sample>& samples) {
+    samples.clear();
+    TimelineColumns<FieldReader> columns;
+    auto& [groups, steps, low_stacks, high_stacks, details] = columns;
+    if (!split_columns(content, {&groups, &steps, &low_stacks, &high_stacks, &details})) return false;
+    const auto tick_ns = static_cast<std::int64_t>(groups.number(limit::time_ns));
+    if (tick_ns == 0) return false;
+    while (groups.remaining() != 0) {
+        if (!decode_thread(columns, tick_ns, samples)) return false;
+    }
+    return true;
+}
+
+void encode_counts(std::vector<Count>& counts, std::uint32_t epoch, ChunkEncoder& encoder, Buffer& out) {
+    const auto group_of = [](const Count& count) { return std::tuple(count.thread, count.region, count.kind); };
+    std::sort(counts.begin(), counts.end(), [&](const Count& a, const Count& b) {
+        return std::pair(group_of(a), a.stack) < std::pair(group_of(b), b.stack);
+    });
+    Buffer groups, stacks, weights;
+    for (std::span<const Count> rest = counts; !rest.empty();) {
+        const auto group = leading_group(rest, group_of);
+        put_number(groups, group.front().thread);
+        put_number(groups, group.front().region);
+        put_number(groups, static_cast<std::uint8_t>(group.front().kind));
+        put_number(groups, group.size());
+        StackId last = empty_stack;
+        for (const Count& count : group) {
+            put_number(stacks, count.stack - std::exchange(last, count.stack));
+            put_number(weights, count.weight);
+        }
+        rest = rest.subspan(group.size());
+    }
+    Buffer start = column_sizes({groups, stacks, weights});
+    append(start, groups);
+    encoder.encode(ChunkKind::counts, epoch, {start, stacks, weights}, out);
+}
+
+bool decode_counts(base::Bytes content, std::vector<Count>& counts) {
+    counts.clear();
+    FieldReader groups, stacks, weights;
+    if (!split_columns(content, {&groups, &stacks, &weights})) return false;
+    counts.reserve(std::min(stacks.remaining(), limit::chunk_entries));
+    while (groups.remaining() != 0) {
+        const ThreadId thread = groups.number32();
+        const RegionId region = groups.number32();
+        const std::uint64_t kind = groups.uleb128();
+        StackId stack = empty_stack;
+        for (auto left = groups.number(std::min(stacks.remaining(), limit::chunk_entries - counts.size())); left != 0;
+             --left) {
+            stack += stacks.number32();
+            Count& count = counts.emplace_back(Count{thread, stack, region, {}, weights.uleb128()});
+            count.kind = known_kind(kind, count.stack);
+        }
+    }
+    return groups.ok() && stacks.ok() && weights.ok();
+}
+
+}  // namespace mpisample::format

@@ -1,0 +1,20 @@
+#pragma once
+
+// The content of timeline and counts chunks, in both directions. Both store like values side by side, in columns,
+// which compress far better than rows.
+
+#include "chunk.hpp"
+#include "mpisample/format/reader.hpp"
+
+namespace mpisample::format {
+
+/// Times are rounded to `tick_ns`. Both reorder their input.
+void encode_timeline(std::vector<Sample>& samples, std::int64_t tick_ns, std::uint32_t epoch, ChunkEncoder& encoder,
+                     Buffer& out);
+void encode_counts(std::vector<Count>& counts, std::uint32_t epoch, ChunkEncoder& encoder, Buffer& out);
+
+/// False if the content makes no sense. Ids are not checked.
+bool decode_timeline(base::Bytes content, std::vector<Sample>& samples);
+bool decode_counts(base::Bytes content, std::vector<Count>& counts);
+
+}  // namespace mpisample::format
