@@ -1,0 +1,1 @@
+mpisample_room(launch mpisample_base)

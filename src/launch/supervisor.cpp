@@ -1,0 +1,120 @@
+#include "mpisample/launch/supervisor.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "mpisample/base/clock.hpp"
+
+namespace mpisample::launch {
+namespace {
+
+/// Slurm signals the processes of a step one after the other, so the witness gets this long to receive its copy.
+constexpr std::int64_t grace_ns = 30 * base::ns_per_ms;
+
+/// How long after a job-control signal a stop of the program is put down to it.
+constexpr std::int64_t job_control_ns = 2 * base::ns_per_second;
+
+class Supervisor {
+public:
+    Supervisor(const Child& child, Witness& witness) : child_(child), witness_(witness) {}
+
+    Outcome run() {
+        for (;;) {
+            if (const auto outcome = child_.outcome()) return *outcome;
+            while (!held_.empty() && held_.front().due_ns <= base::monotonic_ns()) decide_on_oldest();
+            follow_stop();
+            sigset_t all;
+            sigfillset(&all);
+            receive(all, held_.empty() ? 3600 * base::ns_per_second : held_.front().due_ns - base::monotonic_ns());
+        }
+    }
+
+private:
+    struct Held {
+        siginfo_t info;
+        std::int64_t due_ns;
+    };
+
+    static bool concerns_only_us(const siginfo_t& info) {
+        const bool from_kernel = info.si_code > 0;
+        if (info.si_signo == SIGCHLD || info.si_signo == SIGXCPU) return from_kernel;
+        return (info.si_signo == SIGPIPE || info.si_signo == SIGXFSZ) && info.si_pid == getpid();
+    }
+
+    bool receive(const sigset_t& signals, std::int64_t timeout_ns) {
+        siginfo_t info{};
+        const timespec timeout = base::to_timespec(std::max<std::int64_t>(timeout_ns, 0));
+        const int signal = sigtimedwait(&signals, &info, &timeout);
+        if (signal <= 0) return false;
+        const std::int64_t now = base::monotonic_ns();
+        if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) follow_stop_until_ = now + job_control_ns;
+        if (signal == SIGCONT) follow_stop_until_ = 0;
+        if (!concerns_only_us(info)) held_.push_back({info, now + grace_ns});
+        return true;
+    }
+
+    /// Empties both queues of this signal, so that each copy is matched with the one that was sent with it.
+    int count_witnessed(int signal) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, signal);
+        int count = 0;
+        for (bool more = true; more;) {
+            count += witness_.take(signal);
+            more = false;
+            while (receive(only, 0)) more = true;
+        }
+        return count;
+    }
+
+    void decide_on_oldest() {
+        const siginfo_t info = held_.front().info;
+        int witnessed = count_witnessed(info.si_signo);
+        // A program that leads a group of its own would have led ours.
+        const bool left_our_group = getpgrp() == getpid() && getpgid(child_.pid()) != getpgrp();
+        if (witnessed == 0 || left_our_group) {
+            held_.pop_front();
+            if (info.si_code == SI_QUEUE) {
+                sigqueue(child_.pid(), info.si_signo, info.si_value);
+            } else {
+                kill(child_.pid(), info.si_signo);
+            }
+            return;
+        }
+        // Only real-time signals queue. Of the others, one pending copy stands for any number.
+        const bool queues = info.si_signo >= SIGRTMIN;
+        std::erase_if(held_, [&](const Held& held) {
+            return held.info.si_signo == info.si_signo && (!queues || witnessed-- > 0);
+        });
+    }
+
+    /// A shell waits for us to stop. A stop that was aimed at the program alone is not followed, because the SIGCONT
+    /// for it would not reach us.
+    void follow_stop() {
+        if (base::monotonic_ns() > follow_stop_until_ || !held_.empty()) return;
+        const int signal = child_.stop_signal();
+        if (signal == 0) return;
+        follow_stop_until_ = 0;
+        sigset_t stop;
+        sigemptyset(&stop);
+        sigaddset(&stop, signal);
+        raise(signal);
+        pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+        pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    }
+
+    const Child& child_;
+    Witness& witness_;
+    std::deque<Held> held_;
+    std::int64_t follow_stop_until_ = 0;
+};
+
+}  // namespace
+
+Outcome supervise(const Child& child, Witness& witness) {
+    return Supervisor(child, witness).run();
+}
+
+}  // namespace mpisample::launch

@@ -1,0 +1,79 @@
+#include "mpisample/launch/witness.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "mpisample/base/error.hpp"
+
+namespace mpisample::launch {
+namespace {
+
+/// `pkill mpisample` and `pkill -f` must not look like a signal to the whole job.
+void take_another_name(std::size_t command_line_size) {
+    constexpr std::string_view name = "signal-witness";
+    prctl(PR_SET_NAME, name.data());
+    if (command_line_size == 0) return;
+    std::memset(program_invocation_name, 0, command_line_size);
+    name.copy(program_invocation_name, command_line_size - 1);
+}
+
+[[noreturn]] void answer_questions(int line) {
+    for (int signal = 0; read(line, &signal, sizeof signal) == sizeof signal;) {
+        sigset_t asked;
+        sigemptyset(&asked);
+        sigaddset(&asked, signal);
+        const timespec at_once{};
+        int count = 0;
+        while (sigtimedwait(&asked, nullptr, &at_once) == signal) ++count;
+        send(line, &count, sizeof count, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+}  // namespace
+
+Witness::Witness() {
+    const std::size_t command_line_size = base::read_file("/proc/self/cmdline").value_or("").size();
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        throw base::Error(fmt::format("cannot make a socket: {}. Raise `ulimit -n`.", base::errno_text(errno)));
+    }
+    line_ = base::Descriptor(ends[0]);
+    const base::Descriptor far_end(ends[1]);
+    pid_ = fork();
+    if (pid_ < 0) throw base::Error(fmt::format("cannot fork: {}. Raise `ulimit -u`.", base::errno_text(errno)));
+    if (pid_ > 0) return;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, line_.get()}) close(fd);
+    take_another_name(command_line_size);
+    answer_questions(far_end.get());
+}
+
+int Witness::take(int signal) {
+    constexpr int patience_ms = 5000;
+    int count = 0;
+    pollfd answer{line_.get(), POLLIN, 0};
+    const bool answered = pid_ > 0 && send(line_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
+                          poll(&answer, 1, patience_ms) > 0 && read(line_.get(), &count, sizeof count) > 0;
+    if (!answered) dismiss();  // From here on a signal may arrive twice, but none is withheld.
+    return count;
+}
+
+void Witness::dismiss() {
+    if (pid_ <= 0) return;
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+    pid_ = -1;
+}
+
+}  // namespace mpisample::launch

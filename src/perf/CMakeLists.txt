@@ -1,0 +1,1 @@
+mpisample_room(perf mpisample_base pfm::pfm)

@@ -1,0 +1,64 @@
+#include "mpisample/perf/event.hpp"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "mpisample/base/error.hpp"
+#include "mpisample/base/text.hpp"
+
+namespace mpisample::perf {
+
+bool Event::is_time() const {
+    return is_software() &&
+           (attributes.config == PERF_COUNT_SW_TASK_CLOCK || attributes.config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+base::Descriptor open_event(perf_event_attr attributes, pid_t tid) {
+    return base::Descriptor(
+        static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+int probe(const Event& event, bool kernel) {
+    perf_event_attr attributes = event.attributes;
+    attributes.disabled = 1;
+    attributes.exclude_kernel = kernel ? 0 : 1;
+    attributes.exclude_hv = 1;
+    attributes.sample_period = 1'000'000;
+    return open_event(attributes, 0) ? 0 : errno;
+}
+
+std::string explain_refusal(const Event& event, int error) {
+    if (error == EMFILE || error == ENFILE) return "there is no descriptor left for a perf event. Raise `ulimit -n`.";
+    if (error == EACCES || error == EPERM || error == ENOSYS) {
+        const long paranoid = kernel_setting("perf_event_paranoid", 2);
+        if (paranoid > 2) {
+            return fmt::format(
+                "perf_event_open is forbidden: kernel.perf_event_paranoid is {}. Ask your administrator to set it to "
+                "2.",
+                paranoid);
+        }
+        return fmt::format(
+            "perf_event_open is forbidden ({}), probably by a container's seccomp filter. Ask for that call to be "
+            "allowed.",
+            base::errno_text(error));
+    }
+    if (!event.is_software() && probe(encode_event("cycles"), false) != 0) {
+        return fmt::format(
+            "'{}' needs hardware counters, and this machine has none, as is usual in a virtual machine. Leave out -e "
+            "to "
+            "sample CPU time.",
+            event.name);
+    }
+    return fmt::format("this machine cannot sample '{}': {}. Choose another from `mpisample --list-events`.",
+                       event.name, base::errno_text(error));
+}
+
+long kernel_setting(const std::string& name, long fallback) {
+    const std::string text = base::read_file("/proc/sys/kernel/" + name).value_or("");
+    return base::parse_integer<long>(base::trim(text)).value_or(fallback);
+}
+
+}  // namespace mpisample::perf
