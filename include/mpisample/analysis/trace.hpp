@@ -9,11 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "mpisample/analysis/code_names.hpp"
+#include "mpisample/analysis/run.hpp"
 #include "mpisample/format/trace_records.hpp"
-
-namespace mpisample::symbols {
-class Symbolizer;
-}
 
 namespace mpisample::analysis {
 
@@ -83,8 +81,23 @@ struct RankTrace {
 
 enum class TraceDetail { totals, timeline };
 
-/// Reads what can be read of one sample file. Throws base::Error if it is none.
-RankTrace read_trace(const std::string& path, symbols::Symbolizer& symbolizer,
-                     TraceDetail detail = TraceDetail::timeline);
+/// The traces of a run's chosen ranks, named once and read one rank at a time.
+class Traces {
+public:
+    /// `run` has to outlive it. Of the selection it applies the choice of threads and of symbols, but not the window.
+    Traces(const Run& run, const Selection& selection);
+
+    /// Whether no file has a trace.
+    bool empty() const { return empty_; }
+
+    /// What can be read of run.files[index]. Add its start_ns for the run's clock. May run on several threads at once.
+    RankTrace read(std::size_t index, TraceDetail detail = TraceDetail::timeline) const;
+
+private:
+    const Run& run_;
+    bool main_threads_only_;
+    bool empty_ = true;
+    CodeNames names_;
+};
 
 }  // namespace mpisample::analysis
