@@ -25,9 +25,15 @@ KeepResult keep_binary(const std::string& run_folder, const format::Module& modu
 
 /// Saves the symbols that cover these kernel addresses, where /proc/kallsyms shows addresses. `boot_id` is the kernel
 /// Module's content_id. All ranks of a node append to one file. The first call reads /proc/kallsyms, which takes the
-/// kernel about 50 ms, so make it only when there are kernel frames. Not for several threads at once.
+/// kernel about 50 ms, so make it only when there are kernel frames. Each line is `START END NAME`, in hex.
 void keep_kernel_symbols(const std::string& run_folder, const std::string& boot_id,
                          std::span<const std::uint64_t> new_addresses);
+
+/// Kernel addresses are compared by these bits, since sample files may hold no more of them.
+constexpr std::uint64_t kernel_address_mask = (std::uint64_t{1} << 48) - 1;
+
+/// Where keep_binary puts a separate debug file. The id is the binary's build id or content id, or a dwz file's own.
+std::string kept_debug_path(const std::string& run_folder, const std::string& id);
 
 /// Where keep_binary puts the module's copy, and where keep_kernel_symbols puts a kernel's symbols.
 std::string kept_path(const std::string& run_folder, const format::Module& module);

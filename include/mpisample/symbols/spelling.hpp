@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace mpisample::symbols {
+
+/// A symbol as its programmer wrote it: C++ demangled, Fortran module procedures as `module::name`, and without the
+/// symbol version and the suffixes of the compiler's copies (`.cold`, `.isra.0`). OpenMP's `._omp_fn.0` stays.
+std::string display_name(std::string_view symbol);
+
+/// Whether `a` is the better of two symbols for one function: `MPI_Send` before `PMPI_Send`, `malloc` before
+/// `__libc_malloc`. This is a strict total order.
+bool is_better_alias(std::string_view a, std::string_view b);
+
+}  // namespace mpisample::symbols

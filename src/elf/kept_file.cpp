@@ -1,0 +1,72 @@
+#include "kept_file.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "mpisample/base/error.hpp"
+#include "mpisample/elf/file.hpp"
+
+namespace mpisample::elf {
+namespace {
+
+std::uint64_t bytes_kept_in(const std::string& folder) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+    if (!listing) throw base::Error(base::errno_text(errno));
+    std::uint64_t total = 0;
+    while (const dirent* entry = readdir(listing.get())) {
+        if (std::string_view(entry->d_name).ends_with(".kernel")) continue;  // Small, and one for each node.
+        struct stat status {};
+        if (fstatat(dirfd(listing.get()), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
+            total += static_cast<std::uint64_t>(status.st_size);
+    }
+    return total;
+}
+
+/// Passing `ulimit -f` would raise SIGXFSZ.
+bool within_file_size_limit(std::uint64_t size) {
+    rlimit limit{};
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
+
+}  // namespace
+
+base::Descriptor create_kept_file(const std::string& path, int flags) {
+    const auto create = [&] { return base::Descriptor(open(path.c_str(), flags | O_CREAT | O_CLOEXEC, 0666)); };
+    base::Descriptor file = create();
+    if (file || errno != ENOENT) return file;
+    mkdir(folder_of(path).c_str(), 0777);
+    return create();
+}
+
+KeptFile::KeptFile(std::string path)
+    : path_(std::move(path)), file_(create_kept_file(path_, O_WRONLY | O_EXCL)), open_error_(errno) {}
+
+void KeptFile::resize(std::uint64_t size) {
+    if (ftruncate(file_.get(), static_cast<off_t>(size)) != 0) throw base::Error(base::errno_text(errno));
+}
+
+bool KeptFile::reserve(std::uint64_t size, std::uint64_t limit) {
+    if (!file_) throw base::Error(base::errno_text(open_error_));
+    if (size > limit) return false;
+    if (!within_file_size_limit(size)) throw base::Error(base::errno_text(EFBIG));
+    // Grow first and count then: of two ranks that do so at once, at least one sees the other's share.
+    resize(size);
+    if (bytes_kept_in(folder_of(path_)) <= limit) return true;
+    resize(0);
+    return false;
+}
+
+void KeptFile::write(std::uint64_t offset, base::Bytes bytes) {
+    if (bytes.empty()) return;
+    if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) >= 0 && base::write_all(file_.get(), bytes)) return;
+    const int error = errno;
+    resize(0);
+    throw base::Error(base::errno_text(error));
+}
+
+}  // namespace mpisample::elf

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <string>
+
+#include "mpisample/base/file.hpp"
+
+namespace mpisample::elf {
+
+/// Opens a file in the folder of kept files, and makes that folder if it is missing.
+base::Descriptor create_kept_file(const std::string& path, int flags);
+
+/// One file in a folder that all ranks share without talking to each other. Whoever creates the file owns it, and its
+/// size is that rank's share of the limit. A file that was given up stays behind empty, so that nobody tries again.
+class KeptFile {
+public:
+    explicit KeptFile(std::string path);
+
+    bool claimed_by_another() const { return !file_ && open_error_ == EEXIST; }
+
+    /// Grows the file to `size` if the folder then stays within the limit. Throws base::Error.
+    bool reserve(std::uint64_t size, std::uint64_t limit);
+
+    /// On failure it gives up the file and throws base::Error.
+    void write(std::uint64_t offset, base::Bytes bytes);
+
+private:
+    void resize(std::uint64_t size);
+
+    std::string path_;
+    base::Descriptor file_;
+    int open_error_;
+};
+
+}  // namespace mpisample::elf

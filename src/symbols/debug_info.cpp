@@ -1,0 +1,219 @@
+#include "debug_info.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "dwarf_file.hpp"
+#include "dwarf_names.hpp"
+
+namespace mpisample::symbols {
+namespace {
+
+/// Entries nest a few dozen deep. This keeps a damaged file from overflowing the stack.
+constexpr int deepest_nesting = 400;
+
+struct Query {
+    std::uint64_t address = 0;
+    std::vector<Dwarf_Die> scopes;  ///< The function, then the inlined calls.
+    SourceChain* answer = nullptr;
+};
+
+/// In order of address.
+using Queries = std::vector<Query*>;
+
+/// Linkers move the entries of discarded code to address 0 or 1, where they would cover real code.
+bool is_discarded(Dwarf_Addr start) {
+    return start <= 1;
+}
+
+void add_between(const Queries& queries, Dwarf_Addr start, Dwarf_Addr end, Queries& found) {
+    if (is_discarded(start)) return;
+    auto at = std::ranges::lower_bound(queries, start, {}, &Query::address);
+    for (; at != queries.end() && (*at)->address < end; ++at) found.push_back(*at);
+}
+
+void put_in_order(Queries& queries) {
+    std::ranges::sort(queries);  // They point into one array that is sorted by address.
+    queries.erase(std::unique(queries.begin(), queries.end()), queries.end());
+}
+
+Queries covered_by(Dwarf_Die& die, const Queries& queries) {
+    Queries found;
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;)
+        add_between(queries, start, end, found);
+    put_in_order(found);
+    return found;
+}
+
+Dwarf_Word number_attribute(Dwarf_Die die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+/// `level` is the number of scopes round `parent`'s children. Of two entries that claim an address, the first gets it.
+void find_inlined_calls(Dwarf_Die parent, const Queries& queries, std::size_t level, int depth) {
+    if (depth > deepest_nesting) return;
+    for_each_child(parent, [&](Dwarf_Die& child) {
+        const int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
+            return find_inlined_calls(child, queries, level, depth + 1);
+        if (tag != DW_TAG_inlined_subroutine) return;
+        Queries inside = covered_by(child, queries);
+        std::erase_if(inside, [&](const Query* query) { return query->scopes.size() != level; });
+        for (Query* query : inside) query->scopes.push_back(child);
+        if (!inside.empty()) find_inlined_calls(child, inside, level + 1, depth + 1);
+    });
+}
+
+/// Most functions stand at the top or in a namespace. Only `everywhere` finds those inside functions and classes.
+void find_subprograms(Dwarf_Die parent, const Queries& queries, bool everywhere, int depth) {
+    if (depth > deepest_nesting) return;
+    for_each_child(parent, [&](Dwarf_Die& child) {
+        const int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_subprogram) {
+            Queries inside = covered_by(child, queries);
+            std::erase_if(inside, [](const Query* query) { return !query->scopes.empty(); });
+            for (Query* query : inside) query->scopes.push_back(child);
+            if (!inside.empty()) find_inlined_calls(child, inside, 1, depth + 1);
+        }
+        if (everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module)
+            find_subprograms(child, queries, everywhere, depth + 1);
+    });
+}
+
+class UnitReader {
+public:
+    UnitReader(Dwarf_Die unit, bool lines) : unit_(unit), entries_(unit), lines_(lines) {
+        // With -gsplit-dwarf the unit is a skeleton, and its entries are in a .dwo file.
+        std::uint8_t type = 0;
+        Dwarf_Die split{};
+        if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) == 0 &&
+            type == DW_UT_skeleton && split.addr != nullptr)
+            entries_ = split;
+    }
+
+    void answer(const Queries& queries) {
+        find_subprograms(entries_, queries, false, 0);
+        if (std::ranges::any_of(queries, [](const Query* query) { return query->scopes.empty(); }))
+            find_subprograms(entries_, queries, true, 0);
+        for (Query* query : queries) describe(*query);
+    }
+
+private:
+    void describe(Query& query) {
+        std::vector<SourceFrame>& frames = query.answer->frames;
+        frames.resize(std::max<std::size_t>(query.scopes.size(), 1));
+        for (std::size_t i = 0; i < query.scopes.size(); ++i) {
+            frames[i].name = name(query.scopes[i]);
+            if (lines_ && i > 0) locate_call(query.scopes[i], frames[i - 1]);
+        }
+        if (lines_) locate_address(query.address, frames.back());
+        Dwarf_Addr base = 0;
+        Dwarf_Addr end = 0;
+        if (!query.scopes.empty()) dwarf_ranges(query.scopes.data(), 0, &base, &query.answer->function_start, &end);
+    }
+
+    const std::string& name(Dwarf_Die scope) {
+        const auto [entry, is_new] = names_.try_emplace(scope.addr);
+        if (is_new) entry->second = name_of_function(scope, entries_);
+        return entry->second;
+    }
+
+    void locate(const char* file, Dwarf_Word line, SourceFrame& frame) const {
+        if (file == nullptr || line == 0) return;
+        const std::string_view folder = text_attribute(unit_, DW_AT_comp_dir);
+        // In DWARF 5 libdw has joined the name to the folder already, which shows only if that is relative.
+        const bool whole =
+            *file == '/' || folder.empty() || std::string_view(file).starts_with(std::string(folder) + "/");
+        frame.file = whole ? file : std::string(folder) + "/" + file;
+        frame.line = static_cast<std::uint32_t>(line);
+    }
+
+    void locate_call(Dwarf_Die call, SourceFrame& caller) {
+        Dwarf_Files* files = nullptr;
+        if (dwarf_getsrcfiles(&unit_, &files, nullptr) != 0) return;
+        locate(dwarf_filesrc(files, number_attribute(call, DW_AT_call_file), nullptr, nullptr),
+               number_attribute(call, DW_AT_call_line), caller);
+    }
+
+    void locate_address(std::uint64_t address, SourceFrame& frame) {
+        Dwarf_Line* const row = dwarf_getsrc_die(&unit_, address);
+        int line = 0;
+        if (dwarf_lineno(row, &line) == 0 && line > 0)
+            locate(dwarf_linesrc(row, nullptr, nullptr), static_cast<Dwarf_Word>(line), frame);
+    }
+
+    Dwarf_Die unit_;
+    Dwarf_Die entries_;
+    bool lines_;
+    std::unordered_map<const void*, std::string> names_;
+};
+
+/// Every unit with its addresses. .debug_aranges is the quick way, but clang does not write it.
+std::map<Dwarf_Off, Queries> queries_by_unit(Dwarf* dwarf, const Queries& queries) {
+    std::map<Dwarf_Off, Queries> by_unit;
+    Dwarf_Aranges* table = nullptr;
+    std::size_t count = 0;
+    if (dwarf_getaranges(dwarf, &table, &count) != 0) count = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+        Dwarf_Addr start = 0;
+        Dwarf_Word size = 0;
+        Dwarf_Off unit = 0;
+        if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &unit) == 0)
+            add_between(queries, start, start + size, by_unit[unit]);
+    }
+
+    std::set<const Query*> placed;
+    for (auto& [unit, found] : by_unit) {
+        put_in_order(found);
+        placed.insert(found.begin(), found.end());
+    }
+    if (placed.size() == queries.size()) return by_unit;
+
+    Queries rest = queries;
+    std::erase_if(rest, [&](const Query* query) { return placed.contains(query); });
+    Dwarf_Die unit;
+    for (Dwarf_CU* at = nullptr; dwarf_get_units(dwarf, at, &at, nullptr, nullptr, &unit, nullptr) == 0;)
+        if (unit.addr != nullptr && !by_unit.contains(dwarf_dieoffset(&unit)))
+            by_unit[dwarf_dieoffset(&unit)] = covered_by(unit, rest);
+    return by_unit;
+}
+
+}  // namespace
+
+std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& options,
+                                         std::span<const std::uint64_t> sorted_addresses) {
+    std::vector<SourceChain> chains(sorted_addresses.size());
+    const elf::File* const file = files.with_dwarf();
+    if (file == nullptr) return chains;
+
+    std::optional<DwarfFile> shared;
+    if (const elf::File* shared_file = files.shared_debug_file(*file))
+        shared.emplace(shared_file->image, options.lines);
+    const DwarfFile dwarf(file->image, options.lines);
+    if (shared) dwarf_setalt(dwarf.get(), shared->get());
+
+    std::vector<Query> storage(sorted_addresses.size());
+    Queries queries;
+    for (std::size_t i = 0; i < storage.size(); ++i)
+        queries.push_back(&(storage[i] = {sorted_addresses[i], {}, &chains[i]}));
+
+    for (auto& [offset, inside] : queries_by_unit(dwarf.get(), queries)) {
+        // Several units describe the one copy of an inline function that the linker kept. That copy is the first's.
+        std::erase_if(inside, [](const Query* query) { return !query->scopes.empty(); });
+        Dwarf_Die unit;
+        if (!inside.empty() && dwarf_offdie(dwarf.get(), offset, &unit) != nullptr)
+            UnitReader(unit, options.lines).answer(inside);
+    }
+    return chains;
+}
+
+}  // namespace mpisample::symbols

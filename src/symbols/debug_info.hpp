@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "module_files.hpp"
+
+namespace mpisample::symbols {
+
+struct SourceFrame {
+    std::string name;
+    std::string file;
+    std::uint32_t line = 0;
+};
+
+/// What DWARF says about one address.
+struct SourceChain {
+    std::vector<SourceFrame> frames;  ///< None, or the function and then what is inlined. The first may lack a name.
+    std::uint64_t function_start = 0;
+};
+
+/// One chain for each of the sorted addresses. Only the units that hold them are read. Throws base::Error.
+std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& options,
+                                         std::span<const std::uint64_t> sorted_addresses);
+
+}  // namespace mpisample::symbols

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "mpisample/symbols/symbolizer.hpp"
+
+namespace mpisample::symbols {
+
+/// What is known so far about the function that holds an address.
+struct Function {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;  ///< 0 while the bounds are unknown.
+    std::string name;       ///< Without the `?` and the address that a derived name is shown with.
+    NameKind kind = NameKind::address;
+
+    bool named() const { return kind != NameKind::address; }
+};
+
+}  // namespace mpisample::symbols

@@ -1,0 +1,177 @@
+#include "module_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "mpisample/base/error.hpp"
+#include "mpisample/elf/identity.hpp"
+#include "mpisample/elf/keep.hpp"
+
+namespace mpisample::symbols {
+namespace {
+
+void append(std::vector<std::string>& paths, const std::vector<std::string>& more) {
+    paths.insert(paths.end(), more.begin(), more.end());
+}
+
+/// For kept files: their name is their identity, and a content id cannot be computed from a part of the file.
+bool trusted(const elf::File&) {
+    return true;
+}
+
+}  // namespace
+
+ModuleFiles::ModuleFiles(const Options& options, const format::Module& module, std::vector<std::string>& warnings)
+    : options_(options), module_(module), warnings_(warnings) {
+    find_binary();
+    find_debug_file();
+    if (files_.empty()) {
+        explain_missing_binary();
+        return;
+    }
+    for (const std::string& path : other_builds_)
+        warnings_.push_back(fmt::format("{} is not of the build that ran ({} differs) and was not used", path,
+                                        module_.build_id.empty() ? "its content" : "its build id"));
+}
+
+const elf::File* ModuleFiles::with_section(std::string_view name) const {
+    const auto found = std::ranges::find_if(files_, [&](const elf::File& file) { return file.image.section(name); });
+    return found == files_.end() ? nullptr : &*found;
+}
+
+const elf::File* ModuleFiles::with_dwarf() const {
+    const elf::File* file = with_section(".debug_info");
+    return file != nullptr ? file : with_section(".zdebug_info");
+}
+
+bool ModuleFiles::is_the_binary(const elf::File& file) const {
+    if (!module_.build_id.empty()) return elf::build_id(file.image) == module_.build_id;
+    return elf::identify(file.image.file()) == elf::Identity{"", module_.content_id};
+}
+
+bool ModuleFiles::add(const std::string& path, const Test& belongs) {
+    if (std::ranges::count(other_builds_, path) + std::ranges::count(files_, path, &elf::File::path) > 0) return false;
+    auto file = elf::File::open(path);
+    if (!file) return false;
+    if (!belongs(*file)) {
+        other_builds_.push_back(path);
+        return false;
+    }
+    files_.push_back(std::move(*file));
+    return true;
+}
+
+std::optional<std::string> ModuleFiles::download(const std::string& build_id, Artifact artifact) {
+    try {
+        return fetch_from_debuginfod(build_id, artifact);
+    } catch (const base::Error& error) {
+        if (std::ranges::count(warnings_, error.what()) == 0) warnings_.emplace_back(error.what());
+        return std::nullopt;
+    }
+}
+
+std::vector<std::string> ModuleFiles::debug_roots() const {
+    std::vector<std::string> roots = options_.debug_dirs;
+    if (!options_.sysroot.empty()) roots.push_back(options_.sysroot + "/usr/lib/debug");
+    roots.emplace_back("/usr/lib/debug");
+    return roots;
+}
+
+std::vector<std::string> ModuleFiles::paths_by_build_id(const std::string& build_id, std::string_view suffix) const {
+    std::vector<std::string> paths;
+    if (build_id.size() > 2)
+        for (const std::string& root : debug_roots())
+            paths.push_back(
+                fmt::format("{}/.build-id/{}/{}{}", root, build_id.substr(0, 2), build_id.substr(2), suffix));
+    return paths;
+}
+
+std::vector<std::string> ModuleFiles::paths_by_name(const std::string& name) const {
+    std::vector<std::string> paths;
+    for (const std::string& root : debug_roots())
+        paths.push_back(fmt::format("{}{}/{}", root, elf::folder_of(module_.path), name));
+    for (const std::string& root : options_.debug_dirs) paths.push_back(fmt::format("{}/{}", root, name));
+    return paths;
+}
+
+void ModuleFiles::find_binary() {
+    const Test belongs = [this](const elf::File& file) { return is_the_binary(file); };
+    for (const std::string& run : options_.run_folders)
+        if (add(elf::kept_path(run, module_), module_.build_id.empty() ? trusted : belongs)) break;
+    if (module_.kind != format::ModuleKind::file) return;
+
+    std::vector<std::string> paths;
+    if (!options_.sysroot.empty()) paths.push_back(options_.sysroot + module_.path);
+    paths.push_back(module_.path);
+    append(paths, paths_by_build_id(module_.build_id, ""));
+    append(paths, paths_by_name(elf::base_name(module_.path)));
+    for (const std::string& path : paths)
+        if (add(path, belongs)) return;
+    if (!files_.empty()) return;
+    if (const auto path = download(module_.build_id, Artifact::executable)) add(*path, belongs);
+}
+
+void ModuleFiles::find_debug_file() {
+    const auto satisfied = [this] {
+        return with_section(".symtab") != nullptr && (with_dwarf() != nullptr || !(options_.inlines || options_.lines));
+    };
+    const elf::File* linking = with_section(".gnu_debuglink");
+    const auto link = linking != nullptr ? elf::debug_link(linking->image) : std::nullopt;
+    const Test belongs = [&](const elf::File& file) {
+        return is_the_binary(file) || (link && elf::is_debug_file_of(file, module_.build_id, *link));
+    };
+
+    for (const std::string& run : options_.run_folders)
+        if (!satisfied()) add(elf::kept_debug_path(run, module_.build_id + module_.content_id), trusted);
+
+    std::vector<std::string> paths = paths_by_build_id(module_.build_id, ".debug");
+    if (link) {
+        append(paths, elf::paths_beside(options_.sysroot + module_.path, *link));
+        append(paths, elf::paths_beside(module_.path, *link));
+        append(paths, paths_by_name(link->name));
+    }
+    append(paths, paths_by_name(elf::base_name(module_.path) + ".debug"));
+    append(paths, paths_by_name(elf::base_name(module_.path)));
+    for (const std::string& path : paths)
+        if (!satisfied()) add(path, belongs);
+
+    if (satisfied() || with_dwarf() != nullptr) return;
+    if (const auto path = download(module_.build_id, Artifact::debug_info)) add(*path, belongs);
+}
+
+void ModuleFiles::explain_missing_binary() {
+    const std::string identity = module_.build_id.empty() ? "" : fmt::format(" (build id {})", module_.build_id);
+    std::string cause = fmt::format("cannot read {}{}", module_.path, identity);
+    if (!other_builds_.empty())
+        cause = fmt::format("{} is not of the build that ran{} and was not used", other_builds_.front(), identity);
+    warnings_.push_back(cause +
+                        ", and the run has no copy: its frames have no names. Give --sysroot or --debug-dir "
+                        "a folder that holds the file that ran");
+}
+
+const elf::File* ModuleFiles::shared_debug_file(const elf::File& file) {
+    const auto link = elf::shared_debug_link(file.image, file.path);
+    if (!link) return nullptr;
+
+    std::vector<std::string> paths = {link->path, options_.sysroot + link->path};
+    for (const std::string& run : options_.run_folders) paths.push_back(elf::kept_debug_path(run, link->build_id));
+    for (const elf::File& other : files_)
+        if (const auto other_link = elf::shared_debug_link(other.image, other.path)) paths.push_back(other_link->path);
+    append(paths, paths_by_build_id(link->build_id, ".debug"));
+    for (const std::string& root : options_.debug_dirs) {
+        paths.push_back(fmt::format("{}/{}", root, elf::base_name(link->path)));
+        if (const std::size_t tail = link->path.rfind("/.dwz/"); tail != std::string::npos)
+            paths.push_back(root + link->path.substr(tail));
+    }
+
+    const auto found_at = [&](const std::string& path) {
+        shared_ = elf::File::open(path);
+        return shared_ && elf::build_id(shared_->image) == link->build_id;
+    };
+    if (std::ranges::any_of(paths, found_at) || found_at(download(link->build_id, Artifact::debug_info).value_or("")))
+        return &*shared_;
+    throw base::Error(fmt::format("its dwz file {} (build id {}) is missing", link->path, link->build_id));
+}
+
+}  // namespace mpisample::symbols

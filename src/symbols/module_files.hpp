@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "debuginfod.hpp"
+#include "mpisample/elf/file.hpp"
+#include "mpisample/symbols/symbolizer.hpp"
+
+namespace mpisample::symbols {
+
+/// Finds the files that describe one module: the kept copy, the binary, and debug files. Each is proved to be of the
+/// recorded build before it is used.
+class ModuleFiles {
+public:
+    ModuleFiles(const Options& options, const format::Module& module, std::vector<std::string>& warnings);
+
+    /// The first file that has this section, or null. The run's own copy comes first, because renaming a function
+    /// need not change the build id.
+    const elf::File* with_section(std::string_view name) const;
+
+    const elf::File* with_dwarf() const;
+
+    /// The dwz file that a file refers to. Null if it refers to none. Throws base::Error if it cannot be found.
+    const elf::File* shared_debug_file(const elf::File& file);
+
+    const std::deque<elf::File>& all() const { return files_; }
+
+private:
+    using Test = std::function<bool(const elf::File&)>;
+
+    void find_binary();
+    void find_debug_file();
+    void explain_missing_binary();
+
+    bool is_the_binary(const elf::File& file) const;
+    bool add(const std::string& path, const Test& belongs);
+    std::optional<std::string> download(const std::string& build_id, Artifact artifact);
+
+    std::vector<std::string> debug_roots() const;
+    std::vector<std::string> paths_by_build_id(const std::string& build_id, std::string_view suffix) const;
+    std::vector<std::string> paths_by_name(const std::string& name) const;
+
+    const Options& options_;
+    const format::Module& module_;
+    std::vector<std::string>& warnings_;
+    std::deque<elf::File> files_;
+    std::optional<elf::File> shared_;
+    std::vector<std::string> other_builds_;
+};
+
+}  // namespace mpisample::symbols

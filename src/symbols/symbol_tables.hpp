@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "function.hpp"
+#include "module_files.hpp"
+
+namespace mpisample::symbols {
+
+/// The function for each of the sorted addresses, from .symtab, .dynsym and .gnu_debugdata, and for what those leave
+/// its bounds from .eh_frame. A symbol names only the bytes that it covers.
+std::vector<Function> find_functions(const ModuleFiles& files, std::span<const std::uint64_t> sorted_addresses);
+
+}  // namespace mpisample::symbols

@@ -1,0 +1,126 @@
+#include "mpisample/symbols/symbolizer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "debug_info.hpp"
+#include "kernel.hpp"
+#include "module_files.hpp"
+#include "mpisample/base/error.hpp"
+#include "plt.hpp"
+#include "symbol_tables.hpp"
+
+namespace mpisample::symbols {
+namespace {
+
+using Addresses = std::span<const std::uint64_t>;
+
+std::string short_name(const format::Module& module) {
+    switch (module.kind) {
+        case format::ModuleKind::vdso: return "[vdso]";
+        case format::ModuleKind::kernel: return "[kernel]";
+        case format::ModuleKind::anonymous: return "[anonymous]";
+        default: return elf::base_name(module.path);
+    }
+}
+
+std::string spell(const Function& function, const std::string& module) {
+    switch (function.kind) {
+        case NameKind::symbol: return function.name;
+        case NameKind::derived: return fmt::format("{} ({}+{:#x})", function.name, module, function.start);
+        case NameKind::guess: return fmt::format("{}? ({}+{:#x})", function.name, module, function.start);
+        default: return fmt::format("{}+{:#x}", module, function.start);
+    }
+}
+
+Chain chain_of(const Function& function, SourceChain source, const format::Module& module, const Options& options) {
+    Frame outer;
+    outer.kind = function.kind;
+    outer.kernel = module.kind == format::ModuleKind::kernel;
+    outer.module = short_name(module);
+    outer.function_start = function.start;
+    outer.name = spell(function, outer.module);
+
+    Chain chain(1, outer);
+    for (std::size_t i = 0; i < source.frames.size() && (i == 0 || options.inlines); ++i) {
+        if (i > 0 && source.frames[i].name.empty()) break;
+        if (i > 0) {
+            chain.push_back(outer);
+            chain.back().name = std::move(source.frames[i].name);
+            chain.back().kind = NameKind::symbol;
+            chain.back().inlined = true;
+        }
+        chain.back().file = std::move(source.frames[i].file);
+        chain.back().line = source.frames[i].line;
+    }
+    return chain;
+}
+
+void name_plt_stubs(const ModuleFiles& files, Addresses addresses, std::vector<Function>& functions) {
+    for (const elf::File& file : files.all()) {
+        std::optional<Plt> plt;
+        for (std::size_t i = 0; i < addresses.size(); ++i) {
+            if (functions[i].named() || !Plt::holds(file.image, addresses[i])) continue;
+            if (!plt) plt.emplace(file.image);
+            functions[i] = plt->stub_at(addresses[i]);
+        }
+    }
+}
+
+/// Collects what the files of one module say about its sorted addresses, from the best source to the weakest.
+struct Findings {
+    std::vector<Function> functions;
+    std::vector<SourceChain> sources;
+    std::vector<std::string> warnings;
+
+    Findings(const Options& options, const format::Module& module, Addresses addresses) : sources(addresses.size()) {
+        if (module.kind == format::ModuleKind::kernel) {
+            functions = find_kernel_functions(options, module, addresses);
+        } else if (module.kind == format::ModuleKind::file || module.kind == format::ModuleKind::vdso) {
+            read_files(options, module, addresses);
+        } else {
+            for (const std::uint64_t address : addresses) functions.push_back({address, 0, {}, NameKind::address});
+        }
+    }
+
+private:
+    void read_files(const Options& options, const format::Module& module, Addresses addresses) {
+        ModuleFiles files(options, module, warnings);
+        functions = find_functions(files, addresses);
+        name_plt_stubs(files, addresses, functions);
+        try {
+            if (options.inlines || options.lines || files.with_section(".symtab") == nullptr)
+                sources = read_debug_info(files, options, addresses);
+        } catch (const base::Error& error) {
+            warnings.push_back(fmt::format("no inlined frames or lines for {}: {}", module.path, error.what()));
+        }
+        name_from_debug_info();
+    }
+
+    void name_from_debug_info() {
+        for (std::size_t i = 0; i < functions.size(); ++i)
+            if (!functions[i].named() && !sources[i].frames.empty() && !sources[i].frames[0].name.empty())
+                functions[i] = {sources[i].function_start, 0, sources[i].frames[0].name, NameKind::symbol};
+    }
+};
+
+}  // namespace
+
+Resolution resolve(const Options& options, const format::Module& module, Addresses addresses) {
+    if (addresses.empty()) return {};
+    std::vector<std::uint64_t> sorted(addresses.begin(), addresses.end());
+    std::ranges::sort(sorted);
+    sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+
+    Findings findings(options, module, sorted);
+    Resolution resolution{{}, std::move(findings.warnings)};
+    resolution.chains.reserve(addresses.size());
+    for (const std::uint64_t address : addresses) {
+        const auto i = static_cast<std::size_t>(std::ranges::lower_bound(sorted, address) - sorted.begin());
+        resolution.chains.push_back(chain_of(findings.functions[i], findings.sources[i], module, options));
+    }
+    return resolution;
+}
+
+}  // namespace mpisample::symbols

@@ -1,0 +1,47 @@
+#include "mpisample/symbols/spelling.hpp"
+
+#include <algorithm>
+#include <catch2/catch.hpp>
+
+using mpisample::symbols::display_name;
+using mpisample::symbols::is_better_alias;
+
+TEST_CASE("symbols are spelled as in the source") {
+    const auto [symbol, expected] = GENERATE(table<std::string, std::string>({
+        {"a", "a"},
+        {"_Zebra", "_Zebra"},
+        {"_ZN4grid6smoothEdi", "grid::smooth(double, int)"},
+        {"_ZN4grid6smoothEdi.isra.0.cold", "grid::smooth(double, int)"},
+        {"_ZN12_GLOBAL__N_14stepEv", "(anonymous namespace)::step()"},
+        {"_ZZ4mainENKUliE0_clEi", "main::{lambda(int)#2}::operator()(int) const"},
+        {"_Z3runIL4Mode1EEvv", "void run<(Mode)1>()"},
+        {"_Z5solvei._omp_fn.1", "solve(int)._omp_fn.1"},
+        {"solve._omp_fn.0.cold", "solve._omp_fn.0"},
+        {".omp_outlined..2", ".omp_outlined..2"},
+        {"solve.cold.12", "solve"},
+        {"solve.avx2", "solve.avx2"},
+        {"memcpy@@GLIBC_2.14", "memcpy"},
+        {"__ocean_MOD_advect", "ocean::advect"},
+        {"__ocean_MOD_advect._omp_fn.0", "ocean::advect._omp_fn.0"},
+        {"__ocean.deep_MOD_mix.constprop.0", "ocean::deep::mix"},
+        {"inner.0", "inner"},
+        {"ocean_mp_advect_", "ocean::advect"},
+        {"oceanadvect_IP_flux_", "oceanadvect::flux"},
+        {"_QMoceanPadvect", "ocean::advect"},
+        {"_QMoceanFadvectPflux", "ocean::advect::flux"},
+        {"rxm_mp_init", "rxm_mp_init"},
+        {"dgemm_", "dgemm_"},
+        {"", ""},
+    }));
+    CHECK(display_name(symbol) == expected);
+}
+
+TEST_CASE("the alias that programmers know wins") {
+    const auto names = GENERATE(values<std::vector<std::string>>({
+        {"MPI_Send", "PMPI_Send"},
+        {"mpi_send_", "MPI_SEND", "mpi_send", "mpi_send__", "pmpi_send_", "ompi_send_f", "MPI_Send_f08"},
+        {"free", "cfree@GLIBC_2.2.5", "__libc_free", "__GI___libc_free"},
+        {"solve", "solve.localalias"},
+    }));
+    CHECK(*std::min_element(names.rbegin(), names.rend(), is_better_alias) == names[0]);
+}

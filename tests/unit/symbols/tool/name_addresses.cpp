@@ -1,0 +1,42 @@
+// Usage: name_addresses FILE [--lines] [--no-inline] [--keep RUN] [--debug-dir DIR] < HEX-ADDRESSES
+// Prints one line for each address, with the name, file and line of each of its frames between tabs.
+// With --keep it names from the copy that the recorder would keep in RUN, as if FILE were gone.
+
+#include <iostream>
+
+#include "mpisample/elf/file.hpp"
+#include "mpisample/elf/identity.hpp"
+#include "mpisample/elf/keep.hpp"
+#include "mpisample/symbols/symbolizer.hpp"
+
+using namespace mpisample;
+
+int main(int argc, char** argv) {
+    const std::vector<std::string> words(argv + 1, argv + argc);
+    const auto file = words.empty() ? std::nullopt : elf::File::open(words[0]);
+    const auto identity = file ? elf::identify(file->image.file()) : std::nullopt;
+    if (!identity) return 2;
+    format::Module module{format::ModuleKind::file, words[0], identity->build_id, identity->content_id};
+
+    symbols::Options options;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+        if (words[i] == "--lines") options.lines = true;
+        if (words[i] == "--no-inline") options.inlines = false;
+        if (words[i - 1] == "--debug-dir") options.debug_dirs.push_back(words[i]);
+        if (words[i - 1] == "--keep") options.run_folders.push_back(words[i]);
+    }
+    for (const std::string& run : options.run_folders) {
+        elf::keep_binary(run, module, file->image.file(), elf::default_keep_limit);
+        module.path = run + "/gone/" + elf::base_name(module.path);
+    }
+
+    std::ios::sync_with_stdio(false);
+    std::vector<std::uint64_t> addresses;
+    for (std::uint64_t address = 0; std::cin >> std::hex >> address;) addresses.push_back(address);
+    const symbols::Resolution resolution = symbols::resolve(options, module, addresses);
+    for (const std::string& warning : resolution.warnings) std::cerr << warning << '\n';
+    for (const symbols::Chain& chain : resolution.chains)
+        for (const symbols::Frame& frame : chain)
+            std::cout << frame.name << '\t' << frame.file << '\t' << frame.line
+                      << (&frame == &chain.back() ? '\n' : '\t');
+}
