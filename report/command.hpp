@@ -1,0 +1,43 @@
+#pragma once
+
+// What the subcommands share. Each has a file that defines its add_..._command(), and a line in main.cpp.
+
+#include <CLI/CLI.hpp>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "mpisample/analysis/run.hpp"
+#include "mpisample/analysis/selection.hpp"
+
+namespace mpisample::report {
+
+struct CommonOptions {
+    std::vector<std::string> paths;
+    analysis::Selection selection;
+    std::string output;  ///< Empty for standard output.
+    bool json = false;
+
+    analysis::Run find_run() const { return analysis::find_run(paths, selection); }
+
+    /// Writes the whole result to where -o says.
+    void print(std::string_view text) const;
+};
+
+/// Adds the options that choose samples, and -o.
+void add_sample_options(CLI::App& command, CommonOptions& options);
+
+/// Adds those and PATH..., which therefore follows the positionals that were added before.
+void add_input_options(CLI::App& command, CommonOptions& options);
+
+/// Adds those and --json.
+void add_table_options(CLI::App& command, CommonOptions& options);
+
+void add_summary_command(CLI::App& app);
+void add_callgraph_command(CLI::App& app);
+void add_source_command(CLI::App& app);
+void add_diff_command(CLI::App& app);
+void add_html_command(CLI::App& app);
+void add_export_command(CLI::App& app);
+
+}  // namespace mpisample::report

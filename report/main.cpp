@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "command.hpp"
+#include "mpisample/base/error.hpp"
+
+namespace mpisample::report {
+namespace {
+
+constexpr int status_no_result = 1;
+constexpr int status_usage = 2;
+
+constexpr const char* examples = R"(Without a subcommand, it is summary. Each has its own --help.
+
+Examples:
+  mpisample-report
+  mpisample-report summary --json --ranks 0-63 --from 10 run.data
+  mpisample-report callgraph --function MPI_Allreduce
+  mpisample-report source smooth
+  mpisample-report diff before.data after.data
+  mpisample-report html -o report.html
+  mpisample-report export --format perfetto -o run.pftrace)";
+
+void add_commands(CLI::App& app) {
+    app.require_subcommand(1);
+}
+
+/// The arguments, last first as CLI11 takes them, with `summary` put in where no subcommand is named.
+std::vector<std::string> arguments_for(const CLI::App& app, int argc, char** argv) {
+    std::vector<std::string> arguments(argv + 1, argv + argc);
+    const std::string first = arguments.empty() ? "" : arguments.front();
+    const auto named = app.get_subcommands([&](const CLI::App* command) { return command->check_name(first); });
+    if (named.empty() && first != "-h" && first != "--help" && first != "--version") {
+        arguments.insert(arguments.begin(), "summary");
+    }
+    std::ranges::reverse(arguments);
+    return arguments;
+}
+
+int run_command_line(int argc, char** argv) {
+    CLI::App app("Says where the time of an MPI job went, from what mpisample recorded.", "mpisample-report");
+    app.set_version_flag("--version", "mpisample-report " MPISAMPLE_VERSION);
+    add_commands(app);
+    app.footer(examples);
+    try {
+        app.parse(arguments_for(app, argc, argv));
+    } catch (const CLI::Success& request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        throw base::UsageError(std::string(error.what()) + "; see --help");
+    }
+    return 0;
+}
+
+}  // namespace
+}  // namespace mpisample::report
+
+int main(int argc, char** argv) {
+    using namespace mpisample;
+    try {
+        return report::run_command_line(argc, argv);
+    } catch (const base::UsageError& error) {
+        base::tell(error.what());
+        return report::status_usage;
+    } catch (const std::exception& error) {
+        base::tell(error.what());
+        return report::status_no_result;
+    }
+}

@@ -1,0 +1,146 @@
+#include "frame_facts.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "mpisample/base/text.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+bool matches_any(std::string_view patterns, const std::string& text) {
+    while (!patterns.empty() && !text.empty()) {
+        const std::string_view pattern = patterns.substr(0, patterns.find(' '));
+        patterns.remove_prefix(std::min(patterns.size(), pattern.size() + 1));
+        const bool may_match = pattern[0] == text[0] || pattern[0] == '*' || pattern[0] == '[';
+        if (may_match && fnmatch(std::string(pattern).c_str(), text.c_str(), 0) == 0) return true;
+    }
+    return false;
+}
+
+template <typename Result, std::size_t size>
+std::optional<Result> first_match(const rules::Rule<Result> (&table)[size], const std::string& text) {
+    for (const auto& rule : table) {
+        if (matches_any(rule.patterns, text)) return rule.result;
+    }
+    return std::nullopt;
+}
+
+bool strip_prefix(std::string_view& text, std::string_view prefix) {
+    if (!text.starts_with(prefix)) return false;
+    text.remove_prefix(prefix.size());
+    return true;
+}
+
+bool strip_suffix(std::string_view& text, std::string_view suffix) {
+    if (!text.ends_with(suffix)) return false;
+    text.remove_suffix(suffix.size());
+    return true;
+}
+
+std::string library_name(const Frame& frame) {
+    return frame.module.substr(frame.module.rfind('/') + 1);
+}
+
+rules::Library library_of(const Frame& frame) {
+    if (frame.kernel) return rules::Library::system;
+    return first_match(rules::libraries, library_name(frame)).value_or(rules::Library::own);
+}
+
+/// The name without what follows it in `name? (lib+0x10)`, `name.part.0` or `name@plt`, and without glibc's prefixes.
+std::string function_name(const Frame& frame) {
+    if (frame.name_kind == symbols::NameKind::address || frame.kernel) return {};
+    std::string_view name = frame.name;
+    name = name.substr(0, name.find_first_of("? (@"));
+    // A derived name may be that of a slot in a table, as in `mca_btl_vader_component.btl_progress`.
+    name = frame.name_kind == symbols::NameKind::derived ? name.substr(name.rfind('.') + 1)
+                                                         : name.substr(0, name.find('.'));
+    for (const auto* prefix : {"__GI_", "__libc_", "__"}) strip_prefix(name, prefix);
+    return std::string(name);
+}
+
+NamedCall named_call(std::string_view stem, bool binding) {
+    std::string name(stem);
+    const CallRole role = first_match(rules::calls, name).value_or(CallRole::ordinary);
+    name[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(name[0])));
+    return {"MPI_" + name, role, binding};
+}
+
+/// `allreduce` for MPI_Allreduce, PMPI_Allreduce, mpi_allreduce_, mpi_allreduce_f08ts_, ompi_allreduce_f and so on.
+std::string_view binding_stem(std::string_view lower_name) {
+    const bool is_binding = strip_prefix(lower_name, "mpi_") || strip_prefix(lower_name, "pmpi_") ||
+                            strip_prefix(lower_name, "pmpir_") ||
+                            (lower_name.ends_with("_f") && strip_prefix(lower_name, "ompi_"));
+    if (!is_binding) return {};
+    while (strip_suffix(lower_name, "_")) continue;
+    for (const auto* suffix : {"_large", "_f08ts", "_f08", "_fts", "_f", "_c"}) strip_suffix(lower_name, suffix);
+    return lower_name;
+}
+
+/// Outside MPI's libraries a name has to be that of a known call, as programs have functions like `mpi_setup` too.
+bool is_linked_in_call(std::string_view name, std::string_view stem) {
+    if (!first_match(rules::calls, std::string(stem))) return false;
+    const bool spelled_as_in_c = name.starts_with("MPI_") || name.starts_with("PMPI_");
+    return spelled_as_in_c || (stem.find('_') == std::string_view::npos && name.ends_with('_'));
+}
+
+/// The call whose work a function such as `MPIR_Allreduce_impl` or `ompi_mpi_finalize` does.
+std::optional<NamedCall> implied_call(std::string_view lower_name) {
+    if (!std::ranges::any_of(rules::call_prefixes, [&](auto prefix) { return strip_prefix(lower_name, prefix); })) {
+        return std::nullopt;
+    }
+    for (const auto* tail : {"_impl", "_intra", "_inter", "_allcomm", "_state"}) {
+        lower_name = lower_name.substr(0, lower_name.find(tail));
+    }
+    if (!first_match(rules::calls, std::string(lower_name))) return std::nullopt;
+    return named_call(lower_name, false);
+}
+
+std::optional<NamedCall> call_of(const std::string& name, rules::Library library) {
+    const std::string lower_name = base::to_lower(name);
+    const std::string_view stem = binding_stem(lower_name);
+    if (stem.empty()) return implied_call(lower_name);
+    if (library != rules::Library::mpi && !is_linked_in_call(name, stem)) return std::nullopt;
+    return named_call(stem, true);
+}
+
+}  // namespace
+
+FrameFacts facts_of(const Frame& frame) {
+    if (frame.kind != FrameKind::code) return {rules::Library::system, std::nullopt, std::nullopt};
+    const std::string name = function_name(frame);
+    FrameFacts facts{library_of(frame), first_match(rules::function_states, name), std::nullopt};
+    if (!facts.state) facts.state = first_match(rules::library_states, library_name(frame));
+    facts.call = call_of(name, facts.library);
+    if (facts.call) facts.call->guessed = frame.name_kind == symbols::NameKind::guess;
+    return facts;
+}
+
+bool is_runtime(const Frame& frame) {
+    const rules::Library library = library_of(frame);
+    return library == rules::Library::system || library == rules::Library::language;
+}
+
+std::string algorithm_of(const Frame& frame) {
+    const std::string name = function_name(frame);
+    if (!matches_any(rules::algorithm_functions, name)) return {};
+    for (const std::string_view marker : rules::algorithm_markers) {
+        const std::size_t position = name.find(marker);
+        if (position == std::string::npos) continue;
+        const std::string algorithm = name.substr(position + marker.size());
+        if (algorithm.empty() || matches_any(rules::algorithm_choosers, algorithm)) return {};
+        return frame.name_kind == symbols::NameKind::guess ? algorithm + '?' : algorithm;
+    }
+    return {};
+}
+
+std::string_view transport_of(const Frame& frame) {
+    if (frame.kernel) return {};
+    const bool trusted = frame.name_kind != symbols::NameKind::guess;
+    const auto by_function = trusted ? first_match(rules::transports, function_name(frame)) : std::nullopt;
+    return by_function ? *by_function : first_match(rules::transports, library_name(frame)).value_or("");
+}
+
+}  // namespace mpisample::analysis

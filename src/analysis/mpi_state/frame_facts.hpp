@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "rules.hpp"
+
+namespace mpisample::analysis {
+
+struct NamedCall {
+    std::string name;
+    CallRole role = CallRole::ordinary;
+    bool binding = false;  ///< The frame is the call itself, and not a function that it hands over to.
+    bool guessed = false;
+};
+
+/// What the rules say about one frame, whatever stack it is in.
+struct FrameFacts {
+    rules::Library library = rules::Library::own;
+    std::optional<State> state;
+    std::optional<NamedCall> call;
+};
+
+FrameFacts facts_of(const Frame& frame);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,122 @@
+#include <map>
+
+#include "frame_facts.hpp"
+
+namespace mpisample::analysis {
+
+/// Goes through the stacks from the outside in. An inner frame's state replaces an outer one's, which comes to the
+/// same as searching from the leaf upwards.
+class MpiStacks::Builder {
+public:
+    Builder(const Profile& profile, MpiStacks& result) : profile_(profile), result_(result) {
+        for (const Frame& frame : profile.frames) frames_.push_back(facts_of(frame));
+        result.calls_ = {std::string(unnamed_call)};
+        result.stacks_.resize(profile.stacks.size());
+        for (StackId stack = 1; stack < profile.stacks.size(); ++stack) result.stacks_[stack] = classify(stack);
+    }
+
+private:
+    using Library = rules::Library;
+
+    StackId caller(StackId stack) const { return profile_.stacks[stack].caller; }
+    const Frame& frame(StackId stack) const { return profile_.frames[profile_.stacks[stack].frame]; }
+    const FrameFacts& rules_for(StackId stack) const { return frames_[profile_.stacks[stack].frame]; }
+
+    Facts classify(StackId stack) {
+        Facts facts = result_.stacks_[caller(stack)];
+        if (frame(stack).kind != FrameKind::code) return {};
+        if (facts.entry == root_stack) {
+            if (!enters_mpi(stack)) return outside_mpi(stack, facts);
+            facts.entry = stack;
+            facts.state = State::mpi_other;
+            if (is_called_by_system(stack)) facts.role = CallRole::background;
+        }
+        name_call(stack, facts);
+        if (const auto state = state_in_mpi(stack, facts)) facts.state = *state;
+        return facts;
+    }
+
+    bool enters_mpi(StackId stack) const {
+        const FrameFacts& own = rules_for(stack);
+        if (own.library == Library::mpi || (own.call && own.call->binding)) return true;
+        return own.library == Library::support && rules_for(caller(stack)).library == Library::system;
+    }
+
+    bool is_called_by_system(StackId stack) const {
+        return frame(caller(stack)).kind == FrameKind::code && rules_for(caller(stack)).library == Library::system;
+    }
+
+    /// A cut stack that has only the system's frames may as well come from MPI.
+    Facts outside_mpi(StackId stack, Facts facts) const {
+        const bool is_outermost = frame(caller(stack)).kind == FrameKind::program && !frame(stack).kernel;
+        if (is_outermost || rules_for(stack).library != Library::system) facts.state = State::compute;
+        return facts;
+    }
+
+    /// The outermost frame that names a call decides.
+    void name_call(StackId stack, Facts& facts) {
+        const auto& call = rules_for(stack).call;
+        facts.binding = false;
+        if (!call) return;
+        const bool is_background = facts.role == CallRole::background && facts.entry != stack;
+        if (facts.call == 0 && !is_background) {
+            const bool follows_cut = frame(caller(facts.entry)).kind == FrameKind::truncated;
+            const bool certain = !call->guessed && (call->binding || (facts.entry == stack && !follows_cut));
+            facts.call = call_index(certain ? call->name : call->name + '?');
+            facts.role = call->role;
+            if (call->role == CallRole::waiting) facts.state = State::mpi_wait;
+        }
+        facts.binding = call->binding && call->name == result_.calls_[facts.call];
+    }
+
+    std::optional<State> state_in_mpi(StackId stack, const Facts& facts) const {
+        const FrameFacts& own = rules_for(stack);
+        if (own.state) return own.state;
+        if (is_string_routine(stack)) return State::mpi_transfer;
+        if (facts.role == CallRole::reduction && is_callback(stack, facts.entry)) return State::mpi_reduce;
+        return std::nullopt;
+    }
+
+    /// The only nameless functions of a stripped C library that others call are its variants of memcpy and its kin.
+    bool is_string_routine(StackId stack) const {
+        const std::string_view name = frame(stack).name;
+        return frame(stack).name_kind == symbols::NameKind::address &&
+               (name.starts_with("libc.so") || name.starts_with("libc-")) &&
+               rules_for(caller(stack)).library != Library::system;
+    }
+
+    bool is_callback(StackId stack, StackId entry) const {
+        return rules_for(entry).library == Library::mpi && frame(stack).module == frame(caller(entry)).module;
+    }
+
+    std::uint32_t call_index(const std::string& name) {
+        const auto [place, is_new] = call_indices_.try_emplace(name, result_.calls_.size());
+        if (is_new) result_.calls_.push_back(name);
+        return place->second;
+    }
+
+    const Profile& profile_;
+    MpiStacks& result_;
+    std::vector<FrameFacts> frames_;
+    std::map<std::string, std::uint32_t> call_indices_;
+};
+
+MpiStacks::MpiStacks(const Profile& profile) {
+    const Builder builder(profile, *this);
+}
+
+State MpiStacks::state(const Count& count) const {
+    if (count.kind == SampleKind::lost) return State::unknown;
+    const Facts& facts = stacks_[count.stack];
+    const bool asleep = count.kind == SampleKind::blocked;
+    if (facts.entry == root_stack) return asleep ? State::blocked : facts.state;
+    switch (facts.role) {
+        case CallRole::start_up:
+        case CallRole::shut_down:
+        case CallRole::background: return State::mpi_other;
+        case CallRole::file: return facts.state;
+        default: return asleep ? State::mpi_wait : facts.state;
+    }
+}
+
+}  // namespace mpisample::analysis

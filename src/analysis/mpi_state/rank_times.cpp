@@ -1,0 +1,66 @@
+#include "mpisample/analysis/rank_times.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace mpisample::analysis {
+namespace {
+
+bool is_start_or_end(CallRole role) {
+    return role == CallRole::start_up || role == CallRole::shut_down || role == CallRole::background;
+}
+
+RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
+                         std::optional<format::ThreadId> stand_in) {
+    RankTimes times;
+    times.stand_in = stand_in;
+    for (const Count& count : counts) {
+        if (!times.follows(count)) continue;
+        times.states.of(mpi.state(count)) += count.weight;
+        if (count.kind == SampleKind::preempted) times.preempted += count.weight;
+        if (is_start_or_end(mpi.role(count.stack))) times.start_and_end += count.weight;
+    }
+    return times;
+}
+
+bool only_sleeps(const RankTimes& times) {
+    const std::uint64_t working_life = times.states.total() - times.start_and_end;
+    return 10 * times.states.of(State::blocked) > 9 * working_life && times.states.in_mpi() == times.start_and_end;
+}
+
+std::optional<format::ThreadId> thread_most_in_mpi(const MpiStacks& mpi, std::span<const Count> counts) {
+    std::map<format::ThreadId, std::uint64_t> weights;
+    for (const Count& count : counts) {
+        const bool communicates = mpi.in_mpi(count.stack) && !is_start_or_end(mpi.role(count.stack));
+        if (count.principal && communicates) weights[count.thread] += count.weight;
+    }
+    if (weights.empty()) return std::nullopt;
+    return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+}  // namespace
+
+std::uint64_t StateWeights::total() const {
+    return std::accumulate(begin(), end(), std::uint64_t{0});
+}
+
+std::uint64_t StateWeights::in_mpi() const {
+    return of(State::mpi_wait) + of(State::mpi_transfer) + of(State::mpi_reduce) + of(State::mpi_other);
+}
+
+RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts) {
+    const RankTimes main_thread = measure_thread(mpi, counts, std::nullopt);
+    const auto stand_in = only_sleeps(main_thread) ? thread_most_in_mpi(mpi, counts) : std::nullopt;
+    return stand_in ? measure_thread(mpi, counts, stand_in) : main_thread;
+}
+
+std::vector<RankTimes> measure_ranks(const Profile& profile, const MpiStacks& mpi) {
+    std::vector<RankTimes> times(profile.ranks.size());
+    profile.for_each_rank("measuring ranks", [&](std::size_t index, RankReader& rank, unsigned) {
+        times[index] = measure_rank(mpi, rank.counts());
+    });
+    return times;
+}
+
+}  // namespace mpisample::analysis

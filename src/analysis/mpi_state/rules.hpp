@@ -1,0 +1,124 @@
+#pragma once
+
+// All that mpisample knows about the insides of MPI libraries. Each string is a list of shell patterns with spaces
+// between them. In each table the first match wins.
+
+#include <string_view>
+
+#include "mpisample/analysis/mpi_state.hpp"
+
+namespace mpisample::analysis::rules {
+
+template <typename Result>
+struct Rule {
+    Result result;
+    std::string_view patterns;
+};
+
+// clang-format off
+
+/// By function. Inside MPI, a sample has the state of the innermost frame that has one.
+constexpr Rule<State> function_states[] = {
+    // The C library and compilers' runtimes
+    {State::mpi_transfer, "*memcpy* *memmove* process_vm_readv process_vm_writev"},
+    {State::mpi_transfer, "readv writev send sendto sendmsg recv recvfrom recvmsg pread* pwrite* fsync"},
+    {State::mpi_wait,     "sched_yield poll ppoll select epoll_wait epoll_pwait *nanosleep usleep pthread_cond_*wait"},
+
+    // Open MPI
+    {State::mpi_reduce,   "ompi_op_* ompi_3buff_op_* mca_coll_base_reduce_local"},
+    {State::mpi_transfer, "opal_convertor_*pack opal_*pack_* opal_generic_simple_*pack* opal_datatype_copy_*"},
+    {State::mpi_transfer, "ompi_datatype_sndrcv ompi_datatype_copy_* non_overlap_*copy_* mca_smsc_*_copy_*"},
+    {State::mpi_transfer, "mca_btl_*_send mca_btl_*_sendi mca_btl_*_get mca_btl_*_get_* mca_btl_*_put mca_btl_*_put_*"},
+    {State::mpi_transfer, "mca_btl_*_prepare_src mca_btl_tcp_frag_* btl_send btl_sendi btl_get btl_put btl_prepare_src"},
+    {State::mpi_transfer, "mca_pml_ob1_recv_frag_callback_* mca_pml_ob1_recv_request_progress_*"},
+    {State::mpi_transfer, "mca_pml_ob1_send_request_start_* mca_pml_ob1_send_request_schedule* mca_pml_ob1_send_inline"},
+    {State::mpi_wait,     "opal_progress* ompi_request_default_wait* ompi_request_default_test* ompi_request_wait_*"},
+    {State::mpi_wait,     "*sync_wait_* *_component_progress btl_progress opal_condition_wait"},
+
+    // MPICH and its family: Intel MPI, MVAPICH, Cray MPICH
+    {State::mpi_reduce,   "MPIR_Reduce_local* MPIR_SUM* MPIR_PROD* MPIR_MAX* MPIR_MIN* MPIR_[LB]AND* MPIR_[LB]OR*"},
+    {State::mpi_reduce,   "MPIR_[LB]XOR* MPIR_op_*"},
+    {State::mpi_transfer, "MPIR_Localcopy* MPIR_Ilocalcopy do_localcopy MPIR_Typerep_*pack* MPIR_Typerep_*copy"},
+    {State::mpi_transfer, "typerep_* MPIR_Segment_*pack yaksa_*pack* yaksuri_seqi_*pack* MPIDI_CMA_copy_data"},
+    {State::mpi_transfer, "MPIDI_IPCI_copy_data MPIDI_POSIX_eager_send MPIDIG_recv_copy* MPIDIG_*_target_msg_cb"},
+    {State::mpi_wait,     "MPIR_Wait* MPID_Wait* MPIC_Wait* MPIR_Test* MPID_Test* MPID_Progress_* MPIDI_*[Pp]rogress*"},
+    {State::mpi_wait,     "MPIDI_SHMGR_* MPIDU_*_progress* MPII_*_progress* MPIR_Progress_* MPID_nem_*_poll"},
+    {State::mpi_wait,     "MPIDI_POSIX_*release_gather_* MPIDU_Init_shm_barrier"},
+
+    // UCX, libfabric and PSM
+    {State::mpi_transfer, "uct_*_ep_tx uct_*_ep_am_* uct_*_ep_put_* uct_*_ep_get_* ucp_dt_*pack ucp_tag_send_*"},
+    {State::mpi_transfer, "ucp_eager_*_handler ucp_rndv_*_handler"},
+    {State::mpi_wait,     "ucp_worker_progress ucp_worker_wait uct_*_iface_progress* ofi_cq_read* ofi_cq_progress"},
+    {State::mpi_wait,     "fi_cq_read psm[23]_poll psm[23]_mq_ipeek*"},
+};
+
+/// By library, for a frame that no function's rule matches.
+constexpr Rule<State> library_states[] = {
+    {State::mpi_reduce,   "mca_op_*.so"},
+    {State::mpi_transfer, "libuct_cma.so* libuct_knem.so* libuct_xpmem.so* mca_smsc_*.so"},
+};
+
+enum class Library : std::uint8_t { own, mpi, support, system, language };
+
+/// By the file's name. A stack enters MPI in one of MPI's libraries. Those that MPI builds on count only where the
+/// program did not call them itself.
+constexpr Rule<Library> libraries[] = {
+    {Library::mpi,      "libmpi.so* libmpich.so* libmpich[cf]*.so* libmpich_*.so* libfmpich.so* libmpifort*.so*"},
+    {Library::mpi,      "libmpicxx*.so* libmpi++.so* libmpi_cxx.so* libmpi_mpifh* libmpi_usempi* libmpi_abi.so*"},
+    {Library::mpi,      "libmpi_ilp64.so* libmpi_mt.so* libmpi_dbg*.so* libmpi_ibm*.so* libmpi_gtl_*.so*"},
+    {Library::mpi,      "libmpi_cray*.so* libmpi_gnu*.so* libmpi_intel*.so* libmpi_nvidia.so* libmpi_amd.so*"},
+    {Library::mpi,      "libmpi_aocc.so* libopen-pal*.so* libopen-rte*.so* libmca_common_*.so* mca_*_*.so"},
+    {Library::support,  "libuc[cmpst].so* libuc[cst]_*.so* libfabric.so* lib*-fi.so libpsm2.so* libpsm_infinipath.so*"},
+    {Library::support,  "libinfinipath.so* libpmi.so* libpmi[2x].so* libhcoll.so*"},
+    {Library::system,   "libc.so* libc-[0-9]*.so ld-*.so* libpthread*.so* libdl[.-]*so* librt[.-]*so* *vdso*"},
+    {Library::language, "libm.so* libm-[0-9]*.so libmvec*.so* libstdc++.so* libc++*.so* libgcc_s.so* libgfortran*.so*"},
+    {Library::language, "libgomp*.so* libomp.so* libiomp5.so libifcore*.so* libimf.so libsvml.so libintlc.so*"},
+};
+
+/// MPI's calls, in lower case and without `mpi_`. They also tell a statically linked MPI from a program's own
+/// functions of similar names.
+constexpr Rule<CallRole> calls[] = {
+    {CallRole::start_up,  "init init_thread session_init"},
+    {CallRole::shut_down, "finalize session_finalize abort"},
+    {CallRole::waiting,   "barrier wait waitall waitany waitsome test testall testany testsome probe iprobe mprobe"},
+    {CallRole::waiting,   "improbe win_wait win_test"},
+    {CallRole::reduction, "reduce allreduce reduce_scatter reduce_scatter_block reduce_local scan exscan"},
+    {CallRole::file,      "file_*"},
+    {CallRole::ordinary,  "send [bsri]send i[bsr]send recv [im]recv imrecv sendrecv sendrecv_replace start startall"},
+    {CallRole::ordinary,  "bcast gather gatherv scatter scatterv allgather allgatherv alltoall alltoallv alltoallw"},
+    {CallRole::ordinary,  "ibarrier ibcast igather* iscatter* iallgather* ialltoall* ireduce* iallreduce neighbor_all*"},
+    {CallRole::ordinary,  "ineighbor_all* put get rput rget accumulate get_accumulate fetch_and_op compare_and_swap"},
+    {CallRole::ordinary,  "pack unpack wtime alloc_mem free_mem get_count request_free cancel *send_init recv_init"},
+    {CallRole::ordinary,  "comm_* win_* type_* group_* cart_* dist_graph_* intercomm_* info_* op_*"},
+};
+
+/// What a library puts before a call's name in the function to which the call hands over, often by a tail call.
+constexpr std::string_view call_prefixes[] = {
+    "internal_", "ompi_mpi_", "ompi_request_default_", "ompi_coll_base_", "ompi_coll_tuned_", "mca_pml_ob1_",
+    "mca_pml_ucx_", "mpir_", "mpii_", "mpid_", "mpidi_",
+};
+
+/// Functions whose names, past these parts, are those of collective algorithms, and names that are only a choice.
+constexpr std::string_view algorithm_markers[] = {"_intra_sched_", "_intra_", "_inter_"};
+constexpr std::string_view algorithm_functions = "ompi_coll_base_* mca_coll_* MPIR_* MPIDI_*";
+constexpr std::string_view algorithm_choosers = "auto* dec_* do_* dynamic* composition_* generic* *_check";
+
+/// By function or by library.
+constexpr Rule<std::string_view> transports[] = {
+    {"shared memory, single copy (CMA)", "process_vm_readv process_vm_writev *_cma *_cma_* *_CMA_* libuct_cma.so*"},
+    {"shared memory, single copy (XPMEM)", "*xpmem* *XPMEM*"},
+    {"shared memory, single copy (KNEM)", "*knem*"},
+    {"shared memory (Open MPI vader)", "mca_btl_vader*"},
+    {"shared memory (Open MPI sm)", "mca_btl_sm*"},
+    {"shared memory (UCX)", "uct_mm_*"},
+    {"shared memory", "MPIDI_POSIX_* MPIDI_SHM* MPID_nem_lmt_shm*"},
+    {"TCP", "mca_btl_tcp* uct_tcp_* libtcp-fi.so MPID_nem_tcp_*"},
+    {"InfiniBand verbs", "mca_btl_openib* uct_rc_* uct_dc_* uct_ud_* libuct_ib* libmlx5* libverbs-*-fi.so"},
+    {"PSM", "libpsm2.so* libpsm3-fi.so libpsmx2-fi.so"},
+    {"UCX", "libucp.so*"},
+    {"libfabric", "libfabric.so* lib*-fi.so"},
+};
+
+// clang-format on
+
+}  // namespace mpisample::analysis::rules

@@ -1,0 +1,18 @@
+#include <CLI/CLI.hpp>
+
+#include "mpisample/analysis/views.hpp"
+
+namespace mpisample::analysis {
+
+void add_view_option(CLI::App& app, View& view) {
+    static const std::vector<std::string> names{"expert", "user", "mpi"};
+    const auto choose = [&view](const std::string& name) {
+        view = static_cast<View>(std::ranges::find(names, name) - names.begin());
+    };
+    app.add_option_function<std::string>(
+           "--view", choose, "expert: every frame; user: end each stack at the MPI call; mpi: start it there")
+        ->check(CLI::IsMember(names))
+        ->default_str(names[static_cast<std::size_t>(view)]);
+}
+
+}  // namespace mpisample::analysis

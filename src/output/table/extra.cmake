@@ -1,0 +1,1 @@
+target_link_libraries(mpisample_output PUBLIC nlohmann_json::nlohmann_json)
