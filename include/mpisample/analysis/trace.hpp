@@ -79,12 +79,16 @@ struct RankTrace {
     std::vector<std::string> warnings;          ///< What the user has to be told: damage and losses.
 };
 
-enum class TraceDetail { totals, timeline };
+enum class TraceDetail {
+    totals,
+    timeline,
+    window,  ///< Of the timeline, only the calls that reach into the selection's window.
+};
 
 /// The traces of a run's chosen ranks, named once and read one rank at a time.
 class Traces {
 public:
-    /// `run` has to outlive it. Of the selection it applies the choice of threads and of symbols, but not the window.
+    /// `run` has to outlive it. Of the selection it applies the threads and symbols, and to the totals the region.
     Traces(const Run& run, const Selection& selection);
 
     /// Whether no file has a trace.
@@ -95,7 +99,7 @@ public:
 
 private:
     const Run& run_;
-    bool main_threads_only_;
+    Selection selection_;
     bool empty_ = true;
     CodeNames names_;
 };

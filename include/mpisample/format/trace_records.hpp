@@ -3,6 +3,8 @@
 // What a trace adds to a sample file. docs/trace-format.md gives the bytes.
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +14,7 @@
 
 namespace mpisample::format {
 
+class Reader;
 class Writer;
 
 /// Counts up from 1 within one file, in the order of definition.
@@ -68,6 +71,8 @@ struct TraceLosses {
     std::uint64_t dropped_in_ring = 0;   ///< Counted and timed, but the wrapper did not take them in time.
     std::uint64_t untimed = 0;           ///< Counted only.
     std::uint64_t uncounted = 0;
+
+    TraceLosses& operator+=(const TraceLosses& other);
 };
 
 /// A call that had not returned.
@@ -75,6 +80,7 @@ struct OpenCall {
     CallPathId path = no_call_path;
     std::uint64_t start_ticks = 0;
     std::uint64_t callee_ticks = 0;  ///< In those of its callees that had returned.
+    std::vector<std::uint8_t> payload;
 };
 
 /// A thread's state at one moment. It replaces the earlier ones of that thread, except that `counts` add up.
@@ -98,6 +104,46 @@ struct PatchOutcome {
     std::vector<Skipped> skipped;
 };
 
+/// `first` is the id of the first path.
+void add_call_paths(Writer& writer, CallPathId first, std::span<const CallPath> paths);
+void add_clock_reading(Writer& writer, ClockReading reading);
+void add_thread_progress(Writer& writer, const ThreadProgress& progress);
 void add_patch_outcome(Writer& writer, const PatchOutcome& outcome);
+
+/// Gathers one thread's entries into a record.
+class TimelineBatch {
+public:
+    explicit TimelineBatch(ThreadId thread) : thread_(thread) {}
+
+    void add(const TimelineEntry& entry);
+    std::size_t size() const { return size_; }
+
+    /// Does nothing if it is empty, and leaves it so.
+    void write(Writer& writer);
+
+private:
+    ThreadId thread_;
+    std::vector<std::uint8_t> bytes_;
+    std::size_t size_ = 0;
+    std::uint64_t last_end_ticks_ = 0;
+};
+
+/// All of a trace but its timelines. Every id in it is defined.
+struct TraceSummary {
+    std::vector<std::optional<CallPath>> paths;  ///< By id. Those that damage took have no value, nor has 0.
+    std::vector<ClockReading> clock;             ///< Rising in both ticks and time.
+    std::map<ThreadId, ThreadProgress> threads;  ///< With one sum in `counts` for each path.
+    std::vector<PatchOutcome> patches;
+    bool damaged = false;
+
+    bool defines(CallPathId path) const { return path < paths.size() && paths[path].has_value(); }
+};
+
+bool has_trace(const Reader& reader);
+TraceSummary read_trace_summary(Reader& reader);
+
+/// Gives only entries whose path and thread are defined, and false if there were others.
+bool read_trace_timelines(Reader& reader, const TraceSummary& summary,
+                          const std::function<void(ThreadId, const TimelineEntry&)>& visit);
 
 }  // namespace mpisample::format

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "mpisample/tracer/extension.hpp"
@@ -20,7 +21,9 @@ struct Library {
 struct Rule {
     enum class Scope {
         named_library,  ///< The files that `library` matches.
-        anywhere,       ///< Every file. Outside the program itself, a pattern of wildcards alone matches nothing.
+        anywhere,       ///< But a glob spares the language runtimes, and one of wildcards alone all libraries.
+        outside_mpi,    ///< The same, less the parts of MPI.
+        program,
         mpi_internals,
         mpi_calls,  ///< The calls that the MPI wrappers record.
     };
@@ -39,8 +42,10 @@ public:
     /// Reads the configuration file, whose lines come after the options. Throws base::UsageError.
     explicit Rules(const Options& options);
 
-    bool traces_mpi_calls() const;
-    bool traces_mpi_call(std::string_view name) const;
+    bool traces_mpi_calls() const { return traces_mpi_calls_; }
+
+    /// The choice of MPI calls, in the form of shared::Control::mpi_rules.
+    std::string mpi_call_rules() const;
 
     /// Whether any function at all may have to be patched, and whether any of this library.
     bool patches_anything() const;
@@ -57,10 +62,13 @@ public:
     /// What the user has to be told about the configuration file.
     const std::vector<std::string>& notices() const { return notices_; }
 
-    const std::vector<Rule>& list() const { return rules_; }
-
 private:
+    void add(Rule rule);
+
     std::vector<Rule> rules_;
+    std::unordered_multimap<std::string, std::size_t> by_lower_case_text_;
+    std::vector<std::size_t> with_wildcards_;
+    bool traces_mpi_calls_ = false;
     std::vector<bool> used_;
     std::vector<std::string> notices_;
 };

@@ -1,0 +1,36 @@
+#pragma once
+
+// The numbers of docs/trace-format.md. Files hold them: add, but never change.
+
+#include <cstdint>
+
+namespace mpisample::format {
+
+namespace trace_record {
+constexpr std::uint32_t paths = 1;
+constexpr std::uint32_t clock = 2;
+constexpr std::uint32_t timeline = 3;
+constexpr std::uint32_t progress = 4;
+constexpr std::uint32_t patches = 5;
+}  // namespace trace_record
+
+namespace path_flag {
+constexpr std::uint64_t has_site = 1;
+constexpr std::uint64_t callers_unknown = 2;
+}  // namespace path_flag
+
+namespace entry_flag {
+constexpr std::uint64_t folded = 1;
+constexpr std::uint64_t has_payload = 2;
+constexpr std::uint64_t hidden = 4;
+constexpr std::uint64_t unfinished = 8;
+constexpr unsigned bits = 4;
+}  // namespace entry_flag
+
+namespace limit {
+constexpr std::uint32_t call_paths = 1 << 22;
+constexpr std::uint32_t call_depth = 1 << 16;
+constexpr std::uint32_t skipped_functions = 1 << 22;
+}  // namespace limit
+
+}  // namespace mpisample::format

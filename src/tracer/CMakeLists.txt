@@ -1,0 +1,1 @@
+mpisample_room(tracer mpisample_format)

@@ -1,0 +1,135 @@
+#include "mpisample/tracer/extension.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <unordered_map>
+
+#include "collector.hpp"
+#include "mpisample/base/clock.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/tracer/rules.hpp"
+#include "patch_service.hpp"
+
+namespace mpisample::tracer {
+namespace {
+
+// Calls that take longer, or lie further apart, are not polling, and too few to need folding.
+constexpr std::int64_t longest_folded_call_ns = 100'000;
+constexpr std::int64_t longest_folded_gap_ns = base::ns_per_ms;
+
+class Tracer final : public record::Extension {
+public:
+    explicit Tracer(const Options& options)
+        : options_(options), rules_(options), clock_(options.any()), memory_(TraceMemory::create()) {
+        if (!memory_) return;
+        collector_ = std::make_unique<Collector>(*memory_, clock_);
+        set_up(memory_->control());
+        if (rules_.patches_anything()) patcher_ = make_patch_service(rules_);
+    }
+
+    std::vector<std::pair<std::string, std::string>> environment() const override {
+        auto variables = patcher_ ? patcher_->environment() : std::vector<std::pair<std::string, std::string>>{};
+        if (memory_) variables.emplace_back(shared::setting_name, memory_->address());
+        return variables;
+    }
+
+    std::optional<std::string> agent_library() const override {
+        if (!memory_ || !rules_.traces_mpi_calls()) return std::nullopt;
+        return "libmpisample-agent-mpi.so";
+    }
+
+    bool poll(record::Recording& recording) override {
+        if (!std::exchange(has_started_, true)) start(recording);
+        if (!memory_) return false;
+        set_phase();
+        const bool patcher_hurries = patcher_ && patcher_->poll(recording);
+        return collector_->poll(recording) || patcher_hurries;
+    }
+
+    void flush(record::Recording& recording, bool last) override {
+        if (!std::exchange(has_started_, true)) start(recording);
+        if (!memory_) return;
+        if (last) memory_->control().phase.set(shared::Phase::closed);
+        collector_->flush(recording, last);
+        if (patcher_) patcher_->flush(recording, last);
+        if (last) warn_of_gaps(recording);
+    }
+
+    format::RegionId region(record::Recording& recording, std::uint32_t token) override {
+        if (!memory_ || token == 0 || token > std::size(memory_->control().regions)) return format::no_region;
+        // The entry comes first, so that a scribbled table cannot make a cycle.
+        const auto [known, is_new] = regions_.try_emplace(token, format::no_region);
+        if (!is_new) return known->second;
+        const std::uint64_t entry = memory_->control().regions[token - 1];
+        const format::RegionId outer = region(recording, entry >> 32);
+        const std::string name = memory_->name_at(static_cast<std::uint32_t>(entry) - 1).text;
+        return regions_[token] = recording.writer().add_region(outer, name);
+    }
+
+private:
+    void set_up(shared::Control& control) {
+        control.ticks_are_cycles = clock_.counts_cycles();
+        control.limits = {clock_.ticks_in(options_.min_duration_ns), clock_.ticks_in(longest_folded_call_ns),
+                          clock_.ticks_in(longest_folded_gap_ns),
+                          options_.depth != 0 ? options_.depth : shared::max_depth};
+        const std::string mpi_rules = rules_.mpi_call_rules();
+        if (mpi_rules.size() >= sizeof control.mpi_rules) {
+            throw base::UsageError(options_.config_file +
+                                   ": the lines on MPI calls take more than 32 KB; use wildcards");
+        }
+        std::ranges::copy(mpi_rules, control.mpi_rules);
+        set_phase();
+    }
+
+    void set_phase() {
+        const std::int64_t since_delay = base::monotonic_ns() - clock_.first().monotonic_ns - options_.delay_ns;
+        const bool inside = since_delay >= 0 && (options_.duration_ns == 0 || since_delay < options_.duration_ns);
+        const shared::Phase phase = inside ? shared::Phase::recording : shared::Phase::outside_window;
+        if (memory_->control().phase.get() != phase) memory_->control().phase.set(phase);
+    }
+
+    void start(record::Recording& recording) {
+        for (const std::string& notice : rules_.notices()) recording.warn(notice);
+        if (!options_.any()) return;
+        if (memory_) return collector_->begin_trace(recording);
+        recording.warn("nothing is traced, because the tracer's shared memory cannot be made; raise ulimit -f and -v");
+    }
+
+    void warn_of_gaps(record::Recording& recording) const {
+        const shared::Control& control = memory_->control();
+        if (patcher_) {
+            for (const std::string& warning : rules_.unused_rule_warnings()) recording.warn(warning);
+        }
+        if (control.calls_without_slot != 0 || collector_->has_missed_thread()) {
+            recording.warn(fmt::format(
+                "some threads are missing from the trace ({} calls are known to be lost): each needs {} MB within "
+                "ulimit -f and -v, and at most {} can be traced at once",
+                control.calls_without_slot.load(), (sizeof(shared::Slot) >> 20) + 1, shared::max_threads));
+        }
+        if (control.unmatched_region_ends != 0) {
+            recording.warn("mpisample_region_end was called with a name that was not open on its thread, and ignored");
+        }
+        if (control.regions_without_token != 0) {
+            recording.warn("some regions were too many or too deeply nested: their time is that of the region outside");
+        }
+    }
+
+    Options options_;
+    Rules rules_;
+    TraceClock clock_;
+    std::unique_ptr<TraceMemory> memory_;
+    std::unique_ptr<Collector> collector_;
+    std::unique_ptr<record::Extension> patcher_;
+    std::unordered_map<std::uint32_t, format::RegionId> regions_;
+    bool has_started_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<record::Extension> make_extension(const Options& options) {
+    return std::make_unique<Tracer>(options);
+}
+
+}  // namespace mpisample::tracer

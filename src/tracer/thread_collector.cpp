@@ -1,0 +1,151 @@
+#include "thread_collector.hpp"
+
+#include <algorithm>
+
+namespace mpisample::tracer {
+namespace {
+
+using shared::Cell;
+
+constexpr std::size_t batch_size = 64 << 10;
+constexpr std::size_t largest_payload = 4 << 20;
+
+}  // namespace
+
+std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
+    const std::uint64_t end = ended ? slot_.written.get() : slot_.published.get();
+    const std::uint64_t begin = position_;
+    if (end <= begin || end - begin > shared::ring_cells) return 0;
+    define_new_nodes(recording);
+
+    const bool is_full = recording.is_full();
+    while (position_ < end) {
+        const Cell& place = slot_.cell(position_);
+        const Cell cell = place;
+        if ((cell.flags & Cell::payload) != 0 && cell.node <= shared::max_payload) {
+            take_payload(cell, place);
+            position_ += shared::cells_for_payload(cell.node);
+        } else {
+            take_call(recording, cell, is_full);
+            ++position_;
+        }
+    }
+    slot_.consumed.set(position_);
+    return position_ - begin;
+}
+
+void ThreadCollector::define_new_nodes(record::Recording& recording) {
+    const std::uint32_t last = std::min(slot_.last_node.get(), shared::max_nodes - 1);
+    while (written_.size() <= last) {
+        const shared::Node& node = slot_.nodes[written_.size()];
+        const std::uint32_t parent = node.parent;
+        const bool has_parent = parent < written_.size();
+        const PathTable::Key key{has_parent ? written_[parent].path : format::no_call_path, node.function,
+                                 node.return_address != 0 ? node.site.bits() : 0, !has_parent};
+        written_.push_back({.path = paths_.find_or_add(recording, key)});
+    }
+    paths_.write(recording.writer());
+}
+
+void ThreadCollector::take_payload(const Cell& header, const Cell& cells) {
+    if (header.depth >= payloads_.size()) payloads_.resize(header.depth + 1);
+    std::vector<std::uint8_t>& payload = payloads_[header.depth];
+    const std::uint8_t* bytes = reinterpret_cast<const std::uint8_t*>(&cells) + Cell::payload_offset;
+    if (payload.size() <= largest_payload) payload.insert(payload.end(), bytes, bytes + header.node);
+}
+
+void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, bool is_full) {
+    if (cell.node == 0 || cell.node >= written_.size() || cell.depth == 0 || cell.end < cell.start) return;
+    format::TimelineEntry entry;
+    entry.path = written_[cell.node].path;
+    entry.depth = cell.depth - 1U;
+    entry.start_ticks = cell.start;
+    entry.end_ticks = cell.end;
+    entry.count = cell.count;
+    entry.busy_ticks = cell.busy;
+    entry.hidden = (cell.flags & Cell::hidden) != 0;
+    entry.unfinished = (cell.flags & Cell::unfinished) != 0;
+    const bool may_have_payload = cell.depth < payloads_.size();
+    if (may_have_payload && (cell.flags & Cell::has_payload) != 0) entry.payload = payloads_[cell.depth];
+
+    if (is_full || entry.payload.size() > largest_payload) {
+        dropped_at_limit_ += entry.hidden ? 0 : cell.count;
+        note_drop(cell.start);
+    } else {
+        batch_.add(entry);
+        if (batch_.size() >= batch_size) batch_.write(recording.writer());
+    }
+    if (may_have_payload) payloads_[cell.depth].clear();
+}
+
+void ThreadCollector::note_drop(std::uint64_t ticks) {
+    if (first_drop_ticks_ == 0) first_drop_ticks_ = ticks;
+}
+
+void ThreadCollector::flush(record::Recording& recording, std::uint64_t now_ticks) {
+    batch_.write(recording.writer());
+    define_new_nodes(recording);
+
+    format::ThreadProgress progress;
+    progress.thread = thread_;
+    progress.now_ticks = now_ticks;
+    // Counts come first: a call that returns meanwhile is then missing until the next flush, and not there twice.
+    add_tree_counts(progress);
+    add_untimed_counts(recording, progress);
+    add_open_calls(progress);
+    progress.losses.filtered = slot_.filtered.get();
+    progress.losses.dropped_in_ring = slot_.dropped.get();
+    progress.losses.dropped_at_limit = dropped_at_limit_;
+    progress.losses.uncounted = slot_.uncounted;
+    const std::uint64_t in_ring = slot_.first_drop.get();
+    progress.first_drop_ticks =
+        in_ring != 0 && (first_drop_ticks_ == 0 || in_ring < first_drop_ticks_) ? in_ring : first_drop_ticks_;
+    paths_.write(recording.writer());
+    format::add_thread_progress(recording.writer(), progress);
+}
+
+void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {
+    for (std::size_t index = 1; index < written_.size(); ++index) {
+        const shared::Node& node = slot_.nodes[index];
+        const format::PathCounts before = written_[index];
+        const format::PathCounts now{before.path, node.calls.get(), node.total_ticks.get(), node.self_ticks.get()};
+        if (now.calls == before.calls && now.total_ticks == before.total_ticks && now.self_ticks == before.self_ticks) {
+            continue;
+        }
+        progress.counts.push_back({now.path, now.calls - before.calls, now.total_ticks - before.total_ticks,
+                                   now.self_ticks - before.self_ticks});
+        written_[index] = now;
+    }
+}
+
+void ThreadCollector::add_untimed_counts(record::Recording& recording, format::ThreadProgress& progress) {
+    if (!slot_.has_untimed) return;
+    for (const shared::UntimedCalls& entry : slot_.untimed) {
+        const std::uint64_t calls = entry.calls, function = entry.function;
+        if (calls == 0) continue;
+        progress.losses.untimed += calls;
+        const std::uint64_t before = std::exchange(written_untimed_[function], calls);
+        const format::CallPathId path = paths_.find_or_add(recording, {.function = function, .callers_unknown = true});
+        if (calls != before) progress.counts.push_back({.path = path, .calls = calls - before});
+    }
+}
+
+void ThreadCollector::add_open_calls(format::ThreadProgress& progress) const {
+    const std::uint32_t depth = std::min(slot_.depth.get(), shared::max_depth);
+    std::size_t payload_room = largest_payload;
+    std::uint64_t caller_start = 0;
+    for (std::uint32_t index = 1; index <= depth; ++index) {
+        const shared::Frame& frame = slot_.frames[index];
+        const std::uint32_t node = frame.node.get();
+        const std::uint64_t start = frame.start.get();
+        // The thread may have moved on since its depth was read.
+        if (node == 0 || node >= written_.size() || start <= caller_start || start > progress.now_ticks) return;
+        caller_start = start;
+        format::OpenCall call{written_[node].path, start, frame.callee_ticks.get(), {}};
+        if (index < payloads_.size() && payloads_[index].size() <= payload_room) call.payload = payloads_[index];
+        payload_room -= call.payload.size();
+        progress.open_calls.push_back(std::move(call));
+    }
+}
+
+}  // namespace mpisample::tracer
