@@ -1,11 +1,12 @@
 #include "mpisample/elf/keep.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
 
 #include "kept_file.hpp"
+#include "kept_sections.hpp"
 #include "mpisample/base/error.hpp"
 #include "mpisample/elf/extract.hpp"
 #include "mpisample/elf/file.hpp"
@@ -14,65 +15,57 @@
 namespace mpisample::elf {
 namespace {
 
-/// Each level holds those before it. Near the limit a copy falls back to a lower one.
-enum class Detail { symbols, everything, nothing };
-
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
-}
-
-bool gives_symbols(const Section& section) {
-    const std::uint32_t type = section.header.sh_type;
-    const bool loaded = (section.header.sh_flags & SHF_ALLOC) != 0;
-    return type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB ||
-           (loaded && (type == SHT_NOTE || type == SHT_RELA)) || section.name == ".eh_frame" ||
-           starts_with_any(section.name, {".plt", ".iplt", ".gnu_debuglink", ".gnu_debugdata"});
-}
-
-bool gives_derived_names(const Section& section) {
-    return starts_with_any(section.name, {".text", ".rodata", ".data", ".relr"});
-}
-
-std::vector<Section> sections_to_keep(const Image& image, Detail detail) {
-    const bool stripped = image.section(".symtab") == nullptr;
-    std::vector<Section> sections = image.sections();
-    for (Section& section : sections) {
-        const bool gives_more = is_naming_dwarf(section.name) || (stripped && gives_derived_names(section));
-        if (!section.bytes.empty() && (gives_symbols(section) || (detail == Detail::everything && gives_more)))
-            continue;
-        // It stays as a header, so that the indices of the others hold.
-        section.bytes = {};
-        section.header.sh_type = SHT_NOBITS;
-        section.header.sh_flags &= ~Elf64_Xword{SHF_COMPRESSED};
+/// The file to copy from. Pages that are read count as the wrapper's memory, so it is mapped anew where that is
+/// possible, and each piece is let go after use. The caller's bytes may be no mapping at all.
+class Original {
+public:
+    Original(const Image& image, const std::string& path) : image_(image), own_(File::open(path)) {
+        if (own_ && (own_->image.file().size() != image.file().size() ||
+                     identify(own_->image.file()) != identify(image.file())))
+            own_.reset();
     }
-    return sections;
+
+    const Image& image() const { return own_ ? own_->image : image_; }
+
+    void let_go() const {
+        if (own_) madvise(own_->mapping.bytes().data(), own_->mapping.bytes().size(), MADV_DONTNEED);
+    }
+
+private:
+    const Image& image_;
+    std::optional<File> own_;
+};
+
+/// False if the copy would pass the limit.
+bool write_copy(KeptFile& copy, const Original& original, Detail detail, std::uint64_t limit) {
+    constexpr std::size_t piece_size = 1 << 20;
+    const KeptSections sections(original.image(), detail, [&] { original.let_go(); });
+    const Extract extract(original.image().header(), sections.get());
+    if (!copy.reserve(extract.size(), limit)) return false;
+    for (std::size_t i = 1; i < sections.get().size(); ++i) {
+        const base::Bytes bytes = sections.get()[i].bytes;
+        for (std::size_t done = 0; done < bytes.size(); done += piece_size) {
+            copy.write(extract.offset_of(i) + done, bytes.subspan(done, std::min(piece_size, bytes.size() - done)));
+            original.let_go();
+        }
+    }
+    for (const Extract::Piece& piece : extract.framing()) copy.write(piece.offset, piece.bytes);
+    return true;
 }
 
-std::string left_out_message(const std::string& path, Detail detail) {
-    return fmt::format(
-        "{} {} would pass the limit of --keep-binaries. Raise it, or leave the file as it is until you "
-        "have collapsed the run",
-        detail == Detail::nothing ? "a copy of" : "only the symbols were kept: more of", path);
-}
-
-KeepResult keep_image(const std::string& destination, const Image& image, const std::string& source,
+KeepResult keep_image(const std::string& destination, const Image& image, const std::string& path,
                       std::uint64_t limit) {
+    constexpr std::string_view advice = "leave the file as it is until you have collapsed the run";
     KeptFile copy(destination);
     if (copy.claimed_by_another()) return {};
     try {
-        for (const Detail detail : {Detail::everything, Detail::symbols}) {
-            const std::vector<Section> sections = sections_to_keep(image, detail);
-            const Extract extract(image.header(), sections);
-            if (!copy.reserve(extract.size(), limit)) continue;
-            for (std::size_t i = 1; i < sections.size(); ++i) copy.write(extract.offset_of(i), sections[i].bytes);
-            for (const Extract::Piece& piece : extract.framing()) copy.write(piece.offset, piece.bytes);
-            return {true, detail == Detail::everything ? "" : left_out_message(source, detail)};
-        }
-        return {false, left_out_message(source, Detail::nothing)};
+        const Original original(image, path);
+        if (write_copy(copy, original, Detail::everything, limit)) return {true, {}};
+        const bool kept = write_copy(copy, original, Detail::symbols, limit);
+        return {kept, fmt::format("{} {} because of the size limit: raise --keep-binaries, or {}",
+                                  kept ? "kept only the symbols of" : "kept no copy of", path, advice)};
     } catch (const base::Error& error) {
-        return {false, fmt::format("cannot keep a copy of {}: {}. Leave the file as it is until you have collapsed "
-                                   "the run",
-                                   source, error.what())};
+        return {false, fmt::format("cannot keep a copy of {} ({}): {}", path, error.what(), advice)};
     }
 }
 

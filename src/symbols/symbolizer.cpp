@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "debug_info.hpp"
+#include "derived_names.hpp"
 #include "kernel.hpp"
 #include "module_files.hpp"
 #include "mpisample/base/error.hpp"
@@ -96,6 +97,7 @@ private:
             warnings.push_back(fmt::format("no inlined frames or lines for {}: {}", module.path, error.what()));
         }
         name_from_debug_info();
+        derive_names(files, functions);
     }
 
     void name_from_debug_info() {

@@ -1,0 +1,44 @@
+#include "kept_sections.hpp"
+
+#include <algorithm>
+
+#include "mpisample/elf/extract.hpp"
+#include "mpisample/elf/references.hpp"
+
+namespace mpisample::elf {
+namespace {
+
+bool gives_symbols(const Section& section, bool has_packed_relocations) {
+    const std::uint32_t type = section.header.sh_type;
+    if (type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB) return true;
+    if (type == SHT_NOTE || type == SHT_RELA) return (section.header.sh_flags & SHF_ALLOC) != 0;
+    // A packed relocation has its addend in the data.
+    if (section.name == ".relr.dyn" || section.name.starts_with(".data")) return has_packed_relocations;
+    return section.name.starts_with(".plt") || section.name == ".iplt" || section.name == ".eh_frame" ||
+           section.name == ".gnu_debuglink" || section.name == ".gnu_debugdata";
+}
+
+void leave_out(Section& section) {
+    section.bytes = {};
+    section.header.sh_type = SHT_NOBITS;
+    section.header.sh_flags &= ~Elf64_Xword{SHF_COMPRESSED};
+}
+
+}  // namespace
+
+KeptSections::KeptSections(const Image& image, Detail detail, const std::function<void()>& after_each_piece)
+    : sections_(image.sections()) {
+    const bool packed = image.section(".relr.dyn") != nullptr;
+    for (Section& section : sections_) {
+        const bool wanted =
+            gives_symbols(section, packed) || (detail == Detail::everything && is_naming_dwarf(section.name));
+        if (!wanted || section.bytes.empty()) leave_out(section);
+    }
+    if (detail != Detail::everything || image.section(".symtab") != nullptr) return;
+
+    references_ = encode_references(scan_references(image, after_each_piece));
+    if (references_.empty()) return;
+    sections_.push_back({references_section, {0, SHT_PROGBITS, 0, 0, 0, references_.size(), 0, 0, 1, 0}, references_});
+}
+
+}  // namespace mpisample::elf
