@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "mpisample/base/stack.hpp"
+#include "mpisample/channel/environment.hpp"
 
 namespace mpisample::agent {
 
@@ -16,7 +17,7 @@ bool connect();
 /// The value that an environment variable had when the agent connected, or null. Variables that begin with
 /// setting_prefix are handed on through every exec.
 const char* setting(std::string_view name);
-constexpr std::string_view setting_prefix = "MPISAMPLE_INTERNAL_";
+using channel::setting_prefix;
 
 /// Names the calling thread to record::Recording::agent_thread(). Never reused, also across fork and exec.
 /// Takes up a thread that the agent has not met. 0 if it cannot.
@@ -27,6 +28,9 @@ base::PackedFrame locate(std::uintptr_t address);
 
 /// The calling thread's samples carry this token from now on. 0 is outside all regions.
 void set_region(std::uint32_t token);
+
+/// For the whole process. Time that passes meanwhile is left out of the profile.
+void set_sampling_paused(bool paused);
 
 /// The core calls those of these that the library defines.
 namespace hooks {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <link.h>
+
+#include <array>
+#include <cstdint>
+
+#include "mpisample/unwind/walk.hpp"
+
+namespace mpisample::agent {
+
+/// Enters the executable in the channel and gives its module number. Call once, before any CodeMap is used.
+std::uint32_t register_program();
+
+/// Whether eight bytes can be read at this address. It costs a system call.
+bool is_readable(std::uintptr_t address);
+
+/// Finds the module that holds an address, without locks. One thread's; valid when zero-filled.
+class CodeMap {
+public:
+    /// Libraries may have been closed since the last walk, and others opened in their place.
+    void begin_walk() { ++walk_; }
+
+    bool find(std::uintptr_t pc, unwind::Code& code);
+
+private:
+    struct Entry {
+        std::uintptr_t start, size;
+        std::uint64_t checked_in_walk;
+        const link_map* map;
+        const std::uint8_t* signature_at;  ///< Bytes that differ from one build to the next.
+        std::array<std::uint8_t, 8> signature;
+        std::uint64_t checksum;
+        std::uint64_t bias;
+        std::uint32_t module;
+        unwind::FrameTables tables;
+    };
+
+    Entry* look_up(std::uintptr_t pc);
+    static void fill(Entry& entry, const link_map& map, std::uintptr_t pc);
+
+    static constexpr std::size_t capacity = 48;
+    std::array<Entry, capacity> entries_;
+    std::size_t filled_;
+    std::size_t latest_;
+    std::uint64_t walk_;
+};
+
+}  // namespace mpisample::agent

@@ -1,0 +1,64 @@
+#include "mpisample/agent/next.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cerrno>
+
+// The targets of the stubs in x86_64.S.
+extern "C" {
+#define BLOCKING_CALL(name) void* mpisample_next_##name;
+#include "mpisample/agent/blocking_calls.inc"
+#undef BLOCKING_CALL
+
+void mpisample_find_blocking_calls() {
+    mpisample::agent::next();
+}
+}
+
+namespace mpisample::agent {
+namespace {
+
+NextFunctions next_functions;
+std::atomic<bool> next_functions_found;
+
+template <typename Pointer>
+void find_next(Pointer& pointer, const char* name) {
+    pointer = reinterpret_cast<Pointer>(dlsym(RTLD_NEXT, name));
+}
+
+void find_next_functions() {
+    const int saved_errno = errno;
+#define BLOCKING_CALL(name) find_next(mpisample_next_##name, #name);
+#include "mpisample/agent/blocking_calls.inc"
+#undef BLOCKING_CALL
+    find_next(next_functions.pthread_create, "pthread_create");
+    find_next(next_functions.thrd_create, "thrd_create");
+    find_next(next_functions.sigaction, "sigaction");
+    find_next(next_functions.sigaltstack, "sigaltstack");
+    find_next(next_functions.sigprocmask, "sigprocmask");
+    find_next(next_functions.pthread_sigmask, "pthread_sigmask");
+    find_next(next_functions.signal, "signal");
+    find_next(next_functions.sysv_signal, "__sysv_signal");
+    find_next(next_functions.execve, "execve");
+    find_next(next_functions.execvpe, "execvpe");
+    find_next(next_functions.fexecve, "fexecve");
+    find_next(next_functions.posix_spawn, "posix_spawn");
+    find_next(next_functions.posix_spawnp, "posix_spawnp");
+    find_next(next_functions.system, "system");
+    find_next(next_functions.popen, "popen");
+    find_next(next_functions.exit_at_once, "_exit");
+    errno = saved_errno;
+}
+
+}  // namespace
+
+const NextFunctions& next() {
+    if (!next_functions_found.load(std::memory_order_acquire)) {
+        find_next_functions();
+        next_functions_found.store(true, std::memory_order_release);
+    }
+    return next_functions;
+}
+
+}  // namespace mpisample::agent

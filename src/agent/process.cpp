@@ -1,0 +1,134 @@
+// The agent's life in one process: connecting, fork and exit.
+
+#include "mpisample/agent/process.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cstring>
+
+#include "mpisample/agent/code_map.hpp"
+#include "mpisample/agent/next.hpp"
+#include "mpisample/agent/sampled_thread.hpp"
+#include "mpisample/agent/services.hpp"
+#include "mpisample/agent/signals.hpp"
+#include "mpisample/agent/x86_64.hpp"
+#include "mpisample/channel/environment.hpp"
+
+namespace mpisample::agent {
+
+constinit Process this_process;
+
+namespace {
+
+std::atomic<bool> connection_tried;
+
+/// Programs that set their title write over the strings that they were started with.
+void copy_settings() {
+    static std::array<char, 8192> text;
+    char* end = text.data();
+    for (char*& entry : this_process.settings) {
+        if (entry == nullptr) return;
+        const std::size_t size = std::strlen(entry) + 1;
+        if (size > static_cast<std::size_t>(text.end() - end)) continue;
+        entry = static_cast<char*>(std::memcpy(end, entry, size));
+        end += size;
+    }
+}
+
+channel::Channel* map_channel() {
+    const char* path = setting(channel::path_setting);
+    const char* token = setting(channel::token_setting);
+    if (path == nullptr || token == nullptr || setting(channel::library_setting) == nullptr) return nullptr;
+    const long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) return nullptr;
+    struct stat status {};
+    system_call(SYS_fstat, fd, &status);
+    const auto size = static_cast<std::size_t>(status.st_size);
+    const long address = size < sizeof(channel::Channel)
+                             ? -1
+                             : system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    system_call(SYS_close, fd);
+    if (address < 0) return nullptr;
+
+    auto* shared = reinterpret_cast<channel::Channel*>(address);
+    if (shared->magic != channel::magic || shared->token != std::strtoull(token, nullptr, 10) || shared->closed) {
+        system_call(SYS_munmap, address, size);
+        return nullptr;
+    }
+    system_call(SYS_madvise, address, size, MADV_DONTDUMP);
+    return shared;
+}
+
+void continue_in_child() {
+    this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
+    // In a new pid namespace our numbers would name other threads to the wrapper.
+    const bool is_visible = system_call(SYS_getppid) != 0;
+    if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
+    if (!is_visible) this_process.channel = nullptr;
+    if (hooks::forked != nullptr) hooks::forked();
+}
+
+[[gnu::constructor]] void start_agent() {
+    next();
+    if (connect() && hooks::process_started != nullptr) hooks::process_started();
+}
+
+/// Sampling goes on, through the other libraries' destructors.
+[[gnu::destructor]] void say_farewell() {
+    if (current_thread != nullptr && this_process.is_own()) current_thread->report_farewell();
+}
+
+}  // namespace
+
+bool Process::is_own() const {
+    return system_call(SYS_getpid) == pid;
+}
+
+bool connect() {
+    // There is no environment yet while a sanitizer starts up.
+    if (connection_tried.load(std::memory_order_relaxed) || environ == nullptr || connection_tried.exchange(true)) {
+        return this_process.is_recording();
+    }
+    if (channel::find_variable(environ, channel::path_setting) == nullptr) return false;
+    const int saved_errno = errno;
+    channel::extract(environ, this_process.settings);
+    copy_settings();
+    if (channel::Channel* shared = map_channel()) {
+        this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
+        this_process.channel = shared;
+        this_process.program = register_program();
+        install_sampling_handler();
+        pthread_atfork(nullptr, nullptr, continue_in_child);
+        SampledThread::start_with_first();
+    }
+    errno = saved_errno;
+    return this_process.is_recording();
+}
+
+const char* setting(std::string_view name) {
+    return channel::find_variable(this_process.settings.data(), name);
+}
+
+void set_sampling_paused(bool paused) {
+    if (!connect()) return;
+    this_process.paused = paused;
+    channel::Channel& shared = *this_process.channel;
+    for (channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
+        if (slot.pid == this_process.pid) slot.paused = paused;
+    }
+}
+
+MPISAMPLE_INTERPOSE void _exit(int status) {
+    say_farewell();
+    next().exit_at_once(status);
+    __builtin_unreachable();
+}
+
+MPISAMPLE_INTERPOSE void _Exit(int status) noexcept {
+    _exit(status);
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,156 @@
+// Taking one sample, in the signal handler.
+
+#include <algorithm>
+#include <cstring>
+
+#include "mpisample/agent/process.hpp"
+#include "mpisample/agent/sampled_thread.hpp"
+#include "mpisample/agent/services.hpp"
+#include "mpisample/agent/signals.hpp"
+#include "mpisample/agent/x86_64.hpp"
+#include "mpisample/base/clock.hpp"
+#include "mpisample/unwind/initial_stack.hpp"
+
+extern "C" void* __libc_stack_end;
+
+namespace mpisample::agent {
+namespace {
+
+/// After this much CPU time without a report, the wrapper needs to know how much of it was the kernel's.
+constexpr std::int64_t long_silence_ns = 8 * base::ns_per_ms;
+
+constexpr std::uint32_t deep_stack = 100;
+
+/// The thread's own process, as unwind::walk sees it.
+class OwnMemory {
+public:
+    static constexpr std::uint32_t anonymous_module = channel::anonymous_module;
+
+    /// The live part of the thread's stack can be read as it is. Anything else, such as a coroutine's, is probed.
+    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size) : code_(code) {
+        if (stack_top - sp < stack_size) {
+            live_start_ = sp;
+            live_size_ = stack_top - sp;
+        }
+    }
+
+    bool find_code(std::uint64_t pc, unwind::Code& code) { return code_.find(pc, code); }
+
+    bool read(std::uint64_t address, std::uint64_t& value) {
+        if (address - live_start_ >= live_size_ && !probe(address)) return false;
+        std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+        return true;
+    }
+
+    static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
+
+    static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
+        return hooks::true_return_address != nullptr ? hooks::true_return_address(slot, value) : value;
+    }
+
+    static bool is_outermost(std::uint64_t sp) {
+        return unwind::is_initial_stack_pointer(sp, reinterpret_cast<std::uintptr_t>(__libc_stack_end));
+    }
+
+private:
+    bool probe(std::uint64_t address) {
+        constexpr std::uint64_t page_size = 4096;
+        if (probed_page_ != 0 && address - probed_page_ <= page_size - sizeof address) return true;
+        if (!is_readable(address)) return false;
+        probed_page_ = address & -page_size;
+        return true;
+    }
+
+    CodeMap& code_;
+    std::uintptr_t live_start_ = 0;
+    std::size_t live_size_ = 0;
+    std::uint64_t probed_page_ = 0;
+};
+
+}  // namespace
+
+void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
+    using channel::Cause;
+    if (!this_process.is_recording()) {
+        if (wishes.blocks_sampling_signal) sigaddset(&context.uc_sigmask, sampling_signal);
+        return step_aside();
+    }
+    Cause cause = Cause::event;
+    if (source == Triggers::Source::event) {
+        triggers_.keep_pace();
+    } else if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_) {
+        cause = Cause::kernel_tick;
+        keep_call_interrupted(context);
+    } else if (triggers_.has_event()) {
+        return;
+    } else {
+        cause = Cause::user_tick;
+    }
+
+    channel::Report report = new_report(cause);
+    if (report.paused || report.time_ns < this_process.channel->settings.begin_ns) return send(report, {});
+    // The event counts our own time too. With deep stacks at a high rate the program would never get its turn.
+    if (cause == Cause::event && report.time_ns < rest_until_ns_) {
+        ++dropped_;
+        return;
+    }
+    const unwind::Registers registers = unwind::registers_from_context(context);
+    OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
+    const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
+    workspace_->walk_code.begin_walk();
+    const unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
+    report.truncation = walk.truncation;
+    send(report, frames.first(walk.depth));
+    if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
+}
+
+void SampledThread::report_farewell() {
+    if (hooks::thread_ending != nullptr) hooks::thread_ending();
+    if (!sampling_) return;
+    const bool was_blocked = mask_sampling_signal(SIG_BLOCK);
+    send(new_report(channel::Cause::farewell), {});
+    if (!was_blocked) mask_sampling_signal(SIG_UNBLOCK);
+}
+
+channel::Report SampledThread::new_report(channel::Cause cause) {
+    channel::Report report;
+    report.cause = cause;
+    report.time_ns = base::monotonic_ns();
+    report.cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    report.region = slot_->region.load(std::memory_order_relaxed);
+    report.paused = slot_->paused.load(std::memory_order_relaxed);
+    if (cause != channel::Cause::event || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
+        report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
+        reported_system_ns_ += report.system_ns;
+    }
+    last_cpu_ns_ = report.cpu_ns;
+    return report;
+}
+
+void SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {
+    const auto differing = std::mismatch(frames.rbegin(), frames.rend(), last_sent_.rbegin(), last_sent_.rend()).first;
+    report.kept = static_cast<std::uint16_t>(differing - frames.rbegin());
+    report.dropped = dropped_;
+    if (queue_.push(report, frames.first(frames.size() - report.kept))) {
+        last_sent_ = frames;
+        dropped_ = 0;
+    } else {
+        ++dropped_;
+    }
+}
+
+base::PackedFrame SampledThread::locate(std::uintptr_t address) {
+    unwind::Code code{channel::anonymous_module, 0, nullptr};
+    // One of the program's signal handlers may have interrupted this function.
+    if (!locating_ && this_process.channel != nullptr) {
+        locating_ = true;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        workspace_->locate_code.begin_walk();
+        workspace_->locate_code.find(address, code);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        locating_ = false;
+    }
+    return {code.module, address - code.bias};
+}
+
+}  // namespace mpisample::agent

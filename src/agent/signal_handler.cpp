@@ -1,0 +1,151 @@
+// The handler of the sampling signal, which also serves the program when the signal is meant for it.
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "mpisample/agent/process.hpp"
+#include "mpisample/agent/signals.hpp"
+#include "mpisample/agent/x86_64.hpp"
+
+// libc's second name for sigaction, which sanitizers leave alone. ThreadSanitizer would delay our signals.
+extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
+
+namespace mpisample::agent {
+namespace {
+
+constexpr std::size_t kernel_mask_size = sizeof(std::uint64_t);
+
+struct sigaction program_action;
+
+bool has_handler(sighandler_t handler) {
+    return handler != SIG_DFL && handler != SIG_IGN;
+}
+
+struct SampleRequest {
+    SampledThread* thread;
+    Triggers::Source source;
+    ucontext_t* context;
+};
+
+void serve_request(void* data) {
+    const auto& request = *static_cast<SampleRequest*>(data);
+    const int saved_errno = errno;
+    request.thread->take_sample(request.source, *request.context);
+    errno = saved_errno;
+}
+
+/// The program thinks that it has blocked the signal, so from now on it has.
+void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) {
+    thread.step_aside();
+    sigaddset(&context.uc_sigmask, sampling_signal);
+    if (info.si_code == SI_TKILL) {
+        system_call(SYS_rt_tgsigqueueinfo, this_process.pid, system_call(SYS_gettid), sampling_signal, &info);
+    } else if (system_call(SYS_rt_sigqueueinfo, this_process.pid, sampling_signal, &info) != 0) {
+        system_call(SYS_kill, this_process.pid, sampling_signal);
+    }
+}
+
+void run_program_handler(siginfo_t* info, ucontext_t* context) {
+    const struct sigaction action = program_action;
+    if (!has_handler(action.sa_handler)) return;
+    if ((action.sa_flags & SA_RESETHAND) != 0) program_action.sa_handler = SIG_DFL;
+    sigset_t mask = action.sa_mask;
+    if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, sampling_signal);
+    mask.__val[0] |= context->uc_sigmask.__val[0];
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, kernel_mask_size);
+    action.sa_sigaction(sampling_signal, info, context);
+}
+
+void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
+    auto* const context = static_cast<ucontext_t*>(data);
+    SampledThread* const thread = current_thread;
+    const bool is_sampling = thread != nullptr && thread->is_sampling();
+    SampleRequest request{thread, Triggers::source_of(*info), context};
+    if (request.source == Triggers::Source::foreign) {
+        const bool blocked = is_sampling && thread->wishes.blocks_sampling_signal && this_process.is_own();
+        return blocked ? leave_pending(*thread, *info, *context) : run_program_handler(info, context);
+    }
+    if (!is_sampling) return;
+    // A signal stack of the program's may have room for little more than the kernel's frame.
+    const std::span stack = thread->signal_stack();
+    if (reinterpret_cast<std::uintptr_t>(&request) - reinterpret_cast<std::uintptr_t>(stack.data()) < stack.size()) {
+        serve_request(&request);
+    } else {
+        mpisample_call_on_stack(serve_request, &request, stack.data() + stack.size());
+    }
+}
+
+void set_kernel_action() {
+    struct sigaction action {};
+    action.sa_sigaction = handle_sampling_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK |
+                      (has_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
+    action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
+    __sigaction(sampling_signal, &action, nullptr);
+}
+
+/// The calls that SA_RESTART governs, by signal(7).
+bool can_fail_by_signal(const Interruption& interruption) {
+    static constexpr std::array calls{SYS_read,    SYS_readv,  SYS_write,   SYS_writev,  SYS_ioctl,   SYS_openat,
+                                      SYS_wait4,   SYS_waitid, SYS_accept,  SYS_accept4, SYS_connect, SYS_recvfrom,
+                                      SYS_recvmsg, SYS_sendto, SYS_sendmsg, SYS_flock,   SYS_fcntl};
+    const long operation = interruption.second_argument() & FUTEX_CMD_MASK;
+    if (interruption.call_number() == SYS_futex) return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    return std::find(calls.begin(), calls.end(), interruption.call_number()) != calls.end();
+}
+
+}  // namespace
+
+void install_sampling_handler() {
+    __sigaction(sampling_signal, nullptr, &program_action);
+    set_kernel_action();
+}
+
+void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous) {
+    const struct sigaction before = program_action;
+    if (wanted != nullptr && this_process.is_own()) {
+        program_action = *wanted;
+        set_kernel_action();
+    }
+    if (previous != nullptr) *previous = before;
+}
+
+bool mask_sampling_signal(int how) {
+    const std::uint64_t bit = std::uint64_t{1} << (sampling_signal - 1);
+    std::uint64_t before = 0;
+    system_call(SYS_rt_sigprocmask, how, &bit, &before, kernel_mask_size);
+    return (before & bit) != 0;
+}
+
+void keep_call_interrupted(ucontext_t& context) {
+    Interruption interruption(context);
+    if (!interruption.restarts_call() || !can_fail_by_signal(interruption)) return;
+    std::uint64_t pending = 0;
+    system_call(SYS_rt_sigpending, &pending, kernel_mask_size);
+    for (pending &= ~context.uc_sigmask.__val[0]; pending != 0; pending &= pending - 1) {
+        const int signal = std::countr_zero(pending) + 1;
+        KernelAction action{};
+        system_call(SYS_rt_sigaction, signal, nullptr, &action, kernel_mask_size);
+        if (signal == sampling_signal || !has_handler(action.handler)) continue;
+        if ((action.flags & SA_RESTART) == 0) interruption.fail_call(EINTR);
+        return;
+    }
+}
+
+ProgramSignalState::ProgramSignalState() {
+    if (this_process.channel == nullptr) return;
+    const SampledThread* thread = current_thread;
+    blocked_ = thread != nullptr && thread->is_sampling() && thread->wishes.blocks_sampling_signal &&
+               !mask_sampling_signal(SIG_BLOCK);
+    ignored_ = program_action.sa_handler == SIG_IGN;
+    if (ignored_) __sigaction(sampling_signal, &program_action, nullptr);
+}
+
+ProgramSignalState::~ProgramSignalState() {
+    if (ignored_) set_kernel_action();
+    if (blocked_) mask_sampling_signal(SIG_UNBLOCK);
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,70 @@
+    .text
+
+// void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top)
+    .globl mpisample_call_on_stack
+    .hidden mpisample_call_on_stack
+    .type mpisample_call_on_stack, @function
+mpisample_call_on_stack:
+    .cfi_startproc
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdx, %rsp
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    call *%rax
+    leave
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
+    ret
+    .cfi_endproc
+    .size mpisample_call_on_stack, . - mpisample_call_on_stack
+
+// The kernel shows only the sp and pc of a sleeping thread. A caller that was compiled without optimisation, or has
+// arrays of variable size, cannot be unwound without rbp. These stubs put it on the stack, and do nothing else.
+.macro blocking_call name
+    .globl \name
+    .type \name, @function
+\name:
+    .cfi_startproc
+    endbr64
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov mpisample_next_\name(%rip), %r11
+    test %r11, %r11
+    jnz 1f
+    call find_targets
+    mov mpisample_next_\name(%rip), %r11
+1:  call *%r11
+    pop %rbp
+    .cfi_def_cfa_offset 8
+    .cfi_restore %rbp
+    ret
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+#define BLOCKING_CALL(name) blocking_call name
+#include "mpisample/agent/blocking_calls.inc"
+
+// For a call that comes before the agent's constructor. It keeps the argument registers.
+    .type find_targets, @function
+find_targets:
+    .cfi_startproc
+    .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    call mpisample_find_blocking_calls
+    .irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+    pop %\register
+    .cfi_adjust_cfa_offset -8
+    .endr
+    ret
+    .cfi_endproc
+    .size find_targets, . - find_targets
+
+    .section .note.GNU-stack, "", @progbits
