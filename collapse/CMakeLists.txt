@@ -1,0 +1,1 @@
+mpisample_command(mpisample-collapse mpisample_output mpisample_launch)

@@ -1,0 +1,116 @@
+#include "fold.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "messages.hpp"
+#include "mpisample/analysis/blame.hpp"
+#include "mpisample/output/folded.hpp"
+
+namespace mpisample::collapse {
+namespace {
+
+using analysis::Count;
+
+void add_up_equal_lines(std::vector<Line>& lines) {
+    const auto key = [](const Line& line) { return std::pair(line.stack, line.kind); };
+    std::sort(lines.begin(), lines.end(), [&](const Line& a, const Line& b) { return key(a) < key(b); });
+    std::size_t kept = 0;
+    for (const Line& line : lines) {
+        if (kept != 0 && key(lines[kept - 1]) == key(line)) {
+            lines[kept - 1].weight += line.weight;
+        } else {
+            lines[kept++] = line;
+        }
+    }
+    lines.resize(kept);
+}
+
+/// Makes room by adding up before it grows, so that memory follows the distinct lines.
+void append_lines(std::vector<Line>& lines, const std::vector<Line>& more) {
+    if (!lines.empty() && lines.size() + more.size() > lines.capacity()) {
+        add_up_equal_lines(lines);
+        lines.reserve(2 * (lines.size() + more.size()));
+    }
+    lines.insert(lines.end(), more.begin(), more.end());
+}
+
+std::string root_frames(const std::vector<Root>& roots, const analysis::Rank& rank, const format::Thread& thread) {
+    std::string text;
+    for (const Root root : roots) {
+        switch (root) {
+            case Root::rank: text += fmt::format("rank_{};", rank.rank); break;
+            case Root::host: text += output::folded_name("host_" + rank.host) + ';'; break;
+            case Root::thread: text += fmt::format("thread_{};", thread.number); break;
+        }
+    }
+    return text;
+}
+
+class Folder {
+public:
+    Folder(analysis::Profile& profile, const Options& options) : profile_(profile), options_(options) {
+        if (!options.blame && options.view == analysis::View::expert) return;
+        const analysis::MpiStacks& mpi = mpi_.emplace(profile);
+        if (options.blame) blame_.emplace(profile, mpi).tell_unexplained();
+        view_.emplace(profile, mpi, options.view);
+    }
+
+    LineGroups fold() && {
+        if (options_.roots.empty() && !blame_) {
+            add("", profile_.counts);
+        } else {
+            profile_.for_each_rank("folding ranks", [&](std::size_t index, analysis::RankReader& rank, unsigned) {
+                add_rank(index, rank);
+            });
+        }
+        if (hidden_ != 0) tell_outside_mpi(hidden_, hidden_ + shown_);
+        return std::move(groups_);
+    }
+
+private:
+    void add_rank(std::size_t index, analysis::RankReader& rank) {
+        std::map<format::ThreadId, std::vector<Count>> by_thread;
+        for (const Count& count : blame_ ? blame_->counts(index, rank) : rank.counts())
+            by_thread[count.thread].push_back(count);
+        for (const auto& [thread, counts] : by_thread) {
+            add(root_frames(options_.roots, profile_.ranks[index], rank.file().contents().threads[thread]), counts);
+        }
+    }
+
+    void add(const std::string& roots, const std::vector<Count>& counts) {
+        std::vector<Line> lines;
+        std::uint64_t shown = 0, hidden = 0;
+        for (const Count& count : counts) {
+            if (count.weight == 0 || (!blame_ && !options_.selection.counts(count.kind, count.main_thread))) continue;
+            const std::optional<Count> visible = view_ ? view_->show(count) : count;
+            if (visible) lines.push_back({visible->stack, visible->kind, visible->weight});
+            (visible ? shown : hidden) += count.weight;
+        }
+        const std::lock_guard lock(mutex_);
+        if (!lines.empty()) append_lines(groups_[roots], lines);
+        shown_ += shown;
+        hidden_ += hidden;
+    }
+
+    const analysis::Profile& profile_;
+    const Options& options_;
+    std::optional<analysis::MpiStacks> mpi_;
+    std::optional<analysis::Blame> blame_;
+    std::optional<analysis::StackView> view_;
+
+    std::mutex mutex_;
+    LineGroups groups_;
+    std::uint64_t shown_ = 0;
+    std::uint64_t hidden_ = 0;
+};
+
+}  // namespace
+
+LineGroups fold(analysis::Profile& profile, const Options& options) {
+    return Folder(profile, options).fold();
+}
+
+}  // namespace mpisample::collapse

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mpisample/analysis/selection.hpp"
+#include "mpisample/analysis/views.hpp"
+
+namespace mpisample::collapse {
+
+/// What --by can put in front of a stack.
+enum class Root { rank, host, thread };
+
+struct Options {
+    std::vector<std::string> sample_paths;
+    std::vector<std::string> folded_paths;
+    analysis::Selection selection;
+    std::vector<Root> roots;
+    analysis::View view = analysis::View::expert;
+    bool blame = false;
+    bool list_runs = false;
+    std::string output;  ///< With %r replaced.
+};
+
+/// Nothing after --help and --version. Throws base::UsageError.
+std::optional<Options> parse_options(int argc, char** argv);
+
+}  // namespace mpisample::collapse

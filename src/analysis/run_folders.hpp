@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mpisample/analysis/run.hpp"
+
+namespace mpisample::analysis {
+
+struct FoundFile {
+    std::optional<std::uint32_t> named_rank;  ///< What the file's name says, which spares opening it.
+    std::string path;
+
+    friend auto operator<=>(const FoundFile&, const FoundFile&) = default;
+};
+
+struct FoundRun {
+    /// That of the first readable file. If there is none, it has only the folder's name and time.
+    format::Header header;
+    std::vector<FoundFile> files;
+    std::vector<std::string> folders;
+};
+
+/// The runs in and below a folder, oldest first, or a run of one file. Throws base::Error if there is none.
+std::vector<FoundRun> find_runs_in(const std::string& path);
+
+/// An absolute path without `.` and `..`, by which to see that a file was named twice.
+std::string plain_path(const std::string& path);
+
+}  // namespace mpisample::analysis
