@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 SHOWN = re.compile(r"(?P<name>.*?)(?P<guess>\?)? \(\S+\+0x(?P<start>[0-9a-f]+)\)")
@@ -47,6 +48,9 @@ class Truth:
                 self.sizes[address] = int(match[2], 16)
             else:
                 self.objects[name].add(address)
+        # Some assembly code states sizes that reach into the next function.
+        for start, following in pairwise(sorted(self.sizes)):
+            self.sizes[start] = min(self.sizes[start], following - start)
         relocations = (line.split() for line in output_of("readelf", "--relocs", "--wide", library))
         self.pointers = {int(r[0], 16): int(r[3], 16) for r in relocations if r[2:3] == ["R_X86_64_RELATIVE"]}
 

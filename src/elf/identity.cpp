@@ -71,8 +71,7 @@ std::string content_id(const Image& image) {
         hash.add(section.header.sh_addr);
         decides_names(section) ? hash.add_all(section.bytes) : hash.add_samples(section.bytes);
     }
-    if (image.sections().empty())
-        for (const Elf64_Phdr& segment : image.segments()) hash.add_samples(image.bytes_of(segment));
+
     return hash.hex();
 }
 
@@ -84,15 +83,11 @@ bool is_loader(const Image& image) {
 }  // namespace
 
 std::string build_id(const Image& image) {
-    // Sections first: the program headers of a separate debug file need not fit its contents.
     for (const Section& section : image.sections())
         if (section.header.sh_type == SHT_NOTE)
             if (const auto id = build_id_in_notes(section.bytes, section.header.sh_addralign); !id.empty())
                 return base::to_hex(id);
-    for (const Elf64_Phdr& segment : image.segments())
-        if (segment.p_type == PT_NOTE)
-            if (const auto id = build_id_in_notes(image.bytes_of(segment), segment.p_align); !id.empty())
-                return base::to_hex(id);
+
     return {};
 }
 

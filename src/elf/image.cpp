@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "mpisample/base/byte_reader.hpp"
+#include "sectionless.hpp"
 
 namespace mpisample::elf {
 namespace {
@@ -59,6 +60,7 @@ std::optional<Image> Image::parse(base::Bytes file) {
         return std::nullopt;
     image.segments_ = entries_of<Elf64_Phdr>(slice(file, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)));
     if (header.e_shoff != 0) image.read_sections();
+    if (image.sections_.empty()) image.sections_ = sections_from_segments(image);
     return image;
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr std::uint8_t lea_opcode = 0x8d;
 constexpr std::size_t lea_size = 7;
 constexpr std::uint8_t modrm_of_rdi = 0x3d;
+constexpr std::uint8_t jmp_opcode = 0xe9;
 
 /// Compilers load the arguments of `__assert_fail(expression, file, line, function)` back to back.
 constexpr std::uint64_t reach = 2 * lea_size;
@@ -99,6 +100,20 @@ private:
     std::vector<Reference> references_;
 };
 
+void add_jumps_of_exports(const Image& image, std::vector<Reference>& references) {
+    constexpr std::uint64_t jump_size = 5;
+    constexpr std::uint32_t endbr64 = 0xfa1e0ff3;
+    for (const Symbol& symbol : image.symbols(SHT_DYNSYM)) {
+        if (symbol.type != STT_FUNC || (symbol.size != jump_size && symbol.size != sizeof endbr64 + jump_size))
+            continue;
+        base::ByteReader code(image.bytes_at(symbol.address));
+        if (symbol.size > jump_size && code.read<std::uint32_t>() != endbr64) continue;
+        if (code.read<std::uint8_t>() != jmp_opcode) continue;
+        const auto displacement = static_cast<std::uint64_t>(code.read<std::int32_t>());
+        references.push_back({symbol.address, symbol.address + symbol.size + displacement, Referent::jump, {}});
+    }
+}
+
 template <typename Value>
 void append_value(std::vector<std::uint8_t>& bytes, Value value) {
     const auto* const first = reinterpret_cast<const std::uint8_t*>(&value);
@@ -108,7 +123,10 @@ void append_value(std::vector<std::uint8_t>& bytes, Value value) {
 }  // namespace
 
 std::vector<Reference> scan_references(const Image& image, const std::function<void()>& after_each_piece) {
-    return ReferenceScanner(image).scan(after_each_piece);
+    std::vector<Reference> references = ReferenceScanner(image).scan(after_each_piece);
+    add_jumps_of_exports(image, references);
+    std::ranges::sort(references, {}, &Reference::site);
+    return references;
 }
 
 std::vector<std::uint8_t> encode_references(const std::vector<Reference>& references) {

@@ -24,10 +24,10 @@ void give_name(Function& function, std::string name, NameKind kind) {
     function.kind = kind;
 }
 
-const elf::Symbol* object_holding(const std::vector<elf::Symbol>& exports, std::uint64_t place) {
+const elf::Symbol* export_holding(const std::vector<elf::Symbol>& exports, std::uint8_t type, std::uint64_t place) {
     const elf::Symbol* best = nullptr;
     for (const elf::Symbol& symbol : exports)
-        if (place - symbol.address < symbol.size && symbol.defined && symbol.type == STT_OBJECT &&
+        if (place - symbol.address < symbol.size && symbol.defined && symbol.type == type &&
             (best == nullptr || is_better_alias(symbol.name, best->name)))
             best = &symbol;
     return best;
@@ -39,7 +39,7 @@ void name_by_exported_objects(const elf::Image& image, const std::vector<elf::Sy
         if (relocation.type != R_X86_64_RELATIVE) continue;
         const auto found = wanted.find(static_cast<std::uint64_t>(relocation.addend));
         if (found == wanted.end() || found->second.named()) continue;
-        if (const elf::Symbol* object = object_holding(exports, relocation.place))
+        if (const elf::Symbol* object = export_holding(exports, STT_OBJECT, relocation.place))
             give_name(found->second,
                       fmt::format("{}+{:#x}", display_name(object->name), relocation.place - object->address),
                       NameKind::derived);
@@ -57,6 +57,21 @@ void name_by_resolvers(std::span<const elf::Reference> references, std::vector<e
             if (found != wanted.end() && !found->second.named())
                 give_name(found->second, display_name(resolver.name), NameKind::derived);
         }
+    }
+}
+
+/// The function that does an exported function's work stands in its place on the stack, as in many kernels' vDSO.
+void name_by_jumps(std::span<const elf::Reference> references, const std::vector<elf::Symbol>& exports,
+                   Wanted& wanted) {
+    std::map<std::uint64_t, std::vector<std::uint64_t>> sites_by_target;
+    for (const elf::Reference& reference : references)
+        if (reference.referent == elf::Referent::jump) sites_by_target[reference.target].push_back(reference.site);
+    for (auto& [start, function] : wanted) {
+        const auto sites = sites_by_target.find(start);
+        if (function.named() || sites == sites_by_target.end()) continue;
+        if (sites->second.front() != sites->second.back()) continue;  // It does the work of several.
+        if (const elf::Symbol* jumper = export_holding(exports, STT_FUNC, sites->second.front()))
+            give_name(function, display_name(jumper->name), NameKind::guess);
     }
 }
 
@@ -79,6 +94,7 @@ void name_by_code(const ModuleFiles& files, const std::vector<elf::Symbol>& dyna
         const std::string_view guess = function.named() ? "" : guesser.guess({start, function.end});
         if (!guess.empty()) give_name(function, std::string(guess), NameKind::guess);
     }
+    name_by_jumps(references, dynamic_symbols, wanted);
 }
 
 }  // namespace

@@ -51,6 +51,12 @@ std::string_view linkage_name(Dwarf_Die die) {
     return name.empty() ? text_attribute(die, DW_AT_MIPS_linkage_name) : name;
 }
 
+std::optional<std::string> demangled_linkage_name(Dwarf_Die die) {
+    if (!is_mangled(linkage_name(die))) return std::nullopt;
+    std::string name = display_name(linkage_name(die));
+    return is_mangled(name) ? std::nullopt : std::optional(std::move(name));
+}
+
 /// GCC's names for the built-in types, where the demangler has others.
 std::string_view built_in_type(std::string_view name) {
     static const std::map<std::string_view, std::string_view> spellings = {
@@ -65,11 +71,12 @@ std::string_view built_in_type(std::string_view name) {
 class CxxNamer {
 public:
     std::string function(Dwarf_Die die) {
-        if (linkage_name(die).starts_with("_Z")) return display_name(linkage_name(die));
+        if (auto name = demangled_linkage_name(die)) return *name;
         Dwarf_Die declaration = declaration_of(die);
         const std::string scope = prefix(declaration);
         std::string name(text_attribute(die, DW_AT_name));
-        if (scope.empty() && dwarf_hasattr_integrate(&die, DW_AT_external) != 0) return name;  // main, or extern "C"
+        const bool has_c_linkage = dwarf_hasattr_integrate(&die, DW_AT_external) != 0 && !is_mangled(linkage_name(die));
+        if (scope.empty() && has_c_linkage) return name;
         return scope + name + parameters(declaration) + (is_const_member(declaration) ? " const" : "");
     }
 
@@ -197,7 +204,7 @@ std::string_view text_attribute(Dwarf_Die die, unsigned name) {
 }
 
 std::string name_of_function(Dwarf_Die function, Dwarf_Die unit) {
-    if (linkage_name(function).starts_with("_Z")) return display_name(linkage_name(function));
+    if (auto name = demangled_linkage_name(function)) return *name;
     if (text_attribute(function, DW_AT_name).empty()) return display_name(linkage_name(function));
 
     // After link-time optimisation the declaration's unit knows the language. A unit that dwz made does not.

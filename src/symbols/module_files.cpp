@@ -1,6 +1,7 @@
 #include "module_files.hpp"
 
 #include <fmt/core.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 
@@ -31,8 +32,9 @@ ModuleFiles::ModuleFiles(const Options& options, const format::Module& module, s
         return;
     }
     for (const std::string& path : other_builds_)
-        warnings_.push_back(fmt::format("{} is not of the build that ran ({} differs) and was not used", path,
-                                        module_.build_id.empty() ? "its content" : "its build id"));
+        warnings_.push_back(
+            fmt::format("{} is not of the build that ran ({} differs) and was not used; the names come from {}", path,
+                        module_.build_id.empty() ? "its content" : "its build id", files_.front().path));
 }
 
 const elf::File* ModuleFiles::with_section(std::string_view name) const {
@@ -99,7 +101,7 @@ void ModuleFiles::find_binary() {
     const Test belongs = [this](const elf::File& file) { return is_the_binary(file); };
     for (const std::string& run : options_.run_folders)
         if (add(elf::kept_path(run, module_), module_.build_id.empty() ? trusted : belongs)) break;
-    if (module_.kind != format::ModuleKind::file) return;
+    if (module_.kind == format::ModuleKind::vdso) return add_own_vdso();
 
     std::vector<std::string> paths;
     if (!options_.sysroot.empty()) paths.push_back(options_.sysroot + module_.path);
@@ -110,6 +112,16 @@ void ModuleFiles::find_binary() {
         if (add(path, belongs)) return;
     if (!files_.empty()) return;
     if (const auto path = download(module_.build_id, Artifact::executable)) add(*path, belongs);
+}
+
+void ModuleFiles::add_own_vdso() {
+    const auto* const header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+    if (header == nullptr) return;
+    const std::size_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    auto image = elf::Image::parse({reinterpret_cast<const std::uint8_t*>(header), size});
+    if (!image) return;
+    elf::File file{module_.path, {}, std::move(*image)};
+    if (is_the_binary(file)) files_.push_back(std::move(file));
 }
 
 void ModuleFiles::find_debug_file() {

@@ -32,6 +32,7 @@ private:
     using Test = std::function<bool(const elf::File&)>;
 
     void find_binary();
+    void add_own_vdso();
     void find_debug_file();
     void explain_missing_binary();
 

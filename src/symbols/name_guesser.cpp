@@ -20,7 +20,7 @@ public:
 
     bool fits(const elf::Reference& reference) const {
         const std::string_view name = reference.identifier;
-        if (reference.referent == elf::Referent::code || taken_.contains(name)) return false;
+        if (name.empty() || taken_.contains(name)) return false;
         const auto words = std::ranges::count(name, '_') + 1;
         // Capitals alone are a constant or an environment variable, apart from short ones such as MPIR_SUM.
         if (std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; }))

@@ -35,7 +35,7 @@ std::string scoped(std::string_view scope, std::string_view name) {
 
 std::optional<std::string> cxx_name(std::string_view symbol) {
     // Without this test the demangler would take `a` for a type, and answer `signed char`.
-    if (!symbol.starts_with("_Z")) return std::nullopt;
+    if (!is_mangled(symbol)) return std::nullopt;
     const std::unique_ptr<char, void (*)(void*)> name(
         abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), std::free);
     return name ? std::optional<std::string>(name.get()) : std::nullopt;
@@ -93,16 +93,16 @@ std::string meaningful_suffixes(std::string_view suffixes) {
     return kept;
 }
 
-/// MPI's own spelling first. Open MPI's Fortran routines go by eight names each.
-int mpi_rank_of(std::string_view name) {
+/// MPI's own spelling comes first; Open MPI's Fortran routines go by eight names each. BSD's old names come last.
+int familiarity(std::string_view name) {
     if (name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__")) return 0;
-    if (name.starts_with("MPI_") || name.starts_with("MPIX_")) return 1;
-    return 2;
+    if (name.starts_with("MPI_") || name.starts_with("MPIX_") || name.starts_with("__vdso_")) return 1;
+    return name == "index" || name == "rindex" || name == "bcmp" ? 3 : 2;
 }
 
 auto alias_order(std::string_view symbol) {
     const std::string_view name = without_version(symbol);
-    return std::tuple(mpi_rank_of(name), name.find('.') != absent, name.find_first_not_of('_'), name.size(), symbol);
+    return std::tuple(familiarity(name), name.find('.') != absent, name.find_first_not_of('_'), name.size(), symbol);
 }
 
 }  // namespace

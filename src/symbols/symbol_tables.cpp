@@ -1,7 +1,6 @@
 #include "symbol_tables.hpp"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 
 #include "decompress.hpp"
@@ -25,46 +24,50 @@ bool is_better_symbol(const elf::Symbol& a, const elf::Symbol& b) {
     return order(a) != order(b) && !mpi_alias ? order(a) < order(b) : is_better_alias(a.name, b.name);
 }
 
+bool in_one_section(const elf::Image& image, std::uint64_t first, std::uint64_t last) {
+    return std::ranges::any_of(image.sections(), [&](const elf::Section& section) {
+        const Elf64_Shdr& header = section.header;
+        return (header.sh_flags & SHF_EXECINSTR) != 0 && first >= header.sh_addr &&
+               last - header.sh_addr < header.sh_size;
+    });
+}
+
+Function function_of(const elf::Symbol& symbol, std::uint64_t end, NameKind kind) {
+    return {symbol.address, end, display_name(symbol.name), kind};
+}
+
 /// Goes through the symbols once and looks each up among the addresses, which are far fewer.
 class SymbolSearch {
 public:
-    explicit SymbolSearch(std::span<const std::uint64_t> addresses) : addresses_(addresses), best_(addresses.size()) {}
+    explicit SymbolSearch(std::span<const std::uint64_t> addresses)
+        : addresses_(addresses), covering_(addresses.size()), preceding_(addresses.size()) {}
 
     void add_table(const elf::Image& image, std::uint32_t table_type) {
         for (const elf::Symbol& symbol : image.symbols(table_type)) {
             if (!may_name_code(symbol)) continue;
-            if (symbol.size == 0) offer(symbol, unsized_[symbol.address]);
-            for (auto at = std::ranges::lower_bound(addresses_, symbol.address);
-                 at != addresses_.end() && *at - symbol.address < symbol.size; ++at)
-                offer(symbol, best_[static_cast<std::size_t>(at - addresses_.begin())]);
+            auto i =
+                static_cast<std::size_t>(std::ranges::lower_bound(addresses_, symbol.address) - addresses_.begin());
+            if (i < addresses_.size()) offer(symbol, preceding_[i]);
+            for (; i < addresses_.size() && addresses_[i] - symbol.address < symbol.size; ++i)
+                offer(symbol, covering_[i]);
         }
     }
 
-    /// Gives bounds to what no symbol covers. Assembly code often has a symbol there that states no size.
-    void add_ranges(const std::vector<elf::AddressRange>& ranges) {
-        for (std::size_t i = 0; i < addresses_.size(); ++i) {
-            const auto next = std::ranges::upper_bound(ranges, addresses_[i], {}, &elf::AddressRange::start);
-            if (best_[i].defined || next == ranges.begin() || addresses_[i] >= std::prev(next)->end) continue;
-            const elf::AddressRange& range = *std::prev(next);
-            if (only_unsized_symbol_starts(range)) best_[i] = unsized_.at(range.start);
-            best_[i].address = range.start;
-            best_[i].size = range.end - range.start;
-        }
-    }
+    bool complete() const { return std::ranges::all_of(covering_, &elf::Symbol::defined); }
 
-    bool complete() const { return std::ranges::all_of(best_, &elf::Symbol::defined); }
-
-    std::vector<Function> functions() const {
+    /// `all_symbols` is the file with the full symbol table, if there is one.
+    std::vector<Function> functions(const std::vector<elf::AddressRange>& ranges, const elf::File* all_symbols) const {
         std::vector<Function> functions;
-        for (std::size_t i = 0; i < best_.size(); ++i) {
-            const elf::Symbol& symbol = best_[i];
-            if (symbol.size == 0)
-                functions.push_back({addresses_[i], 0, {}, NameKind::address});
-            else if (i > 0 && symbol.address == best_[i - 1].address && symbol.size == best_[i - 1].size)
+        elf::Symbol before;
+        for (std::size_t i = 0; i < addresses_.size(); ++i) {
+            const elf::Symbol& symbol = covering_[i];
+            if (preceding_[i].defined) before = preceding_[i];
+            if (!symbol.defined)
+                functions.push_back(uncovered(addresses_[i], before, ranges, all_symbols));
+            else if (i > 0 && symbol.name == covering_[i - 1].name && symbol.address == covering_[i - 1].address)
                 functions.push_back(functions.back());
             else
-                functions.push_back({symbol.address, symbol.address + symbol.size, display_name(symbol.name),
-                                     symbol.defined ? NameKind::symbol : NameKind::address});
+                functions.push_back(function_of(symbol, symbol.address + symbol.size, NameKind::symbol));
         }
         return functions;
     }
@@ -74,14 +77,25 @@ private:
         if (!best.defined || is_better_symbol(symbol, best)) best = symbol;
     }
 
-    bool only_unsized_symbol_starts(const elf::AddressRange& range) const {
-        const auto first = unsized_.find(range.start);
-        return first != unsized_.end() && (std::next(first) == unsized_.end() || std::next(first)->first >= range.end);
+    /// Assembly code often has symbols that state no size. Unwind information may give the size; without it, the name
+    /// is a guess, and one that is made only where no symbol is missing.
+    static Function uncovered(std::uint64_t address, const elf::Symbol& before,
+                              const std::vector<elf::AddressRange>& ranges, const elf::File* all_symbols) {
+        const auto next = std::ranges::upper_bound(ranges, address, {}, &elf::AddressRange::start);
+        const elf::AddressRange range = next != ranges.begin() ? *std::prev(next) : elf::AddressRange{};
+        const bool unsized = before.defined && before.size == 0;
+        if (address < range.end)
+            return unsized && before.address == range.start ? function_of(before, range.end, NameKind::symbol)
+                                                            : Function{range.start, range.end, {}, NameKind::address};
+        if (unsized && before.address >= range.end && all_symbols != nullptr &&
+            in_one_section(all_symbols->image, before.address, address))
+            return function_of(before, 0, NameKind::guess);
+        return {address, 0, {}, NameKind::address};
     }
 
     std::span<const std::uint64_t> addresses_;
-    std::vector<elf::Symbol> best_;
-    std::map<std::uint64_t, elf::Symbol> unsized_;
+    std::vector<elf::Symbol> covering_;
+    std::vector<elf::Symbol> preceding_;  ///< The last symbol between the address before and this one.
 };
 
 }  // namespace
@@ -98,9 +112,10 @@ std::vector<Function> find_functions(const ModuleFiles& files, std::span<const s
         if (const auto image = elf::Image::parse(embedded)) search.add_table(*image, SHT_SYMTAB);
     }
 
+    std::vector<elf::AddressRange> ranges;
     if (const elf::File* file = files.with_section(".eh_frame"); file != nullptr && !search.complete())
-        search.add_ranges(elf::function_ranges(file->image));
-    return search.functions();
+        ranges = elf::function_ranges(file->image);
+    return search.functions(ranges, files.with_section(".symtab"));
 }
 
 }  // namespace mpisample::symbols

@@ -9,6 +9,7 @@
 #include "kernel.hpp"
 #include "module_files.hpp"
 #include "mpisample/base/error.hpp"
+#include "mpisample/symbols/spelling.hpp"
 #include "plt.hpp"
 #include "symbol_tables.hpp"
 
@@ -62,7 +63,7 @@ void name_plt_stubs(const ModuleFiles& files, Addresses addresses, std::vector<F
     for (const elf::File& file : files.all()) {
         std::optional<Plt> plt;
         for (std::size_t i = 0; i < addresses.size(); ++i) {
-            if (functions[i].named() || !Plt::holds(file.image, addresses[i])) continue;
+            if (functions[i].kind == NameKind::symbol || !Plt::holds(file.image, addresses[i])) continue;
             if (!plt) plt.emplace(file.image);
             functions[i] = plt->stub_at(addresses[i]);
         }
@@ -78,6 +79,10 @@ struct Findings {
     Findings(const Options& options, const format::Module& module, Addresses addresses) : sources(addresses.size()) {
         if (module.kind == format::ModuleKind::kernel) {
             functions = find_kernel_functions(options, module, addresses);
+            if (std::ranges::none_of(functions, &Function::named))
+                warnings.emplace_back(
+                    "kernel frames have no names: the run holds no kernel symbols, which are saved only where "
+                    "/proc/kallsyms shows addresses");
         } else if (module.kind == format::ModuleKind::file || module.kind == format::ModuleKind::vdso) {
             read_files(options, module, addresses);
         } else {
@@ -101,9 +106,11 @@ private:
     }
 
     void name_from_debug_info() {
-        for (std::size_t i = 0; i < functions.size(); ++i)
-            if (!functions[i].named() && !sources[i].frames.empty() && !sources[i].frames[0].name.empty())
+        for (std::size_t i = 0; i < functions.size(); ++i) {
+            if (sources[i].frames.empty() || sources[i].frames[0].name.empty()) continue;
+            if (functions[i].kind != NameKind::symbol || is_mangled(functions[i].name))
                 functions[i] = {sources[i].function_start, 0, sources[i].frames[0].name, NameKind::symbol};
+        }
     }
 };
 

@@ -17,6 +17,7 @@ enum class Referent : std::uint8_t {
     literal = 1,   ///< An identifier among the string literals.
     array = 2,     ///< An identifier that is aligned and padded as GCC does with `__func__`, and not with literals.
     reported = 3,  ///< An identifier that is passed together with the name of a source file, as by `assert`.
+    jump = 4,      ///< Code that an exported function jumps to as its only instruction.
 };
 
 /// An instruction that takes the address of code or of an identifier.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "mpisample/elf/image.hpp"
+
+namespace mpisample::elf {
+
+/// For a file whose section headers were stripped: the sections that its program headers reveal.
+std::vector<Section> sections_from_segments(const Image& image);
+
+}  // namespace mpisample::elf

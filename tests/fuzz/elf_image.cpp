@@ -1,0 +1,19 @@
+#include "mpisample/elf/file.hpp"
+#include "mpisample/elf/identity.hpp"
+#include "mpisample/elf/references.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    using namespace mpisample;
+    const base::Bytes bytes(data, size);
+    elf::identify(bytes);
+    elf::linkage(bytes);
+    elf::decode_references(bytes);
+    if (const auto image = elf::Image::parse(bytes)) {
+        image->symbols(SHT_SYMTAB);
+        image->relocations();
+        elf::function_ranges(*image);
+        elf::debug_link(*image);
+        elf::encode_references(elf::scan_references(*image));
+    }
+    return 0;
+}
