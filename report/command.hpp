@@ -38,6 +38,8 @@ void add_callgraph_command(CLI::App& app);
 void add_source_command(CLI::App& app);
 void add_diff_command(CLI::App& app);
 void add_html_command(CLI::App& app);
+void add_calls_command(CLI::App& app);
+void add_graph_command(CLI::App& app);
 void add_export_command(CLI::App& app);
 
 }  // namespace mpisample::report

@@ -139,6 +139,10 @@ bool holds(const TracedThread& thread, Call call) {
 Call enter(Function function, std::uintptr_t return_address) {
     TracedThread& thread = traced_thread;
     if (!may_begin(thread, function)) return Call::none;
+    // After a tail call from a patched function, the return address is the patcher's.
+    if (return_address != 0 && hooks::true_return_address != nullptr) {
+        return_address = hooks::true_return_address(0, return_address);
+    }
     const Update update(thread);
     return static_cast<Call>(thread.tree.enter(static_cast<std::uint64_t>(function), return_address, thread.now()));
 }

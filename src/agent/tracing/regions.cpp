@@ -9,10 +9,6 @@
 #include "names.hpp"
 #include "region_calls.hpp"
 
-namespace mpisample::agent {
-[[gnu::weak]] void set_sampling_paused(bool paused);
-}
-
 namespace mpisample::agent::tracing {
 namespace {
 

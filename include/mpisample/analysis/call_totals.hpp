@@ -1,0 +1,47 @@
+#pragma once
+
+// The exact counts and times of traced functions, over the ranks of a run.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mpisample/analysis/trace.hpp"
+
+namespace mpisample::analysis {
+
+struct FunctionCalls {
+    TracedFunction function;
+    std::optional<std::uint32_t> rank;  ///< None where the ranks are summed.
+    std::uint64_t calls = 0;
+    double total_s = 0;
+    double self_s = 0;
+    std::uint64_t ranks = 0;  ///< How many called it.
+    double max_rank_total_s = 0;
+};
+
+struct CallTotals {
+    std::vector<FunctionCalls> functions;   ///< By rank, then by falling total time.
+    std::vector<PatchedLibrary> libraries;  ///< Each once, as the rank that patched most of it saw it.
+    format::TraceLosses losses;
+};
+
+/// With a window, it adds up the timeline's calls that begin there. Tells the user what the traces lack, and throws
+/// base::Error if there are none.
+CallTotals total_calls(const Run& run, const Selection& selection, bool by_rank);
+
+/// Tells the user each rank's warnings, but not without end.
+class TraceWarnings {
+public:
+    void tell(const RankTrace& trace);
+    ~TraceWarnings();
+
+private:
+    std::size_t ranks_ = 0;
+};
+
+/// Throws base::Error, with the remedy, if no file has a trace.
+void require_traces(const Traces& traces);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,58 @@
+#include "command.hpp"
+#include "mpisample/base/text.hpp"
+#include "mpisample/output/calls.hpp"
+#include "mpisample/output/function_graph.hpp"
+
+namespace mpisample::report {
+
+void add_calls_command(CLI::App& app) {
+    struct Options : CommonOptions {
+        bool by_rank = false;
+        bool unpatched = false;
+    };
+    const auto options = std::make_shared<Options>();
+    CLI::App* command = app.add_subcommand("calls", "Exact counts and times of traced calls");
+    command->add_flag("--by-rank", options->by_rank, "Give each rank rows of its own");
+    command->add_flag("--unpatched", options->unpatched,
+                      "List every chosen function that was left alone, with the reason");
+    add_table_options(*command, *options);
+    command->footer("Examples:\n  mpisample-report calls\n  mpisample-report calls --json --ranks 0 --region solve");
+    command->callback([options] {
+        const analysis::CallTotals totals =
+            analysis::total_calls(options->find_run(), options->selection, options->by_rank);
+        options->print(options->json ? output::calls_json(totals) : output::calls_text(totals, options->unpatched));
+    });
+}
+
+void add_graph_command(CLI::App& app) {
+    struct Options : CommonOptions {
+        output::GraphOptions graph;
+        std::string min_duration = "0";
+    };
+    const auto options = std::make_shared<Options>();
+    CLI::App* command = app.add_subcommand("graph", "Traced calls in order, indented and timed");
+    command->add_option("--function", options->graph.function, "Only calls of this function or glob, and their callees")
+        ->type_name("NAME");
+    command->add_option("--depth", options->graph.depth, "Show only this many levels")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber.description(""));
+    command->add_option("--min-duration", options->min_duration, "Leave out shorter calls, as in 5us")
+        ->type_name("TIME");
+    command->add_option("--limit", options->graph.limit, "Show only each thread's first N outermost calls")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber.description(""));
+    add_table_options(*command, *options);
+    command->footer(
+        "Examples:\n  mpisample-report graph --ranks 0 --function MPI_Alltoall --limit 1\n"
+        "  mpisample-report graph --from 2.5 --to 2.6 --min-duration 10us");
+    command->callback([options] {
+        options->graph.min_duration_ns = base::parse_duration(options->min_duration, "--min-duration");
+        options->graph.json = options->json;
+        const analysis::Run run = options->find_run();
+        output::OutputFile file(options->output);
+        output::write_function_graph(run, options->selection, options->graph, file);
+        file.commit();
+    });
+}
+
+}  // namespace mpisample::report

@@ -1,0 +1,90 @@
+#include "mpisample/output/calls.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "mpisample/output/table.hpp"
+
+namespace mpisample::output {
+namespace {
+
+constexpr std::size_t unpatched_shown_by_default = 20;
+
+Table traced_functions_table(const analysis::CallTotals& totals) {
+    const bool by_rank = !totals.functions.empty() && totals.functions.front().rank;
+    Table table{"Traced calls",
+                {{by_rank ? "rank" : "", by_rank ? "Rank" : "", ColumnKind::count},
+                 {"calls", "Calls", ColumnKind::count},
+                 {"total_s", "Total", ColumnKind::seconds},
+                 {"self_s", "Self", ColumnKind::seconds},
+                 {"mean_s", "Mean", ColumnKind::seconds},
+                 {"ranks", by_rank ? "" : "Ranks", ColumnKind::count},
+                 {"max_rank_total_s", by_rank ? "" : "Most in a rank", ColumnKind::seconds},
+                 {"kind", ""},
+                 {"library", ""},
+                 {"", "In"},
+                 {"name", "Function"}}};
+    for (const analysis::FunctionCalls& row : totals.functions) {
+        const analysis::TracedFunction& function = row.function;
+        const std::string kind = kind_name(function.kind);
+        table.rows.push_back({std::uint64_t{row.rank.value_or(0)}, row.calls, row.total_s, row.self_s,
+                              row.calls != 0 ? Cell(row.total_s / static_cast<double>(row.calls)) : Cell(), row.ranks,
+                              row.max_rank_total_s, kind, function.library,
+                              function.library.empty() ? kind : function.library, function.name});
+    }
+    return table;
+}
+
+Table patched_libraries_table(const analysis::CallTotals& totals) {
+    Table table{
+        "Chosen functions",
+        {{"patched", "Patched", ColumnKind::count}, {"unpatched", "Left alone", ColumnKind::count}, {"path", "File"}}};
+    for (const analysis::PatchedLibrary& library : totals.libraries) {
+        table.rows.push_back({library.patched, std::uint64_t{library.skipped.size()}, library.path});
+    }
+    return table;
+}
+
+Table unpatched_functions_table(const analysis::CallTotals& totals) {
+    Table table{"Left alone, so their calls are not counted",
+                {{"library", "In"}, {"reason", "Reason"}, {"name", "Function"}}};
+    for (const analysis::PatchedLibrary& library : totals.libraries) {
+        const std::string file = library.path.substr(library.path.rfind('/') + 1);
+        for (const auto& [function, reason] : library.skipped) table.rows.push_back({file, reason, function});
+    }
+    return table;
+}
+
+}  // namespace
+
+const char* kind_name(format::FunctionKind kind) {
+    if (kind == format::FunctionKind::mpi) return "mpi";
+    return kind == format::FunctionKind::region ? "region" : "function";
+}
+
+std::string calls_text(const analysis::CallTotals& totals, bool all_unpatched) {
+    std::string text =
+        totals.functions.empty() ? "No traced function was called.\n" : to_text(traced_functions_table(totals));
+    if (!totals.libraries.empty()) text += "\n" + to_text(patched_libraries_table(totals));
+    Table unpatched = unpatched_functions_table(totals);
+    const std::size_t all = unpatched.rows.size();
+    if (!all_unpatched) unpatched.rows.resize(std::min(all, unpatched_shown_by_default));
+    if (all != 0) text += "\n" + to_text(unpatched);
+    if (unpatched.rows.size() < all) text += fmt::format("and {} more: see --unpatched\n", all - unpatched.rows.size());
+    return text;
+}
+
+std::string calls_json(const analysis::CallTotals& totals) {
+    const format::TraceLosses& losses = totals.losses;
+    return json_text({{"functions", to_json(traced_functions_table(totals))},
+                      {"libraries", to_json(patched_libraries_table(totals))},
+                      {"unpatched", to_json(unpatched_functions_table(totals))},
+                      {"filtered_calls", losses.filtered},
+                      {"dropped_calls", losses.dropped_at_limit + losses.dropped_in_ring},
+                      {"untimed_calls", losses.untimed},
+                      {"uncounted_calls", losses.uncounted}});
+}
+
+}  // namespace mpisample::output

@@ -1,0 +1,227 @@
+#include "mpisample/output/function_graph.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "mpisample/analysis/call_totals.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/format/mpi_events.hpp"
+#include "mpisample/output/calls.hpp"
+#include "mpisample/output/folded.hpp"
+#include "mpisample/output/table.hpp"
+
+namespace mpisample::output {
+namespace {
+
+using analysis::RankTrace;
+using analysis::ThreadTrace;
+using analysis::TracedCall;
+
+/// A call as it is shown: at its depth below the chosen ones, and on the run's clock.
+struct GraphCall {
+    const TracedCall& call;
+    const analysis::TracedFunction& function;
+    std::uint32_t depth;
+    double start_s;
+    std::string site, details;
+};
+
+class GraphPrinter {
+public:
+    virtual ~GraphPrinter() = default;
+    virtual void begin_thread(const RankTrace& trace, const ThreadTrace& thread) = 0;
+    virtual void add(const GraphCall& shown) = 0;
+    virtual void finish() = 0;
+};
+
+class TextGraph final : public GraphPrinter {
+public:
+    explicit TextGraph(OutputFile& out) : out_(out) {}
+
+    void begin_thread(const RankTrace& trace, const ThreadTrace& thread) override {
+        close_down_to(0);
+        out_.write(fmt::format("{}# rank {}, thread {} of {} (pid {}, tid {})\n#{:>12} {:>11} | FUNCTION\n",
+                               std::exchange(separator_, "\n"), trace.header.rank, thread.thread.number,
+                               printable(thread.thread.program), thread.thread.pid, thread.thread.tid, "START (s)",
+                               "DURATION"));
+    }
+
+    void add(const GraphCall& shown) override {
+        close_down_to(shown.depth);
+        std::string name = printable(shown.function.name);
+        if (shown.function.kind == format::FunctionKind::region) {
+            name = "region \"" + name + "\"";
+        } else if (name.find_first_of("(+") == std::string::npos) {
+            name += "()";
+        }
+        if (shown.call.count != 1) name += fmt::format(" x {}", shown.call.count);
+        line_ = fmt::format("{:13.6f} {:>11} | {}{}", shown.start_s,
+                            format_seconds(static_cast<double>(shown.call.busy_ns) / 1e9), indent(shown.depth), name);
+        comment_ = comment(shown);
+        depth_ = shown.depth;
+    }
+
+    void finish() override { close_down_to(0); }
+
+private:
+    /// A deep recursion would make the output grow with the square of its depth.
+    static std::string indent(std::uint32_t depth) {
+        constexpr std::uint32_t deepest = 100;
+        return std::string(2 * std::min(depth, deepest), ' ') + (depth > deepest ? fmt::format("[{}] ", depth) : "");
+    }
+
+    static std::string comment(const GraphCall& shown) {
+        std::string text = shown.details;
+        const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
+        if (shown.call.interleaved) add("in turn with its neighbours");
+        if (shown.call.unfinished) add("did not return");
+        if (!shown.site.empty()) add("from " + shown.site);
+        return text.empty() ? text : "  /* " + printable(text) + " */";
+    }
+
+    /// Only the next call says whether the last one has callees.
+    void close_down_to(std::uint32_t next_depth) {
+        if (line_.empty()) return;
+        out_.write(std::exchange(line_, {}) + (next_depth > depth_ ? " {" : ";") + comment_ + "\n");
+        while (depth_ > next_depth) out_.write(fmt::format("{:25} | {}}}\n", "", indent(--depth_)));
+    }
+
+    OutputFile& out_;
+    const char* separator_ = "";
+    std::string line_, comment_;
+    std::uint32_t depth_ = 0;
+};
+
+/// Writes a call at a time, as a trace may be too large to hold as JSON.
+class JsonGraph final : public GraphPrinter {
+public:
+    explicit JsonGraph(OutputFile& out) : out_(out) {}
+
+    void begin_thread(const RankTrace& trace, const ThreadTrace& thread) override {
+        thread_ = {{"rank", trace.header.rank}, {"pid", thread.thread.pid}, {"thread", thread.thread.number}};
+    }
+
+    void add(const GraphCall& shown) override {
+        Json row = thread_;
+        row.update(Json{{"name", shown.function.name},
+                        {"kind", kind_name(shown.function.kind)},
+                        {"depth", shown.depth},
+                        {"start_s", shown.start_s},
+                        {"duration_s", static_cast<double>(shown.call.busy_ns) / 1e9},
+                        {"count", shown.call.count},
+                        {"interleaved", shown.call.interleaved},
+                        {"unfinished", shown.call.unfinished},
+                        {"site", shown.site},
+                        {"details", shown.details}});
+        out_.write(std::exchange(before_row_, ",\n  "));
+        out_.write(row.dump(-1, ' ', false, Json::error_handler_t::replace));
+    }
+
+    void finish() override { out_.write("\n]}\n"); }
+
+private:
+    OutputFile& out_;
+    Json thread_;
+    const char* before_row_ = "{\"calls\": [\n  ";
+};
+
+/// A name also matches without its parameters, its place in a stripped file, and its outer scopes.
+bool is_graph_root(const std::string& glob, const std::string& name) {
+    const std::string bare = name.substr(0, name.find_first_of("(?", name.starts_with('(') ? 1 : 0));
+    const std::string word = bare.substr(0, bare.find_last_not_of(' ') + 1);
+    for (const std::string& candidate : {name, word}) {
+        if (candidate == glob || candidate == glob + "_" || fnmatch(glob.c_str(), candidate.c_str(), 0) == 0)
+            return true;
+    }
+    return word.ends_with("::" + glob);
+}
+
+class GraphWalker {
+public:
+    GraphWalker(const GraphOptions& options, const analysis::Selection& selection, GraphPrinter& printer)
+        : options_(options), selection_(selection), printer_(printer) {}
+
+    void add_rank(const RankTrace& trace, std::int64_t start_ns) {
+        std::vector<bool> is_root;
+        for (const analysis::TracedFunction& function : trace.functions) {
+            is_root.push_back(options_.function.empty() || is_graph_root(options_.function, function.name));
+        }
+        for (const ThreadTrace& thread : trace.threads) add_thread(trace, thread, is_root, start_ns);
+    }
+
+    bool has_shown_call() const { return has_shown_call_; }
+
+private:
+    static constexpr std::uint32_t outside = ~std::uint32_t{0};
+
+    void add_thread(const RankTrace& trace, const ThreadTrace& thread, const std::vector<bool>& is_root,
+                    std::int64_t start_ns) {
+        std::uint32_t region_depth = outside, root_depth = outside, skipped_depth = outside;
+        std::uint64_t roots = 0;
+        for (const TracedCall& call : thread.calls) {
+            for (std::uint32_t* depth : {&region_depth, &root_depth, &skipped_depth}) {
+                if (call.depth <= *depth) *depth = outside;
+            }
+            const analysis::TracedFunction& function = trace.functions[call.function];
+            if (region_depth == outside && opens_chosen_region(function)) region_depth = call.depth;
+            if (skipped_depth == outside && (call.hidden || call.busy_ns < options_.min_duration_ns)) {
+                skipped_depth = call.depth;
+            }
+            if (region_depth == outside || skipped_depth != outside) continue;
+            if (root_depth == outside) {
+                if (!is_root[call.function]) continue;
+                if (options_.limit != 0 && roots == options_.limit) return;
+                if (roots++ == 0) printer_.begin_thread(trace, thread);
+                root_depth = call.depth;
+            }
+            if (options_.depth != 0 && call.depth - root_depth >= options_.depth) continue;
+            printer_.add({call, function, call.depth - root_depth, static_cast<double>(start_ns + call.start_ns) / 1e9,
+                          call.site != TracedCall::no_site ? trace.sites[call.site] : "",
+                          format::mpi::describe(thread.payload(call))});
+            has_shown_call_ = true;
+        }
+    }
+
+    bool opens_chosen_region(const analysis::TracedFunction& function) const {
+        return selection_.region.empty() ||
+               (function.kind == format::FunctionKind::region && function.name == selection_.region);
+    }
+
+    const GraphOptions& options_;
+    const analysis::Selection& selection_;
+    GraphPrinter& printer_;
+    bool has_shown_call_ = false;
+};
+
+}  // namespace
+
+void write_function_graph(const analysis::Run& run, const analysis::Selection& selection, const GraphOptions& options,
+                          OutputFile& out) {
+    const analysis::Traces traces(run, selection);
+    analysis::require_traces(traces);
+    TextGraph text(out);
+    JsonGraph json(out);
+    GraphPrinter& printer = options.json ? static_cast<GraphPrinter&>(json) : text;
+    GraphWalker walker(options, selection, printer);
+    analysis::TraceWarnings warnings;
+    std::uint64_t filtered = 0;
+    for (std::size_t index = 0; index < run.files.size(); ++index) {
+        const RankTrace trace = traces.read(index, analysis::TraceDetail::window);
+        warnings.tell(trace);
+        filtered += trace.losses.filtered;
+        walker.add_rank(trace, run.files[index].start_ns);
+    }
+    if (filtered != 0)
+        base::tell(fmt::format("--trace-min-duration and --trace-depth left {} calls out of the timeline", filtered));
+    if (!walker.has_shown_call()) {
+        const std::string what = options.function.empty() ? "call" : "call of " + printable(options.function);
+        throw base::Error("the chosen part of the timeline has no " + what +
+                          "; `mpisample-report calls` lists what was traced");
+    }
+    printer.finish();
+}
+
+}  // namespace mpisample::output
