@@ -1,1 +1,1 @@
-mpisample_room(tracer mpisample_format)
+mpisample_room(tracer mpisample_format mpisample_patch Threads::Threads)

@@ -13,7 +13,7 @@ bool has_usual_shape(const Row& row) {
     for (unsigned number = 0; number < pc_register; ++number) {
         if ((callee_saved_mask >> number & 1U) == 0 && row.kinds[number] != RuleKind::unspecified) return false;
     }
-    return !row.is_signal_frame && row.cfa.kind == CfaRule::Kind::register_offset &&
+    return !row.is_signal_frame && row.cfa.kind == CfaRule::Kind::register_offset && row.cfa.offset > 0 &&
            std::in_range<std::int32_t>(row.cfa.offset) && row.kinds[pc_register] == RuleKind::offset &&
            row.operands[pc_register] == return_address_offset;
 }

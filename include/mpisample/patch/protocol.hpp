@@ -1,0 +1,126 @@
+#pragma once
+
+// What the agent and the wrapper say to each other about one module, over one connection to a Unix socket:
+//
+//   agent:    Topic::plan, then Request
+//   wrapper:  PlanHeader; the end, if nothing is chosen and there are no sites
+//   agent:    Acceptance; the end, if it refuses or there are no sites
+//   wrapper:  the plan's image
+//   agent:    a Result for each site that it refuses, and last one for the whole module
+//
+// Both ends come from one build. Addresses are as the module's file states them.
+
+#include <climits>
+#include <cstddef>
+#include <cstdint>
+
+namespace mpisample::patch {
+
+/// Holds the name of the wrapper's socket, in the abstract namespace.
+constexpr char socket_variable[] = "MPISAMPLE_INTERNAL_PATCH_SOCKET";
+
+enum class Topic : std::uint64_t {
+    plan,
+    too_many_call_sites,  ///< Some calls are counted but not timed. Nothing follows.
+};
+
+struct Request {
+    std::uint64_t headers_hash;  ///< Of the program headers, so that a file replaced since it was loaded is noticed.
+    std::uint64_t is_main_program;
+    char loaded_path[PATH_MAX];  ///< As the loader names it.
+    char real_path[PATH_MAX];
+};
+
+/// Functions that the agent has to see called, whether or not the user chose them.
+enum class Watch : std::uint32_t {
+    none,
+    loader,       ///< The list of modules has changed.
+    catch_block,  ///< An exception has been caught.
+    long_jump,    ///< longjmp is about to leave frames.
+};
+
+/// A stub is this header, an entrance that passes the header's address to the agent, and the function's displaced
+/// instructions. The agent's trampolines rely on the two offsets.
+struct StubHeader {
+    std::uint64_t function;  ///< 0 if it is not timed. The agent replaces any other value with its own name for it.
+    Watch watch;
+    std::uint32_t is_used_by_agent;  ///< Calls that come from the agent itself are not to count.
+};
+constexpr std::size_t stub_entrance_offset = 16;
+constexpr std::size_t stub_body_offset = 32;
+
+/// The length of the jump that replaces a function's first bytes.
+constexpr std::size_t jump_length = 5;
+
+struct Site {
+    std::uint64_t address;
+    std::uint64_t original_hash;  ///< Of the `length` displaced bytes.
+    std::uint32_t length;
+    std::uint32_t stub;  ///< An offset into the code.
+};
+
+/// A place in the code that refers to the module, and so depends on where both are mapped.
+struct Fixup {
+    enum class Kind : std::uint32_t { relative32, absolute64 };
+    std::uint64_t target;  ///< A relative field holds the distance from its own end to here.
+    std::uint32_t offset;
+    Kind kind;
+};
+
+/// From `offset` on, the code does what the module would do at `address`, with `pushed` more bytes on the stack.
+struct Mark {
+    std::uint64_t address;
+    std::uint32_t offset;
+    std::uint32_t pushed;
+};
+
+/// The image is the code, the marks, the sites and the fixups. The code begins with a slot for the agent's entry point.
+struct PlanHeader {
+    std::uint64_t chosen;  ///< Counts the functions that are left alone too.
+    std::uint64_t lowest_target;
+    std::uint64_t highest_target;
+    std::uint32_t code_size;
+    std::uint32_t mark_count;
+    std::uint32_t site_count;
+    std::uint32_t fixup_count;
+
+    std::size_t marks_offset() const { return code_size; }
+    std::size_t sites_offset() const { return marks_offset() + mark_count * sizeof(Mark); }
+    std::size_t fixups_offset() const { return sites_offset() + site_count * sizeof(Site); }
+    std::size_t image_size() const { return fixups_offset() + fixup_count * sizeof(Fixup); }
+};
+
+/// Why a function is left alone.
+enum class Reason : std::uint32_t {
+    none,
+    not_an_entry,
+    too_short,
+    undecodable,
+    jumped_into,
+    loop_at_start,
+    unmovable_instruction,
+    needs_its_caller,
+    indirect_function,
+    used_by_tracer,
+    special_convention,
+    relocated_code,
+    code_changed,
+    no_room_nearby,
+    not_writable,
+    shadow_stack,
+};
+
+struct Acceptance {
+    std::uint64_t place;  ///< The bits of agent::locate() for an address in the module.
+    Reason refusal;
+    std::uint32_t unused;
+};
+
+struct Result {
+    std::uint64_t site;
+    Reason refusal;
+    std::uint32_t unused;
+};
+constexpr std::uint64_t whole_module = UINT64_MAX;
+
+}  // namespace mpisample::patch

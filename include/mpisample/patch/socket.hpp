@@ -1,0 +1,46 @@
+#pragma once
+
+// The stream calls that both ends of protocol.hpp need. They use only libc.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstddef>
+
+namespace mpisample::patch {
+
+inline bool send_all(int socket, const void* data, std::size_t size) {
+    for (std::size_t done = 0; done < size;) {
+        const ssize_t count = send(socket, static_cast<const char*>(data) + done, size - done, MSG_NOSIGNAL);
+        if (count < 0 && errno != EINTR) return false;
+        if (count > 0) done += count;
+    }
+    return true;
+}
+
+inline bool receive_all(int socket, void* data, std::size_t size) {
+    for (std::size_t done = 0; done < size;) {
+        const ssize_t count = recv(socket, static_cast<char*>(data) + done, size - done, 0);
+        if (count == 0 || (count < 0 && errno != EINTR)) return false;
+        if (count > 0) done += count;
+    }
+    return true;
+}
+
+/// Bounds every later call on the socket, so that a stopped peer cannot hold this end for ever.
+inline void set_patience(int socket, time_t seconds) {
+    const timeval patience{seconds, 0};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+}
+
+/// An abstract socket has no permissions, and a plan is code that the program will run.
+inline bool peer_is_same_user(int socket) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+}  // namespace mpisample::patch

@@ -1,0 +1,197 @@
+// What the trampolines call. It must leave the vector registers alone, so it calls libc only in an Excursion.
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "../tracing/machine.hpp"
+#include "modules.hpp"
+#include "mpisample/agent/services.hpp"
+#include "mpisample/agent/tracing.hpp"
+#include "mpisample/patch/protocol.hpp"
+#include "thunks.hpp"
+#include "wrapper_link.hpp"
+
+extern "C" {
+// The linker defines these for each library.
+[[gnu::visibility("hidden")]] extern const char __ehdr_start[];
+[[gnu::visibility("hidden")]] extern const char __etext[];
+}
+
+namespace mpisample::agent::patching {
+namespace {
+
+using tracing::system_call;
+
+/// A thread's timed calls that have not returned, outermost first. They only decide when a call's time ends, never
+/// where the program goes. A signal handler may add and remove calls of its own between any two instructions.
+class HookedCalls {
+public:
+    void push(std::uintptr_t slot, tracing::Call call) {
+        if (depth_ == shallow_capacity && deep_ == nullptr) grow();
+        const std::uint32_t index = depth_;
+        if (index == (deep_ != nullptr ? shallow_capacity + deep_capacity : shallow_capacity)) return;
+        at(index) = {slot, call};
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        depth_ = index + 1;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        at(index) = {slot, call};  // A handler may have used the place before it was claimed.
+    }
+
+    /// Ends the calls whose return address lay below `limit`, down to the first that is not `floor` or above.
+    void end_between(std::uintptr_t floor, std::uintptr_t limit) {
+        while (depth_ > 0 && at(depth_ - 1).slot >= floor && at(depth_ - 1).slot < limit) end_innermost();
+    }
+
+    bool has_call_below(std::uintptr_t limit) { return depth_ > 0 && at(depth_ - 1).slot < limit; }
+
+    /// A tail call counts as nested in its caller. An endless chain of them must not nest for ever, though.
+    void bound_tail_calls(std::uintptr_t slot) {
+        constexpr std::uint32_t longest_chain = 32;
+        if (depth_ >= longest_chain && at(depth_ - longest_chain).slot == slot) end_innermost();
+    }
+
+    /// A child of vfork ends on its parent's thread, whose calls go on.
+    void release() {
+        if (deep_ == nullptr || deep_owner_ != system_call(SYS_gettid)) return;
+        if (depth_ > shallow_capacity) depth_ = shallow_capacity;
+        Entry* const memory = deep_;
+        deep_ = nullptr;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        system_call(SYS_munmap, reinterpret_cast<long>(memory), deep_capacity * sizeof(Entry));
+    }
+
+private:
+    struct Entry {
+        std::uintptr_t slot;
+        tracing::Call call;
+    };
+
+    static constexpr std::uint32_t shallow_capacity = 16;
+    static constexpr std::uint32_t deep_capacity = 1U << 17;  // More than the tracer times.
+
+    Entry& at(std::uint32_t index) {
+        return index < shallow_capacity ? shallow_[index] : deep_[index - shallow_capacity];
+    }
+
+    void end_innermost() {
+        const tracing::Call call = at(depth_ - 1).call;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        --depth_;
+        tracing::leave(call);
+    }
+
+    [[gnu::noinline]] void grow() {
+        const long memory = system_call(SYS_mmap, 0, deep_capacity * sizeof(Entry), PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+        if (memory < 0) return;
+        deep_owner_ = system_call(SYS_gettid);
+        deep_ = reinterpret_cast<Entry*>(memory);
+    }
+
+    std::uint32_t depth_ = 0;
+    long deep_owner_ = 0;
+    Entry* deep_ = nullptr;
+    Entry shallow_[shallow_capacity] = {};
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local HookedCalls hooked_calls;
+
+/// Ends the calls that the stack has retreated from without a return. A signal stack may lie above the thread's own,
+/// and then says nothing about the calls there.
+[[gnu::noinline]] void end_abandoned_calls(std::uintptr_t limit) {
+    stack_t alternate{};
+    system_call(SYS_sigaltstack, 0, reinterpret_cast<long>(&alternate));
+    const auto start = reinterpret_cast<std::uintptr_t>(alternate.ss_sp);
+    const bool is_on_signal_stack = limit - start < alternate.ss_size;
+    if (!is_on_signal_stack) hooked_calls.end_between(start, start + alternate.ss_size);
+    hooked_calls.end_between(is_on_signal_stack ? start : 0, limit);
+}
+
+/// glibc keeps the stack pointer in the seventh word of a jmp_buf, scrambled with the thread's pointer guard.
+std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
+    std::uintptr_t sp = jump_buffer[6];
+    asm("ror $17, %0; xor %%fs:0x30, %0" : "+r"(sp));
+    return sp;
+}
+
+[[gnu::noinline]] void follow_loader() {
+    const tracing::Excursion excursion;
+    patch_new_modules();
+}
+
+[[gnu::noinline]] void notice(patch::Watch watch, std::uintptr_t slot, std::uintptr_t first_argument) {
+    switch (watch) {
+        case patch::Watch::none: return;
+        case patch::Watch::loader: return follow_loader();
+        case patch::Watch::catch_block:
+            if (hooked_calls.has_call_below(slot + 1)) end_abandoned_calls(slot + 1);
+            return;
+        case patch::Watch::long_jump:
+            return end_abandoned_calls(stack_pointer_in(reinterpret_cast<const std::uintptr_t*>(first_argument)));
+    }
+}
+
+[[gnu::noinline]] void end_untimed(tracing::Call call) {
+    static constinit std::atomic<bool> is_reported = false;
+    tracing::leave(call);
+    if (is_reported.exchange(true)) return;
+    const tracing::Excursion excursion;
+    WrapperLink().send(patch::Topic::too_many_call_sites);
+}
+
+bool is_in_agent(std::uintptr_t address) {
+    return address >= reinterpret_cast<std::uintptr_t>(__ehdr_start) &&
+           address < reinterpret_cast<std::uintptr_t>(__etext);
+}
+
+/// Gives the thunk through which the function has to be called, or 0.
+std::uintptr_t begin_call(const patch::StubHeader& stub, std::uintptr_t slot, std::uintptr_t return_address) {
+    // After a tail call from a timed function the return is hooked already, and will end both calls.
+    const bool is_hooked = is_in_thunk(return_address);
+    const std::uintptr_t limit = is_hooked ? slot : slot + 1;
+    if (hooked_calls.has_call_below(limit)) end_abandoned_calls(limit);
+    if (is_hooked) hooked_calls.bound_tail_calls(slot);
+
+    const tracing::Call call = tracing::enter(static_cast<tracing::Function>(stub.function));
+    if (call == tracing::Call::none) return 0;
+    const std::uintptr_t thunk = is_hooked ? 0 : thunk_for(return_address);
+    if (is_hooked || thunk != 0) {
+        hooked_calls.push(slot, call);
+    } else {
+        end_untimed(call);
+    }
+    return thunk;
+}
+
+}  // namespace
+
+extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_entered(const patch::StubHeader* stub,
+                                                                                     const std::uintptr_t* return_slot,
+                                                                                     std::uintptr_t first_argument) {
+    const auto slot = reinterpret_cast<std::uintptr_t>(return_slot);
+    if (stub->watch != patch::Watch::none) [[unlikely]] {
+        notice(stub->watch, slot, first_argument);
+    }
+    if (stub->function == 0 || (stub->is_used_by_agent && is_in_agent(*return_slot))) return 0;
+    return begin_call(*stub, slot, *return_slot);
+}
+
+extern "C" [[gnu::used, gnu::visibility("hidden")]] void mpisample_left(std::uintptr_t slot) {
+    hooked_calls.end_between(0, slot + 1);
+}
+
+}  // namespace mpisample::agent::patching
+
+namespace mpisample::agent {
+
+void tracing::patch_hooks::thread_ending() {
+    patching::hooked_calls.release();
+}
+
+std::uintptr_t hooks::true_return_address(std::uintptr_t /*slot*/, std::uintptr_t value) {
+    return patching::is_in_thunk(value) ? patching::true_return_of(value) : value;
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,154 @@
+#include "modules.hpp"
+
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "../tracing/machine.hpp"
+#include "mpisample/agent/services.hpp"
+#include "mpisample/agent/tracing.hpp"
+#include "mpisample/base/hash.hpp"
+#include "stub_area.hpp"
+#include "thunks.hpp"
+#include "wrapper_link.hpp"
+
+extern "C" [[gnu::visibility("hidden")]] std::uintptr_t mpisample_shadow_stack_pointer();
+
+namespace mpisample::agent::patching {
+namespace {
+
+using patch::Reason;
+
+struct MetModule {
+    const Elf64_Phdr* headers = nullptr;  ///< Tells it from all others that are loaded. Null in a free place.
+    bool is_still_loaded = false;
+    StubArea stubs;
+};
+
+// The loader's lock, which dl_iterate_phdr holds, guards these. The sampler reads the modules without it.
+constinit MetModule met_modules[4096];
+constinit std::atomic<std::size_t> met_count = 0;
+constinit patch::Request plan_request{};
+
+std::span<MetModule> modules_met() {
+    return {met_modules, met_count.load()};
+}
+
+bool holds_address(const dl_phdr_info& module, const void* address) {
+    return std::ranges::any_of(std::span(module.dlpi_phdr, module.dlpi_phnum), [&](const Elf64_Phdr& segment) {
+        const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - module.dlpi_addr - segment.p_vaddr;
+        return segment.p_type == PT_LOAD && offset < segment.p_memsz;
+    });
+}
+
+std::uintptr_t some_code_in(const dl_phdr_info& module) {
+    for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) return module.dlpi_addr + segment.p_vaddr;
+    }
+    return 0;
+}
+
+/// False for a module that has no file: the vDSO.
+bool describe_module(const dl_phdr_info& module, patch::Request& request) {
+    request.is_main_program = module.dlpi_name[0] == '\0';
+    request.headers_hash = base::stable_hash(module.dlpi_phdr, module.dlpi_phnum * sizeof(Elf64_Phdr));
+    const char* path = module.dlpi_name;
+    // A program that was started as an argument of the loader is not /proc/self/exe.
+    if (request.is_main_program) path = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : program_invocation_name;
+    if (realpath(path, request.real_path) == nullptr) request.real_path[0] = '\0';
+    std::strncpy(request.loaded_path, request.is_main_program ? request.real_path : path, PATH_MAX - 1);
+    return !holds_address(module, reinterpret_cast<const void*>(getauxval(AT_SYSINFO_EHDR)));
+}
+
+Reason make_room(const dl_phdr_info& module, const patch::PlanHeader& plan, StubArea& stubs) {
+    if (mpisample_shadow_stack_pointer() != 0) return Reason::shadow_stack;
+    if (!prepare_thunks()) return Reason::not_writable;
+    return stubs.reserve(plan, module.dlpi_addr) ? Reason::none : Reason::no_room_nearby;
+}
+
+void patch_module(const dl_phdr_info& module, StubArea& stubs) {
+    if (holds_address(module, met_modules) || !describe_module(module, plan_request)) return;
+    const WrapperLink link;
+    patch::PlanHeader plan{};
+    if (!link.send(patch::Topic::plan) || !link.send(plan_request) || !link.receive(&plan, sizeof plan)) return;
+    if (plan.chosen == 0 && plan.site_count == 0) return;
+
+    const base::PackedFrame place = locate(some_code_in(module));
+    Reason refusal = plan.site_count != 0 ? make_room(module, plan, stubs) : Reason::none;
+    if (!link.send(patch::Acceptance{place.bits(), refusal, 0}) || refusal != Reason::none || plan.site_count == 0)
+        return;
+    if (!link.receive(stubs.image().data(), stubs.image().size())) return stubs.release();
+
+    for (const patch::Site& site : stubs.sites()) {
+        if (!stubs.is_unchanged(site)) link.send(patch::Result{site.address, Reason::code_changed, 0});
+    }
+    if (!stubs.link(place.module()) || !stubs.install(module)) refusal = Reason::not_writable;
+    link.send(patch::Result{patch::whole_module, refusal, 0});
+}
+
+int mark_loaded(dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
+    const auto known = modules_met();
+    const auto found = std::ranges::find(known, module->dlpi_phdr, &MetModule::headers);
+    if (found != known.end()) found->is_still_loaded = true;
+    return 0;
+}
+
+int meet_if_new(dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
+    const auto known = modules_met();
+    if (std::ranges::count(known, module->dlpi_phdr, &MetModule::headers) != 0) return 0;
+    const std::size_t place = std::ranges::find(known, nullptr, &MetModule::headers) - known.begin();
+    if (place == std::size(met_modules)) return 1;
+    if (place == known.size()) ++met_count;
+    met_modules[place].headers = module->dlpi_phdr;
+    patch_module(*module, met_modules[place].stubs);
+    return 0;
+}
+
+/// Runs once, as a callback, only in order to hold the loader's lock from start to end.
+int update_modules(dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*unused*/) {
+    dl_iterate_phdr(mark_loaded, nullptr);
+    for (MetModule& module : modules_met()) {
+        if (std::exchange(module.is_still_loaded, false)) continue;
+        module.headers = nullptr;
+        module.stubs.release();
+    }
+    dl_iterate_phdr(meet_if_new, nullptr);
+    return 1;
+}
+
+}  // namespace
+
+void patch_new_modules() {
+    dl_iterate_phdr(update_modules, nullptr);
+}
+
+}  // namespace mpisample::agent::patching
+
+namespace mpisample::agent {
+
+void tracing::patch_hooks::process_started() {
+    if (!patching::WrapperLink::is_offered()) return;
+    const Excursion excursion;
+    patching::patch_new_modules();
+}
+
+namespace hooks {
+void leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp);
+}
+
+void hooks::leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp) {
+    if (patching::is_in_thunk(pc)) {
+        if (pc % THUNK_SIZE >= THUNK_JUMP_OFFSET) sp += sizeof pc;
+        pc = patching::true_return_of(pc) - 1;
+        return;
+    }
+    for (const patching::MetModule& module : patching::modules_met()) {
+        if (module.stubs.translate(pc, sp)) return;
+    }
+}
+
+}  // namespace mpisample::agent

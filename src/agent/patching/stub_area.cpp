@@ -1,0 +1,137 @@
+#include "stub_area.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "mpisample/agent/tracing.hpp"
+#include "mpisample/base/hash.hpp"
+
+extern "C" [[gnu::visibility("hidden")]] void mpisample_enter();
+
+namespace mpisample::agent::patching {
+namespace {
+
+constexpr std::intptr_t stub_page_size = 4096;
+
+/// Memory that starts between `first` and `last`, or null. An address given to mmap is only a hint.
+std::uint8_t* map_between(std::intptr_t first, std::intptr_t last, std::intptr_t hint, std::size_t size) {
+    void* memory = mmap(reinterpret_cast<void*>(hint & -stub_page_size), size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return nullptr;
+    const auto address = reinterpret_cast<std::intptr_t>(memory);
+    if (address >= first && address <= last) return static_cast<std::uint8_t*>(memory);
+    munmap(memory, size);
+    return nullptr;
+}
+
+/// Below the module if possible. Above a program lies its heap, so there the search starts from the far end.
+std::uint8_t* map_near(std::intptr_t lowest, std::intptr_t highest, std::intptr_t size) {
+    constexpr std::intptr_t reach = INT32_MAX - stub_page_size;
+    constexpr std::intptr_t stride = 1 << 20;
+    const std::intptr_t first = std::max(highest - reach, stride);
+    const std::intptr_t last = lowest + reach - size;
+    if (first > last) return nullptr;
+    std::uint8_t* memory = map_between(first, last, 0, size);
+    for (std::intptr_t hint = lowest - size - stride; memory == nullptr && hint >= first; hint -= stride) {
+        memory = map_between(first, last, hint, size);
+    }
+    for (std::intptr_t hint = last; memory == nullptr && hint > highest; hint -= stride) {
+        memory = map_between(first, last, hint, size);
+    }
+    return memory;
+}
+
+template <typename Value>
+void store_at(std::uint8_t* place, Value value) {
+    std::memcpy(place, &value, sizeof value);
+}
+
+/// The segment stays executable throughout, for this thread and any other may be running in it.
+bool set_writable(const dl_phdr_info& module, const Elf64_Phdr& segment, bool is_writable) {
+    const std::uintptr_t start = module.dlpi_addr + segment.p_vaddr;
+    const std::uintptr_t page = start & -stub_page_size;
+    const int protection = PROT_READ | PROT_EXEC | (is_writable || (segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0);
+    return mprotect(reinterpret_cast<void*>(page), start + segment.p_memsz - page, protection) == 0;
+}
+
+}  // namespace
+
+bool StubArea::reserve(const patch::PlanHeader& plan, std::uintptr_t bias) {
+    memory_ = map_near(bias + plan.lowest_target, bias + plan.highest_target, plan.image_size());
+    bias_ = bias;
+    if (memory_ != nullptr) plan_ = plan;
+    return memory_ != nullptr;
+}
+
+void StubArea::release() {
+    const StubArea old = std::exchange(*this, {});
+    if (old.memory_ != nullptr) munmap(old.memory_, old.plan_.image_size());
+}
+
+bool StubArea::link(std::uint32_t module) {
+    store_at(memory_, &mpisample_enter);
+    for (const patch::Fixup& fixup : part<patch::Fixup>(plan_.fixups_offset(), plan_.fixup_count)) {
+        std::uint8_t* field = memory_ + fixup.offset;
+        const std::uintptr_t target = bias_ + fixup.target;
+        if (fixup.kind == patch::Fixup::Kind::absolute64) {
+            store_at(field, target);
+        } else {
+            store_at(field, static_cast<std::int32_t>(target - reinterpret_cast<std::uintptr_t>(field + 4)));
+        }
+    }
+    for (const patch::Site& site : sites()) {
+        auto& header = *reinterpret_cast<patch::StubHeader*>(memory_ + site.stub);
+        if (header.function == 0) continue;
+        header.function = static_cast<std::uint64_t>(tracing::function_at({module, site.address}));
+    }
+    return mprotect(memory_, plan_.image_size(), PROT_READ | PROT_EXEC) == 0;
+}
+
+bool StubArea::is_unchanged(const patch::Site& site) const {
+    return base::stable_hash(reinterpret_cast<const void*>(bias_ + site.address), site.length) == site.original_hash;
+}
+
+void StubArea::write_jump(const patch::Site& site) const {
+    auto* entry = reinterpret_cast<std::uint8_t*>(bias_ + site.address);
+    const std::uintptr_t stub = reinterpret_cast<std::uintptr_t>(memory_) + site.stub + patch::stub_entrance_offset;
+    const auto distance = static_cast<std::uint32_t>(stub - (bias_ + site.address + patch::jump_length));
+    const std::uint64_t jump = 0xe9 | std::uint64_t{distance} << 8;
+
+    // One store, so that a thread that is already running sees the old bytes or the new.
+    constexpr std::uintptr_t cache_line = 64;
+    std::uint64_t word = 0;
+    if (site.address % cache_line + sizeof word > cache_line) {
+        std::memcpy(entry, &jump, patch::jump_length);
+        return;
+    }
+    std::memcpy(&word, entry, sizeof word);
+    store_at(entry, (word & ~std::uint64_t{0} << 8 * patch::jump_length) | jump);
+}
+
+bool StubArea::install(const dl_phdr_info& module) const {
+    for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+        if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+        if (!set_writable(module, segment, true)) return false;
+        for (const patch::Site& site : sites()) {
+            if (site.address - segment.p_vaddr < segment.p_memsz && is_unchanged(site)) write_jump(site);
+        }
+        set_writable(module, segment, false);
+    }
+    return true;
+}
+
+bool StubArea::translate(std::uintptr_t& pc, std::uintptr_t& sp) const {
+    const std::uintptr_t offset = pc - reinterpret_cast<std::uintptr_t>(memory_);
+    if (memory_ == nullptr || offset >= plan_.code_size) return false;
+    const auto marks = part<patch::Mark>(plan_.marks_offset(), plan_.mark_count);
+    const auto after = std::ranges::upper_bound(marks, offset, {}, &patch::Mark::offset);
+    if (after == marks.begin()) return false;
+    pc = bias_ + std::prev(after)->address;
+    sp += std::prev(after)->pushed;
+    return true;
+}
+
+}  // namespace mpisample::agent::patching

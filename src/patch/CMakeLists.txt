@@ -1,0 +1,10 @@
+mpisample_room(patch mpisample_base mpisample_elf mpisample_unwind)
+target_include_directories(mpisample_patch PRIVATE ${libdw_INCLUDE_DIRS})
+
+find_package(zydis 4 QUIET)
+if(zydis_FOUND)
+    target_link_libraries(mpisample_patch PRIVATE Zydis::Zydis)
+    target_compile_definitions(mpisample_patch PRIVATE MPISAMPLE_HAVE_ZYDIS)
+else()
+    message(STATUS "Zydis 4 was not found: mpisample will lack --trace and --trace-mpi-internals")
+endif()
