@@ -60,7 +60,8 @@ bool describe_module(const dl_phdr_info& module, patch::Request& request) {
     // A program that was started as an argument of the loader is not /proc/self/exe.
     if (request.is_main_program) path = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : program_invocation_name;
     if (realpath(path, request.real_path) == nullptr) request.real_path[0] = '\0';
-    std::strncpy(request.loaded_path, request.is_main_program ? request.real_path : path, PATH_MAX - 1);
+    if (request.is_main_program) path = request.real_path;
+    std::memcpy(request.loaded_path, path, std::min<std::size_t>(std::strlen(path) + 1, PATH_MAX));
     return !holds_address(module, reinterpret_cast<const void*>(getauxval(AT_SYSINFO_EHDR)));
 }
 
