@@ -82,11 +82,12 @@ public:
             tail_calls_.emplace_back(index, callee);
         }
         if (!findings_[index].has_indirect_jump) return;
-        for (const std::uint64_t table : current_.relative_tables) read_jump_table<std::int32_t>(table, table);
-        for (const std::uint64_t table : current_.absolute_tables) read_jump_table<std::uint64_t>(table, 0);
+        tables_.insert(tables_.end(), current_.tables.begin(), current_.tables.end());
     }
 
     std::vector<Findings> finish() {
+        std::ranges::sort(data_addresses_);
+        for (const JumpTable& table : tables_) read_jump_table(table);
         for (bool has_spread = true; std::exchange(has_spread, false);) {
             for (const auto& [caller, callee] : tail_calls_) {
                 if (!findings_[callee].needs_its_caller || findings_[caller].needs_its_caller) continue;
@@ -97,12 +98,18 @@ public:
     }
 
 private:
+    /// Data that a function with an indirect jump refers to, and so perhaps a table of that jump's targets.
+    struct JumpTable {
+        std::size_t function = 0;
+        std::uint64_t address = 0;
+        bool is_relative = false;
+    };
+
     struct Current {
         std::size_t index = 0;
         bool uses_red_zone = false;
         std::vector<std::size_t> tail_callees;
-        std::set<std::uint64_t> relative_tables;
-        std::set<std::uint64_t> absolute_tables;
+        std::vector<JumpTable> tables;
     };
 
     void read_instruction(const Instruction& instruction) {
@@ -117,12 +124,13 @@ private:
         current_.uses_red_zone |= instruction.base == Base::rsp && instruction.displacement < 0;
         if (instruction.is_lea && instruction.base == Base::rip) {
             note_pointer(instruction.rip_target());
-            current_.relative_tables.insert(instruction.rip_target());
+            data_addresses_.push_back(instruction.rip_target());
+            current_.tables.push_back({current_.index, instruction.rip_target(), true});
         }
         if (image_.header().e_type != ET_EXEC) return;
         if (instruction.immediate != 0) note_pointer(instruction.immediate);
         if (instruction.base == Base::absolute && instruction.is_indexed) {
-            current_.absolute_tables.insert(instruction.displacement);
+            current_.tables.push_back({current_.index, static_cast<std::uint64_t>(instruction.displacement), false});
         }
     }
 
@@ -181,23 +189,23 @@ private:
         findings_[index].is_pointed_at = true;
     }
 
-    /// A table's length is not known, so this reads on while the entries lead to code, up to the next table.
-    /// Reading too much only makes the plan more careful.
-    template <typename Entry>
-    void read_jump_table(std::uint64_t table, std::uint64_t origin) {
-        base::ByteReader entries(image_.bytes_at(table));
-        while (entries.remaining() >= sizeof(Entry)) {
-            const std::uint64_t target = origin + entries.read<Entry>();
+    /// A table's length is not known, so this reads on while the entries lead to code, up to the next address that
+    /// any code takes. Reading too much only makes the plan more careful.
+    void read_jump_table(const JumpTable& table) {
+        const auto next = std::ranges::upper_bound(data_addresses_, table.address);
+        const std::uint64_t size = next == data_addresses_.end() ? UINT64_MAX : *next - table.address;
+        for (base::ByteReader entries(image_.bytes_at(table.address)); entries.position() < size;) {
+            const std::uint64_t target =
+                table.is_relative ? table.address + entries.read<std::int32_t>() : entries.read<std::uint64_t>();
             const std::size_t index = function_holding(functions_, target);
-            if (index == functions_.size()) return;
+            if (!entries.ok() || index == functions_.size()) return;
             if (target != functions_[index].begin) {
                 note_side_entry(index, target);
-            } else if (index == current_.index && origin != 0) {
+            } else if (table.is_relative && index == table.function) {
                 note_side_entry(index, target + 1);
-            } else if (origin != 0) {
+            } else if (table.is_relative) {
                 findings_[index].looks_like_a_part = true;
             }
-            if (origin != 0 && current_.relative_tables.contains(table + entries.position())) return;
         }
     }
 
@@ -207,6 +215,8 @@ private:
     ReturnAddressSlot return_address_;
     std::set<std::uint64_t> caller_dependent_slots_;
     std::vector<std::pair<std::size_t, std::size_t>> tail_calls_;
+    std::vector<JumpTable> tables_;
+    std::vector<std::uint64_t> data_addresses_;
     Current current_;
 };
 
