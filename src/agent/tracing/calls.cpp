@@ -10,6 +10,7 @@
 #include "machine.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/tracing.hpp"
+#include "mpisample/agent/x86_64.hpp"
 #include "mpisample/tracer/ticks.hpp"
 #include "region_calls.hpp"
 
@@ -62,7 +63,7 @@ private:
     const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     if (here + least_signal_frame < reinterpret_cast<std::uintptr_t>(thread.update)) return true;
     stack_t alternate{};
-    system_call(SYS_sigaltstack, 0, reinterpret_cast<long>(&alternate));
+    system_call(SYS_sigaltstack, 0, &alternate);
     // A stack that is disarmed while its handler runs shows as disabled, so a large leap also counts as a handler.
     constexpr std::uintptr_t largest_leap = 64 << 10;
     return (alternate.ss_flags & SS_ONSTACK) != 0 ||
@@ -84,7 +85,7 @@ bool wait_for_wrapper(const shared::Slot& slot) {
     const std::uint64_t consumed = slot.consumed.get();
     for (int naps = 0; naps < most_naps && traced_thread.control->phase.get() != shared::Phase::closed; ++naps) {
         if (slot.consumed.get() != consumed || slot.published.get() == consumed) return true;
-        system_call(SYS_nanosleep, reinterpret_cast<long>(&nap));
+        system_call(SYS_nanosleep, &nap);
     }
     return false;
 }
@@ -209,7 +210,7 @@ void forked() {
     tracing::TracedThread& thread = tracing::traced_thread;
     if (thread.is_attached()) {
         // Either the child has traced a call already, or the kernel is too old to wipe the mark.
-        if (thread.expected_mark == tracing::system_call(SYS_getpid)) {
+        if (thread.expected_mark == system_call(SYS_getpid)) {
             thread.owner->serial = thread_serial();
         } else {
             tracing::process_mark() = 0;
@@ -222,7 +223,7 @@ void thread_ending() {
     if (tracing::patch_hooks::thread_ending != nullptr) tracing::patch_hooks::thread_ending();
     tracing::TracedThread& thread = tracing::traced_thread;
     // A child of vfork runs on its parent's thread, whose calls go on.
-    if (!thread.is_attached() || thread.expected_mark != tracing::system_call(SYS_getpid)) return;
+    if (!thread.is_attached() || thread.expected_mark != system_call(SYS_getpid)) return;
     if (!tracing::may_update(thread)) return;
     const tracing::Update update(thread);
     thread.tree.end_thread(thread.now());

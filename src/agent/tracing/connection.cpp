@@ -8,6 +8,7 @@
 
 #include "machine.hpp"
 #include "mpisample/agent/services.hpp"
+#include "mpisample/agent/x86_64.hpp"
 
 namespace mpisample::agent::tracing {
 namespace {
@@ -23,10 +24,6 @@ constinit std::atomic<bool> control_is_unreachable = false;
 // A thread may make traced calls until its very end, so it cannot unmap its slot. The next owner uses the mapping.
 constinit Slot* mapped_slots[tracer::shared::max_threads] = {};
 
-long address_of(const void* pointer) {
-    return reinterpret_cast<long>(pointer);
-}
-
 void* map_memory(std::size_t size, int flags, long fd, std::uint64_t offset) {
     const long address = system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, flags, fd, offset);
     return address < 0 ? nullptr : reinterpret_cast<void*>(address);
@@ -39,9 +36,9 @@ long open_trace_memory() {
     char path[64] = {}, target[96] = {};
     if (space == nullptr || space - value >= long{sizeof path}) return -1;
     std::memcpy(path, value, space - value);
-    system_call(SYS_readlink, address_of(path), address_of(target), sizeof target - 1);
+    system_call(SYS_readlink, path, target, sizeof target - 1);
     if (std::strcmp(target, space + 1) != 0) return -1;
-    return system_call(SYS_open, address_of(path), O_RDWR | O_CLOEXEC);
+    return system_call(SYS_open, path, O_RDWR | O_CLOEXEC);
 }
 
 void* map_trace_memory(std::uint64_t offset, std::size_t size) {
@@ -49,7 +46,7 @@ void* map_trace_memory(std::uint64_t offset, std::size_t size) {
     if (fd < 0) return nullptr;
     void* memory = map_memory(size, MAP_SHARED, fd, offset);
     system_call(SYS_close, fd);
-    if (memory != nullptr) system_call(SYS_madvise, address_of(memory), size, MADV_DONTDUMP);
+    if (memory != nullptr) system_call(SYS_madvise, memory, size, MADV_DONTDUMP);
     return memory;
 }
 
@@ -58,14 +55,14 @@ template <typename Value>
 void keep_first(std::atomic<Value*>& kept, void* memory) {
     Value* none = nullptr;
     if (!kept.compare_exchange_strong(none, static_cast<Value*>(memory))) {
-        system_call(SYS_munmap, address_of(memory), sizeof(Value));
+        system_call(SYS_munmap, memory, sizeof(Value));
     }
 }
 
 bool map_process_mark() {
     void* page = map_memory(sizeof(std::uint32_t), MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == nullptr) return false;
-    system_call(SYS_madvise, address_of(page), sizeof(std::uint32_t), MADV_WIPEONFORK);
+    system_call(SYS_madvise, page, sizeof(std::uint32_t), MADV_WIPEONFORK);
     keep_first(mapped_mark, page);
     return true;
 }
@@ -115,7 +112,7 @@ ClaimedSlot claim_slot(Control& control, std::uint32_t serial) {
         }
         // Unlike gettid(), this names the thread as the wrapper's /proc does, also from another pid namespace.
         std::memset(owner.task, 0, sizeof owner.task);
-        system_call(SYS_readlink, address_of("/proc/thread-self"), address_of(owner.task), sizeof owner.task - 1);
+        system_call(SYS_readlink, "/proc/thread-self", owner.task, sizeof owner.task - 1);
         owner.serial = serial;
         owner.state = SlotState::active;
         raise_to(control.slots_used, index + 1);

@@ -7,6 +7,9 @@
 #include <cerrno>
 #include <csignal>
 
+#include "mpisample/agent/triggers.hpp"
+#include "mpisample/agent/x86_64.hpp"
+
 namespace mpisample::agent::tracing {
 namespace {
 
@@ -42,9 +45,10 @@ Excursion::Excursion() {
     } else {
         asm volatile("fxsave64 %0" : "=m"(registers_) : : "memory");
     }
-    const unsigned long blocked = ~faults;
-    system_call(SYS_rt_sigprocmask, SIG_BLOCK, reinterpret_cast<long>(&blocked), reinterpret_cast<long>(&signal_mask_),
-                sizeof blocked);
+    const unsigned long blocked = ~(faults | signal_bit(sampling_signal));
+    unsigned long before = 0;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
+    newly_blocked_ = blocked & ~before;
     nested_ = under_way_;
     under_way_ = true;
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -55,7 +59,7 @@ Excursion::~Excursion() {
     errno = errno_;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     under_way_ = nested_;
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&signal_mask_), 0, sizeof signal_mask_);
+    system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &newly_blocked_, 0, sizeof newly_blocked_);
     if (has_xsave()) {
         asm volatile("xrstor64 %0" : : "m"(registers_), "a"(up_to_avx512), "d"(0) : "memory");
     } else {
