@@ -83,14 +83,21 @@ std::vector<Candidate> gather_candidates(const std::vector<std::string>& paths, 
     return candidates;
 }
 
-/// Gives the first readable header, which all shards agree on. A shard opens the files of others only if it needs
-/// the run's clock, since N shards would otherwise open every file N times.
-std::optional<format::Header> open_candidates(std::vector<Candidate>& candidates, const Selection& selection) {
-    std::optional<format::Header> first;
-    for (auto candidate = candidates.begin(); !first && candidate != candidates.end(); ++candidate) {
-        candidate->open();
-        if (const auto& preview = candidate->preview) first = preview->header;
+std::optional<format::Header> first_header(std::vector<Candidate>& candidates, const base::RankList& ranks) {
+    for (Candidate& candidate : candidates) {
+        if (const auto& named = candidate.found.named_rank; named && !ranks.contains(*named)) continue;
+        candidate.open();
+        if (const auto& preview = candidate.preview; preview && ranks.contains(preview->header.rank))
+            return preview->header;
     }
+    return std::nullopt;
+}
+
+/// Gives the header of the lowest chosen rank, which all shards agree on. A shard opens the files of others only if
+/// it needs the run's clock, since N shards would otherwise open every file N times.
+std::optional<format::Header> open_candidates(std::vector<Candidate>& candidates, const Selection& selection) {
+    std::optional<format::Header> first = first_header(candidates, selection.ranks);
+    if (!first) first = first_header(candidates, {});
     for_each_index(candidates.size(), selection.jobs, "finding ranks", [&](std::size_t index, unsigned) {
         Candidate& candidate = candidates[index];
         if (candidate.in_shard || selection.has_window() || !candidate.found.named_rank) candidate.open();

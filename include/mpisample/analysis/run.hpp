@@ -20,7 +20,7 @@ struct RunFile {
 
 /// The run's clock counts nanoseconds from the start of its earliest rank, chosen or not, by the hosts' own clocks.
 struct Run {
-    format::Header header;  ///< That of the lowest rank. All weights are rescaled to its period.
+    format::Header header;  ///< That of the lowest chosen rank. All weights are rescaled to its period.
     std::int64_t start_unix_ns = 0;
     std::vector<RunFile> files;        ///< Those of the chosen ranks, by rank. Two may claim the same rank.
     std::vector<std::string> folders;  ///< Where the recorder kept binaries.

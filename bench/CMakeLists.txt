@@ -1,0 +1,2 @@
+add_executable(multiply_run multiply_run.cpp)
+target_link_libraries(multiply_run PRIVATE mpisample_output)
