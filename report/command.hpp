@@ -41,5 +41,6 @@ void add_html_command(CLI::App& app);
 void add_calls_command(CLI::App& app);
 void add_graph_command(CLI::App& app);
 void add_export_command(CLI::App& app);
+void add_messages_command(CLI::App& app);
 
 }  // namespace mpisample::report

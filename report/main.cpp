@@ -24,6 +24,7 @@ void add_commands(CLI::App& app) {
     app.require_subcommand(1);
     add_calls_command(app);
     add_graph_command(app);
+    add_messages_command(app);
 }
 
 /// The arguments, last first as CLI11 takes them, with `summary` put in where no subcommand is named.

@@ -88,7 +88,7 @@ bool decode(std::span<const std::uint8_t> bytes, Payload& payload) {
         base::ByteReader item(items.take(items.read<std::uint8_t>()));
         if (kind == Kind::members) {
             if (const MemberRun run = read_member_run(item); item.ok()) payload.members.push_back(run);
-        } else if (kind <= Kind::unrecorded_receives) {
+        } else if (kind <= Kind::lost_count) {
             if (const Event event = read_mpi_event(kind, item); item.ok()) payload.events.push_back(event);
         }
         if (!item.ok()) return false;

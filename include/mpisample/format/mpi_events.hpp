@@ -35,6 +35,7 @@ enum class Kind : std::uint8_t {
     cancelled = 9,
     unrecorded_sends = 10,  ///< `bytes` is the number of messages that passed while tracing was off.
     unrecorded_receives = 11,
+    lost_count = 12,  ///< Not all messages from `serial` on were counted, so they cannot be matched.
 };
 
 enum class Collective : std::uint8_t {

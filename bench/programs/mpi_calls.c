@@ -1,0 +1,43 @@
+// Usage: mpi_calls poll|message|collective CALLS, or mpi_calls second.
+// Prints the nanoseconds that one MPI call takes on a single rank, where there is nobody to wait for.
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void poll_once(void) {
+    int found;
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void send_to_self(int tag) {
+    int out = 0, in;
+    MPI_Request requests[2];
+    MPI_Irecv(&in, 1, MPI_INT, 0, tag, MPI_COMM_WORLD, &requests[0]);
+    MPI_Isend(&out, 1, MPI_INT, 0, tag, MPI_COMM_WORLD, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void reduce_once(void) {
+    double out = 1, in;
+    MPI_Allreduce(&out, &in, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+int main(int argc, char** argv) {
+    MPI_Init(&argc, &argv);
+    const char* kind = argc > 1 ? argv[1] : "";
+    long calls = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    const double start = MPI_Wtime();
+    if (strcmp(kind, "poll") == 0) {
+        for (long i = 0; i < calls; ++i) poll_once();
+    } else if (strcmp(kind, "message") == 0) {
+        for (long i = 0; i < calls; i += 3) send_to_self((int)(i % 100));
+    } else if (strcmp(kind, "collective") == 0) {
+        for (long i = 0; i < calls; ++i) reduce_once();
+    } else {
+        for (calls = 0; MPI_Wtime() < start + 1; calls += 2) poll_once();
+    }
+    printf("%.2f\n", (MPI_Wtime() - start) * 1e9 / (double)calls);
+    return MPI_Finalize();
+}

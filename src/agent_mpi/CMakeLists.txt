@@ -1,0 +1,5 @@
+include(generate.cmake)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+mpisample_agent_library(mpisample-agent-mpi ${sources} stubs_x86_64.S)
+target_include_directories(mpisample-agent-mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(mpisample-agent-mpi PRIVATE MPISAMPLE_MPI_SYMBOL_COUNT=${symbol_count})

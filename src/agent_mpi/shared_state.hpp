@@ -1,0 +1,48 @@
+#pragma once
+
+// Guards the wrappers' tables, at no cost where MPI lets only one thread in at a time.
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace mpisample::agent_mpi {
+
+/// True unless MPI_Init is known to have granted less than MPI_THREAD_MULTIPLE.
+inline constinit std::atomic<bool> calls_may_overlap = true;
+
+/// Never call MPI while holding it: MPI may hold its own lock when it calls back into the program.
+class TableLock {
+public:
+    TableLock() : held_(calls_may_overlap.load(std::memory_order_relaxed)) {
+        if (held_) pthread_mutex_lock(&mutex_);
+    }
+    TableLock(const TableLock&) = delete;
+    TableLock& operator=(const TableLock&) = delete;
+    ~TableLock() {
+        if (held_) pthread_mutex_unlock(&mutex_);
+    }
+
+private:
+    static inline pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+    bool held_;
+};
+
+/// Numbers the operations of the process in the order of their posting.
+class Serial {
+public:
+    static std::uint64_t latest() { return latest_.load(std::memory_order_relaxed); }
+
+    static std::uint64_t next() {
+        if (calls_may_overlap.load(std::memory_order_relaxed)) return ++latest_;
+        const std::uint64_t serial = latest() + 1;
+        latest_.store(serial, std::memory_order_relaxed);
+        return serial;
+    }
+
+private:
+    static inline constinit std::atomic<std::uint64_t> latest_ = 0;
+};
+
+}  // namespace mpisample::agent_mpi

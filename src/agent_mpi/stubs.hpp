@@ -1,0 +1,52 @@
+#pragma once
+
+// The seam to the assembly code. No MPI function takes more than 16 arguments or a floating-point one, so one routine
+// can pass on the arguments of any of them, in any language, without knowing its prototype.
+
+#include <unwind.h>
+
+#include <cstdint>
+
+namespace mpisample::agent_mpi {
+
+using Word = std::uintptr_t;
+
+/// Comes back in both result registers, so it carries an integer, a handle or the double of MPI_Wtime.
+struct Result {
+    Word integer;
+    double real;
+};
+
+enum class Binding : std::uint16_t { c = 0, fortran = 1 };
+
+/// One exported name. Its text follows it in memory.
+struct Symbol {
+    std::uint16_t index;
+    std::uint16_t function;
+    Binding binding;
+
+    const char* name() const { return reinterpret_cast<const char*>(this + 1); }
+};
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+
+/// The entry points lie between these two.
+void mpisample_mpi_entries_begin();
+void mpisample_mpi_entries_end();
+
+/// Every entry point calls this. `return_slot` holds the caller's return address.
+Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word* return_slot);
+
+Result mpisample_mpi_invoke(void* target, const Word* arguments);
+
+/// The same, but an exception that passes through calls mpisample_mpi_personality(), which needs no C++ runtime.
+Result mpisample_mpi_invoke_outermost(void* target, const Word* arguments);
+_Unwind_Reason_Code mpisample_mpi_personality(int version, _Unwind_Action actions);
+
+/// The stack pointer that a longjmp to this buffer restores.
+Word mpisample_mpi_jump_target(const void* jump_buffer);
+}
+#pragma GCC visibility pop
+
+}  // namespace mpisample::agent_mpi

@@ -1,0 +1,99 @@
+// All that the MPI wrappers know about x86-64. stubs.hpp describes these functions.
+
+    .set c, 0
+    .set fortran, 1
+
+// An entry point, and the Symbol that describes it.
+.macro entry name, index, function, binding
+    .section .rodata
+    .balign 2
+1:  .short \index, \function, \binding
+    .asciz "\name"
+    .text
+    .globl \name
+    .type \name, @function
+\name:
+    lea 1b(%rip), %r11
+    jmp common_entry
+    .size \name, . - \name
+.endm
+
+.macro internal name
+    .globl \name
+    .hidden \name
+    .type \name, @function
+    .balign 16
+\name:
+.endm
+
+.macro push_word source
+    pushq \source
+    .cfi_adjust_cfa_offset 8
+.endm
+
+    .text
+internal mpisample_mpi_entries_begin
+    .cfi_startproc
+#include "symbols.inc"
+    .cfi_endproc
+internal mpisample_mpi_entries_end
+
+// Lays the arguments out as one array: six from registers, ten from the caller's stack.
+common_entry:
+    .cfi_startproc
+    push_word %rax
+    .rept 10
+    push_word 88(%rsp)
+    .endr
+    .irp register, r9, r8, rcx, rdx, rsi, rdi
+    push_word %\register
+    .endr
+    mov %rsp, %rdi
+    mov %r11, %rsi
+    lea 136(%rsp), %rdx
+    call mpisample_mpi_dispatch
+    add $136, %rsp
+    .cfi_adjust_cfa_offset -136
+    ret
+    .cfi_endproc
+
+.macro invoker name, personality
+internal \name
+    .cfi_startproc
+    .ifnb \personality
+    .cfi_personality 0x1b, \personality  // DW_EH_PE_pcrel | DW_EH_PE_sdata4
+    .endif
+    push_word %rax
+    mov %rdi, %r11
+    mov %rsi, %r10
+    .irp offset, 120, 112, 104, 96, 88, 80, 72, 64, 56, 48
+    push_word \offset(%r10)
+    .endr
+    mov (%r10), %rdi
+    mov 8(%r10), %rsi
+    mov 16(%r10), %rdx
+    mov 24(%r10), %rcx
+    mov 32(%r10), %r8
+    mov 40(%r10), %r9
+    xor %eax, %eax  // MPI_Pcontrol is variadic: no vector arguments.
+    call *%r11
+    add $88, %rsp
+    .cfi_adjust_cfa_offset -88
+    ret
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+invoker mpisample_mpi_invoke
+invoker mpisample_mpi_invoke_outermost, mpisample_mpi_personality
+
+// glibc keeps the stack pointer in the seventh word, XORed with the thread's pointer guard and rotated.
+internal mpisample_mpi_jump_target
+    .cfi_startproc
+    mov 48(%rdi), %rax
+    ror $17, %rax
+    xor %fs:0x30, %rax
+    ret
+    .cfi_endproc
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,108 @@
+#include <fcntl.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <span>
+
+#include "array.hpp"
+#include "linkage.hpp"
+
+namespace mpisample::agent_mpi {
+namespace {
+
+struct WeakReference {
+    void** slot;
+    const char* name;
+};
+
+struct Relocations {
+    std::span<const ElfW(Rela)> entries;
+    const ElfW(Sym) * symbols = nullptr;
+    const char* names = nullptr;
+};
+
+Relocations read_dynamic_section(Word bias, const ElfW(Dyn) * entry) {
+    // glibc relocates these pointers unless the section is read-only.
+    const auto address = [bias](Word value) { return value < bias ? value + bias : value; };
+    Relocations found;
+    const ElfW(Rela)* first = nullptr;
+    std::size_t count = 0;
+    std::size_t without_symbol = 0;
+    for (; entry->d_tag != DT_NULL; ++entry) {
+        const Word value = entry->d_un.d_val;
+        if (entry->d_tag == DT_RELA) first = reinterpret_cast<const ElfW(Rela)*>(address(value));
+        if (entry->d_tag == DT_RELASZ) count = value / sizeof *first;
+        if (entry->d_tag == DT_RELACOUNT) without_symbol = value;
+        if (entry->d_tag == DT_SYMTAB) found.symbols = reinterpret_cast<const ElfW(Sym)*>(address(value));
+        if (entry->d_tag == DT_STRTAB) found.names = reinterpret_cast<const char*>(address(value));
+    }
+    if (first != nullptr && without_symbol < count) found.entries = {first + without_symbol, first + count};
+    return found;
+}
+
+struct WeakSearch {
+    Array<WeakReference, 1> found;
+    std::size_t count = 0;  ///< May exceed the room in `found`.
+};
+
+int collect_weak_references(dl_phdr_info* library, std::size_t /*size*/, void* data) {
+    auto& search = *static_cast<WeakSearch*>(data);
+    for (const ElfW(Phdr) & segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+        if (segment.p_type != PT_DYNAMIC) continue;
+        const Word bias = library->dlpi_addr;
+        const Relocations table = read_dynamic_section(bias, reinterpret_cast<ElfW(Dyn)*>(bias + segment.p_vaddr));
+        for (const ElfW(Rela) & relocation : table.entries) {
+            const ElfW(Sym)& symbol = table.symbols[ELF64_R_SYM(relocation.r_info)];
+            if (ELF64_ST_BIND(symbol.st_info) != STB_WEAK || symbol.st_shndx != SHN_UNDEF) continue;
+            auto** const slot = reinterpret_cast<void**>(bias + relocation.r_offset);
+            if (!is_entry_point(*slot)) continue;
+            if (search.count < search.found.size()) search.found[search.count] = {slot, table.names + symbol.st_name};
+            ++search.count;
+        }
+    }
+    return 0;
+}
+
+bool libraries_were_added() {
+    static constinit std::atomic<unsigned long long> seen = 0;
+    const auto compare = [](dl_phdr_info* library, std::size_t, void*) {
+        return seen.exchange(library->dlpi_adds) != library->dlpi_adds ? 1 : -1;
+    };
+    return dl_iterate_phdr(compare, nullptr) == 1;
+}
+
+/// The slot is usually read-only by now. Writing through the kernel leaves its protection as it is.
+bool clear_slot(void** slot) {
+    const int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (memory < 0) return false;
+    const Word null = 0;
+    const bool written = pwrite(memory, &null, sizeof null, reinterpret_cast<off_t>(slot)) == sizeof null;
+    close(memory);
+    return written;
+}
+
+[[gnu::constructor]] void clear_references_at_start() {
+    clear_unmet_weak_references();
+}
+
+}  // namespace
+
+void clear_unmet_weak_references() {
+    if (!libraries_were_added()) return;
+    const int saved_errno = errno;
+    WeakSearch search;
+    dl_iterate_phdr(collect_weak_references, &search);
+    if (search.count > 0 && search.found.allocate(search.count)) {
+        search.count = 0;
+        dl_iterate_phdr(collect_weak_references, &search);
+        for (std::size_t i = 0; i < search.count && i < search.found.size(); ++i) {
+            const auto [slot, name] = search.found[i];
+            if (find_in_scope_of(reinterpret_cast<Word>(slot), name) == nullptr && !clear_slot(slot)) break;
+        }
+    }
+    errno = saved_errno;
+}
+
+}  // namespace mpisample::agent_mpi

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "endpoints.hpp"
+
+namespace mpisample::analysis {
+
+using RanksByNumber = std::unordered_map<std::int64_t, const MessageMatcher::Rank*>;
+
+/// A call that waited for one or more sends to begin, and the last of them.
+struct LateMessage {
+    const MessageMatcher::Rank* sender = nullptr;
+    const Endpoint* send = nullptr;
+    const Endpoint* wait = nullptr;
+    std::int64_t wait_ns = 0;
+};
+
+/// Pairs a rank's receives with their sends. Adds to `received`, `matched` and the clock figures of the counts.
+std::vector<LateMessage> match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks,
+                                        MessageCounts& counts);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <bit>
+
+#include "matching.hpp"
+#include "mpisample/analysis/parallel.hpp"
+#include "mpisample/base/error.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+using LateBySender = std::map<std::uint32_t, Lateness>;
+using LateByPlaces = std::map<std::pair<CallPlace, CallPlace>, LateBySender>;
+
+/// Ranks come in rising order and their sends by receiver, so the pairs come out sorted.
+void add_sends(const MessageMatcher::Rank& rank, MessageSummary& summary) {
+    for (const Endpoint& send : rank.sends) {
+        if (send.is_gap()) summary.counts.unrecorded += send.bytes;
+        if (send.is_gap() || !send.chosen) continue;
+        const Traffic message{1, send.bytes};
+        summary.counts.sent.add(message);
+        const std::size_t size_class = std::bit_width(send.bytes);
+        if (summary.sizes.size() <= size_class) summary.sizes.resize(size_class + 1);
+        summary.sizes[size_class].add(message);
+
+        if (send.peer < 0) continue;
+        const auto receiver = static_cast<std::uint32_t>(send.peer);
+        auto& pairs = summary.pairs;
+        if (pairs.empty() || pairs.back().sender != rank.rank || pairs.back().receiver != receiver) {
+            pairs.push_back({rank.rank, receiver});
+        }
+        pairs.back().messages.add(message);
+    }
+}
+
+auto pair_key(const RankPair& pair) {
+    return std::pair(pair.sender, pair.receiver);
+}
+
+/// A pair is new where the wait lies within the selection and none of the sends does.
+void add_late_pairs(const LateBySender& late, std::uint32_t receiver, std::vector<RankPair>& pairs,
+                    std::vector<RankPair>& new_pairs) {
+    for (const auto& [sender, lateness] : late) {
+        const auto found = std::ranges::equal_range(pairs, std::pair(sender, receiver), {}, pair_key);
+        (found.empty() ? new_pairs.emplace_back(RankPair{sender, receiver}) : found.front()).late.add(lateness);
+    }
+}
+
+LateBySender add_late_places(const std::vector<LateMessage>& messages, const MessageMatcher::Rank& receiver,
+                             LateByPlaces& by_places) {
+    std::map<std::tuple<const MessageMatcher::Rank*, std::uint32_t, std::uint32_t>, Lateness> by_index;
+    for (const LateMessage& message : messages) {
+        by_index[{message.sender, message.send->place, message.wait->place}].add({1, message.wait_ns});
+    }
+    LateBySender by_sender;
+    for (const auto& [key, lateness] : by_index) {
+        const auto& [sender, send_place, wait_place] = key;
+        by_places[{sender->places[send_place], receiver.places[wait_place]}][sender->rank].add(lateness);
+        by_sender[sender->rank].add(lateness);
+    }
+    return by_sender;
+}
+
+std::vector<LateSender> rank_late_senders(const LateByPlaces& by_places) {
+    std::vector<LateSender> rows;
+    for (const auto& [places, by_sender] : by_places) {
+        LateSender& row = rows.emplace_back(LateSender{places.first, places.second});
+        for (const auto& [sender, lateness] : by_sender) row.late.add(lateness);
+        const auto worst = std::ranges::max_element(by_sender, {}, [](const auto& one) { return one.second.wait_ns; });
+        row.worst_sender = worst->first;
+        row.worst_sender_wait_ns = worst->second.wait_ns;
+    }
+    std::ranges::stable_sort(rows, {}, [](const LateSender& row) { return -row.late.wait_ns; });
+    return rows;
+}
+
+std::vector<CollectiveTraffic> sum_collectives(const std::vector<const MessageMatcher::Rank*>& ranks) {
+    std::map<std::string, CollectiveTraffic> by_name;
+    for (const MessageMatcher::Rank* rank : ranks) {
+        for (const auto& [function, part] : rank->collectives) {
+            CollectiveTraffic& total = by_name[function];
+            total = {function, total.calls + part.calls, total.bytes_out + part.bytes_out,
+                     total.bytes_in + part.bytes_in};
+        }
+    }
+    std::vector<CollectiveTraffic> rows;
+    rows.reserve(by_name.size());
+    for (auto& [function, total] : by_name) rows.push_back(std::move(total));
+    std::ranges::stable_sort(rows, std::greater{}, &CollectiveTraffic::bytes_out);
+    return rows;
+}
+
+}  // namespace
+
+MessageMatcher::MessageMatcher(std::size_t files, const Selection& selection) : selection_(selection), ranks_(files) {}
+
+MessageMatcher::~MessageMatcher() = default;
+
+void MessageMatcher::add(std::size_t index, const RankTrace& trace, std::int64_t start_ns) {
+    ranks_[index] = find_endpoints(trace, start_ns, selection_);
+}
+
+MessageSummary MessageMatcher::summarize() const {
+    RanksByNumber by_number;
+    std::vector<const Rank*> ranks;
+    for (const Rank& rank : ranks_) {
+        if (rank.has_mpi_calls && by_number.emplace(rank.rank, &rank).second) ranks.push_back(&rank);
+    }
+    std::ranges::sort(ranks, {}, &Rank::rank);
+
+    MessageSummary summary;
+    summary.ranks = ranks.size();
+    summary.collectives = sum_collectives(ranks);
+    for (const Rank* rank : ranks) {
+        add_sends(*rank, summary);
+        for (const auto& [target, pair] : rank->one_sided) summary.one_sided.push_back(pair);
+        summary.counts.ranks_with_losses += rank->has_losses ? 1 : 0;
+    }
+
+    LateByPlaces by_places;
+    std::vector<RankPair> new_pairs;
+    for (const Rank* rank : ranks) {
+        const LateBySender late = add_late_places(match_receives(*rank, by_number, summary.counts), *rank, by_places);
+        add_late_pairs(late, rank->rank, summary.pairs, new_pairs);
+    }
+    summary.pairs.insert(summary.pairs.end(), new_pairs.begin(), new_pairs.end());
+    if (!new_pairs.empty()) std::ranges::sort(summary.pairs, {}, pair_key);
+    summary.late_senders = rank_late_senders(by_places);
+    return summary;
+}
+
+MessageSummary summarize_messages(const Run& run, const Selection& selection) {
+    Selection every_thread = selection;
+    every_thread.threads = ThreadChoice::all;
+    const Traces traces(run, every_thread);
+    MessageMatcher matcher(run.files.size(), selection);
+    for_each_index(run.files.size(), selection.jobs, "reading messages", [&](std::size_t index, unsigned /*worker*/) {
+        matcher.add(index, traces.read(index), run.files[index].start_ns);
+    });
+    MessageSummary summary = matcher.summarize();
+    if (summary.ranks == 0) throw base::Error("this run has no traced MPI calls; record it with --trace-mpi");
+    return summary;
+}
+
+}  // namespace mpisample::analysis

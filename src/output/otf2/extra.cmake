@@ -1,0 +1,13 @@
+option(MPISAMPLE_OTF2 "Export to OTF2 if libotf2 is found" ON)
+if(MPISAMPLE_OTF2)
+    pkg_check_modules(otf2 IMPORTED_TARGET otf2>=3.0)
+endif()
+
+if(MPISAMPLE_OTF2 AND otf2_FOUND)
+    target_link_libraries(mpisample_output PRIVATE PkgConfig::otf2)
+    set(unused_sources otf2/otf2_absent.cpp)
+else()
+    message(STATUS "Without libotf2 3.0 or later, mpisample-report will not export to OTF2")
+    set(unused_sources otf2/otf2_archive.cpp otf2/otf2_definitions.cpp otf2/otf2_events.cpp otf2/otf2_export.cpp)
+endif()
+set_source_files_properties(${unused_sources} PROPERTIES HEADER_FILE_ONLY ON)

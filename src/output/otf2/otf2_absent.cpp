@@ -1,0 +1,13 @@
+#include "mpisample/base/error.hpp"
+#include "mpisample/output/otf2.hpp"
+
+namespace mpisample::output {
+
+void export_otf2(const analysis::Run& /*run*/, const analysis::Selection& /*selection*/,
+                 const std::string& /*folder*/) {
+    throw base::Error(
+        "this build cannot write OTF2; install libotf2 3.0 or later (Debian: libopen-trace-format2-dev) and build "
+        "mpisample again, or use --format perfetto");
+}
+
+}  // namespace mpisample::output

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "mpisample/analysis/selection.hpp"
+#include "otf2_definitions.hpp"
+
+namespace mpisample::output::otf2 {
+
+/// Writes the events of a rank's threads, and defines all that they refer to. `start_ns` is the trace's start on the
+/// run's clock. Gives the number of messages and collectives that OTF2 has no terms for.
+std::uint64_t write_rank(OTF2_Archive* archive, Definitions& definitions, const analysis::RankTrace& trace,
+                         std::int64_t start_ns, const analysis::Selection& selection);
+
+}  // namespace mpisample::output::otf2
