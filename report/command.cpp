@@ -1,5 +1,8 @@
 #include "command.hpp"
 
+#include <unistd.h>
+
+#include "mpisample/base/error.hpp"
 #include "mpisample/output/output_file.hpp"
 
 namespace mpisample::report {
@@ -8,6 +11,10 @@ void CommonOptions::print(std::string_view text) const {
     output::OutputFile file(output);
     file.write(text);
     file.commit();
+}
+
+void CommonOptions::refuse_terminal() const {
+    if (output.empty() && isatty(STDOUT_FILENO) != 0) throw base::UsageError("name a file for the result with -o");
 }
 
 void add_sample_options(CLI::App& command, CommonOptions& options) {
@@ -23,6 +30,13 @@ void add_input_options(CLI::App& command, CommonOptions& options) {
 void add_table_options(CLI::App& command, CommonOptions& options) {
     command.add_flag("--json", options.json, "Write JSON instead of text");
     add_input_options(command, options);
+}
+
+void add_top_option(CLI::App& command, std::size_t& rows) {
+    command.add_option("--top", rows, "The rows of each table; JSON has them all")
+        ->check(CLI::Range(1, 1'000'000).description(""))
+        ->type_name("N")
+        ->capture_default_str();
 }
 
 }  // namespace mpisample::report

@@ -22,6 +22,9 @@ struct CommonOptions {
 
     /// Writes the whole result to where -o says.
     void print(std::string_view text) const;
+
+    /// Throws base::UsageError if a result that is not for reading would go to a terminal.
+    void refuse_terminal() const;
 };
 
 /// Adds the options that choose samples, and -o.
@@ -32,6 +35,8 @@ void add_input_options(CLI::App& command, CommonOptions& options);
 
 /// Adds those and --json.
 void add_table_options(CLI::App& command, CommonOptions& options);
+
+void add_top_option(CLI::App& command, std::size_t& rows);
 
 void add_summary_command(CLI::App& app);
 void add_callgraph_command(CLI::App& app);

@@ -18,13 +18,18 @@ Examples:
   mpisample-report source smooth
   mpisample-report diff before.data after.data
   mpisample-report html -o report.html
-  mpisample-report export --format perfetto -o run.pftrace)";
+  mpisample-report export --format perfetto -o run.json)";
 
 void add_commands(CLI::App& app) {
-    app.require_subcommand(1);
+    add_summary_command(app);
+    add_callgraph_command(app);
+    add_source_command(app);
+    add_diff_command(app);
+    add_html_command(app);
     add_calls_command(app);
     add_graph_command(app);
     add_messages_command(app);
+    add_export_command(app);
 }
 
 /// The arguments, last first as CLI11 takes them, with `summary` put in where no subcommand is named.
@@ -42,6 +47,7 @@ std::vector<std::string> arguments_for(const CLI::App& app, int argc, char** arg
 int run_command_line(int argc, char** argv) {
     CLI::App app("Says where the time of an MPI job went, from what mpisample recorded.", "mpisample-report");
     app.set_version_flag("--version", "mpisample-report " MPISAMPLE_VERSION);
+    app.require_subcommand(1);
     add_commands(app);
     app.footer(examples);
     try {

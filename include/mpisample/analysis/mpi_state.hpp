@@ -38,6 +38,7 @@ constexpr std::array<StateName, 7> state_names{{
 }};
 
 constexpr std::size_t state_count = state_names.size();
+constexpr std::size_t sample_kind_count = static_cast<std::size_t>(SampleKind::lost) + 1;
 
 constexpr std::size_t index_of(State state) {
     return static_cast<std::size_t>(state);
@@ -57,6 +58,10 @@ enum class CallRole : std::uint8_t {
     shut_down,   ///< MPI_Finalize and its like.
     background,  ///< No call at all: one of MPI's own threads, constructors or destructors.
 };
+
+constexpr bool communicates(CallRole role) {
+    return role != CallRole::start_up && role != CallRole::shut_down && role != CallRole::background;
+}
 
 /// Stands for the call where the frames do not tell which it is.
 constexpr std::string_view unnamed_call = "[MPI]";

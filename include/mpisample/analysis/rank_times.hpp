@@ -16,6 +16,7 @@ struct StateWeights : std::array<std::uint64_t, state_count> {
     std::uint64_t of(State state) const { return (*this)[index_of(state)]; }
     std::uint64_t total() const;
     std::uint64_t in_mpi() const;
+    void operator+=(const StateWeights& other);
 };
 
 /// How one rank spent its time. One thread stands for the rank, so the weights add up to the time that it lived.

@@ -45,6 +45,9 @@ std::string format_share(double share);
 /// Printable text on one line.
 std::string format_cell(const Cell& cell, ColumnKind kind);
 
+/// Keeps the first rows, and says so in the title if there were more.
+void keep_top(Table& table, std::size_t rows);
+
 /// The title, the headings and the rows. Text columns that come last are best, as the last is never cut or padded.
 std::string to_text(const Table& table);
 

@@ -53,10 +53,7 @@ rules::Library library_of(const Frame& frame) {
 std::string function_name(const Frame& frame) {
     if (frame.name_kind == symbols::NameKind::address || frame.kernel) return {};
     std::string_view name = frame.name;
-    name = name.substr(0, name.find_first_of("? (@"));
-    // A derived name may be that of a slot in a table, as in `mca_btl_vader_component.btl_progress`.
-    name = frame.name_kind == symbols::NameKind::derived ? name.substr(name.rfind('.') + 1)
-                                                         : name.substr(0, name.find('.'));
+    name = name.substr(0, name.find_first_of("? (@."));
     for (const auto* prefix : {"__GI_", "__libc_", "__"}) strip_prefix(name, prefix);
     return std::string(name);
 }

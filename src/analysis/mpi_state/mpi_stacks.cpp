@@ -72,17 +72,8 @@ private:
     std::optional<State> state_in_mpi(StackId stack, const Facts& facts) const {
         const FrameFacts& own = rules_for(stack);
         if (own.state) return own.state;
-        if (is_string_routine(stack)) return State::mpi_transfer;
         if (facts.role == CallRole::reduction && is_callback(stack, facts.entry)) return State::mpi_reduce;
         return std::nullopt;
-    }
-
-    /// The only nameless functions of a stripped C library that others call are its variants of memcpy and its kin.
-    bool is_string_routine(StackId stack) const {
-        const std::string_view name = frame(stack).name;
-        return frame(stack).name_kind == symbols::NameKind::address &&
-               (name.starts_with("libc.so") || name.starts_with("libc-")) &&
-               rules_for(caller(stack)).library != Library::system;
     }
 
     bool is_callback(StackId stack, StackId entry) const {

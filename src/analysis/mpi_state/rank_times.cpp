@@ -7,10 +7,6 @@
 namespace mpisample::analysis {
 namespace {
 
-bool is_start_or_end(CallRole role) {
-    return role == CallRole::start_up || role == CallRole::shut_down || role == CallRole::background;
-}
-
 RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
                          std::optional<format::ThreadId> stand_in) {
     RankTimes times;
@@ -19,7 +15,7 @@ RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
         if (!times.follows(count)) continue;
         times.states.of(mpi.state(count)) += count.weight;
         if (count.kind == SampleKind::preempted) times.preempted += count.weight;
-        if (is_start_or_end(mpi.role(count.stack))) times.start_and_end += count.weight;
+        if (!communicates(mpi.role(count.stack))) times.start_and_end += count.weight;
     }
     return times;
 }
@@ -32,8 +28,8 @@ bool only_sleeps(const RankTimes& times) {
 std::optional<format::ThreadId> thread_most_in_mpi(const MpiStacks& mpi, std::span<const Count> counts) {
     std::map<format::ThreadId, std::uint64_t> weights;
     for (const Count& count : counts) {
-        const bool communicates = mpi.in_mpi(count.stack) && !is_start_or_end(mpi.role(count.stack));
-        if (count.principal && communicates) weights[count.thread] += count.weight;
+        const bool in_call = mpi.in_mpi(count.stack) && communicates(mpi.role(count.stack));
+        if (count.principal && in_call) weights[count.thread] += count.weight;
     }
     if (weights.empty()) return std::nullopt;
     return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
@@ -47,6 +43,10 @@ std::uint64_t StateWeights::total() const {
 
 std::uint64_t StateWeights::in_mpi() const {
     return of(State::mpi_wait) + of(State::mpi_transfer) + of(State::mpi_reduce) + of(State::mpi_other);
+}
+
+void StateWeights::operator+=(const StateWeights& other) {
+    std::ranges::transform(*this, other, begin(), std::plus<>{});
 }
 
 RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts) {

@@ -17,7 +17,8 @@ struct Rule {
 
 // clang-format off
 
-/// By function. Inside MPI, a sample has the state of the innermost frame that has one.
+/// By function. Inside MPI, a sample has the state of the innermost frame that has one. `table+0x110` is the name of
+/// a stripped function to which that slot of an exported table points.
 constexpr Rule<State> function_states[] = {
     // The C library and compilers' runtimes
     {State::mpi_transfer, "*memcpy* *memmove* process_vm_readv process_vm_writev"},
@@ -29,11 +30,11 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_transfer, "opal_convertor_*pack opal_*pack_* opal_generic_simple_*pack* opal_datatype_copy_*"},
     {State::mpi_transfer, "ompi_datatype_sndrcv ompi_datatype_copy_* non_overlap_*copy_* mca_smsc_*_copy_*"},
     {State::mpi_transfer, "mca_btl_*_send mca_btl_*_sendi mca_btl_*_get mca_btl_*_get_* mca_btl_*_put mca_btl_*_put_*"},
-    {State::mpi_transfer, "mca_btl_*_prepare_src mca_btl_tcp_frag_* btl_send btl_sendi btl_get btl_put btl_prepare_src"},
+    {State::mpi_transfer, "mca_btl_*_prepare_src mca_btl_tcp_frag_*"},
     {State::mpi_transfer, "mca_pml_ob1_recv_frag_callback_* mca_pml_ob1_recv_request_progress_*"},
     {State::mpi_transfer, "mca_pml_ob1_send_request_start_* mca_pml_ob1_send_request_schedule* mca_pml_ob1_send_inline"},
     {State::mpi_wait,     "opal_progress* ompi_request_default_wait* ompi_request_default_test* ompi_request_wait_*"},
-    {State::mpi_wait,     "*sync_wait_* *_component_progress btl_progress opal_condition_wait"},
+    {State::mpi_wait,     "*sync_wait_* *_component_progress mca_btl_*_component+0x110 opal_condition_wait"},
 
     // MPICH and its family: Intel MPI, MVAPICH, Cray MPICH
     {State::mpi_reduce,   "MPIR_Reduce_local* MPIR_SUM* MPIR_PROD* MPIR_MAX* MPIR_MIN* MPIR_[LB]AND* MPIR_[LB]OR*"},

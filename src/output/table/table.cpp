@@ -71,6 +71,12 @@ std::string format_cell(const Cell& cell, ColumnKind kind) {
     return count != nullptr ? std::to_string(*count) : "";
 }
 
+void keep_top(Table& table, std::size_t rows) {
+    if (table.rows.size() <= rows) return;
+    table.title += fmt::format(" ({} of {})", rows, table.rows.size());
+    table.rows.resize(rows);
+}
+
 std::string to_text(const Table& table) {
     std::vector<std::string> lines(table.rows.size() + 1);
     for (std::size_t index = 0; index < table.columns.size(); ++index) {

@@ -16,7 +16,7 @@ class TraceTimeline {
         this.profile = profile;
         this.note = trace.note;
         this.canvas = /** @type {HTMLCanvasElement} */ (byId("trace"));
-        this.lanes = trace.lanes.map((lane) => TraceTimeline.unpack(lane, trace.names));
+        this.lanes = trace.lanes.map((lane) => TraceTimeline.unpack(lane, trace.texts));
         /** @type {{left: number, right: number, top: number, text: () => string}[]} */
         this.drawn = [];
         byId("trace-section").hidden = false;
@@ -32,13 +32,13 @@ class TraceTimeline {
 
     /**
      * @param {Lane} lane
-     * @param {string[]} names
+     * @param {string[]} texts
      */
-    static unpack(lane, names) {
+    static unpack(lane, texts) {
         const calls = [];
-        for (let i = 0; i < lane.calls.length; i += 5) {
-            const [start, duration, depth, name, count] = lane.calls.slice(i, i + 5);
-            calls.push({start, duration, depth, count, name: names[name]});
+        for (let i = 0; i < lane.calls.length; i += 6) {
+            const [start, duration, depth, name, detail, count] = lane.calls.slice(i, i + 6);
+            calls.push({start, duration, depth, count, name: texts[name], detail: texts[detail]});
         }
         const levels = 1 + calls.reduce((deepest, call) => Math.max(deepest, call.depth), 0);
         return {label: lane.label, rank: lane.rank, calls, height: levels * CALL_HEIGHT + LANE_GAP};
@@ -75,7 +75,7 @@ class TraceTimeline {
         const width = this.canvas.clientWidth;
         const xOf = (/** @type {number} */ time) => Math.max(0, Math.min(width, (time - from) / (to - from) * width));
         context.font = "11px system-ui, sans-serif";
-        for (const {start, duration, depth, count, name} of lane.calls) {
+        for (const {start, duration, depth, count, name, detail} of lane.calls) {
             if (start > to || start + duration < from) continue;
             const [left, right, top] = [xOf(start), xOf(start + duration), lane.top + depth * CALL_HEIGHT];
             const colour = name.startsWith("MPI_") ? STATE_COLOURS.mpi_other : STATE_COLOURS.compute;
@@ -86,7 +86,7 @@ class TraceTimeline {
                 context.fillText(name.slice(0, (right - left - 6) / 7), left + 3, top + 12);
             }
             const text = () => `${name}${count > 1 ? `, ${count} calls` : ""}\n` +
-                `${formatSeconds(duration)}, from ${start.toFixed(6)} s`;
+                `${formatSeconds(duration)}, from ${start.toFixed(6)} s\n${detail}`;
             this.drawn.push({left, right, top, text});
         }
     }

@@ -36,12 +36,12 @@ interface Cells {
 interface Lane {
     label: string;
     rank: number;
-    /** Five numbers a call: start and duration in seconds, depth, index in `names`, and how many calls it stands for. */
+    /** Six numbers an entry: start and duration in seconds, depth, name and detail in `texts`, and number of calls. */
     calls: number[];
 }
 
 interface Trace {
-    names: string[];
+    texts: string[];
     lanes: Lane[];
     note: string;
 }

@@ -1,0 +1,33 @@
+#include "command.hpp"
+#include "mpisample/output/reports.hpp"
+
+namespace mpisample::report {
+
+void add_callgraph_command(CLI::App& app) {
+    struct Options : CommonOptions {
+        output::CallGraphOptions graph;
+        analysis::View view = analysis::View::expert;
+        std::optional<double> min_percent;
+    };
+    auto options = std::make_shared<Options>();
+    CLI::App& command = *app.add_subcommand("callgraph", "Callers and callees, with self and total time");
+    command.add_option("--function", options->graph.function, "Only this function: a name, a part of one or a pattern")
+        ->type_name("NAME");
+    command
+        .add_option("--min-percent", options->min_percent, "Leave out what is smaller (default: 0.5, with --json 0)")
+        ->check(CLI::Range(0.0, 100.0));
+    analysis::add_view_option(command, options->view);
+    add_table_options(command, *options);
+    command.footer(
+        "Examples:\n  mpisample-report callgraph --view user\n"
+        "  mpisample-report callgraph --function opal_progress");
+    command.callback([options] {
+        options->graph.json = options->json;
+        options->graph.min_percent = options->min_percent.value_or(options->json ? 0 : 0.5);
+        const analysis::ShownProfile shown(output::load_samples_or_folded(options->paths, options->selection),
+                                           options->view);
+        options->print(output::call_graph_report(shown, options->graph));
+    });
+}
+
+}  // namespace mpisample::report

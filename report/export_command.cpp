@@ -1,0 +1,41 @@
+#include <map>
+
+#include "command.hpp"
+#include "mpisample/output/exports.hpp"
+
+namespace mpisample::report {
+namespace {
+
+using Exporter = void (*)(const analysis::Run&, const analysis::Selection&, analysis::View, const std::string& path);
+
+const std::map<std::string, Exporter>& exporters() {
+    static const std::map<std::string, Exporter> by_format{
+        {"perfetto", output::export_perfetto},
+        {"pprof", output::export_pprof},
+        {"speedscope", output::export_speedscope},
+    };
+    return by_format;
+}
+
+}  // namespace
+
+void add_export_command(CLI::App& app) {
+    struct Options : CommonOptions {
+        std::string format;
+        analysis::View view = analysis::View::expert;
+    };
+    auto options = std::make_shared<Options>();
+    CLI::App& command = *app.add_subcommand("export", "The run in another viewer's format");
+    command.add_option("--format", options->format, "The viewer")->required()->check(CLI::IsMember(exporters()));
+    analysis::add_view_option(command, options->view);
+    add_input_options(command, *options);
+    command.footer(
+        "Examples:\n  mpisample-report export --format pprof -o run.pb.gz\n"
+        "  mpisample-report export --format perfetto --ranks 0-7 --view user -o run.json");
+    command.callback([options] {
+        options->refuse_terminal();
+        exporters().at(options->format)(options->find_run(), options->selection, options->view, options->output);
+    });
+}
+
+}  // namespace mpisample::report

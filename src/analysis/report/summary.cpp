@@ -1,0 +1,152 @@
+#include "mpisample/analysis/summary.hpp"
+
+#include <map>
+#include <tuple>
+
+#include "mpisample/analysis/parallel.hpp"
+#include "mpisample/base/numbering.hpp"
+#include "spreads.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+/// The summary's rows, and those to which each stack belongs.
+struct SummaryRows {
+    using Site = std::tuple<std::string, std::string, std::string, std::uint32_t>;
+    struct OfStack {
+        std::uint32_t call = 0, site = 0;       ///< For a stack in MPI.
+        std::optional<std::uint32_t> function;  ///< For the others.
+    };
+
+    SummaryRows(const Profile& profile, const MpiStacks& mpi) : of_stack(mpi.size()) {
+        for (StackId stack = 1; stack < mpi.size(); ++stack) {
+            const StackId caller = profile.stacks[stack].caller;
+            const Frame& frame = profile.frames[profile.stacks[stack].frame];
+            OfStack& rows = of_stack[stack] = of_stack[caller];
+            if (!mpi.in_mpi(stack)) {
+                if (frame.kind == FrameKind::code && !frame.kernel) rows.function = functions.number(frame.name);
+            } else if (!mpi.in_mpi(caller) || mpi.call(caller) != mpi.call(stack)) {
+                const Frame& site = profile.frames[profile.stacks[profile.stacks[mpi.entry(stack)].caller].frame];
+                rows = {calls.number(mpi.call(stack)), sites.number({mpi.call(stack), site.name, site.file, site.line}),
+                        std::nullopt};
+            }
+        }
+    }
+
+    base::Numbering<std::string> calls, functions;
+    base::Numbering<Site> sites;
+    std::vector<OfStack> of_stack;
+};
+
+struct SummaryTally {
+    explicit SummaryTally(const SummaryRows& rows)
+        : calls(rows.calls.size()),
+          call_states(rows.calls.size() * state_count),
+          sites(rows.sites.size()),
+          functions(rows.functions.size()) {}
+
+    std::array<Spreads*, 5> parts() { return {&states, &calls, &call_states, &sites, &functions}; }
+
+    Spreads states{state_count}, calls, call_states, sites, functions;
+};
+
+void tally_rank(const Profile& profile, const MpiStacks& mpi, const SummaryRows& rows, const RankTimes& times,
+                std::span<const Count> counts, SummaryTally& tally) {
+    for (const Count& count : counts) {
+        const auto& [call, site, function] = rows.of_stack[count.stack];
+        if (function && profile.selection.counts(count.kind, count.main_thread)) {
+            tally.functions.add(*function, count.weight);
+        }
+        if (!times.follows(count)) continue;
+        const std::size_t state = index_of(mpi.state(count));
+        tally.states.add(state, count.weight);
+        if (!mpi.in_mpi(count.stack)) continue;
+        tally.calls.add(call, count.weight);
+        tally.call_states.add(call * state_count + state, count.weight);
+        tally.sites.add(site, count.weight);
+    }
+}
+
+template <typename Cost>
+void rank_costs(std::vector<Cost>& costs) {
+    std::erase_if(costs, [](const Cost& cost) { return cost.time.total == 0; });
+    sort_largest_first(costs, [](const Cost& cost) { return cost.time.total; });
+}
+
+void list_costs(const SummaryRows& rows, const SummaryTally& tally, Summary& summary) {
+    for (std::size_t state = 0; state < state_count; ++state) summary.states[state] = tally.states[state];
+    for (std::size_t call = 0; call < rows.calls.size(); ++call) {
+        summary.calls.push_back({rows.calls.keys()[call], tally.calls[call]});
+        for (std::size_t state = 0; state < state_count; ++state) {
+            summary.calls.back().states[state] = tally.call_states[call * state_count + state].total;
+        }
+    }
+    for (const auto& [call, caller, file, line] : rows.sites.keys()) {
+        summary.sites.push_back({call, caller, file, line, tally.sites[summary.sites.size()]});
+    }
+    for (const std::string& name : rows.functions.keys()) {
+        summary.functions.push_back({name, tally.functions[summary.functions.size()]});
+    }
+    rank_costs(summary.calls);
+    rank_costs(summary.sites);
+    rank_costs(summary.functions);
+}
+
+/// A call's algorithm is the outermost one on the stack, and its transport the innermost.
+void list_mechanisms(const Profile& profile, const MpiStacks& mpi, Summary& summary) {
+    std::vector<std::optional<std::pair<std::string, std::string_view>>> of_frame(profile.frames.size());
+    std::map<std::pair<std::string, std::string>, std::uint64_t> algorithms;
+    std::map<std::string_view, TransportCost> transports;
+    for (const Count& count : profile.counts) {
+        const State state = mpi.state(count);
+        if (!is_mpi(state) || !communicates(mpi.role(count.stack))) continue;
+        std::string_view algorithm, transport;
+        for (StackId stack = count.stack; mpi.in_mpi(stack); stack = profile.stacks[stack].caller) {
+            const FrameId frame = profile.stacks[stack].frame;
+            auto& shown = of_frame[frame];
+            if (!shown) shown.emplace(algorithm_of(profile.frames[frame]), transport_of(profile.frames[frame]));
+            if (!shown->first.empty()) algorithm = shown->first;
+            if (transport.empty()) transport = shown->second;
+        }
+        if (!algorithm.empty()) algorithms[{mpi.call(count.stack), std::string(algorithm)}] += count.weight;
+        if (transport.empty()) continue;
+        if (state == State::mpi_transfer) transports[transport].moving += count.weight;
+        if (state == State::mpi_wait) transports[transport].polling += count.weight;
+    }
+    for (const auto& [names, weight] : algorithms) summary.algorithms.push_back({names.first, names.second, weight});
+    for (const auto& [name, cost] : transports) {
+        summary.transports.push_back({std::string(name), cost.moving, cost.polling});
+    }
+    sort_largest_first(summary.algorithms, &AlgorithmCost::weight);
+    sort_largest_first(summary.transports, [](const auto& cost) { return std::pair(cost.moving, cost.polling); });
+}
+
+}  // namespace
+
+StateWeights Summary::state_totals() const {
+    StateWeights totals{};
+    for (std::size_t state = 0; state < state_count; ++state) totals[state] = states[state].total;
+    return totals;
+}
+
+Summary summarize(const Profile& profile, const MpiStacks& mpi) {
+    const SummaryRows rows(profile, mpi);
+    std::vector<SummaryTally> tallies(worker_count(profile.selection.jobs), SummaryTally(rows));
+    Summary summary;
+    summary.ranks.resize(profile.ranks.size());
+    profile.for_each_rank("measuring ranks", [&](std::size_t index, RankReader& rank, unsigned worker) {
+        const std::vector<Count> counts = rank.counts();
+        summary.ranks[index] = measure_rank(mpi, counts);
+        tally_rank(profile, mpi, rows, summary.ranks[index], counts, tallies[worker]);
+        for (Spreads* part : tallies[worker].parts()) part->end_rank(profile.ranks[index].rank);
+    });
+    const auto sums = tallies.front().parts();
+    for (SummaryTally& tally : std::span(tallies).subspan(1)) {
+        for (std::size_t part = 0; part < sums.size(); ++part) sums[part]->merge(*tally.parts()[part]);
+    }
+    list_costs(rows, tallies.front(), summary);
+    list_mechanisms(profile, mpi, summary);
+    return summary;
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,195 @@
+// The Trace Event Format, which Perfetto and chrome://tracing read. A rank is a process there, and a track a thread.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "mpisample/analysis/rank_times.hpp"
+#include "mpisample/analysis/shown_profile.hpp"
+#include "mpisample/analysis/trace.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/format/mpi_events.hpp"
+#include "mpisample/output/exports.hpp"
+#include "mpisample/output/folded.hpp"
+#include "rank_output.hpp"
+
+namespace mpisample::output {
+namespace {
+
+/// Writes the events of one rank, each after a comma.
+class TrackEvents {
+public:
+    TrackEvents(std::size_t index, const analysis::Rank& rank, const RankWrite& write)
+        : pid_(index + 1), write_(write) {
+        describe("process_name", 0, R"("name":)" + json_string(rank_title(rank)));
+        describe("process_sort_index", 0, fmt::format(R"("sort_index":{})", index));
+    }
+
+    /// Perfetto wants each track's number to differ from those of other processes and their tracks.
+    std::size_t add_track(const std::string& title) {
+        const std::size_t track = pid_ + (++tracks_ << 16);
+        describe("thread_name", track, R"("name":)" + json_string(title));
+        return track;
+    }
+
+    /// Slices are begun and ended, as that keeps the order of those that span the same time.
+    void begin(std::size_t track, std::string_view json_name, std::int64_t time_ns, std::string_view arguments = {}) {
+        write_(
+            fmt::format(",\n"
+                        R"({{"ph":"B","pid":{},"tid":{},"ts":{},"name":{}{}}})",
+                        pid_, track, microseconds(time_ns), json_name, arguments));
+    }
+
+    void end(std::size_t track, std::int64_t time_ns) {
+        write_(
+            fmt::format(",\n"
+                        R"({{"ph":"E","pid":{},"tid":{},"ts":{}}})",
+                        pid_, track, microseconds(time_ns)));
+    }
+
+private:
+    static std::string microseconds(std::int64_t ns) { return fmt::format("{:.3f}", static_cast<double>(ns) / 1000); }
+
+    void describe(const char* what, std::size_t track, const std::string& argument) {
+        write_(
+            fmt::format(",\n"
+                        R"({{"ph":"M","pid":{},"tid":{},"name":"{}","args":{{{}}}}})",
+                        pid_, track, what, argument));
+    }
+
+    std::size_t pid_;
+    std::size_t tracks_ = 0;
+    const RankWrite& write_;
+};
+
+/// Turns a thread's samples into nested slices: a frame's slice lasts while the samples have that frame.
+class SampledTrack {
+public:
+    SampledTrack(TrackEvents& events, const std::string& title, std::span<const std::string> json_names,
+                 std::int64_t period_ns)
+        : events_(events), track_(events.add_track(title)), names_(json_names), period_ns_(period_ns) {}
+
+    /// Samples keep their lengths: one that overlaps the one before it starts where that ends.
+    void add(const analysis::TimedCount& sample, const std::vector<std::uint32_t>& frames) {
+        if (sample.begin_ns > end_ns_ + 2 * period_ns_) close();
+        const std::int64_t begin_ns = open_.empty() ? std::max(end_ns_, sample.begin_ns) : end_ns_;
+        close(std::ranges::mismatch(open_, frames).in1 - open_.begin());
+        while (open_.size() < frames.size()) {
+            open_.push_back(frames[open_.size()]);
+            events_.begin(track_, names_[open_.back()], begin_ns);
+        }
+        end_ns_ = std::max(sample.end_ns, begin_ns + sample.end_ns - sample.begin_ns);
+    }
+
+    void close(std::size_t kept_depth = 0) {
+        for (; open_.size() > kept_depth; open_.pop_back()) events_.end(track_, end_ns_);
+    }
+
+private:
+    TrackEvents& events_;
+    std::size_t track_;
+    std::span<const std::string> names_;
+    std::int64_t period_ns_;
+    std::int64_t end_ns_ = 0;
+    std::vector<std::uint32_t> open_;
+};
+
+struct SliceNames {
+    explicit SliceNames(const analysis::Profile& profile) {
+        for (const auto& frame : profile.frames) {
+            frames.push_back(json_string(frame.line == 0 ? frame.name : folded_name(frame)));
+        }
+        for (const auto& state : analysis::state_names) states.push_back(json_string(state.label));
+    }
+
+    std::vector<std::string> frames, states;
+};
+
+void write_sampled_tracks(const analysis::ShownProfile& shown, const SliceNames& names, analysis::RankReader& rank,
+                          TrackEvents& events) {
+    const auto period_ns = static_cast<std::int64_t>(shown.profile().run.header.period);
+    const analysis::RankTimes times = analysis::measure_rank(shown.mpi(), rank.counts());
+    SampledTrack states(events, "state", names.states, period_ns);
+    std::map<format::ThreadId, SampledTrack> threads;
+    rank.read_timeline([&](std::span<const analysis::TimedCount> samples) {
+        for (const analysis::TimedCount& sample : samples) {
+            if (times.follows(sample)) states.add(sample, {static_cast<std::uint32_t>(shown.mpi().state(sample))});
+            if (!shown.shows(sample) && !threads.contains(sample.thread)) continue;
+            if (!threads.contains(sample.thread)) {
+                const std::string title = thread_title(rank.file().contents().threads[sample.thread]);
+                threads.try_emplace(sample.thread, events, title + ", sampled", names.frames, period_ns);
+            }
+            threads.at(sample.thread).add(sample, shown.frames(sample));
+        }
+    });
+    states.close();
+    for (auto& [thread, track] : threads) track.close();
+}
+
+std::string call_arguments(const analysis::RankTrace& trace, const analysis::ThreadTrace& thread,
+                           const analysis::TracedCall& call) {
+    std::string arguments;
+    const auto add = [&](const char* key, const std::string& json) {
+        arguments += fmt::format(R"({}"{}":{})", arguments.empty() ? R"(,"args":{)" : ",", key, json);
+    };
+    if (call.count > 1) add("calls", std::to_string(call.count));
+    if (call.count > 1) add("busy_ns", std::to_string(call.busy_ns));
+    if (call.unfinished) add("unfinished", "true");
+    if (call.site != analysis::TracedCall::no_site) add("called_from", json_string(trace.sites[call.site]));
+    if (const auto text = format::mpi::describe(thread.payload(call)); !text.empty()) add("mpi", json_string(text));
+    return arguments.empty() ? "" : arguments + '}';
+}
+
+void write_traced_tracks(const analysis::RankTrace& trace, std::int64_t start_ns, const analysis::Selection& selection,
+                         TrackEvents& events) {
+    for (const std::string& warning : trace.warnings) base::tell(warning);
+    std::vector<std::string> names;
+    names.reserve(trace.functions.size());
+    for (const auto& function : trace.functions) names.push_back(json_string(function.name));
+    for (const analysis::ThreadTrace& thread : trace.threads) {
+        const std::size_t track = events.add_track(thread_title(thread.thread) + ", traced");
+        std::vector<std::int64_t> ends;
+        const auto close = [&](std::size_t kept_depth) {
+            for (; ends.size() > kept_depth; ends.pop_back()) events.end(track, ends.back());
+        };
+        for (const analysis::TracedCall& call : thread.calls) {
+            close(call.depth);
+            const std::int64_t begin_ns = std::max(start_ns + call.start_ns, selection.from_ns);
+            const std::int64_t end_ns = std::min(start_ns + call.end_ns, selection.to_ns);
+            if (call.hidden || begin_ns > end_ns) continue;
+            events.begin(track, names[call.function], begin_ns, call_arguments(trace, thread, call));
+            ends.push_back(end_ns);
+        }
+        close(0);
+    }
+}
+
+}  // namespace
+
+void export_perfetto(const analysis::Run& run, const analysis::Selection& selection, analysis::View view,
+                     const std::string& path) {
+    analysis::Selection whole_time = selection;
+    whole_time.time = analysis::TimeKind::wall;
+    const analysis::Traces traces(run, selection);
+    if (!run.header.event_is_time && traces.empty()) {
+        throw base::Error("a timeline needs samples of time; export to pprof or speedscope, or record without --event");
+    }
+    const analysis::ShownProfile shown(analysis::load_profile(run, whole_time), view);
+    const analysis::Profile& profile = shown.profile();
+    const SliceNames names(profile);
+    OutputFile file(path);
+    file.write(R"({"displayTimeUnit":"ms","traceEvents":[)"
+               "\n"
+               R"({"ph":"M","pid":1,"tid":0,"name":"process_labels","args":{"labels":"mpisample"}})");
+    write_ranks(profile, file, [&](std::size_t index, analysis::RankReader& reader, const RankWrite& write) {
+        const analysis::Rank& rank = profile.ranks[index];
+        TrackEvents events(index, rank, write);
+        if (run.header.event_is_time) write_sampled_tracks(shown, names, reader, events);
+        if (!traces.empty()) write_traced_tracks(traces.read(file_index(run, rank)), rank.start_ns, selection, events);
+    });
+    file.write("]}\n");
+    file.commit();
+}
+
+}  // namespace mpisample::output

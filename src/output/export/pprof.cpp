@@ -1,0 +1,199 @@
+#include "mpisample/base/error.hpp"
+#include "mpisample/output/exports.hpp"
+
+#ifdef MPISAMPLE_HAS_PPROF
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <protozero/pbf_writer.hpp>
+
+#include "../report/summary_parts.hpp"
+#include "mpisample/analysis/shown_profile.hpp"
+#include "mpisample/base/numbering.hpp"
+#include "mpisample/output/folded.hpp"
+#include "rank_output.hpp"
+
+namespace mpisample::output {
+namespace {
+
+using protozero::pbf_writer;
+
+/// The field numbers of profile.proto.
+namespace field {
+enum Profile { sample_type = 1, sample = 2, mapping = 3, location = 4, function = 5, string_table = 6 };
+enum ProfileFacts { time_nanos = 9, duration_nanos = 10, period_type = 11, period = 12 };
+enum ValueType { type = 1, unit = 2 };
+enum Sample { location_ids = 1, values = 2, label = 3 };
+enum Label { key = 1, text = 2 };
+enum Entity { id = 1 };
+enum Mapping { mapped_file = 5, has_functions = 7 };
+enum Location { mapping_id = 2, line = 4 };
+enum Line { function_id = 1, line_number = 2 };
+enum Function { name = 2, source_file = 4 };
+}  // namespace field
+
+/// Both gzip members and protobuf messages may be joined end to end, so each rank is packed on its own.
+std::string gzipped(std::string_view bytes) {
+    constexpr int gzip_window = 16 + MAX_WBITS, memory_level = 8;
+    z_stream stream{};
+    std::string packed;
+    int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level, Z_DEFAULT_STRATEGY);
+    if (status == Z_OK) {
+        packed.resize(deflateBound(&stream, bytes.size()));
+        stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+        stream.avail_in = bytes.size();
+        stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+        stream.avail_out = packed.size();
+        status = deflate(&stream, Z_FINISH);
+        packed.resize(stream.total_out);
+        deflateEnd(&stream);
+    }
+    if (status != Z_STREAM_END || stream.total_in != bytes.size()) throw base::Error("cannot compress the profile");
+    return packed;
+}
+
+/// Frame N is location N + 1. Every string is numbered by head(), before the ranks are encoded side by side.
+class PprofEncoder {
+public:
+    explicit PprofEncoder(const analysis::ShownProfile& shown) : shown_(shown), profile_(shown.profile()) {
+        strings_.number("");
+    }
+
+    std::string head() {
+        std::string bytes;
+        pbf_writer message(bytes);
+        add_facts(message);
+        add_code(message);
+        number_labels();
+        for (const std::string& text : strings_.keys()) message.add_string(field::string_table, printable(text));
+        return bytes;
+    }
+
+    std::string samples(std::size_t index, analysis::RankReader& rank) const {
+        std::string bytes;
+        pbf_writer message(bytes);
+        for (const analysis::Count& count : rank.counts()) {
+            std::vector<analysis::FrameId> locations = shown_.frames(count);
+            if (locations.empty()) continue;
+            for (auto& location : locations) ++location;
+            const std::uint64_t values[] = {count.weight, count.weight * profile_.run.header.period};
+            pbf_writer sample(message, field::sample);
+            sample.add_packed_uint64(field::location_ids, locations.rbegin(), locations.rend());
+            sample.add_packed_uint64(field::values, std::begin(values), std::end(values));
+            add_label(sample, rank_key_, rank_labels_[index].first);
+            add_label(sample, host_key_, rank_labels_[index].second);
+            add_label(sample, state_key_, state_labels_[index_of(shown_.mpi().state(count))]);
+            const std::uint32_t thread = rank.file().contents().threads[count.thread].number;
+            add_label(sample, thread_key_, thread_labels_[std::min<std::size_t>(thread, numbered_threads)]);
+        }
+        return bytes;
+    }
+
+private:
+    /// Labels are texts, because pprof takes a numeric label of 0 for none.
+    static constexpr std::size_t numbered_threads = 1024;
+
+    static void add_label(pbf_writer& sample, std::uint32_t key, std::uint32_t text) {
+        pbf_writer label(sample, field::label);
+        label.add_int64(field::key, key);
+        label.add_int64(field::text, text);
+    }
+
+    void add_value_type(pbf_writer& message, protozero::pbf_tag_type tag, const std::string& type, const char* unit) {
+        pbf_writer value_type(message, tag);
+        value_type.add_int64(field::type, strings_.number(type));
+        value_type.add_int64(field::unit, strings_.number(unit));
+    }
+
+    void add_facts(pbf_writer& message) {
+        const format::Header& header = profile_.run.header;
+        const std::string clock = profile_.selection.time == analysis::TimeKind::cpu ? "cpu" : "wall";
+        const std::string type = header.event_is_time ? clock : header.event;
+        const char* unit = header.event_is_time ? "nanoseconds" : "count";
+        add_value_type(message, field::sample_type, "samples", "count");
+        add_value_type(message, field::sample_type, type, unit);
+        add_value_type(message, field::period_type, type, unit);
+        message.add_uint64(field::period, header.period);
+        message.add_int64(field::time_nanos, profile_.run.start_unix_ns);
+        const auto span = analysis::time_span(profile_);
+        message.add_int64(field::duration_nanos, span.to_ns - span.from_ns);
+    }
+
+    void add_code(pbf_writer& message) {
+        base::Numbering<std::string> modules;
+        base::Numbering<std::pair<std::string, std::string>> functions;
+        // pprof takes the first mapping for the program.
+        modules.number(profile_.run.header.command.empty() ? "" : profile_.run.header.command.front());
+        for (std::size_t index = 0; index < profile_.frames.size(); ++index) {
+            const analysis::Frame& frame = profile_.frames[index];
+            pbf_writer location(message, field::location);
+            location.add_uint64(field::id, index + 1);
+            location.add_uint64(field::mapping_id, frame.module.empty() ? 1 : modules.number(frame.module) + 1);
+            pbf_writer line(location, field::line);
+            line.add_uint64(field::function_id, functions.number({frame.name, frame.file}) + 1);
+            line.add_int64(field::line_number, frame.line);
+        }
+        for (std::size_t index = 0; index < modules.size(); ++index) {
+            pbf_writer mapping(message, field::mapping);
+            mapping.add_uint64(field::id, index + 1);
+            mapping.add_int64(field::mapped_file, strings_.number(modules.keys()[index]));
+            mapping.add_bool(field::has_functions, true);
+        }
+        for (std::size_t index = 0; index < functions.size(); ++index) {
+            pbf_writer function(message, field::function);
+            function.add_uint64(field::id, index + 1);
+            function.add_int64(field::name, strings_.number(functions.keys()[index].first));
+            function.add_int64(field::source_file, strings_.number(functions.keys()[index].second));
+        }
+    }
+
+    void number_labels() {
+        rank_key_ = strings_.number("rank");
+        host_key_ = strings_.number("host");
+        state_key_ = strings_.number("state");
+        thread_key_ = strings_.number("thread");
+        for (const analysis::Rank& rank : profile_.ranks) {
+            const std::uint32_t number = strings_.number(std::to_string(rank.rank));
+            rank_labels_.emplace_back(number, strings_.number(rank.host));
+        }
+        for (const auto& state : analysis::state_names)
+            state_labels_.push_back(strings_.number(std::string(state.key)));
+        for (std::size_t thread = 0; thread <= numbered_threads; ++thread) {
+            thread_labels_.push_back(strings_.number(std::to_string(thread) + (thread == numbered_threads ? "+" : "")));
+        }
+    }
+
+    const analysis::ShownProfile& shown_;
+    const analysis::Profile& profile_;
+    base::Numbering<std::string> strings_;
+    std::uint32_t rank_key_ = 0, host_key_ = 0, state_key_ = 0, thread_key_ = 0;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> rank_labels_;
+    std::vector<std::uint32_t> state_labels_, thread_labels_;
+};
+
+}  // namespace
+
+void export_pprof(const analysis::Run& run, const analysis::Selection& selection, analysis::View view,
+                  const std::string& path) {
+    const analysis::ShownProfile shown(analysis::load_samples(run, selection), view);
+    PprofEncoder encoder(shown);
+    OutputFile file(path);
+    file.write(gzipped(encoder.head()));
+    write_ranks(shown.profile(), file, [&](std::size_t index, analysis::RankReader& rank, const RankWrite& write) {
+        write(gzipped(encoder.samples(index, rank)));
+    });
+    file.commit();
+}
+
+}  // namespace mpisample::output
+
+#else
+
+void mpisample::output::export_pprof(const analysis::Run&, const analysis::Selection&, analysis::View,
+                                     const std::string&) {
+    throw base::Error("this build cannot export to pprof; install protozero and zlib, and build mpisample again");
+}
+
+#endif

@@ -1,0 +1,87 @@
+#include "rank_output.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "mpisample/analysis/parallel.hpp"
+#include "mpisample/output/folded.hpp"
+#include "mpisample/output/table.hpp"
+
+namespace mpisample::output {
+namespace {
+
+constexpr std::size_t most_buffered = 8 << 20;
+
+/// Lets the ranks write one after another. Once one has failed, the others neither wait nor write.
+class RankTurns {
+public:
+    explicit RankTurns(OutputFile& file) : file_(file) {}
+
+    void write(std::size_t index, std::string_view text, bool is_last) {
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, [&] { return turn_ == index || failed_; });
+        if (!failed_) file_.write(text);
+        if (!is_last) return;
+        ++turn_;
+        changed_.notify_all();
+    }
+
+    void fail() {
+        const std::lock_guard lock(mutex_);
+        failed_ = true;
+        changed_.notify_all();
+    }
+
+private:
+    OutputFile& file_;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::size_t turn_ = 0;
+    bool failed_ = false;
+};
+
+}  // namespace
+
+void write_ranks(const analysis::Profile& profile, OutputFile& file,
+                 const std::function<void(std::size_t, analysis::RankReader&, const RankWrite&)>& encode) {
+    RankTurns turns(file);
+    analysis::for_each_index(profile.ranks.size(), profile.selection.jobs, "exporting",
+                             [&](std::size_t index, unsigned) {
+                                 try {
+                                     std::string buffer;
+                                     encode(index, *profile.open_rank(index), [&](std::string_view text) {
+                                         buffer += text;
+                                         if (buffer.size() < most_buffered) return;
+                                         turns.write(index, buffer, false);
+                                         buffer.clear();
+                                     });
+                                     turns.write(index, buffer, true);
+                                 } catch (...) {
+                                     turns.fail();
+                                     throw;
+                                 }
+                             });
+}
+
+std::size_t file_index(const analysis::Run& run, const analysis::RunFile& rank) {
+    const auto first = std::ranges::lower_bound(run.files, rank.rank, {}, &analysis::RunFile::rank);
+    return std::ranges::find(first, run.files.end(), rank.path, &analysis::RunFile::path) - run.files.begin();
+}
+
+std::string rank_title(const analysis::RunFile& rank) {
+    return fmt::format("rank {} ({})", rank.rank, rank.host);
+}
+
+std::string thread_title(const format::Thread& thread) {
+    return fmt::format("{} {} thread {}", thread.program, thread.pid, thread.number);
+}
+
+std::string json_string(std::string_view bytes) {
+    return Json(printable(bytes)).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace mpisample::output

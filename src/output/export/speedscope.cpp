@@ -1,0 +1,89 @@
+// https://www.speedscope.app/file-format-schema.json
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "../report/summary_parts.hpp"
+#include "mpisample/analysis/shown_profile.hpp"
+#include "mpisample/output/exports.hpp"
+#include "rank_output.hpp"
+
+namespace mpisample::output {
+namespace {
+
+/// For each thread its samples in order, with neighbours of one stack joined.
+std::map<format::ThreadId, std::vector<analysis::Count>> samples_by_thread(const analysis::ShownProfile& shown,
+                                                                           analysis::RankReader& rank) {
+    std::map<format::ThreadId, std::vector<analysis::Count>> threads;
+    rank.read_timeline([&](std::span<const analysis::TimedCount> samples) {
+        for (const analysis::Count& sample : samples) {
+            if (!shown.shows(sample)) continue;
+            auto& counts = threads[sample.thread];
+            if (!counts.empty() && counts.back().stack == sample.stack && counts.back().kind == sample.kind) {
+                counts.back().weight += sample.weight;
+            } else {
+                counts.push_back(sample);
+            }
+        }
+    });
+    return threads;
+}
+
+void write_sampled_profile(const analysis::ShownProfile& shown, const std::string& name,
+                           const std::vector<analysis::Count>& counts, const RankWrite& write) {
+    const format::Header& header = shown.profile().run.header;
+    write(fmt::format(R"({{"type":"sampled","name":{},"unit":"{}","samples":[)", json_string(name),
+                      header.event_is_time ? "nanoseconds" : "none"));
+    std::string weights;
+    std::uint64_t total = 0;
+    for (const analysis::Count& count : counts) {
+        std::string stack = weights.empty() ? "[" : ",[";
+        for (const analysis::FrameId frame : shown.frames(count)) stack += std::to_string(frame) + ',';
+        stack.back() = ']';
+        write(stack);
+        weights += (weights.empty() ? "" : ",") + std::to_string(count.weight * header.period);
+        total += count.weight * header.period;
+    }
+    write(fmt::format(R"(],"weights":[{}],"startValue":0,"endValue":{}}})", weights, total));
+}
+
+void write_shared_frames(const analysis::Profile& profile, OutputFile& file) {
+    const char* separator = "";
+    for (const analysis::Frame& frame : profile.frames) {
+        const std::string place =
+            frame.file.empty() ? "" : fmt::format(R"(,"file":{},"line":{})", json_string(frame.file), frame.line);
+        file.write(
+            fmt::format(R"({}{{"name":{}{}}})", std::exchange(separator, ",\n"), json_string(frame.name), place));
+    }
+}
+
+}  // namespace
+
+void export_speedscope(const analysis::Run& run, const analysis::Selection& selection, analysis::View view,
+                       const std::string& path) {
+    const analysis::ShownProfile shown(analysis::load_samples(run, selection), view);
+    const analysis::Profile& profile = shown.profile();
+    OutputFile file(path);
+    file.write(fmt::format(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"mpisample",)"
+                           R"("name":{},"shared":{{"frames":[)",
+                           json_string(command_of(profile))));
+    write_shared_frames(profile, file);
+    file.write("]},\"profiles\":[\n");
+    write_ranks(profile, file, [&](std::size_t index, analysis::RankReader& rank, const RankWrite& write) {
+        // A rank without samples gets an empty profile, so every rank but the first starts with a comma.
+        const std::string title = rank_title(profile.ranks[index]);
+        const auto threads = samples_by_thread(shown, rank);
+        if (index > 0) write(",\n");
+        if (threads.empty()) write_sampled_profile(shown, title, {}, write);
+        for (const auto& [thread, counts] : threads) {
+            if (thread != threads.begin()->first) write(",\n");
+            write_sampled_profile(shown, title + ", " + thread_title(rank.file().contents().threads[thread]), counts,
+                                  write);
+        }
+    });
+    file.write("]}\n");
+    file.commit();
+}
+
+}  // namespace mpisample::output

@@ -1,0 +1,17 @@
+# The page's files become one string in the program.
+set(page ${CMAKE_CURRENT_LIST_DIR}/page)
+set(page_scripts common.js profile.js summary.js picture.js flame.js trace.js main.js)
+list(TRANSFORM page_scripts PREPEND ${page}/)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page}/index.html ${page}/style.css ${page_scripts})
+
+set(PAGE_SCRIPT "")
+foreach(script ${page_scripts})
+    file(READ ${script} text)
+    string(APPEND PAGE_SCRIPT "${text}")
+endforeach()
+file(READ ${page}/style.css PAGE_STYLE)
+file(READ ${page}/index.html text)
+set(PAGE_DATA ")page\", R\"page(")
+string(CONFIGURE "${text}" PAGE @ONLY)
+file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/page_halves.inc CONTENT "R\"page(@PAGE@)page\"\n" @ONLY)
+target_include_directories(mpisample_output PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

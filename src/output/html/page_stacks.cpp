@@ -1,0 +1,124 @@
+#include "page_stacks.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "mpisample/analysis/views.hpp"
+#include "mpisample/base/numbering.hpp"
+#include "page_text.hpp"
+
+namespace mpisample::output {
+namespace {
+
+constexpr std::size_t most_page_nodes = 30'000;
+constexpr std::size_t most_name_bytes = 4 << 20;
+constexpr std::string_view rare_callees = "[rare callees]";
+
+}  // namespace
+
+class PageStacks::Builder {
+public:
+    Builder(analysis::Profile& profile, const analysis::MpiStacks& mpi) : profile_(profile), mpi_(mpi) {
+        for (const auto view : {analysis::View::expert, analysis::View::user, analysis::View::mpi}) {
+            views_.emplace_back(profile, mpi, view, analysis::Detail::functions);
+        }
+        nodes_.number({0, names_.number("all"), false});
+        add_nodes();
+    }
+
+    void fill(PageStacks& result) {
+        base::Numbering<Stack> stacks;
+        result.ids_.resize(mpi_.size() * analysis::sample_kind_count);
+        for (const analysis::Count& count : profile_.counts) {
+            Stack stack{{}, mpi_.state(count), analysis::is_off_cpu(count.kind)};
+            for (std::size_t view = 0; view < views_.size(); ++view) stack.nodes[view] = leaf(views_[view].show(count));
+            const std::uint32_t id = result.ids_[slot(count)] = stacks.number(stack);
+            result.weights_.resize(stacks.size());
+            result.weights_[id] += count.weight;
+        }
+        result.names_ = names_.keys();
+        result.nodes_ = nodes_.keys();
+        result.stacks_ = stacks.keys();
+    }
+
+private:
+    /// The weight under each stack of each view, and whether all of that is in MPI.
+    void weigh(std::vector<std::uint64_t>& weights, std::vector<bool>& in_mpi) const {
+        for (const analysis::Count& count : profile_.counts) {
+            for (const auto& view : views_) {
+                if (const auto shown = view.show(count)) weights[shown->stack] += count.weight;
+            }
+        }
+        for (auto stack = static_cast<analysis::StackId>(weights.size()) - 1; stack > 0; --stack) {
+            weights[profile_.stacks[stack].caller] += weights[stack];
+        }
+        for (analysis::StackId stack = 1; stack < mpi_.size(); ++stack) {
+            if (!mpi_.in_mpi(stack)) continue;
+            for (const auto& view : views_) in_mpi[view.show({stack}).value_or(analysis::Count{}).stack] = true;
+        }
+    }
+
+    void add_nodes() {
+        std::vector<std::uint64_t> weights(profile_.stacks.size());
+        std::vector<bool> in_mpi(profile_.stacks.size());
+        weigh(weights, in_mpi);
+        std::vector<std::uint64_t> sorted = weights;
+        std::ranges::sort(sorted, std::greater<>{});
+        const std::uint64_t rare = sorted.size() > most_page_nodes ? sorted[most_page_nodes] : 0;
+
+        node_of_.resize(weights.size());
+        for (analysis::StackId stack = 1; stack < weights.size(); ++stack) {
+            const auto [caller, frame] = profile_.stacks[stack];
+            if (weights[stack] > rare) {
+                node_of_[stack] = child(node_of_[caller], profile_.frames[frame].name, in_mpi[stack]);
+            } else if (weights[stack] > 0) {
+                node_of_[stack] =
+                    weights[caller] > rare ? child(node_of_[caller], rare_callees, true) : node_of_[caller];
+            }
+        }
+    }
+
+    std::uint32_t leaf(const std::optional<analysis::Count>& shown) {
+        if (!shown) return 0;
+        std::uint32_t node = node_of_[shown->stack];
+        for (const std::string_view marker : analysis::kind_frames(shown->kind)) node = child(node, marker, true);
+        return node;
+    }
+
+    std::uint32_t child(std::uint32_t parent, std::string_view name, bool by_state) {
+        return nodes_.number({parent, names_.number(std::string(name)), by_state});
+    }
+
+    const analysis::Profile& profile_;
+    const analysis::MpiStacks& mpi_;
+    std::vector<analysis::StackView> views_;
+    base::Numbering<std::string> names_;
+    base::Numbering<Node> nodes_;
+    std::vector<std::uint32_t> node_of_;
+};
+
+PageStacks::PageStacks(analysis::Profile& profile, const analysis::MpiStacks& mpi) {
+    Builder(profile, mpi).fill(*this);
+}
+
+void PageStacks::add_to(Json& data) const {
+    const auto column = [](const auto& rows, auto value) {
+        std::vector<std::uint32_t> values(rows.size());
+        std::ranges::transform(rows, values.begin(), value);
+        return values;
+    };
+    const auto leaves = [&](analysis::View view) {
+        return column(stacks_, [&](const Stack& stack) { return stack.nodes[static_cast<std::size_t>(view)]; });
+    };
+    data["names"] = page_texts(names_, most_name_bytes);
+    data["nodes"] = {{"parent", column(nodes_, &Node::parent)},
+                     {"name", column(nodes_, &Node::name)},
+                     {"by_state", column(nodes_, &Node::by_state)}};
+    data["stacks"] = {{"expert", leaves(analysis::View::expert)},
+                      {"user", leaves(analysis::View::user)},
+                      {"mpi", leaves(analysis::View::mpi)},
+                      {"state", column(stacks_, [](const Stack& stack) { return index_of(stack.state); })},
+                      {"off_cpu", column(stacks_, &Stack::off_cpu)}};
+}
+
+}  // namespace mpisample::output

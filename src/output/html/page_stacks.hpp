@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "mpisample/analysis/mpi_state.hpp"
+#include "mpisample/output/table.hpp"
+
+namespace mpisample::output {
+
+/// The page's stacks, in all three views. Rare callees are joined, so that their number is bounded.
+class PageStacks {
+public:
+    /// Appends the views' stacks to the profile.
+    PageStacks(analysis::Profile& profile, const analysis::MpiStacks& mpi);
+
+    /// For a count of the profile.
+    std::uint32_t id(const analysis::Count& count) const { return ids_[slot(count)]; }
+
+    /// Over all ranks, by id.
+    const std::vector<std::uint64_t>& weights() const { return weights_; }
+
+    /// Sets `names`, `nodes` and `stacks`: see page/types.d.ts.
+    void add_to(Json& data) const;
+
+private:
+    class Builder;
+    struct Node {
+        std::uint32_t parent, name;
+        bool by_state;
+        friend auto operator<=>(const Node&, const Node&) = default;
+    };
+    struct Stack {
+        std::array<std::uint32_t, 3> nodes;  ///< By View.
+        analysis::State state;
+        bool off_cpu;
+        friend auto operator<=>(const Stack&, const Stack&) = default;
+    };
+
+    static std::size_t slot(const analysis::Count& count) {
+        return count.stack * analysis::sample_kind_count + static_cast<std::size_t>(count.kind);
+    }
+
+    std::vector<std::string> names_;
+    std::vector<Node> nodes_;
+    std::vector<Stack> stacks_;
+    std::vector<std::uint32_t> ids_;
+    std::vector<std::uint64_t> weights_;
+};
+
+}  // namespace mpisample::output

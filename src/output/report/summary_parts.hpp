@@ -1,0 +1,44 @@
+#pragma once
+
+// The summary's sentences and tables, for the text, the JSON and the page.
+
+#include <string>
+#include <vector>
+
+#include "mpisample/analysis/summary.hpp"
+#include "mpisample/output/measure.hpp"
+
+namespace mpisample::output {
+
+struct KeyedTable {
+    std::string key;
+    Table table;
+};
+
+/// UTF-8 text of about this many bytes at most, with `...` where it was cut.
+std::string cut_short(std::string text, std::size_t longest);
+
+std::string command_of(const analysis::Profile& profile);
+double longest_elapsed_s(const analysis::Profile& profile);
+
+/// Such as "4 ranks on 2 hosts, 12.0 s, 999 Hz".
+std::string run_facts(const analysis::Profile& profile);
+
+/// How many samples there are, and how many of them are lost or truncated.
+std::string sample_facts(const analysis::Profile& profile);
+
+/// Who is late and why.
+std::string verdict(const analysis::Profile& profile, const analysis::Summary& summary);
+
+/// What a reader has to know before trusting the figures.
+std::vector<std::string> caveats(const analysis::Profile& profile, const analysis::Summary& summary);
+
+Table rank_table(const analysis::Profile& profile, const analysis::Summary& summary);
+
+/// All tables but that of the ranks, with all their rows.
+std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const analysis::Summary& summary);
+
+/// The tables that have rows, cut to `top` rows each. The first, of the states, lacks only those without time.
+std::vector<Table> shortened(std::vector<KeyedTable> tables, std::size_t top);
+
+}  // namespace mpisample::output

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "mpisample/output/folded.hpp"
+#include "summary_parts.hpp"
+
+namespace mpisample::output {
+namespace {
+
+/// A smaller share of the time is not worth a sentence.
+constexpr double notable_share = 0.05;
+constexpr std::size_t most_named_stragglers = 5;
+
+std::string counted(std::size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string culprit_phrase(const analysis::BlamedCode& code) {
+    const std::string caller = code.caller.empty() ? "" : ", called from " + cut_short(printable(code.caller), 100);
+    return (code.blocked ? "blocked in " : "running ") + cut_short(printable(code.function), 100) + caller;
+}
+
+/// "Ranks 3, 7 and 9", with their host if they share one and others run elsewhere.
+std::string straggler_names(const analysis::Profile& profile, const std::vector<std::size_t>& stragglers) {
+    std::string text = stragglers.size() == 1 ? "Rank " : "Ranks ";
+    const std::size_t named = std::min(stragglers.size(), most_named_stragglers);
+    for (std::size_t i = 0; i < named; ++i) {
+        if (i > 0) text += i + 1 == stragglers.size() ? " and " : ", ";
+        text += std::to_string(profile.ranks[stragglers[i]].rank);
+    }
+    if (named < stragglers.size()) text += fmt::format(" and {} more", stragglers.size() - named);
+    const std::string& host = profile.ranks[stragglers.front()].host;
+    const bool one_host =
+        std::ranges::all_of(stragglers, [&](auto index) { return profile.ranks[index].host == host; });
+    const bool others = std::ranges::any_of(profile.ranks, [&](const auto& rank) { return rank.host != host; });
+    return one_host && others ? text + " on " + printable(host) : text;
+}
+
+std::string straggler_verdict(const analysis::Profile& profile, const analysis::Lateness& lateness) {
+    const Measure measure(profile.run.header);
+    const bool one = lateness.stragglers.size() == 1;
+    const std::size_t others = profile.ranks.size() - lateness.stragglers.size();
+    return fmt::format("{} {}: the other {} {} for {}, {} of it while {} {}.",
+                       straggler_names(profile, lateness.stragglers), one ? "is a straggler" : "are stragglers",
+                       others == 1 ? "rank waited" : "ranks each waited about",
+                       measure.text(measure(lateness.culprit_out_of) / static_cast<double>(others)),
+                       one ? "it" : "them", format_share(share_of(lateness.culprit.weight, lateness.culprit_out_of)),
+                       one ? "it was" : "they were", culprit_phrase(lateness.culprit));
+}
+
+std::string split_verdict(const analysis::Profile& profile, const analysis::StateWeights& totals) {
+    const auto largest = std::ranges::max_element(totals);
+    return fmt::format("The largest part of the {} is \"{}\", at {}.", printable(Measure(profile.run.header).noun()),
+                       analysis::state_names[largest - totals.begin()].label,
+                       format_share(share_of(*largest, totals.total())));
+}
+
+}  // namespace
+
+std::string cut_short(std::string text, std::size_t longest) {
+    if (text.size() <= longest) return text;
+    while (longest > 0 && (text[longest] & 0xc0) == 0x80) --longest;
+    return text.substr(0, longest) + "...";
+}
+
+std::string command_of(const analysis::Profile& profile) {
+    std::string command;
+    for (const std::string& word : profile.run.header.command) command += (command.empty() ? "" : " ") + word;
+    return cut_short(printable(command), 200);
+}
+
+double longest_elapsed_s(const analysis::Profile& profile) {
+    std::int64_t longest_ns = 0;
+    for (const analysis::Rank& rank : profile.ranks) longest_ns = std::max(longest_ns, rank.elapsed_ns);
+    return static_cast<double>(longest_ns) * 1e-9;
+}
+
+std::string run_facts(const analysis::Profile& profile) {
+    const format::Header& header = profile.run.header;
+    std::set<std::string_view> hosts;
+    for (const analysis::Rank& rank : profile.ranks) hosts.insert(rank.host);
+    const std::string ranks = header.world_size > profile.ranks.size()
+                                  ? fmt::format("{} of {} ranks", profile.ranks.size(), header.world_size)
+                                  : counted(profile.ranks.size(), "rank");
+    const std::string rate = header.event_is_time
+                                 ? fmt::format("at {:.0f} Hz", 1e9 / static_cast<double>(header.period))
+                                 : fmt::format("every {} {}", header.period, printable(header.event));
+    return fmt::format("{} on {}, {}, sampled {}", ranks, counted(hosts.size(), "host"),
+                       format_seconds(longest_elapsed_s(profile)), rate);
+}
+
+std::string sample_facts(const analysis::Profile& profile) {
+    const analysis::Quality& quality = profile.quality;
+    const auto part = [&](std::uint64_t count, std::string_view what) {
+        const std::string share = count == 0 ? "" : " (" + format_share(share_of(count, quality.total)) + ')';
+        return fmt::format("{} {}{}", count, what, share);
+    };
+    return fmt::format("{}, {}, {}", counted(quality.total, "sample"), part(quality.lost, "lost"),
+                       part(quality.truncated, "truncated"));
+}
+
+std::string verdict(const analysis::Profile& profile, const analysis::Summary& summary) {
+    const analysis::StateWeights totals = summary.state_totals();
+    if (!summary.lateness) return split_verdict(profile, totals);
+    const analysis::Lateness& lateness = *summary.lateness;
+    if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness);
+
+    std::string text = "No straggler. " + split_verdict(profile, totals);
+    const std::uint64_t waiting = totals.of(analysis::State::mpi_wait);
+    if (share_of(waiting, totals.total()) < notable_share) return text;
+    text += fmt::format(" Ranks wait for {} of the time, ", format_share(share_of(waiting, totals.total())));
+    if (lateness.unexplained >= lateness.culprit_out_of)
+        return text + "mostly all at once: for the network, or in a deadlock.";
+    return text +
+           fmt::format("{} of that while others are {}.",
+                       format_share(share_of(lateness.culprit.weight, lateness.culprit_out_of + lateness.unexplained)),
+                       culprit_phrase(lateness.culprit));
+}
+
+std::vector<std::string> caveats(const analysis::Profile& profile, const analysis::Summary& summary) {
+    const analysis::StateWeights totals = summary.state_totals();
+    std::uint64_t preempted = 0;
+    std::size_t stand_ins = 0;
+    for (const analysis::RankTimes& times : summary.ranks) {
+        preempted += times.preempted;
+        stand_ins += times.stand_in ? 1 : 0;
+    }
+    std::vector<std::string> texts;
+    if (const double share = share_of(preempted, totals.total()); share >= notable_share) {
+        texts.push_back(
+            fmt::format("Ranks lacked a CPU for {} of the time, which counts as what they were doing. "
+                        "Check for other load, and the binding to cores.",
+                        format_share(share)));
+    }
+    if (const double share = share_of(totals.of(analysis::State::unknown), totals.total()); share >= notable_share) {
+        texts.push_back(
+            fmt::format("{} was lost or has no stack, and may belong to any state.{}", format_share(share),
+                        profile.run.header.engine == "ring" ? " --engine agent sees who makes system calls." : ""));
+    }
+    if (stand_ins > 0) {
+        texts.push_back(
+            fmt::format("In {} the main thread only sleeps, so the thread that calls MPI stands for the rank.",
+                        counted(stand_ins, "rank")));
+    }
+    if (const auto unfinished = std::ranges::count_if(profile.ranks, [](const auto& rank) { return !rank.ending; })) {
+        texts.push_back(
+            fmt::format("The recording of {} is incomplete: still running, or killed.", counted(unfinished, "rank")));
+    }
+    if (profile.quality.unreadable > 0) {
+        texts.push_back(counted(profile.quality.unreadable, "sample") + " in damaged files could not be read.");
+    }
+    return texts;
+}
+
+}  // namespace mpisample::output

@@ -1,0 +1,175 @@
+#include <fmt/core.h>
+
+#include "summary_parts.hpp"
+
+namespace mpisample::output {
+namespace {
+
+using analysis::state_count;
+using analysis::state_names;
+
+/// Makes the summary's tables. Most start with a quantity's spread over the ranks.
+class SummaryTables {
+public:
+    SummaryTables(const analysis::Profile& profile, const analysis::Summary& summary)
+        : profile_(profile), summary_(summary), measure_(profile.run.header), total_(summary.state_totals().total()) {}
+
+    Table states() const {
+        const std::string title = fmt::format("Split of each rank's {}: {} in MPI", measure_.noun(),
+                                              format_share(share_of(summary_.state_totals().in_mpi(), total_)));
+        Table table = spread_table(title, {{"state", ""}, {"", "state"}});
+        for (std::size_t state = 0; state < state_count; ++state) {
+            const auto [key, label] = state_names[state];
+            add_row(table, summary_.states[state], total_, {std::string(key), std::string(label)});
+        }
+        return table;
+    }
+
+    Table calls() const {
+        Table table = spread_table("MPI calls", {{"wait_share", "waiting", ColumnKind::share},
+                                                 {"transfer_share", "moving", ColumnKind::share},
+                                                 {"reduce_share", "", ColumnKind::share},
+                                                 {"name", "call"}});
+        for (const auto& [name, time, states] : summary_.calls) {
+            using analysis::State;
+            add_row(
+                table, time, total_,
+                {share_of(states.of(State::mpi_wait), time.total), share_of(states.of(State::mpi_transfer), time.total),
+                 share_of(states.of(State::mpi_reduce), time.total), name});
+        }
+        return table;
+    }
+
+    Table sites() const {
+        Table table = spread_table(
+            "MPI call sites",
+            {{"call", "call"}, {"caller", ""}, {"file", ""}, {"line", "", ColumnKind::count}, {"", "called from"}});
+        for (const auto& [call, caller, file, line, time] : summary_.sites) {
+            if (file.empty()) {
+                add_row(table, time, total_, {call, caller, {}, {}, caller});
+            } else {
+                add_row(table, time, total_,
+                        {call, caller, file, std::uint64_t{line},
+                         fmt::format("{} ({}:{})", caller, file.substr(file.rfind('/') + 1), line)});
+            }
+        }
+        return table;
+    }
+
+    Table functions() const {
+        const bool is_cpu_time = measure_.is_time() && profile_.selection.time == analysis::TimeKind::cpu;
+        const std::string noun = is_cpu_time ? "CPU time" : measure_.noun();
+        Table table = spread_table("Hottest functions outside MPI, by their own " + noun, {{"name", "function"}});
+        for (const auto& [name, time] : summary_.functions) add_row(table, time, profile_.quality.total, {name});
+        return table;
+    }
+
+    Table algorithms() const {
+        Table table{"Collective algorithms",
+                    {measure_.column("mean", "mean"), {"call", "call"}, {"algorithm", "algorithm"}}};
+        for (const auto& cost : summary_.algorithms)
+            table.rows.push_back({mean(cost.weight), cost.call, cost.algorithm});
+        return table;
+    }
+
+    Table transports() const {
+        Table table{"Transports",
+                    {measure_.column("mean_transfer", "moving"),
+                     measure_.column("mean_wait", "polling"),
+                     {"name", "transport"}}};
+        for (const auto& cost : summary_.transports) {
+            table.rows.push_back({mean(cost.moving), mean(cost.polling), cost.name});
+        }
+        return table;
+    }
+
+    Table blame() const {
+        Table table{"Code that ran while other ranks waited",
+                    {{"share", "share", ColumnKind::share},
+                     measure_.column("caused_wait", "waiting"),
+                     {"activity", "was"},
+                     {"function", "in function"},
+                     {"caller", "called from"}}};
+        if (!summary_.lateness) return table;
+        std::uint64_t waiting = summary_.lateness->unexplained;
+        for (const auto& code : summary_.lateness->code) waiting += code.weight;
+        for (const auto& [function, caller, blocked, weight] : summary_.lateness->code) {
+            table.rows.push_back(
+                {share_of(weight, waiting), measure_(weight), blocked ? "blocked" : "running", function, caller});
+        }
+        return table;
+    }
+
+private:
+    Table spread_table(std::string title, std::initializer_list<Column> more) const {
+        Table table{std::move(title),
+                    {{"share", "share", ColumnKind::share},
+                     measure_.column("mean", "mean"),
+                     measure_.column("min", "min"),
+                     {"min_rank", "rank", ColumnKind::count},
+                     measure_.column("max", "max"),
+                     {"max_rank", "rank", ColumnKind::count}}};
+        table.columns.insert(table.columns.end(), more);
+        return table;
+    }
+
+    void add_row(Table& table, const analysis::Spread& spread, std::uint64_t whole,
+                 std::initializer_list<Cell> more) const {
+        table.rows.push_back({share_of(spread.total, whole), mean(spread.total), measure_(spread.min),
+                              std::uint64_t{spread.min_rank}, measure_(spread.max), std::uint64_t{spread.max_rank}});
+        table.rows.back().insert(table.rows.back().end(), more);
+    }
+
+    double mean(std::uint64_t weight) const { return measure_(weight) / static_cast<double>(summary_.ranks.size()); }
+
+    const analysis::Profile& profile_;
+    const analysis::Summary& summary_;
+    Measure measure_;
+    std::uint64_t total_;
+};
+
+}  // namespace
+
+Table rank_table(const analysis::Profile& profile, const analysis::Summary& summary) {
+    const Measure measure(profile.run.header);
+    Table table{"Ranks", {{"rank", "rank", ColumnKind::count}, {"elapsed_s", "elapsed", ColumnKind::seconds}}};
+    for (const auto& [key, label] : state_names) {
+        table.columns.push_back(measure.column(std::string(key), std::string(label)));
+    }
+    table.columns.insert(table.columns.end(), {measure.column("preempted", ""),
+                                               measure.column("mpi_init_finalize", ""),
+                                               measure.column("caused_wait", "blamed for"),
+                                               {"host", "host"}});
+    for (std::size_t index = 0; index < summary.ranks.size(); ++index) {
+        const analysis::Rank& rank = profile.ranks[index];
+        const analysis::RankTimes& times = summary.ranks[index];
+        std::vector<Cell> row{std::uint64_t{rank.rank}, static_cast<double>(rank.elapsed_ns) * 1e-9};
+        for (const std::uint64_t weight : times.states) row.emplace_back(measure(weight));
+        row.insert(row.end(), {measure(times.preempted), measure(times.start_and_end),
+                               summary.lateness ? Cell(measure(summary.lateness->caused[index])) : Cell(), rank.host});
+        table.rows.push_back(std::move(row));
+    }
+    return table;
+}
+
+std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const analysis::Summary& summary) {
+    const SummaryTables tables(profile, summary);
+    return {{"states", tables.states()},      {"blame", tables.blame()},           {"mpi_calls", tables.calls()},
+            {"call_sites", tables.sites()},   {"algorithms", tables.algorithms()}, {"transports", tables.transports()},
+            {"functions", tables.functions()}};
+}
+
+std::vector<Table> shortened(std::vector<KeyedTable> tables, std::size_t top) {
+    std::vector<Table> result;
+    for (auto& [key, table] : tables) {
+        if (key == "states") {
+            std::erase_if(table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
+        } else {
+            keep_top(table, top);
+        }
+        if (!table.rows.empty()) result.push_back(std::move(table));
+    }
+    return result;
+}
+
+}  // namespace mpisample::output

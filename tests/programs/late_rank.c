@@ -1,0 +1,73 @@
+// Usage: late_rank compute|sleep|alltoall|reduce SECONDS
+// With the first two, the last rank arrives that much later at an MPI_Allreduce. The others keep all ranks busy alike.
+
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static volatile double sink;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+__attribute__((noinline)) void common_work(double seconds) {
+    for (const double end = now() + seconds; now() < end;) {
+        for (int i = 0; i < 20000; ++i) sink += 1;
+    }
+}
+
+__attribute__((noinline)) void extra_work(double seconds) {
+    for (const double end = now() + seconds; now() < end;) {
+        for (int i = 0; i < 20000; ++i) sink += 2;  // The hot line.
+    }
+}
+
+__attribute__((noinline)) void extra_sleep(double seconds) {
+    const struct timespec span = {(time_t)seconds, (long)(seconds * 1e9) % 1000000000};
+    sink += nanosleep(&span, NULL);
+}
+
+__attribute__((noinline)) void exchange(int reduces, int ranks, double seconds) {
+    const int count = (1 << 20) / (int)sizeof(double);
+    double* sent = malloc(sizeof(double) * count * ranks);
+    double* received = malloc(sizeof(double) * count * ranks);
+    for (int i = 0; i < count * ranks; ++i) sent[i] = i;
+    const double end = now() + seconds;
+    for (int go_on = 1; go_on; MPI_Bcast(&go_on, 1, MPI_INT, 0, MPI_COMM_WORLD)) {
+        for (int i = 0; i < 50; ++i) {
+            if (reduces) {
+                MPI_Allreduce(sent, received, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+            } else {
+                MPI_Alltoall(sent, count, MPI_DOUBLE, received, count, MPI_DOUBLE, MPI_COMM_WORLD);
+            }
+        }
+        go_on = now() < end;
+    }
+    free(sent);
+    free(received);
+}
+
+int main(int argc, char** argv) {
+    int rank = 0, ranks = 0;
+    if (argc != 3) return 2;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    const char* mode = argv[1];
+    const double seconds = strtod(argv[2], NULL);
+
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (strcmp(mode, "alltoall") == 0 || strcmp(mode, "reduce") == 0) {
+        exchange(strcmp(mode, "reduce") == 0, ranks, seconds);
+    } else {
+        common_work(0.1);
+        if (rank == ranks - 1) (strcmp(mode, "sleep") == 0 ? extra_sleep : extra_work)(seconds);
+    }
+    MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Finalize();
+    return 0;
+}
