@@ -2,14 +2,22 @@
 
 #include "command.hpp"
 #include "mpisample/output/exports.hpp"
+#include "mpisample/output/otf2.hpp"
 
 namespace mpisample::report {
 namespace {
 
 using Exporter = void (*)(const analysis::Run&, const analysis::Selection&, analysis::View, const std::string& path);
 
+/// Views shape sampled stacks, and OTF2 holds none.
+void export_otf2_in_any_view(const analysis::Run& run, const analysis::Selection& selection, analysis::View /*view*/,
+                             const std::string& folder) {
+    output::export_otf2(run, selection, folder);
+}
+
 const std::map<std::string, Exporter>& exporters() {
     static const std::map<std::string, Exporter> by_format{
+        {"otf2", export_otf2_in_any_view},
         {"perfetto", output::export_perfetto},
         {"pprof", output::export_pprof},
         {"speedscope", output::export_speedscope},
@@ -31,6 +39,7 @@ void add_export_command(CLI::App& app) {
     add_input_options(command, *options);
     command.footer(
         "Examples:\n  mpisample-report export --format pprof -o run.pb.gz\n"
+        "  mpisample-report export --format otf2 -o folder\n"
         "  mpisample-report export --format perfetto --ranks 0-7 --view user -o run.json");
     command.callback([options] {
         options->refuse_terminal();

@@ -8,7 +8,6 @@
 
 #include "handlers.hpp"
 #include "linkage.hpp"
-#include "mpisample/agent/services.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -37,15 +36,9 @@ void end_outermost_call() {
     tracing::leave(traced);
 }
 
-/// A traced function that ends in a jump to MPI has had its return address replaced.
-Word call_site(const Word* return_slot) {
-    const auto restore = agent::hooks::true_return_address;
-    return restore != nullptr ? restore(reinterpret_cast<Word>(return_slot), *return_slot) : *return_slot;
-}
-
 [[gnu::noinline]] void* link_symbol(const Symbol& symbol, const Word* return_slot) {
     clear_unmet_weak_references();
-    void* const target = find_definition(symbol.name(), call_site(return_slot));
+    void* const target = find_definition(symbol.name(), *return_slot);
     if (target == nullptr) return nullptr;
     const char* name = functions[symbol.function].name;
     links[symbol.index].traced = tracing::function_named(format::FunctionKind::mpi, name, std::strlen(name));
@@ -97,7 +90,7 @@ Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word*
     const bool has_role = function.role != Role::none;
     const bool readable = has_role && symbol->binding == Binding::c;
     outermost = {return_slot, tracing::Call::none, has_role && !readable ? &function : nullptr};
-    const tracing::Call traced = tracing::enter(link.traced.load(std::memory_order_relaxed), call_site(return_slot));
+    const tracing::Call traced = tracing::enter(link.traced.load(std::memory_order_relaxed), *return_slot);
     outermost.traced = traced;
     const Result result = readable ? observe({function, target, arguments, mpisample_mpi_invoke_outermost, traced})
                                    : mpisample_mpi_invoke_outermost(target, arguments);
