@@ -1,6 +1,7 @@
 #include "mpisample/launch/identity.hpp"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -155,6 +156,17 @@ Environment current_environment() {
         environment.ancestors.emplace_back(words.begin(), words.end());
     }
     return environment;
+}
+
+std::string host_name(const Environment& environment) {
+    utsname system{};
+    uname(&system);
+    // A launcher that does not use srun can carry the variable to other nodes.
+    const bool under_slurm =
+        std::any_of(environment.ancestors.begin(), environment.ancestors.end(),
+                    [](const auto& command) { return !command.empty() && command.front().starts_with("slurmstepd"); });
+    const std::string node = under_slurm ? environment.get("SLURMD_NODENAME") : "";
+    return node.empty() ? system.nodename : node;
 }
 
 Identity identify(const Environment& environment, const std::string& rank_variable) {

@@ -73,6 +73,7 @@ std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t registe
     }
     Ring ring(std::move(event), std::move(mapping));
     ring.register_count_ = static_cast<std::size_t>(std::popcount(register_mask));
+    ring.sample_size_ = attributes.sample_stack_user + sample_overhead;
     ring.has_period_ = attributes.freq != 0;
     return ring;
 }
@@ -97,6 +98,10 @@ std::uint64_t Ring::word_at(std::uint64_t position) const {
 
 perf_event_header Ring::front_header() const {
     return std::bit_cast<perf_event_header>(word_at(control().data_tail));
+}
+
+bool Ring::is_full() const {
+    return std::atomic_ref(control().data_head).load() - control().data_tail + sample_size_ > data_.size();
 }
 
 std::optional<std::int64_t> Ring::front_time() const {

@@ -19,6 +19,9 @@ struct Environment {
 
 Environment current_environment();
 
+/// The node as Slurm names it, or else the host name.
+std::string host_name(const Environment& environment);
+
 struct Identity {
     std::string launcher;  ///< Empty if there is none.
     std::uint32_t rank = 0;

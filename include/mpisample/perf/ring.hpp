@@ -37,6 +37,9 @@ using Record = std::variant<std::monostate, SampleRecord, MapRecord, ForkRecord,
 /// One thread's sampling event and the buffer that the kernel writes its records to.
 class Ring {
 public:
+    /// A smaller ring copies less of each stack, so as to hold a few samples still.
+    static constexpr std::size_t size_for_largest_copy = 256 << 10;
+
     /// `attributes` choose the event, the rate and the privilege levels; `size` is a power of two. Nothing, with
     /// errno set, on failure: ENOMEM if the size is more than may be locked.
     static std::optional<Ring> open(perf_event_attr attributes, std::uint64_t register_mask, pid_t tid,
@@ -48,6 +51,9 @@ public:
 
     /// The event's total so far, which can still be read after the thread has ended.
     std::uint64_t count() const;
+
+    /// Whether the next sample would be dropped.
+    bool is_full() const;
 
     /// The CLOCK_MONOTONIC time of the oldest record, if there is one.
     std::optional<std::int64_t> front_time() const;
@@ -65,6 +71,7 @@ private:
     base::Mapping mapping_;
     base::Bytes data_;
     std::size_t register_count_ = 0;
+    std::size_t sample_size_ = 0;
     bool has_period_ = false;
     std::vector<std::uint8_t> joined_;  ///< For a record that wraps round the end.
 };

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mpisample/base/file.hpp"
+#include "mpisample/channel/layout.hpp"
+#include "mpisample/record/plan.hpp"
+
+namespace mpisample::record {
+
+/// The wrapper's end of the shared memory, and the environment that leads the program to it.
+class AgentChannel {
+public:
+    /// Throws base::Error.
+    AgentChannel(const Plan& plan, const std::string& library_name,
+                 const std::vector<std::pair<std::string, std::string>>& further_settings);
+
+    channel::Channel& shared() const { return *reinterpret_cast<channel::Channel*>(memory_.bytes().data()); }
+    std::uint32_t slot_count() const { return slot_count_; }
+
+    /// Ours, with the agent in it.
+    char* const* environment() const { return environment_.data(); }
+
+private:
+    void create_memory();
+    std::string preloadable_path(const std::string& library_name);
+
+    std::uint32_t slot_count_ = channel::max_slots;
+    base::Descriptor file_, library_;
+    base::Mapping memory_;
+    std::vector<std::string> settings_;
+    std::vector<char*> environment_;
+};
+
+}  // namespace mpisample::record

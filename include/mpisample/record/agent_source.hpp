@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "mpisample/channel/queue.hpp"
+#include "mpisample/record/agent_channel.hpp"
+#include "mpisample/record/ring_source.hpp"
+
+namespace mpisample::record {
+
+using RegionLookup = std::function<format::RegionId(std::uint32_t token)>;
+
+/// The wrapper's side of the agent engine: it reads the threads' reports and weighs them.
+class AgentSource {
+public:
+    AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, ModuleCatalog& catalog,
+                RingSource& rings, RegionLookup region_of);
+
+    /// True if a queue had filled so far that the next call should come soon.
+    bool drain();
+
+    std::optional<format::ThreadId> thread_of(std::uint32_t serial);
+    base::PackedFrame in_catalog(base::PackedFrame frame, pid_t pid);
+
+private:
+    struct Link {
+        TaskPointer task;
+        channel::Queue queue;
+        std::unique_ptr<base::PackedFrame[]> frames;
+        std::uint32_t depth = 0;
+    };
+
+    void greet(std::uint32_t slot);
+    void read_reports(Link& link);
+    void take(Link& link, const channel::Report& report);
+    void release(std::uint32_t slot);
+    std::uint32_t module_in_catalog(std::uint32_t number, pid_t pid);
+
+    const Plan& plan_;
+    channel::Channel& shared_;
+    std::uint32_t slot_count_;
+    bool ticks_see_kernel_;
+    TaskTable& tasks_;
+    SampleLog& log_;
+    ModuleCatalog& catalog_;
+    RingSource& rings_;
+    RegionLookup region_of_;
+    std::map<std::uint32_t, Link> links_;                ///< By slot.
+    std::map<std::uint32_t, format::ThreadId> threads_;  ///< By serial.
+    std::vector<std::uint16_t> modules_;                 ///< By the agents' number; 0 until looked up.
+};
+
+}  // namespace mpisample::record

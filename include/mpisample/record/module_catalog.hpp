@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+
+#include "mpisample/base/file.hpp"
+#include "mpisample/channel/layout.hpp"
+#include "mpisample/elf/image.hpp"
+#include "mpisample/format/records.hpp"
+#include "mpisample/record/proc.hpp"
+#include "mpisample/unwind/file_tables.hpp"
+
+namespace mpisample::record {
+
+struct KnownModule {
+    std::uint32_t number = 0;  ///< In the catalog, and so in the wrapper's PackedFrames.
+    format::Module description;
+    std::uint64_t inode = 0;
+    base::Mapping mapping;
+    base::Bytes bytes;  ///< Empty if the file that was loaded cannot be had.
+    std::vector<Elf64_Phdr> segments;
+    std::optional<unwind::FileTables> file_tables;
+    std::optional<format::ModuleId> id;  ///< In the sample file, once a stack has needed it.
+
+    const unwind::FrameTables* tables();
+};
+
+/// The files that the rank's processes have loaded, each once, whichever engine came upon it. A file is used only
+/// if it is still the one that was loaded.
+class ModuleCatalog {
+public:
+    static constexpr std::uint32_t anonymous = 0;
+    static constexpr std::uint32_t kernel = 1;
+
+    ModuleCatalog();
+
+    KnownModule& operator[](std::uint32_t number) { return modules_[number]; }
+
+    /// The module that an agent in process `pid` has described.
+    KnownModule& from_agent(const channel::ModuleEntry& entry, pid_t pid);
+
+    /// The module that is mapped there, and the bias with which.
+    std::pair<KnownModule*, std::uint64_t> from_region(const CodeRegion& region, pid_t pid);
+
+private:
+    KnownModule& add(format::Module description);
+    KnownModule& vdso();
+    KnownModule* open(const std::string& path);
+    KnownModule& missing(std::string_view path, const std::string& build_id);
+
+    std::deque<KnownModule> modules_;
+    std::map<std::tuple<dev_t, ino_t, std::int64_t, std::int64_t, off_t>, KnownModule*> by_file_;
+    std::map<std::pair<std::string, std::string>, KnownModule*> missing_;
+    KnownModule* vdso_ = nullptr;
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mpisample/record/address_space.hpp"
+
+namespace mpisample::record {
+
+/// Frames by their numbers in the ModuleCatalog, outermost first.
+struct Stack {
+    std::span<const base::PackedFrame> frames;
+    base::Truncation truncation = base::Truncation::none;
+};
+
+/// Unwinds the stacks of other processes. A result lasts until the next call.
+class OutsideWalker {
+public:
+    OutsideWalker();
+
+    /// From the kernel's copy of the top of a stack.
+    Stack walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy);
+
+    /// From the thread's memory. It is sound only if the thread did not run meanwhile.
+    Stack walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place);
+
+private:
+    template <typename Space>
+    Stack walk(const unwind::Registers& registers, Space space);
+
+    std::unique_ptr<unwind::RuleCache> rules_;
+    std::unique_ptr<base::PackedFrame[]> frames_;
+};
+
+}  // namespace mpisample::record

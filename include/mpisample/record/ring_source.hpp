@@ -1,0 +1,67 @@
+#pragma once
+
+#include <poll.h>
+
+#include <list>
+
+#include "mpisample/perf/ring.hpp"
+#include "mpisample/record/plan.hpp"
+#include "mpisample/record/task_table.hpp"
+
+namespace mpisample::record {
+
+/// The ring engine: the kernel copies registers and stack, and we unwind them. Beside the agent it samples the
+/// threads that the agent does not reach.
+class RingSource {
+public:
+    /// `local_ranks` share the user's pool of locked memory.
+    RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& tasks, SampleLog& log, OutsideWalker& walker);
+
+    /// False if the thread cannot be sampled.
+    bool attach(const TaskPointer& task, bool from_next_exec = false);
+
+    /// Takes the task's records up to this time, and lets it go.
+    void detach(Task& task, std::int64_t time_ns);
+
+    /// Also lets go of the tasks that have ended.
+    void drain();
+    void add_descriptors(std::vector<pollfd>& descriptors) const;
+
+    /// Takes the same descriptors back from poll(). An exit's record can be lost, but its hang-up cannot.
+    void note_hangups(std::span<const pollfd> descriptors);
+
+    /// Accounts for the task's CPU time up to `cpu_ns` that brought no sample.
+    void write_off(Task& task, std::int64_t time_ns, std::int64_t cpu_ns);
+
+private:
+    struct Attached {
+        TaskPointer task;
+        perf::Ring ring;
+        std::int64_t cpu_before_ns = 0;
+        bool awaits_program = false;
+        bool overflowed = false;  ///< The kernel reports what it dropped only with its next record.
+    };
+
+    std::optional<perf::Ring> open_ring(const Task& task, bool from_next_exec);
+    void drain_until(std::int64_t time_ns);
+    void take(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample);
+    void take(Attached& from, std::int64_t time_ns, const perf::MapRecord& map);
+    void take(Attached& from, std::int64_t time_ns, const perf::ForkRecord& fork);
+    void take(Attached& from, std::int64_t time_ns, const perf::LostRecord& lost);
+    void take(Attached& from, std::int64_t time_ns, const perf::ExecRecord& exec);
+    void take(Attached& from, std::int64_t time_ns, const perf::ExitRecord& exit);
+    void take(Attached& /*from*/, std::int64_t /*time_ns*/, std::monostate /*other*/) {}
+
+    const Plan& plan_;
+    perf_event_attr attributes_;
+    std::uint64_t lockable_bytes_;
+    TaskTable& tasks_;
+    SampleLog& log_;
+    OutsideWalker& walker_;
+    std::list<Attached> attached_;
+};
+
+/// The locked memory that one rank can count on: its share of the user's pool, and its own limit.
+std::uint64_t lockable_bytes(std::uint32_t local_ranks);
+
+}  // namespace mpisample::record

@@ -1,0 +1,82 @@
+#include "mpisample/record/agent_channel.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "mpisample/base/clock.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/channel/environment.hpp"
+
+namespace mpisample::record {
+namespace {
+
+std::string path_through_proc(const base::Descriptor& file) {
+    return fmt::format("/proc/{}/fd/{}", getpid(), file.get());
+}
+
+std::uint64_t soft_limit(int resource) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+}  // namespace
+
+AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
+                           const std::vector<std::pair<std::string, std::string>>& further_settings) {
+    const std::string library = preloadable_path(library_name);
+    create_memory();
+    channel::Channel& channel = shared();
+    channel.magic = channel::magic;
+    channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
+    channel.slot_count = slot_count_;
+    channel.settings = {plan.event.attributes, plan.period_ns, 0, plan.perf_allowed, kernel_defers_timers()};
+    // A signal from inside the kernel would interrupt system calls.
+    channel.settings.event.exclude_kernel = channel.settings.event.exclude_hv = 1;
+
+    settings_ = {fmt::format("{}={}", channel::path_setting, path_through_proc(file_)),
+                 fmt::format("{}={}", channel::token_setting, channel.token),
+                 fmt::format("{}={}", channel::library_setting, library)};
+    for (const auto& [name, value] : further_settings) settings_.push_back(fmt::format("{}={}", name, value));
+    std::vector<char*> settings(settings_.size() + 1);
+    std::transform(settings_.begin(), settings_.end(), settings.begin(), [](std::string& text) { return text.data(); });
+    environment_.resize(channel::injection_size(environ, settings.data()));
+    channel::inject(environ, settings.data(), environment_);
+}
+
+void AgentChannel::create_memory() {
+    // The memory counts as a file, and against the program's address space.
+    const std::uint64_t allowed = std::min(soft_limit(RLIMIT_FSIZE), soft_limit(RLIMIT_AS) / 16);
+    constexpr std::uint32_t fewest_slots = 8;
+    while (slot_count_ > fewest_slots && channel::Channel::size_for(slot_count_) > allowed) slot_count_ /= 2;
+    const std::size_t size = channel::Channel::size_for(slot_count_);
+    file_ = base::Descriptor(memfd_create("mpisample", MFD_CLOEXEC));
+    if (file_ && ftruncate(file_.get(), static_cast<off_t>(size)) == 0)
+        memory_ = base::Mapping::shared(file_.get(), size);
+    if (memory_) return;
+    throw base::Error(fmt::format("cannot make memory to share with the agent: {}. Raise `ulimit {}`.",
+                                  base::errno_text(errno),
+                                  errno == EFBIG    ? "-f"
+                                  : errno == EMFILE ? "-n"
+                                                    : "-v"));
+}
+
+std::string AgentChannel::preloadable_path(const std::string& library_name) {
+    const auto path = find_library(library_name);
+    if (!path) {
+        throw base::Error(fmt::format("{} is not in ../" MPISAMPLE_PRIVATE_LIBDIR
+                                      " beside the command. Install with `cmake --install`, or copy that folder too.",
+                                      library_name));
+    }
+    // LD_PRELOAD has no way to quote these.
+    if (path->find_first_of(" :$") == std::string::npos) return *path;
+    library_ = base::open_for_reading(*path);
+    return path_through_proc(library_);
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,120 @@
+#include "mpisample/record/plan.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "mpisample/base/clock.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/base/text.hpp"
+#include "mpisample/elf/identity.hpp"
+#include "mpisample/record/proc.hpp"
+
+namespace mpisample::record {
+namespace {
+
+/// Scripts count as dynamic, since their interpreters are.
+bool can_take_agent(const launch::Command& command) {
+    const auto path = launch::find_program(command.front());
+    const base::Mapping file = base::Mapping::read_only(base::open_for_reading(path.value_or("")).get());
+    const elf::Linkage linkage = elf::linkage(file.bytes());
+    return linkage == elf::Linkage::dynamic || linkage == elf::Linkage::not_elf;
+}
+
+void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
+    perf_event_attr& attributes = plan.event.attributes;
+    const auto allowed = static_cast<std::uint64_t>(perf::kernel_setting("perf_event_max_sample_rate", 100'000));
+    if (!plan.event.is_time()) {
+        attributes.freq = period == 0 ? 1 : 0;
+        attributes.sample_period = period != 0 ? period : std::min<std::uint64_t>(options.frequency, allowed);
+        return;
+    }
+    constexpr std::uint64_t second = base::ns_per_second;
+    if (period == 0) period = (second + options.frequency / 2) / options.frequency;
+    if (period < second / highest_frequency || period > 3600 * second) {
+        throw base::UsageError(fmt::format("--period: {} counts nanoseconds, so give between {} and {}.",
+                                           plan.event.name, second / highest_frequency, 3600 * second));
+    }
+    // Beyond its limit the kernel drops samples without a record.
+    if (plan.perf_allowed && period * allowed < second) {
+        period = second / allowed + 1;
+        plan.warnings.push_back(fmt::format(
+            "sampling at {} Hz, the most that kernel.perf_event_max_sample_rate allows. Ask for less with -F.",
+            allowed));
+    }
+    attributes.sample_period = period;
+    plan.period_ns = static_cast<std::int64_t>(period);
+}
+
+Engine choose_engine(const Options& options, Plan& plan) {
+    const bool traces = options.tracing.any();
+    if (options.engine == Engine::ring && traces) {
+        throw base::UsageError("tracing needs the agent. Leave out --engine ring.");
+    }
+    // A counter's interrupt can come late, inside a system call, where the agent's signal would interrupt it.
+    const bool wanted =
+        options.engine == Engine::agent || traces || (options.engine == Engine::automatic && plan.event.is_time());
+    if (!wanted) return Engine::ring;
+    if (plan.event.attributes.freq != 0) {
+        throw base::UsageError(
+            fmt::format("the agent samples '{}' only at a fixed period. Add one, as in -c 100000.", plan.event.name));
+    }
+    if (can_take_agent(options.command)) return Engine::agent;
+    if (options.engine == Engine::agent || traces) {
+        plan.warnings.push_back(
+            fmt::format("'{}' is static or 32-bit, so it is sampled by the ring engine{}. The agent needs a "
+                        "dynamically linked 64-bit program.",
+                        options.command.front(), traces ? " and not traced" : ""));
+    }
+    return Engine::ring;
+}
+
+}  // namespace
+
+Plan make_plan(const Options& options) {
+    Plan plan;
+    plan.event = perf::encode_event(options.event);
+    std::uint64_t period = options.period;
+    int refusal = perf::probe(plan.event, false);
+    if (refusal != 0 && !plan.event.is_time()) {
+        const perf::Event asked = std::exchange(plan.event, perf::encode_event("task-clock"));
+        const int time_refusal = perf::probe(plan.event, false);
+        if (time_refusal == 0)
+            plan.warnings.push_back("sampling CPU time instead: " + perf::explain_refusal(asked, refusal));
+        refusal = time_refusal;
+        period = 0;
+    }
+    plan.perf_allowed = refusal == 0;
+    set_rate(options, period, plan);
+    plan.engine = choose_engine(options, plan);
+    plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
+
+    if (!plan.perf_allowed) {
+        const char* effect = plan.engine == Engine::agent
+                                 ? "sampling with CPU timers, which are coarser"
+                                 : "CPU time gets no stacks (--engine agent would use timers, in a dynamic program)";
+        plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
+    }
+    return plan;
+}
+
+std::optional<std::string> find_library(const std::string& file_name) {
+    std::string path = link_target("/proc/self/exe");
+    for (int level = 0; level < 2; ++level) path.resize(std::min(path.size(), path.rfind('/')));
+    path += "/" MPISAMPLE_PRIVATE_LIBDIR "/" + file_name;
+    return access(path.c_str(), R_OK) == 0 ? std::optional(path) : std::nullopt;
+}
+
+bool kernel_defers_timers() {
+    utsname system{};
+    uname(&system);
+    const auto parts = base::split(system.release, '.');
+    const auto part = [&](std::size_t i) {
+        return i < parts.size() ? base::parse_integer<int>(parts[i]).value_or(0) : 0;
+    };
+    return std::pair(part(0), part(1)) >= std::pair(5, 9);
+}
+
+}  // namespace mpisample::record

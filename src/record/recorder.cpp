@@ -1,0 +1,179 @@
+#include "mpisample/record/recorder.hpp"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "mpisample/base/clock.hpp"
+#include "mpisample/base/error.hpp"
+
+namespace mpisample::record {
+namespace {
+
+// Each round takes some microseconds from a rank that shares its core with us, so they come often only while a main
+// thread sleeps now and then.
+constexpr std::int64_t hurried_round_ns = base::ns_per_ms;
+constexpr std::int64_t attentive_round_ns = 10 * base::ns_per_ms;
+constexpr std::int64_t relaxed_round_ns = 40 * base::ns_per_ms;
+constexpr std::int64_t attention_span_ns = base::ns_per_second;
+constexpr std::int64_t longest_census_interval_ns = 250 * base::ns_per_ms;
+constexpr std::int64_t flush_interval_ns = 700 * base::ns_per_ms;
+
+SampleLog::Bounds bounds_from(const Options& options) {
+    const std::int64_t begin = base::monotonic_ns() + options.delay_ns;
+    return {begin, options.duration_ns != 0 ? begin + options.duration_ns : INT64_MAX, options.delay_ns != 0,
+            options.max_size, options.keep_binaries};
+}
+
+format::Header starting_now(format::Header header, const Options& options) {
+    header.start_unix_ns = base::clock_ns(CLOCK_REALTIME) + options.delay_ns;
+    return header;
+}
+
+}  // namespace
+
+Recorder::Recorder(const Parts& parts, const format::Header& header, std::uint32_t local_ranks, pid_t child)
+    : parts_(parts),
+      log_(starting_now(header, parts.options), bounds_from(parts.options), catalog_, parts.storage),
+      tasks_(parts.plan.period_ns, catalog_, log_),
+      rings_(parts.plan, local_ranks, tasks_, log_, walker_),
+      watch_(parts.plan, tasks_, log_, rings_, walker_, region_lookup()),
+      jitter_(static_cast<std::uint32_t>(child) + header.rank),
+      wake_(eventfd(0, EFD_CLOEXEC)) {
+    if (!wake_)
+        throw base::Error(fmt::format("cannot make an eventfd: {}. Raise `ulimit -n`.", base::errno_text(errno)));
+    if (parts.channel != nullptr)
+        agents_.emplace(parts.plan, *parts.channel, tasks_, log_, catalog_, rings_, region_lookup());
+    root_ = tasks_.add(child, child, base::monotonic_ns(), file_name(parts.options.command.front()));
+    // With the agent too: the dynamic linker and other libraries' constructors run before it.
+    rings_.attach(root_, true);
+    const SchedulerTimes times = root_->probe.times().value_or(SchedulerTimes());
+    root_->off_cpu = OffCpuLedger(std::max<std::int64_t>(parts.plan.period_ns, 1),
+                                  base::monotonic_ns() - times.cpu_ns - times.waiting_ns);
+}
+
+RegionLookup Recorder::region_lookup() {
+    return [this](std::uint32_t token) {
+        return token == 0 || parts_.extension == nullptr ? format::no_region : parts_.extension->region(*this, token);
+    };
+}
+
+std::optional<format::ThreadId> Recorder::agent_thread(std::uint32_t serial) {
+    return agents_->thread_of(serial);
+}
+
+format::Frame Recorder::agent_frame(base::PackedFrame frame) {
+    return log_.frame_of(agents_->in_catalog(frame, root_->tid));
+}
+
+void Recorder::program_ended(const launch::Outcome& outcome) {
+    const std::lock_guard lock(mutex_);
+    outcome_ = outcome;
+    eventfd_write(wake_.get(), 1);
+}
+
+std::optional<launch::Outcome> Recorder::outcome() {
+    const std::lock_guard lock(mutex_);
+    return outcome_;
+}
+
+void Recorder::run() {
+    // With slack, our timer would fire together with the program's, and find it just awake too often.
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (const std::string& warning : parts_.plan.warnings) log_.warn(warning);
+    const std::int64_t start = base::monotonic_ns();
+    log_.flush(start);
+    attentive_until_ns_ = start + attention_span_ns;
+    next_round_ns_ = next_census_ns_ = start + hurried_round_ns;
+    next_flush_ns_ = start + flush_interval_ns / 2;
+    for (;;) {
+        wait();
+        const auto ended = outcome();
+        const std::int64_t now = base::monotonic_ns();
+        if (ended || now >= log_.bounds().end_ns || parts_.storage.has_failed()) return finish(ended);
+        collect();
+        do_what_is_due(now);
+    }
+}
+
+void Recorder::collect() {
+    // The agent first: it takes over threads from their rings.
+    if (agents_) hurry_ |= agents_->drain();
+    rings_.drain();
+}
+
+void Recorder::do_what_is_due(std::int64_t now_ns) {
+    if (now_ns < next_round_ns_) return;
+    const auto around = [this](std::int64_t ns) {
+        return std::uniform_int_distribution(ns * 3 / 4, ns * 5 / 4)(jitter_);
+    };
+    for (const auto& [tid, task] : tasks_.all()) {
+        if (task->has_ended && task != root_ && !task->has_ring && task->slot == nullptr) tasks_.close(*task);
+    }
+    if (now_ns >= next_census_ns_) {
+        for (const TaskPointer& task : tasks_.take_census(now_ns)) {
+            if (!agents_) rings_.attach(task);
+        }
+        next_census_ns_ =
+            now_ns + std::clamp((now_ns - root_->start_ns) / 8, attentive_round_ns, longest_census_interval_ns);
+    }
+    if (watch_.look_round()) attentive_until_ns_ = now_ns + attention_span_ns;
+    if (parts_.extension != nullptr) hurry_ |= parts_.extension->poll(*this);
+    if (now_ns >= next_flush_ns_) {
+        if (parts_.extension != nullptr) parts_.extension->flush(*this, false);
+        log_.flush(now_ns);
+        next_flush_ns_ = now_ns + around(flush_interval_ns);
+    }
+    const bool attentive = now_ns < attentive_until_ns_ || parts_.options.tracing.any();
+    // A queue must hold a round's samples, however fast they come.
+    const std::int64_t longest =
+        parts_.plan.period_ns != 0 ? std::max(100 * parts_.plan.period_ns, 2 * hurried_round_ns) : attentive_round_ns;
+    const std::int64_t interval = std::exchange(hurry_, false)
+                                      ? hurried_round_ns
+                                      : std::min(attentive ? attentive_round_ns : relaxed_round_ns, longest);
+    next_round_ns_ = std::min(base::monotonic_ns() + around(interval), log_.bounds().end_ns);
+}
+
+void Recorder::wait() {
+    descriptors_.assign(1, {wake_.get(), POLLIN, 0});
+    rings_.add_descriptors(descriptors_);
+    const timespec timeout = base::to_timespec(std::max<std::int64_t>(0, next_round_ns_ - base::monotonic_ns()));
+    ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr);
+    rings_.note_hangups(std::span(descriptors_).subspan(1));
+}
+
+void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
+    const std::int64_t end_ns = std::min(outcome ? outcome->time_ns : base::monotonic_ns(), log_.bounds().end_ns);
+    if (parts_.channel != nullptr) parts_.channel->shared().closed = true;
+    collect();
+    if (parts_.extension != nullptr) parts_.extension->flush(*this, true);
+    const format::ThreadId root_thread = log_.thread_of(*root_);
+    for (const auto& [tid, task] : tasks_.all()) {
+        if (!task->is_closed && (!task->has_ended || task == root_)) watch_.last_look(task, end_ns);
+        task->has_ended = true;
+    }
+    rings_.drain();
+    for (const auto& [tid, task] : tasks_.all()) {
+        rings_.detach(*task, end_ns);
+        tasks_.close(*task);
+    }
+    if (outcome && parts_.plan.period_ns != 0 && !log_.bounds().is_delayed) {
+        root_->thread = root_thread;
+        account_for_the_rest(*outcome);
+    }
+    log_.finish({end_ns, outcome ? outcome->exit_code : -1, outcome ? outcome->signal : 0});
+}
+
+/// The kernel's total also holds threads and processes that came and went unseen, and the ends of all the others.
+void Recorder::account_for_the_rest(const launch::Outcome& outcome) {
+    CpuLedger rest(parts_.plan.period_ns);
+    log_.add_written_off(*root_, outcome.time_ns,
+                         rest.write_off(outcome.user_ns + outcome.system_ns - tasks_.charged_ns(),
+                                        outcome.user_ns - tasks_.charged_to_user_code_ns()));
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,150 @@
+#include "mpisample/record/session.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "mpisample/base/clock.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/base/rank_list.hpp"
+#include "mpisample/launch/supervisor.hpp"
+#include "mpisample/record/recorder.hpp"
+
+namespace mpisample::record {
+namespace {
+
+constexpr std::int64_t recorder_patience_ns = 10 * base::ns_per_second;
+
+void warn_about_wrapped_launcher(const Options& options, Plan& plan) {
+    const std::string name = file_name(options.command.front());
+    if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "srun") {
+        plan.warnings.push_back(
+            fmt::format("this records {0} and all that it starts on this node as one rank. To record "
+                        "each rank, write `{0} ... mpisample PROGRAM`.",
+                        name));
+    }
+}
+
+/// One rank from its start to its end.
+class Session {
+public:
+    Session(const Options& options, Plan plan, const launch::Identity& identity, Destination destination,
+            Announcer& announcer)
+        : options_(options),
+          plan_(std::move(plan)),
+          identity_(identity),
+          destination_(std::move(destination)),
+          announcer_(announcer) {}
+
+    [[noreturn]] void run(const launch::Inheritance& inheritance) {
+        if (plan_.engine == Engine::agent) prepare_agent();
+        // Both forks come before our threads.
+        launch::Witness witness;
+        launch::Child child(options_.command, channel_ ? channel_->environment() : environ, inheritance);
+        Storage storage(destination_, announcer_);
+        Recorder recorder({options_, plan_, storage, channel_.get(), extension_.get()}, header(child.pid()),
+                          identity_.local_size != 0 ? identity_.local_size : identity_.size, child.pid());
+        Worker recording;
+        if (const int error = child.start(); error != 0) {
+            witness.dismiss();
+            child.end_alike({launch::explain_failed_start(options_.command, error)});
+        }
+        storage.open();
+        recording.post([&] { recorder.run(); });
+
+        const launch::Outcome outcome = launch::supervise(child, witness);
+        recorder.program_ended(outcome);
+        witness.dismiss();
+        if (!recording.finish(recorder_patience_ns) || !recording.failure().empty()) {
+            const std::string cause = recording.failure().empty() ? "it did not finish" : recording.failure();
+            storage.announce(fmt::format(
+                "the recorder failed ({}), so the recording is incomplete. The program was not affected.", cause));
+        }
+        storage.finish();
+        child.end_alike(outcome);
+    }
+
+private:
+    /// Without the agent there is still the ring, and without the tracer still the agent.
+    void prepare_agent() {
+        try {
+            extension_ = tracer::make_extension(options_.tracing);
+        } catch (const base::UsageError&) {
+            throw;
+        } catch (const base::Error& error) {
+            if (options_.tracing.any()) plan_.warnings.push_back(fmt::format("nothing is traced: {}", error.what()));
+        }
+        try {
+            const auto library = extension_ ? extension_->agent_library() : std::nullopt;
+            channel_ = std::make_unique<AgentChannel>(
+                plan_, library.value_or(plain_agent_library),
+                extension_ ? extension_->environment() : std::vector<std::pair<std::string, std::string>>());
+        } catch (const base::Error& error) {
+            plan_.warnings.push_back(fmt::format("using the ring engine: {}", error.what()));
+            plan_.engine = Engine::ring;
+            extension_.reset();
+        }
+    }
+
+    format::Header header(pid_t pid) const {
+        format::Header header;
+        header.run_id = destination_.run_name;
+        header.rank = identity_.rank;
+        header.world_size = identity_.launcher.empty() ? 1 : identity_.size;
+        header.chosen_ranks = options_.ranks;
+        header.launcher = identity_.launcher;
+        header.job_id = identity_.job_id;
+        header.host = destination_.host;
+        header.pid = static_cast<std::uint32_t>(pid);
+        header.command = options_.command;
+        header.engine = plan_.engine == Engine::agent ? "agent" : "ring";
+        header.event = plan_.event.name;
+        header.event_is_time = plan_.period_ns != 0;
+        header.period = plan_.event.attributes.freq != 0 ? 1 : plan_.event.attributes.sample_period;
+        header.writer_version = options_.version;
+        return header;
+    }
+
+    const Options& options_;
+    Plan plan_;
+    const launch::Identity& identity_;
+    Destination destination_;
+    Announcer& announcer_;
+    std::unique_ptr<Extension> extension_;
+    std::unique_ptr<AgentChannel> channel_;
+};
+
+}  // namespace
+
+void run_rank(const Options& options) {
+    const launch::Environment environment = launch::current_environment();
+    const launch::Identity identity = launch::identify(environment, options.rank_variable);
+    const base::RankList chosen = options.ranks.empty() ? base::RankList() : base::RankList::parse(options.ranks);
+    if (identity.rank == 0 && chosen.lowest() >= (identity.launcher.empty() ? 1
+                                                  : identity.size != 0      ? identity.size
+                                                                            : UINT32_MAX)) {
+        base::tell(fmt::format("--ranks {} names no rank of this job, so nothing is recorded. Ranks count from 0.",
+                               options.ranks));
+    }
+    if (!chosen.contains(identity.rank)) launch::become(options.command);
+
+    const std::string host = launch::host_name(environment);
+    const Destination destination{expand_output(options.output, environment, identity, host),
+                                  name_run(identity, options), host, identity.rank};
+    Announcer announcer(destination.run_name, identity.rank, chosen.lowest());
+    const launch::Inheritance inheritance;
+    try {
+        Plan plan = make_plan(options);
+        warn_about_wrapped_launcher(options, plan);
+        Session(options, std::move(plan), identity, destination, announcer).run(inheritance);
+    } catch (const base::UsageError&) {
+        throw;
+    } catch (const std::exception& error) {
+        announcer.tell_by_rank(fmt::format("the program runs unrecorded: {}", error.what()), false);
+    }
+    inheritance.restore();
+    launch::become(options.command);
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,2 @@
+mpisample_command(mpisample mpisample_record)
+add_dependencies(mpisample mpisample-agent)
