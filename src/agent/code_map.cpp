@@ -34,10 +34,11 @@ std::uintptr_t vdso_address;
 std::array<char, sizeof(channel::ModuleEntry::path)> program_path;
 
 /// Before glibc 2.35 there is only the list that debuggers read, which must not be walked while it is changed.
-const link_map* link_map_near(std::uintptr_t pc) {
+const link_map* link_map_near(std::uintptr_t pc, bool include_half_loaded) {
     if (find_object != nullptr) {
         FoundObject found;
-        return find_object(reinterpret_cast<void*>(pc), &found) == 0 ? found.map : nullptr;
+        if (find_object(reinterpret_cast<void*>(pc), &found) == 0) return found.map;
+        if (!include_half_loaded) return nullptr;
     }
     if (_r_debug.r_state == r_debug::RT_DELETE) return nullptr;
     const link_map* nearest = nullptr;
@@ -165,7 +166,7 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
         found->checked_in_walk = walk_;
         return &*found;
     }
-    const link_map* map = link_map_near(pc);
+    const link_map* map = link_map_near(pc, include_half_loaded);
     if (map == nullptr) return nullptr;
     Entry& entry = found != known.end() ? *found : entries_[filled_++ % capacity];
     const bool unchanged = found != known.end() && entry.map == map && entry.checksum == name_checksum(*map) &&

@@ -94,7 +94,10 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         ++dropped_;
         return;
     }
-    const unwind::Registers registers = unwind::registers_from_context(context);
+    unwind::Registers registers = unwind::registers_from_context(context);
+    if (hooks::leave_generated_code != nullptr) {
+        hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
+    }
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
     const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
     workspace_->walk_code.begin_walk();
@@ -146,6 +149,7 @@ base::PackedFrame SampledThread::locate(std::uintptr_t address) {
         locating_ = true;
         std::atomic_signal_fence(std::memory_order_seq_cst);
         workspace_->locate_code.begin_walk();
+        workspace_->locate_code.include_half_loaded = true;
         workspace_->locate_code.find(address, code);
         std::atomic_signal_fence(std::memory_order_seq_cst);
         locating_ = false;

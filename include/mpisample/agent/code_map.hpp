@@ -23,6 +23,9 @@ public:
 
     bool find(std::uintptr_t pc, unwind::Code& code);
 
+    /// Also find a library that the dynamic linker has mapped but not yet relocated.
+    bool include_half_loaded;
+
 private:
     struct Entry {
         std::uintptr_t start, size;

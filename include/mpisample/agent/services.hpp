@@ -47,5 +47,8 @@ namespace hooks {
 /// In the sampling signal handler: the return address that the program put at `slot`, which now holds `value`.
 [[gnu::weak]] std::uintptr_t true_return_address(std::uintptr_t slot, std::uintptr_t value);
 
+/// In the same handler: moves a thread that is in code which the library has generated to the place that it stands for.
+[[gnu::weak]] void leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp);
+
 }  // namespace hooks
 }  // namespace mpisample::agent
