@@ -60,8 +60,9 @@ class TraceTimeline {
             label.style.top = `${lane.top + CALL_HEIGHT / 2}px`;
             return label;
         }));
+        const count = this.drawn.length === 1 ? "1 entry" : `${this.drawn.length} entries`;
         const cut = height > HIGHEST_TIMELINE ? "Choose fewer ranks to see the rest." : "";
-        byId("trace-note").textContent = `${this.drawn.length} calls in the chosen range. ${this.note} ${cut}`;
+        byId("trace-note").textContent = `${count} in the chosen range. ${this.note} ${cut}`;
         drawAxis(byId("trace-axis"), from, to);
     }
 

@@ -1,0 +1,158 @@
+#include <catch2/catch.hpp>
+
+#include "mpisample/analysis/call_graph.hpp"
+#include "mpisample/analysis/rank_times.hpp"
+#include "mpisample/base/error.hpp"
+#include "mpisample/base/text.hpp"
+
+namespace mpi_state_test {
+
+using namespace mpisample;
+using namespace mpisample::analysis;
+
+/// Adds a stack such as `main;libmpi.so.40!MPI_Send;helper`, in which a library holds until the next is named.
+Count add_stack(Profile& profile, std::string_view text, SampleKind kind = SampleKind::running,
+                std::uint64_t weight = 1) {
+    if (profile.stacks.empty()) profile.stacks.emplace_back();
+    StackId stack = root_stack;
+    const auto push = [&](const Frame& frame) {
+        profile.frames.push_back(frame);
+        profile.stacks.push_back({stack, static_cast<FrameId>(profile.frames.size() - 1)});
+        stack = static_cast<StackId>(profile.stacks.size() - 1);
+    };
+    Frame frame;
+    frame.name = frame.module = "app";
+    frame.kind = FrameKind::program;
+    push(frame);
+    for (std::string_view name : base::split(text, ';')) {
+        if (name.empty()) continue;
+        if (const auto mark = name.find('!'); mark != std::string_view::npos) {
+            frame.module = "/lib/" + std::string(name.substr(0, mark));
+            name.remove_prefix(mark + 1);
+        }
+        frame.name = name;
+        frame.kind = name.starts_with("[truncated") ? FrameKind::truncated : FrameKind::code;
+        frame.name_kind = name.find('?') != name.npos ? symbols::NameKind::guess : symbols::NameKind::symbol;
+        push(frame);
+    }
+    return profile.counts.emplace_back(Count{stack, 0, kind, true, true, weight});
+}
+
+std::string state_of(std::string_view text, SampleKind kind = SampleKind::running) {
+    Profile profile;
+    const Count count = add_stack(profile, text, kind);
+    return std::string(state_names[index_of(MpiStacks(profile).state(count))].key);
+}
+
+std::string seen_in(View view, std::string_view text, SampleKind kind = SampleKind::running) {
+    Profile profile;
+    profile.selection.time = TimeKind::wall;
+    const Count count = add_stack(profile, text, kind);
+    const ShownProfile shown(std::move(profile), view);
+    std::string names;
+    for (const FrameId frame : shown.frames(count)) names += shown.profile().frames[frame].name + ';';
+    return names.substr(0, names.size() - 1);
+}
+
+TEST_CASE("the innermost frame with a rule gives the state") {
+    const std::string polling = "main;libmpi.so.40!MPI_Allreduce;libopen-pal.so.40!opal_progress";
+    CHECK(state_of("main;libc.so.6!memcpy") == "compute");
+    CHECK(state_of("main;libmpi.so.40!MPI_Allreduce;something_new") == "mpi_other");
+    CHECK(state_of(polling) == "mpi_wait");
+    CHECK(state_of(polling + ";something_new") == "mpi_wait");
+    CHECK(state_of(polling + ";libc.so.6!__memmove_avx_unaligned_erms") == "mpi_transfer");
+    CHECK(state_of(polling + ";libc.so.6!process_vm_readv", SampleKind::system) == "mpi_transfer");
+    CHECK(state_of("main;libmpich.so.12!MPI_Reduce;MPIR_SUM? (libmpich.so.12+0x10)") == "mpi_reduce");
+    CHECK(state_of("app!main;libmpi.so.40!MPI_Reduce;ompi_coll_base_reduce_generic;app!my_operator") == "mpi_reduce");
+}
+
+TEST_CASE("sleep in MPI is waiting, except at its start and end and for files") {
+    const auto asleep = [](const std::string& call) {
+        return state_of("main;libmpi.so.40!" + call + ";libc.so.6!pwrite64", SampleKind::blocked);
+    };
+    CHECK(asleep("MPI_Recv") == "mpi_wait");
+    CHECK(asleep("MPI_Init_thread") == "mpi_other");
+    CHECK(asleep("ompi_mpi_finalize") == "mpi_other");
+    CHECK(asleep("MPI_File_write_all") == "mpi_transfer");
+    CHECK(state_of("main;libc.so.6!nanosleep", SampleKind::blocked) == "blocked");
+    CHECK(state_of("libc.so.6!start_thread;libucs.so.0!ucs_async_thread_func", SampleKind::blocked) == "mpi_other");
+}
+
+TEST_CASE("time without a telling stack is unknown") {
+    CHECK(state_of("", SampleKind::lost) == "unknown");
+    CHECK(state_of("", SampleKind::system) == "unknown");
+    CHECK(state_of("[truncated: too deep];libc.so.6!memcpy") == "unknown");
+    CHECK(state_of("[truncated: too deep];solve;libc.so.6!memcpy") == "compute");
+    CHECK(state_of("[truncated: too deep];libucp.so.0!ucp_worker_progress") == "mpi_wait");
+}
+
+TEST_CASE("a program's own code is not taken for MPI") {
+    for (const auto* text :
+         {"main;mpi_setup_", "main;MPI_Exchange_halo", "main;MPIRandomAccess", "main;mpi_comm_setup_",
+          "main;libmpi_helpers.so!mpi_sum", "main;libucp.so.0!ucp_worker_progress", "main;mpi_"}) {
+        CHECK(state_of(text) == "compute");
+    }
+    CHECK(state_of("main;mpi_recv_;PMPI_Recv;opal_progress") == "mpi_wait");
+}
+
+TEST_CASE("every binding is shown as the C call") {
+    for (const auto* binding : {"mpi_allreduce_", "pmpi_allreduce__", "MPI_ALLREDUCE", "ompi_allreduce_f",
+                                "mpi_allreduce_f08_", "mpi_allreduce_f08ts_", "PMPI_Allreduce", "MPI_Allreduce_c"}) {
+        const std::string text =
+            std::string("main;libmpi_mpifh.so.40!") + binding + ";libmpi.so.40!MPI_Allreduce;inner";
+        CHECK(seen_in(View::user, text, SampleKind::system) == "app;main;MPI_Allreduce");
+        CHECK(seen_in(View::mpi, text, SampleKind::system) == "app;MPI_Allreduce;inner;[kernel]");
+    }
+}
+
+TEST_CASE("a call that is not on the stack is inferred and marked, or left unnamed") {
+    const std::string text = "main;libmpich.so.12!libmpich.so.12+0x10;MPIR_Bcast_impl";
+    CHECK(seen_in(View::user, text) == "app;main;MPI_Bcast?");
+    CHECK(seen_in(View::mpi, text) == "app;MPI_Bcast?;libmpich.so.12+0x10;MPIR_Bcast_impl");
+    CHECK(seen_in(View::user, "main;libmpich.so.12!libmpich.so.12+0x10") == "app;main;[MPI]");
+}
+
+TEST_CASE("stacks outside MPI are whole in the user view and absent from the MPI view") {
+    CHECK(seen_in(View::user, "main;libc.so.6!read", SampleKind::blocked) == "app;main;read;[blocked]");
+    CHECK(seen_in(View::mpi, "main;libc.so.6!read").empty());
+}
+
+TEST_CASE("the main thread stands for its rank, unless it only sleeps") {
+    const SampleKind main_kind = GENERATE(SampleKind::running, SampleKind::blocked);
+    Profile profile;
+    add_stack(profile, "main", main_kind, 100);
+    add_stack(profile, "listener;libmpi.so.40!MPI_Probe", SampleKind::running, 90);
+    profile.counts.back().thread = 1;
+    profile.counts.back().main_thread = false;
+    add_stack(profile, "script", SampleKind::blocked, 110);
+    profile.counts.back().thread = 2;
+    profile.counts.back().principal = false;
+    const RankTimes times = measure_rank(MpiStacks(profile), profile.counts);
+    CHECK(times.states.total() == (main_kind == SampleKind::running ? 100 : 90));
+    CHECK(times.states.of(State::mpi_wait) == (main_kind == SampleKind::running ? 0 : 90));
+}
+
+TEST_CASE("a recursion counts once in the call graph") {
+    Profile profile;
+    add_stack(profile, "main;walk;walk;walk", SampleKind::running, 5);
+    add_stack(profile, "main;walk;visit", SampleKind::running, 2);
+    const CallGraph graph = build_call_graph(ShownProfile(std::move(profile), View::expert));
+    const CallGraph::Function& walk = graph.functions.at(1);
+    CHECK(walk.name == "walk");
+    CHECK(walk.total == 7);
+    CHECK(walk.self == 5);
+    CHECK(walk.callees.at(0).weight == 5);
+}
+
+TEST_CASE("a function is found by the closest kind of match") {
+    using Names = std::vector<std::string>;
+    const Names names{"grid::smooth(double)", "smooth_all", "advect_", "(anonymous namespace)::pack(int)", "packer"};
+    CHECK(match_functions(names, "smooth") == Names{names[0]});
+    CHECK(match_functions(names, "advect") == Names{names[2]});
+    CHECK(match_functions(names, "pack") == Names{names[3]});
+    CHECK(match_functions(names, "*smooth*") == Names{names[0], names[1]});
+    CHECK(match_functions(names, "ACKER") == Names{names[4]});
+    CHECK_THROWS_AS(match_functions(names, "absent"), base::Error);
+}
+
+}  // namespace mpi_state_test
