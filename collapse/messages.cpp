@@ -57,11 +57,12 @@ void tell_closing_line(const analysis::Profile& profile) {
     std::set<std::uint32_t> ranks;
     for (const analysis::Rank& rank : profile.ranks) ranks.insert(rank.rank);
     const auto& [total, truncated, lost, unreadable] = profile.quality;
+    const bool counts_events = !profile.run.header.event_is_time && profile.run.header.period == 1;
     const auto [index, shards] = profile.selection.shard;
     base::tell(fmt::format("{}{}, {}, {} truncated, {} lost",
                            shards == 1 ? "" : fmt::format("shard {}/{}: ", index, shards),
-                           counted(ranks.size(), "rank"), counted(total, "sample"), share(truncated, total),
-                           share(lost + unreadable, total + unreadable)));
+                           counted(ranks.size(), "rank"), counted(total, counts_events ? "event" : "sample"),
+                           share(truncated, total), share(lost + unreadable, total + unreadable)));
 }
 
 std::string explain_no_stacks(const analysis::Profile& profile, const Options& options) {

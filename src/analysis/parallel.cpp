@@ -19,7 +19,7 @@
 namespace mpisample::analysis {
 namespace {
 
-/// One line on the terminal, which appears only if the work takes a while and is wiped at the end.
+/// One line on the terminal, which appears only if the work has many steps or takes a while, and is wiped at the end.
 class ProgressBar {
 public:
     ProgressBar(std::string_view label, std::size_t total) : label_(label), total_(total) {}
@@ -43,6 +43,7 @@ public:
 
 private:
     static constexpr std::size_t width = 30;
+    static constexpr std::size_t many_steps = 256;
     static constexpr std::int64_t interval_ns = 100 * base::ns_per_ms;
 
     std::string_view label_;
@@ -50,7 +51,7 @@ private:
     std::size_t done_ = 0;
     bool on_terminal_ = isatty(STDERR_FILENO) != 0;
     bool drawn_ = false;
-    std::int64_t next_draw_ns_ = base::monotonic_ns() + interval_ns;
+    std::int64_t next_draw_ns_ = total_ >= many_steps ? 0 : base::monotonic_ns() + interval_ns;
     std::mutex mutex_;
 };
 

@@ -54,7 +54,7 @@ struct Candidate {
     void open() {
         if (preview || !failure.empty()) return;
         try {
-            preview = format::preview(found.path);
+            preview = preview_in_run(found.path);
         } catch (const base::Error& error) {
             failure = error.what();
         }
@@ -217,7 +217,7 @@ std::vector<RunListing> list_runs(const std::vector<std::string>& paths) {
         for (const FoundRun& run : find_runs_in(path)) {
             const bool is_lone_file = run.header.run_id.empty() && !run.files.empty();
             listings.push_back(
-                {is_lone_file ? format::preview(run.files.front().path).header : run.header, run.files.size()});
+                {is_lone_file ? preview_in_run(run.files.front().path).header : run.header, run.files.size()});
         }
     }
     std::stable_sort(listings.begin(), listings.end(), [](const RunListing& a, const RunListing& b) {

@@ -39,7 +39,7 @@ std::string run_folder_of(const std::string& file) {
 
 std::optional<format::Header> readable_header(const FoundFile& file) {
     try {
-        return format::preview(file.path).header;
+        return preview_in_run(file.path).header;
     } catch (const base::Error&) {
         return std::nullopt;  // It is reported if its run is the one that is taken.
     }
@@ -128,16 +128,21 @@ private:
         add(newest ? *newest : header_from_folder(folder), run_folder, unreadable);
     }
 
-    /// With %h, one run has a folder on each host, all of one name. A copy under another name stays apart.
+    /// With %h, one run has a folder on each host, all of one name. A folder with the same ranks is another run.
     void add(const format::Header& header, const std::string& folder, const std::vector<FoundFile>& files) {
-        const auto [entry, is_new] = runs_.try_emplace({header.run_id, fs::path(folder).filename()});
+        const auto [first, last] = runs_.equal_range(header.run_id);
+        auto entry = std::find_if(first, last, [&](const auto& known) {
+            const auto has_rank = [&](const FoundFile& file) { return file.named_rank == header.rank; };
+            return known.second.folders.back() == folder || std::ranges::none_of(known.second.files, has_rank);
+        });
+        if (entry == last) entry = runs_.emplace(header.run_id, FoundRun{header, {}, {folder}});
         FoundRun& run = entry->second;
-        if (is_new || header.rank < run.header.rank) run.header = header;
+        if (header.rank < run.header.rank) run.header = header;
         run.files.insert(run.files.end(), files.begin(), files.end());
-        if (run.folders.empty() || run.folders.back() != folder) run.folders.push_back(folder);
+        if (run.folders.back() != folder) run.folders.push_back(folder);
     }
 
-    std::map<std::pair<std::string, std::string>, FoundRun> runs_;
+    std::multimap<std::string, FoundRun> runs_;
 };
 
 }  // namespace
@@ -146,6 +151,13 @@ std::string plain_path(const std::string& path) {
     std::error_code ignored;
     const fs::path plain = fs::absolute(path, ignored).lexically_normal();
     return plain.has_filename() ? plain : plain.parent_path();
+}
+
+format::Preview preview_in_run(const std::string& path) {
+    format::Preview preview = format::preview(path);
+    const fs::path parent = fs::path(plain_path(path)).parent_path();
+    if (is_rank_group(parent)) preview.header.run_id = parent.parent_path().filename();
+    return preview;
 }
 
 std::vector<FoundRun> find_runs_in(const std::string& path) {

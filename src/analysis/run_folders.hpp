@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mpisample/analysis/run.hpp"
+#include "mpisample/format/reader.hpp"
 
 namespace mpisample::analysis {
 
@@ -25,6 +26,10 @@ struct FoundRun {
 
 /// The runs in and below a folder, oldest first, or a run of one file. Throws base::Error if there is none.
 std::vector<FoundRun> find_runs_in(const std::string& path);
+
+/// A run is its folder: where a launcher repeats an identity, the recorder makes `ID.2` beside `ID`. So this gives
+/// the folder's name as the run id, unless the file was moved out of it.
+format::Preview preview_in_run(const std::string& path);
 
 /// An absolute path without `.` and `..`, by which to see that a file was named twice.
 std::string plain_path(const std::string& path);
