@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <cstring>
 
@@ -80,9 +79,8 @@ bool Collector::poll(record::Recording& recording) {
 
 void Collector::flush(record::Recording& recording, bool last) {
     poll(recording);
-    // A full file still gets its exact counts, but ever more seldom.
-    flushes_while_full_ = recording.is_full() ? flushes_while_full_ + 1 : 0;
-    if (!has_begun_ || (!last && std::popcount(flushes_while_full_) > 1)) return;
+    // A full file takes nothing more until its end, and the counts keep.
+    if (!has_begun_ || (!last && recording.is_full())) return;
 
     const std::uint64_t now_ticks = write_clock(recording);
     for (auto next = threads_.begin(); next != threads_.end();) {

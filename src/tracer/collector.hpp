@@ -46,7 +46,6 @@ private:
     Threads threads_;  ///< By slot.
     bool has_begun_ = false;
     bool missed_thread_ = false;
-    std::uint64_t flushes_while_full_ = 0;
 };
 
 }  // namespace mpisample::tracer

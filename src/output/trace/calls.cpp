@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "mpisample/output/table.hpp"
@@ -10,7 +11,7 @@
 namespace mpisample::output {
 namespace {
 
-constexpr std::size_t unpatched_shown_by_default = 20;
+constexpr std::size_t rows_shown_by_default = 20;
 
 Table traced_functions_table(const analysis::CallTotals& totals) {
     const bool by_rank = !totals.functions.empty() && totals.functions.front().rank;
@@ -47,13 +48,26 @@ Table patched_libraries_table(const analysis::CallTotals& totals) {
     return table;
 }
 
+std::string patches_in_a_line(const analysis::CallTotals& totals) {
+    std::uint64_t patched = 0;
+    for (const analysis::PatchedLibrary& library : totals.libraries) patched += library.patched;
+    return fmt::format("{} functions in {} files were patched: see --unpatched\n", patched, totals.libraries.size());
+}
+
+/// Rare reasons come first: the commonest ones are those of code that nobody calls as a function.
 Table unpatched_functions_table(const analysis::CallTotals& totals) {
     Table table{"Left alone, so their calls are not counted",
                 {{"library", "In"}, {"reason", "Reason"}, {"name", "Function"}}};
+    std::map<std::string, std::size_t> frequency;
     for (const analysis::PatchedLibrary& library : totals.libraries) {
         const std::string file = library.path.substr(library.path.rfind('/') + 1);
-        for (const auto& [function, reason] : library.skipped) table.rows.push_back({file, reason, function});
+        for (const auto& [function, reason] : library.skipped) {
+            table.rows.push_back({file, reason, function});
+            ++frequency[reason];
+        }
     }
+    std::ranges::stable_sort(table.rows, {},
+                             [&](const std::vector<Cell>& row) { return frequency[std::get<std::string>(row[1])]; });
     return table;
 }
 
@@ -67,10 +81,13 @@ const char* kind_name(format::FunctionKind kind) {
 std::string calls_text(const analysis::CallTotals& totals, bool all_unpatched) {
     std::string text =
         totals.functions.empty() ? "No traced function was called.\n" : to_text(traced_functions_table(totals));
-    if (!totals.libraries.empty()) text += "\n" + to_text(patched_libraries_table(totals));
+    if (totals.libraries.empty()) return text;
+    const bool lists_libraries = all_unpatched || totals.libraries.size() <= rows_shown_by_default;
+    text += "\n" + (lists_libraries ? to_text(patched_libraries_table(totals)) : patches_in_a_line(totals));
+
     Table unpatched = unpatched_functions_table(totals);
     const std::size_t all = unpatched.rows.size();
-    if (!all_unpatched) unpatched.rows.resize(std::min(all, unpatched_shown_by_default));
+    if (!all_unpatched) unpatched.rows.resize(std::min(all, rows_shown_by_default));
     if (all != 0) text += "\n" + to_text(unpatched);
     if (unpatched.rows.size() < all) text += fmt::format("and {} more: see --unpatched\n", all - unpatched.rows.size());
     return text;
