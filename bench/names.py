@@ -73,6 +73,9 @@ def measure(helper: Path, library: Path) -> Score:
         if text.startswith("stripped.so+0x"):
             continue
         match = SHOWN.fullmatch(text)
+        if match and match["guess"] and SLOT.fullmatch(match["name"]):
+            score.derived += 1  # Set at run time, so the file cannot tell whether it is right.
+            continue
         right = truth.holds(match["name"] if match else text, start)
         if match and match["guess"]:
             score.guesses += 1

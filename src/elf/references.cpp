@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "mpisample/base/byte_reader.hpp"
+#include "stores.hpp"
 
 namespace mpisample::elf {
 namespace {
@@ -73,8 +74,7 @@ private:
     }
 
     void add(std::uint64_t site, std::uint64_t target, bool first_argument) {
-        if (target - code_->header.sh_addr < code_->bytes.size())
-            return references_.push_back({site, target, Referent::code, {}});
+        if (target - code_->header.sh_addr < code_->bytes.size()) return add_code(site, target);
         if (constants_ == nullptr || target - constants_->header.sh_addr >= constants_->bytes.size()) return;
         const base::Bytes rest = constants_->bytes.subspan(target - constants_->header.sh_addr);
         const std::string_view text = string_at(rest.first(std::min(rest.size(), longest_text + 1)), 0);
@@ -85,6 +85,12 @@ private:
         if (!array && first_argument) return;  // That is where `assert` passes its expression.
         const Referent other = site - last_file_site_ <= reach ? Referent::reported : Referent::literal;
         references_.push_back({site, target, array ? Referent::array : other, text});
+    }
+
+    void add_code(std::uint64_t site, std::uint64_t target) {
+        const auto destination = destination_of(*code_, site - code_->header.sh_addr);
+        references_.push_back(
+            {site, target, destination ? Referent::stored : Referent::code, {}, destination.value_or(Destination{})});
     }
 
     void mark_reported(std::uint64_t file_site) {
@@ -137,6 +143,10 @@ std::vector<std::uint8_t> encode_references(const std::vector<Reference>& refere
         append_value(bytes, reference.referent);
         append_value(bytes, static_cast<std::uint8_t>(reference.identifier.size()));
         bytes.insert(bytes.end(), reference.identifier.begin(), reference.identifier.end());
+        if (reference.referent != Referent::stored) continue;
+        append_value(bytes, reference.destination.address);
+        append_value(bytes, reference.destination.through_slot);
+        append_value(bytes, reference.destination.offset);
     }
     return bytes;
 }
@@ -147,6 +157,9 @@ std::vector<Reference> decode_references(base::Bytes bytes) {
         Reference reference{reader.read<std::uint64_t>(), reader.read<std::uint64_t>(), reader.read<Referent>(), {}};
         const base::Bytes text = reader.take(reader.read<std::uint8_t>());
         reference.identifier = {reinterpret_cast<const char*>(text.data()), text.size()};
+        if (reference.referent == Referent::stored)
+            reference.destination = {reader.read<std::uint64_t>(), reader.read<std::uint8_t>() != 0,
+                                     reader.read<std::uint64_t>()};
         if (reader.ok()) references.push_back(reference);
     }
     return references;

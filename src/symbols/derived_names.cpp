@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "mpisample/elf/references.hpp"
 #include "mpisample/symbols/spelling.hpp"
@@ -12,67 +13,12 @@
 namespace mpisample::symbols {
 namespace {
 
-/// The nameless functions by their start. An entry's name is empty until one is found.
-using Wanted = std::map<std::uint64_t, Function>;
-
 bool lacks_name(const Function& function) {
     return !function.named() && function.end != 0;
 }
 
-void give_name(Function& function, std::string name, NameKind kind) {
-    function.name = std::move(name);
-    function.kind = kind;
-}
-
-const elf::Symbol* export_holding(const std::vector<elf::Symbol>& exports, std::uint8_t type, std::uint64_t place) {
-    const elf::Symbol* best = nullptr;
-    for (const elf::Symbol& symbol : exports)
-        if (place - symbol.address < symbol.size && symbol.defined && symbol.type == type &&
-            (best == nullptr || is_better_alias(symbol.name, best->name)))
-            best = &symbol;
-    return best;
-}
-
-/// Each pointer in a shared library's data has a relocation, so those list all tables of functions.
-void name_by_exported_objects(const elf::Image& image, const std::vector<elf::Symbol>& exports, Wanted& wanted) {
-    for (const elf::Relocation& relocation : image.relocations()) {
-        if (relocation.type != R_X86_64_RELATIVE) continue;
-        const auto found = wanted.find(static_cast<std::uint64_t>(relocation.addend));
-        if (found == wanted.end() || found->second.named()) continue;
-        if (const elf::Symbol* object = export_holding(exports, STT_OBJECT, relocation.place))
-            give_name(found->second,
-                      fmt::format("{}+{:#x}", display_name(object->name), relocation.place - object->address),
-                      NameKind::derived);
-    }
-}
-
-/// An indirect function's symbol covers a resolver, which takes the address of each implementation: glibc's `memcpy`.
-void name_by_resolvers(std::span<const elf::Reference> references, std::vector<elf::Symbol> exports, Wanted& wanted) {
-    std::erase_if(exports, [](const elf::Symbol& symbol) { return !symbol.defined || symbol.type != STT_GNU_IFUNC; });
-    std::ranges::sort(exports, is_better_alias, &elf::Symbol::name);
-    for (const elf::Symbol& resolver : exports) {
-        for (auto at = std::ranges::lower_bound(references, resolver.address, {}, &elf::Reference::site);
-             at != references.end() && at->site - resolver.address < resolver.size; ++at) {
-            const auto found = wanted.find(at->target);
-            if (found != wanted.end() && !found->second.named())
-                give_name(found->second, display_name(resolver.name), NameKind::derived);
-        }
-    }
-}
-
-/// The function that does an exported function's work stands in its place on the stack, as in many kernels' vDSO.
-void name_by_jumps(std::span<const elf::Reference> references, const std::vector<elf::Symbol>& exports,
-                   Wanted& wanted) {
-    std::map<std::uint64_t, std::vector<std::uint64_t>> sites_by_target;
-    for (const elf::Reference& reference : references)
-        if (reference.referent == elf::Referent::jump) sites_by_target[reference.target].push_back(reference.site);
-    for (auto& [start, function] : wanted) {
-        const auto sites = sites_by_target.find(start);
-        if (function.named() || sites == sites_by_target.end()) continue;
-        if (sites->second.front() != sites->second.back()) continue;  // It does the work of several.
-        if (const elf::Symbol* jumper = export_holding(exports, STT_FUNC, sites->second.front()))
-            give_name(function, display_name(jumper->name), NameKind::guess);
-    }
+std::string field_name(const elf::Symbol& object, std::uint64_t offset) {
+    return fmt::format("{}+{:#x}", display_name(object.name), offset);
 }
 
 std::vector<elf::Reference> references_of(const ModuleFiles& files) {
@@ -82,38 +28,125 @@ std::vector<elf::Reference> references_of(const ModuleFiles& files) {
     return binary != nullptr ? elf::scan_references(binary->image) : std::vector<elf::Reference>{};
 }
 
-void name_by_code(const ModuleFiles& files, const std::vector<elf::Symbol>& dynamic_symbols, Wanted& wanted) {
-    const elf::File* const with_ranges = files.with_section(".eh_frame");
-    if (with_ranges == nullptr || std::ranges::all_of(wanted, [](const auto& entry) { return entry.second.named(); }))
-        return;
-    const std::vector<elf::Reference> references = references_of(files);
-    name_by_resolvers(references, dynamic_symbols, wanted);
+/// Tries the sources from the surest to the weakest. A function keeps the first name that it gets.
+class Deriver {
+public:
+    explicit Deriver(std::map<std::uint64_t, Function>& by_start) : by_start_(by_start) {}
 
-    const NameGuesser guesser(references, elf::function_ranges(with_ranges->image), dynamic_symbols);
-    for (auto& [start, function] : wanted) {
-        const std::string_view guess = function.named() ? "" : guesser.guess({start, function.end});
-        if (!guess.empty()) give_name(function, std::string(guess), NameKind::guess);
+    void derive_from(const ModuleFiles& files) {
+        if (const elf::File* file = files.with_section(".dynsym")) {
+            symbols_ = file->image.symbols(SHT_DYNSYM);
+            relocations_ = file->image.relocations();
+        }
+        by_exported_objects();
+        const elf::File* const with_ranges = files.with_section(".eh_frame");
+        if (with_ranges == nullptr || std::ranges::all_of(by_start_, [](auto& entry) { return entry.second.named(); }))
+            return;
+        references_ = references_of(files);
+        by_resolvers();
+        by_strings(with_ranges->image);
+        by_stores();
+        by_jumps();
     }
-    name_by_jumps(references, dynamic_symbols, wanted);
-}
+
+private:
+    Function* nameless_at(std::uint64_t start) {
+        const auto found = by_start_.find(start);
+        return found == by_start_.end() || found->second.named() ? nullptr : &found->second;
+    }
+
+    static void name(Function& function, std::string text, NameKind kind) {
+        if (text.empty()) return;
+        function.name = std::move(text);
+        function.kind = kind;
+    }
+
+    const elf::Symbol* export_holding(std::uint64_t address, std::uint8_t type) const {
+        const elf::Symbol* best = nullptr;
+        for (const elf::Symbol& symbol : symbols_)
+            if (address - symbol.address < symbol.size && symbol.defined && symbol.type == type &&
+                (best == nullptr || is_better_alias(symbol.name, best->name)))
+                best = &symbol;
+        return best;
+    }
+
+    std::string field_at(std::uint64_t address) const {
+        const elf::Symbol* const object = export_holding(address, STT_OBJECT);
+        return object != nullptr ? field_name(*object, address - object->address) : "";
+    }
+
+    std::string field_at(const elf::Destination& destination) const {
+        if (!destination.through_slot) return field_at(destination.address + destination.offset);
+        const auto slot = std::ranges::find(relocations_, destination.address, &elf::Relocation::place);
+        if (slot == relocations_.end() || slot->type != R_X86_64_GLOB_DAT || slot->symbol >= symbols_.size()) return "";
+        return field_name(symbols_[slot->symbol], destination.offset);
+    }
+
+    /// Each pointer in a shared library's data has a relocation, so those list all tables of functions.
+    void by_exported_objects() {
+        for (const elf::Relocation& relocation : relocations_) {
+            Function* const function = nameless_at(static_cast<std::uint64_t>(relocation.addend));
+            if (function != nullptr && relocation.type == R_X86_64_RELATIVE)
+                name(*function, field_at(relocation.place), NameKind::derived);
+        }
+    }
+
+    /// An indirect function's symbol covers a resolver, which takes the address of each version: glibc's `memcpy`.
+    void by_resolvers() {
+        std::vector<elf::Symbol> resolvers = symbols_;
+        std::erase_if(resolvers, [](const elf::Symbol& s) { return !s.defined || s.type != STT_GNU_IFUNC; });
+        std::ranges::sort(resolvers, is_better_alias, &elf::Symbol::name);
+        for (const elf::Symbol& resolver : resolvers)
+            for (auto at = std::ranges::lower_bound(references_, resolver.address, {}, &elf::Reference::site);
+                 at != references_.end() && at->site - resolver.address < resolver.size; ++at)
+                if (Function* function = nameless_at(at->target))
+                    name(*function, display_name(resolver.name), NameKind::derived);
+    }
+
+    void by_strings(const elf::Image& with_ranges) {
+        const NameGuesser guesser(references_, elf::function_ranges(with_ranges), symbols_);
+        for (auto& [start, function] : by_start_)
+            if (!function.named()) name(function, std::string(guesser.guess({start, function.end})), NameKind::guess);
+    }
+
+    /// Only a guess, since that assignment need not have run.
+    void by_stores() {
+        for (const elf::Reference& reference : references_) {
+            Function* const function = nameless_at(reference.target);
+            if (function != nullptr && reference.referent == elf::Referent::stored)
+                name(*function, field_at(reference.destination), NameKind::guess);
+        }
+    }
+
+    /// The function that does an exported function's work stands in its place on the stack, as in many kernels' vDSO.
+    void by_jumps() {
+        std::map<std::uint64_t, std::set<std::uint64_t>> sites_by_target;
+        for (const elf::Reference& reference : references_)
+            if (reference.referent == elf::Referent::jump) sites_by_target[reference.target].insert(reference.site);
+        for (const auto& [target, sites] : sites_by_target) {
+            Function* const function = sites.size() == 1 ? nameless_at(target) : nullptr;
+            if (const elf::Symbol* jumper = function != nullptr ? export_holding(*sites.begin(), STT_FUNC) : nullptr)
+                name(*function, display_name(jumper->name), NameKind::guess);
+        }
+    }
+
+    std::map<std::uint64_t, Function>& by_start_;
+    std::vector<elf::Symbol> symbols_;
+    std::vector<elf::Relocation> relocations_;
+    std::vector<elf::Reference> references_;
+};
 
 }  // namespace
 
 void derive_names(const ModuleFiles& files, std::span<Function> functions) {
-    Wanted wanted;
+    std::map<std::uint64_t, Function> by_start;
     for (const Function& function : functions)
-        if (lacks_name(function)) wanted.emplace(function.start, function);
-    if (wanted.empty()) return;
+        if (lacks_name(function)) by_start.emplace(function.start, function);
+    if (by_start.empty()) return;
 
-    std::vector<elf::Symbol> dynamic_symbols;
-    if (const elf::File* file = files.with_section(".dynsym")) {
-        dynamic_symbols = file->image.symbols(SHT_DYNSYM);
-        name_by_exported_objects(file->image, dynamic_symbols, wanted);
-    }
-    name_by_code(files, dynamic_symbols, wanted);
-
+    Deriver{by_start}.derive_from(files);
     for (Function& function : functions)
-        if (lacks_name(function)) function = wanted.at(function.start);
+        if (lacks_name(function)) function = by_start.at(function.start);
 }
 
 }  // namespace mpisample::symbols

@@ -13,7 +13,7 @@ static inline __attribute__((always_inline)) void innermost(void) {
 }
 
 static inline __attribute__((always_inline)) void spin(void) {
-    for (const clock_t end = clock() + CLOCKS_PER_SEC / 25; clock() < end;) innermost();  // The calling line.
+    for (const clock_t end = clock() + CLOCKS_PER_SEC / 30; clock() < end;) innermost();  // The calling line.
 }
 
 static __attribute__((noinline)) void KERNEL(void) {
@@ -30,16 +30,24 @@ static __attribute__((noinline)) void hook(void) {
     spin();
 }
 
+static __attribute__((noinline)) void late(void) {
+    sink = 3;
+    spin();
+}
+
 struct {
     long version;
     void (*volatile run)(void);
-} component = {1, hook};
+    void (*volatile set_later)(void);
+} component = {1, hook, NULL};
 
 // The demangler takes this name for a type.
 __attribute__((noinline)) void a(int count) {
     KERNEL();
     sum(count);
     component.run();
+    component.set_later = late;
+    component.set_later();
     sink = 0;
 }
 

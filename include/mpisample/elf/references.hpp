@@ -18,6 +18,14 @@ enum class Referent : std::uint8_t {
     array = 2,     ///< An identifier that is aligned and padded as GCC does with `__func__`, and not with literals.
     reported = 3,  ///< An identifier that is passed together with the name of a source file, as by `assert`.
     jump = 4,      ///< Code that an exported function jumps to as its only instruction.
+    stored = 5,    ///< Code whose address is then stored in an object.
+};
+
+/// `offset` bytes into an object. `address` is the object's, or that of the slot which the loader points at it.
+struct Destination {
+    std::uint64_t address = 0;
+    bool through_slot = false;
+    std::uint64_t offset = 0;
 };
 
 /// An instruction that takes the address of code or of an identifier.
@@ -26,6 +34,7 @@ struct Reference {
     std::uint64_t target = 0;
     Referent referent = Referent::code;
     std::string_view identifier;
+    Destination destination{};  ///< For Referent::stored.
 };
 
 /// In order of site. It goes by byte patterns, so a few may be no instructions. `after_each_piece` lets the
