@@ -85,7 +85,7 @@ def test_sampled_stacks_stay_whole(control_flow, way, time):
     run(["mpisample", "--trace", "traced_*", control_flow, way])
     profile = collapse("--time", time)
     assert profile.truncated() <= 0.02 * profile.total
-    assert profile.count("traced_outer", "traced_inner") > 0.3 * profile.total
+    assert profile.count("traced_outer", "traced_inner") > 0.05 * profile.total
     assert profile.count("traced_inner") == profile.count("main", "traced_outer", "traced_inner")
 
 

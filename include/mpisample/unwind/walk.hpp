@@ -42,13 +42,12 @@ public:
 
     base::Truncation run(std::span<base::PackedFrame> out, std::uint32_t& depth) {
         for (base::PackedFrame& frame : out) {
-            const std::uint64_t pc = registers_.pc() - (is_caller_ ? 1 : 0);
             Code code;
-            if (!space_.find_code(pc, code)) {
-                if (depth == 0) out[depth++] = base::PackedFrame(Space::anonymous_module, pc);
+            if (!space_.find_code(place(), code) && !find_code_behind_thunk(code)) {
+                if (depth == 0) out[depth++] = base::PackedFrame(Space::anonymous_module, place());
                 return base::Truncation::unknown_code;
             }
-            frame = base::PackedFrame(code.module, pc - code.bias);
+            frame = base::PackedFrame(code.module, place() - code.bias);
             ++depth;
             const Status status = code.tables != nullptr ? leave(frame, *code.tables) : Status::no_info;
             if (status != Status::ok) return truncation_of(status);
@@ -57,6 +56,16 @@ public:
     }
 
 private:
+    std::uint64_t place() const { return registers_.pc() - (is_caller_ ? 1 : 0); }
+
+    /// Seen from another process, a traced function returns to code outside any file.
+    [[gnu::noinline]] bool find_code_behind_thunk(Code& code) {
+        std::uint64_t return_address = 0;
+        if (!is_caller_ || !read_return_thunk(registers_.pc(), space_, return_address)) return false;
+        registers_.set(pc_register, return_address);
+        return space_.find_code(place(), code);
+    }
+
     Status leave(base::PackedFrame& frame, const FrameTables& tables) {
         using Kind = CompactRule::Kind;
         const CompactRule& rule = cache_.rule(frame, tables, is_caller_);
@@ -84,8 +93,9 @@ private:
         std::uint64_t return_address = 0;
         if (!space_.read(return_slot, return_address)) return Status::unreadable;
 
-        for (unsigned left = rule.saved; left != 0; left &= left - 1) {
-            const int i = std::countr_zero(left);
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < callee_saved.size(); ++i) {
+            if ((rule.saved >> i & 1U) == 0) continue;
             restore_register(registers_, callee_saved[i], cfa + 8 * std::int64_t{rule.slots[i]}, sp,
                              (rule.pushed >> i & 1U) != 0, space_);
         }

@@ -51,6 +51,17 @@ Registers registers_from_perf(const std::uint64_t* values);
 /// All other registers are unknown, until a frame that saved them has been left.
 Registers registers_from_sp_pc(std::uint64_t sp, std::uint64_t pc);
 
+/// True if `pc` is where one of the agent's return thunks goes on: `call *-24(%rsp)`, then `push return_address(%rip)`.
+template <class Space>
+bool read_return_thunk(std::uint64_t pc, Space& space, std::uint64_t& return_address) {
+    std::uint64_t before = 0;
+    std::uint64_t after = 0;
+    if (pc % 16 != 4 || !space.read(pc - 4, before) || before << 16 != 0x35ffe82454ff0000) return false;
+    if (!space.read(pc + 4, after)) return false;
+    const auto distance = static_cast<std::int32_t>(before >> 48 | after << 16);
+    return space.read(pc + 6 + distance, return_address);
+}
+
 /// What the instructions themselves prove about code that has no unwind information.
 struct BareCode {
     enum class Kind : std::uint8_t {

@@ -137,10 +137,6 @@ void tracing::patch_hooks::process_started() {
     patching::patch_new_modules();
 }
 
-namespace hooks {
-void leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp);
-}
-
 void hooks::leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp) {
     if (patching::is_in_thunk(pc)) {
         if (pc % THUNK_SIZE >= THUNK_JUMP_OFFSET) sp += sizeof pc;
