@@ -11,12 +11,14 @@ namespace mpisample::agent_mpi {
 
 namespace tracing = agent::tracing;
 
+using Invoker = Result (*)(void* target, const Word* arguments);
+
 /// A call of a C function that has yet to be passed on.
 struct Invocation {
     const Function& function;
     void* target;
     Word* arguments;
-    Result (*invoke)(void* target, const Word* arguments);
+    Invoker invoke;
     tracing::Call traced;
 };
 
@@ -79,7 +81,7 @@ public:
     }
 
 private:
-    const Invocation& invocation_;
+    Invocation invocation_;
     Result result_ = {};
 };
 

@@ -93,7 +93,7 @@ Volume unrooted_volume(const Call& call, const Communicator& communicator, int s
     }
 }
 
-Volume neighbor_volume(const Call& call, const Communicator& communicator) {
+[[gnu::noinline]] Volume neighbor_volume(const Call& call, const Communicator& communicator) {
     const Abi& abi = call.abi;
     const Handle handle = call.handle(Arg::comm);
     int topology = 0;

@@ -19,6 +19,7 @@ using CommunicatorTable = HandleTable<Communicator*>;
 
 constinit CommunicatorTable communicators;
 constinit CommunicatorTable windows;
+constinit std::atomic<Communicator*> world_communicator = nullptr;  ///< A short cut. It is never freed.
 constinit HandleTable<std::uint64_t> times_assembled;
 
 enum Origin : std::uint64_t { self_origin, unseen_origin, derived_origin, assembled_origin };
@@ -96,7 +97,9 @@ void enter_handle(CommunicatorTable& table, Handle handle, Communicator* communi
     } else {
         made->release();  // Another thread was faster.
     }
-    return look_up(communicators, handle);
+    Communicator* const adopted = look_up(communicators, handle);
+    if (handle == abi.comm_world) world_communicator = adopted;
+    return adopted;
 }
 
 /// Where only the new members take part, they can count only the communicators that they have made together.
@@ -136,6 +139,9 @@ void Communicator::release() {
 }
 
 Communicator* find_communicator(const Abi& abi, Handle handle) {
+    if (handle == abi.comm_world) {
+        if (Communicator* const known = world_communicator.load(std::memory_order_acquire)) return known;
+    }
     if (const TableLock lock; Communicator* const known = look_up(communicators, handle)) return known;
     return handle != abi.comm_null ? adopt_communicator(abi, handle) : nullptr;
 }

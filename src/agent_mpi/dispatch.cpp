@@ -6,20 +6,19 @@
 #include <atomic>
 #include <cstring>
 
+#include "function_table.hpp"
 #include "handlers.hpp"
 #include "linkage.hpp"
+#include "payload_buffer.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
-
-constexpr Function functions[] = {
-#include "functions.inc"
-};
 
 /// Filled in on the first call of each symbol. `target` is stored last.
 struct Link {
     std::atomic<void*> target;
     std::atomic<tracing::Function> traced;
+    std::atomic<Observer> observe;
 };
 Link links[MPISAMPLE_MPI_SYMBOL_COUNT];
 
@@ -33,7 +32,7 @@ constinit thread_local OutermostCall outermost;
 void end_outermost_call() {
     const tracing::Call traced = outermost.traced;
     outermost = {};
-    tracing::leave(traced);
+    thread_payload.end_call(traced);
 }
 
 [[gnu::noinline]] void* link_symbol(const Symbol& symbol, const Word* return_slot) {
@@ -42,12 +41,13 @@ void end_outermost_call() {
     if (target == nullptr) return nullptr;
     const char* name = functions[symbol.function].name;
     links[symbol.index].traced = tracing::function_named(format::FunctionKind::mpi, name, std::strlen(name));
+    links[symbol.index].observe = observer_for(symbol.function);
     links[symbol.index].target = target;
     return target;
 }
 
 /// For a program that found our symbol with dlsym, although it has no MPI or one without this function.
-Result answer_without_mpi(const Function& function, const Symbol& symbol, const Word* arguments) {
+[[gnu::noinline]] Result answer_without_mpi(const Function& function, const Symbol& symbol, const Word* arguments) {
     constexpr Word some_error_class = 16;
     if (function.role != Role::ask_state || symbol.binding != Binding::c) return {some_error_class, 0};
     *reinterpret_cast<int*>(arguments[function.signature.position(Arg::flag)]) = 0;
@@ -55,14 +55,15 @@ Result answer_without_mpi(const Function& function, const Symbol& symbol, const 
 }
 
 /// A call from within MPI, a PMPI tool or a callback.
-Result forward_nested(const Function& function, const Symbol& symbol, void* target, Word* arguments) {
+[[gnu::noinline]] Result forward_nested(const Function& function, const Symbol& symbol, void* target, Word* arguments) {
     if (symbol.binding == Binding::c) {
+        const Observer observe = links[symbol.index].observe.load(std::memory_order_relaxed);
         if (outermost.unread != nullptr && outermost.unread->family == function.family) {
             outermost.unread = nullptr;
-            return observe({function, target, arguments, mpisample_mpi_invoke, outermost.traced});
+            return observe(function, target, arguments, mpisample_mpi_invoke, outermost.traced);
         }
         if (frees_a_handle(function.role)) {
-            return observe({function, target, arguments, mpisample_mpi_invoke, tracing::Call::none});
+            return observe(function, target, arguments, mpisample_mpi_invoke, tracing::Call::none);
         }
     }
     return mpisample_mpi_invoke(target, arguments);
@@ -92,7 +93,8 @@ Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word*
     outermost = {return_slot, tracing::Call::none, has_role && !readable ? &function : nullptr};
     const tracing::Call traced = tracing::enter(link.traced.load(std::memory_order_relaxed), *return_slot);
     outermost.traced = traced;
-    const Result result = readable ? observe({function, target, arguments, mpisample_mpi_invoke_outermost, traced})
+    const Observer observe = link.observe.load(std::memory_order_relaxed);
+    const Result result = readable ? observe(function, target, arguments, mpisample_mpi_invoke_outermost, traced)
                                    : mpisample_mpi_invoke_outermost(target, arguments);
     if (outermost.return_slot == return_slot) end_outermost_call();
     return result;

@@ -7,7 +7,9 @@
 namespace mpisample::agent_mpi {
 
 /// Runs a call through the handler of its role, or bare if the MPI is of no known family.
-Result observe(const Invocation& invocation);
+using Observer = Result (*)(const Function& function, void* target, Word* arguments, Invoker invoke,
+                            tracing::Call traced);
+Observer observer_for(std::size_t function);
 
 /// These must be seen even within another call, or a reused handle would be taken for the old object.
 constexpr bool frees_a_handle(Role role) {

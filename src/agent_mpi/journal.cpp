@@ -2,6 +2,7 @@
 
 #include "handle_table.hpp"
 #include "mpisample/base/hash.hpp"
+#include "payload_buffer.hpp"
 #include "shared_state.hpp"
 
 namespace mpisample::agent_mpi {
@@ -14,33 +15,28 @@ constinit HandleTable<Event> unrecorded;
 constinit std::atomic<bool> has_unrecorded = false;
 constinit std::uint64_t first_uncounted_serial = 0;
 
-template <typename Item>
-bool attach_item(tracing::Call traced, const Item& item) {
-    std::uint8_t bytes[format::mpi::max_encoded_size];
-    return tracing::attach(traced, bytes, format::mpi::encode(item, bytes));
-}
-
-bool attach_members(tracing::Call traced, const Communicator& communicator, bool remote) {
+void add_members(tracing::Call traced, const Communicator& communicator, bool remote) {
     const Members& members = remote ? communicator.remote : communicator.local;
     for (int rank = 0; rank < members.size();) {
         format::mpi::MemberRun run = members.run_from(rank);
         run.communicator = communicator.id;
         run.remote = remote;
-        if (!attach_item(traced, run)) return false;
+        thread_payload.add(traced, run);
         rank += static_cast<int>(run.count);
     }
-    return true;
 }
 
 [[gnu::noinline]] void announce(tracing::Call traced, Communicator& communicator) {
-    communicator.announced = attach_members(traced, communicator, false) && attach_members(traced, communicator, true);
+    add_members(traced, communicator, false);
+    add_members(traced, communicator, true);
+    communicator.announced = thread_payload.hand_over(traced);
 }
 
-[[gnu::noinline]] void attach_unrecorded(tracing::Call traced) {
+[[gnu::noinline]] void add_unrecorded(tracing::Call traced) {
     const TableLock lock;
-    unrecorded.drain([traced](const Event& count) { attach_item(traced, count); });
+    unrecorded.drain([traced](const Event& count) { thread_payload.add(traced, count); });
     if (first_uncounted_serial != 0) {
-        attach_item(traced, Event{.kind = Kind::lost_count, .serial = first_uncounted_serial});
+        thread_payload.add(traced, Event{.kind = Kind::lost_count, .serial = first_uncounted_serial});
     }
     first_uncounted_serial = 0;
     has_unrecorded = false;
@@ -54,12 +50,12 @@ void record(const Call& call, Communicator& communicator, const Event& event) {
         if (event.kind == Kind::send || event.kind == Kind::receive) count_unrecorded(event);
         return;
     }
-    if (has_unrecorded.load(std::memory_order_relaxed)) attach_unrecorded(traced);
+    if (has_unrecorded.load(std::memory_order_relaxed)) add_unrecorded(traced);
     if (!communicator.announced.load(std::memory_order_relaxed)) announce(traced, communicator);
-    attach_item(traced, event);
+    thread_payload.add(traced, event);
 }
 
-void count_unrecorded(const Event& event) {
+[[gnu::noinline]] void count_unrecorded(Event event) {
     Event channel = event;
     channel.kind = event.kind == Kind::send ? Kind::unrecorded_sends : Kind::unrecorded_receives;
     channel.flags &= flag::partitioned;

@@ -14,6 +14,6 @@ namespace flag = format::mpi::flag;
 void record(const Call& call, Communicator& communicator, const Event& event);
 
 /// Counts a send or a receive that the trace will lack, so that the later ones still find their partners.
-void count_unrecorded(const Event& event);
+void count_unrecorded(Event event);
 
 }  // namespace mpisample::agent_mpi

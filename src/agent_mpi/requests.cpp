@@ -17,7 +17,7 @@ constexpr std::size_t requests_on_stack = 32;
 struct Request {
     Event event;
     Communicator* communicator = nullptr;
-    std::uint64_t created = 0;  ///< A Serial.
+    std::uint64_t created = 0;  ///< A serial that was taken after MPI gave out the handle.
     bool persistent = false;
     bool active = false;
     bool status_is_vague = false;  ///< Libraries leave it unfilled after MPI_Isendrecv and partitioned receives.
@@ -135,18 +135,20 @@ void post(const Call& call, Communicator& communicator, Event event) {
     const bool persistent = call.has(Arg::persistent);
     if (!persistent && !call.has(Arg::request)) return record(call, communicator, event);
 
-    event.flags |= flag::nonblocking;
-    const bool vague = event.has(flag::partitioned) || (call.has(Arg::dest) && call.has(Arg::source));
-    const Request request{event, &communicator, Serial::next(), persistent, !persistent, vague};
-    if (!persistent) record(call, communicator, event);
-
     const Handle handle = call.handle_behind(persistent ? Arg::persistent : Arg::request);
-    if (call.abi.is_finished(handle)) {
-        if (!persistent) record_completion(call, {event, &communicator, 0, false, true, true}, {}, false);
-        return;
-    }
+    const bool finished = call.abi.is_finished(handle);
+    event.flags |= finished ? flag::nonblocking | flag::finished : flag::nonblocking;
+    if (!persistent) record(call, communicator, event);
+    if (finished) return;
+
+    // MPI_Imrecv carries on the serial of its probe, which is too old to tell the uses of a handle apart.
+    const std::uint64_t stamp = call.has(Arg::message) ? Serial::next() : event.serial;
     const TableLock lock;
-    if (requests.add(handle, request) != nullptr) communicator.retain();
+    Request* const request = requests.add(handle, {});
+    if (request == nullptr) return;
+    const bool vague = event.has(flag::partitioned) || (call.has(Arg::dest) && call.has(Arg::source));
+    *request = {event, &communicator, stamp, persistent, !persistent, vague};
+    communicator.retain();
 }
 
 Event arrival(const Communicator& communicator, Event posted, const Status& status, bool damaged) {

@@ -39,6 +39,13 @@ Event read_mpi_event(Kind kind, base::ByteReader& reader) {
     return event;
 }
 
+void add_mpi_event(Event event, Payload& payload) {
+    payload.events.push_back(event);
+    if (!event.has(flag::finished)) return;
+    event.kind = Kind::completed;
+    payload.events.push_back(event);
+}
+
 std::string peer_text(std::int32_t peer) {
     if (peer == any_peer) return "any rank";
     return peer >= 0 ? fmt::format("rank {}", peer) : "another job";
@@ -89,7 +96,7 @@ bool decode(std::span<const std::uint8_t> bytes, Payload& payload) {
         if (kind == Kind::members) {
             if (const MemberRun run = read_member_run(item); item.ok()) payload.members.push_back(run);
         } else if (kind <= Kind::lost_count) {
-            if (const Event event = read_mpi_event(kind, item); item.ok()) payload.events.push_back(event);
+            if (const Event event = read_mpi_event(kind, item); item.ok()) add_mpi_event(event, payload);
         }
         if (!item.ok()) return false;
     }

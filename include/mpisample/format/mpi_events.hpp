@@ -65,6 +65,7 @@ constexpr std::uint8_t inexact = 2;      ///< `bytes` is the size of the buffer:
 constexpr std::uint8_t partitioned = 4;  ///< Matches only other partitioned messages.
 constexpr std::uint8_t neighbors = 8;    ///< A collective among the neighbours in a topology.
 constexpr std::uint8_t ambiguous = 16;   ///< The communicator's creation was not seen, so others may share its id.
+constexpr std::uint8_t finished = 32;    ///< Completed within its posting call: decode() adds the Kind::completed.
 }  // namespace flag
 
 struct Event {

@@ -54,7 +54,7 @@ constexpr auto received = mpi::Kind::receive;
 TEST_CASE("extreme events fit their buffer and come back whole, and cut ones are refused") {
     constexpr auto most = std::numeric_limits<std::uint64_t>::max();
     constexpr auto least = std::numeric_limits<std::int32_t>::min();
-    const mpi::Event event{mpi::Kind::collective, 0xff, mpi::Collective::exscan, least, least, most, most, most, most};
+    const mpi::Event event{mpi::Kind::collective, 0x9f, mpi::Collective::exscan, least, least, most, most, most, most};
     std::vector<std::uint8_t> bytes(mpi::max_encoded_size);
     bytes.resize(mpi::encode(event, bytes.data()));
     bytes.insert(bytes.begin(), {200, 1, 0});  // An item from a later release.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "mpisample/agent/tracing.hpp"
+#include "mpisample/format/mpi_events.hpp"
+
+namespace mpisample::agent_mpi {
+
+namespace tracing = agent::tracing;
+
+/// Gathers the items of a thread's open call, so that the tracer usually gets them in one piece.
+class PayloadBuffer {
+public:
+    template <typename Item>
+    void add(tracing::Call call, const Item& item) {
+        if (size_ + format::mpi::max_encoded_size > sizeof bytes_) hand_over(call);
+        size_ += format::mpi::encode(item, bytes_ + size_);
+    }
+
+    /// False if the items will not reach the file.
+    [[gnu::noinline]] bool hand_over(tracing::Call call) {
+        const std::size_t size = size_;
+        size_ = 0;
+        return tracing::attach(call, bytes_, size);
+    }
+
+    void end_call(tracing::Call call) {
+        if (size_ != 0) hand_over(call);
+        tracing::leave(call);
+    }
+
+private:
+    std::size_t size_ = 0;
+    std::uint8_t bytes_[256] = {};
+};
+
+inline constinit thread_local PayloadBuffer thread_payload;
+
+}  // namespace mpisample::agent_mpi
