@@ -43,6 +43,12 @@ CompactRule rule_of_bare_code(const FrameTables& tables, std::uint64_t next_inst
     const BareCode code = read_bare_code(tables.code, next_instruction - tables.code_address);
     switch (code.kind) {
         case BareCode::Kind::returns: return rule_of_kind(Kind::simple, sp_register, code.cfa_offset);
+        case BareCode::Kind::has_pushed: {
+            CompactRule rule = rule_of_kind(Kind::simple, sp_register, code.cfa_offset);
+            rule.saved = rule.pushed = 1U << frame_pointer_index;
+            rule.slots[frame_pointer_index] = return_address_offset / 8 - 1;
+            return rule;
+        }
         case BareCode::Kind::after_clone: return rule_of_kind(Kind::after_clone, sp_register, code.cfa_offset);
         case BareCode::Kind::context_start: return rule_of_kind(Kind::context_start);
         default: return rule_of_kind(Kind::no_info);

@@ -36,7 +36,14 @@ constexpr KnownInstruction known_instructions[] = {
     {"\xff\x35"sv, 6, Effect::push},              // push x(%rip)
     {"\xe9"sv, 5, Effect::jump},                  // jmp
     {"\xff\x25"sv, 6, Effect::jump_through_got},  // jmp *x(%rip)
+    {"\x48\x8d\x3d"sv, 7, Effect::none},          // lea x(%rip), %rdi
+    {"\x48\x8d\x35"sv, 7, Effect::none},          // lea x(%rip), %rsi
+    {"\x48\x8d\x05"sv, 7, Effect::none},          // lea x(%rip), %rax
     {"\xc3"sv, 1, Effect::returns},               // ret
+
+    // The bodies of GCC's register_tm_clones and deregister_tm_clones, which have no frame.
+    {"\x48\x29\xfe\x48\x89\xf0\x48\xc1\xee\x3f"sv, 10, Effect::returns},
+    {"\x48\x39\xf8\x74\x15\x48\x8b\x05"sv, 8, Effect::returns},
 };
 
 bool has_bytes(std::span<const std::uint8_t> code, std::uint64_t position, std::string_view bytes) {
@@ -62,6 +69,30 @@ bool is_context_start(std::span<const std::uint8_t> code, std::uint64_t position
     if (has_bytes(code, position, "\xf3\x0f\x1e\xfa"sv)) position += 4;
     return has_bytes(code, position, "\x48\x89\xdc\x48\x8b\x3c\x24"sv) ||
            has_bytes(code, position, "\x48\x89\xdc\x5f"sv);
+}
+
+/// GCC's __do_global_dtors_aux, through which each library's destructors run. It is
+/// `endbr64; cmpb $0, done; jne; push %rbp; ...; call; movb $1, done; pop %rbp; ret`.
+BareCode read_destructor_runner(std::span<const std::uint8_t> code, std::uint64_t position) {
+    constexpr std::uint64_t before_push = 9;
+    constexpr std::uint64_t longest_body = 40;
+    const auto is_push = [&](std::uint64_t at) {
+        return has_bytes(code, at - before_push, "\x80\x3d"sv) && has_bytes(code, at - 3, "\x00\x75"sv) &&
+               has_bytes(code, at, "\x55"sv);
+    };
+    const auto is_pop = [&](std::uint64_t at) {
+        return has_bytes(code, at - 12, "\xe8"sv) && has_bytes(code, at - 7, "\xc6\x05"sv) &&
+               has_bytes(code, at - 1, "\x01\x5d\xc3"sv);
+    };
+    if (has_bytes(code, position, "\xf3\x0f\x1e\xfa"sv)) position += 4;
+    for (std::uint64_t pop = position; pop != position + before_push + longest_body; ++pop) {
+        if (!is_pop(pop)) continue;
+        for (std::uint64_t push = pop; push != pop - longest_body; --push) {
+            if (!is_push(push) || position < push - before_push) continue;
+            return position > push ? BareCode{BareCode::Kind::has_pushed, 16} : BareCode{BareCode::Kind::returns, 8};
+        }
+    }
+    return {};
 }
 
 }  // namespace
@@ -92,6 +123,9 @@ Registers registers_from_sp_pc(std::uint64_t sp, std::uint64_t pc) {
 
 BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t position) {
     if (is_context_start(code, position)) return {BareCode::Kind::context_start, 0};
+    if (const BareCode runner = read_destructor_runner(code, position); runner.kind != BareCode::Kind::unknown) {
+        return runner;
+    }
 
     // Follow the code to where it returns, and count what it does to the stack pointer on the way.
     constexpr int longest_stub = 12;

@@ -22,10 +22,10 @@ class Calls:
         self.unpatched, self.libraries = report["unpatched"], report["libraries"]
 
 
-def trace(pattern, *command):
+def trace(pattern, *command, env=None):
     """Traces a command, and checks that it prints what it prints untraced."""
-    result = run([*unprivileged(), "mpisample", "--trace", pattern, *command])
-    assert result.stdout == run(command).stdout
+    result = run([*unprivileged(), "mpisample", "--trace", pattern, *command], env=env)
+    assert result.stdout == run(command, env=env).stdout
     return Calls()
 
 
@@ -78,6 +78,15 @@ def test_calls_from_signal_handlers_are_counted(control_flow):
 @pytest.mark.parametrize("library", ["libstdc++*", "libgcc_s*", "libc.so*"])
 def test_exceptions_pass_through_a_traced_runtime(control_flow, library):
     assert sum(trace(f"*@{library}", control_flow, "exceptions").counts.values()) >= 100
+
+
+@pytest.mark.parametrize("unwinder", ["libunwind.so.8", "libunwind.so.1"])
+def test_exceptions_pass_with_other_unwinders(control_flow, unwinder):
+    library = Path("/usr/lib/x86_64-linux-gnu", unwinder)
+    if not library.exists():
+        pytest.skip(f"{unwinder} is not installed")
+    calls = trace("traced_*", control_flow, "exceptions", env={"LD_PRELOAD": str(library)})
+    assert calls.counts == {"traced_outer": 100, "traced_inner": 100}
 
 
 @pytest.mark.parametrize("way,time", [("busy", "cpu"), ("asleep", "wall")])
@@ -137,3 +146,14 @@ def test_lammps_gives_its_usual_results():
     assert len(expected) == 6
     assert thermodynamics("mpisample", "--trace-mpi-internals", "--trace", "*@liblammps*") == expected
     assert Calls().counts["LAMMPS_NS::PairLJCut::compute(int, int)"] == 2 * 251
+
+
+def test_hpcc_passes_its_own_checks():
+    hpcc = need("hpcc")
+    lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
+    smaller = {"Ns": "200", "Ps": "1", "Qs": "1"}
+    Path("hpccinf.txt").write_text("".join(smaller.get(line.split()[-1], line) + "\n" for line in lines))
+    run([*OPENMPI.mpirun(1), "mpisample", "--trace-mpi-internals", "--trace", "*", hpcc])
+    results = Path("hpccoutf.txt").read_text()
+    assert "Success=1" in results and "FAILED" not in results
+    assert len([name for name in Calls().counts if name.startswith(("hpcc+", "HPL_"))]) > 50

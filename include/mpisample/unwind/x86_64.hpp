@@ -16,6 +16,7 @@ constexpr unsigned pc_register = 16;
 
 /// rbx, rbp and r12 to r15.
 constexpr std::array<std::uint8_t, 6> callee_saved = {3, 6, 12, 13, 14, 15};
+constexpr unsigned frame_pointer_index = 1;
 constexpr std::uint32_t callee_saved_mask = 0xf048;
 
 /// Bytes below the stack pointer that a function may use and a signal leaves alone.
@@ -67,6 +68,7 @@ struct BareCode {
     enum class Kind : std::uint8_t {
         unknown,
         returns,        ///< CFA = sp + cfa_offset, and no callee-saved register has changed.
+        has_pushed,     ///< As `returns`, but callee_saved[frame_pointer_index] lies just below the return address.
         after_clone,    ///< As `returns` in the parent. The new thread has no caller.
         context_start,  ///< Where makecontext() points the return address of a context's function.
     };
@@ -74,8 +76,8 @@ struct BareCode {
     std::int32_t cfa_offset = 0;
 };
 
-/// Knows the stubs that toolchains and glibc leave undescribed: PLTs, _init, _fini, clone and __start_context.
-/// `position` is that of the next instruction to run.
+/// Knows the stubs that toolchains and glibc leave undescribed: PLTs, _init, _fini, GCC's start files, clone and
+/// __start_context. `position` is that of the next instruction to run.
 BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t position);
 
 }  // namespace mpisample::unwind

@@ -4,7 +4,7 @@
 //
 // A timed function is called from a thunk, so that it returns there. Each call site has a thunk of its own for good,
 // and a word at a fixed distance from the thunk holds the call site's return address. The way back therefore depends
-// on no per-thread state, and stays right through longjmp, coroutines and fork. One FDE tells every unwinder so.
+// on no per-thread state, and stays right through longjmp, coroutines and fork. Two FDEs tell every unwinder so.
 //
 //     0   call *-24(%rsp)          the stub's body
 //     4   push true_return(%rip)

@@ -38,18 +38,20 @@ struct Loaded {
     FrameTables tables;
 };
 
-const std::vector<Loaded>& loaded_modules() {
-    static const std::vector<Loaded> modules = [] {
-        std::vector<Loaded> found;
-        const auto add = [](dl_phdr_info* info, std::size_t, void* list) {
-            if (const auto tables = tables_of_loaded({info->dlpi_phdr, info->dlpi_phnum}, info->dlpi_addr)) {
-                static_cast<std::vector<Loaded>*>(list)->push_back({info->dlpi_addr, *tables});
-            }
-            return 0;
-        };
-        dl_iterate_phdr(add, &found);
-        return found;
-    }();
+std::vector<Loaded> list_modules() {
+    std::vector<Loaded> found;
+    const auto add = [](dl_phdr_info* info, std::size_t, void* list) {
+        if (const auto tables = tables_of_loaded({info->dlpi_phdr, info->dlpi_phnum}, info->dlpi_addr)) {
+            static_cast<std::vector<Loaded>*>(list)->push_back({info->dlpi_addr, *tables});
+        }
+        return 0;
+    };
+    dl_iterate_phdr(add, &found);
+    return found;
+}
+
+std::vector<Loaded>& loaded_modules() {
+    static std::vector<Loaded> modules = list_modules();
     return modules;
 }
 
@@ -200,6 +202,19 @@ TEST_CASE("the stack is whole at every instruction") {
     INFO("first wrong at 0x" << std::hex << steps.first_wrong_pc);
     CHECK(steps.count > 60);
     CHECK(steps.wrong == 0);
+}
+
+TEST_CASE("a library's destructors have whole stacks") {
+    static OwnStack stack;
+    void* library = dlopen(MPISAMPLE_FAREWELL, RTLD_NOW);
+    REQUIRE(library != nullptr);
+    reinterpret_cast<void (*)(Callback)>(dlsym(library, "call_when_closed"))(
+        [] { stack = walk_own(registers_here()); });
+    loaded_modules() = list_modules();
+    dlclose(library);
+    loaded_modules() = list_modules();
+    CHECK(stack.result.depth > 5);
+    CHECK(stack.is_whole());
 }
 
 TEST_CASE("code without unwind information ends the walk with a mark") {
