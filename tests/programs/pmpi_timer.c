@@ -24,7 +24,7 @@ TIMED(Send, (const void* b, int n, MPI_Datatype t, int to, int tag, MPI_Comm c),
 TIMED(Irecv, (void* b, int n, MPI_Datatype t, int from, int tag, MPI_Comm c, MPI_Request* r), (b, n, t, from, tag, c, r))
 TIMED(Allreduce, (const void* a, void* b, int n, MPI_Datatype t, MPI_Op o, MPI_Comm c), (a, b, n, t, o, c))
 TIMED(Sendrecv, (const void* a, int m, MPI_Datatype s, int to, int i, void* b, int n, MPI_Datatype t, int from, int j,
-                 MPI_Comm c, MPI_Status* status), (a, m, s, to, i, b, n, t, from, j, c, status))
+                 MPI_Comm c, MPI_Status* result), (a, m, s, to, i, b, n, t, from, j, c, result))
 TIMED(Cart_create, (MPI_Comm c, int n, const int* d, const int* p, int r, MPI_Comm* made), (c, n, d, p, r, made))
 // clang-format on
 

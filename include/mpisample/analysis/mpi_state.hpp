@@ -102,8 +102,13 @@ private:
 /// Whether a frame is the kernel's, or in the C library or a language's runtime.
 bool is_runtime(const Frame& frame);
 
-/// What a frame inside MPI shows of how a call was carried out. Both are empty if it shows nothing.
-std::string algorithm_of(const Frame& frame);
+/// Such as `ring` of `allreduce`. Both are empty if the frame shows no algorithm.
+struct Algorithm {
+    std::string collective, name;
+};
+Algorithm algorithm_of(const Frame& frame);
+
+/// Empty if the frame shows none.
 std::string_view transport_of(const Frame& frame);
 
 }  // namespace mpisample::analysis

@@ -75,7 +75,9 @@ struct Summary {
     std::vector<TransportCost> transports;
     std::optional<Lateness> lateness;
 
+    /// Over all ranks.
     StateWeights state_totals() const;
+    std::uint64_t total_of(std::uint64_t RankTimes::*part) const;
 };
 
 /// All but Summary::lateness. It reads no timeline.

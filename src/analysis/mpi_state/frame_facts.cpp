@@ -120,15 +120,18 @@ bool is_runtime(const Frame& frame) {
     return library == rules::Library::system || library == rules::Library::language;
 }
 
-std::string algorithm_of(const Frame& frame) {
+Algorithm algorithm_of(const Frame& frame) {
     const std::string name = function_name(frame);
     if (!matches_any(rules::algorithm_functions, name)) return {};
     for (const std::string_view marker : rules::algorithm_markers) {
         const std::size_t position = name.find(marker);
         if (position == std::string::npos) continue;
-        const std::string algorithm = name.substr(position + marker.size());
-        if (algorithm.empty() || matches_any(rules::algorithm_choosers, algorithm)) return {};
-        return frame.name_kind == symbols::NameKind::guess ? algorithm + '?' : algorithm;
+        std::string_view algorithm = std::string_view(name).substr(position + marker.size());
+        strip_suffix(algorithm, "_impl");
+        if (algorithm.empty() || matches_any(rules::algorithm_choosers, std::string(algorithm))) return {};
+        const std::size_t word = name.rfind('_', position - 1) + 1;
+        return {base::to_lower(name.substr(word, position - word)),
+                std::string(algorithm) + (frame.name_kind == symbols::NameKind::guess ? "?" : "")};
     }
     return {};
 }

@@ -42,6 +42,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_transfer, "MPIR_Localcopy* MPIR_Ilocalcopy do_localcopy MPIR_Typerep_*pack* MPIR_Typerep_*copy"},
     {State::mpi_transfer, "typerep_* MPIR_Segment_*pack yaksa_*pack* yaksuri_seqi_*pack* MPIDI_CMA_copy_data"},
     {State::mpi_transfer, "MPIDI_IPCI_copy_data MPIDI_POSIX_eager_send MPIDIG_recv_copy* MPIDIG_*_target_msg_cb"},
+    {State::mpi_transfer, "MPIC_Isend MPID_Isend"},
     {State::mpi_wait,     "MPIR_Wait* MPID_Wait* MPIC_Wait* MPIR_Test* MPID_Test* MPID_Progress_* MPIDI_*[Pp]rogress*"},
     {State::mpi_wait,     "MPIDI_SHMGR_* MPIDU_*_progress* MPII_*_progress* MPIR_Progress_* MPID_nem_*_poll"},
     {State::mpi_wait,     "MPIDI_POSIX_*release_gather_* MPIDU_Init_shm_barrier"},

@@ -5,6 +5,7 @@
 
 #include "mpisample/analysis/parallel.hpp"
 #include "mpisample/base/numbering.hpp"
+#include "mpisample/base/text.hpp"
 #include "spreads.hpp"
 
 namespace mpisample::analysis {
@@ -92,23 +93,31 @@ void list_costs(const SummaryRows& rows, const SummaryTally& tally, Summary& sum
     rank_costs(summary.functions);
 }
 
-/// A call's algorithm is the outermost one on the stack, and its transport the innermost.
+/// One collective may be built from others, as an allreduce from a reduce and a broadcast.
+std::string algorithm_in(const std::string& call, const Algorithm& algorithm) {
+    const std::string stem = base::to_lower(call.substr(0, call.find('?')));
+    return stem.ends_with('_' + algorithm.collective) ? algorithm.name : algorithm.name + " " + algorithm.collective;
+}
+
+/// The innermost frames decide, as one algorithm falls back on another and one transport builds on another.
 void list_mechanisms(const Profile& profile, const MpiStacks& mpi, Summary& summary) {
-    std::vector<std::optional<std::pair<std::string, std::string_view>>> of_frame(profile.frames.size());
+    std::vector<std::optional<std::pair<Algorithm, std::string_view>>> of_frame(profile.frames.size());
     std::map<std::pair<std::string, std::string>, std::uint64_t> algorithms;
     std::map<std::string_view, TransportCost> transports;
     for (const Count& count : profile.counts) {
         const State state = mpi.state(count);
         if (!is_mpi(state) || !communicates(mpi.role(count.stack))) continue;
-        std::string_view algorithm, transport;
+        const Algorithm* algorithm = nullptr;
+        std::string_view transport;
         for (StackId stack = count.stack; mpi.in_mpi(stack); stack = profile.stacks[stack].caller) {
             const FrameId frame = profile.stacks[stack].frame;
             auto& shown = of_frame[frame];
             if (!shown) shown.emplace(algorithm_of(profile.frames[frame]), transport_of(profile.frames[frame]));
-            if (!shown->first.empty()) algorithm = shown->first;
+            if (algorithm == nullptr && !shown->first.name.empty()) algorithm = &shown->first;
             if (transport.empty()) transport = shown->second;
         }
-        if (!algorithm.empty()) algorithms[{mpi.call(count.stack), std::string(algorithm)}] += count.weight;
+        const std::string& call = mpi.call(count.stack);
+        if (algorithm != nullptr) algorithms[{call, algorithm_in(call, *algorithm)}] += count.weight;
         if (transport.empty()) continue;
         if (state == State::mpi_transfer) transports[transport].moving += count.weight;
         if (state == State::mpi_wait) transports[transport].polling += count.weight;
@@ -127,6 +136,12 @@ StateWeights Summary::state_totals() const {
     StateWeights totals{};
     for (std::size_t state = 0; state < state_count; ++state) totals[state] = states[state].total;
     return totals;
+}
+
+std::uint64_t Summary::total_of(std::uint64_t RankTimes::*part) const {
+    std::uint64_t total = 0;
+    for (const RankTimes& times : ranks) total += times.*part;
+    return total;
 }
 
 Summary summarize(const Profile& profile, const MpiStacks& mpi) {

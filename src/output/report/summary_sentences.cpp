@@ -50,11 +50,45 @@ std::string straggler_verdict(const analysis::Profile& profile, const analysis::
                        one ? "it was" : "they were", culprit_phrase(lateness.culprit));
 }
 
-std::string split_verdict(const analysis::Profile& profile, const analysis::StateWeights& totals) {
+/// MPI's start and end would outweigh all else in a short run.
+analysis::StateWeights working_totals(const analysis::Summary& summary) {
+    analysis::StateWeights totals = summary.state_totals();
+    auto& other = totals.of(analysis::State::mpi_other);
+    other -= std::min(other, summary.total_of(&analysis::RankTimes::start_and_end));
+    return totals;
+}
+
+double preempted_share(const analysis::Summary& summary) {
+    return share_of(summary.total_of(&analysis::RankTimes::preempted), summary.state_totals().total());
+}
+
+std::string split_verdict(const analysis::Profile& profile, const analysis::Summary& summary) {
+    const analysis::StateWeights totals = working_totals(summary);
+    if (totals.total() == 0) return "No main thread has samples outside MPI's start and end.";
     const auto largest = std::ranges::max_element(totals);
-    return fmt::format("The largest part of the {} is \"{}\", at {}.", printable(Measure(profile.run.header).noun()),
+    return fmt::format("{} largest part of the {} is \"{}\", at {}.",
+                       totals == summary.state_totals() ? "The" : "Apart from MPI's start and end, the",
+                       printable(Measure(profile.run.header).noun()),
                        analysis::state_names[largest - totals.begin()].label,
                        format_share(share_of(*largest, totals.total())));
+}
+
+/// Why ranks wait where none of them is always late. Empty if they hardly do.
+std::string waiting_verdict(const analysis::Summary& summary, const analysis::Lateness& lateness) {
+    const analysis::StateWeights totals = working_totals(summary);
+    const double share = share_of(totals.of(analysis::State::mpi_wait), totals.total());
+    if (share < 2 * notable_share) return "";
+    const std::string start = fmt::format(" Ranks wait for {} of the time, ", format_share(share));
+    if (lateness.unexplained < lateness.culprit_out_of) {
+        return fmt::format(
+            "{}{} of that while others are {}.", start,
+            format_share(share_of(lateness.culprit.weight, lateness.culprit_out_of + lateness.unexplained)),
+            culprit_phrase(lateness.culprit));
+    }
+    return start + "mostly all at once: " +
+           (preempted_share(summary) >= notable_share
+                ? "probably for ranks that have no CPU."
+                : "for messages in flight, for ranks that are not shown, or in a deadlock.");
 }
 
 }  // namespace
@@ -102,33 +136,18 @@ std::string sample_facts(const analysis::Profile& profile) {
 }
 
 std::string verdict(const analysis::Profile& profile, const analysis::Summary& summary) {
-    const analysis::StateWeights totals = summary.state_totals();
-    if (!summary.lateness) return split_verdict(profile, totals);
+    if (!summary.lateness) return split_verdict(profile, summary);
     const analysis::Lateness& lateness = *summary.lateness;
     if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness);
-
-    std::string text = "No straggler. " + split_verdict(profile, totals);
-    const std::uint64_t waiting = totals.of(analysis::State::mpi_wait);
-    if (share_of(waiting, totals.total()) < notable_share) return text;
-    text += fmt::format(" Ranks wait for {} of the time, ", format_share(share_of(waiting, totals.total())));
-    if (lateness.unexplained >= lateness.culprit_out_of)
-        return text + "mostly all at once: for the network, or in a deadlock.";
-    return text +
-           fmt::format("{} of that while others are {}.",
-                       format_share(share_of(lateness.culprit.weight, lateness.culprit_out_of + lateness.unexplained)),
-                       culprit_phrase(lateness.culprit));
+    return "No straggler. " + split_verdict(profile, summary) + waiting_verdict(summary, lateness);
 }
 
 std::vector<std::string> caveats(const analysis::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
-    std::uint64_t preempted = 0;
-    std::size_t stand_ins = 0;
-    for (const analysis::RankTimes& times : summary.ranks) {
-        preempted += times.preempted;
-        stand_ins += times.stand_in ? 1 : 0;
-    }
+    const auto stand_ins =
+        std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.stand_in.has_value(); });
     std::vector<std::string> texts;
-    if (const double share = share_of(preempted, totals.total()); share >= notable_share) {
+    if (const double share = preempted_share(summary); share >= notable_share) {
         texts.push_back(
             fmt::format("Ranks lacked a CPU for {} of the time, which counts as what they were doing. "
                         "Check for other load, and the binding to cores.",
