@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of the Release build")
 project(mpisample VERSION 0.1.0 DESCRIPTION "A sampling profiler for MPI jobs" LANGUAGES C CXX ASM)
 
 option(MPISAMPLE_TESTS "Build the tests" OFF)

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/signals.hpp"

@@ -1,6 +1,7 @@
 #include "mpisample/record/worker.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,6 +18,13 @@ thread_local Worker* this_worker = nullptr;
 }  // namespace
 
 Worker::Worker() {
+    // By default each thread reserves 64 MB for its heap and `ulimit -s` for its stack, which `ulimit -v` counts.
+    constexpr std::size_t stack_size = 1 << 20;
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_setattr_default_np(&attributes);
     try {
         thread_ = std::thread([this] { work(); });
     } catch (const std::system_error& error) {

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,14 @@ from harness import BUILD, PROGRAMS, Mpi, need, run
 
 def pytest_make_parametrize_id(val):
     return val.name if isinstance(val, Mpi) else None
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """CI must have every part. Only hardware counters may be there or not."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and "hardware counters" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"CI allows no skip: {report.longrepr}"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,6 +34,8 @@ def area():
     os.environ.update(PATH=f"{folder}/bin:{os.environ['PATH']}", OMPI_ALLOW_RUN_AS_ROOT="1",
                       OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1", OMPI_CC="gcc", OMPI_CXX="g++", OMPI_FC="gfortran",
                       MPICH_CC="gcc", MPICH_CXX="g++", MPICH_FC="gfortran")
+    # A shell ignores SIGINT in a background job, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.pop("DEBUGINFOD_URLS", None)
     yield folder
     shutil.rmtree(folder, ignore_errors=True)

@@ -30,6 +30,9 @@ public:
     /// True once --max-size is reached or while the disk is stalled: count timeline entries and leave them out.
     virtual bool is_full() const = 0;
 
+    /// Says that about this much was added to the writer, so that --max-size is noticed in time.
+    virtual void spend(std::uint64_t bytes) = 0;
+
     /// Tells the user on standard error, once for the whole run, and keeps the text as a note in the file.
     virtual void warn(const std::string& text) = 0;
 };

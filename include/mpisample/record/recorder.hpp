@@ -33,7 +33,8 @@ private:
     format::Writer& writer() override { return log_.writer(); }
     std::optional<format::ThreadId> agent_thread(std::uint32_t serial) override;
     format::Frame agent_frame(base::PackedFrame frame) override;
-    std::int64_t file_time(std::int64_t monotonic_ns) const override { return log_.file_time(monotonic_ns); }
+    std::int64_t file_time(std::int64_t monotonic_ns) const override { return monotonic_ns - log_.bounds().begin_ns; }
+    void spend(std::uint64_t bytes) override { log_.spend(bytes); }
     bool is_full() const override { return log_.is_full(); }
     void warn(const std::string& text) override { log_.warn(text); }
 

@@ -26,7 +26,9 @@ public:
 
     const Bounds& bounds() const { return bounds_; }
     format::Writer& writer() { return writer_; }
-    std::int64_t file_time(std::int64_t time_ns) const;
+
+    /// About this much has been added to the writer.
+    void spend(std::uint64_t bytes);
 
     /// While this holds, samples are only counted, as lost.
     bool is_full() const { return reached_max_size_ || storage_.is_backed_up(); }
@@ -55,7 +57,7 @@ public:
 private:
     format::ModuleId module_id(KnownModule& module);
     format::StackId extend(format::StackId caller, format::Frame frame);
-    void spend(std::uint64_t bytes);
+    std::int64_t file_time(std::int64_t time_ns) const;
     void write(std::vector<std::uint8_t> bytes);
     void add_left_out(std::int64_t time_ns);
 

@@ -1,0 +1,63 @@
+"""Each program runs without a profiler and then several times under one at a high rate. Nothing may differ."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import MPICH, collapse, run, unprivileged
+from recording import ALLTOALL
+
+REPEATS = int(os.environ.get("MPISAMPLE_TEST_REPEATS", 2))
+HABITS = ["waits", "alarmed_read", "own_sigprof", "own_sigurg", "signal_stack", "threads", "descriptors", "children",
+          "libraries", "jumps"]
+
+
+def assert_undisturbed(command, before=(), options=(), **how):
+    plain = run([*before, *command], status=None, **how)
+    for _ in range(REPEATS):
+        profiled = run([*before, "mpisample", "-F", 10000, *options, *command], status=plain.returncode, **how)
+        errors = [line for line in profiled.stderr.splitlines() if "CPU timers" not in line]
+        assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
+    assert collapse().total > 0
+    return plain
+
+
+@pytest.mark.parametrize("way", ["agent", "timers", "ring"])
+@pytest.mark.parametrize("habit", HABITS)
+def test_habits(build, habit, way):
+    before = [*unprivileged(), build("record/without_perf.c")] if way == "timers" else []
+    command = [build("record/touchy.c"), habit, build("record/plugin.c", "-shared", "-fPIC")]
+    assert assert_undisturbed(command, before, ["--engine", "ring"] if way == "ring" else []).returncode == 0
+
+
+@pytest.mark.parametrize("flag", ["-O2", "-pg", "-fsanitize=address", "-fsanitize=thread"])
+def test_exceptions_in_instrumented_builds(build, flag):
+    # ThreadSanitizer does not start where addresses are randomised over many bits.
+    plain = assert_undisturbed([build("record/throws.cpp", flag)], before=["setarch", "-R"])
+    assert plain.returncode == 0
+    assert collapse().count_if(lambda frames: "catch_many()" in frames) > 0
+    assert Path("gmon.out").exists() == (flag == "-pg")
+
+
+def test_a_sanitized_program_behind_a_script_with_its_own_options(build):
+    program = build("record/throws.cpp", "-fsanitize=address")
+    assert assert_undisturbed(["sh", "-c", 'ASAN_OPTIONS=detect_leaks=1 "$0"', program]).returncode == 0
+
+
+@pytest.mark.parametrize("variables", [{}, {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "x=1"}])
+def test_the_environment_is_the_programs_own(variables):
+    assert_undisturbed(["bash", "-c", "env; for i in {1..3000}; do :; done"], env=variables)
+
+
+def test_ucx_hooks(build):
+    hooks = {"UCX_MEM_EVENTS": "y", "UCX_MEM_MALLOC_HOOKS": "y", "UCX_MEM_MMAP_HOOK_MODE": "bistro"}
+    plain = assert_undisturbed([build(ALLTOALL, mpi=MPICH), 1 << 18, 0.2], before=MPICH.mpirun(2), env=hooks)
+    assert plain.returncode == 0
+    assert collapse().count_if(lambda frames: any(frame.startswith("ucp_") for frame in frames)) > 0
+
+
+def test_the_agent_needs_nothing_but_libc(area):
+    needed = [line for line in run(["readelf", "-d", area / "lib/mpisample/libmpisample-agent.so"]).stdout.splitlines()
+              if "NEEDED" in line]
+    assert needed and all("libc.so" in line or "ld-linux" in line for line in needed)

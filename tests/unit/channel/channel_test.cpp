@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <random>
+
+#include "mpisample/channel/environment.hpp"
+#include "mpisample/channel/queue.hpp"
+
+using namespace mpisample;
+using namespace mpisample::channel;
+
+namespace {
+
+struct OneQueue {
+    OneQueue() { std::memset(static_cast<void*>(memory.get()), 0, Channel::size_for(1)); }
+
+    std::unique_ptr<Channel, void (*)(void*)> memory{static_cast<Channel*>(std::aligned_alloc(4096, Channel::size_for(1))), std::free};
+    Queue queue{*memory, 0};
+    std::vector<base::PackedFrame> stack = std::vector<base::PackedFrame>(base::max_stack_depth);
+    std::uint32_t depth = 0;
+    Report report;
+};
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+    std::vector<char*> pointers(texts.size() + 1);
+    std::transform(texts.begin(), texts.end(), pointers.begin(), [](std::string& text) { return text.data(); });
+    return pointers;
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(OneQueue, "stacks arrive as they were sent, however often the queue wraps") {
+    std::minstd_rand random(1);
+    std::vector<base::PackedFrame> sent;
+    for (int round = 0; round < 500; ++round) {
+        report.kept = static_cast<std::uint16_t>(random() % (sent.size() + 1));
+        std::vector<base::PackedFrame> added(random() % 300);
+        for (auto& frame : added) frame = {static_cast<std::uint32_t>(random() % 100), random()};
+        sent.resize(report.kept);
+        sent.insert(sent.end(), added.rbegin(), added.rend());
+        REQUIRE(queue.push(report, added));
+        REQUIRE(queue.pop(report, stack, depth));
+        REQUIRE(std::equal(sent.begin(), sent.end(), stack.begin(), stack.begin() + depth));
+    }
+    CHECK_FALSE(queue.pop(report, stack, depth));
+}
+
+TEST_CASE_METHOD(OneQueue, "a full queue refuses, and an overwritten one gives nothing") {
+    const std::vector<base::PackedFrame> deepest(base::max_stack_depth, {1, 2});
+    CHECK(queue.push({}, deepest));
+    CHECK_FALSE(queue.push({}, deepest));
+    memory->queue(0).fill(~0UL);
+    CHECK_FALSE(queue.pop(report, stack, depth));
+    CHECK(queue.words_waiting() == 0);
+}
+
+TEST_CASE("the agent gives the program back the environment that it was to have") {
+    using Texts = std::vector<std::string>;
+    auto [own, preload] = GENERATE(table<Texts, std::string>({
+        {Texts{}, "/agent.so"},
+        {Texts{"A=1", "LD_PRELOAD_X=2"}, "/agent.so"},
+        {Texts{"LD_PRELOAD=", "B=2"}, "/agent.so:"},
+        {Texts{"ASAN_OPTIONS=a=1", "LD_PRELOAD=x.so y.so", "C"}, "/agent.so:x.so y.so"},
+    }));
+    Texts settings{std::string(library_setting) + "=/agent.so", std::string(path_setting) + "=/channel"};
+    const auto environment = pointers_to(own);
+    const auto setting_list = pointers_to(settings);
+    std::vector<char*> storage(injection_size(environment.data(), setting_list.data()));
+    CHECK(find_variable(inject(environment.data(), setting_list.data(), storage), "LD_PRELOAD") == preload);
+
+    std::array<char*, 8> found{};
+    extract(storage.data(), found);
+    CHECK(Texts(storage.begin(), std::find(storage.begin(), storage.end(), nullptr)) == own);
+    CHECK(Texts(found.begin(), std::find(found.begin(), found.end(), nullptr)) == settings);
+}
