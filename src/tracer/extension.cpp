@@ -103,10 +103,13 @@ private:
             for (const std::string& warning : rules_.unused_rule_warnings()) recording.warn(warning);
         }
         if (control.calls_without_slot != 0 || collector_->has_missed_thread()) {
-            recording.warn(fmt::format(
-                "some threads are missing from the trace ({} calls are known to be lost): each needs {} MB within "
-                "ulimit -f and -v, and at most {} can be traced at once",
-                control.calls_without_slot.load(), (sizeof(shared::Slot) >> 20) + 1, shared::max_threads));
+            recording.warn(
+                fmt::format("some threads are missing from the trace: each needs {} MB within ulimit -f and "
+                            "ulimit -v, and at most {} can be traced at once",
+                            (sizeof(shared::Slot) >> 20) + 1, shared::max_threads));
+        }
+        if (const std::uint64_t calls = control.calls_without_slot; calls != 0) {
+            recording.writer().add_note(fmt::format("{} calls were made by threads that could not be traced", calls));
         }
         if (control.unmatched_region_ends != 0) {
             recording.warn("mpisample_region_end was called with a name that was not open on its thread, and ignored");

@@ -28,8 +28,12 @@ format::CallPathId PathTable::find_or_add(record::Recording& recording, Key key)
     return entry->second;
 }
 
-void PathTable::write(format::Writer& writer) {
-    format::add_call_paths(writer, static_cast<format::CallPathId>(ids_.size() - unwritten_.size() + 1), unwritten_);
+void PathTable::write(record::Recording& recording) {
+    constexpr std::size_t usual_bytes_of_path = 12;
+    if (unwritten_.empty()) return;
+    const auto first = static_cast<format::CallPathId>(ids_.size() - unwritten_.size() + 1);
+    format::add_call_paths(recording.writer(), first, unwritten_);
+    recording.spend(usual_bytes_of_path * unwritten_.size());
     unwritten_.clear();
 }
 

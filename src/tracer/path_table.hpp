@@ -26,7 +26,7 @@ public:
     format::CallPathId find_or_add(record::Recording& recording, Key key);
 
     /// Defines the paths that are new. It has to precede the records that use them.
-    void write(format::Writer& writer);
+    void write(record::Recording& recording);
 
 private:
     const TraceMemory& memory_;

@@ -7,7 +7,9 @@ namespace {
 
 using shared::Cell;
 
-constexpr std::size_t batch_size = 64 << 10;
+// Small, so that the timeline stops close to --max-size.
+constexpr std::size_t batch_size = 4 << 10;
+constexpr std::size_t usual_bytes_of_counts = 12;
 constexpr std::size_t largest_payload = 4 << 20;
 
 }  // namespace
@@ -18,7 +20,7 @@ std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
     if (end <= begin || end - begin > shared::ring_cells) return 0;
     define_new_nodes(recording);
 
-    const bool is_full = recording.is_full();
+    is_full_ = recording.is_full();
     while (position_ < end) {
         const Cell& place = slot_.cell(position_);
         const Cell cell = place;
@@ -26,7 +28,7 @@ std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
             take_payload(cell, place);
             position_ += shared::cells_for_payload(cell.node);
         } else {
-            take_call(recording, cell, is_full);
+            take_call(recording, cell);
             ++position_;
         }
     }
@@ -44,7 +46,7 @@ void ThreadCollector::define_new_nodes(record::Recording& recording) {
                                  node.return_address != 0 ? node.site.bits() : 0, !has_parent};
         written_.push_back({.path = paths_.find_or_add(recording, key)});
     }
-    paths_.write(recording.writer());
+    paths_.write(recording);
 }
 
 void ThreadCollector::take_payload(const Cell& header, const Cell& cells) {
@@ -54,7 +56,7 @@ void ThreadCollector::take_payload(const Cell& header, const Cell& cells) {
     if (payload.size() <= largest_payload) payload.insert(payload.end(), bytes, bytes + header.node);
 }
 
-void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, bool is_full) {
+void ThreadCollector::take_call(record::Recording& recording, const Cell& cell) {
     if (cell.node == 0 || cell.node >= written_.size() || cell.depth == 0 || cell.end < cell.start) return;
     format::TimelineEntry entry;
     entry.path = written_[cell.node].path;
@@ -68,14 +70,21 @@ void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, 
     const bool may_have_payload = cell.depth < payloads_.size();
     if (may_have_payload && (cell.flags & Cell::has_payload) != 0) entry.payload = payloads_[cell.depth];
 
-    if (is_full || entry.payload.size() > largest_payload) {
+    if (is_full_ || entry.payload.size() > largest_payload) {
         dropped_at_limit_ += entry.hidden ? 0 : cell.count;
         note_drop(cell.start);
     } else {
         batch_.add(entry);
-        if (batch_.size() >= batch_size) batch_.write(recording.writer());
+        if (batch_.size() >= batch_size) write_batch(recording);
     }
     if (may_have_payload) payloads_[cell.depth].clear();
+}
+
+void ThreadCollector::write_batch(record::Recording& recording) {
+    const std::size_t size = batch_.size();
+    batch_.write(recording.writer());
+    recording.spend(size);
+    is_full_ = recording.is_full();
 }
 
 void ThreadCollector::note_drop(std::uint64_t ticks) {
@@ -83,7 +92,7 @@ void ThreadCollector::note_drop(std::uint64_t ticks) {
 }
 
 void ThreadCollector::flush(record::Recording& recording, std::uint64_t now_ticks) {
-    batch_.write(recording.writer());
+    write_batch(recording);
     define_new_nodes(recording);
 
     format::ThreadProgress progress;
@@ -100,8 +109,9 @@ void ThreadCollector::flush(record::Recording& recording, std::uint64_t now_tick
     const std::uint64_t in_ring = slot_.first_drop.get();
     progress.first_drop_ticks =
         in_ring != 0 && (first_drop_ticks_ == 0 || in_ring < first_drop_ticks_) ? in_ring : first_drop_ticks_;
-    paths_.write(recording.writer());
+    paths_.write(recording);
     format::add_thread_progress(recording.writer(), progress);
+    recording.spend(usual_bytes_of_counts * (progress.counts.size() + progress.open_calls.size() + 1));
 }
 
 void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {

@@ -24,7 +24,8 @@ public:
 private:
     void define_new_nodes(record::Recording& recording);
     void take_payload(const shared::Cell& header, const shared::Cell& cells);
-    void take_call(record::Recording& recording, const shared::Cell& cell, bool is_full);
+    void take_call(record::Recording& recording, const shared::Cell& cell);
+    void write_batch(record::Recording& recording);
     void note_drop(std::uint64_t ticks);
     void add_tree_counts(format::ThreadProgress& progress);
     void add_untimed_counts(record::Recording& recording, format::ThreadProgress& progress);
@@ -38,6 +39,7 @@ private:
     std::vector<format::PathCounts> written_{1};              ///< By node: its path, and the counts so far.
     std::map<std::uint64_t, std::uint64_t> written_untimed_;  ///< By function.
     std::vector<std::vector<std::uint8_t>> payloads_;         ///< By depth, until the call's own cell comes.
+    bool is_full_ = false;
     std::uint64_t dropped_at_limit_ = 0;
     std::uint64_t first_drop_ticks_ = 0;
 };

@@ -77,7 +77,7 @@ def test_counts_survive_threads_forks_and_sigkill(regions):
     assert counts() == {"start": 1, "brief": 2000, "around fork": 1, "child": 7, "parent": 7, "detached": 1000,
                         "endless": 1}
     assert sum(count for _, _, count in outline("--function", "detached")) == 1000
-    assert "did not return" in run(["mpisample-report", "graph", "--function", "endless"]).stdout
+    assert "had not returned" in run(["mpisample-report", "graph", "--function", "endless"]).stdout
 
 
 def test_misused_regions_are_reported_and_names_stay_text(regions):
@@ -161,13 +161,13 @@ def test_a_configuration_file_chooses_mpi_calls(build, mpi):
 
 
 def test_what_is_dropped_at_max_size_is_counted(build):
-    barriers = 1_000_000
-    run([*OPENMPI.mpirun(1), "mpisample", "--trace-mpi", "--max-size", "300K",
+    barriers = 300_000
+    run([*OPENMPI.mpirun(1), "mpisample", "--trace-mpi", "--max-size", "100K",
          build("traced_barriers.c", mpi=OPENMPI), barriers])
     totals = report("calls")
     assert counts()["MPI_Barrier"] == barriers and totals["dropped_calls"] > 0
     assert sum(count for _, _, count in outline()) + totals["dropped_calls"] == sum(counts().values())
-    assert sum(file.stat().st_size for file in Path().glob("**/*.mps")) < 500_000
+    assert sum(file.stat().st_size for file in Path().glob("**/*.mps")) <= 100 * 1024
     assert "--max-size" in run(["mpisample-report", "graph", "--limit", "1"]).stderr
 
 
@@ -181,7 +181,7 @@ def test_the_first_release_s_trace_is_still_read():
     kept = TESTS / "data/trace-v1.mps"
     assert counts(kept) == {"MPI_Init": 1, "MPI_Comm_rank": 100, "MPI_Barrier": 3, "MPI_Finalize": 1}
     assert (0, "MPI_Comm_rank", 100) in outline(kept)
-    assert "barrier" in report("graph", "--function", "MPI_Barrier", kept)["calls"][0]["details"]
+    assert "MPI_COMM_WORLD" in report("graph", "--function", "MPI_Barrier", kept)["calls"][0]["details"]
 
 
 def test_a_damaged_trace_is_reported(loops):
@@ -191,3 +191,10 @@ def test_a_damaged_trace_is_reported(loops):
         Path("bad.mps").write_bytes(whole[:place] + bytes([whole[place] ^ 0xff]) + whole[place + 1:])
         result = run(["mpisample-report", "graph", "bad.mps"], status=None)
         assert result.returncode in (0, 1) and (result.stderr or result.stdout.count("step_leaf") == 3)
+
+
+def test_delay_and_duration_bound_the_trace_and_keep_its_clock(loops):
+    run(["mpisample", "--trace", "step_sleep", "--delay", "0.3", "--duration", "0.3", loops, "sleep", 45])
+    calls = report("graph")["calls"]
+    assert 0 < len(calls) <= 18 and -0.1 < calls[0]["start_s"] and calls[-1]["start_s"] < 0.31
+    assert all(call["duration_s"] >= 0.02 for call in calls if not call["unfinished"])

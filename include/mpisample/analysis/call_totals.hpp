@@ -3,6 +3,7 @@
 // The exact counts and times of traced functions, over the ranks of a run.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,14 +32,14 @@ struct CallTotals {
 /// base::Error if there are none.
 CallTotals total_calls(const Run& run, const Selection& selection, bool by_rank);
 
-/// Tells the user each rank's warnings, but not without end.
+/// Gathers what the user has to be told, so that ranks which say the same share a line.
 class TraceWarnings {
 public:
-    void tell(const RankTrace& trace);
-    ~TraceWarnings();
+    void add(const RankTrace& trace);
+    void tell() const;
 
 private:
-    std::size_t ranks_ = 0;
+    std::map<std::string, std::vector<std::uint32_t>> ranks_by_text_;
 };
 
 /// Throws base::Error, with the remedy, if no file has a trace.

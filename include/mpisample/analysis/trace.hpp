@@ -77,6 +77,7 @@ struct RankTrace {
     format::TraceLosses losses;
     std::optional<std::int64_t> first_drop_ns;  ///< The timelines lack calls and payloads that ended after this.
     std::vector<std::string> warnings;          ///< What the user has to be told: damage and losses.
+    std::vector<std::string> notes;             ///< What the recorder had to say.
 };
 
 enum class TraceDetail {

@@ -7,13 +7,12 @@
 #include <mutex>
 #include <tuple>
 
+#include "../messages.hpp"
 #include "mpisample/analysis/parallel.hpp"
 #include "mpisample/base/error.hpp"
 
 namespace mpisample::analysis {
 namespace {
-
-constexpr std::size_t most_warned_ranks = 4;
 
 /// Whole nanoseconds add up to the same in any order, and a year of a million ranks fits.
 struct CallSum {
@@ -113,15 +112,18 @@ private:
 
 }  // namespace
 
-void TraceWarnings::tell(const RankTrace& trace) {
-    if (trace.warnings.empty() || ++ranks_ > most_warned_ranks) return;
-    for (const std::string& warning : trace.warnings)
-        base::tell(fmt::format("rank {}: {}", trace.header.rank, warning));
+void TraceWarnings::add(const RankTrace& trace) {
+    for (const auto* texts : {&trace.warnings, &trace.notes}) {
+        for (const std::string& text : *texts) ranks_by_text_[text].push_back(trace.header.rank);
+    }
 }
 
-TraceWarnings::~TraceWarnings() {
-    if (ranks_ <= most_warned_ranks) return;
-    base::tell("the traces of " + std::to_string(ranks_ - most_warned_ranks) + " more ranks lack something too");
+void TraceWarnings::tell() const {
+    std::vector<std::string> lines;
+    lines.reserve(ranks_by_text_.size());
+    for (const auto& [text, ranks] : ranks_by_text_)
+        lines.push_back(fmt::format("{}: {}", describe_ranks(ranks), text));
+    tell_some(lines, "warnings about the traces");
 }
 
 void require_traces(const Traces& traces) {
@@ -142,9 +144,10 @@ CallTotals total_calls(const Run& run, const Selection& selection, bool by_rank)
         const RankTrace trace = traces.read(index, detail);
         const std::vector<CallSum> rank_sums = sum_threads(trace, selection, file.start_ns);
         const std::scoped_lock lock(mutex);
-        warnings.tell(trace);
+        warnings.add(trace);
         sums.add(trace, rank_sums, by_rank ? std::optional(file.rank) : std::nullopt);
     });
+    warnings.tell();
     if (selection.has_window()) {
         base::tell(
             "with --from or --to these are the timeline's calls that begin there: a fold counts as a whole, and "

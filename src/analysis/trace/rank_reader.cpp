@@ -214,6 +214,7 @@ RankTrace Traces::read(std::size_t index, TraceDetail detail) const {
     format::Reader reader(file.path, file.size);
     RankTrace trace;
     trace.header = reader.contents().header;
+    trace.notes = reader.contents().notes;
     if (!format::has_trace(reader)) return trace;
 
     const format::TraceSummary summary = format::read_trace_summary(reader);

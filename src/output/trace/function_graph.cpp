@@ -77,7 +77,7 @@ private:
         std::string text = shown.details;
         const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
         if (shown.call.interleaved) add("in turn with its neighbours");
-        if (shown.call.unfinished) add("did not return");
+        if (shown.call.unfinished) add("had not returned");
         if (!shown.site.empty()) add("from " + shown.site);
         return text.empty() ? text : "  /* " + printable(text) + " */";
     }
@@ -210,10 +210,11 @@ void write_function_graph(const analysis::Run& run, const analysis::Selection& s
     std::uint64_t filtered = 0;
     for (std::size_t index = 0; index < run.files.size(); ++index) {
         const RankTrace trace = traces.read(index, analysis::TraceDetail::window);
-        warnings.tell(trace);
+        warnings.add(trace);
         filtered += trace.losses.filtered;
         walker.add_rank(trace, run.files[index].start_ns);
     }
+    warnings.tell();
     if (filtered != 0)
         base::tell(fmt::format("--trace-min-duration and --trace-depth left {} calls out of the timeline", filtered));
     if (!walker.has_shown_call()) {

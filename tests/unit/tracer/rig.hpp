@@ -104,6 +104,7 @@ public:
     format::Frame agent_frame(base::PackedFrame frame) override { return {0, frame.address()}; }
     std::int64_t file_time(std::int64_t monotonic_ns) const override { return monotonic_ns; }
     bool is_full() const override { return full; }
+    void spend(std::uint64_t) override {}
     void warn(const std::string&) override {}
 
 private:
