@@ -27,6 +27,8 @@ foreach(part ${parts})
     add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Packaging.cmake)
+
 if(MPISAMPLE_TESTS)
     enable_testing()
     add_subdirectory(tests)

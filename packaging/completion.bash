@@ -4,7 +4,7 @@
 
 # Prints "OPTION VALUE" for each option of COMMAND [SUBCOMMAND]. A flag has no VALUE.
 _mpisample_options() {
-    local line name pattern='^  (-[^ ]+)( ([^ ]+))?'
+    local line name pattern='^  (-[^ {]+)[^ ]*( ([^ ]*[^ :])( |$))?'
     "$@" --help 2>/dev/null | while IFS= read -r line; do
         [[ $line =~ $pattern ]] || continue
         for name in ${BASH_REMATCH[1]//,/ }; do
@@ -23,9 +23,11 @@ _mpisample_offer() {
     mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "$current")
 }
 
-# Completes the value of an option. Its argument is how --help shows that value.
+# Completes the value of an option, from how --help shows that value.
 _mpisample_value() {
     case $1 in
+        *\{*) _mpisample_offer -W "$(sed 's/.*{//; s/}.*//; s/,/ /g' <<<"$1")" ;;
+        EVENT) _mpisample_offer -W "$("${command[0]}" --list-events 2>/dev/null | cut -d' ' -f1)" ;;
         DIR) _mpisample_offer -d ;;
         FILE | PATH) _mpisample_offer -f ;;
         *,*)
@@ -66,6 +68,7 @@ _mpisample() {
     while read -r name value; do
         values[$name]=$value
     done < <(_mpisample_options "${command[@]}")
+    [[ -v values[--engine] ]] && values+=([--engine]='auto|agent|ring' [--event]=EVENT [-e]=EVENT)
 
     # Bash splits --option=value and 0-63:8 at the signs. Such a sign continues the value before it.
     for ((index = first; index < COMP_CWORD; ++index)); do

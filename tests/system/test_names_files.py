@@ -58,6 +58,12 @@ def test_a_rebuilt_or_deleted_program_keeps_the_names_of_the_run(build, linking)
     assert collapse("--lines", "elsewhere").text == before
 
 
+def test_a_program_that_is_deleted_as_it_starts_keeps_its_names(build):
+    shutil.copy(build("names.c", "-g", "-pie"), "app")
+    run(["mpisample", "sh", "-c", "exec 3<app && rm app && exec /proc/self/fd/3"])
+    assert has_names(collapse())
+
+
 def test_without_a_copy_another_build_is_refused_by_name(build, linking):
     run(["mpisample", *NO_COPIES, shutil.copy(build("names.c", "-g", linking), "./app")])
     assert not list(Path("mpisample.data").rglob("*.elf"))
@@ -81,7 +87,7 @@ def test_all_ranks_share_one_copy_and_the_limit_holds(build):
 
     result = run([*OPENMPI.mpirun(4), "mpisample", "-o", "small", "--keep-binaries", "40K", program])
     assert 0 < sum(path.stat().st_size for path in Path("small").rglob("*.elf")) <= 40 * 1024
-    assert len(re.findall(r"libc\.so\.6.*--keep-binaries", result.stderr + collapse("small").messages)) >= 1
+    assert re.search(r"kept no copy of .*--keep-binaries", result.stderr)
 
 
 def test_a_debug_link_is_followed_and_checked(split, linking):
