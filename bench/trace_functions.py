@@ -13,7 +13,7 @@ BENCH = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("MPISAMPLE_BUILD", BENCH.parent / "build")).resolve()
 MOST_OF_UFTRACE = 0.5
 
-TOOLS = {
+TOOLS: dict[str, list[str]] = {
     "alone": [],
     "mpisample": [str(BUILD / "bin/mpisample"), "--trace", "traced_*", "-o", "data"],
     "uftrace": ["uftrace", "record", "--no-libcall", "-P", "^traced_", "-d", "data"],

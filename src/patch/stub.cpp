@@ -79,7 +79,7 @@ private:
         }
         const std::uint32_t start = here();
         copy(instruction);
-        plan_.code[start + instruction.modrm_offset] ^= (2U ^ 4U) << 3;  // From `call *` to `jmp *`.
+        plan_.code[start + instruction.modrm_offset] ^= 0b110U << 3;  // From `call *` to `jmp *`.
     }
 
     void copy(const Instruction& instruction) {

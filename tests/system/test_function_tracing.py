@@ -129,7 +129,8 @@ def test_the_inside_of_mpi_alltoall(build, mpi, library, inside):
     calls = Calls()
     assert calls.counts["MPI_Alltoall"] == 2 * 5
     patched = sum(row["patched"] for row in calls.libraries if library in row["path"])
-    refused = [row for row in calls.unpatched if library in row["library"] and row["reason"] != "not a function's entry"]
+    reasons = [row["reason"] for row in calls.unpatched if library in row["library"]]
+    refused = [reason for reason in reasons if reason != "not a function's entry"]
     assert patched > 9 * len(refused) and patched > 1000
 
 

@@ -9,8 +9,10 @@ extern "C" {
 struct TrueReturn {
     alignas(THUNK_SIZE) std::uintptr_t address;
 };
+// NOLINTBEGIN(bugprone-dynamic-static-initializers): trampolines.S defines them.
 [[gnu::visibility("hidden")]] extern std::uint8_t mpisample_thunks[];
 [[gnu::visibility("hidden")]] extern TrueReturn mpisample_true_returns[];
+// NOLINTEND(bugprone-dynamic-static-initializers)
 }
 
 namespace mpisample::agent::patching {

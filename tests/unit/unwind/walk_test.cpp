@@ -115,9 +115,14 @@ void check_against_libgcc() {
     }
 }
 
+template <void (*caller)(Callback), Callback callee>
+void call_through() {
+    caller(callee);
+}
+
 template <Callback innermost>
 void through_odd_frames() {
-    call_from_rbx_frame([] { call_from_realigned_frame([] { call_from_wide_frame(innermost); }); });
+    call_from_rbx_frame(call_through<call_from_realigned_frame, call_through<call_from_wide_frame, innermost>>);
 }
 
 void do_nothing() {}
