@@ -67,7 +67,7 @@ def main() -> int:
         start_up = best_costs(folder, "poll", 1, options.rounds)
         print("call        tool       added ns  ratio  with recorder ns  bytes")
         ratios = [compare(kind, options.calls, best_costs(folder, kind, options.calls, options.rounds), start_up)
-                  for kind in ("poll", "message", "collective")]
+                  for kind in ("query", "poll", "message", "collective")]
         ours, theirs = (measure(folder, tool, "second").size for tool in ("mpisample", "uftrace"))
     print(f"a second of polling: mpisample {ours / 1e6:.3f} MB, uftrace {theirs / 1e6:.0f} MB")
     return 0 if max(ratios) <= MOST_OF_UFTRACE and ours < MOST_BYTES_FOR_POLLING else 1

@@ -1,4 +1,4 @@
-// Usage: mpi_calls poll|message|collective CALLS, or mpi_calls second.
+// Usage: mpi_calls query|poll|message|collective CALLS, or mpi_calls second.
 // Prints the nanoseconds that one MPI call takes on a single rank, where there is nobody to wait for.
 
 #include <mpi.h>
@@ -29,7 +29,10 @@ int main(int argc, char** argv) {
     const char* kind = argc > 1 ? argv[1] : "";
     long calls = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     const double start = MPI_Wtime();
-    if (strcmp(kind, "poll") == 0) {
+    if (strcmp(kind, "query") == 0) {
+        int rank;
+        for (long i = 0; i < calls; ++i) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    } else if (strcmp(kind, "poll") == 0) {
         for (long i = 0; i < calls; ++i) poll_once();
     } else if (strcmp(kind, "message") == 0) {
         for (long i = 0; i < calls; i += 3) send_to_self((int)(i % 100));

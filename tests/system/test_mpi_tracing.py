@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from harness import (BUILD, COMPILING_MPIS, CONDA_MPICH, CONDA_OPENMPI, DEBIAN_MPIS, INTEL_MPI, MPICH, OPENMPI,
-                     PROGRAMS, collapse, need, run, unprivileged)
+                     PROGRAMS, ROOT, collapse, need, run, unprivileged)
 
 TRAFFIC = "mpi_trace/traffic.c"
 TOOL = "mpi_trace/tool.c"
 
 # The scene `variety`: each tag is also the number of ints, and maps to the number of messages from rank 0 to rank 1.
-VARIETY = {1: 1, 2: 1, 3: 1, 4: 1, 5: 1, 6: 1, 7: 1, 8: 3, 9: 160, 10: 1, 11: 1, 12: 1}
+VARIETY = {1: 1, 2: 1, 3: 1, 4: 1, 5: 1, 6: 1, 7: 1, 8: 3, 9: 400, 10: 1, 11: 1, 12: 1}
 # Bytes out and in, summed over its three ranks.
 VARIETY_COLLECTIVES = {"MPI_Bcast": (20, 40), "MPI_Gatherv": (24, 24), "MPI_Scatter": (24, 24),
                        "MPI_Alltoall": (144, 144), "MPI_Reduce_scatter": (72, 24), "MPI_Iallgather": (60, 180),
@@ -67,7 +67,7 @@ def check_variety():
     assert collectives(messages) == VARIETY_COLLECTIVES
     assert messages["one_sided"] == [{"origin": 0, "target": 2, "puts": 1, "put_bytes": 28, "gets": 1, "get_bytes": 32}]
     sizes = [(row["min_bytes"], row["max_bytes"], row["messages"]) for row in messages["sizes"]]
-    assert sizes == [(4, 7, 1), (8, 15, 2), (16, 31, 4), (32, 63, 166)]
+    assert sizes == [(4, 7, 1), (8, 15, 2), (16, 31, 4), (32, 63, 406)]
 
 
 @pytest.mark.parametrize("mpi", COMPILING_MPIS)
@@ -128,7 +128,8 @@ def test_fortran_bindings(build, mpi, binding):
     messages = report("messages")
     assert pairs(messages) == {(0, 1): (6, 120), (1, 0): (6, 120)} and messages["matched"] == 12
     assert collectives(messages) == {"MPI_Allreduce": (96, 96), "MPI_Allgatherv": (12, 24)}
-    assert all("bindings.f90:" in row["send_site"] for row in messages["late_senders"])
+    graph = run(["mpisample-report", "graph", "--ranks", "0"]).stdout
+    assert re.search(r"MPI_Isend.*send 20 bytes to rank 1, tag 6, comm .*bindings.f90:", graph)
 
 
 def test_mpi4py_loads_its_mpi_late():
@@ -211,12 +212,20 @@ def test_pcontrol_leaves_calls_out_and_matching_right(build):
     assert [messages[key] for key in ("messages", "unrecorded", "received", "matched")] == [6, 4, 8, 5]
 
 
+def test_matching_stops_where_the_timeline_does(build):
+    trace(OPENMPI, 1, build(ROOT / "bench/programs/mpi_calls.c", mpi=OPENMPI), "message", "900000",
+          options=["--max-size", "100K"])
+    assert calls()["MPI_Isend"] == 300000
+    messages = report("messages")
+    assert 0 < messages["matched"] <= messages["messages"] < 300000 and "lack calls" in messages["notes"][0]
+
+
 def test_otf2_has_both_ends_of_each_message_and_the_collectives(build):
     trace(CONDA_OPENMPI, 3, build(TRAFFIC, mpi=CONDA_OPENMPI), "variety")
     events = otf2_events()
     kinds = Counter(kind for kind, _, _ in events)
-    assert kinds["ENTER"] == kinds["LEAVE"] and kinds["MPI_ISEND"] == kinds["MPI_ISEND_COMPLETE"] == 163
-    assert kinds["MPI_IRECV_REQUEST"] == kinds["MPI_IRECV"] + kinds["MPI_REQUEST_CANCELLED"] == 167
+    assert kinds["ENTER"] == kinds["LEAVE"] and kinds["MPI_ISEND"] == kinds["MPI_ISEND_COMPLETE"] == 403
+    assert kinds["MPI_IRECV_REQUEST"] == kinds["MPI_IRECV"] + kinds["MPI_REQUEST_CANCELLED"] == 407
     assert kinds["MPI_COLLECTIVE_BEGIN"] == kinds["MPI_COLLECTIVE_END"] == 15
     assert kinds["NON_BLOCKING_COLLECTIVE_REQUEST"] == kinds["NON_BLOCKING_COLLECTIVE_COMPLETE"] == 3
 

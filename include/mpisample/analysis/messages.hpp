@@ -22,11 +22,11 @@ struct Traffic {
 };
 
 /// Calls that were waiting for a message before its send began.
-struct Lateness {
+struct LateCalls {
     std::uint64_t calls = 0;
     std::int64_t wait_ns = 0;
 
-    void add(const Lateness& other) {
+    void add(const LateCalls& other) {
         calls += other.calls;
         wait_ns += other.wait_ns;
     }
@@ -36,7 +36,7 @@ struct RankPair {
     std::uint32_t sender = 0;
     std::uint32_t receiver = 0;
     Traffic messages{};
-    Lateness late{};
+    LateCalls late{};
 };
 
 struct OneSidedPair {
@@ -57,7 +57,7 @@ struct CallPlace {
 struct LateSender {
     CallPlace send;
     CallPlace wait;
-    Lateness late{};
+    LateCalls late{};
     std::uint32_t worst_sender = 0;
     std::int64_t worst_sender_wait_ns = 0;
 };

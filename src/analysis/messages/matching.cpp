@@ -40,8 +40,8 @@ private:
 
 SendQueue sends_towards(const MessageMatcher::Rank& sender, std::uint32_t receiver, Endpoint receive) {
     receive.peer = static_cast<std::int32_t>(receiver);
-    const auto sends = std::ranges::equal_range(sender.sends, receive.channel(), {}, &Endpoint::channel);
-    return SendQueue({sends.begin(), sends.end()});
+    return SendQueue({std::ranges::lower_bound(sender.sends, receive.channel(), {}, &Endpoint::channel),
+                      std::ranges::upper_bound(sender.sends, receive.channel(), {}, &Endpoint::channel)});
 }
 
 /// The send that a receive or a probe met, or null.
@@ -94,8 +94,8 @@ std::vector<LateMessage> match_receives(const MessageMatcher::Rank& receiver, co
 
     // A call that waits for several messages waits only once.
     std::ranges::stable_sort(late, {}, [](const LateMessage& m) { return std::pair(m.wait->call, -m.send->start_ns); });
-    const auto repeated = std::ranges::unique(late, {}, [](const LateMessage& m) { return m.wait->call; });
-    late.erase(repeated.begin(), repeated.end());
+    const auto same_call = [](const LateMessage& a, const LateMessage& b) { return a.wait->call == b.wait->call; };
+    late.erase(std::unique(late.begin(), late.end(), same_call), late.end());
     return late;
 }
 

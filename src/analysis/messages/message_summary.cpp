@@ -8,7 +8,7 @@
 namespace mpisample::analysis {
 namespace {
 
-using LateBySender = std::map<std::uint32_t, Lateness>;
+using LateBySender = std::map<std::uint32_t, LateCalls>;
 using LateByPlaces = std::map<std::pair<CallPlace, CallPlace>, LateBySender>;
 
 /// Ranks come in rising order and their sends by receiver, so the pairs come out sorted.
@@ -40,14 +40,16 @@ auto pair_key(const RankPair& pair) {
 void add_late_pairs(const LateBySender& late, std::uint32_t receiver, std::vector<RankPair>& pairs,
                     std::vector<RankPair>& new_pairs) {
     for (const auto& [sender, lateness] : late) {
-        const auto found = std::ranges::equal_range(pairs, std::pair(sender, receiver), {}, pair_key);
-        (found.empty() ? new_pairs.emplace_back(RankPair{sender, receiver}) : found.front()).late.add(lateness);
+        const std::pair key(sender, receiver);
+        const auto found = std::ranges::lower_bound(pairs, key, {}, pair_key);
+        const bool known = found != pairs.end() && pair_key(*found) == key;
+        (known ? *found : new_pairs.emplace_back(RankPair{sender, receiver})).late.add(lateness);
     }
 }
 
 LateBySender add_late_places(const std::vector<LateMessage>& messages, const MessageMatcher::Rank& receiver,
                              LateByPlaces& by_places) {
-    std::map<std::tuple<const MessageMatcher::Rank*, std::uint32_t, std::uint32_t>, Lateness> by_index;
+    std::map<std::tuple<const MessageMatcher::Rank*, std::uint32_t, std::uint32_t>, LateCalls> by_index;
     for (const LateMessage& message : messages) {
         by_index[{message.sender, message.send->place, message.wait->place}].add({1, message.wait_ns});
     }
@@ -137,7 +139,9 @@ MessageSummary summarize_messages(const Run& run, const Selection& selection) {
         matcher.add(index, traces.read(index), run.files[index].start_ns);
     });
     MessageSummary summary = matcher.summarize();
-    if (summary.ranks == 0) throw base::Error("this run has no traced MPI calls; record it with --trace-mpi");
+    if (summary.ranks == 0)
+        throw base::Error(
+            "this run has no traced MPI calls; record it with --trace-mpi, which needs a shared MPI library");
     return summary;
 }
 

@@ -191,14 +191,14 @@ std::vector<std::string> message_caveats(const MessageSummary& summary) {
     }
     if (counts.ranks_with_losses > 0) {
         notes.push_back(
-            fmt::format("The timelines of {} ranks lack calls, as after --max-size: the figures are too low.",
+            fmt::format("The figures are too low: timelines lack calls, as after --max-size, on {} of the ranks.",
                         counts.ranks_with_losses));
     }
     if (counts.unrecorded > 0) {
-        notes.push_back(fmt::format("At least {} more messages were sent while tracing was off.", counts.unrecorded));
+        notes.push_back(fmt::format("Sent while tracing was off, and left out: at least {}.", counts.unrecorded));
     }
     if (counts.matched < counts.received) {
-        notes.push_back(fmt::format("{} receives have no known send, so late senders among them are not found.",
+        notes.push_back(fmt::format("Receives with no known send, and so with no late sender: {}.",
                                     counts.received - counts.matched));
     }
     if (counts.early > 0) {
@@ -215,8 +215,8 @@ std::vector<std::string> message_caveats(const MessageSummary& summary) {
 std::string messages_text(const MessageSummary& summary, std::size_t top) {
     const analysis::MessageCounts& counts = summary.counts;
     std::string text =
-        fmt::format("{} ranks sent {} messages, {} in all. {} were received, and {} of those matched.\n", summary.ranks,
-                    counts.sent.count, rounded_bytes(counts.sent.bytes), counts.received, counts.matched);
+        fmt::format("Ranks: {}. Messages: {} sent ({}), {} received, {} matched.\n", summary.ranks, counts.sent.count,
+                    rounded_bytes(counts.sent.bytes), counts.received, counts.matched);
     for (const std::string& note : message_caveats(summary)) text += note + '\n';
     for (const Table& table :
          {traffic_matrix(summary), rank_pair_table(summary, top), message_size_table(summary),

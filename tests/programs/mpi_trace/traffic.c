@@ -95,7 +95,7 @@ static void on_other_communicators(void) {
 }
 
 static void through_requests(void) {
-    enum { many = 40 };
+    enum { many = 100 };
     MPI_Request requests[many];
     int index, done, indices[many];
     if (rank == 0) {
