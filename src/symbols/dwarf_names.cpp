@@ -182,7 +182,7 @@ private:
 
 std::string name_in_fortran(Dwarf_Die function) {
     if (!linkage_name(function).empty()) return display_name(linkage_name(function));
-    const std::string name = display_name(text_attribute(function, DW_AT_name));
+    std::string name = display_name(text_attribute(function, DW_AT_name));
     auto scope = scope_of(declaration_of(function));
     if (!scope || dwarf_tag(&*scope) != DW_TAG_module) return name;
     return std::string(text_attribute(*scope, DW_AT_name)) + "::" + name;

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "mpisample/base/error.hpp"
 #include "mpisample/elf/identity.hpp"
@@ -16,6 +18,11 @@ void append(std::vector<std::string>& paths, const std::vector<std::string>& mor
     paths.insert(paths.end(), more.begin(), more.end());
 }
 
+void check_folder(std::string_view option, const std::string& folder, std::vector<std::string>& warnings) {
+    if (access((folder + "/.").c_str(), X_OK) != 0)
+        warnings.push_back(fmt::format("{} {} cannot be searched: {}", option, folder, base::errno_text(errno)));
+}
+
 /// For kept files: their name is their identity, and a content id cannot be computed from a part of the file.
 bool trusted(const elf::File&) {
     return true;
@@ -25,6 +32,8 @@ bool trusted(const elf::File&) {
 
 ModuleFiles::ModuleFiles(const Options& options, const format::Module& module, std::vector<std::string>& warnings)
     : options_(options), module_(module), warnings_(warnings) {
+    for (const std::string& folder : options.debug_dirs) check_folder("--debug-dir", folder, warnings);
+    if (!options.sysroot.empty()) check_folder("--sysroot", options.sysroot, warnings);
     find_binary();
     find_debug_file();
     if (files_.empty()) {

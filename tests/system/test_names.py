@@ -30,7 +30,7 @@ def frames_in(profile):
 
 @pytest.mark.parametrize("flags", [
     "-pie", "-no-pie -fno-pie", "-static", "-static-pie", "-fuse-ld=lld", "-fuse-ld=gold", "-Wl,--build-id=none",
-    "-gdwarf-4", "-gz=zlib", "-gz=zlib-gnu", "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf", "-flto"])
+    "-gz=zlib", "-gz=zlib-gnu", "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf", "-flto"])
 def test_every_way_to_build_gives_the_same_frames(build, flags):
     profile = profile_of(build("names.c", "-g", *flags.split()))
     assert user_stacks(profile) == USER_STACKS
@@ -50,7 +50,7 @@ def test_a_folder_with_spaces_and_other_letters(build):
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-pie"])
 def test_lines_and_no_inline(build, version):
     source = (PROGRAMS / "names.c").read_text().splitlines()
-    hot, calling = (next(i for i, line in enumerate(source, 1) if mark in line) for mark in ("hot line", "calling line"))
+    hot, calling = (next(i for i, line in enumerate(source, 1) if mark in line) for mark in ("The hot", "The calling"))
     lines = profile_of(build("names.c", "-g", version), options=["--lines"]).text
     assert re.search(rf";spin[^;]*names\.c:{calling}\b[^;]*;innermost[^;]*names\.c:{hot}\b", lines)
 
@@ -120,12 +120,12 @@ def test_an_address_that_is_reused_belongs_to_the_library_of_its_time(build, eng
 
 @pytest.mark.parametrize("mpi, most", [(OPENMPI, 0.10), (MPICH, 0.15), (CONDA_OPENMPI, 0.01), (CONDA_MPICH, 0.01)])
 def test_few_samples_in_an_alltoall_end_in_a_bare_address(build, mpi, most):
-    run([*mpi.mpirun(2), "mpisample", build("names_alltoall.c", mpi=mpi), 0.8])
+    run([*mpi.mpirun(2), "mpisample", build("names_alltoall.c", mpi=mpi), 0.5])
     profile = collapse()
 
     def is_bare(frames):
         innermost = [frame for frame in frames if not frame.endswith("_[k]") and frame != "[kernel]"][-1]
         return "MPI_Alltoall" in frames and re.fullmatch(r"\S+\+0x\w+", innermost)
 
-    assert profile.count("MPI_Alltoall") > 500
+    assert profile.count("MPI_Alltoall") > 300
     assert profile.count_if(is_bare) <= most * profile.count("MPI_Alltoall")

@@ -97,7 +97,8 @@ def test_a_debug_link_is_followed_and_checked(split, linking):
     move("app.dbg", ".debug/app.dbg")
     assert has_names(collapse())
     move(".debug/app.dbg", "flat/app.dbg")
-    assert not has_names(collapse())
+    mistyped = collapse("--debug-dir", "flta")
+    assert not has_names(mistyped) and mistyped.messages.count("--debug-dir flta cannot be searched") == 1
     assert has_names(collapse("--debug-dir", "flat"))
 
     move("app", "ran")

@@ -47,8 +47,8 @@ def our_chains(library, addresses, *options):
 def llvm_chains(library, addresses):
     text = run([need("llvm-symbolizer"), f"--obj={library}", "--output-style=JSON", "--functions=short"],
                stdin_text="\n".join(map(hex, addresses))).stdout
-    return [[(frame["FunctionName"], frame["FileName"], frame["Line"]) for frame in reversed(json.loads(line)["Symbol"])]
-            for line in text.splitlines()]
+    chains = (reversed(json.loads(line)["Symbol"]) for line in text.splitlines())
+    return [[(frame["FunctionName"], frame["FileName"], frame["Line"]) for frame in chain] for chain in chains]
 
 
 def elfutils_lines(library, address):

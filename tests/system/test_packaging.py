@@ -29,13 +29,14 @@ def prefix(packages):
 def check_main_job(prefix, build):
     """Runs the README's commands without privilege, and with nothing but this installation on the PATH."""
     user = [*unprivileged(), "env", f"PATH={prefix}/bin:/usr/bin:/bin"]
-    run([*user, *OPENMPI.mpirun(2), "mpisample", "--engine", "agent", build("names_alltoall.c", mpi=OPENMPI), 0.2])
+    program = build("names_alltoall.c", mpi=OPENMPI)
+    run([*user, *OPENMPI.mpirun(2), "mpisample", "--engine", "agent", program, 0.2])
     profile = Profile(run([*user, "mpisample-collapse"]))
     assert profile.count("main", "MPI_Alltoall") > 100
     assert "MPI_Alltoall" in run(flamegraph_pl(), stdin_text=profile.text).stdout
     assert "MPI_Alltoall" in run([*user, "mpisample-report"]).stdout
 
-    run([*user, *OPENMPI.mpirun(2), "mpisample", "-o", "traced", "--trace-mpi", build("names_alltoall.c", mpi=OPENMPI), 0])
+    run([*user, *OPENMPI.mpirun(2), "mpisample", "-o", "traced", "--trace-mpi", program, 0])
     assert "MPI_Alltoall" in run([*user, "mpisample-report", "calls", "traced"]).stdout
     assert str(BUILD) not in run([*user, "mpisample", "-o", "maps", "cat", "/proc/self/maps"]).stdout
 
@@ -44,7 +45,7 @@ def test_the_main_job_runs_from_the_deb(prefix, build):
     check_main_job(prefix, build)
 
 
-@pytest.mark.parametrize("name", ["moved", "my tools: 2"])
+@pytest.mark.parametrize("name", ["my tools", "v1:2"])
 def test_the_main_job_runs_from_the_moved_tarball(packages, build, work, name):
     run(["tar", "xf", *packages.glob("*.tar.gz")])
     shutil.move(*work.glob("mpisample-*"), name)
