@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "fields.hpp"
@@ -120,23 +121,47 @@ private:
     std::uint64_t skipped_ = 0;
 };
 
-TimelineEntry read_timeline_entry(FieldReader& in, std::uint64_t previous_end) {
-    const std::uint64_t head = in.uleb128();
-    TimelineEntry entry;
-    entry.path = static_cast<CallPathId>(in.checked(head >> entry_flag::bits, limit::call_paths));
-    entry.depth = static_cast<std::uint32_t>(in.number(limit::call_depth));
-    entry.end_ticks = previous_end + static_cast<std::uint64_t>(in.signed_number());
-    entry.busy_ticks = in.number(entry.end_ticks);
-    entry.start_ticks = entry.end_ticks - entry.busy_ticks;
-    if ((head & entry_flag::folded) != 0) {
-        entry.count = in.number(limit::weight);
-        entry.busy_ticks = in.uleb128();
+/// Reads the entries of one record from its three columns.
+class TimelineColumns {
+public:
+    explicit TimelineColumns(FieldReader& record)
+        : shapes_(record.bytes()), times_(record.bytes()), payloads_(record.bytes()) {}
+
+    bool has_more() const { return ok() && shapes_.remaining() > 0; }
+    bool ok() const { return shapes_.ok() && times_.ok() && payloads_.ok(); }
+
+    /// Its payload lasts until the next call.
+    TimelineEntry next() {
+        const std::uint64_t head = shapes_.uleb128();
+        TimelineEntry entry;
+        entry.path = static_cast<CallPathId>(shapes_.checked(head >> entry_flag::bits, limit::call_paths));
+        entry.depth = static_cast<std::uint32_t>(shapes_.number(limit::call_depth));
+        entry.hidden = (head & entry_flag::hidden) != 0;
+        entry.unfinished = (head & entry_flag::unfinished) != 0;
+        if ((head & entry_flag::has_payload) != 0) entry.payload = read_payload(entry.path);
+        entry.end_ticks = last_end_ticks_ += static_cast<std::uint64_t>(times_.signed_number());
+        entry.busy_ticks = times_.number(entry.end_ticks);
+        entry.start_ticks = entry.end_ticks - entry.busy_ticks;
+        if ((head & entry_flag::folded) != 0) {
+            entry.count = times_.number(limit::weight);
+            entry.busy_ticks = times_.uleb128();
+        }
+        return entry;
     }
-    if ((head & entry_flag::has_payload) != 0) entry.payload = in.bytes();
-    entry.hidden = (head & entry_flag::hidden) != 0;
-    entry.unfinished = (head & entry_flag::unfinished) != 0;
-    return entry;
-}
+
+private:
+    base::Bytes read_payload(CallPathId path) {
+        const base::Bytes differences = payloads_.take(shapes_.uleb128());
+        Buffer& payload = last_payloads_[path];
+        if (payload.size() != differences.size()) payload.assign(differences.size(), 0);
+        std::ranges::transform(payload, differences, payload.begin(), std::plus<std::uint8_t>());
+        return payload;
+    }
+
+    FieldReader shapes_, times_, payloads_;
+    std::map<CallPathId, Buffer> last_payloads_;
+    std::uint64_t last_end_ticks_ = 0;
+};
 
 }  // namespace
 
@@ -160,16 +185,16 @@ bool read_trace_timelines(Reader& reader, const TraceSummary& summary,
         FieldReader in(payload);
         const ThreadId thread = in.number32();
         if (thread >= reader.contents().threads.size()) in.fail();
-        for (std::uint64_t previous_end = 0; in.remaining() > 0;) {
-            const TimelineEntry entry = read_timeline_entry(in, previous_end);
-            previous_end = entry.end_ticks;
-            if (in.ok() && summary.defines(entry.path)) {
+        TimelineColumns columns(in);
+        while (in.ok() && columns.has_more()) {
+            const TimelineEntry entry = columns.next();
+            if (columns.ok() && summary.defines(entry.path)) {
                 visit(thread, entry);
             } else {
                 whole = false;
             }
         }
-        whole &= in.ok();
+        whole &= in.ok() && columns.ok();
     });
     return whole;
 }

@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "fields.hpp"
 #include "mpisample/format/trace_records.hpp"
 #include "mpisample/format/writer.hpp"
@@ -28,7 +26,6 @@ void put_call_path(Buffer& out, CallPathId id, const CallPath& path) {
     if (path.site) put_code_address(out, *path.site);
 }
 
-/// Timelines pass millions of entries a second, which a vector's push_back is too slow for.
 std::uint8_t* put_number_at(std::uint8_t* out, std::uint64_t value) {
     for (; value >= 0x80; value >>= 7) *out++ = static_cast<std::uint8_t>(value | 0x80);
     *out++ = static_cast<std::uint8_t>(value);
@@ -103,33 +100,56 @@ void add_patch_outcome(Writer& writer, const PatchOutcome& outcome) {
     } while (next < outcome.skipped.size());
 }
 
-void TimelineBatch::add(const TimelineEntry& entry) {
-    const std::size_t most = size_ + 8 * longest_number + entry.payload.size();
-    if (bytes_.size() < most) bytes_.resize(2 * most);
-    std::uint8_t* out = bytes_.data() + size_;
-    if (size_ == 0) out = put_number_at(out, thread_);
+std::uint8_t* TimelineBatch::Column::open(std::size_t most) {
+    if (bytes.size() < size + most) bytes.resize(2 * (size + most));
+    return bytes.data() + size;
+}
 
+void TimelineBatch::add(const TimelineEntry& entry) {
     const std::uint64_t flags =
         (entry.count != 1 ? entry_flag::folded : 0) | (entry.payload.empty() ? 0 : entry_flag::has_payload) |
         (entry.hidden ? entry_flag::hidden : 0) | (entry.unfinished ? entry_flag::unfinished : 0);
-    out = put_number_at(out, std::uint64_t{entry.path} << entry_flag::bits | flags);
-    out = put_number_at(out, entry.depth);
-    out = put_number_at(out, zigzag(static_cast<std::int64_t>(entry.end_ticks - last_end_ticks_)));
-    out = put_number_at(out, entry.end_ticks - entry.start_ticks);
-    if (entry.count != 1) out = put_number_at(put_number_at(out, entry.count), entry.busy_ticks);
+    std::uint8_t* shape = shapes_.open(3 * longest_number);
+    shape = put_number_at(shape, std::uint64_t{entry.path} << entry_flag::bits | flags);
+    shape = put_number_at(shape, entry.depth);
     if (!entry.payload.empty()) {
-        out = put_number_at(out, entry.payload.size());
-        std::memcpy(out, entry.payload.data(), entry.payload.size());
-        out += entry.payload.size();
+        shape = put_number_at(shape, entry.payload.size());
+        add_payload(entry.path, entry.payload);
     }
+    shapes_.close(shape);
+
+    std::uint8_t* time = times_.open(4 * longest_number);
+    time = put_number_at(time, zigzag(static_cast<std::int64_t>(entry.end_ticks - last_end_ticks_)));
+    time = put_number_at(time, entry.end_ticks - entry.start_ticks);
+    if (entry.count != 1) time = put_number_at(put_number_at(time, entry.count), entry.busy_ticks);
+    times_.close(time);
     last_end_ticks_ = entry.end_ticks;
-    size_ = static_cast<std::size_t>(out - bytes_.data());
+}
+
+/// The payloads of a loop differ by a serial number at most, so their differences repeat and compress fast.
+void TimelineBatch::add_payload(CallPathId path, std::span<const std::uint8_t> payload) {
+    if (path >= last_payloads_.size()) last_payloads_.resize(path + 1);
+    LastPayload& last = last_payloads_[path];
+    if (std::exchange(last.record, record_) != record_ || last.bytes.size() != payload.size()) {
+        last.bytes.assign(payload.size(), 0);
+    }
+    std::uint8_t* out = payloads_.open(payload.size());
+    std::uint8_t* before = last.bytes.data();
+    for (const std::uint8_t byte : payload) *out++ = byte - std::exchange(*before++, byte);
+    payloads_.close(out);
 }
 
 void TimelineBatch::write(Writer& writer) {
-    if (size_ != 0) writer.add_extension(trace_record::timeline, {bytes_.data(), size_});
-    size_ = 0;
+    if (size() == 0) return;
+    Buffer out;
+    out.reserve(size() + 4 * longest_number);
+    put_number(out, thread_);
+    for (Column* column : {&shapes_, &times_, &payloads_}) {
+        put_bytes(out, {column->bytes.data(), std::exchange(column->size, 0)});
+    }
+    writer.add_extension(trace_record::timeline, out);
     last_end_ticks_ = 0;
+    ++record_;
 }
 
 }  // namespace mpisample::format

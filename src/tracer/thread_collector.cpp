@@ -8,7 +8,7 @@ namespace {
 using shared::Cell;
 
 // Small, so that the timeline stops close to --max-size.
-constexpr std::size_t batch_size = 4 << 10;
+constexpr std::size_t batch_size = 8 << 10;
 constexpr std::size_t usual_bytes_of_counts = 12;
 constexpr std::size_t largest_payload = 4 << 20;
 

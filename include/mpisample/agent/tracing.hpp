@@ -39,6 +39,9 @@ constexpr std::size_t max_attachment = 4096;
 /// False if they will not reach the file.
 bool attach(Call call, const void* bytes, std::size_t size);
 
+/// attach() and then leave(), but faster. It reads whole words, so `bytes` has to be padded to a multiple of 8.
+bool leave(Call call, const void* bytes, std::size_t size);
+
 /// False during a pause, and outside --delay and --duration.
 bool is_recording();
 

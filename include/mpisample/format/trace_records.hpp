@@ -116,15 +116,31 @@ public:
     explicit TimelineBatch(ThreadId thread) : thread_(thread) {}
 
     void add(const TimelineEntry& entry);
-    std::size_t size() const { return size_; }
+    std::size_t size() const { return shapes_.size + times_.size + payloads_.size; }
 
     /// Does nothing if it is empty, and leaves it so.
     void write(Writer& writer);
 
 private:
+    /// Timelines pass millions of entries a second, which a vector's push_back is too slow for.
+    struct Column {
+        std::vector<std::uint8_t> bytes;
+        std::size_t size = 0;
+
+        /// Room for at least this many more bytes. Pass the end of what was written to close().
+        std::uint8_t* open(std::size_t most);
+        void close(const std::uint8_t* end) { size = static_cast<std::size_t>(end - bytes.data()); }
+    };
+    struct LastPayload {
+        std::uint64_t record = 0;
+        std::vector<std::uint8_t> bytes;
+    };
+    void add_payload(CallPathId path, std::span<const std::uint8_t> payload);
+
     ThreadId thread_;
-    std::vector<std::uint8_t> bytes_;
-    std::size_t size_ = 0;
+    Column shapes_, times_, payloads_;
+    std::vector<LastPayload> last_payloads_;  ///< By path.
+    std::uint64_t record_ = 1;
     std::uint64_t last_end_ticks_ = 0;
 };
 

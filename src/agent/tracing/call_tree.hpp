@@ -46,9 +46,19 @@ public:
         pop(now, 0);
     }
 
+    /// The same, with a last piece of payload that is padded to whole words.
+    [[gnu::always_inline]] bool leave(Token token, const void* bytes, std::size_t size, std::uint64_t now) {
+        const bool kept = timeline_.add_payload<true>(depth_of(token), bytes, size, last_time_);
+        if (depth_of(token) != depth_) timeline_.publish(last_time_);
+        leave(token, now);
+        return kept;
+    }
+
     /// The call has to be open.
     bool attach(Token token, const void* bytes, std::size_t size) {
-        return timeline_.attach(depth_of(token), bytes, size, last_time_);
+        const bool kept = timeline_.add_payload<false>(depth_of(token), bytes, size, last_time_);
+        timeline_.publish(last_time_);
+        return kept;
     }
 
     bool begin_region(std::uint64_t function, std::uint64_t now) {

@@ -155,6 +155,13 @@ void leave(Call call) {
     thread.tree.leave(static_cast<CallTree::Token>(call), thread.now());
 }
 
+bool leave(Call call, const void* bytes, std::size_t size) {
+    TracedThread& thread = traced_thread;
+    if (!holds(thread, call)) return false;
+    const Update update(thread);
+    return thread.tree.leave(static_cast<CallTree::Token>(call), bytes, size, thread.now());
+}
+
 bool attach(Call call, const void* bytes, std::size_t size) {
     TracedThread& thread = traced_thread;
     if (!holds(thread, call)) return false;

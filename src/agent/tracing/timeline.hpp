@@ -62,22 +62,27 @@ public:
         }
     }
 
-    bool attach(std::uint32_t depth, const void* bytes, std::size_t size, std::uint64_t now) {
+    /// Publish it before the next call is closed, unless that is its own: a fold must never take in a payload.
+    template <bool is_padded>
+    [[gnu::always_inline]] bool add_payload(std::uint32_t depth, const void* bytes, std::size_t size,
+                                            std::uint64_t now) {
         const std::uint64_t cells = shared::cells_for_payload(size);
         if (size > shared::max_payload || !make_room(cells, now)) return false;
         shared::Cell& cell = slot_->cell(written_);
         cell.flags = shared::Cell::payload;
         cell.depth = static_cast<std::uint16_t>(depth);
         cell.node = static_cast<std::uint32_t>(size);
-        copy(reinterpret_cast<char*>(&cell) + shared::Cell::payload_offset, static_cast<const char*>(bytes), size);
+        copy(reinterpret_cast<char*>(&cell) + shared::Cell::payload_offset, static_cast<const char*>(bytes),
+             is_padded ? (size + 7) & ~std::size_t{7} : size);
         written_ += cells;
         slot_->frames[depth].has_payload = true;
-        publish(now);
         return true;
     }
 
     /// Makes all cells final.
     void publish(std::uint64_t now) {
+        // The wrapper has read these cells since we last wrote them, so they are far away.
+        __builtin_prefetch(&slot_->cell(written_ + 16), 1);
         slot_->written.set(written_);
         publish_before(written_, now);
     }

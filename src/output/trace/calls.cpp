@@ -54,7 +54,7 @@ std::string patches_in_a_line(const analysis::CallTotals& totals) {
     return fmt::format("{} functions in {} files were patched: see --unpatched\n", patched, totals.libraries.size());
 }
 
-/// Rare reasons come first: the commonest ones are those of code that nobody calls as a function.
+/// Rare reasons come first. Parts of other functions come last, as no call of them is missed.
 Table unpatched_functions_table(const analysis::CallTotals& totals) {
     Table table{"Left alone, so their calls are not counted",
                 {{"library", "In"}, {"reason", "Reason"}, {"name", "Function"}}};
@@ -66,8 +66,10 @@ Table unpatched_functions_table(const analysis::CallTotals& totals) {
             ++frequency[reason];
         }
     }
-    std::ranges::stable_sort(table.rows, {},
-                             [&](const std::vector<Cell>& row) { return frequency[std::get<std::string>(row[1])]; });
+    std::ranges::stable_sort(table.rows, {}, [&](const std::vector<Cell>& row) {
+        const auto& reason = std::get<std::string>(row[1]);
+        return std::pair(reason == "not a function's entry", frequency[reason]);
+    });
     return table;
 }
 

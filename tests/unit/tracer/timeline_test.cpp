@@ -28,6 +28,10 @@ public:
             const auto call = rig_.enter('a' + random_() % functions);
             if (depth < 3) run(depth + 1);
             if (one_in(rarity_)) rig_.tree.attach(call, &payloads.emplace_back(random_()), 1);
+            if (one_in(rarity_)) {
+                const std::uint64_t padded = payloads.emplace_back(random_());
+                rig_.tree.leave(call, &padded, 1, rig_.now += 10);
+            }
             rig_.leave(call);
             if (one_in(50)) rig_.drain();
         }
