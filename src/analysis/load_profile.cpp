@@ -96,6 +96,12 @@ void assess_quality(Profile& profile) {
     }
 }
 
+std::string describe_damage(const std::string& path, const format::Damage& damage) {
+    return fmt::format("warning: {} is damaged: {} bytes cannot be read. Samples that only they hold are left out{}.",
+                       path, damage.bytes,
+                       damage.weight == 0 ? "" : fmt::format(", and {} that depend on them", damage.weight));
+}
+
 void tell_file_trouble(const std::vector<FileOutcome>& outcomes, const Run& run) {
     std::vector<std::string> troubles;
     std::vector<std::uint32_t> incomplete, rescaled;
@@ -104,11 +110,7 @@ void tell_file_trouble(const std::vector<FileOutcome>& outcomes, const Run& run)
             troubles.push_back(failure);
             continue;
         }
-        if (damage) {
-            troubles.push_back(
-                fmt::format("warning: {} is damaged: {} bytes, and {} samples that depend on them, are left out",
-                            rank->path, damage.bytes, damage.weight));
-        }
+        if (damage) troubles.push_back(describe_damage(rank->path, damage));
         if (!rank->ending) incomplete.push_back(rank->rank);
         if (was_rescaled) rescaled.push_back(rank->rank);
     }

@@ -26,7 +26,7 @@ std::string describe_ranks(std::vector<std::uint32_t> ranks) {
 }
 
 void tell_some(const std::vector<std::string>& messages, const std::string& more) {
-    constexpr std::size_t most_messages = 8;
+    constexpr std::size_t most_messages = 20;
     for (std::size_t i = 0; i < std::min(messages.size(), most_messages); ++i) tell_safely(messages[i]);
     if (messages.size() > most_messages)
         base::tell(fmt::format("and {} more {}", messages.size() - most_messages, more));

@@ -57,6 +57,7 @@ format::Header header_from_folder(const fs::path& folder) {
 struct FolderListing {
     std::vector<FoundFile> files;
     std::vector<fs::path> folders;
+    bool has_notice = false;  ///< All that is left of a run whose recorders could write no samples.
 };
 
 FolderListing list_folder(const fs::path& folder) {
@@ -67,6 +68,8 @@ FolderListing list_folder(const fs::path& folder) {
             listing.folders.push_back(entry->path());
         } else if (entry->path().extension() == ".mps") {
             listing.files.push_back(found_file(entry->path()));
+        } else if (entry->path().filename().native().starts_with(".said-")) {
+            listing.has_notice = true;
         }
     }
     if (error) tell_safely(fmt::format("cannot list {}: {}", folder.native(), error.message()));
@@ -81,10 +84,7 @@ public:
     void search(const fs::path& folder, int levels = 3) {
         FolderListing listing = list_folder(folder);
         add_loose_files(folder, listing.files);
-        const auto is_recorders = [](const fs::path& path) {
-            return is_rank_group(path) || path.filename() == "notices";
-        };
-        if (std::any_of(listing.folders.begin(), listing.folders.end(), is_recorders)) {
+        if (listing.has_notice || std::any_of(listing.folders.begin(), listing.folders.end(), is_rank_group)) {
             add_run_folder(folder, listing.folders);
         } else if (levels > 0) {
             for (const fs::path& inner : listing.folders) search(inner, levels - 1);

@@ -137,6 +137,12 @@ def test_a_run_is_its_folder_even_if_it_is_spread_over_hosts(copy, large):
     assert collapse("by-host").total == collapse(large).total
 
 
+def test_a_newer_run_without_samples_is_not_passed_over_in_silence(copy):
+    Path("mpisample.data/failed").mkdir()
+    Path("mpisample.data/failed/.said-0").touch()
+    assert "run failed in mpisample.data has no sample files" in refusal()
+
+
 def test_missing_and_doubled_ranks_are_named(copy):
     once = collapse("--ranks", "9").total
     for rank in (2, 5, 6, RANKS - 1):
