@@ -52,11 +52,10 @@ void set_paused(PauseReason reason, bool paused);
 /// Hands the calling thread's timeline to the wrapper, so that the next flush of the file holds it.
 void flush();
 
-/// The tracer defines agent::hooks::process_started, forked and thread_ending, and passes them on to these.
+/// The tracer passes the agent::hooks of the same names on to these.
 namespace patch_hooks {
-[[gnu::weak]] void process_started();
-[[gnu::weak]] void forked();
-[[gnu::weak]] void thread_ending();
+void process_started();
+void thread_ending();
 }  // namespace patch_hooks
 
 }  // namespace mpisample::agent::tracing

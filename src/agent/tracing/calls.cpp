@@ -141,9 +141,7 @@ Call enter(Function function, std::uintptr_t return_address) {
     TracedThread& thread = traced_thread;
     if (!may_begin(thread, function)) return Call::none;
     // After a tail call from a patched function, the return address is the patcher's.
-    if (return_address != 0 && hooks::true_return_address != nullptr) {
-        return_address = hooks::true_return_address(0, return_address);
-    }
+    if (return_address != 0) return_address = hooks::true_return_address(0, return_address);
     const Update update(thread);
     return static_cast<Call>(thread.tree.enter(static_cast<std::uint64_t>(function), return_address, thread.now()));
 }
@@ -210,7 +208,7 @@ void flush() {
 namespace mpisample::agent::hooks {
 
 void process_started() {
-    if (tracing::patch_hooks::process_started != nullptr) tracing::patch_hooks::process_started();
+    tracing::patch_hooks::process_started();
 }
 
 void forked() {
@@ -223,11 +221,10 @@ void forked() {
             tracing::process_mark() = 0;
         }
     }
-    if (tracing::patch_hooks::forked != nullptr) tracing::patch_hooks::forked();
 }
 
 void thread_ending() {
-    if (tracing::patch_hooks::thread_ending != nullptr) tracing::patch_hooks::thread_ending();
+    tracing::patch_hooks::thread_ending();
     tracing::TracedThread& thread = tracing::traced_thread;
     // A child of vfork runs on its parent's thread, whose calls go on.
     if (!thread.is_attached() || thread.expected_mark != system_call(SYS_getpid)) return;
