@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { rows = 400, columns = 2000, steps = 600, steps_per_check = 60, table_size = 4096 };
+enum { rows = 400, columns = 2000, steps = 300, steps_per_check = 60, table_size = 4096 };
 static const double ignition = 0.5;
 
 /// With a row of the neighbour's above and below.

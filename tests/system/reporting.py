@@ -39,7 +39,6 @@ def chromium():
                  "disable-dev-shm-usage", "no-first-run", "host-resolver-rules=MAP * ~NOTFOUND",
                  *(["no-sandbox"] if os.geteuid() == 0 else [])]:
         options.add_argument("--" + flag)
-    options.add_experimental_option("localState", {"internal_only_uis_enabled": True})  # For chrome://tracing.
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     browser = webdriver.Chrome(service=webdriver.chrome.service.Service(need("chromedriver")), options=options)
     try:

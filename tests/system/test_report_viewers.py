@@ -1,4 +1,4 @@
-"""The HTML page in a real browser, and each export in its format's own reader."""
+"""The HTML page in a real browser, and the exports in their formats' own readers where those can be installed."""
 
 import json
 import os
@@ -151,20 +151,30 @@ def test_speedscope_reads_its_export(browser, job):
     assert wait_for(browser, "return document.body.innerText.includes('rank 0 (')")
 
 
-def test_chromium_reads_the_perfetto_export(browser, job):
-    text = report("export", "--format", "perfetto", job).stdout
-    browser.get("chrome://tracing")
-    wait_for(browser, "return window.tr && tr.importer && tr.importer.Import && true")
-    warnings, tracks = browser.execute_script("""
-        const model = new tr.Model();
-        new tr.importer.Import(model).importTraces([arguments[0]]);
-        return [model.importWarnings.map(warning => warning.message), model.getAllThreads().map(thread =>
-            [thread.parent.name, thread.name, thread.sliceGroup.slices.map(slice => [slice.title, slice.duration])])];
-    """, text)
-    assert warnings == []
+def trace_slices(events):
+    """Checks the rules of the Trace Event Format, and gives (process, track, name, microseconds) for each slice."""
+    names, stacks, clocks = {}, {}, {}
+    for event in events:
+        track = event["pid"], event["tid"]
+        if event["ph"] == "M":
+            names[event["name"], track] = event["args"].get("name")
+            continue
+        assert event["ph"] in ("B", "E") and event["ts"] >= clocks.get(track, 0)
+        clocks[track] = event["ts"]
+        if event["ph"] == "B":
+            stacks.setdefault(track, []).append(event)
+        else:
+            begun = stacks[track].pop()
+            yield (names["process_name", (event["pid"], 0)], names["thread_name", track], begun["name"],
+                   event["ts"] - begun["ts"])
+    assert not any(stacks.values())
+
+
+def test_the_perfetto_export_has_sound_tracks(job):
+    slices = list(trace_slices(json.loads(report("export", "--format", "perfetto", job).stdout)["traceEvents"]))
 
     def milliseconds(rank, track, name):
-        return sum(duration for process, thread, slices in tracks for title, duration in slices
+        return sum(duration / 1000 for process, thread, title, duration in slices
                    if process.startswith(f"rank {rank} ") and thread.endswith(track) and title == name)
 
     assert milliseconds(1, "thread 0, sampled", SECOND) == pytest.approx(300, rel=0.2)

@@ -99,8 +99,8 @@ private:
     std::vector<std::string> calls_;
 };
 
-/// Whether a frame is the kernel's, or in the C library or a language's runtime.
-bool is_runtime(const Frame& frame);
+/// For each frame, whether it is the kernel's, a stub of the linker's, or in the C library or a language's runtime.
+std::vector<bool> runtime_frames(const Profile& profile);
 
 /// Such as `ring` of `allreduce`. Both are empty if the frame shows no algorithm.
 struct Algorithm {

@@ -30,7 +30,8 @@ struct SiteCost {
     Spread time;
 };
 
-/// The time in a function's own code, for functions outside MPI.
+/// The time in a function's own code, for functions outside MPI. A runtime's insides count as the function that was
+/// called.
 struct FunctionCost {
     std::string name;
     Spread time;
@@ -59,7 +60,7 @@ struct Lateness {
     std::vector<BlamedCode> code;         ///< Of all ranks.
     std::uint64_t unexplained = 0;
 
-    /// The code that holds most of the blame: of the stragglers', if there are any. With the blame that it is part of.
+    /// The code that stands out in the blame: of the stragglers', if there are any. With the blame that it is part of.
     BlamedCode culprit;
     std::uint64_t culprit_out_of = 0;
 };

@@ -115,9 +115,13 @@ FrameFacts facts_of(const Frame& frame) {
     return facts;
 }
 
-bool is_runtime(const Frame& frame) {
-    const rules::Library library = library_of(frame);
-    return library == rules::Library::system || library == rules::Library::language;
+std::vector<bool> runtime_frames(const Profile& profile) {
+    std::vector<bool> runtime(profile.frames.size());
+    std::transform(profile.frames.begin(), profile.frames.end(), runtime.begin(), [](const Frame& frame) {
+        const rules::Library library = library_of(frame);
+        return library == rules::Library::system || library == rules::Library::language || frame.name.ends_with("@plt");
+    });
+    return runtime;
 }
 
 Algorithm algorithm_of(const Frame& frame) {

@@ -59,15 +59,14 @@ struct BlamedPath {
 };
 
 std::vector<BlamedPath> blamed_paths(const Profile& profile, const MpiStacks& mpi, const BlameByStack& blame) {
-    std::vector<std::optional<bool>> runtime(profile.frames.size());
+    const std::vector<bool> runtime = runtime_frames(profile);
     std::vector<BlamedPath> paths;
     for (const auto& [key, weight] : blame) {
         const auto [stack, kind] = key;
         BlamedPath path{{}, kind == SampleKind::blocked, weight};
         const StackId outside = mpi.in_mpi(stack) ? profile.stacks[mpi.entry(stack)].caller : stack;
         for (const FrameId frame : profile.frames_of(outside)) {
-            if (!runtime[frame]) runtime[frame] = is_runtime(profile.frames[frame]);
-            if (runtime[frame] == false) path.functions.emplace_back(profile.frames[frame].name);
+            if (!runtime[frame]) path.functions.emplace_back(profile.frames[frame].name);
         }
         if (mpi.in_mpi(stack)) path.functions.emplace_back(mpi.call(stack));
         if (!path.functions.empty()) paths.push_back(std::move(path));
@@ -96,7 +95,8 @@ std::uint64_t weight_of_paths(const std::vector<BlamedPath>& paths, bool only_bl
     return weight;
 }
 
-/// The innermost function under which two thirds of the blame lie. Where that is only main, the heaviest leaf.
+/// Follows the heaviest callee while it holds two fifths of the blame. Where that ends at main, it takes the heaviest
+/// leaf.
 BlamedCode find_culprit(const std::vector<BlamedPath>& all) {
     if (all.empty()) return {};
     const std::uint64_t total = weight_of_paths(all);
@@ -107,9 +107,8 @@ BlamedCode find_culprit(const std::vector<BlamedPath>& all) {
         for (const BlamedPath& path : paths) {
             if (depth < path.functions.size()) callees[path.functions[depth]] += path.weight;
         }
-        const auto most =
-            std::ranges::find_if(callees, [&](const auto& entry) { return 3 * entry.second > 2 * total; });
-        if (most == callees.end()) break;
+        const auto most = std::ranges::max_element(callees, {}, [](const auto& entry) { return entry.second; });
+        if (most == callees.end() || 5 * most->second < 2 * total) break;
         std::erase_if(paths, [&](const BlamedPath& path) {
             return depth >= path.functions.size() || path.functions[depth] != most->first;
         });

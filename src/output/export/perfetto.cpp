@@ -1,4 +1,4 @@
-// The Trace Event Format, which Perfetto and chrome://tracing read. A rank is a process there, and a track a thread.
+// The Trace Event Format, one of those that Perfetto reads. A rank is a process there, and a track a thread.
 
 #include <fmt/core.h>
 

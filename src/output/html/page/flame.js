@@ -4,6 +4,7 @@
 const FRAME_HEIGHT = 20;
 const NARROWEST_FRAME = 1.5;
 const NARROWEST_LABEL = 26;
+const SHOWN_CALLERS = 2;
 
 /** The flame graph, with callers above their callees. */
 class FlameGraph {
@@ -54,6 +55,8 @@ class FlameGraph {
             node = this.profile.data.nodes.parent[node];
             callers.unshift(node);
         }
+        // The root and the nearest callers are enough to zoom out again.
+        callers.splice(1, callers.length - 1 - SHOWN_CALLERS);
         callers.forEach((node, depth) => frames.appendChild(this.frame(node, depth, 0, this.box.clientWidth))
             .classList.add("caller"));
 

@@ -17,7 +17,7 @@ class RankPicture {
         this.picture = profile.data.picture;
         this.canvas = /** @type {HTMLCanvasElement} */ (byId("picture"));
         const rows = this.picture.rows.length;
-        this.rowHeight = Math.max(1, Math.min(34, Math.floor((rows > 64 ? 400 : 200) / rows)));
+        this.rowHeight = Math.max(1, Math.min(48, Math.floor((rows > 64 ? 400 : 200) / rows)));
         this.height = this.rowHeight * rows;
         this.image = this.paint();
         this.addLabels(chooseRanks);
