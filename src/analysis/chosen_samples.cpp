@@ -7,7 +7,7 @@ namespace mpisample::analysis {
 namespace {
 
 /// Holds any weight times any period.
-using WideTime = __int128_t;
+using Wide = __int128_t;
 
 /// Turns weights of one period into weights of another. It carries each remainder on to the next weight, so the
 /// total is right and rare stacks are not all rounded the same way.
@@ -17,7 +17,7 @@ public:
 
     std::uint64_t operator()(std::uint64_t weight) {
         if (from_ == to_) return weight;
-        const WideTime amount = WideTime{weight} * from_ + remainder_;
+        const Wide amount = Wide{weight} * from_ + remainder_;
         remainder_ = static_cast<std::uint64_t>(amount % to_);
         return static_cast<std::uint64_t>(amount / to_);
     }
@@ -94,33 +94,33 @@ bool ChosenSamples::is_chosen(const Entry& entry) const {
            (selection_.threads != ThreadChoice::main || contents_.threads[entry.thread].number == 0);
 }
 
+/// Fills a count where it lies. Building one aside and copying it took a sixth of the time of a pass.
 template <typename Entry>
-Count ChosenSamples::to_count(const Entry& entry, std::uint32_t principal_pid) const {
+void ChosenSamples::describe(const Entry& entry, std::uint32_t principal_pid, Count& count) const {
     const format::Thread& thread = contents_.threads[entry.thread];
-    return {entry.stack, entry.thread, entry.kind, thread.number == 0, thread.pid == principal_pid, entry.weight};
+    count.stack = entry.stack;
+    count.thread = entry.thread;
+    count.kind = entry.kind;
+    count.main_thread = thread.number == 0;
+    count.principal = thread.pid == principal_pid;
+    count.weight = entry.weight;
 }
 
 /// Keeps the periods that end inside the window, so windows that touch add up to the whole.
-bool ChosenSamples::cut_to_window(const format::Sample& sample, TimedCount& count) const {
-    constexpr std::int64_t longest_ns = std::int64_t{1} << 60;
+bool ChosenSamples::cut_to_window(TimedCount& count) const {
     const std::int64_t from = selection_.from_ns, to = selection_.to_ns;
-    count.begin_ns = count.end_ns = start_ns_ + sample.time_ns;
     if (!contents_.header.event_is_time) return count.end_ns >= from && count.end_ns < to;
 
-    const WideTime period = contents_.header.period, end = count.end_ns;
-    const WideTime begin = end - std::min<WideTime>(period * sample.weight, longest_ns);
-    if (begin < from || end >= to) {
-        const auto periods_ending_from = [&](std::int64_t moment) {
-            return end < moment ? 0 : std::min<WideTime>((end - moment) / period + 1, sample.weight);
-        };
-        // The run's clock starts at 0, but rounding can put a period a little before.
-        count.weight = static_cast<std::uint64_t>((from <= 0 ? sample.weight : periods_ending_from(from)) -
-                                                  periods_ending_from(to));
-        if (count.weight == 0) return false;
-    }
-    count.begin_ns = static_cast<std::int64_t>(std::clamp<WideTime>(begin, from, to));
+    const auto periods_ending_from = [&, end = Wide{count.end_ns}, all = count.weight](std::int64_t moment) {
+        return end < moment
+                   ? 0
+                   : static_cast<std::uint64_t>(std::min<Wide>((end - moment) / contents_.header.period + 1, all));
+    };
+    // The run's clock starts at 0, but rounding can put a period a little before.
+    count.weight = (from <= 0 ? count.weight : periods_ending_from(from)) - periods_ending_from(to);
+    count.begin_ns = std::clamp(count.begin_ns, from, to);
     count.end_ns = std::clamp(count.end_ns, from, to);
-    return true;
+    return count.weight != 0;
 }
 
 void ChosenSamples::read_counts(std::uint32_t principal_pid, const std::function<void(std::span<Count>)>& visit) {
@@ -133,27 +133,38 @@ void ChosenSamples::read_counts(std::uint32_t principal_pid, const std::function
     }
     Rescaler rescale(contents_.header.period, run_period_);
     reader_.read_counts([&](std::span<const format::Count> counts) {
-        batch.clear();
-        batch.reserve(counts.size());
+        batch.resize(counts.size());
+        auto next = batch.begin();
         for (const format::Count& count : counts) {
-            if (is_chosen(count)) batch.emplace_back(to_count(count, principal_pid)).weight = rescale(count.weight);
+            if (!is_chosen(count)) continue;
+            describe(count, principal_pid, *next);
+            (next++)->weight = rescale(count.weight);
         }
-        visit(batch);
+        visit({batch.begin(), next});
     });
 }
 
 void ChosenSamples::read_timeline(std::uint32_t principal_pid,
                                   const std::function<void(std::span<TimedCount>)>& visit) {
+    constexpr std::uint64_t longest_ns = std::uint64_t{1} << 60;
+    const std::uint64_t period_ns = contents_.header.event_is_time ? contents_.header.period : 0;
+    const std::uint64_t heaviest = longest_ns / contents_.header.period;
     Rescaler rescale(contents_.header.period, run_period_);
     std::vector<TimedCount> batch;
     reader_.read_timeline([&](std::span<const format::Sample> samples) {
-        batch.clear();
+        batch.resize(std::max(batch.size(), samples.size()));
+        auto next = batch.begin();
         for (const format::Sample& sample : samples) {
-            TimedCount count{to_count(sample, principal_pid)};
-            if (is_chosen(sample) && cut_to_window(sample, count))
-                batch.emplace_back(count).weight = rescale(count.weight);
+            if (!is_chosen(sample)) continue;
+            describe(sample, principal_pid, *next);
+            next->end_ns = start_ns_ + sample.time_ns;
+            next->begin_ns = next->end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
+            const bool inside = next->begin_ns >= selection_.from_ns && next->end_ns < selection_.to_ns;
+            if (!inside && !cut_to_window(*next)) continue;
+            next->weight = rescale(next->weight);
+            ++next;
         }
-        visit(batch);
+        visit({batch.begin(), next});
     });
 }
 

@@ -31,8 +31,8 @@ private:
     template <typename Entry>
     bool is_chosen(const Entry& entry) const;
     template <typename Entry>
-    Count to_count(const Entry& entry, std::uint32_t principal_pid) const;
-    bool cut_to_window(const format::Sample& sample, TimedCount& count) const;
+    void describe(const Entry& entry, std::uint32_t principal_pid, Count& count) const;
+    bool cut_to_window(TimedCount& count) const;
 
     const Selection& selection_;
     std::uint64_t run_period_;

@@ -84,17 +84,8 @@ public:
           placed_(contents.stacks.size()) {}
 
     AddressTree::Id operator()(format::ThreadId thread, format::StackId stack) {
-        const AddressTree::Id program = program_node(thread);
-        for (; placed_[stack].program != program; stack = contents_.stacks[stack].caller) {
-            unplaced_.push_back(stack);
-            if (contents_.stacks[stack].is_root()) break;
-        }
-        AddressTree::Id id = placed_[stack].program == program ? placed_[stack].id : program;
-        for (; !unplaced_.empty(); unplaced_.pop_back()) {
-            id = extend(id, contents_.stacks[unplaced_.back()]);
-            placed_[unplaced_.back()] = {program, id};
-        }
-        return id;
+        const AddressTree::Id program = programs_[thread] != unknown ? programs_[thread] : place_program(thread);
+        return placed_[stack].program == program ? placed_[stack].id : place_stack(program, stack);
     }
 
 private:
@@ -106,12 +97,22 @@ private:
         AddressTree::Id id = AddressTree::root;
     };
 
-    AddressTree::Id program_node(format::ThreadId thread) {
-        if (programs_[thread] == unknown) {
-            const std::uint32_t number = map_.program_number(contents_.threads[thread].program);
-            programs_[thread] = place_({AddressTree::root, AddressTree::program_mark, number});
+    AddressTree::Id place_program(format::ThreadId thread) {
+        const std::uint32_t number = map_.program_number(contents_.threads[thread].program);
+        return programs_[thread] = place_({AddressTree::root, AddressTree::program_mark, number});
+    }
+
+    AddressTree::Id place_stack(AddressTree::Id program, format::StackId stack) {
+        for (; placed_[stack].program != program; stack = contents_.stacks[stack].caller) {
+            unplaced_.push_back(stack);
+            if (contents_.stacks[stack].is_root()) break;
         }
-        return programs_[thread];
+        AddressTree::Id id = placed_[stack].program == program ? placed_[stack].id : program;
+        for (; !unplaced_.empty(); unplaced_.pop_back()) {
+            id = extend(id, contents_.stacks[unplaced_.back()]);
+            placed_[unplaced_.back()] = {program, id};
+        }
+        return id;
     }
 
     AddressTree::Id extend(AddressTree::Id caller, const format::StackNode& node) {

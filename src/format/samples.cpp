@@ -67,8 +67,11 @@ bool decode_thread(TimelineColumns<FieldReader>& columns, std::int64_t tick_ns, 
         const std::uint64_t step = columns.steps.uleb128();
         tick += unzigzag(step >> 1);
         if (tick < -last_tick || tick > last_tick) return false;
-        const auto stack = static_cast<StackId>(columns.high_stacks.number(UINT32_MAX >> 8) << 8 | low_stack);
-        Sample& sample = samples.emplace_back(Sample{tick * tick_ns, thread, stack, region});
+        Sample& sample = samples.emplace_back();
+        sample.time_ns = tick * tick_ns;
+        sample.thread = thread;
+        sample.stack = static_cast<StackId>(columns.high_stacks.number(UINT32_MAX >> 8) << 8 | low_stack);
+        sample.region = region;
         if ((step & 1) == 0) continue;
         const std::uint64_t details = columns.details.uleb128();
         sample.kind = known_kind(details & kind_mask, sample.stack);

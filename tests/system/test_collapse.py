@@ -92,7 +92,8 @@ def test_threads_and_descriptors_do_not_change_the_result(large):
     assert limited.stdout == collapse(large, "-j", "1").text == collapse(large, "-j", "7").text
 
 
-@pytest.mark.parametrize("options", [[], ["--by", "rank", "--lines"], ["--from", "1", "--view", "user", "--ranks", "3-4"]])
+@pytest.mark.parametrize("options", [[], ["--by", "rank", "--lines"],
+                                     ["--from", "1", "--view", "user", "--ranks", "3-4"]])
 def test_shards_merge_to_the_same_bytes(large, options):
     for shard in range(3):
         run(["mpisample-collapse", large, *options, "--shard", f"{shard}/3", "-o", "part.%r.folded"])
