@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
+#include <utility>
 
 #include "mpisample/base/clock.hpp"
 
@@ -15,6 +17,10 @@ constexpr std::int64_t grace_ns = 30 * base::ns_per_ms;
 
 /// How long after a job-control signal a stop of the program is put down to it.
 constexpr std::int64_t job_control_ns = 2 * base::ns_per_second;
+
+bool is_stop_request(int signal) {
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
 
 class Supervisor {
 public:
@@ -49,7 +55,7 @@ private:
         const int signal = sigtimedwait(&signals, &info, &timeout);
         if (signal <= 0) return false;
         const std::int64_t now = base::monotonic_ns();
-        if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) follow_stop_until_ = now + job_control_ns;
+        if (is_stop_request(signal)) follow_stop_until_ = now + job_control_ns;
         if (signal == SIGCONT) follow_stop_until_ = 0;
         if (!concerns_only_us(info)) held_.push_back({info, now + grace_ns});
         return true;
@@ -62,9 +68,18 @@ private:
         sigaddset(&only, signal);
         int count = 0;
         for (bool more = true; more;) {
-            count += witness_.take(signal);
+            count += witness_.take(signal) + std::exchange(taken_early_[signal], 0);
             more = false;
             while (receive(only, 0)) more = true;
+        }
+        return count > 0 ? count : count_cancelling(signal);
+    }
+
+    /// SIGCONT and the stop signals each wipe out the other's pending copy, so the later stands for the earlier.
+    int count_cancelling(int signal) {
+        int count = 0;
+        for (const int other : {SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU}) {
+            if (other == SIGCONT ? is_stop_request(signal) : signal == SIGCONT) count += taken_early_[other] += witness_.take(other);
         }
         return count;
     }
@@ -108,6 +123,7 @@ private:
     const Child& child_;
     Witness& witness_;
     std::deque<Held> held_;
+    std::array<int, NSIG> taken_early_{};
     std::int64_t follow_stop_until_ = 0;
 };
 

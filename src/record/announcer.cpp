@@ -22,8 +22,9 @@ bool Announcer::is_new(const std::string& text) {
     return told_.insert(text).second;
 }
 
-void Announcer::tell_by_folder(const std::string& run_folder, const std::string& text) {
-    const std::string mark = fmt::format("{}/.said-{:016x}", run_folder, base::stable_hash(text.data(), text.size()));
+void Announcer::tell_by_folder(const std::string& run_folder, const std::string& text, const std::string& topic) {
+    const std::string& key = topic.empty() ? text : topic;
+    const std::string mark = fmt::format("{}/.said-{:016x}", run_folder, base::stable_hash(key.data(), key.size()));
     if (base::Descriptor(open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) {
         base::tell(text);
     } else if (errno != EEXIST) {

@@ -57,11 +57,6 @@ bool starts_like_memory(const KnownModule& module, pid_t pid, std::uint64_t bias
            std::equal(found.begin(), found.begin() + static_cast<std::ptrdiff_t>(size), expected.begin());
 }
 
-/// A program that has been rebuilt or deleted can still be read through its process.
-std::array<std::string, 3> places_to_look(std::string_view path, pid_t pid) {
-    return {std::string(path), fmt::format("/proc/{}/exe", pid), fmt::format("/proc/{}/root{}", pid, path)};
-}
-
 }  // namespace
 
 const unwind::FrameTables* KnownModule::tables() {
@@ -106,7 +101,6 @@ KnownModule* ModuleCatalog::open(const std::string& path) {
     known = &add({is_ours ? format::ModuleKind::profiler : format::ModuleKind::file, real_path, "", ""});
     known->inode = status.st_ino;
     known->mapping = base::Mapping::read_only(file.get());
-    read_contents(*known, known->mapping.bytes());
     return known;
 }
 
@@ -119,39 +113,55 @@ KnownModule& ModuleCatalog::missing(std::string_view path, const std::string& bu
     return *known;
 }
 
+void ModuleCatalog::hold_files_of(pid_t pid) {
+    for (const CodeRegion& region : code_regions(pid)) {
+        if (region.inode != 0 && held_.emplace(region.inode, region.path).second) open(region.path);
+    }
+}
+
+KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& is_loaded_one) {
+    path = without_deleted_mark(path);
+    const auto passes = [&](KnownModule* module) {
+        if (module != nullptr && module->bytes.empty()) read_contents(*module, module->mapping.bytes());
+        return module != nullptr && !module->bytes.empty() && is_loaded_one(*module);
+    };
+    if (KnownModule* module = open(std::string(path)); passes(module)) return module;
+    for (KnownModule& module : modules_) {
+        if (module.description.path == path && passes(&module)) return &module;
+    }
+    // A deleted program, and a file in a container, can be read through the process.
+    for (const std::string& place : {fmt::format("/proc/{}/exe", pid), fmt::format("/proc/{}/root{}", pid, path)}) {
+        if (KnownModule* module = open(place); passes(module)) return module;
+    }
+    return nullptr;
+}
+
 KnownModule& ModuleCatalog::from_agent(const channel::ModuleEntry& entry, pid_t pid) {
     if (entry.is_vdso) return vdso();
-    const std::string_view path =
-        without_deleted_mark({entry.path.data(), strnlen(entry.path.data(), entry.path.size())});
-    const auto is_loaded_one = [&](const KnownModule* module) {
-        return module != nullptr &&
-               entry.fingerprint == channel::fingerprint(module->segments, [&](const Elf64_Phdr& segment) {
-                   return file_bytes_of(*module, segment);
-               });
+    const std::string_view path{entry.path.data(), strnlen(entry.path.data(), entry.path.size())};
+    const auto is_loaded_one = [&](const KnownModule& module) {
+        const auto bytes_of = [&](const Elf64_Phdr& segment) { return file_bytes_of(module, segment); };
+        return entry.fingerprint == channel::fingerprint(module.segments, bytes_of);
     };
-    for (const std::string& place : places_to_look(path, pid)) {
-        if (KnownModule* module = open(place); is_loaded_one(module)) return *module;
-    }
-    // A relative name may have been resolved in another working directory.
-    for (const CodeRegion& region : code_regions(pid)) {
-        if (region.start < entry.bias) continue;
-        if (KnownModule* module = open(region.path); is_loaded_one(module)) return *module;
-        break;
-    }
+    if (KnownModule* module = find(path, pid, is_loaded_one)) return *module;
+    // The name may be a link that has changed, or relative to an earlier working directory.
+    const std::vector<CodeRegion> regions = code_regions(pid);
+    const auto region = std::find_if(regions.begin(), regions.end(), [&](const auto& r) { return r.start >= entry.bias; });
+    if (KnownModule* module = region != regions.end() ? find(region->path, pid, is_loaded_one) : nullptr) return *module;
     const std::size_t id_size = std::min<std::size_t>(entry.build_id_size, entry.build_id.size());
-    return missing(path, base::to_hex({entry.build_id.data(), id_size}));
+    return missing(without_deleted_mark(path), base::to_hex({entry.build_id.data(), id_size}));
 }
 
 std::pair<KnownModule*, std::uint64_t> ModuleCatalog::from_region(const CodeRegion& region, pid_t pid) {
     if (region.path == "[vdso]") return {&vdso(), region.start};
     if (!region.path.starts_with('/') || region.inode == 0) return {&modules_[anonymous], 0};
-    const std::string_view path = without_deleted_mark(region.path);
-    for (const std::string& place : places_to_look(path, pid)) {
-        KnownModule* module = open(place);
-        const auto bias = module != nullptr ? bias_of(*module, region) : std::nullopt;
-        if (bias && (module->inode == region.inode || starts_like_memory(*module, pid, *bias))) return {module, *bias};
-    }
-    return {&missing(path, ""), region.start - region.offset};
+    std::optional<std::uint64_t> bias;
+    KnownModule* found = find(region.path, pid, [&](const KnownModule& module) {
+        bias = bias_of(module, region);
+        return bias && (module.inode == region.inode || starts_like_memory(module, pid, *bias));
+    });
+    if (found != nullptr) return {found, *bias};
+    return {&missing(without_deleted_mark(region.path), ""), region.start - region.offset};
 }
 
 }  // namespace mpisample::record

@@ -58,7 +58,7 @@ format::ModuleId SampleLog::module_id(KnownModule& module) {
         storage_.copy_in_background([this, description = module.description, bytes = module.bytes,
                                      mapped = module.mapping.bytes()](const std::string& run_folder) {
             const elf::KeepResult result = elf::keep_binary(run_folder, description, bytes, bounds_.keep_binaries);
-            if (!result.message.empty()) storage_.announce(result.message);
+            if (!result.message.empty()) storage_.announce(result.message, "binaries");
             if (result.kept) madvise(mapped.data(), mapped.size(), MADV_DONTNEED);
         });
     }
@@ -133,7 +133,7 @@ void SampleLog::note(const std::string& text) {
 }
 
 void SampleLog::warn(const std::string& text) {
-    if (!notes_.contains(text)) storage_.announce(text);
+    if (!notes_.contains(text)) unannounced_.push_back(text);
     note(text);
 }
 
@@ -149,6 +149,7 @@ void SampleLog::write(std::vector<std::uint8_t> bytes) {
     written_bytes_ += bytes.size();
     estimated_bytes_ = 0;
     storage_.append(std::move(bytes));
+    for (std::string& text : std::exchange(unannounced_, {})) storage_.announce(std::move(text));
     if (new_kernel_addresses_.empty()) return;
     storage_.copy_in_background([boot_id = catalog_[ModuleCatalog::kernel].description.content_id,
                                  addresses = std::exchange(new_kernel_addresses_, {})](const std::string& run_folder) {

@@ -20,7 +20,6 @@ Storage::Storage(Destination destination, Announcer& announcer)
     : destination_(std::move(destination)), announcer_(announcer) {}
 
 void Storage::open() {
-    is_open_ = true;
     writer_.post([this] {
         try {
             rank_file_ = create_rank_file(destination_);
@@ -29,7 +28,6 @@ void Storage::open() {
         }
         if (!rank_file_.warning.empty()) announcer_.tell_by_folder(rank_file_.run_folder, rank_file_.warning);
     });
-    for (std::string& text : early_messages_) announce(std::move(text));
 }
 
 void Storage::fail(const std::string& text) {
@@ -51,10 +49,9 @@ void Storage::append(std::vector<std::uint8_t> bytes) {
     });
 }
 
-void Storage::announce(std::string text) {
-    if (!is_open_) return early_messages_.push_back(std::move(text));
-    writer_.post([this, text = std::move(text)] {
-        if (!failed_) announcer_.tell_by_folder(rank_file_.run_folder, text);
+void Storage::announce(std::string text, std::string topic) {
+    writer_.post([this, text = std::move(text), topic = std::move(topic)] {
+        if (!failed_) announcer_.tell_by_folder(rank_file_.run_folder, text, topic);
     });
 }
 
@@ -78,7 +75,7 @@ void Storage::finish() {
     announcer_.tell_by_rank(fmt::format("the file system of '{}' has stalled, so the recording is incomplete. Choose a "
                                         "folder on another one with -o.",
                                         destination_.output),
-                            true);
+                            false);
 }
 
 }  // namespace mpisample::record

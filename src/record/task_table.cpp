@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "mpisample/base/clock.hpp"
+
 namespace mpisample::record {
 
 std::string present_program(pid_t pid) {
@@ -33,13 +35,26 @@ void TaskTable::replace_program(Task& task, std::int64_t time_ns, std::string pr
     task.program = std::move(program);
     task.last_running_stack = format::empty_stack;
     task.process->threads_numbered = 0;
+    task.process->hold_files_at_ns = 0;
+}
+
+/// Most libraries are loaded early, and brief processes are not worth the work.
+void TaskTable::hold_files_now_and_then(const Task& main_thread, std::int64_t now_ns) {
+    const std::int64_t age_ns = now_ns - main_thread.start_ns;
+    Process& process = *main_thread.process;
+    if (age_ns < 50 * base::ns_per_ms || now_ns < process.hold_files_at_ns) return;
+    catalog_.hold_files_of(process.pid);
+    process.hold_files_at_ns = now_ns + std::min(2 * age_ns, 30 * base::ns_per_second);
 }
 
 std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
     // Beyond this, only a process's first thread is asked for its children.
     constexpr std::size_t most_threads_asked = 16;
     std::set<pid_t> known, listed;
-    for (const auto& [tid, task] : tasks_) known.insert(task->process->pid);
+    for (const auto& [tid, task] : tasks_) {
+        known.insert(task->process->pid);
+        if (task->is_main() && !task->has_ended) hold_files_now_and_then(*task, now_ns);
+    }
     std::vector<TaskPointer> found;
     for (std::vector<pid_t> open(known.begin(), known.end()); !open.empty();) {
         const pid_t pid = open.back();

@@ -1,6 +1,7 @@
 """Programs that spend known times in known places."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -160,3 +161,13 @@ def test_the_agent_is_found_under_a_prefix_that_ld_preload_cannot_spell(area, wo
     result = run([prefix / "bin/mpisample", "sh", "-c", '"$0" two_callers 0.1; true', workloads])
     assert result.stderr == ""
     assert collapse().count("main", "large_frame") > 80
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_library_that_is_rebuilt_before_its_first_sample_keeps_its_names(build, engine):
+    for name in ("old", "new"):
+        shutil.copy(build("record/plugin.c", "-shared", "-fPIC", f"-DBUSY={name}_code"), f"{name}.so")
+    script = ("import ctypes, os, time; library = ctypes.CDLL('./old.so'); time.sleep(1.5); "
+              "os.rename('new.so', 'old.so'); library.plugin_work(ctypes.c_double(0.1))")
+    _, profile = record("--engine", engine, "/usr/bin/python3", "-c", script, before=unprivileged())
+    assert profile.count("plugin_work", "old_code") > 80

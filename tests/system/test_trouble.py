@@ -56,7 +56,7 @@ def test_low_limits(build, engine, limit):
     result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine, build("record/workloads.c"),
                   "family", 0.1])
     assert len(result.stdout.split()) == 2
-    assert all("ulimit" in message for message in result.stderr.splitlines())
+    assert all("ulimit" in message or "keep a copy" in message for message in result.stderr.splitlines())
     assert result.stderr != "" or collapse().count("in_thread") > 50
 
 

@@ -16,8 +16,9 @@ public:
     /// `first_rank` is the lowest that is being recorded.
     Announcer(std::string run_name, std::uint32_t rank, std::uint32_t first_rank);
 
-    /// The rank that creates the message's mark in the run's folder prints it.
-    void tell_by_folder(const std::string& run_folder, const std::string& text);
+    /// The rank that creates the message's mark in the run's folder prints it. Of several messages with one topic,
+    /// only the first is printed.
+    void tell_by_folder(const std::string& run_folder, const std::string& text, const std::string& topic = {});
 
     /// For when the folder is the trouble. The first rank prints. It may not have this trouble, or not run under
     /// mpisample at all, so when it has had its time a few others stand in: at most one on each other node.

@@ -3,9 +3,11 @@
 #include <sys/types.h>
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "mpisample/base/file.hpp"
@@ -41,6 +43,10 @@ public:
 
     KnownModule& operator[](std::uint32_t number) { return modules_[number]; }
 
+    /// Maps, without reading them, the files that a process has loaded. One of them may be rebuilt before its first
+    /// sample, and could not be had then.
+    void hold_files_of(pid_t pid);
+
     /// The module that an agent in process `pid` has described.
     KnownModule& from_agent(const channel::ModuleEntry& entry, pid_t pid);
 
@@ -48,6 +54,9 @@ public:
     std::pair<KnownModule*, std::uint64_t> from_region(const CodeRegion& region, pid_t pid);
 
 private:
+    using Test = std::function<bool(const KnownModule&)>;
+
+    KnownModule* find(std::string_view path, pid_t pid, const Test& is_loaded_one);
     KnownModule& add(format::Module description);
     KnownModule& vdso();
     KnownModule* open(const std::string& path);
@@ -56,6 +65,7 @@ private:
     std::deque<KnownModule> modules_;
     std::map<std::tuple<dev_t, ino_t, std::int64_t, std::int64_t, off_t>, KnownModule*> by_file_;
     std::map<std::pair<std::string, std::string>, KnownModule*> missing_;
+    std::set<std::pair<std::uint64_t, std::string>> held_;  ///< Inodes and paths.
     KnownModule* vdso_ = nullptr;
 };
 

@@ -47,7 +47,7 @@ public:
     /// The part of the charges that has no stack.
     void add_written_off(Task& task, std::int64_t time_ns, const Charges& charges);
 
-    /// Tells the user once for the whole run, and whoever reads the file.
+    /// Both tell whoever reads the file. A warning is also printed at the next flush, once for the whole run.
     void warn(const std::string& text);
     void note(const std::string& text);
 
@@ -67,6 +67,7 @@ private:
     ModuleCatalog& catalog_;
     Storage& storage_;
     std::set<std::string> notes_;
+    std::vector<std::string> unannounced_;
     std::vector<std::uint64_t> new_kernel_addresses_;
 
     std::uint64_t written_bytes_ = 0;

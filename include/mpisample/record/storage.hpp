@@ -17,10 +17,9 @@ class Storage {
 public:
     Storage(Destination destination, Announcer& announcer);
 
-    /// Creates the file. Messages that came before wait for it.
     void open();
     void append(std::vector<std::uint8_t> bytes);
-    void announce(std::string text);
+    void announce(std::string text, std::string topic = {});
 
     /// Runs a job with the run's folder, on a thread where it cannot hold up the sample file.
     void copy_in_background(std::function<void(const std::string& run_folder)> job);
@@ -38,8 +37,6 @@ private:
     Destination destination_;
     Announcer& announcer_;
     RankFile rank_file_;
-    bool is_open_ = false;
-    std::vector<std::string> early_messages_;
     std::atomic<bool> failed_ = false;
     std::atomic<std::size_t> pending_bytes_ = 0;
     std::promise<void> finishing_;

@@ -18,6 +18,7 @@ struct Process {
     pid_t pid;
     AddressSpace space;
     std::uint32_t threads_numbered = 0;
+    std::int64_t hold_files_at_ns = 0;
 };
 
 /// A thread's latest stack and the file's id for each of its beginnings, since the next one mostly begins alike.

@@ -36,6 +36,8 @@ public:
     std::int64_t charged_to_user_code_ns() const { return charged_to_user_code_ns_; }
 
 private:
+    void hold_files_now_and_then(const Task& main_thread, std::int64_t now_ns);
+
     std::int64_t period_ns_;
     ModuleCatalog& catalog_;
     SampleLog& log_;
