@@ -1,0 +1,39 @@
+// Usage: stolen_time SECONDS
+// Spins on the time-stamp counter 20 frames deep, and prints how many microseconds in each second it did not run.
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <x86intrin.h>
+
+enum { longest_own_gap = 500 };
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+__attribute__((noinline)) static double stolen_share(int depth, unsigned long long cycles) {
+    if (depth > 1) {
+        const volatile double share = stolen_share(depth - 1, cycles);
+        return share;
+    }
+    const unsigned long long start = __rdtsc();
+    unsigned long long stolen = 0, last = start;
+    while (last - start < cycles) {
+        const unsigned long long next = __rdtsc();
+        if (next - last > longest_own_gap) stolen += next - last;
+        last = next;
+    }
+    return (double)stolen / (double)(last - start);
+}
+
+int main(int argc, char** argv) {
+    // The first spin lets the profiler settle, and tells the counter's rate.
+    const unsigned long long warm_up = 4000000000;
+    const double start = now();
+    stolen_share(20, warm_up);
+    const double rate = (double)warm_up / (now() - start);
+    printf("%f\n", 1e6 * stolen_share(20, (unsigned long long)(rate * (argc > 1 ? atof(argv[1]) : 2))));
+    return 0;
+}
