@@ -10,7 +10,7 @@ target_compile_options(mpisample_agent_objects PUBLIC
     "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fvisibility-inlines-hidden>"
     -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
 target_compile_options(mpisample_agent_objects PRIVATE
-    -mgeneral-regs-only $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-loop-distribute-patterns>)
+    -mno-sse -mno-mmx $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-loop-distribute-patterns>)
 
 # mpisample_agent_library(NAME SOURCE...): the preloadable libNAME.so, from the agent and these further sources.
 function(mpisample_agent_library name)

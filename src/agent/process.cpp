@@ -68,12 +68,12 @@ void continue_in_child() {
     const bool is_visible = system_call(SYS_getppid) != 0;
     if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
     if (!is_visible) this_process.channel = nullptr;
-    if (hooks::forked != nullptr) hooks::forked();
+    hooks::forked();
 }
 
 [[gnu::constructor]] void start_agent() {
     next();
-    if (connect() && hooks::process_started != nullptr) hooks::process_started();
+    if (connect()) hooks::process_started();
 }
 
 /// Sampling goes on, through the other libraries' destructors.

@@ -45,7 +45,7 @@ public:
     static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
 
     static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
-        return hooks::true_return_address != nullptr ? hooks::true_return_address(slot, value) : value;
+        return hooks::true_return_address(slot, value);
     }
 
     static bool is_outermost(std::uint64_t sp) {
@@ -95,9 +95,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         return;
     }
     unwind::Registers registers = unwind::registers_from_context(context);
-    if (hooks::leave_generated_code != nullptr) {
-        hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
-    }
+    hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
     const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
     workspace_->walk_code.begin_walk();
@@ -108,7 +106,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
 }
 
 void SampledThread::report_farewell() {
-    if (hooks::thread_ending != nullptr) hooks::thread_ending();
+    hooks::thread_ending();
     if (!sampling_) return;
     const bool was_blocked = mask_sampling_signal(SIG_BLOCK);
     send(new_report(channel::Cause::farewell), {});

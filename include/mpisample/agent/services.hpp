@@ -32,23 +32,23 @@ void set_region(std::uint32_t token);
 /// For the whole process. Time that passes meanwhile is left out of the profile.
 void set_sampling_paused(bool paused);
 
-/// The core calls those of these that the library defines.
+/// The tracer defines these, and the core calls them.
 namespace hooks {
 
 /// From the library's constructor, once connected.
-[[gnu::weak]] void process_started();
+void process_started();
 
 /// In the child, whose only thread has a new serial by then.
-[[gnu::weak]] void forked();
+void forked();
 
 /// On a thread that is about to end, or that ends the process by exit() or _exit().
-[[gnu::weak]] void thread_ending();
+void thread_ending();
 
 /// In the sampling signal handler: the return address that the program put at `slot`, which now holds `value`.
-[[gnu::weak]] std::uintptr_t true_return_address(std::uintptr_t slot, std::uintptr_t value);
+std::uintptr_t true_return_address(std::uintptr_t slot, std::uintptr_t value);
 
 /// In the same handler: moves a thread that is in code which the library has generated to the place that it stands for.
-[[gnu::weak]] void leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp);
+void leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp);
 
 }  // namespace hooks
 }  // namespace mpisample::agent
