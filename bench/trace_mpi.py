@@ -40,10 +40,14 @@ def measure(folder: Path, tool: str, *arguments: str) -> Cost:
     return Cost(float(printed), cpu_s, sum(path.stat().st_size for path in files))
 
 
+def least(costs: list[Cost]) -> Cost:
+    return Cost(min(c.call_ns for c in costs), min(c.cpu_s for c in costs), min(c.size for c in costs))
+
+
 def best_costs(folder: Path, kind: str, calls: int, rounds: int) -> dict[str, Cost]:
     """The tools take turns, and the least of each figure counts."""
     results = [{tool: measure(folder, tool, kind, str(calls)) for tool in TOOLS} for _ in range(rounds)]
-    return {tool: Cost(*map(min, zip(*(result[tool] for result in results)))) for tool in TOOLS}
+    return {tool: least([result[tool] for result in results]) for tool in TOOLS}
 
 
 def compare(kind: str, calls: int, costs: dict[str, Cost], start_up: dict[str, Cost]) -> float:

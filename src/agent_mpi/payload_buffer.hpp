@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "mpisample/agent/tracing.hpp"
 #include "mpisample/format/mpi_events.hpp"
 
@@ -18,14 +20,12 @@ public:
 
     /// False if the items will not reach the file.
     [[gnu::noinline]] bool hand_over(tracing::Call call) {
-        const std::size_t size = size_;
-        size_ = 0;
-        return tracing::attach(call, bytes_, size);
+        return tracing::attach(call, bytes_, std::exchange(size_, 0));
     }
 
     void end_call(tracing::Call call) {
-        if (size_ != 0) hand_over(call);
-        tracing::leave(call);
+        if (size_ == 0) return tracing::leave(call);
+        tracing::leave(call, bytes_, std::exchange(size_, 0));
     }
 
 private:

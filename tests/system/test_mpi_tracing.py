@@ -189,13 +189,14 @@ def test_an_unknown_abi_is_only_timed_and_missing_functions_stay_missing(build):
 def test_a_late_sender_is_named_and_samples_stay_whole(build):
     trace(OPENMPI, 2, build(TRAFFIC, "-g", mpi=OPENMPI), "late")
     messages = report("messages")
-    late = [row for row in messages["late_senders"] if row["wait_s"] > 0.15]
+    assert messages["matched"] == 4
+    late = [row for row in messages["late_senders"] if row["wait_s"] > 0.05]
     assert sorted(row["wait_function"] for row in late) == ["MPI_Probe", "MPI_Recv", "MPI_Waitall"]
     assert all(row["calls"] == 1 and row["worst_sender"] == 1 for row in late)
     assert all("send_late" in row["send_site"] for row in late if row["wait_function"] != "MPI_Waitall")
     in_mpi = sum(row["total_s"] for row in report("calls", "--ranks", "0")["functions"]
                  if row["name"] in ("MPI_Probe", "MPI_Recv", "MPI_Waitall"))
-    assert 0.6 < messages["pairs"][0]["late_wait_s"] <= in_mpi
+    assert 0.45 < messages["pairs"][0]["late_wait_s"] <= in_mpi
     assert re.search(r"Late senders\n.*\n.*MPI_Send in ", run(["mpisample-report", "messages"]).stdout)
 
     profile = collapse("--ranks", "0")

@@ -50,7 +50,9 @@ struct CallPlace {
     std::string function;
     std::string site;
 
-    friend auto operator<=>(const CallPlace&, const CallPlace&) = default;
+    bool operator<(const CallPlace& other) const {
+        return function != other.function ? function < other.function : site < other.site;
+    }
 };
 
 /// One sending call and one waiting call in the code, over all ranks.

@@ -179,6 +179,7 @@ static void variety(void) {
 }
 
 __attribute__((noinline)) static void send_late(int tag) {
+    MPI_Barrier(WORLD);
     usleep(300000);
     MPI_Send(out, 1, MPI_INT, 0, tag, WORLD);
     ++out[0];  // No tail call, so that this function is the call site.
@@ -186,17 +187,19 @@ __attribute__((noinline)) static void send_late(int tag) {
 
 // Rank 0 waits three times: in MPI_Recv, in MPI_Probe, and for two messages at once.
 static void late(void) {
-    MPI_Barrier(WORLD);
     if (rank == 1) {
         for (int tag = 1; tag <= 3; ++tag) send_late(tag);
         MPI_Send(out, 1, MPI_INT, 0, 4, WORLD);
         return;
     }
+    MPI_Barrier(WORLD);
     receive_anything(WORLD);
+    MPI_Barrier(WORLD);
     MPI_Probe(1, 2, WORLD, MPI_STATUS_IGNORE);
     receive_anything(WORLD);
     MPI_Request requests[2];
     for (int i = 0; i < 2; ++i) MPI_Irecv(in + i, 1, MPI_INT, 1, 3 + i, WORLD, &requests[i]);
+    MPI_Barrier(WORLD);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
