@@ -30,7 +30,7 @@ static __inline__ mpisample_detail_function mpisample_detail_find(void) {
     const int saved_errno = errno;
     mpisample_detail_function function = mpisample_detail_nothing;
     if (mpisample_detail_dlsym && mpisample_detail_dlerror) {
-        void* address = mpisample_detail_dlsym(NULL, "mpisample_annotate_v1");
+        void* address = mpisample_detail_dlsym(NULL, "mpisample_annotate_v1"); /* NOLINT: this is C too */
         if (address) __builtin_memcpy(&function, &address, sizeof function);
         if (!address) mpisample_detail_dlerror();
     }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "mpisample/record/extension.hpp"
@@ -18,7 +19,8 @@ public:
         std::uint64_t site = 0;  ///< The bits of a base::PackedFrame, or 0.
         bool callers_unknown = false;
 
-        friend auto operator<=>(const Key&, const Key&) = default;
+        auto fields() const { return std::tie(caller, function, site, callers_unknown); }
+        bool operator<(const Key& other) const { return fields() < other.fields(); }
     };
 
     explicit PathTable(const TraceMemory& memory) : memory_(memory) {}

@@ -24,8 +24,12 @@ constexpr std::size_t max_name_length = 255;
 template <typename Value>
 class Watched {
 public:
-    Value get() const { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }
-    void set(Value value) { __atomic_store_n(&value_, value, __ATOMIC_RELEASE); }
+    Value get() const {
+        Value value;
+        __atomic_load(&value_, &value, __ATOMIC_ACQUIRE);
+        return value;
+    }
+    void set(Value value) { __atomic_store(&value_, &value, __ATOMIC_RELEASE); }
     void add(Value amount) { set(value_ + amount); }
 
 private:
