@@ -15,7 +15,8 @@ void add_callgraph_command(CLI::App& app) {
         ->type_name("NAME");
     command
         .add_option("--min-percent", options->min_percent, "Leave out what is smaller (default: 0.5, with --json 0)")
-        ->check(CLI::Range(0.0, 100.0));
+        ->check(CLI::Range(0.0, 100.0))
+        ->option_text("PERCENT");
     analysis::add_view_option(command, options->view);
     add_table_options(command, *options);
     command.footer(

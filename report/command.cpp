@@ -33,10 +33,10 @@ void add_table_options(CLI::App& command, CommonOptions& options) {
 }
 
 void add_top_option(CLI::App& command, std::size_t& rows) {
-    command.add_option("--top", rows, "The rows of each table; JSON has them all")
-        ->check(CLI::Range(1, 1'000'000).description(""))
-        ->type_name("N")
-        ->capture_default_str();
+    command
+        .add_option("--top", rows, "The rows of each table (default: " + std::to_string(rows) + "); JSON has them all")
+        ->check(CLI::Range(1, 1'000'000))
+        ->option_text("N");
 }
 
 }  // namespace mpisample::report

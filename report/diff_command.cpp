@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "mpisample/base/error.hpp"
 #include "mpisample/output/reports.hpp"
 
 namespace mpisample::report {
@@ -14,11 +15,9 @@ void add_diff_command(CLI::App& app) {
     command.add_option("BEFORE", options->before, "An output folder, one run, a sample file or a folded file")
         ->required();
     command.add_option("AFTER", options->after, "The same")->required();
-    CLI::Option* json = command.add_flag("--json", options->diff.json, "Write JSON instead of text");
-    command
-        .add_flag("--folded", options->diff.folded,
-                  "Write stacks with two counts for flamegraph.pl; --view is then expert")
-        ->excludes(json);
+    command.add_flag("--json", options->diff.json, "Write JSON instead of text");
+    command.add_flag("--folded", options->diff.folded,
+                     "Write stacks with two counts for flamegraph.pl; --view is then expert");
     add_top_option(command, options->diff.top);
     analysis::add_view_option(command, options->view);
     add_sample_options(command, *options);
@@ -26,6 +25,7 @@ void add_diff_command(CLI::App& app) {
         "Examples:\n  mpisample-report diff before.data after.data\n"
         "  mpisample-report diff --folded before.data after.data | flamegraph.pl > change.svg");
     command.callback([options, &command] {
+        if (options->diff.folded && options->diff.json) throw base::UsageError("give either --folded or --json");
         if (options->diff.folded && command.count("--view") == 0) options->view = analysis::View::expert;
         const auto load = [&](const std::string& path) {
             return analysis::ShownProfile(output::load_samples_or_folded({path}, options->selection), options->view);

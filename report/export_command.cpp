@@ -33,8 +33,13 @@ void add_export_command(CLI::App& app) {
         analysis::View view = analysis::View::expert;
     };
     auto options = std::make_shared<Options>();
+    std::string formats;
+    for (const auto& [name, exporter] : exporters()) formats += (formats.empty() ? "" : "|") + name;
     CLI::App& command = *app.add_subcommand("export", "The run in another viewer's format");
-    command.add_option("--format", options->format, "The viewer")->required()->check(CLI::IsMember(exporters()));
+    command.add_option("--format", options->format, "The viewer")
+        ->required()
+        ->check(CLI::IsMember(exporters()))
+        ->option_text(formats);
     analysis::add_view_option(command, options->view);
     add_input_options(command, *options);
     command.footer(

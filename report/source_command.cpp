@@ -25,9 +25,8 @@ void add_source_command(CLI::App& app) {
     command.add_option("--source-dir", options->folders, "Look for the source files in this folder")
         ->type_name("DIR")
         ->allow_extra_args(false);
-    command.add_option("--context", options->context, "Lines to show around each line with samples")
-        ->type_name("N")
-        ->capture_default_str();
+    command.add_option("--context", options->context, "Lines to show around each line with samples (default: 3)")
+        ->option_text("N");
     add_table_options(command, *common);
     command.footer(
         "Examples:\n  mpisample-report source smooth\n"

@@ -9,10 +9,11 @@ void add_view_option(CLI::App& app, View& view) {
     const auto choose = [&view](const std::string& name) {
         view = static_cast<View>(std::ranges::find(names, name) - names.begin());
     };
-    app.add_option_function<std::string>(
-           "--view", choose, "expert: every frame; user: end each stack at the MPI call; mpi: start it there")
+    app.add_option_function<std::string>("--view", choose,
+                                         "Every frame, or end or start each stack at the MPI call (default: " +
+                                             names[static_cast<std::size_t>(view)] + ")")
         ->check(CLI::IsMember(names))
-        ->default_str(names[static_cast<std::size_t>(view)]);
+        ->option_text("expert|user|mpi");
 }
 
 }  // namespace mpisample::analysis
