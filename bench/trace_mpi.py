@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""What --trace-mpi adds to an MPI call, beside uftrace in the same run. Fails if a target is missed."""
+"""The CPU time that --trace-mpi adds to an MPI call, beside uftrace in the same run. Fails if a target is missed."""
 
 import argparse
 import os
@@ -24,7 +24,7 @@ TOOLS: dict[str, list[str]] = {
 
 
 class Cost(NamedTuple):
-    call_ns: float  # As the program sees it.
+    call_ns: float  # CPU time of the calling thread.
     cpu_s: float  # Of all processes, so the recorder counts too.
     size: int  # Without the copies of binaries.
 
@@ -69,7 +69,7 @@ def main() -> int:
         folder = Path(name)
         subprocess.run(["mpicc.openmpi", "-O2", BENCH / "programs/mpi_calls.c", "-o", folder / "mpi_calls"], check=True)
         start_up = best_costs(folder, "poll", 1, options.rounds)
-        print("call        tool       added ns  ratio  with recorder ns  bytes")
+        print("call        tool        rank ns  ratio  all processes ns  bytes")
         ratios = [compare(kind, options.calls, best_costs(folder, kind, options.calls, options.rounds), start_up)
                   for kind in ("query", "poll", "message", "collective")]
         ours, theirs = (measure(folder, tool, "second").size for tool in ("mpisample", "uftrace"))

@@ -1,10 +1,17 @@
 // Usage: mpi_calls query|poll|message|collective CALLS, or mpi_calls second.
-// Prints the nanoseconds that one MPI call takes on a single rank, where there is nobody to wait for.
+// Prints the nanoseconds of CPU time that one MPI call takes on a single rank, where there is nobody to wait for.
 
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+
+static double cpu_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
 
 static void poll_once(void) {
     int found;
@@ -28,7 +35,7 @@ int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     const char* kind = argc > 1 ? argv[1] : "";
     long calls = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
-    const double start = MPI_Wtime();
+    const double start = cpu_ns();
     if (strcmp(kind, "query") == 0) {
         int rank;
         for (long i = 0; i < calls; ++i) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -39,8 +46,9 @@ int main(int argc, char** argv) {
     } else if (strcmp(kind, "collective") == 0) {
         for (long i = 0; i < calls; ++i) reduce_once();
     } else {
-        for (calls = 0; MPI_Wtime() < start + 1; calls += 2) poll_once();
+        const double end = MPI_Wtime() + 1;
+        for (calls = 0; MPI_Wtime() < end; calls += 2) poll_once();
     }
-    printf("%.2f\n", (MPI_Wtime() - start) * 1e9 / (double)calls);
+    printf("%.2f\n", (cpu_ns() - start) / (double)calls);
     return MPI_Finalize();
 }
