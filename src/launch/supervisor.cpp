@@ -79,7 +79,8 @@ private:
     int count_cancelling(int signal) {
         int count = 0;
         for (const int other : {SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU}) {
-            if (other == SIGCONT ? is_stop_request(signal) : signal == SIGCONT) count += taken_early_[other] += witness_.take(other);
+            if (other == SIGCONT ? is_stop_request(signal) : signal == SIGCONT)
+                count += taken_early_[other] += witness_.take(other);
         }
         return count;
     }
@@ -129,7 +130,7 @@ private:
 
 }  // namespace
 
-Outcome supervise(const Child& child, Witness& witness) {
+Outcome supervise(const Child& child, Witness& witness) noexcept {
     return Supervisor(child, witness).run();
 }
 

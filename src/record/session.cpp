@@ -26,6 +26,25 @@ void warn_about_wrapped_launcher(const Options& options, Plan& plan) {
     }
 }
 
+/// Once the program has started, no exception may take the path that starts it unrecorded.
+template <typename Step>
+void without_failing(Step step) noexcept {
+    try {
+        step();
+    } catch (const std::exception& error) {
+        base::tell(error.what());
+    }
+}
+
+void complete(Worker& recording, Storage& storage) {
+    if (!recording.finish(recorder_patience_ns) || !recording.failure().empty()) {
+        const std::string cause = recording.failure().empty() ? "it did not finish" : recording.failure();
+        storage.announce(fmt::format(
+            "the recorder failed ({}), so the recording is incomplete. The program was not affected.", cause));
+    }
+    storage.finish();
+}
+
 /// One rank from its start to its end.
 class Session {
 public:
@@ -40,8 +59,8 @@ public:
     [[noreturn]] void run(const launch::Inheritance& inheritance) {
         if (plan_.engine == Engine::agent) prepare_agent();
         // Both forks come before our threads.
-        launch::Witness witness;
         launch::Child child(options_.command, channel_ ? channel_->environment() : environ, inheritance);
+        launch::Witness witness;
         Storage storage(destination_, announcer_);
         Recorder recorder({options_, plan_, storage, channel_.get(), extension_.get()}, header(child.pid()),
                           identity_.local_size != 0 ? identity_.local_size : identity_.size, child.pid());
@@ -50,18 +69,14 @@ public:
             witness.dismiss();
             child.end_alike({launch::explain_failed_start(options_.command, error)});
         }
-        storage.open();
-        recording.post([&] { recorder.run(); });
-
+        without_failing([&] {
+            storage.open();
+            recording.post([&] { recorder.run(); });
+        });
         const launch::Outcome outcome = launch::supervise(child, witness);
         recorder.program_ended(outcome);
         witness.dismiss();
-        if (!recording.finish(recorder_patience_ns) || !recording.failure().empty()) {
-            const std::string cause = recording.failure().empty() ? "it did not finish" : recording.failure();
-            storage.announce(fmt::format(
-                "the recorder failed ({}), so the recording is incomplete. The program was not affected.", cause));
-        }
-        storage.finish();
+        without_failing([&] { complete(recording, storage); });
         child.end_alike(outcome);
     }
 

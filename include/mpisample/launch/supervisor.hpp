@@ -7,6 +7,6 @@ namespace mpisample::launch {
 
 /// Waits for the program to end. Meanwhile it passes on the signals that only the wrapper received, and stops when
 /// job control stops the program. All signals must be blocked.
-Outcome supervise(const Child& child, Witness& witness);
+Outcome supervise(const Child& child, Witness& witness) noexcept;
 
 }  // namespace mpisample::launch
