@@ -1,7 +1,7 @@
 "use strict";
 /* exported RankPicture */
 
-/** Rows that are lower than this blend their states' colours. Higher ones stack them. */
+/** Rows that are lower than this show their commonest state, paler the less it leads. Higher ones stack them all. */
 const LOWEST_STACKED_ROW = 9;
 const RANK_LABEL_HEIGHT = 14;
 
@@ -37,10 +37,12 @@ class RankPicture {
         this.picture.rows.forEach((_, row) => {
             for (let column = 0; column < image.width; column++) {
                 const shares = this.profile.sharesAt(row, column);
+                const most = shares.indexOf(Math.max(...shares));
                 for (let y = 0; y < filled; y++) {
-                    const [low, high] = stacked ? [1 - (y + 1) / filled, 1 - y / filled] : [0, 1];
+                    const rgba = stacked ? RankPicture.blend(colours, shares, 1 - (y + 1) / filled, 1 - y / filled)
+                        : RankPicture.blend(colours, shares.map((share, state) => (state === most ? share : 0)), 0, 1);
                     const pixel = (row * this.rowHeight + y) * image.width + column;
-                    pixels.data.set(RankPicture.blend(colours, shares, low, high), 4 * pixel);
+                    pixels.data.set(rgba, 4 * pixel);
                 }
             }
         });
