@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "fields.hpp"
 #include "mpisample/format/trace_records.hpp"
 #include "mpisample/format/writer.hpp"
@@ -30,6 +32,19 @@ std::uint8_t* put_number_at(std::uint8_t* out, std::uint64_t value) {
     for (; value >= 0x80; value >>= 7) *out++ = static_cast<std::uint8_t>(value | 0x80);
     *out++ = static_cast<std::uint8_t>(value);
     return out;
+}
+
+using EightBytes = std::uint8_t __attribute__((vector_size(8)));
+
+/// Writes `now` less `before`, byte by byte, and replaces `before`.
+template <typename Lanes>
+void put_difference(std::uint8_t* out, const std::uint8_t* now, std::uint8_t* before) {
+    Lanes current, previous;
+    std::memcpy(&current, now, sizeof current);
+    std::memcpy(&previous, before, sizeof previous);
+    const Lanes difference = current - previous;
+    std::memcpy(out, &difference, sizeof difference);
+    std::memcpy(before, &current, sizeof current);
 }
 
 }  // namespace
@@ -134,9 +149,12 @@ void TimelineBatch::add_payload(CallPathId path, std::span<const std::uint8_t> p
         last.bytes.assign(payload.size(), 0);
     }
     std::uint8_t* out = payloads_.open(payload.size());
-    std::uint8_t* before = last.bytes.data();
-    for (const std::uint8_t byte : payload) *out++ = byte - std::exchange(*before++, byte);
-    payloads_.close(out);
+    std::size_t done = 0;
+    for (; done + sizeof(EightBytes) <= payload.size(); done += sizeof(EightBytes)) {
+        put_difference<EightBytes>(out + done, &payload[done], &last.bytes[done]);
+    }
+    for (; done < payload.size(); ++done) put_difference<std::uint8_t>(out + done, &payload[done], &last.bytes[done]);
+    payloads_.close(out + done);
 }
 
 void TimelineBatch::write(Writer& writer) {
