@@ -64,7 +64,9 @@ std::uint32_t ChosenSamples::find_principal_pid() {
 
     struct Claim {
         std::uint64_t in_mpi = 0, on_cpu = 0;
-        auto operator<=>(const Claim&) const = default;
+        bool operator<(const Claim& other) const {
+            return std::pair(in_mpi, on_cpu) < std::pair(other.in_mpi, other.on_cpu);
+        }
     };
     const std::vector<std::uint8_t> in_mpi = stacks_through_libmpi(contents_);
     std::map<std::uint32_t, Claim> claims{{first_pid, {}}};

@@ -14,6 +14,7 @@ struct FoundFile {
     std::optional<std::uint32_t> named_rank;  ///< What the file's name says, which spares opening it.
     std::string path;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
     friend auto operator<=>(const FoundFile&, const FoundFile&) = default;
 };
 

@@ -30,11 +30,11 @@ std::span<const Value> leading_group(std::span<const Value> values, Key key) {
 }
 
 template <typename Column>
-struct TimelineColumns {
+struct SampleColumns {
     Column groups, steps, low_stacks, high_stacks, details;
 };
 
-void encode_thread(std::span<const Sample> samples, std::int64_t tick_ns, TimelineColumns<Buffer>& columns) {
+void encode_thread(std::span<const Sample> samples, std::int64_t tick_ns, SampleColumns<Buffer>& columns) {
     std::int64_t tick = nearest_tick(samples.front().time_ns, tick_ns);
     put_number(columns.groups, samples.front().thread);
     put_number(columns.groups, samples.size());
@@ -55,7 +55,7 @@ void encode_thread(std::span<const Sample> samples, std::int64_t tick_ns, Timeli
     }
 }
 
-bool decode_thread(TimelineColumns<FieldReader>& columns, std::int64_t tick_ns, std::vector<Sample>& samples) {
+bool decode_thread(SampleColumns<FieldReader>& columns, std::int64_t tick_ns, std::vector<Sample>& samples) {
     const ThreadId thread = columns.groups.number32();
     const std::uint64_t count =
         columns.groups.number(std::min(columns.low_stacks.remaining(), limit::chunk_entries - samples.size()));
@@ -107,7 +107,7 @@ void encode_timeline(std::vector<Sample>& samples, std::int64_t tick_ns, std::ui
     if (!std::is_sorted(samples.begin(), samples.end(), by_thread)) {
         std::stable_sort(samples.begin(), samples.end(), by_thread);
     }
-    TimelineColumns<Buffer> columns;
+    SampleColumns<Buffer> columns;
     put_number(columns.groups, tick_ns);
     for (std::span<const Sample> rest = samples; !rest.empty();) {
         const auto group = leading_group(rest, [](const Sample& sample) { return sample.thread; });
@@ -122,7 +122,7 @@ void encode_timeline(std::vector<Sample>& samples, std::int64_t tick_ns, std::ui
 
 bool decode_timeline(base::Bytes content, std::vector<Sample>& samples) {
     samples.clear();
-    TimelineColumns<FieldReader> columns;
+    SampleColumns<FieldReader> columns;
     auto& [groups, steps, low_stacks, high_stacks, details] = columns;
     if (!split_columns(content, {&groups, &steps, &low_stacks, &high_stacks, &details})) return false;
     const auto tick_ns = static_cast<std::int64_t>(groups.number(limit::time_ns));

@@ -41,6 +41,7 @@ struct Frame {
     std::string file;    ///< With `line`, only if Selection::symbols.lines is set. Each line is then its own frame.
     std::uint32_t line = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
     friend auto operator<=>(const Frame&, const Frame&) = default;
 };
 
