@@ -146,8 +146,10 @@ KnownModule& ModuleCatalog::from_agent(const channel::ModuleEntry& entry, pid_t 
     if (KnownModule* module = find(path, pid, is_loaded_one)) return *module;
     // The name may be a link that has changed, or relative to an earlier working directory.
     const std::vector<CodeRegion> regions = code_regions(pid);
-    const auto region = std::find_if(regions.begin(), regions.end(), [&](const auto& r) { return r.start >= entry.bias; });
-    if (KnownModule* module = region != regions.end() ? find(region->path, pid, is_loaded_one) : nullptr) return *module;
+    const auto region =
+        std::find_if(regions.begin(), regions.end(), [&](const auto& r) { return r.start >= entry.bias; });
+    if (KnownModule* module = region != regions.end() ? find(region->path, pid, is_loaded_one) : nullptr)
+        return *module;
     const std::size_t id_size = std::min<std::size_t>(entry.build_id_size, entry.build_id.size());
     return missing(without_deleted_mark(path), base::to_hex({entry.build_id.data(), id_size}));
 }

@@ -16,7 +16,8 @@ namespace {
 struct OneQueue {
     OneQueue() { std::memset(static_cast<void*>(memory.get()), 0, Channel::size_for(1)); }
 
-    std::unique_ptr<Channel, void (*)(void*)> memory{static_cast<Channel*>(std::aligned_alloc(4096, Channel::size_for(1))), std::free};
+    std::unique_ptr<Channel, void (*)(void*)> memory{
+        static_cast<Channel*>(std::aligned_alloc(4096, Channel::size_for(1))), std::free};
     Queue queue{*memory, 0};
     std::vector<base::PackedFrame> stack = std::vector<base::PackedFrame>(base::max_stack_depth);
     std::uint32_t depth = 0;

@@ -37,7 +37,8 @@ TEST_CASE("system time is divided between callers as they caused it, and nothing
         const std::size_t function = now / (50 * ms) % 2;
         const bool in_kernel = std::bernoulli_distribution(kernel_share[function])(random);
         if (in_kernel ? !ticks : !overflows) continue;
-        const Charges charges = ledger.account(in_kernel ? report_of(Cause::kernel_tick, now, tick) : report_of(Cause::event, now), false, true);
+        const Charges charges = ledger.account(
+            in_kernel ? report_of(Cause::kernel_tick, now, tick) : report_of(Cause::event, now), false, true);
         if (in_kernel) system[function] += static_cast<double>(charges.at_stack * period) / (end / 2.0);
         total += charges.at_stack + charges.system + charges.lost;
     }
