@@ -2,6 +2,10 @@
 set(MPISAMPLE_PRIVATE_LIBDIR lib/mpisample)
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${MPISAMPLE_WERROR}>:-Werror> -ffunction-sections -fdata-sections)
+if(CMAKE_UNITY_BUILD)
+    # GCC takes the included sources for headers.
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 if(MPISAMPLE_SANITIZE OR MPISAMPLE_FUZZ)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
