@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (COMPILING_MPIS, DEBIAN_MPIS, INTEL_MPI, MPICH, OPENMPI, PROGRAMS, collapse, flamegraph_pl, need, run,
-                     unprivileged)
+from harness import (COMPILING_MPIS, DEBIAN_MPIS, INTEL_MPI, MPICH, OPENMPI, PROGRAMS, collapse, flamegraph_pl, need,
+                     run, unprivileged)
 from reporting import STATES, by_name, record, report, report_json
 
 

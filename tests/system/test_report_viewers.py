@@ -75,8 +75,8 @@ def page(browser, job):
 def test_names_stay_text_and_nothing_is_loaded(page):
     assert {FIRST, SECOND} <= page.frames().keys() and SECOND in page.find("#verdict").text
     assert page.browser.title.endswith("odd_names - mpisample")
-    assert page.browser.execute_script(
-        "return [document.scripts.length, document.images.length, performance.getEntriesByType('resource')]") == [2, 0, []]
+    loaded = "return [document.scripts.length, document.images.length, performance.getEntriesByType('resource')]"
+    assert page.browser.execute_script(loaded) == [2, 0, []]
 
 
 def test_zoom_and_search(page):
@@ -128,11 +128,12 @@ def test_a_thousand_ranks_make_a_small_page(browser, job):
 def test_pprof_reads_its_export(job):
     report("export", "--format", "pprof", "-o", "run.pb.gz", job)
     for rank in (0, 1):
-        result = run([need("go"), "tool", "pprof", "-top", "-sample_index=samples", "-symbolize=none", "-nodefraction=0",
-                      f"-tagfocus=rank=^{rank}$", "run.pb.gz"])
+        result = run([need("go"), "tool", "pprof", "-top", "-sample_index=samples", "-symbolize=none",
+                      "-nodefraction=0", f"-tagfocus=rank=^{rank}$", "run.pb.gz"])
         profile = collapse("--ranks", rank, job)
         assert f"accounting for {profile.total}," in result.stdout
-        assert next(int(line.split()[3]) for line in result.stdout.splitlines() if FIRST in line) == profile.count(FIRST)
+        row = next(line for line in result.stdout.splitlines() if FIRST in line)
+        assert int(row.split()[3]) == profile.count(FIRST)
 
 
 def test_speedscope_reads_its_export(browser, job):

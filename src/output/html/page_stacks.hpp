@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 #include "mpisample/analysis/mpi_state.hpp"
@@ -28,13 +29,17 @@ private:
     struct Node {
         std::uint32_t parent, name;
         bool by_state;
-        friend auto operator<=>(const Node&, const Node&) = default;
+        bool operator<(const Node& other) const {
+            return std::tie(parent, name, by_state) < std::tie(other.parent, other.name, other.by_state);
+        }
     };
     struct Stack {
         std::array<std::uint32_t, 3> nodes;  ///< By View.
         analysis::State state;
         bool off_cpu;
-        friend auto operator<=>(const Stack&, const Stack&) = default;
+        bool operator<(const Stack& other) const {
+            return std::tie(nodes, state, off_cpu) < std::tie(other.nodes, other.state, other.off_cpu);
+        }
     };
 
     static std::size_t slot(const analysis::Count& count) {

@@ -20,7 +20,7 @@ constexpr std::size_t most_cell_bytes = 6 << 20;
 constexpr double fixed_one = 1 << 16;
 
 std::uint64_t to_fixed(double periods) {
-    return static_cast<std::uint64_t>(std::min(periods, 1e12) * fixed_one + 0.5);
+    return std::llround(std::min(periods, 1e12) * fixed_one);
 }
 
 struct CellWeight {
@@ -119,7 +119,7 @@ private:
 /// Calls `visit` with each column of the picture that the sample touches, its part in there, and that part's periods.
 template <typename Visit>
 void for_each_column(const PageGrid& grid, const analysis::TimedCount& sample, Visit visit) {
-    const auto [from_ns, to_ns] = grid.span;
+    const std::int64_t from_ns = grid.span.from_ns, to_ns = grid.span.to_ns;
     const double width_ns = static_cast<double>(to_ns - from_ns) / static_cast<double>(grid.columns);
     const auto column_at = [&](std::int64_t time_ns) {
         const auto offset = static_cast<double>(std::clamp(time_ns, from_ns, to_ns) - from_ns);

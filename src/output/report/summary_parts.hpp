@@ -39,6 +39,6 @@ Table rank_table(const analysis::Profile& profile, const analysis::Summary& summ
 std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const analysis::Summary& summary);
 
 /// The tables that have rows, cut to `top` rows each. The first, of the states, lacks only those without time.
-std::vector<Table> shortened(std::vector<KeyedTable> tables, std::size_t top);
+std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top);
 
 }  // namespace mpisample::output

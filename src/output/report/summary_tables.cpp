@@ -159,7 +159,7 @@ std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const a
             {"functions", tables.functions()}};
 }
 
-std::vector<Table> shortened(std::vector<KeyedTable> tables, std::size_t top) {
+std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top) {
     std::vector<Table> result;
     for (auto& [key, table] : tables) {
         if (key == "states") {
