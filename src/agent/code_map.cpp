@@ -135,9 +135,12 @@ bool is_readable(std::uintptr_t address) {
     return address != 0 && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t)) != -EFAULT;
 }
 
-std::uint32_t register_program() {
+void find_loader_lookup() {
     find_object = reinterpret_cast<decltype(find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
     if (find_object == nullptr) dlerror();
+}
+
+std::uint32_t register_program() {
     program_map = _r_debug.r_map;
     program_headers = {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
     vdso_address = getauxval(AT_SYSINFO_EHDR);

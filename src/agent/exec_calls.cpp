@@ -86,7 +86,7 @@ public:
 
     /// Null if it did not fit.
     const char* finish() {
-        add({"", 1});
+        if (size_ < text_.size()) text_[size_++] = '\0';
         return size_ < text_.size() ? text_.data() : nullptr;
     }
 

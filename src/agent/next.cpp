@@ -47,14 +47,19 @@ void find_next_functions() {
     find_next(next_functions.posix_spawnp, "posix_spawnp");
     find_next(next_functions.system, "system");
     find_next(next_functions.popen, "popen");
+    find_next(next_functions.sched_yield, "sched_yield");
     find_next(next_functions.exit_at_once, "_exit");
     errno = saved_errno;
 }
 
 }  // namespace
 
+bool is_next_known() {
+    return next_functions_found.load(std::memory_order_acquire);
+}
+
 const NextFunctions& next() {
-    if (!next_functions_found.load(std::memory_order_acquire)) {
+    if (!is_next_known()) {
         find_next_functions();
         next_functions_found.store(true, std::memory_order_release);
     }

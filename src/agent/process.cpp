@@ -73,7 +73,10 @@ void continue_in_child() {
 
 [[gnu::constructor]] void start_agent() {
     next();
-    if (connect()) hooks::process_started();
+    find_loader_lookup();
+    if (!connect()) return;
+    pthread_atfork(nullptr, nullptr, continue_in_child);
+    hooks::process_started();
 }
 
 /// Sampling goes on, through the other libraries' destructors.
@@ -101,7 +104,6 @@ bool connect() {
         this_process.channel = shared;
         this_process.program = register_program();
         install_sampling_handler();
-        pthread_atfork(nullptr, nullptr, continue_in_child);
         SampledThread::start_with_first();
     }
     errno = saved_errno;

@@ -21,6 +21,9 @@ constexpr std::int64_t long_silence_ns = 8 * base::ns_per_ms;
 
 constexpr std::uint32_t deep_stack = 100;
 
+/// A sched_yield that returns sooner has kept the CPU, or was itself sampled.
+constexpr std::int64_t shortest_real_yield_ns = 50'000;
+
 /// The thread's own process, as unwind::walk sees it.
 class OwnMemory {
 public:
@@ -78,6 +81,8 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     Cause cause = Cause::event;
     if (source == Triggers::Source::event) {
         triggers_.keep_pace();
+    } else if (source == Triggers::Source::yield) {
+        cause = Cause::yielded;
     } else if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_) {
         cause = Cause::kernel_tick;
         keep_call_interrupted(context);
@@ -105,6 +110,13 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
 }
 
+void SampledThread::count_yield(std::int64_t duration_ns) {
+    const std::int64_t period_ns = this_process.channel->settings.period_ns;
+    if (duration_ns < shortest_real_yield_ns || period_ns == 0) return;
+    yielded_ns_ += duration_ns;
+    if (yielded_ns_ >= period_ns && this_process.is_own()) triggers_.signal_yield();
+}
+
 void SampledThread::report_farewell() {
     hooks::thread_ending();
     if (!sampling_) return;
@@ -120,7 +132,12 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     report.cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     report.region = slot_->region.load(std::memory_order_relaxed);
     report.paused = slot_->paused.load(std::memory_order_relaxed);
-    if (cause != channel::Cause::event || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
+    if (cause == channel::Cause::yielded) {
+        report.yielded_ns = yielded_ns_;
+        yielded_ns_ %= this_process.channel->settings.period_ns;
+    }
+    const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
+    if (!is_by_the_way || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
         report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
         reported_system_ns_ += report.system_ns;
     }

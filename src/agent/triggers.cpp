@@ -16,7 +16,7 @@
 namespace mpisample::agent {
 namespace {
 
-constexpr int timer_mark = 0x6d707374;
+constexpr int own_mark = 0x6d707374;
 constexpr long control_page_size = 4096;
 
 // The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
@@ -31,7 +31,8 @@ std::uint64_t random_part_of(std::uint64_t period, pid_t tid) {
 }  // namespace
 
 Triggers::Source Triggers::source_of(const siginfo_t& info) {
-    if (info.si_code == SI_TIMER && info.si_value.sival_int == timer_mark) return Source::timer;
+    if (info.si_code == SI_TIMER && info.si_value.sival_int == own_mark) return Source::timer;
+    if (info.si_code == SI_QUEUE && info.si_value.sival_int == own_mark) return Source::yield;
     // A socket's SIGURG has the code SI_KERNEL.
     return info.si_code == POLL_IN || info.si_code == POLL_HUP ? Source::event : Source::foreign;
 }
@@ -95,12 +96,19 @@ void Triggers::start_timer() {
     sigevent notice{};
     notice.sigev_notify = SIGEV_THREAD_ID;
     notice.sigev_signo = sampling_signal;
-    notice.sigev_value.sival_int = timer_mark;
+    notice.sigev_value.sival_int = own_mark;
     notice._sigev_un._tid = tid_;
     const clockid_t clock = settings.timers_defer ? CLOCK_THREAD_CPUTIME_ID : user_ticks_clock;
     if (system_call(SYS_timer_create, clock, &notice, &timer_) != 0) return;
     const itimerspec schedule{base::to_timespec(settings.period_ns), base::to_timespec(settings.period_ns)};
     system_call(SYS_timer_settime, timer_, 0, &schedule, nullptr);
+}
+
+void Triggers::signal_yield() const {
+    siginfo_t info{};
+    info.si_code = SI_QUEUE;
+    info.si_value.sival_int = own_mark;
+    system_call(SYS_rt_tgsigqueueinfo, this_process.pid, tid_, sampling_signal, &info);
 }
 
 void Triggers::disarm() {

@@ -87,6 +87,7 @@ void AgentSource::read_reports(Link& link) {
 
 void AgentSource::take(Link& link, const channel::Report& report) {
     using channel::Cause;
+    using format::SampleKind;
     Task& task = *link.task;
     rings_.detach(task, report.time_ns);
     task.seen(report.time_ns, report.cpu_ns);
@@ -94,14 +95,17 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     task.watch.ticks_at_silence.reset();
     const Charges charges = plan_.period_ns != 0 ? task.cpu.account(report, task.slot->uses_timer, ticks_see_kernel_)
                                                  : Charges{report.cause == Cause::event ? 1U : 0U, 0, report.dropped};
+    const bool yielded = report.cause == Cause::yielded;
+    const std::uint64_t weight = yielded ? task.off_cpu.charge_preempted(report.yielded_ns) : charges.at_stack;
     if (report.paused) return log_.note("the program paused the recording, and that time is left out.");
     log_.add_written_off(task, report.time_ns, charges);
-    if (charges.at_stack == 0) return;
+    if (weight == 0) return;
+    const SampleKind kind = yielded                              ? SampleKind::preempted
+                            : report.cause == Cause::kernel_tick ? SampleKind::system
+                                                                 : SampleKind::running;
     const format::StackId stack =
         log_.stack_of(task, report.time_ns, {{link.frames.get(), link.depth}, report.truncation});
-    log_.add(task, report.time_ns,
-             report.cause == Cause::kernel_tick ? format::SampleKind::system : format::SampleKind::running,
-             charges.at_stack, stack, region_of_(report.region));
+    log_.add(task, report.time_ns, kind, weight, stack, region_of_(report.region));
 }
 
 void AgentSource::release(std::uint32_t number) {

@@ -85,10 +85,14 @@ std::int64_t OffCpuLedger::preempted_due_ns() const {
     return std::max<std::int64_t>(0, std::min(waiting_ns_, off_ns_ - blocked_ns_) - preempted_ns_);
 }
 
-std::uint64_t OffCpuLedger::take_preempted() {
-    const std::int64_t periods = preempted_due_ns() / period_ns_;
+std::uint64_t OffCpuLedger::charge_preempted(std::int64_t duration_ns) {
+    const std::int64_t periods = std::max<std::int64_t>(0, duration_ns / period_ns_);
     preempted_ns_ += periods * period_ns_;
     return static_cast<std::uint64_t>(periods);
+}
+
+std::uint64_t OffCpuLedger::take_preempted() {
+    return charge_preempted(preempted_due_ns());
 }
 
 std::uint64_t OffCpuLedger::take_blocked(std::int64_t most_ns) {

@@ -54,6 +54,13 @@ def test_the_ring_shows_kernel_frames_where_allowed(workloads):
     assert profile.count_if(in_order("main", "reads", "vfs_read_[k]")) > 0.2 * RATE
 
 
+def test_time_given_up_in_sched_yield_is_charged_to_its_caller(workloads):
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    result, profile = record(workloads, "crowded", 0.3, before=one_cpu, time_kind="wall")
+    assert profile.count("yields_until_done") > 0.85 * profile.count("main")
+    assert profile.count("main") == pytest.approx(clocks(result)[1], rel=0.1)
+
+
 def test_page_faults_are_charged_to_the_code_that_takes_them(workloads):
     _, profile = record(workloads, "faults", 0.5, before=unprivileged())
     assert profile.count("faults") > 0.9 * profile.total

@@ -12,6 +12,9 @@ namespace mpisample::agent {
 /// Enters the executable in the channel and gives its module number. Call once, before any CodeMap is used.
 std::uint32_t register_program();
 
+/// Looks for glibc's quick way from an address to its library. Without it, and until then, a slower one is used.
+void find_loader_lookup();
+
 /// Whether eight bytes can be read at this address. It costs a system call.
 bool is_readable(std::uintptr_t address);
 

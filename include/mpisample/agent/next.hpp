@@ -33,11 +33,13 @@ struct NextFunctions {
     Spawn posix_spawn, posix_spawnp;
     int (*system)(const char*);
     FILE* (*popen)(const char*, const char*);
+    int (*sched_yield)();
     void (*exit_at_once)(int);
 };
 
 /// The first call looks all of them up, and the agent's constructor makes one: dlsym is not fit for a signal
 /// handler or the child of a vfork, and it would clear the program's dlerror().
 const NextFunctions& next();
+bool is_next_known();
 
 }  // namespace mpisample::agent

@@ -33,6 +33,9 @@ public:
     void take_sample(Triggers::Source source, ucontext_t& context);
     void report_farewell();
 
+    /// The thread has spent this long in sched_yield.
+    void count_yield(std::int64_t duration_ns);
+
     /// For good: the wrapper finds a silent thread and samples it from outside.
     void step_aside();
     bool is_sampling() const { return sampling_; }
@@ -62,6 +65,7 @@ private:
     std::int64_t last_cpu_ns_ = 0;
     std::int64_t reported_system_ns_ = 0;
     std::int64_t rest_until_ns_ = 0;
+    std::int64_t yielded_ns_ = 0;
     std::uint32_t dropped_ = 0;
     std::span<const base::PackedFrame> last_sent_;
 

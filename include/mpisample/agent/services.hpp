@@ -11,7 +11,7 @@
 namespace mpisample::agent {
 
 /// Connects to the wrapper if that has not happened yet: other libraries' constructors run before ours.
-/// False if nothing is being recorded.
+/// It does not allocate. False if nothing is being recorded.
 bool connect();
 
 /// The value that an environment variable had when the agent connected, or null. Variables that begin with

@@ -15,7 +15,7 @@ constexpr int sampling_signal = SIGURG;
 /// Both signal a thread only on its way back to user code, so they interrupt no system call.
 class Triggers {
 public:
-    enum class Source { event, timer, foreign };
+    enum class Source { event, timer, yield, foreign };
     static Source source_of(const siginfo_t& info);
 
     /// For the calling thread.
@@ -24,6 +24,9 @@ public:
 
     /// In the child of a fork, which has inherited neither.
     void forget();
+
+    /// Sends the calling thread a signal from Source::yield.
+    void signal_yield() const;
 
     bool has_event() const { return page_ != 0 || fd_ >= 0; }
 

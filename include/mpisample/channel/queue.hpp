@@ -12,6 +12,7 @@ enum class Cause : std::uint8_t {
     event,        ///< The perf event overflowed in user code.
     user_tick,    ///< The CPU timer ran out in user code.
     kernel_tick,  ///< The CPU timer ran out in a system call or page fault, from which the thread is returning.
+    yielded,      ///< The thread has its CPU back after giving it up in sched_yield.
     farewell,     ///< The thread is about to end. There is no stack.
 };
 
@@ -20,6 +21,7 @@ struct Report {
     std::int64_t time_ns = 0;
     std::int64_t cpu_ns = 0;     ///< The thread's CPU clock.
     std::int64_t system_ns = 0;  ///< Ticks in the kernel since these were last reported. Not read every time.
+    std::int64_t yielded_ns = 0;
     std::uint32_t region = 0;
     std::uint32_t dropped = 0;  ///< Reports before this one that found the queue full.
     std::uint16_t kept = 0;

@@ -57,6 +57,9 @@ public:
     std::int64_t preempted_due_ns() const;
     std::int64_t blocked_due_ns() const { return off_ns_ - blocked_ns_ - preempted_ns_ - preempted_due_ns(); }
 
+    /// For a wait that the thread has measured itself. Gives its whole periods.
+    std::uint64_t charge_preempted(std::int64_t duration_ns);
+
     /// Both charge whole periods and give their number.
     std::uint64_t take_preempted();
     std::uint64_t take_blocked(std::int64_t most_ns);

@@ -132,6 +132,17 @@ OWN_FRAME void family(void) {
     wait(NULL);
 }
 
+// Run on one CPU, the first thread spends nearly all of its time in sched_yield, and next to none of it on the CPU.
+OWN_FRAME void yields_until_done(pthread_t thread) {
+    while (pthread_tryjoin_np(thread, NULL) != 0) sched_yield();
+}
+OWN_FRAME void crowded(void) {
+    pthread_t thread;
+    spin(0.01);
+    pthread_create(&thread, NULL, in_thread, NULL);
+    yields_until_done(thread);
+}
+
 OWN_FRAME void masked(void) {
     sigset_t all;
     sigfillset(&all);
@@ -185,7 +196,8 @@ int main(int argc, char** argv) {
                      WORKLOAD(masked_by_system_call),
                      WORKLOAD(without_descriptors),
                      WORKLOAD(handles_signal),
-                     WORKLOAD(coroutine)};
+                     WORKLOAD(coroutine),
+                     WORKLOAD(crowded)};
     if (argc > 2) seconds = atof(argv[2]);
     const double start = seconds_on(CLOCK_MONOTONIC);
     for (size_t i = 0; argc > 1 && i < sizeof workloads / sizeof *workloads; ++i) {
