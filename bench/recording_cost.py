@@ -18,6 +18,7 @@ MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 RATE = 999
 
 Command = list[str]
+Measurements = dict[str, list[float]]
 
 
 def perf(options: str) -> Command:
@@ -25,19 +26,19 @@ def perf(options: str) -> Command:
     return ["sh", "-c", record, "sh"]
 
 
-WRAPPERS = {"none": [], "mpisample": ["mpisample"], "perf": perf("-z --call-graph dwarf")}
+WRAPPERS: dict[str, Command] = {"none": [], "mpisample": ["mpisample"], "perf": perf("-z --call-graph dwarf")}
 
 
 def output_of(command: Command) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def interleave(wrappers: dict[str, Command], measure: Callable[[Command], float], rounds: int) -> dict[str, list[float]]:
+def interleave(wrappers: dict[str, Command], measure: Callable[[Command], float], rounds: int) -> Measurements:
     results = [{name: measure(wrapper) for name, wrapper in wrappers.items()} for _ in range(rounds)]
     return {name: [result[name] for result in results] for name in wrappers}
 
 
-def show(title: str, values: dict[str, list[float]]) -> dict[str, float]:
+def show(title: str, values: Measurements) -> dict[str, float]:
     """Prints each median with its range, and gives the medians."""
     print(f"\n{title}")
     for name, each in values.items():
@@ -45,7 +46,7 @@ def show(title: str, values: dict[str, list[float]]) -> dict[str, float]:
     return {name: statistics.median(each) for name, each in values.items()}
 
 
-def beyond_none(values: dict[str, list[float]], unit: float) -> dict[str, list[float]]:
+def beyond_none(values: Measurements, unit: float) -> Measurements:
     none = statistics.median(values["none"])
     return {name: [(value - none) / unit for value in each] for name, each in values.items() if name != "none"}
 

@@ -146,7 +146,7 @@ def test_timers_stand_in_where_perf_is_forbidden(build, workloads):
     result, profile = record(workloads, "three_states", 0.5, before=[*unprivileged(), build("record/without_perf.c")],
                              time_kind="wall")
     assert len(messages(result)) == 1 and "timers" in result.stderr
-    assert profile.count("main", "computes") - profile.count("computes", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)
+    assert profile.count("computes") - profile.count("computes", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)
     assert profile.count("main", "reads", "[kernel]") == pytest.approx(RATE / 2, rel=0.1)
     assert profile.count("main", "sleeps", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)
 
@@ -154,7 +154,8 @@ def test_timers_stand_in_where_perf_is_forbidden(build, workloads):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("link", ["-Wl,--build-id", "-Wl,--build-id=none"])
 def test_a_reused_address_belongs_to_the_library_of_its_time(build, engine, link):
-    libraries = [build("record/plugin.c", "-shared", "-fPIC", link, f"-DBUSY={name}") for name in ("short_one", "other_one")]
+    libraries = [build("record/plugin.c", "-shared", "-fPIC", link, f"-DBUSY={name}")
+                 for name in ("short_one", "other_one")]
     result, profile = record("--engine", engine, build("record/plugin_host.c"), *libraries)
     assert len(set(result.stdout.split())) == 1
     assert profile.count("main", "short_one") == pytest.approx(100, rel=0.15)

@@ -95,7 +95,8 @@ def test_two_claims_to_one_rank_both_keep_their_data(busy):
 
 
 def test_ranks_that_are_not_chosen_run_untouched():
-    result = run([*MPICH.mpirun(4), "mpisample", "--ranks", "1-3:2", "sh", "-c", "echo $PMI_RANK $(cat /proc/$PPID/comm)"])
+    show_parent = ["sh", "-c", "echo $PMI_RANK $(cat /proc/$PPID/comm)"]
+    result = run([*MPICH.mpirun(4), "mpisample", "--ranks", "1-3:2", *show_parent])
     assert sorted(line[0] for line in result.stdout.splitlines() if "mpisample" in line) == ["1", "3"]
     assert [file.name for file in sample_files()] == ["rank-1.mps", "rank-3.mps"]
 

@@ -31,7 +31,8 @@ def test_the_flame_graph_reaches_from_main_into_open_mpis_plugins(build, engine)
     assert {"main", "MPI_Alltoall", "opal_progress"} <= titles
 
 
-@pytest.mark.parametrize("mpi,engine", [(mpi, "agent") for mpi in COMPILING_MPIS] + [(mpi, "ring") for mpi in DEBIAN_MPIS])
+@pytest.mark.parametrize("mpi,engine",
+                         [(mpi, "agent") for mpi in COMPILING_MPIS] + [(mpi, "ring") for mpi in DEBIAN_MPIS])
 def test_a_large_alltoall_has_whole_stacks_and_its_system_time(build, mpi, engine):
     profile = record_job(mpi, build(ALLTOALL, mpi=mpi), 1 << 20, 1.5, engine=engine)
     assert whole_share(profile) >= WHOLE[engine]

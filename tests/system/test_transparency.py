@@ -83,7 +83,8 @@ def test_no_orphan_stays_behind(wrapper, number):
 
 def test_job_control_in_a_terminal(wrapper):
     terminal, far_end = pty.openpty()
-    shell = subprocess.Popen(["setsid", "--ctty", "bash", "--norc", "-i"], stdin=far_end, stdout=far_end, stderr=far_end)
+    shell = subprocess.Popen(["setsid", "--ctty", "bash", "--norc", "-i"], stdin=far_end, stdout=far_end,
+                             stderr=far_end)
 
     def type_and_expect(keys, text):
         os.write(terminal, keys.encode())

@@ -23,7 +23,8 @@ def has_counters():
     (["-c", "5", "true"], "nanoseconds"), (["--ranks", "3-1", "true"], "0,4-7"), (["--engine", "x", "true"], "ring"),
     (["-e", "task-clok", "true"], "Did you mean 'task-clock'"), (["--delay", "soon", "true"], "seconds"),
     (["--max-size", "10", "true"], "at least"), (["-o", "a%z", "true"], "%j"), (["-o", "%q{UNSET}", "true"], "UNSET"),
-    (["--run-name", "../x", "true"], "-o"), (["--engine", "ring", "--trace-mpi", "true"], "agent"), (["-o"], "--output"),
+    (["--run-name", "../x", "true"], "-o"), (["--engine", "ring", "--trace-mpi", "true"], "agent"),
+    (["-o"], "--output"),
 ])
 def test_usage_errors_name_the_remedy_and_start_nothing(arguments, hint):
     assert hint in run(["mpisample", *arguments], 125).stderr
