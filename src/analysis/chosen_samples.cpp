@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "timeline_gaps.hpp"
+
 namespace mpisample::analysis {
 namespace {
 
@@ -152,21 +154,26 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
     const std::uint64_t period_ns = contents_.header.event_is_time ? contents_.header.period : 0;
     const std::uint64_t heaviest = longest_ns / contents_.header.period;
     Rescaler rescale(contents_.header.period, run_period_);
+    std::vector<TimelineGaps> gaps(contents_.threads.size(), TimelineGaps(static_cast<std::int64_t>(period_ns)));
     std::vector<TimedCount> batch;
+    const auto add = [&](const TimedCount& whole) {
+        TimedCount& count = batch.emplace_back(whole);
+        const bool inside = count.begin_ns >= selection_.from_ns && count.end_ns < selection_.to_ns;
+        if (!inside && !cut_to_window(count)) return batch.pop_back();
+        count.weight = rescale(count.weight);
+    };
     reader_.read_timeline([&](std::span<const format::Sample> samples) {
-        batch.resize(std::max(batch.size(), samples.size()));
-        auto next = batch.begin();
+        batch.clear();
         for (const format::Sample& sample : samples) {
-            if (!is_chosen(sample)) continue;
-            describe(sample, principal_pid, *next);
-            next->end_ns = start_ns_ + sample.time_ns;
-            next->begin_ns = next->end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
-            const bool inside = next->begin_ns >= selection_.from_ns && next->end_ns < selection_.to_ns;
-            if (!inside && !cut_to_window(*next)) continue;
-            next->weight = rescale(next->weight);
-            ++next;
+            TimedCount count;
+            describe(sample, principal_pid, count);
+            count.end_ns = start_ns_ + sample.time_ns;
+            count.begin_ns = count.end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
+            gaps[sample.thread].place(count, [&](const TimedCount& piece) {
+                if (is_chosen(sample)) add(piece);
+            });
         }
-        visit({batch.begin(), next});
+        visit(batch);
     });
 }
 

@@ -55,6 +55,7 @@ std::string with_folded_names(std::string_view stack) {
 std::string_view add_folded_line(std::string_view line, FoldedStacks& stacks) {
     line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
     if (line.empty()) return {};
+    if (line.find('\r') != std::string_view::npos) return "has a carriage return inside; lines must end in LF or CR LF";
     const auto parts = split_count(line);
     if (!parts) return "does not end in a space and a whole number";
     const auto [stack, count] = *parts;

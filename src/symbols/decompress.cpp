@@ -3,6 +3,11 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#ifdef MPISAMPLE_HAS_LIBDEFLATE
+#include <libdeflate.h>
+#endif
+
+#include <memory>
 
 #include "mpisample/base/byte_reader.hpp"
 #include "mpisample/base/error.hpp"
@@ -36,6 +41,19 @@ CompressedStream stream_of(const elf::Section& section) {
     return stream;
 }
 
+/// libc's debug file is inflated for nearly every run, and libdeflate does that in well under half of zlib's time.
+bool inflate_exactly(base::Bytes stream, std::span<std::uint8_t> contents) {
+#ifdef MPISAMPLE_HAS_LIBDEFLATE
+    const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    return state && libdeflate_zlib_decompress(state.get(), stream.data(), stream.size(), contents.data(),
+                                               contents.size(), nullptr) == LIBDEFLATE_SUCCESS;
+#else
+    uLongf size = contents.size();
+    return uncompress(contents.data(), &size, stream.data(), stream.size()) == Z_OK && size == contents.size();
+#endif
+}
+
 }  // namespace
 
 bool is_compressed(const elf::Section& section) {
@@ -54,10 +72,7 @@ bool decompress(const elf::Section& section, std::span<std::uint8_t> contents) {
     if (stream.method == zstd_compression)
         return ZSTD_decompress(contents.data(), contents.size(), stream.bytes.data(), stream.bytes.size()) ==
                contents.size();
-    uLongf size = contents.size();
-    return stream.method == ELFCOMPRESS_ZLIB &&
-           uncompress(contents.data(), &size, stream.bytes.data(), stream.bytes.size()) == Z_OK &&
-           size == contents.size();
+    return stream.method == ELFCOMPRESS_ZLIB && inflate_exactly(stream.bytes, contents);
 }
 
 std::vector<std::uint8_t> decompress_xz(base::Bytes stream) {

@@ -1,9 +1,11 @@
-// Usage: late_rank compute|sleep|alltoall|reduce SECONDS
-// With the first two, the last rank arrives that much later at an MPI_Allreduce. The others keep all ranks busy alike.
+// Usage: late_rank compute|sleep|both|alltoall|reduce|finalize SECONDS
+// With the first three, the last rank arrives that much later at an MPI_Allreduce. The next two keep all ranks busy
+// alike. With the last, it is late for MPI_Finalize.
 
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "now.h"
 
@@ -24,6 +26,14 @@ __attribute__((noinline)) void extra_work(double seconds) {
 __attribute__((noinline)) void extra_sleep(double seconds) {
     const struct timespec span = {(time_t)seconds, (long)(seconds * 1e9) % 1000000000};
     sink += nanosleep(&span, NULL);
+}
+
+__attribute__((noinline)) void extra_both(double seconds) {
+    const double end = now() + seconds;
+    sink += usleep((useconds_t)(seconds * 1e6 * 2 / 3));
+    while (now() < end) {
+        for (int i = 0; i < 20000; ++i) sink += 3;
+    }
 }
 
 __attribute__((noinline)) void exchange(int reduces, int ranks, double seconds) {
@@ -52,17 +62,21 @@ int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    const int is_last = rank == ranks - 1;
     const char* mode = argv[1];
     const double seconds = strtod(argv[2], NULL);
 
     MPI_Barrier(MPI_COMM_WORLD);
     if (strcmp(mode, "alltoall") == 0 || strcmp(mode, "reduce") == 0) {
         exchange(strcmp(mode, "reduce") == 0, ranks, seconds);
-    } else {
+    } else if (strcmp(mode, "both") == 0) {
+        if (is_last) extra_both(seconds);
+    } else if (strcmp(mode, "finalize") != 0) {
         common_work(0.1);
-        if (rank == ranks - 1) (strcmp(mode, "sleep") == 0 ? extra_sleep : extra_work)(seconds);
+        if (is_last) (strcmp(mode, "sleep") == 0 ? extra_sleep : extra_work)(seconds);
     }
     MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (is_last && strcmp(mode, "finalize") == 0) extra_work(seconds);
     MPI_Finalize();
     return 0;
 }

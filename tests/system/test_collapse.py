@@ -113,7 +113,8 @@ def test_folded_files_of_other_tools_are_merged():
     Path("a").write_bytes(b"p;f 1\r\n\np;f (lib+0x1) 2\np;g\xff 4")
     assert collapse("a", "-", stdin_text="p;f 10\n").text == "p;f (lib+0x1) 2\np;f 11\np;g\\xff 4\n"
     assert "needs sample files" in refusal("a", "--ranks", "0", status=2)
-    for text, fault in [("p;f 1\nhello\n", "line 2"), ("p;f 1 2\n", "two counts"), (f"f {2**63}\n" * 2, "64 bits")]:
+    for text, fault in [("p;f 1\nhello\n", "line 2"), ("p;f 1 2\n", "two counts"), ("f 1\rg 2\r", "carriage"),
+                        (f"f {2**63}\n" * 2, "64 bits")]:
         Path("bad").write_text(text)
         assert fault in refusal("bad")
 

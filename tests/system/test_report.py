@@ -1,5 +1,6 @@
 """mpisample-report's tables, and the collapser's views and blame, on real MPIs."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -33,6 +34,19 @@ def test_a_late_rank_is_found_and_blamed(late, mpi, mode, function):
     assert (site["caller"], Path(site["file"]).name, site["max_rank"]) == ("main", "late_rank.c", 0)
     blame = collapse("--blame", late(mpi, mode))
     assert blame.count(function) >= 0.85 * blame.total
+
+
+@pytest.mark.parametrize("mpi", DEBIAN_MPIS)
+def test_a_rank_that_is_late_for_finalize_is_blamed(late, mpi):
+    summary = report_json("summary", late(mpi, "finalize"))
+    assert summary["stragglers"] == [1] and "extra_work" in summary["verdict"]
+    assert collapse("--blame", late(mpi, "finalize")).count("extra_work") > 900
+
+
+def test_the_verdict_does_not_count_running_as_blocked(late):
+    verdict = report_json("summary", late(MPICH, "both"))["verdict"]
+    share = re.search(r"([0-9.]+)% of it while it was blocked in extra_both", verdict)
+    assert share and 50 < float(share[1]) < 85, verdict
 
 
 @pytest.mark.parametrize("mpi", DEBIAN_MPIS)

@@ -4,6 +4,7 @@
 //
 // The run is looked at once in each sampling period. If W ranks wait at that instant and B work, each of the B is
 // charged W / B periods, to the stack that it has then. A rank has one state at a time, so it never blames itself.
+// A rank in MPI_Finalize waits for as long as another has yet to get there.
 
 #include <cstdint>
 #include <vector>
@@ -40,12 +41,13 @@ public:
     void tell_unexplained() const;
 
 private:
-    enum class Part : std::uint8_t { none, waits, works };
+    enum class Part : std::uint8_t { none, waits, finalizes, works };
     Part part_of(std::size_t index, const TimedCount& sample) const;
     std::size_t instants_before(std::int64_t time_ns) const;
 
     const MpiStacks& mpi_;
     std::vector<RankTimes> times_;
+    std::vector<std::int64_t> finalize_ns_;  ///< When each rank came to MPI_Finalize.
     TimeSpan span_;
     std::int64_t step_ns_ = 1;
     std::vector<double> charged_before_;  ///< For each instant, what a rank that had always worked would owe by then.

@@ -24,6 +24,7 @@ struct RankTimes {
     StateWeights states{};
     std::uint64_t preempted = 0;               ///< Part of `states`: ready to run, but without a CPU.
     std::uint64_t start_and_end = 0;           ///< Part of State::mpi_other: MPI_Init and MPI_Finalize.
+    std::uint64_t finalizing = 0;              ///< Part of `start_and_end`. It holds the wait for the last rank.
     std::optional<format::ThreadId> stand_in;  ///< The thread that calls MPI, where the main thread only sleeps.
 
     /// Whether the count is of the thread that stands for the rank.
@@ -31,6 +32,8 @@ struct RankTimes {
         return stand_in ? count.thread == *stand_in : count.main_thread && count.principal;
     }
 };
+
+bool is_in_finalize(const MpiStacks& mpi, StackId stack);
 
 /// From RankReader::counts().
 RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts);

@@ -14,6 +14,12 @@ inline bool is_mangled(std::string_view name) {
     return name.starts_with("_Z");
 }
 
+/// `std::sort<...>(int*, int*)`, for places where the whole name would not fit. Any other text stays as it is.
+std::string without_template_arguments(std::string_view name);
+
+/// Whether a display name is that of a function of the C++ library, whose templates are compiled into the program.
+bool is_in_standard_library(std::string_view name);
+
 /// Whether `a` is the better of two symbols for one function: `MPI_Send` before `PMPI_Send`, `malloc` before
 /// `__libc_malloc`. This is a strict total order.
 bool is_better_alias(std::string_view a, std::string_view b);

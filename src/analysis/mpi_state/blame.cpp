@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <limits>
 #include <unordered_map>
 
 #include "mpisample/base/error.hpp"
@@ -16,7 +17,7 @@ namespace {
 constexpr std::int64_t most_instants = 1 << 22;
 
 struct RanksAtInstant {
-    std::atomic<std::uint32_t> waiting{0}, working{0};
+    std::atomic<std::uint32_t> waiting{0}, finalizing{0}, working{0};
 };
 
 struct ChargedStack {
@@ -48,7 +49,10 @@ TimeSpan time_span(const Profile& profile) {
 }
 
 Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes> times)
-    : mpi_(mpi), times_(std::move(times)), span_(time_span(profile)) {
+    : mpi_(mpi),
+      times_(std::move(times)),
+      finalize_ns_(times_.size(), std::numeric_limits<std::int64_t>::max()),
+      span_(time_span(profile)) {
     const format::Header& header = profile.run.header;
     if (!header.event_is_time) {
         throw base::Error(fmt::format("blame needs samples of time, and this run counted {}; record it without --event",
@@ -63,7 +67,11 @@ Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes
             for (const TimedCount& sample : samples) {
                 const Part part = part_of(index, sample);
                 if (part == Part::none) continue;
-                const auto counter = part == Part::waits ? &RanksAtInstant::waiting : &RanksAtInstant::working;
+                auto counter = part == Part::waits ? &RanksAtInstant::waiting : &RanksAtInstant::working;
+                if (part == Part::finalizes) {
+                    counter = &RanksAtInstant::finalizing;
+                    finalize_ns_[index] = std::min(finalize_ns_[index], sample.end_ns);
+                }
                 for (auto at = instants_before(sample.begin_ns), end = instants_before(sample.end_ns); at < end; ++at) {
                     (instants[at].*counter).fetch_add(1, std::memory_order_relaxed);
                 }
@@ -75,7 +83,7 @@ Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes
     double waiting = 0, unexplained = 0;
     charged_before_ = {0};
     for (const RanksAtInstant& ranks : instants) {
-        const double periods = periods_per_step * ranks.waiting;
+        const double periods = periods_per_step * (ranks.waiting + (ranks.working == 0 ? 0 : ranks.finalizing.load()));
         waiting += periods;
         if (ranks.working == 0) unexplained += periods;
         charged_before_.push_back(charged_before_.back() + (ranks.working == 0 ? 0 : periods / ranks.working));
@@ -88,8 +96,10 @@ Blame::Part Blame::part_of(std::size_t index, const TimedCount& sample) const {
     if (!times_[index].follows(sample)) return Part::none;
     const State state = mpi_.state(sample);
     if (state == State::mpi_wait) return Part::waits;
+    if (is_in_finalize(mpi_, sample.stack)) return Part::finalizes;
     // Unknown time may itself be waiting, and nobody waits for a rank that has reached its end.
-    return state == State::unknown || mpi_.role(sample.stack) == CallRole::shut_down ? Part::none : Part::works;
+    const bool has_ended = mpi_.role(sample.stack) == CallRole::shut_down || sample.end_ns > finalize_ns_[index];
+    return state == State::unknown || has_ended ? Part::none : Part::works;
 }
 
 std::size_t Blame::instants_before(std::int64_t time_ns) const {

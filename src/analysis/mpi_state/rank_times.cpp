@@ -16,6 +16,7 @@ RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
         times.states.of(mpi.state(count)) += count.weight;
         if (count.kind == SampleKind::preempted) times.preempted += count.weight;
         if (!communicates(mpi.role(count.stack))) times.start_and_end += count.weight;
+        if (is_in_finalize(mpi, count.stack)) times.finalizing += count.weight;
     }
     return times;
 }
@@ -47,6 +48,10 @@ std::uint64_t StateWeights::in_mpi() const {
 
 void StateWeights::operator+=(const StateWeights& other) {
     std::ranges::transform(*this, other, begin(), std::plus<>{});
+}
+
+bool is_in_finalize(const MpiStacks& mpi, StackId stack) {
+    return mpi.role(stack) == CallRole::shut_down && mpi.call(stack).starts_with("MPI_Finalize");
 }
 
 RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts) {

@@ -35,6 +35,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_transfer, "mca_pml_ob1_send_request_start_* mca_pml_ob1_send_request_schedule* mca_pml_ob1_send_inline"},
     {State::mpi_wait,     "opal_progress* ompi_request_default_wait* ompi_request_default_test* ompi_request_wait_*"},
     {State::mpi_wait,     "*sync_wait_* *_component_progress mca_btl_*_component+0x110 opal_condition_wait"},
+    {State::mpi_wait,     "mca_pml_ob1_send mca_pml_ob1_recv mca_pml_ob1_mrecv mca_pml_ob1_probe mca_pml_ob1_mprobe"},
 
     // MPICH and its family: Intel MPI, MVAPICH, Cray MPICH
     {State::mpi_reduce,   "MPIR_Reduce_local* MPIR_SUM* MPIR_PROD* MPIR_MAX* MPIR_MIN* MPIR_[LB]AND* MPIR_[LB]OR*"},

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "mpisample/analysis/summary.hpp"
+#include "mpisample/symbols/spelling.hpp"
 #include "spreads.hpp"
 
 namespace mpisample::analysis {
@@ -27,7 +28,8 @@ std::uint64_t quartile(const std::vector<RankTimes>& ranks, bool upper, Measure 
 class StragglerTest {
 public:
     explicit StragglerTest(const std::vector<RankTimes>& ranks)
-        : usual_wait_(quartile(ranks, true, waiting)),
+        : shortest_finalize_(std::ranges::min(ranks, {}, &RankTimes::finalizing).finalizing),
+          usual_wait_(quartile(ranks, true, [this](const RankTimes& rank) { return waiting(rank); })),
           usual_work_(quartile(ranks, false, work)),
           notable_(std::max(notable_samples, quartile(ranks, true, working_life) / notable_part)) {}
 
@@ -40,11 +42,15 @@ public:
     bool made_others_wait(std::uint64_t caused, std::size_t suspects) const { return caused * suspects >= notable_; }
 
 private:
-    static std::uint64_t waiting(const RankTimes& rank) { return rank.states.of(State::mpi_wait); }
+    /// MPI_Finalize takes every rank some time. What it takes beyond that is waiting for the last rank.
+    std::uint64_t waiting(const RankTimes& rank) const {
+        return rank.states.of(State::mpi_wait) + rank.finalizing - shortest_finalize_;
+    }
+
     static std::uint64_t work(const RankTimes& rank) { return rank.states.total() - rank.states.in_mpi(); }
     static std::uint64_t working_life(const RankTimes& rank) { return rank.states.total() - rank.start_and_end; }
 
-    std::uint64_t usual_wait_, usual_work_, notable_;
+    std::uint64_t shortest_finalize_, usual_wait_, usual_work_, notable_;
 };
 
 /// A blamed stack in the program's own terms: its functions, outermost first, and last the MPI call if it is in one.
@@ -59,7 +65,10 @@ struct BlamedPath {
 };
 
 std::vector<BlamedPath> blamed_paths(const Profile& profile, const MpiStacks& mpi, const BlameByStack& blame) {
-    const std::vector<bool> runtime = runtime_frames(profile);
+    std::vector<bool> runtime = runtime_frames(profile);
+    for (FrameId frame = 0; frame < runtime.size(); ++frame) {
+        if (symbols::is_in_standard_library(profile.frames[frame].name)) runtime[frame] = true;
+    }
     std::vector<BlamedPath> paths;
     for (const auto& [key, weight] : blame) {
         const auto [stack, kind] = key;
@@ -117,8 +126,9 @@ BlamedCode find_culprit(const std::vector<BlamedPath>& all) {
     for (const auto* outer : {"", "_start", "main", "MAIN__"}) {
         if (culprit.function == outer) return innermost_code(all).front();
     }
-    culprit.weight = weight_of_paths(paths);
-    culprit.blocked = 2 * weight_of_paths(paths, true) > culprit.weight;
+    const std::uint64_t blocked = weight_of_paths(paths, true), running = weight_of_paths(paths) - blocked;
+    culprit.blocked = blocked > running;
+    culprit.weight = std::max(blocked, running);
     return culprit;
 }
 

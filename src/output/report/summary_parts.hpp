@@ -18,6 +18,9 @@ struct KeyedTable {
 /// UTF-8 text of about this many bytes at most, with `...` where it was cut.
 std::string cut_short(std::string text, std::size_t longest);
 
+/// A long C++ name loses its template arguments.
+std::string abbreviated(const std::string& name);
+
 std::string command_of(const analysis::Profile& profile);
 double longest_elapsed_s(const analysis::Profile& profile);
 
@@ -38,7 +41,8 @@ Table rank_table(const analysis::Profile& profile, const analysis::Summary& summ
 /// All tables but that of the ranks, with all their rows.
 std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const analysis::Summary& summary);
 
-/// The tables that have rows, cut to `top` rows each. The first, of the states, lacks only those without time.
+/// The tables that have rows, cut to `top` rows each and with abbreviated names. The first, of the states, lacks only
+/// those without time.
 std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top);
 
 }  // namespace mpisample::output

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "mpisample/output/folded.hpp"
+#include "mpisample/symbols/spelling.hpp"
 #include "summary_parts.hpp"
 
 namespace mpisample::output {
@@ -18,8 +19,9 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string culprit_phrase(const analysis::BlamedCode& code) {
-    const std::string caller = code.caller.empty() ? "" : ", called from " + cut_short(printable(code.caller), 100);
-    return (code.blocked ? "blocked in " : "running ") + cut_short(printable(code.function), 100) + caller;
+    const std::string caller =
+        code.caller.empty() ? "" : ", called from " + cut_short(printable(abbreviated(code.caller)), 100);
+    return (code.blocked ? "blocked in " : "running ") + cut_short(printable(abbreviated(code.function)), 100) + caller;
 }
 
 /// "Ranks 3, 7 and 9", with their host if they share one and others run elsewhere.
@@ -99,6 +101,11 @@ std::string cut_short(std::string text, std::size_t longest) {
     return text.substr(0, longest) + "...";
 }
 
+std::string abbreviated(const std::string& name) {
+    constexpr std::size_t longest_whole_name = 60;
+    return name.size() <= longest_whole_name ? name : symbols::without_template_arguments(name);
+}
+
 std::string command_of(const analysis::Profile& profile) {
     std::string command;
     for (const std::string& word : profile.run.header.command) command += (command.empty() ? "" : " ") + word;
@@ -128,7 +135,8 @@ std::string run_facts(const analysis::Profile& profile) {
 std::string sample_facts(const analysis::Profile& profile) {
     const analysis::Quality& quality = profile.quality;
     const auto part = [&](std::uint64_t count, std::string_view what) {
-        const std::string share = count == 0 ? "" : " (" + format_share(share_of(count, quality.total)) + ')';
+        const std::string share =
+            count == 0 ? "" : " (" + format_share(std::max(0.001, share_of(count, quality.total))) + ')';
         return fmt::format("{} {}{}", count, what, share);
     };
     return fmt::format("{}, {}, {}", counted(quality.total, "sample"), part(quality.lost, "lost"),
@@ -148,10 +156,10 @@ std::vector<std::string> caveats(const analysis::Profile& profile, const analysi
         std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.stand_in.has_value(); });
     std::vector<std::string> texts;
     if (const double share = preempted_share(summary); share >= notable_share) {
-        texts.push_back(
-            fmt::format("Ranks lacked a CPU for {} of the time, which counts as what they were doing. "
-                        "Check for other load, and the binding to cores.",
-                        format_share(share)));
+        texts.push_back(fmt::format(
+            "Ranks lacked a CPU for {} of the time, which counts as what they were last seen doing and may hide "
+            "short waits. Check for other load, and the binding to cores.",
+            format_share(share)));
     }
     if (const double share = share_of(totals.of(analysis::State::unknown), totals.total()); share >= notable_share) {
         texts.push_back(

@@ -167,6 +167,11 @@ std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top) 
         } else {
             keep_top(table, top);
         }
+        for (auto& row : table.rows) {
+            for (Cell& cell : row) {
+                if (auto* text = std::get_if<std::string>(&cell)) *text = abbreviated(*text);
+            }
+        }
         if (!table.rows.empty()) result.push_back(std::move(table));
     }
     return result;

@@ -85,6 +85,23 @@ Weights weights_of(const Profile& profile) {
     return weights_of(profile, profile.counts);
 }
 
+TEST_CASE("time without a CPU is moved into the gaps between a thread's samples") {
+    const Folder folder;
+    folder.add(Folder::header(0), [](format::Writer& writer) {
+        for (const std::int64_t end : {1, 6, 7, 12, 13}) {
+            writer.add_sample({end * ms, 0, at(writer, 1), format::no_region, SampleKind::running, 1});
+        }
+        writer.add_sample({13 * ms, 0, at(writer, 1), format::no_region, SampleKind::preempted, 8});
+    });
+    for (std::int64_t from = 0; from < 13; ++from) {
+        Selection selection;
+        selection.from_ns = from * ms + ms / 2;
+        std::uint64_t weight = 0;
+        for (const Count& count : folder.load(selection).counts) weight += count.weight;
+        CHECK(weight == static_cast<std::uint64_t>(13 - from));
+    }
+}
+
 TEST_CASE("each kind of time is spelled, and --time and --threads choose among them") {
     const Folder folder;
     folder.add(Folder::header(0), [](format::Writer& writer) {

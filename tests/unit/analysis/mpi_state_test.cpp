@@ -59,6 +59,7 @@ TEST_CASE("the innermost frame with a rule gives the state") {
     CHECK(state_of("main;libc.so.6!memcpy") == "compute");
     CHECK(state_of("main;libmpi.so.40!MPI_Allreduce;something_new") == "mpi_other");
     CHECK(state_of(polling) == "mpi_wait");
+    CHECK(state_of("main;libmpi.so.40!MPI_Ssend;mca_pml_ob1.so!mca_pml_ob1_send") == "mpi_wait");
     CHECK(state_of(polling + ";something_new") == "mpi_wait");
     CHECK(state_of(polling + ";libc.so.6!__memmove_avx_unaligned_erms") == "mpi_transfer");
     CHECK(state_of(polling + ";libc.so.6!process_vm_readv", SampleKind::system) == "mpi_transfer");

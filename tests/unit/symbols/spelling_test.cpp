@@ -45,3 +45,24 @@ TEST_CASE("the alias that programmers know wins") {
     }));
     CHECK(*std::min_element(names.rbegin(), names.rend(), is_better_alias) == names[0]);
 }
+
+TEST_CASE("template arguments are left out, and other angles stay") {
+    using mpisample::symbols::without_template_arguments;
+    CHECK(without_template_arguments("void f<a<b>, g()::<lambda(int)> >(v<int>&)") == "void f<...>(v<...>&)");
+    CHECK(without_template_arguments("grid<3>::operator<<(int)") == "grid<...>::operator<<(int)");
+    for (const char* name : {"p::operator->()", "f()::<lambda(int)>::operator()", "a < b", "a > b"}) {
+        CHECK(without_template_arguments(name) == name);
+    }
+}
+
+TEST_CASE("the C++ library is known by a function's scope, and not by its types") {
+    using mpisample::symbols::is_in_standard_library;
+    for (const char* name : {"void std::sort<app::cell*>(app::cell*, app::cell*)", "std::vector<int, a>::operator[]",
+                             "app::cell& std::get<0ul, app::cell>(int)", "bool std::operator< <int>(a, a)"}) {
+        CHECK(is_in_standard_library(name));
+    }
+    for (const char* name : {"std::vector<int> app::load<int>(std::string)", "app::f(std::string)", "std_dev",
+                             "std::ostream& operator<< <int>(std::ostream&, a<int>)"}) {
+        CHECK_FALSE(is_in_standard_library(name));
+    }
+}

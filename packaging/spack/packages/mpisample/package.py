@@ -28,6 +28,7 @@ class Mpisample(CMakePackage):
     depends_on("elfutils")
     depends_on("elfutils+debuginfod", when="+debuginfod")
     depends_on("fmt@9:")
+    depends_on("libdeflate")
     depends_on("libpfm4")
     depends_on("otf2@3:", when="+otf2")
     depends_on("xz")
