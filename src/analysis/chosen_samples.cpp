@@ -156,24 +156,36 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
     Rescaler rescale(contents_.header.period, run_period_);
     std::vector<TimelineGaps> gaps(contents_.threads.size(), TimelineGaps(static_cast<std::int64_t>(period_ns)));
     std::vector<TimedCount> batch;
-    const auto add = [&](const TimedCount& whole) {
-        TimedCount& count = batch.emplace_back(whole);
+    const auto fit = [&](TimedCount& count) {
         const bool inside = count.begin_ns >= selection_.from_ns && count.end_ns < selection_.to_ns;
-        if (!inside && !cut_to_window(count)) return batch.pop_back();
+        if (!inside && !cut_to_window(count)) return false;
         count.weight = rescale(count.weight);
+        return true;
     };
     reader_.read_timeline([&](std::span<const format::Sample> samples) {
-        batch.clear();
+        batch.resize(samples.size());
+        auto next = batch.begin();
         for (const format::Sample& sample : samples) {
-            TimedCount count;
-            describe(sample, principal_pid, count);
-            count.end_ns = start_ns_ + sample.time_ns;
-            count.begin_ns = count.end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
-            gaps[sample.thread].place(count, [&](const TimedCount& piece) {
-                if (is_chosen(sample)) add(piece);
-            });
+            describe(sample, principal_pid, *next);
+            next->end_ns = start_ns_ + sample.time_ns;
+            next->begin_ns = next->end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
+            TimelineGaps& own_gaps = gaps[sample.thread];
+            if (sample.kind == SampleKind::preempted) {
+                TimedCount lump = *next;
+                while (auto piece = own_gaps.take_piece(lump)) {
+                    if (!is_chosen(sample) || !fit(*piece)) continue;
+                    const auto used = next - batch.begin();
+                    batch.emplace_back();
+                    next = batch.begin() + used;
+                    *next++ = *piece;
+                }
+                if (lump.weight == 0) continue;
+                *next = lump;
+            }
+            own_gaps.cover(*next);
+            if (is_chosen(sample) && fit(*next)) ++next;
         }
-        visit(batch);
+        visit({batch.begin(), next});
     });
 }
 

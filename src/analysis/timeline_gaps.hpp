@@ -16,19 +16,7 @@ public:
     /// With a period of 0, for events other than time, nothing moves.
     explicit TimelineGaps(std::int64_t period_ns) : period_ns_(period_ns) {}
 
-    /// Takes the thread's samples in order, and visits each, or the pieces that it becomes.
-    template <typename Visit>
-    void place(TimedCount& sample, Visit visit) {
-        if (period_ns_ <= 0) return visit(sample);
-        if (sample.kind == SampleKind::preempted) {
-            while (const auto piece = take_piece(sample)) visit(*piece);
-            if (sample.weight == 0) return;
-        }
-        cover(sample);
-        visit(sample);
-    }
-
-private:
+    /// For each sample that stays where it is, in order.
     void cover(const TimedCount& sample) {
         if (covered_ns_ && periods_in({*covered_ns_, sample.begin_ns}) > 0) {
             if (gaps_.size() == 2 * kept_gaps) gaps_.erase(gaps_.begin(), gaps_.begin() + kept_gaps);
@@ -53,6 +41,7 @@ private:
         return piece;
     }
 
+private:
     struct Gap {
         std::int64_t begin_ns, end_ns;
     };
@@ -63,7 +52,7 @@ private:
     /// Samples jitter, so three quarters of a period count as one.
     std::int64_t periods_in(Gap gap) const {
         const std::int64_t length = gap.end_ns - gap.begin_ns + period_ns_ / 4;
-        return length < period_ns_ ? 0 : length / period_ns_;
+        return length < period_ns_ || period_ns_ == 0 ? 0 : length / period_ns_;
     }
 
     std::int64_t period_ns_;
