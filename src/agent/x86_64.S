@@ -47,8 +47,14 @@ mpisample_call_on_stack:
     .size \name, . - \name
 .endm
 
+    .globl mpisample_blocking_calls_begin, mpisample_blocking_calls_end
+    .hidden mpisample_blocking_calls_begin, mpisample_blocking_calls_end
+mpisample_blocking_calls_begin:
+    int3  // Keeps the label apart from the first stub, which would otherwise have two names.
 #define BLOCKING_CALL(name) blocking_call name
 #include "mpisample/agent/blocking_calls.inc"
+mpisample_blocking_calls_end:
+    int3
 
 // For a call that comes before the agent's constructor. It keeps the argument registers.
     .type find_targets, @function

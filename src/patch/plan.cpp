@@ -55,7 +55,10 @@ private:
         if (is_chosen && !is_timed) plan_.skipped.push_back({function.begin, refusal});
 
         if (displacement.refusal != Reason::none || (!is_timed && watch == Watch::none)) return;
-        add_stub(plan_, {.function = is_timed ? 1U : 0U, .watch = watch, .is_used_by_agent = is_c_library(file_name_)},
+        add_stub(plan_,
+                 {.function = is_timed ? 1U : 0U,
+                  .watch = watch,
+                  .is_used_by_agent = may_be_used_by_agent(function, file_name_)},
                  displacement);
         plan_.watches_loader |= watch == Watch::loader;
     }

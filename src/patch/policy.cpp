@@ -47,6 +47,7 @@ bool is_reserved_in_libc(const Function& function) {
                                                         "dl*",
                                                         "exec*",
                                                         "fcntl",
+                                                        "fexecve",
                                                         "getpid",
                                                         "gettid",
                                                         "ioctl",
@@ -105,6 +106,12 @@ Reason name_refusal(const Function& function, std::string_view file_name) {
         return Reason::special_convention;
     }
     return Reason::none;
+}
+
+bool may_be_used_by_agent(const Function& function, std::string_view file_name) {
+    // The agent calls these only in the place of the program.
+    return is_c_library(file_name) && !is_named(function, {"pthread_create", "thrd_create", "posix_spawn",
+                                                           "posix_spawnp", "system", "popen", "signal", "sysv_signal"});
 }
 
 Watch watch_of(const Function& function, std::string_view file_name) {

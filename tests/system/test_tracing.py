@@ -119,6 +119,11 @@ def test_graph_is_indented_and_can_be_narrowed(loops):
     assert "no call of absent" in run(["mpisample-report", "graph", "--function", "absent"], status=1).stderr
 
 
+def test_libc_calls_that_pass_through_the_agent_are_counted(loops):
+    run(["mpisample", "--trace", "usleep", "--trace", "step_sleep", loops, "sleep", 3])
+    assert counts() == {"step_sleep": 3, "usleep": 3}
+
+
 def test_a_recursion_is_timed_once(loops):
     run(["mpisample", "--trace", "step_*", loops, "recurse", 50])
     row = functions()["step_recurse"]

@@ -17,6 +17,9 @@ extern "C" {
 // The linker defines these for each library.
 [[gnu::visibility("hidden")]] extern const char __ehdr_start[];
 [[gnu::visibility("hidden")]] extern const char __etext[];
+
+[[gnu::visibility("hidden")]] extern const char mpisample_blocking_calls_begin[];
+[[gnu::visibility("hidden")]] extern const char mpisample_blocking_calls_end[];
 }
 
 namespace mpisample::agent::patching {
@@ -141,9 +144,14 @@ std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
     WrapperLink().send(patch::Topic::too_many_call_sites);
 }
 
-bool is_in_agent(std::uintptr_t address) {
-    return address >= reinterpret_cast<std::uintptr_t>(__ehdr_start) &&
-           address < reinterpret_cast<std::uintptr_t>(__etext);
+bool is_between(std::uintptr_t address, const char* begin, const char* end) {
+    return address >= reinterpret_cast<std::uintptr_t>(begin) && address < reinterpret_cast<std::uintptr_t>(end);
+}
+
+/// The agent's stub for a blocking call only pushes rbp and passes the call on, so its caller decides.
+bool is_called_by_agent(const std::uintptr_t* return_slot) {
+    const bool is_passed_on = is_between(*return_slot, mpisample_blocking_calls_begin, mpisample_blocking_calls_end);
+    return is_between(return_slot[is_passed_on ? 2 : 0], __ehdr_start, __etext);
 }
 
 /// Gives the thunk through which the function has to be called, or 0.
@@ -174,7 +182,7 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_ent
     if (stub->watch != patch::Watch::none) [[unlikely]] {
         notice(stub->watch, slot, first_argument);
     }
-    if (stub->function == 0 || (stub->is_used_by_agent && is_in_agent(*return_slot))) return 0;
+    if (stub->function == 0 || (stub->is_used_by_agent && is_called_by_agent(return_slot))) return 0;
     return begin_call(*stub, slot, *return_slot);
 }
 
