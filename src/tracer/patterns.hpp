@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "mpisample/tracer/rules.hpp"
 
@@ -17,10 +16,6 @@ bool is_only_stars(std::string_view glob);
 
 /// A glob also matches its own text, as `operator[]` does.
 bool glob_matches(const std::string& glob, const std::string& text, bool ignore_case);
-
-/// Adds the name and its short forms: without parameters, template arguments, outer scopes, the suffix of a
-/// compiler's clone, or Fortran's last underscore.
-void add_spellings(std::string_view name, std::vector<std::string>& spellings);
 
 /// A glob with a slash is held against the path. One without may leave out `lib` and all from `.so` on.
 bool library_matches(const std::string& glob, std::string_view path, bool ignore_case);

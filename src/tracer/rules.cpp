@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "config.hpp"
+#include "mpisample/base/spellings.hpp"
 #include "mpisample/base/text.hpp"
 #include "patterns.hpp"
 
@@ -37,9 +38,10 @@ bool reaches(const Rule& rule, const Library& library) {
     return !is_only_stars(rule.function) && !(has_wildcards(rule.function) && is_language_runtime(library.path));
 }
 
-bool matches_one(const Rule& rule, const std::vector<std::string>& spellings) {
-    return std::ranges::any_of(
-        spellings, [&](const std::string& name) { return glob_matches(rule.function, name, rule.ignore_case); });
+bool matches_one(const Rule& rule, const std::vector<std::string>& spellings, bool is_fortran) {
+    return std::ranges::any_of(spellings, [&](const std::string& name) {
+        return glob_matches(rule.function, name, rule.ignore_case || is_fortran);
+    });
 }
 
 /// MPI_Send and PMPI_Send, but not MPI_SEND or MPI_COMM_DUP_FN.
@@ -72,6 +74,7 @@ Rules::Rules(const Options& options) {
 }
 
 void Rules::add(Rule rule) {
+    rule.function = base::without_spaces(rule.function);
     if (rule.scope == Scope::mpi_calls) {
         if (rule.on || is_only_stars(rule.function)) traces_mpi_calls_ = rule.on;
     } else {
@@ -100,7 +103,9 @@ bool Rules::patches_in(const Library& library) const {
 
 bool Rules::patches(const Library& library, std::span<const std::string> names) {
     std::vector<std::string> spellings;
-    for (const std::string& name : names) add_spellings(name, spellings);
+    for (const std::string& name : names) base::add_spellings(name, spellings);
+    // MPI_Send is meant for the C function alone, and not for its Fortran binding as well.
+    const bool is_fortran = !library.is_part_of_mpi && std::ranges::any_of(names, base::is_fortran_symbol);
 
     std::optional<std::size_t> last;
     const auto take = [&](std::size_t index) {
@@ -112,11 +117,11 @@ bool Rules::patches(const Library& library, std::span<const std::string> names) 
     for (const std::string& spelling : spellings) {
         for (auto [found, end] = by_lower_case_text_.equal_range(base::to_lower(spelling)); found != end; ++found) {
             const Rule& rule = rules_[found->second];
-            if (rule.ignore_case || rule.function == spelling) take(found->second);
+            if (rule.ignore_case || is_fortran || rule.function == spelling) take(found->second);
         }
     }
     for (const std::size_t index : with_wildcards_) {
-        if (is_only_stars(rules_[index].function) || matches_one(rules_[index], spellings)) take(index);
+        if (is_only_stars(rules_[index].function) || matches_one(rules_[index], spellings, is_fortran)) take(index);
     }
     const bool is_wrapped =
         traces_mpi_calls_ && library.is_part_of_mpi && std::ranges::any_of(names, is_c_binding_of_mpi);

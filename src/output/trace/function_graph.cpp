@@ -1,4 +1,5 @@
 #include "mpisample/output/function_graph.hpp"
+#include "mpisample/base/spellings.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>
@@ -128,15 +129,18 @@ private:
     const char* before_row_ = "{\"calls\": [\n  ";
 };
 
-/// A name also matches without its parameters, its place in a stripped file, and its outer scopes.
-bool is_graph_root(const std::string& glob, const std::string& name) {
-    const std::string bare = name.substr(0, name.find_first_of("(?", name.starts_with('(') ? 1 : 0));
-    const std::string word = bare.substr(0, bare.find_last_not_of(' ') + 1);
-    for (const std::string& candidate : {name, word}) {
-        if (candidate == glob || candidate == glob + "_" || fnmatch(glob.c_str(), candidate.c_str(), 0) == 0)
-            return true;
-    }
-    return word.ends_with("::" + glob);
+/// A name matches as it does for --trace, and also without its place in a stripped file.
+bool is_graph_root(const std::string& pattern, const std::string& name) {
+    std::vector<std::string> spellings;
+    base::add_spellings(name, spellings);
+    base::add_spellings(name.substr(0, std::min(name.find('?'), name.find(" ("))), spellings);
+    // Of the names with a scope, only Fortran's have no parameters.
+    const bool is_fortran =
+        base::is_fortran_symbol(name) || (name.find("::") != std::string::npos && name.find('(') == std::string::npos);
+    const std::string glob = base::without_spaces(pattern);
+    return std::ranges::any_of(spellings, [&](const std::string& spelling) {
+        return spelling == glob || fnmatch(glob.c_str(), spelling.c_str(), is_fortran ? FNM_CASEFOLD : 0) == 0;
+    });
 }
 
 class GraphWalker {

@@ -50,10 +50,24 @@ TEST_CASE("a pattern matches a function by any of its short names") {
         {"advect", "advect_"},
         {"advect", "ocean::advect"},
         {"step", "step.constprop.0"},
+        {"grid::smooth(double,int)", "grid::smooth(double, int)"},
+        {"Grid::name(char const *)", "geo::Grid::name[abi:cxx11](char const*) const"},
+        {"twice<int>", "int geo::twice<int>(int)"},
+        {"geo::twice(int)", "int geo::twice<int>(int)"},
+        {"Compute_Flux", "compute_flux_"},
     }));
     CAPTURE(pattern, name);
     CHECK(patches(from_pattern(pattern), program, name));
     CHECK_FALSE(patches(from_pattern(pattern + "x"s), program, name));
+}
+
+TEST_CASE("a pattern tells overloads apart, and letter case outside Fortran") {
+    CHECK_FALSE(patches(from_pattern("smooth(int)"), program, "grid::smooth(double, int)"));
+    CHECK_FALSE(patches(from_pattern("twice<int>"), program, "long twice<long>(long)"));
+    CHECK_FALSE(patches(from_pattern("Solve"), program, "solve"));
+    CHECK_FALSE(patches(from_pattern("MPI_Send"), libmpi, "mpi_send_"));
+    const std::string names[] = {"__ocean_MOD_advect", "ocean::advect"};
+    CHECK(from_pattern("Ocean::Adv*").patches(program, names));
 }
 
 TEST_CASE("a library may be named with or without its prefix and version") {
