@@ -24,6 +24,9 @@ struct Invocation {
 
 /// A handler's view of it. To let a wrong argument fail as it would without us, a handler follows no null pointer
 /// before run(), and asks MPI about a handle only after a run() that succeeded.
+///
+/// Keep its address out of functions that are not inlined, and out of objects that MPI gets a pointer into. Otherwise
+/// the compiler has to assume that run() changes it, and cannot fold the signature of a frequent function away.
 class Call {
 public:
     Call(const Invocation& invocation, const Abi& library) : abi(library), invocation_(invocation) {}

@@ -89,11 +89,14 @@ Volume unrooted_volume(const Call& call, const Communicator& communicator, int s
         case Collective::reduce_scatter:
         case Collective::reduce_scatter_block:
             return {sent.all(communicator.local.size()), sent.one(communicator.rank)};
-        default: return {sent.one(), sent.one()};
+        default: {
+            const std::uint64_t each_way = sent.one();
+            return {each_way, each_way};
+        }
     }
 }
 
-[[gnu::noinline]] Volume neighbor_volume(const Call& call, const Communicator& communicator) {
+[[gnu::noinline]] Volume neighbor_volume(Call call, const Communicator& communicator) {
     const Abi& abi = call.abi;
     const Handle handle = call.handle(Arg::comm);
     int topology = 0;

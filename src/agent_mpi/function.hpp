@@ -73,13 +73,13 @@ enum class Arg : std::uint8_t {
 class Signature {
 public:
     constexpr Signature(std::initializer_list<Arg> arguments) {
-        std::uint8_t place = 0;
-        for (const Arg argument : arguments) places_[static_cast<std::size_t>(argument)] = ++place;
+        for (const Arg argument : arguments) places_[static_cast<std::size_t>(argument)] = ++size_;
         share(Arg::recv_count, Arg::count);
         share(Arg::recv_type, Arg::type);
         share(Arg::recv_tag, Arg::tag);
     }
 
+    constexpr std::size_t size() const { return size_; }
     constexpr bool has(Arg argument) const { return places_[static_cast<std::size_t>(argument)] != 0; }
     constexpr std::size_t position(Arg argument) const { return places_[static_cast<std::size_t>(argument)] - 1U; }
 
@@ -89,6 +89,7 @@ private:
         if (!has(receiving)) places_[static_cast<std::size_t>(receiving)] = places_[static_cast<std::size_t>(general)];
     }
 
+    std::uint8_t size_ = 0;
     std::uint8_t places_[static_cast<std::size_t>(Arg::level) + 1] = {};  ///< Counted from 1; 0 is absent.
 };
 

@@ -1,6 +1,5 @@
 #include "handlers.hpp"
 
-#include "function_table.hpp"
 #include "members.hpp"
 #include "shared_state.hpp"
 
@@ -67,6 +66,8 @@ void run_handler(Call& call) {
     }
 }
 
+}  // namespace
+
 Result observe_any(const Function& function, void* target, Word* arguments, Invoker invoke, tracing::Call traced) {
     if (function.role == Role::control) {
         apply_control_level(static_cast<int>(arguments[function.signature.position(Arg::level)]));
@@ -76,30 +77,6 @@ Result observe_any(const Function& function, void* target, Word* arguments, Invo
     Call call({function, target, arguments, invoke, traced}, *abi);
     run_handler(call);
     return call.result();
-}
-
-/// The same, compiled for one function: its signature folds away, and its events stay in registers.
-template <std::size_t index>
-[[gnu::flatten]] Result observe_one(const Function& /*function*/, void* target, Word* arguments, Invoker invoke,
-                                    tracing::Call traced) {
-    return observe_any(functions[index], target, arguments, invoke, traced);
-}
-
-template <std::size_t... frequent>
-Observer observer_among(std::size_t function) {
-    Observer found = observe_any;
-    ((found = function == frequent ? observe_one<frequent> : found), ...);
-    return found;
-}
-
-}  // namespace
-
-Observer observer_for(std::size_t function) {
-    return observer_among<function_index("MPI_Send"), function_index("MPI_Recv"), function_index("MPI_Isend"),
-                          function_index("MPI_Irecv"), function_index("MPI_Sendrecv"), function_index("MPI_Iprobe"),
-                          function_index("MPI_Test"), function_index("MPI_Wait"), function_index("MPI_Waitall"),
-                          function_index("MPI_Barrier"), function_index("MPI_Bcast"), function_index("MPI_Allreduce")>(
-        function);
 }
 
 }  // namespace mpisample::agent_mpi

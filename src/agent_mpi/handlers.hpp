@@ -7,9 +7,7 @@
 namespace mpisample::agent_mpi {
 
 /// Runs a call through the handler of its role, or bare if the MPI is of no known family.
-using Observer = Result (*)(const Function& function, void* target, Word* arguments, Invoker invoke,
-                            tracing::Call traced);
-Observer observer_for(std::size_t function);
+Result observe_any(const Function& function, void* target, Word* arguments, Invoker invoke, tracing::Call traced);
 
 /// These must be seen even within another call, or a reused handle would be taken for the old object.
 constexpr bool frees_a_handle(Role role) {

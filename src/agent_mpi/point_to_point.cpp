@@ -16,8 +16,11 @@ constinit HandleTable<ProbedMessage> probed_messages;
 /// Runs a call that may receive, with a status of ours if the program wants none.
 class Reception {
 public:
-    explicit Reception(Call& call) : call_(call) {
-        if (call.ignores_status()) call.replace_status(&space_);
+    Reception(Call& call, StatusSpace& space) : call_(call) {
+        if (call.ignores_status()) {
+            space = {};
+            call.replace_status(&space);
+        }
         damaged_ = !call.run();
     }
 
@@ -37,7 +40,6 @@ public:
 
 private:
     Call& call_;
-    StatusSpace space_ = {};
     bool damaged_;
 };
 
@@ -86,7 +88,8 @@ ProbedMessage take_probed_message(Handle handle, std::uint64_t before_call) {
 }  // namespace
 
 void on_transfer(Call& call) {
-    const Reception reception(call);
+    StatusSpace space;
+    const Reception reception(call, space);
     if (!reception.happened()) return;
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
@@ -109,7 +112,8 @@ void on_transfer(Call& call) {
 }
 
 void on_probe(Call& call) {
-    const Reception reception(call);
+    StatusSpace space;
+    const Reception reception(call, space);
     if (!reception.happened() || call.found_nothing() || !names_peer(call, Arg::source)) return;
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
@@ -124,7 +128,8 @@ void on_probe(Call& call) {
 void on_receive_probed(Call& call) {
     const Handle handle = call.handle_behind(Arg::message);
     const std::uint64_t before_call = Serial::latest();
-    const Reception reception(call);
+    StatusSpace space;
+    const Reception reception(call, space);
     if (!reception.happened()) return;
     auto [event, communicator] = take_probed_message(handle, before_call);
     if (communicator == nullptr) return;

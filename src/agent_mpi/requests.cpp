@@ -2,8 +2,6 @@
 
 #include "requests.hpp"
 
-#include <cstring>
-
 #include "array.hpp"
 #include "handle_table.hpp"
 #include "handlers.hpp"
@@ -70,10 +68,17 @@ void record_completion(const Call& call, const Request& request, Status status, 
     record(call, *request.communicator, arrival(*request.communicator, posted, status, inexact));
 }
 
+using Handles = Array<Handle, requests_on_stack>;
+using Statuses = Array<StatusSpace, requests_on_stack>;
+
 /// One call of the MPI_Wait and MPI_Test families.
 class Completion {
 public:
-    explicit Completion(Call& call) : call_(call), count_(call.has(Arg::count) ? call.integer(Arg::count) : 1) {}
+    Completion(Call& call, Handles& handles, Statuses& statuses)
+        : call_(call),
+          handles_(handles),
+          statuses_(statuses),
+          count_(call.has(Arg::count) ? call.integer(Arg::count) : 1) {}
 
     /// MPI overwrites the handles, and only a status says what has arrived.
     bool prepare() {
@@ -82,7 +87,7 @@ public:
         if (!call_.ignores_status()) return true;
         const std::size_t statuses = finishes_one() ? 1 : count_;
         if (!statuses_.allocate(statuses)) return false;
-        std::memset(statuses_.data(), 0, statuses * sizeof(StatusSpace));
+        for (std::size_t i = 0; i < statuses; ++i) statuses_[i] = {};
         call_.replace_status(statuses_.data());
         return true;
     }
@@ -112,11 +117,11 @@ private:
     }
 
     Call& call_;
+    Handles& handles_;
+    Statuses& statuses_;
     int count_;
     int error_class_ = 0;
     std::uint64_t before_call_ = Serial::latest();
-    Array<Handle, requests_on_stack> handles_;
-    Array<StatusSpace, requests_on_stack> statuses_;
 };
 
 void start_request(const Call& call, Handle handle) {
@@ -144,11 +149,9 @@ void post(const Call& call, Communicator& communicator, Event event) {
     // MPI_Imrecv carries on the serial of its probe, which is too old to tell the uses of a handle apart.
     const std::uint64_t stamp = call.has(Arg::message) ? Serial::next() : event.serial;
     const TableLock lock;
-    Request* const request = requests.add(handle, {});
-    if (request == nullptr) return;
     const bool vague = event.has(flag::partitioned) || (call.has(Arg::dest) && call.has(Arg::source));
-    *request = {event, &communicator, stamp, persistent, !persistent, vague};
-    communicator.retain();
+    if (requests.add(handle, {event, &communicator, stamp, persistent, !persistent, vague}) != nullptr)
+        communicator.retain();
 }
 
 Event arrival(const Communicator& communicator, Event posted, const Status& status, bool damaged) {
@@ -171,7 +174,9 @@ void on_start(Call& call) {
 }
 
 void on_complete(Call& call) {
-    Completion completion(call);
+    Handles handles;
+    Statuses statuses;
+    Completion completion(call, handles, statuses);
     const bool prepared = completion.prepare();
     const bool succeeded = call.run();
     if (!prepared) return;

@@ -5,6 +5,8 @@
 
 #include <unwind.h>
 
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace mpisample::agent_mpi {
@@ -28,6 +30,12 @@ struct Symbol {
     const char* name() const { return reinterpret_cast<const char*>(this + 1); }
 };
 
+constexpr std::size_t most_arguments = 16;
+constexpr std::size_t few_arguments = 7;
+
+/// Takes the arguments that come in registers, as if the program had called it.
+using DirectEntry = Result (*)(Word, Word, Word, Word, Word, Word);
+
 #pragma GCC visibility push(hidden)
 extern "C" {
 
@@ -35,13 +43,17 @@ extern "C" {
 void mpisample_mpi_entries_begin();
 void mpisample_mpi_entries_end();
 
-/// Every entry point calls this. `return_slot` holds the caller's return address.
+/// By symbol. An entry point jumps there, unless it is null.
+extern std::atomic<DirectEntry> mpisample_mpi_direct_entries[];
+
+/// Every other entry point calls this. `return_slot` holds the caller's return address.
 Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word* return_slot);
 
 Result mpisample_mpi_invoke(void* target, const Word* arguments);
 
 /// The same, but an exception that passes through calls mpisample_mpi_personality(), which needs no C++ runtime.
 Result mpisample_mpi_invoke_outermost(void* target, const Word* arguments);
+Result mpisample_mpi_invoke_outermost_with_few(void* target, const Word* arguments);
 _Unwind_Reason_Code mpisample_mpi_personality(int version, _Unwind_Action actions);
 
 /// The stack pointer that a longjmp to this buffer restores.

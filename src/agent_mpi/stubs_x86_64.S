@@ -38,9 +38,15 @@ internal mpisample_mpi_entries_begin
     .cfi_endproc
 internal mpisample_mpi_entries_end
 
-// Lays the arguments out as one array: six from registers, ten from the caller's stack.
 common_entry:
     .cfi_startproc
+    movzwl (%r11), %eax
+    lea mpisample_mpi_direct_entries(%rip), %r10
+    mov (%r10, %rax, 8), %r10
+    test %r10, %r10
+    jz 1f
+    jmp *%r10
+1:  // Lays the arguments out as one array: six from registers, ten from the caller's stack.
     push_word %rax
     .rept 10
     push_word 88(%rsp)
@@ -57,17 +63,21 @@ common_entry:
     ret
     .cfi_endproc
 
-.macro invoker name, personality
+.macro invoker name, stack_words, personality
 internal \name
     .cfi_startproc
     .ifnb \personality
     .cfi_personality 0x1b, \personality  // DW_EH_PE_pcrel | DW_EH_PE_sdata4
     .endif
+    .if \stack_words % 2 == 0
     push_word %rax
+    .endif
     mov %rdi, %r11
     mov %rsi, %r10
-    .irp offset, 120, 112, 104, 96, 88, 80, 72, 64, 56, 48
-    push_word \offset(%r10)
+    .irp word, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1
+    .if \word <= \stack_words
+    push_word 40+8*\word(%r10)
+    .endif
     .endr
     mov (%r10), %rdi
     mov 8(%r10), %rsi
@@ -77,15 +87,16 @@ internal \name
     mov 40(%r10), %r9
     xor %eax, %eax  // MPI_Pcontrol is variadic: no vector arguments.
     call *%r11
-    add $88, %rsp
-    .cfi_adjust_cfa_offset -88
+    add $(8 * (\stack_words | 1)), %rsp
+    .cfi_def_cfa_offset 8
     ret
     .cfi_endproc
     .size \name, . - \name
 .endm
 
-invoker mpisample_mpi_invoke
-invoker mpisample_mpi_invoke_outermost, mpisample_mpi_personality
+invoker mpisample_mpi_invoke, 10
+invoker mpisample_mpi_invoke_outermost, 10, mpisample_mpi_personality
+invoker mpisample_mpi_invoke_outermost_with_few, 1, mpisample_mpi_personality
 
 // glibc keeps the stack pointer in the seventh word, XORed with the thread's pointer guard and rotated.
 internal mpisample_mpi_jump_target

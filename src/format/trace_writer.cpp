@@ -36,15 +36,28 @@ std::uint8_t* put_number_at(std::uint8_t* out, std::uint64_t value) {
 
 using EightBytes = std::uint8_t __attribute__((vector_size(8)));
 
+EightBytes eight_bytes_at(const std::uint8_t* place) {
+    EightBytes bytes;
+    std::memcpy(&bytes, place, sizeof bytes);
+    return bytes;
+}
+
 /// Writes `now` less `before`, byte by byte, and replaces `before`.
-template <typename Lanes>
-void put_difference(std::uint8_t* out, const std::uint8_t* now, std::uint8_t* before) {
-    Lanes current, previous;
-    std::memcpy(&current, now, sizeof current);
-    std::memcpy(&previous, before, sizeof previous);
-    const Lanes difference = current - previous;
-    std::memcpy(out, &difference, sizeof difference);
-    std::memcpy(before, &current, sizeof current);
+void put_differences(std::uint8_t* out, const std::uint8_t* now, std::uint8_t* before, std::size_t size) {
+    if (size < sizeof(EightBytes)) {
+        for (std::size_t at = 0; at < size; ++at) out[at] = now[at] - std::exchange(before[at], now[at]);
+        return;
+    }
+    const auto put_eight = [&](std::size_t at, EightBytes previous) {
+        const EightBytes current = eight_bytes_at(now + at), difference = current - previous;
+        std::memcpy(out + at, &difference, sizeof difference);
+        std::memcpy(before + at, &current, sizeof current);
+    };
+    // The last eight overlap the others, so their old value is read first.
+    const std::size_t last = size - sizeof(EightBytes);
+    const EightBytes last_before = eight_bytes_at(before + last);
+    for (std::size_t at = 0; at < last; at += sizeof(EightBytes)) put_eight(at, eight_bytes_at(before + at));
+    put_eight(last, last_before);
 }
 
 }  // namespace
@@ -149,12 +162,8 @@ void TimelineBatch::add_payload(CallPathId path, std::span<const std::uint8_t> p
         last.bytes.assign(payload.size(), 0);
     }
     std::uint8_t* out = payloads_.open(payload.size());
-    std::size_t done = 0;
-    for (; done + sizeof(EightBytes) <= payload.size(); done += sizeof(EightBytes)) {
-        put_difference<EightBytes>(out + done, &payload[done], &last.bytes[done]);
-    }
-    for (; done < payload.size(); ++done) put_difference<std::uint8_t>(out + done, &payload[done], &last.bytes[done]);
-    payloads_.close(out + done);
+    put_differences(out, payload.data(), last.bytes.data(), payload.size());
+    payloads_.close(out + payload.size());
 }
 
 void TimelineBatch::write(Writer& writer) {

@@ -10,6 +10,7 @@ using shared::Cell;
 // Small, so that the timeline stops close to --max-size.
 constexpr std::size_t batch_size = 8 << 10;
 constexpr std::size_t usual_bytes_of_counts = 12;
+constexpr std::uint64_t cells_read_ahead = 32;
 constexpr std::size_t largest_payload = 4 << 20;
 
 }  // namespace
@@ -22,14 +23,21 @@ std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
 
     is_full_ = recording.is_full();
     while (position_ < end) {
-        const Cell& place = slot_.cell(position_);
-        const Cell cell = place;
-        if ((cell.flags & Cell::payload) != 0 && cell.node <= shared::max_payload) {
-            take_payload(cell, place);
-            position_ += shared::cells_for_payload(cell.node);
-        } else {
-            take_call(recording, cell);
+        __builtin_prefetch(&slot_.cell(position_ + cells_read_ahead));
+        const Cell& cell = slot_.cell(position_);
+        const std::uint32_t size = cell.node;
+        if ((cell.flags & Cell::payload) == 0 || size > shared::max_payload) {
+            take_gathered_call(recording, cell);
             ++position_;
+            continue;
+        }
+        const std::uint16_t depth = cell.depth;
+        const Payload payload{reinterpret_cast<const std::uint8_t*>(&cell) + Cell::payload_offset, size};
+        position_ += shared::cells_for_payload(size);
+        if (position_ < end && is_whole_payload_of(slot_.cell(position_), depth)) {
+            take_call(recording, slot_.cell(position_++), payload);
+        } else {
+            gather_payload(depth, payload);
         }
     }
     slot_.consumed.set(position_);
@@ -49,17 +57,31 @@ void ThreadCollector::define_new_nodes(record::Recording& recording) {
     paths_.write(recording);
 }
 
-void ThreadCollector::take_payload(const Cell& header, const Cell& cells) {
-    if (header.depth >= payloads_.size()) payloads_.resize(header.depth + 1);
-    std::vector<std::uint8_t>& payload = payloads_[header.depth];
-    const std::uint8_t* bytes = reinterpret_cast<const std::uint8_t*>(&cells) + Cell::payload_offset;
-    if (payload.size() <= largest_payload) payload.insert(payload.end(), bytes, bytes + header.node);
+/// Most calls have one piece of payload, just before their own cell, which then need not be copied.
+bool ThreadCollector::is_whole_payload_of(const Cell& next, std::uint16_t depth) const {
+    return (next.flags & (Cell::payload | Cell::has_payload)) == Cell::has_payload && next.depth == depth &&
+           (depth >= payloads_.size() || payloads_[depth].empty());
 }
 
-void ThreadCollector::take_call(record::Recording& recording, const Cell& cell) {
-    if (cell.node == 0 || cell.node >= written_.size() || cell.depth == 0 || cell.end < cell.start) return;
+void ThreadCollector::gather_payload(std::uint16_t depth, Payload piece) {
+    if (depth >= payloads_.size()) payloads_.resize(depth + 1);
+    std::vector<std::uint8_t>& payload = payloads_[depth];
+    if (payload.size() <= largest_payload) payload.insert(payload.end(), piece.begin(), piece.end());
+}
+
+void ThreadCollector::take_gathered_call(record::Recording& recording, const Cell& cell) {
+    const std::uint16_t depth = cell.depth;
+    if (depth >= payloads_.size()) return take_call(recording, cell, {});
+    take_call(recording, cell, (cell.flags & Cell::has_payload) != 0 ? payloads_[depth] : Payload{});
+    payloads_[depth].clear();
+}
+
+void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, Payload payload) {
+    // The program can write to the cell, so an index is read once.
+    const std::uint32_t node = *static_cast<const volatile std::uint32_t*>(&cell.node);
+    if (node == 0 || node >= written_.size() || cell.depth == 0 || cell.end < cell.start) return;
     format::TimelineEntry entry;
-    entry.path = written_[cell.node].path;
+    entry.path = written_[node].path;
     entry.depth = cell.depth - 1U;
     entry.start_ticks = cell.start;
     entry.end_ticks = cell.end;
@@ -67,8 +89,7 @@ void ThreadCollector::take_call(record::Recording& recording, const Cell& cell) 
     entry.busy_ticks = cell.busy;
     entry.hidden = (cell.flags & Cell::hidden) != 0;
     entry.unfinished = (cell.flags & Cell::unfinished) != 0;
-    const bool may_have_payload = cell.depth < payloads_.size();
-    if (may_have_payload && (cell.flags & Cell::has_payload) != 0) entry.payload = payloads_[cell.depth];
+    entry.payload = payload;
 
     if (is_full_ || entry.payload.size() > largest_payload) {
         dropped_at_limit_ += entry.hidden ? 0 : cell.count;
@@ -77,7 +98,6 @@ void ThreadCollector::take_call(record::Recording& recording, const Cell& cell) 
         batch_.add(entry);
         if (batch_.size() >= batch_size) write_batch(recording);
     }
-    if (may_have_payload) payloads_[cell.depth].clear();
 }
 
 void ThreadCollector::write_batch(record::Recording& recording) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "mpisample/record/extension.hpp"
@@ -22,9 +23,13 @@ public:
     void flush(record::Recording& recording, std::uint64_t now_ticks);
 
 private:
+    using Payload = std::span<const std::uint8_t>;
+
     void define_new_nodes(record::Recording& recording);
-    void take_payload(const shared::Cell& header, const shared::Cell& cells);
-    void take_call(record::Recording& recording, const shared::Cell& cell);
+    bool is_whole_payload_of(const shared::Cell& next, std::uint16_t depth) const;
+    void gather_payload(std::uint16_t depth, Payload piece);
+    void take_gathered_call(record::Recording& recording, const shared::Cell& cell);
+    void take_call(record::Recording& recording, const shared::Cell& cell, Payload payload);
     void write_batch(record::Recording& recording);
     void note_drop(std::uint64_t ticks);
     void add_tree_counts(format::ThreadProgress& progress);

@@ -26,13 +26,9 @@ public:
 
     /// 0 if the call could only be counted.
     [[gnu::always_inline]] Token enter(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now) {
-        const shared::Frame* frame = push(function, return_address, now);
-        if (frame == nullptr) {
-            count_untimed(function);
-            return 0;
-        }
-        slot_->nodes[frame->node.get()].calls.add(1);
-        return frame->token;
+        const Token token = push(function, return_address, now, 1);
+        if (token == 0) count_untimed(function);
+        return token;
     }
 
     bool is_open(Token token) const {
@@ -115,37 +111,44 @@ private:
     /// Times that rise strictly keep calls nested, whatever the clock does.
     std::uint64_t advance(std::uint64_t now) { return last_time_ = now > last_time_ ? now : last_time_ + 1; }
 
-    [[gnu::always_inline]] shared::Frame* push(std::uint64_t function, std::uintptr_t return_address,
-                                               std::uint64_t now) {
-        if (depth_ == shared::max_depth) return nullptr;
-        const std::uint32_t parent = slot_->frames[depth_].node.get();
+    // These two work on local copies, since each access to a Watched value makes the compiler load members again.
+    [[gnu::always_inline]] Token push(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now,
+                                      std::uint64_t new_calls) {
+        shared::Slot& slot = *slot_;
+        const std::uint32_t depth = depth_ + 1;
+        if (depth > shared::max_depth) return 0;
+        const std::uint32_t parent = slot.frames[depth - 1].node.get();
         std::uint32_t node = find(parent, function, return_address);
-        if (node == 0 && (node = add(parent, function, return_address)) == 0) return nullptr;
+        if (node == 0 && (node = add(parent, function, return_address)) == 0) return 0;
         now = advance(now);
-        shared::Frame& frame = slot_->frames[depth_ + 1];
-        frame.token = (next_token_ += 1U << depth_bits) | (depth_ + 1);
+        const Token token = (next_token_ += 1U << depth_bits) | depth;
+        shared::Frame& frame = slot.frames[depth];
+        frame.token = token;
+        frame.is_region = frame.is_ended_region = false;
+        timeline_.open(frame, now);
         frame.node.set(node);
         frame.start.set(now);
         frame.callee_ticks.set(0);
-        frame.is_region = frame.is_ended_region = false;
-        timeline_.open(frame, now);
-        slot_->depth.set(++depth_);
-        return &frame;
+        slot.depth.set(depth_ = depth);
+        slot.nodes[node].calls.add(new_calls);
+        return token;
     }
 
     [[gnu::always_inline]] void pop(std::uint64_t now, std::uint16_t flags) {
         now = advance(now);
+        shared::Slot& slot = *slot_;
         const std::uint32_t depth = depth_;
-        const shared::Frame& frame = slot_->frames[depth];
-        shared::Node& node = slot_->nodes[frame.node.get()];
-        const std::uint64_t ticks = now - frame.start.get();
+        const shared::Frame& frame = slot.frames[depth];
+        const std::uint32_t index = frame.node.get();
+        const std::uint64_t start = frame.start.get(), ticks = now - start;
+        shared::Node& node = slot.nodes[index];
         open_regions_ -= frame.is_region;
-        slot_->depth.set(--depth_);
+        slot.depth.set(depth_ = depth - 1);
         // Only a tree that was full has nodes whose ancestry does not show a recursion.
         if (last_node_ < max_placed_nodes || !is_being_called(node.function)) node.total_ticks.add(ticks);
         node.self_ticks.add(ticks - frame.callee_ticks.get());
-        slot_->frames[depth_].callee_ticks.add(ticks);
-        timeline_.close(depth, now, flags);
+        slot.frames[depth - 1].callee_ticks.add(ticks);
+        timeline_.close(frame, depth, index, start, now, flags);
     }
 
     /// Regions need not nest with calls: those that are cut short here go on at once, further out.
@@ -160,7 +163,7 @@ private:
             pop(now, 0);
         }
         while (count > 0) {
-            if (push(running[--count], 0, now) != nullptr) mark_region();
+            if (push(running[--count], 0, now, 0) != 0) mark_region();
         }
     }
 

@@ -38,9 +38,9 @@ public:
     }
 
     /// `flags` may have Cell::unfinished.
-    [[gnu::always_inline]] void close(std::uint32_t depth, std::uint64_t now, std::uint16_t flags) {
-        const shared::Frame& frame = slot_->frames[depth];
-        const std::uint64_t start = frame.start.get(), ticks = now - start;
+    [[gnu::always_inline]] void close(const shared::Frame& frame, std::uint32_t depth, std::uint32_t node,
+                                      std::uint64_t start, std::uint64_t now, std::uint16_t flags) {
+        const std::uint64_t ticks = now - start;
         if (ticks < limits_.min_duration || depth > limits_.depth) {
             slot_->filtered.add(1);
             if (!frame.has_payload) return;
@@ -48,7 +48,6 @@ public:
         }
         if (!make_room(1, now)) return slot_->dropped.add(1);
         if (frame.has_payload) flags |= shared::Cell::has_payload;
-        const std::uint32_t node = frame.node.get();
         slot_->cell(written_++) = {flags, static_cast<std::uint16_t>(depth), node, 1, start, now, ticks};
 
         const bool foldable = flags == 0 && ticks <= limits_.longest_folded_call && frame.first_cell >= published_ &&
@@ -72,30 +71,40 @@ public:
         cell.flags = shared::Cell::payload;
         cell.depth = static_cast<std::uint16_t>(depth);
         cell.node = static_cast<std::uint32_t>(size);
-        copy(reinterpret_cast<char*>(&cell) + shared::Cell::payload_offset, static_cast<const char*>(bytes),
-             is_padded ? (size + 7) & ~std::size_t{7} : size);
         written_ += cells;
         slot_->frames[depth].has_payload = true;
+        copy<is_padded>(reinterpret_cast<char*>(&cell) + shared::Cell::payload_offset, static_cast<const char*>(bytes),
+                        size);
         return true;
     }
 
     /// Makes all cells final.
     void publish(std::uint64_t now) {
         // The wrapper has read these cells since we last wrote them, so they are far away.
-        __builtin_prefetch(&slot_->cell(written_ + 16), 1);
-        slot_->written.set(written_);
-        publish_before(written_, now);
+        shared::Slot& slot = *slot_;
+        const std::uint64_t written = written_;
+        prefetch_for_writing(slot.cell(written + 24));
+        published_ = written;
+        published_time_ = now;
+        slot.written.set(written);
+        slot.published.set(written);
     }
 
 private:
     // memcpy would use vector registers, and might be traced.
+    template <bool is_padded>
     static void copy(char* to, const char* from, std::size_t size) {
         std::size_t done = 0;
-        for (; done + 8 <= size; done += 8) {
+        for (; is_padded ? done < size : done + 8 <= size; done += 8) {
             __builtin_memcpy(to + done, from + done, 8);
             asm("" ::: "memory");
         }
         for (; done < size; ++done) static_cast<volatile char*>(to)[done] = from[done];
+    }
+
+    // Without -mprfchw, the builtin fetches only a copy to read, and the store still waits for the other core.
+    static void prefetch_for_writing(const shared::Cell& cell) {
+        asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(&cell));
     }
 
     void publish_before(std::uint64_t position, std::uint64_t time) {

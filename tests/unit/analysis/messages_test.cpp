@@ -64,6 +64,17 @@ TEST_CASE("extreme events fit their buffer and come back whole, and cut ones are
     for (bytes.pop_back(); bytes.size() > 3; bytes.pop_back()) CHECK_FALSE(mpi::decode(bytes, payload));
 }
 
+TEST_CASE("a serial of any length comes back whole") {
+    const unsigned bits = GENERATE(range(1U, 36U));
+    const std::uint64_t serial = (std::uint64_t{1} << bits) - GENERATE(0U, 1U);
+    const mpi::Event event{.serial = serial, .bytes = 8};
+    std::vector<std::uint8_t> bytes(mpi::max_encoded_size);
+    bytes.resize(mpi::encode(event, bytes.data()));
+    mpi::Payload payload;
+    REQUIRE(mpi::decode(bytes, payload));
+    CHECK(payload.events == std::vector{event});
+}
+
 TEST_CASE("a wait for several messages is charged once, to the last sender") {
     const auto summary =
         match_ranks({ScriptedRank(0).call(100, 1000, {message_end(received, 1), message_end(received, 2)}),
