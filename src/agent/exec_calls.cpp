@@ -14,6 +14,7 @@
 #include "mpisample/agent/signals.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/channel/environment.hpp"
+#include "mpisample/channel/loadable.hpp"
 
 namespace mpisample::agent {
 namespace {
@@ -29,22 +30,22 @@ bool can_hand_on() {
            is_open_to_us(channel::library_setting, R_OK) && is_open_to_us(channel::path_setting, R_OK | W_OK);
 }
 
-bool is_32_bit_program(const char* path) {
+bool is_foreign_program(const char* path) {
     const long fd = path == nullptr || std::strchr(path, '/') == nullptr
                         ? -1
                         : system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) return false;
-    std::array<char, EI_NIDENT> start{};
+    channel::FileHead start{};
     system_call(SYS_pread64, fd, start.data(), start.size(), 0);
     system_call(SYS_close, fd);
-    return std::memcmp(start.data(), ELFMAG, SELFMAG) == 0 && start[EI_CLASS] == ELFCLASS32;
+    return channel::rejects_agent(start);
 }
 
 /// An environment that names a channel already comes from another mpisample, which takes over.
 template <typename Start>
 int start_with_agent(const char* path, Variables environment, Start start) {
     if (!can_hand_on() || channel::find_variable(environment, channel::path_setting) != nullptr ||
-        is_32_bit_program(path)) {
+        is_foreign_program(path)) {
         return start(environment);
     }
     const std::size_t words = channel::injection_size(environment, this_process.settings.data());

@@ -47,6 +47,7 @@ void find_next_functions() {
     find_next(next_functions.posix_spawnp, "posix_spawnp");
     find_next(next_functions.system, "system");
     find_next(next_functions.popen, "popen");
+    find_next(next_functions.checked_longjmp, "__longjmp_chk");
     find_next(next_functions.sched_yield, "sched_yield");
     find_next(next_functions.exit_at_once, "_exit");
     errno = saved_errno;

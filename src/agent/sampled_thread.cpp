@@ -13,6 +13,7 @@
 #include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/services.hpp"
+#include "mpisample/agent/signal_stacks.hpp"
 #include "mpisample/agent/signals.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/clock.hpp"
@@ -26,7 +27,7 @@ constinit thread_local SampledThread* current_thread = nullptr;
 namespace {
 
 constexpr std::size_t guard_size = 4096;
-/// The program's own handlers run here too, if they ask for a signal stack and it has set none.
+/// Handlers that were installed behind our back, such as a sanitizer's, run here too.
 constexpr std::size_t signal_stack_size = 256 * 1024;
 constexpr std::size_t state_size = 512;
 constexpr std::size_t workspace_size = 256 * 1024;
@@ -122,7 +123,8 @@ void SampledThread::start() {
     }
     pthread_setspecific(ending_key, this);
     current_thread = this;
-    take_over_signals(*this);
+    install_signal_stack(*this);
+    mask_sampling_signal(SIG_UNBLOCK);
 }
 
 bool SampledThread::claim_slot() {
@@ -188,7 +190,8 @@ void SampledThread::end(void* self) {
     thread.step_aside();
     current_thread = nullptr;
     if (thread.slot_ != nullptr) thread.slot_->state.store(channel::SlotState::ended, std::memory_order_release);
-    if (give_back_signals(thread)) thread.release();
+    if (thread.wishes.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
+    if (remove_signal_stack(thread)) thread.release();
 }
 
 std::uint32_t thread_serial() {

@@ -7,11 +7,9 @@
 #include <bit>
 
 #include "mpisample/agent/process.hpp"
+#include "mpisample/agent/signal_stacks.hpp"
 #include "mpisample/agent/signals.hpp"
 #include "mpisample/agent/x86_64.hpp"
-
-// libc's second name for sigaction, which sanitizers leave alone. ThreadSanitizer would delay our signals.
-extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
 
 namespace mpisample::agent {
 namespace {
@@ -19,10 +17,6 @@ namespace {
 constexpr std::size_t kernel_mask_size = sizeof(std::uint64_t);
 
 struct sigaction program_action;
-
-bool has_handler(sighandler_t handler) {
-    return handler != SIG_DFL && handler != SIG_IGN;
-}
 
 struct SampleRequest {
     SampledThread* thread;
@@ -48,15 +42,11 @@ void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) 
     }
 }
 
-void run_program_handler(siginfo_t* info, ucontext_t* context) {
+void serve_program(siginfo_t* info, ucontext_t* context) {
     const struct sigaction action = program_action;
-    if (!has_handler(action.sa_handler)) return;
+    if (!is_handler(action.sa_handler)) return;
     if ((action.sa_flags & SA_RESETHAND) != 0) program_action.sa_handler = SIG_DFL;
-    sigset_t mask = action.sa_mask;
-    if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, sampling_signal);
-    mask.__val[0] |= context->uc_sigmask.__val[0];
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, kernel_mask_size);
-    action.sa_sigaction(sampling_signal, info, context);
+    run_program_handler(action, sampling_signal, info, context);
 }
 
 void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
@@ -66,10 +56,11 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
     SampleRequest request{thread, Triggers::source_of(*info), context};
     if (request.source == Triggers::Source::foreign) {
         const bool blocked = is_sampling && thread->wishes.blocks_sampling_signal && this_process.is_own();
-        return blocked ? leave_pending(*thread, *info, *context) : run_program_handler(info, context);
+        return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
     }
     if (!is_sampling) return;
-    // A signal stack of the program's may have room for little more than the kernel's frame.
+    // A signal stack that the program has set by a raw system call may have room for little more than the kernel's
+    // frame.
     const std::span stack = thread->signal_stack();
     if (reinterpret_cast<std::uintptr_t>(&request) - reinterpret_cast<std::uintptr_t>(stack.data()) < stack.size()) {
         serve_request(&request);
@@ -82,7 +73,7 @@ void set_kernel_action() {
     struct sigaction action {};
     action.sa_sigaction = handle_sampling_signal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK |
-                      (has_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
+                      (is_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
     action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
     __sigaction(sampling_signal, &action, nullptr);
 }
@@ -129,7 +120,7 @@ void keep_call_interrupted(ucontext_t& context) {
         const int signal = std::countr_zero(pending) + 1;
         KernelAction action{};
         system_call(SYS_rt_sigaction, signal, nullptr, &action, kernel_mask_size);
-        if (signal == sampling_signal || !has_handler(action.handler)) continue;
+        if (signal == sampling_signal || !is_handler(action.handler)) continue;
         if ((action.flags & SA_RESTART) == 0) interruption.fail_call(EINTR);
         return;
     }

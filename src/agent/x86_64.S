@@ -1,3 +1,5 @@
+#include <sys/syscall.h>
+
     .text
 
 // void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top)
@@ -21,6 +23,33 @@ mpisample_call_on_stack:
     ret
     .cfi_endproc
     .size mpisample_call_on_stack, . - mpisample_call_on_stack
+
+// void mpisample_enter_handler(int signal, siginfo_t*, ucontext_t*, handler, const sigset_t* mask)
+// The context lies in a signal frame, just above its return address. The mask changes only once we are on that stack.
+    .globl mpisample_enter_handler
+    .hidden mpisample_enter_handler
+    .type mpisample_enter_handler, @function
+mpisample_enter_handler:
+    .cfi_startproc
+    mov (%r8), %r8
+    lea -8(%rdx), %rsp
+    mov %r8, -8(%rsp)
+    mov %edi, %r8d
+    mov %rsi, %r9
+    mov %rcx, -16(%rsp)
+    mov $SYS_rt_sigprocmask, %eax
+    mov $2, %edi  // SIG_SETMASK
+    lea -8(%rsp), %rsi
+    xor %edx, %edx
+    mov $8, %r10d
+    syscall
+    mov %r8d, %edi
+    mov %r9, %rsi
+    lea 8(%rsp), %rdx
+    xor %eax, %eax
+    jmp *-16(%rsp)
+    .cfi_endproc
+    .size mpisample_enter_handler, . - mpisample_enter_handler
 
 // The kernel shows only the sp and pc of a sleeping thread. A caller that was compiled without optimisation, or has
 // arrays of variable size, cannot be unwound without rbp. These stubs put it on the stack, and do nothing else.

@@ -31,9 +31,10 @@ public:
             if (const auto outcome = child_.outcome()) return *outcome;
             while (!held_.empty() && held_.front().due_ns <= base::monotonic_ns()) decide_on_oldest();
             follow_stop();
+            follow_group_change();
             sigset_t all;
             sigfillset(&all);
-            receive(all, held_.empty() ? 3600 * base::ns_per_second : held_.front().due_ns - base::monotonic_ns());
+            receive(all, held_.empty() ? group_check_ns() : held_.front().due_ns - base::monotonic_ns());
         }
     }
 
@@ -57,9 +58,16 @@ private:
         const std::int64_t now = base::monotonic_ns();
         if (is_stop_request(signal)) follow_stop_until_ = now + job_control_ns;
         if (signal == SIGCONT) follow_stop_until_ = 0;
+        if (info.si_code == SI_USER && info.si_pid == child_.pid() && count_witnessed_now(signal) == 0) {
+            kill(getppid(), signal);  // The program meant its parent.
+            return true;
+        }
         if (!concerns_only_us(info)) held_.push_back({info, now + grace_ns});
         return true;
     }
+
+    /// One kill() reaches all of a group at once, so there is no need to wait.
+    int count_witnessed_now(int signal) { return taken_early_[signal] += witness_.take(signal); }
 
     /// Empties both queues of this signal, so that each copy is matched with the one that was sent with it.
     int count_witnessed(int signal) {
@@ -87,10 +95,9 @@ private:
 
     void decide_on_oldest() {
         const siginfo_t info = held_.front().info;
+        const bool has_just_left = follow_group_change();
         int witnessed = count_witnessed(info.si_signo);
-        // A program that leads a group of its own would have led ours.
-        const bool left_our_group = getpgrp() == getpid() && getpgid(child_.pid()) != getpgrp();
-        if (witnessed == 0 || left_our_group) {
+        if (witnessed == 0 || has_just_left) {
             held_.pop_front();
             if (info.si_code == SI_QUEUE) {
                 sigqueue(child_.pid(), info.si_signo, info.si_value);
@@ -104,6 +111,19 @@ private:
         std::erase_if(held_, [&](const Held& held) {
             return held.info.si_signo == info.si_signo && (!queues || witnessed-- > 0);
         });
+    }
+
+    /// A program that makes itself a group's leader, as `timeout` does, would have led ours. What is sent to our group
+    /// must now be passed on, and the SIGKILL that ends us must end its group. True if that has just been found.
+    bool follow_group_change() {
+        if (has_own_group_ || getpgrp() != getpid() || getpgid(child_.pid()) != child_.pid()) return false;
+        witness_.watch_over(child_.pid());
+        return has_own_group_ = true;
+    }
+
+    /// Programs do that early, if at all.
+    std::int64_t group_check_ns() const {
+        return std::clamp<std::int64_t>(base::monotonic_ns() - start_ns_, 5 * base::ns_per_ms, base::ns_per_second);
     }
 
     /// A shell waits for us to stop. A stop that was aimed at the program alone is not followed, because the SIGCONT
@@ -123,6 +143,8 @@ private:
 
     const Child& child_;
     Witness& witness_;
+    std::int64_t start_ns_ = base::monotonic_ns();
+    bool has_own_group_ = false;
     std::deque<Held> held_;
     std::array<int, NSIG> taken_early_{};
     std::int64_t follow_stop_until_ = 0;

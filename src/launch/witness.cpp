@@ -26,8 +26,14 @@ void take_another_name(std::size_t command_line_size) {
     name.copy(program_invocation_name, command_line_size - 1);
 }
 
+/// A question is a signal's number, or a group's negated. The line closes only if the wrapper is killed.
 [[noreturn]] void answer_questions(int line) {
+    pid_t negated_group = 0;
     for (int signal = 0; read(line, &signal, sizeof signal) == sizeof signal;) {
+        if (signal < 0) {
+            negated_group = signal;
+            continue;
+        }
         sigset_t asked;
         sigemptyset(&asked);
         sigaddset(&asked, signal);
@@ -36,6 +42,7 @@ void take_another_name(std::size_t command_line_size) {
         while (sigtimedwait(&asked, nullptr, &at_once) == signal) ++count;
         send(line, &count, sizeof count, MSG_NOSIGNAL);
     }
+    if (negated_group != 0) kill(negated_group, SIGKILL);
     _exit(0);
 }
 
@@ -53,7 +60,6 @@ Witness::Witness() {
     if (pid_ < 0) throw base::Error(fmt::format("cannot fork: {}. Raise `ulimit -u`.", base::errno_text(errno)));
     if (pid_ > 0) return;
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, line_.get()}) close(fd);
     take_another_name(command_line_size);
     answer_questions(far_end.get());
@@ -67,6 +73,11 @@ int Witness::take(int signal) {
                           poll(&answer, 1, patience_ms) > 0 && read(line_.get(), &count, sizeof count) > 0;
     if (!answered) dismiss();  // From here on a signal may arrive twice, but none is withheld.
     return count;
+}
+
+void Witness::watch_over(pid_t group) {
+    const int question = -group;
+    if (pid_ > 0 && setpgid(pid_, pid_) == 0) send(line_.get(), &question, sizeof question, MSG_NOSIGNAL);
 }
 
 void Witness::dismiss() {

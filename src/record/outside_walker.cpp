@@ -36,7 +36,10 @@ struct CopiedStack : OtherProcess {
 
 class SleepingStack : public OtherProcess {
 public:
-    SleepingStack(AddressSpace& code, pid_t tid) : OtherProcess{code}, tid_(tid) {}
+    SleepingStack(AddressSpace& code, pid_t tid, const std::function<bool()>& has_stayed)
+        : OtherProcess{code}, tid_(tid), has_stayed_(has_stayed) {}
+
+    bool is_sound() const { return is_sound_; }
 
     bool find_code(std::uint64_t pc, unwind::Code& code) const { return space.find_present(pc, code); }
     static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
@@ -45,7 +48,8 @@ public:
         if (read_from({window_.data(), size_}, address - start_, value)) return true;
         start_ = address - address % page_size;
         size_ = static_cast<std::size_t>(std::max<ssize_t>(0, fill_window()));
-        return read_from({window_.data(), size_}, address - start_, value);
+        is_sound_ = is_sound_ && has_stayed_();
+        return is_sound_ && read_from({window_.data(), size_}, address - start_, value);
     }
 
 private:
@@ -61,9 +65,11 @@ private:
 
     static constexpr std::size_t page_size = 4096;
     pid_t tid_;
+    const std::function<bool()>& has_stayed_;
+    bool is_sound_ = true;
     std::uint64_t start_ = 0;
     std::size_t size_ = 0;
-    std::array<std::uint8_t, 2 * page_size> window_;
+    std::array<std::uint8_t, 4 * page_size> window_;
 };
 
 }  // namespace
@@ -73,7 +79,7 @@ OutsideWalker::OutsideWalker()
       frames_(std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)) {}
 
 template <typename Space>
-Stack OutsideWalker::walk(const unwind::Registers& registers, Space space) {
+Stack OutsideWalker::walk(const unwind::Registers& registers, Space&& space) {
     const unwind::Walk walk = unwind::walk(registers, space, *rules_, {frames_.get(), base::max_stack_depth});
     std::reverse(frames_.get(), frames_.get() + walk.depth);
     return {{frames_.get(), walk.depth}, walk.truncation};
@@ -83,9 +89,16 @@ Stack OutsideWalker::walk_copy(AddressSpace& space, const unwind::Registers& reg
     return walk(registers, CopiedStack{{space}, registers.sp(), copy});
 }
 
-Stack OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place) {
+std::optional<Stack> OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
+                                                  const std::function<bool()>& has_stayed) {
+    // Most stacks are in this first read, so even a brief sleep outlasts it.
+    SleepingStack memory(space, tid, has_stayed);
+    std::uint64_t top = 0;
+    memory.read(place.sp, top);
+    if (!memory.is_sound()) return std::nullopt;
     space.begin_check();
-    return walk(unwind::registers_from_sp_pc(place.sp, place.pc), SleepingStack(space, tid));
+    const Stack stack = walk(unwind::registers_from_sp_pc(place.sp, place.pc), memory);
+    return memory.is_sound() ? std::optional(stack) : std::nullopt;
 }
 
 }  // namespace mpisample::record

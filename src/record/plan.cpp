@@ -9,6 +9,7 @@
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/text.hpp"
+#include "mpisample/channel/loadable.hpp"
 #include "mpisample/elf/identity.hpp"
 #include "mpisample/record/proc.hpp"
 
@@ -20,7 +21,9 @@ bool can_take_agent(const launch::Command& command) {
     const auto path = launch::find_program(command.front());
     const base::Mapping file = base::Mapping::read_only(base::open_for_reading(path.value_or("")).get());
     const elf::Linkage linkage = elf::linkage(file.bytes());
-    return linkage == elf::Linkage::dynamic || linkage == elf::Linkage::not_elf;
+    channel::FileHead head{};
+    std::copy_n(file.bytes().begin(), std::min(file.bytes().size(), head.size()), head.begin());
+    return (linkage == elf::Linkage::dynamic || linkage == elf::Linkage::not_elf) && !channel::rejects_agent(head);
 }
 
 void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
@@ -63,10 +66,10 @@ Engine choose_engine(const Options& options, Plan& plan) {
     }
     if (can_take_agent(options.command)) return Engine::agent;
     if (options.engine == Engine::agent || traces) {
-        plan.warnings.push_back(
-            fmt::format("'{}' is static or 32-bit, so it is sampled by the ring engine{}. The agent needs a "
-                        "dynamically linked 64-bit program.",
-                        options.command.front(), traces ? " and not traced" : ""));
+        plan.warnings.push_back(fmt::format(
+            "'{}' is static, 32-bit or built on musl, so it is sampled by the ring engine{}. The agent needs a "
+            "dynamically linked 64-bit program.",
+            options.command.front(), traces ? " and not traced" : ""));
     }
     return Engine::ring;
 }

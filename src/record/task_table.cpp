@@ -87,6 +87,10 @@ void TaskTable::close(Task& task) {
         log_.add_written_off(task, end, task.cpu.write_off(task.cpu_ns, was_sampled ? 0 : INT64_MAX));
         task.off_cpu.update(end, std::max(task.cpu_ns, task.cpu.charged_ns()), task.watch.times.waiting_ns);
         log_.add(task, end, SampleKind::preempted, task.off_cpu.take_preempted(), task.last_running_stack);
+        if (task.watch.sleeping_stack && (task.slot == nullptr || !task.slot->paused)) {
+            log_.add(task, end, SampleKind::blocked, task.off_cpu.take_blocked(end - task.watch.looked_at_ns),
+                     *task.watch.sleeping_stack);
+        }
         log_.add(task, end, SampleKind::blocked, task.off_cpu.take_blocked(INT64_MAX));
         charged_ns_ += task.cpu.charged_ns();
         charged_to_user_code_ns_ += task.cpu.charged_to_user_code_ns();

@@ -49,11 +49,6 @@ void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {
     if (!times) return;
     task->seen(now_ns, times->cpu_ns);
     if (plan_.period_ns == 0) return;
-    if (task->watch.sleeping_stack) {
-        task->off_cpu.update(now_ns, std::max(task->cpu_ns, task->cpu.charged_ns()), times->waiting_ns);
-        add_off_cpu(*task, now_ns, format::SampleKind::blocked,
-                    task->off_cpu.take_blocked(now_ns - task->watch.looked_at_ns), *task->watch.sleeping_stack);
-    }
     task->watch.times = *times;
     const auto ticks = task->probe.ticks();
     if (ticks && !task->has_ring && (task->slot == nullptr || task->watch.ticks_at_silence))
@@ -74,7 +69,7 @@ bool ThreadWatch::look(const TaskPointer& pointer) {
 
     // A helper thread that stays asleep, as most of MPI's do, is looked at less and less often.
     const std::int64_t interval = now - task.watch.looked_at_ns;
-    const std::int64_t pause = *times == task.watch.times ? std::min(2 * interval, longest_look_interval_ns)
+    const std::int64_t pause = *times == task.watch.times ? std::min(interval * 5 / 4, longest_look_interval_ns)
                                : was_off_cpu              ? 0
                                                           : helper_look_interval_ns;
     task.watch.next_look_ns = task.is_main() ? now : now + pause;
@@ -133,18 +128,27 @@ bool ThreadWatch::account_off_cpu(Task& task, std::int64_t now_ns, const Schedul
     }
 
     const bool has_run = times != task.watch.times || times.turns == 0;
-    if (has_run) task.watch.sleeping_stack.reset();
+    const auto left_stack = has_run ? std::exchange(task.watch.sleeping_stack, std::nullopt) : std::nullopt;
     // A running thread's clock lags by up to a tick.
     const bool fell_behind = ledger.blocked_due_ns() - due_before > 5 * ns_per_ms;
     if (ledger.blocked_due_ns() < plan_.period_ns) return fell_behind;
     if (!task.watch.sleeping_stack) task.watch.sleeping_stack = sleeping_stack(task, now_ns, times);
 
-    // A look stands for the time since the last one. As with system time, it may pay for a little more.
-    const std::int64_t share = std::max(2 * (now_ns - task.watch.looked_at_ns), plan_.period_ns);
+    // A look stands for the time since the last one. As with system time it may pay for a little more, but one long
+    // sleep must not pay, look after look, for the short ones before it.
+    const std::int64_t interval = now_ns - task.watch.looked_at_ns;
+    const std::int64_t share =
+        std::max(has_run ? interval * 3 / 2 : interval, plan_.period_ns) + task.watch.share_left_ns;
+    task.watch.share_left_ns = share % plan_.period_ns;
     if (task.watch.sleeping_stack) {
         add_off_cpu(task, now_ns, SampleKind::blocked, ledger.take_blocked(share), *task.watch.sleeping_stack);
     }
-    const std::int64_t backlog = std::max(2 * share, 80 * ns_per_ms);
+    // Awake after one turn, it can have slept nowhere else since the last look.
+    if (left_stack && !task.watch.sleeping_stack && times.turns == task.watch.times.turns + 1) {
+        add_off_cpu(task, now_ns, SampleKind::blocked, ledger.take_blocked(ledger.blocked_due_ns() - due_before),
+                    *left_stack);
+    }
+    const std::int64_t backlog = std::max(2 * share, 30 * ns_per_ms);
     if (has_run && !task.has_ended && ledger.blocked_due_ns() > 2 * backlog) {
         add_off_cpu(task, now_ns, SampleKind::blocked, ledger.take_blocked(ledger.blocked_due_ns() - backlog),
                     format::empty_stack);
@@ -152,19 +156,26 @@ bool ThreadWatch::account_off_cpu(Task& task, std::int64_t now_ns, const Schedul
     return fell_behind || task.watch.sleeping_stack.has_value();
 }
 
+/// Nothing if the thread is not asleep, and the empty stack if it is but its stack cannot be had.
 std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int64_t now_ns,
                                                            const SchedulerTimes& times) {
-    const auto place =
-        times.turns != 0 && now_ns >= log_.bounds().begin_ns ? task.probe.sleeping_place() : std::nullopt;
-    if (!place) return std::nullopt;
-    if (place->sp == 0) {
-        task.has_ended = true;
-        return std::nullopt;
+    constexpr int most_attempts = 4;
+    std::optional<format::StackId> found;
+    if (times.turns == 0 || now_ns < log_.bounds().begin_ns) return found;
+    const auto present_turns = [&] { return task.probe.times().value_or(SchedulerTimes()).turns; };
+    for (int attempt = 0; attempt < most_attempts; ++attempt) {
+        const std::uint64_t turns = attempt == 0 ? times.turns : present_turns();
+        const auto place = task.probe.sleeping_place();
+        if (place && place->sp == 0) task.has_ended = true;
+        if (task.has_ended || (!place && !found)) break;
+        found = format::empty_stack;
+        const auto has_stayed = [&] { return present_turns() == turns; };
+        if (const auto stack =
+                place ? walker_.walk_sleeping(task.process->space, task.tid, *place, has_stayed) : std::nullopt) {
+            return log_.stack_of(task, now_ns, *stack);
+        }
     }
-    const Stack stack = walker_.walk_sleeping(task.process->space, task.tid, *place);
-    // If it has had a turn meanwhile, we may have read parts of two stacks.
-    if (task.probe.times().value_or(SchedulerTimes()).turns != times.turns) return std::nullopt;
-    return log_.stack_of(task, now_ns, stack);
+    return found;
 }
 
 void ThreadWatch::add_off_cpu(Task& task, std::int64_t now_ns, format::SampleKind kind, std::uint64_t weight,

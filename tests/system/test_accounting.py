@@ -61,6 +61,11 @@ def test_time_given_up_in_sched_yield_is_charged_to_its_caller(workloads):
     assert profile.count("main") == pytest.approx(clocks(result)[1], rel=0.1)
 
 
+def test_a_long_sleep_is_not_charged_for_the_naps_before_it(workloads):
+    _, profile = record(workloads, "naps_then_sleeps", 0.5, time_kind="wall")
+    assert profile.count("sleeps") == pytest.approx(RATE / 2, rel=0.1)
+
+
 def test_page_faults_are_charged_to_the_code_that_takes_them(workloads):
     _, profile = record(workloads, "faults", 0.5, before=unprivileged())
     assert profile.count("faults") > 0.9 * profile.total

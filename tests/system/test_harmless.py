@@ -10,7 +10,7 @@ from recording import ALLTOALL
 
 REPEATS = int(os.environ.get("MPISAMPLE_TEST_REPEATS", 2))
 HABITS = ["waits", "alarmed_read", "own_sigprof", "own_sigurg", "signal_stack", "threads", "descriptors", "children",
-          "libraries", "jumps"]
+          "libraries", "jumps", "idle_signal_stack", "fault_and_recover"]
 
 
 def assert_undisturbed(command, before=(), options=(), **how):
@@ -27,7 +27,8 @@ def assert_undisturbed(command, before=(), options=(), **how):
 @pytest.mark.parametrize("habit", HABITS)
 def test_habits(build, habit, way):
     before = [*unprivileged(), build("record/without_perf.c")] if way == "timers" else []
-    command = [build("record/touchy.c"), habit, build("record/plugin.c", "-shared", "-fPIC")]
+    command = [build("record/touchy.c", "-D_FORTIFY_SOURCE=2"), habit,
+               build("record/plugin.c", "-shared", "-fPIC")]
     assert assert_undisturbed(command, before, ["--engine", "ring"] if way == "ring" else []).returncode == 0
 
 

@@ -81,6 +81,18 @@ def test_no_orphan_stays_behind(wrapper, number):
     wait_until(lambda: all(state_of(child) in (None, "Z") for child in children), 10)
 
 
+def test_killing_our_group_ends_a_group_that_the_program_has_made(wrapper):
+    job = start([*wrapper, "timeout", 100, "sh", "-c", "sleep 0.5; echo $$; exec sleep 100"])
+    grandchild = int(job.stdout.readline())
+    os.killpg(job.pid, signal.SIGKILL)
+    wait_until(lambda: state_of(grandchild) in (None, "Z"), 10)
+
+
+def test_a_signal_to_the_parent_reaches_the_launcher(wrapper):
+    script = 'trap "echo parent" USR1; "$@" sh -c \'kill -USR1 $PPID; sleep 0.3; echo child\''
+    assert run(["sh", "-c", script, "sh", *wrapper]).stdout == "child\nparent\n"
+
+
 def test_job_control_in_a_terminal(wrapper):
     terminal, far_end = pty.openpty()
     shell = subprocess.Popen(["setsid", "--ctty", "bash", "--norc", "-i"], stdin=far_end, stdout=far_end,

@@ -7,6 +7,7 @@
 #include <threads.h>
 #include <unistd.h>
 
+#include <csetjmp>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -33,6 +34,7 @@ struct NextFunctions {
     Spawn posix_spawn, posix_spawnp;
     int (*system)(const char*);
     FILE* (*popen)(const char*, const char*);
+    void (*checked_longjmp)(sigjmp_buf, int);
     int (*sched_yield)();
     void (*exit_at_once)(int);
 };

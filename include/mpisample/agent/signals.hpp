@@ -1,6 +1,6 @@
 #pragma once
 
-// The agent needs one signal's handler, that signal unblocked, and a signal stack. The program goes on seeing and
+// The agent needs one signal's handler, and that signal unblocked. The program goes on seeing and
 // getting what it has asked for.
 
 #include <ucontext.h>
@@ -8,6 +8,9 @@
 #include <csignal>
 
 #include "mpisample/agent/sampled_thread.hpp"
+
+// libc's second name for sigaction, which sanitizers leave alone. ThreadSanitizer would delay our signals.
+extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*) noexcept;
 
 namespace mpisample::agent {
 
@@ -18,10 +21,6 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
 
 /// Really blocks or unblocks the sampling signal, and says whether it was blocked.
 bool mask_sampling_signal(int how);
-
-/// On the thread itself, at its start and its end. The latter is false if the signal stack is still in use.
-void take_over_signals(SampledThread& thread);
-bool give_back_signals(SampledThread& thread);
 
 /// When another signal has woken a system call and ours is delivered first, the kernel restarts the call by our
 /// flags. This makes it fail as the other signal's handler has asked.

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 
 namespace mpisample::agent {
@@ -25,6 +26,38 @@ long system_call(long number, Arguments... arguments) {
 }
 
 extern "C" void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top);
+
+extern "C" [[noreturn]] void mpisample_enter_handler(int signal, siginfo_t* info, ucontext_t* context,
+                                                     void (*handler)(int, siginfo_t*, void*), const sigset_t* mask);
+
+/// What the kernel puts on a stack for a handler: the return address, the context, the siginfo and the vector
+/// registers, in this order. See struct rt_sigframe in arch/x86/include/asm/sigframe.h.
+struct SignalFrame {
+    siginfo_t* info;
+    ucontext_t* context;
+
+    std::uintptr_t interrupted_sp() const { return static_cast<std::uintptr_t>(context->uc_mcontext.gregs[REG_RSP]); }
+
+    /// A copy that ends below `top`, and from which the handler can return just as well.
+    SignalFrame copy_below(std::uintptr_t top) const {
+        constexpr std::uintptr_t xsave_alignment = 64;
+        const auto* registers = context->uc_mcontext.fpregs;
+        const auto* extension = reinterpret_cast<const _fpx_sw_bytes*>(registers + 1) - 1;
+        const std::size_t size = extension->magic1 == FP_XSTATE_MAGIC1 ? extension->extended_size : sizeof *registers;
+        const auto start = reinterpret_cast<std::uintptr_t>(context) - sizeof(void*);
+        const auto end = reinterpret_cast<std::uintptr_t>(registers) + size;
+        const std::uintptr_t shift = (top - end) & -xsave_alignment;
+        // Not memcpy, which a sanitizer would check against its idea of the program's stack.
+        for (std::uintptr_t at = start; at < end; at += sizeof(std::uint32_t)) {
+            *reinterpret_cast<volatile std::uint32_t*>(at + shift) = *reinterpret_cast<const std::uint32_t*>(at);
+        }
+        const auto moved = [shift]<typename T>(T* old) {
+            return reinterpret_cast<T*>(reinterpret_cast<std::uintptr_t>(old) + shift);
+        };
+        moved(context)->uc_mcontext.fpregs = moved(context->uc_mcontext.fpregs);
+        return {moved(info), moved(context)};
+    }
+};
 
 /// The kernel's own struct sigaction.
 struct KernelAction {

@@ -19,6 +19,9 @@ public:
     /// How many of this signal it has received since it was last asked.
     int take(int signal);
 
+    /// It leaves our process group, and will kill that one if we are killed.
+    void watch_over(pid_t group);
+
     void dismiss();
 
 private:

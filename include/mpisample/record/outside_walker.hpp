@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -21,12 +22,13 @@ public:
     /// From the kernel's copy of the top of a stack.
     Stack walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy);
 
-    /// From the thread's memory. It is sound only if the thread did not run meanwhile.
-    Stack walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place);
+    /// From the thread's memory. `has_stayed` is asked after each read, since parts of two stacks must not be joined.
+    std::optional<Stack> walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
+                                       const std::function<bool()>& has_stayed);
 
 private:
     template <typename Space>
-    Stack walk(const unwind::Registers& registers, Space space);
+    Stack walk(const unwind::Registers& registers, Space&& space);
 
     std::unique_ptr<unwind::RuleCache> rules_;
     std::unique_ptr<base::PackedFrame[]> frames_;

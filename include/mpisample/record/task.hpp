@@ -69,6 +69,7 @@ struct Task {
     struct Watch {
         SchedulerTimes times;
         std::int64_t looked_at_ns = 0, next_look_ns = 0;
+        std::int64_t share_left_ns = 0;  ///< Less than a period.
         std::optional<format::StackId> sleeping_stack;
         std::optional<TickTimes> ticks_at_silence;
     } watch;

@@ -112,6 +112,25 @@ static void signal_stack(void) {
     printf("last size %zu\n", seen.ss_size);
 }
 
+static void deep_handler(int signal) {
+    char used[1 << 20];
+    memset(used, signal, sizeof used);
+    __asm__ volatile("" : : "r"(used) : "memory");
+    spin(0.01);
+    ++handled;
+}
+
+// A signal stack that gets no signal of the program's must stay untouched, as it may be shared or long freed.
+static void idle_signal_stack(void) {
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = deep_handler, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    sigaltstack(&(stack_t){own_stack, 0, sizeof own_stack}, NULL);
+    spin(0.05);
+    int touched = 0;
+    for (size_t i = 0; i < sizeof own_stack; ++i) touched += own_stack[i] != 0;
+    printf("handled %d, touched %d, mine %d\n", handled, touched, signal(SIGUSR1, SIG_DFL) == deep_handler);
+}
+
 static void* fill_small_stack(void* unused) {
     char used[8000];
     memset(used, 1, sizeof used);
@@ -233,14 +252,31 @@ static void jumps(void) {
     printf("%d jumps, errno %d\n", count, errno);
 }
 
+static sigjmp_buf recovery;
+
+static void recover(int signal) {
+    siglongjmp(recovery, signal);
+}
+
+static void fault_and_recover(void) {
+    char outer_stack[65536];
+    sigaltstack(&(stack_t){outer_stack, 0, sizeof outer_stack}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = recover, .sa_flags = SA_ONSTACK}, NULL);
+    for (handled = 0; handled < 5000; ++handled) {
+        if (sigsetjmp(recovery, 1) == 0) *(volatile char*)"constant" = 0;
+    }
+    printf("recovered %d times\n", handled);
+}
+
 int main(int argc, char** argv) {
 #define HABIT(name) \
     { #name, name }
     static const struct {
         const char* name;
         void (*run)(void);
-    } habits[] = {HABIT(waits),   HABIT(alarmed_read), HABIT(own_sigprof), HABIT(own_sigurg), HABIT(signal_stack),
-                  HABIT(threads), HABIT(descriptors),  HABIT(children),    HABIT(libraries),  HABIT(jumps)};
+    } habits[] = {HABIT(waits),        HABIT(alarmed_read), HABIT(own_sigprof),       HABIT(own_sigurg),
+                  HABIT(signal_stack), HABIT(threads),      HABIT(descriptors),       HABIT(children),
+                  HABIT(libraries),    HABIT(jumps),        HABIT(fault_and_recover), HABIT(idle_signal_stack)};
     argument = argv[argc - 1];
     for (size_t i = 0; argc > 1 && i < sizeof habits / sizeof *habits; ++i) {
         if (strcmp(argv[1], habits[i].name) != 0) continue;

@@ -51,6 +51,14 @@ OWN_FRAME void three_states(void) {
     sleeps();
 }
 
+OWN_FRAME void naps(void) {
+    for (const double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;) usleep(1);
+}
+OWN_FRAME void naps_then_sleeps(void) {
+    naps();
+    sleeps();
+}
+
 OWN_FRAME void faults(void) {
     const size_t size = 8 << 20;
     const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
@@ -197,7 +205,8 @@ int main(int argc, char** argv) {
                      WORKLOAD(without_descriptors),
                      WORKLOAD(handles_signal),
                      WORKLOAD(coroutine),
-                     WORKLOAD(crowded)};
+                     WORKLOAD(crowded),
+                     WORKLOAD(naps_then_sleeps)};
     if (argc > 2) seconds = atof(argv[2]);
     const double start = seconds_on(CLOCK_MONOTONIC);
     for (size_t i = 0; argc > 1 && i < sizeof workloads / sizeof *workloads; ++i) {
