@@ -60,7 +60,9 @@ void run_program_handler(const struct sigaction& action, int signal, siginfo_t* 
         !lies_on(agents_stack(*thread), sp)) {
         const stack_t& own = thread->wishes.own_stack;
         const bool enters_own = (action.sa_flags & SA_ONSTACK) != 0 && own.ss_size != 0 && !lies_on(own, sp);
-        frame = frame.copy_below(enters_own ? address_of(own.ss_sp) + own.ss_size : sp - unwind::red_zone);
+        // Go finds our stack by a raw system call and counts on it, since its own stacks are tiny.
+        const bool stays = (action.sa_flags & SA_ONSTACK) != 0 && own.ss_size == 0 && !thread->is_on_thread_stack(sp);
+        if (!stays) frame = frame.copy_below(enters_own ? address_of(own.ss_sp) + own.ss_size : sp - unwind::red_zone);
     }
     sigset_t mask = action.sa_mask;
     if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);

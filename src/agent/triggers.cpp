@@ -77,7 +77,7 @@ void Triggers::hold_event(long fd) {
     system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
     system_call(SYS_ioctl, fd, PERF_EVENT_IOC_ID, &event_id_);
     fd_ = system_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, std::min<rlim_t>(limit.rlim_cur, 1024) / 2);
-    if (fd_ < 0) this_process.channel->perf_error = EMFILE;
+    if (fd_ < 0) this_process.channel->perf_error = fd_ == -EINVAL ? EMFILE : static_cast<int>(-fd_);
 }
 
 void Triggers::close_event() {

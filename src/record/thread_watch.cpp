@@ -138,7 +138,7 @@ bool ThreadWatch::account_off_cpu(Task& task, std::int64_t now_ns, const Schedul
     // sleep must not pay, look after look, for the short ones before it.
     const std::int64_t interval = now_ns - task.watch.looked_at_ns;
     const std::int64_t share =
-        std::max(has_run ? interval * 3 / 2 : interval, plan_.period_ns) + task.watch.share_left_ns;
+        std::max(has_run ? interval * 6 / 5 : interval, plan_.period_ns) + task.watch.share_left_ns;
     task.watch.share_left_ns = share % plan_.period_ns;
     if (task.watch.sleeping_stack) {
         add_off_cpu(task, now_ns, SampleKind::blocked, ledger.take_blocked(share), *task.watch.sleeping_stack);

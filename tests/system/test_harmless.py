@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPICH, collapse, run, unprivileged
+from harness import MPICH, PROGRAMS, collapse, need, run, unprivileged
 from recording import ALLTOALL
 
 REPEATS = int(os.environ.get("MPISAMPLE_TEST_REPEATS", 2))
@@ -49,6 +49,12 @@ def test_a_sanitized_program_behind_a_script_with_its_own_options(build):
 @pytest.mark.parametrize("variables", [{}, {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "x=1"}])
 def test_the_environment_is_the_programs_own(variables):
     assert_undisturbed(["bash", "-c", "env; for i in {1..3000}; do :; done"], env=variables)
+
+
+def test_a_go_program():
+    run([need("go"), "build", "-o", "preempted", PROGRAMS / "record/preempted.go"],
+        env={"GOCACHE": os.getcwd() + "/cache"})
+    assert assert_undisturbed(["./preempted"]).returncode == 0
 
 
 def test_ucx_hooks(build):

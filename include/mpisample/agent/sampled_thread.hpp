@@ -41,6 +41,7 @@ public:
     bool is_sampling() const { return sampling_; }
 
     std::span<std::uint8_t> signal_stack();
+    bool is_on_thread_stack(std::uintptr_t sp) const { return stack_top_ - sp < stack_size_; }
     channel::Slot* slot() const { return slot_; }
     base::PackedFrame locate(std::uintptr_t address);
 
