@@ -11,6 +11,8 @@ extern "C" {
 #include "mpisample/agent/blocking_calls.inc"
 #undef BLOCKING_CALL
 
+void* mpisample_vdso_clock;  // For own_functions.S.
+
 void mpisample_find_blocking_calls() {
     mpisample::agent::next();
 }
@@ -57,6 +59,12 @@ void find_next_functions() {
 
 bool is_next_known() {
     return next_functions_found.load(std::memory_order_acquire);
+}
+
+void find_vdso_clock() {
+    if (void* vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD))
+        mpisample_vdso_clock = dlsym(vdso, "__vdso_clock_gettime");
+    if (mpisample_vdso_clock == nullptr) dlerror();
 }
 
 const NextFunctions& next() {

@@ -74,6 +74,7 @@ void continue_in_child() {
 [[gnu::constructor]] void start_agent() {
     next();
     find_loader_lookup();
+    find_vdso_clock();
     if (!connect()) return;
     pthread_atfork(nullptr, nullptr, continue_in_child);
     hooks::process_started();

@@ -4,6 +4,7 @@
 
 #include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
+#include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signals.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/unwind/arch.hpp"
@@ -93,12 +94,14 @@ sighandler_t as_program_sees(int signal, sighandler_t handler) {
     return is_relay(handler) ? relayed_actions[signal].sa_handler : handler;
 }
 
-/// What _FORTIFY_SOURCE makes of longjmp. It aborts a jump down the stack unless the kernel says that it leaves a
-/// signal stack, and the kernel does not know the program's.
-MPISAMPLE_INTERPOSE void __longjmp_chk(sigjmp_buf place, int value) noexcept {
-    const bool on_own =
-        current_thread != nullptr && lies_on(current_thread->wishes.own_stack, address_of(__builtin_frame_address(0)));
-    (on_own ? siglongjmp : next().checked_longjmp)(place, value);
+bool is_on_programs_signal_stack() {
+    return current_thread != nullptr &&
+           lies_on(current_thread->wishes.own_stack, address_of(__builtin_frame_address(0)));
+}
+
+/// Weak, since the MPI wrappers bring their own.
+MPISAMPLE_INTERPOSE [[gnu::weak]] void __longjmp_chk(sigjmp_buf place, int value) noexcept {
+    (is_on_programs_signal_stack() ? siglongjmp : next().checked_longjmp)(place, value);
 }
 
 MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "dispatch.hpp"
+#include "mpisample/agent/services.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -60,7 +61,7 @@ void interposed_siglongjmp(void* buffer, int value) {
 }
 
 void interposed_checked_longjmp(void* buffer, int value) {
-    checked_jump(buffer, value);
+    (agent::is_on_programs_signal_stack() ? signal_jump : checked_jump)(buffer, value);
 }
 
 }  // namespace mpisample::agent_mpi

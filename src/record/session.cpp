@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
@@ -24,6 +25,14 @@ void warn_about_wrapped_launcher(const Options& options, Plan& plan) {
                         "each rank, write `{0} ... mpisample PROGRAM`.",
                         name));
     }
+}
+
+/// With fewer, some files could not be opened, and stacks would be cut without a word.
+void require_descriptors() {
+    std::array<base::Descriptor, 12> needed;
+    for (base::Descriptor& descriptor : needed) descriptor = base::Descriptor(dup(STDERR_FILENO));
+    if (!needed.back())
+        throw base::Error(fmt::format("the wrapper needs {} free descriptors. Raise `ulimit -n`.", needed.size()));
 }
 
 /// Once the program has started, no exception may take the path that starts it unrecorded.
@@ -150,6 +159,7 @@ void run_rank(const Options& options) {
     Announcer announcer(destination.run_name, identity.rank, chosen.lowest());
     const launch::Inheritance inheritance;
     try {
+        require_descriptors();
         Plan plan = make_plan(options);
         warn_about_wrapped_launcher(options, plan);
         Session(options, std::move(plan), identity, destination, announcer).run(inheritance);

@@ -50,7 +50,7 @@ def test_perf_forbidden(build, job):
     assert collapse().total == pytest.approx(4 * 50, rel=0.25)
 
 
-@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=7", "--nofile=9", "--nofile=12", "--nofile=20",
+@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=9", "--nofile=14", "--nofile=15", "--nofile=20",
                                    "--fsize=512", "--as=200000000", "--memlock=0", "--sigpending=0", "--stack=100000"])
 def test_low_limits(build, engine, limit):
     result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine, build("record/workloads.c"),

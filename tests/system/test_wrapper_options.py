@@ -69,8 +69,9 @@ def test_delay_and_duration_bound_the_recording_only(workloads, engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_what_max_size_leaves_out_is_counted(workloads, engine):
-    result, profile = record("--engine", engine, "-F", 20000, "--max-size", "4K", workloads, "shares", 1)
-    assert sample_files()[0].stat().st_size <= 4096
+    result, profile = record("--engine", engine, "-F", 20000, "--max-size", "6K", workloads, "shares", 1,
+                             before=unprivileged())
+    assert sample_files()[0].stat().st_size <= 6 * 1024
     assert "--max-size" in result.stderr and "--max-size" in profile.messages
     assert profile.count("sixty") > 0 and profile.count("[lost]") > 0
     assert profile.total == pytest.approx(20000, rel=0.05)

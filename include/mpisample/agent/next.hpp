@@ -44,4 +44,7 @@ struct NextFunctions {
 const NextFunctions& next();
 bool is_next_known();
 
+/// Until this is called, the agent reads the clock by a system call.
+void find_vdso_clock();
+
 }  // namespace mpisample::agent

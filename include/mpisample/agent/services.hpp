@@ -32,6 +32,10 @@ void set_region(std::uint32_t token);
 /// For the whole process. Time that passes meanwhile is left out of the profile.
 void set_sampling_paused(bool paused);
 
+/// __longjmp_chk, which _FORTIFY_SOURCE makes of longjmp, aborts a jump down the stack unless the kernel says that
+/// it leaves a signal stack. The kernel does not know the program's, so there the unchecked jump has to be taken.
+bool is_on_programs_signal_stack();
+
 /// The tracer defines these, and the core calls them.
 namespace hooks {
 
