@@ -2,10 +2,18 @@
 // Spins on the time-stamp counter 20 frames deep, and prints how many microseconds in each second it did not run.
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <x86intrin.h>
 
-enum { longest_own_gap = 500 };
+// In cycles. A gap beyond the second counts only if another thread ran in it: otherwise it was the hypervisor's.
+enum { longest_own_gap = 500, longest_interrupt = 150000 };
+
+static long switches(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_nivcsw;
+}
 
 static double now(void) {
     struct timespec time;
@@ -20,10 +28,16 @@ __attribute__((noinline)) static double stolen_share(int depth, unsigned long lo
     }
     const unsigned long long start = __rdtsc();
     unsigned long long stolen = 0, last = start;
+    long switched = switches();
     while (last - start < cycles) {
         const unsigned long long next = __rdtsc();
-        if (next - last > longest_own_gap) stolen += next - last;
+        const unsigned long long gap = next - last;
         last = next;
+        if (gap <= longest_own_gap) continue;
+        const long before = switched;
+        switched = switches();
+        if (gap <= longest_interrupt || switched != before) stolen += gap;
+        last = __rdtsc();
     }
     return (double)stolen / (double)(last - start);
 }
