@@ -62,7 +62,7 @@ OUT_OF_LINE void hidden(int count) {
 
 }  // namespace
 
-OUT_OF_LINE void team(int threads) {
+OUT_OF_LINE void team([[maybe_unused]] int threads) {
 #pragma omp parallel num_threads(threads)
     spin();
 }
