@@ -3,22 +3,11 @@
 
 #include <sys/syscall.h>
 
-.macro function name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-\name:
-    .cfi_startproc
-.endm
-
-.macro end_function name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#include "mpisample/agent/asm_functions.inc"
 
     .text
 
-function memmove
+begin_function memmove
     mov %rdi, %rax
     sub %rsi, %rax
     cmp %rdx, %rax
@@ -31,14 +20,14 @@ function memmove
     ret
 end_function memmove
 
-function memcpy
+begin_function memcpy
     mov %rdi, %rax
     mov %rdx, %rcx
     rep movsb
     ret
 end_function memcpy
 
-function memset
+begin_function memset
     mov %rdi, %r8
     mov %esi, %eax
     mov %rdx, %rcx
@@ -47,7 +36,7 @@ function memset
     ret
 end_function memset
 
-function memcmp
+begin_function memcmp
     xor %eax, %eax
     xor %ecx, %ecx
 1:  cmp %rdx, %rcx
@@ -60,7 +49,7 @@ function memcmp
 2:  ret
 end_function memcmp
 
-function strlen
+begin_function strlen
     mov $-1, %rax
 1:  inc %rax
     cmpb $0, (%rdi, %rax)
@@ -68,7 +57,7 @@ function strlen
     ret
 end_function strlen
 
-function clock_gettime
+begin_function clock_gettime
     mov mpisample_vdso_clock(%rip), %rax
     test %rax, %rax
     jz 1f

@@ -26,19 +26,7 @@
     .cfi_restore %rbp
 .endm
 
-.macro begin_function name
-    .p2align 4
-    .globl \name
-    .hidden \name
-    .type \name, @function
-\name:
-    .cfi_startproc
-.endm
-
-.macro end_function name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#include "mpisample/agent/asm_functions.inc"
 
     .text
 
