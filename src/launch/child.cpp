@@ -15,6 +15,7 @@
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/text.hpp"
+#include "mpisample/launch/fork.hpp"
 
 namespace mpisample::launch {
 namespace {
@@ -100,24 +101,16 @@ void Inheritance::restore() const {
 
 Child::Child(const Command& command, char* const* environment, const Inheritance& inheritance) {
     const auto arguments = argument_vector(command);
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        throw base::Error(fmt::format("cannot make a socket: {}. Raise `ulimit -n`.", base::errno_text(errno)));
-    }
-    gate_ = base::Descriptor(ends[0]);
-    const base::Descriptor inner_gate(ends[1]);
-    pid_ = fork();
-    if (pid_ < 0) throw base::Error(fmt::format("cannot fork: {}. Raise `ulimit -u`.", base::errno_text(errno)));
+    pid_ = fork_with_line(SOCK_STREAM, gate_);
     if (pid_ > 0) return;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close(gate_.get());
     char go = 0;
-    if (read(inner_gate.get(), &go, 1) != 1) _exit(usage_status);
+    if (read(gate_.get(), &go, 1) != 1) _exit(usage_status);
     inheritance.restore();
     execvpe(arguments.front(), arguments.data(), environment);
     const int error = errno;
-    send(inner_gate.get(), &error, sizeof error, MSG_NOSIGNAL);
+    send(gate_.get(), &error, sizeof error, MSG_NOSIGNAL);
     _exit(cannot_run_status);
 }
 

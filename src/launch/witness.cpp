@@ -1,6 +1,5 @@
 #include "mpisample/launch/witness.hpp"
 
-#include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -12,7 +11,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "mpisample/base/error.hpp"
+#include "mpisample/launch/fork.hpp"
 
 namespace mpisample::launch {
 namespace {
@@ -50,19 +49,12 @@ void take_another_name(std::size_t command_line_size) {
 
 Witness::Witness() {
     const std::size_t command_line_size = base::read_file("/proc/self/cmdline").value_or("").size();
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-        throw base::Error(fmt::format("cannot make a socket: {}. Raise `ulimit -n`.", base::errno_text(errno)));
-    }
-    line_ = base::Descriptor(ends[0]);
-    const base::Descriptor far_end(ends[1]);
-    pid_ = fork();
-    if (pid_ < 0) throw base::Error(fmt::format("cannot fork: {}. Raise `ulimit -u`.", base::errno_text(errno)));
+    pid_ = fork_with_line(SOCK_SEQPACKET, line_);
     if (pid_ > 0) return;
 
-    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, line_.get()}) close(fd);
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
     take_another_name(command_line_size);
-    answer_questions(far_end.get());
+    answer_questions(line_.get());
 }
 
 int Witness::take(int signal) {
