@@ -26,7 +26,7 @@ constinit thread_local SampledThread* current_thread = nullptr;
 
 namespace {
 
-constexpr std::size_t guard_size = 4096;
+constexpr std::size_t guard_size = page_size;
 /// Handlers that were installed behind our back, such as a sanitizer's, run here too.
 constexpr std::size_t signal_stack_size = 256 * 1024;
 constexpr std::size_t state_size = 512;
@@ -101,6 +101,10 @@ std::span<std::uint8_t> SampledThread::signal_stack() {
     return {reinterpret_cast<std::uint8_t*>(this) - signal_stack_size, signal_stack_size};
 }
 
+bool SampledThread::is_on_signal_stack(std::uintptr_t sp) const {
+    return sp - (reinterpret_cast<std::uintptr_t>(this) - signal_stack_size) < signal_stack_size;
+}
+
 void SampledThread::start_with_first() {
     if (pthread_key_create(&ending_key, end) != 0) return;
     SampledThread* thread = allocate(0);
@@ -159,6 +163,8 @@ bool SampledThread::claim_slot() {
     wishes.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
     triggers_.arm(slot_->tid);
     slot_->uses_timer = !triggers_.has_event();
+    slot_->keeps_copies = false;
+    begin_probation();
     slot_->state.store(channel::SlotState::live, std::memory_order_release);
     sampling_ = true;
     return true;
@@ -168,6 +174,7 @@ void SampledThread::restart_after_fork(bool go_on) {
     const bool was_sampling = std::exchange(sampling_, false);
     const channel::Slot* parent = std::exchange(slot_, nullptr);
     triggers_.forget();
+    copies_.forget();
     if (!was_sampling) return;
     const std::uint32_t region = parent->region;
     if (go_on && claim_slot()) {
@@ -181,6 +188,7 @@ void SampledThread::restart_after_fork(bool go_on) {
 void SampledThread::step_aside() {
     sampling_ = false;
     triggers_.disarm();
+    copies_.close();
 }
 
 void SampledThread::end(void* self) {
@@ -205,8 +213,10 @@ base::PackedFrame locate(std::uintptr_t address) {
 }
 
 void set_region(std::uint32_t token) {
-    const SampledThread* thread = calling_thread();
-    if (thread != nullptr && thread->slot() != nullptr) thread->slot()->region.store(token, std::memory_order_relaxed);
+    SampledThread* thread = calling_thread();
+    if (thread == nullptr || thread->slot() == nullptr) return;
+    thread->return_to_signals();
+    thread->slot()->region.store(token, std::memory_order_relaxed);
 }
 
 MPISAMPLE_INTERPOSE int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*routine)(void*),

@@ -7,11 +7,9 @@
 #include "mpisample/agent/sampled_thread.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signals.hpp"
+#include "mpisample/agent/walked_process.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/clock.hpp"
-#include "mpisample/unwind/initial_stack.hpp"
-
-extern "C" void* __libc_stack_end;
 
 namespace mpisample::agent {
 namespace {
@@ -24,20 +22,16 @@ constexpr std::uint32_t deep_stack = 100;
 /// A sched_yield that returns sooner has kept the CPU, or was itself sampled.
 constexpr std::int64_t shortest_real_yield_ns = 50'000;
 
-/// The thread's own process, as unwind::walk sees it.
-class OwnMemory {
+class OwnMemory : public WalkedProcess {
 public:
-    static constexpr std::uint32_t anonymous_module = channel::anonymous_module;
-
     /// The live part of the thread's stack can be read as it is. Anything else, such as a coroutine's, is probed.
-    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size) : code_(code) {
+    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size)
+        : WalkedProcess{code} {
         if (stack_top - sp < stack_size) {
             live_start_ = sp;
             live_size_ = stack_top - sp;
         }
     }
-
-    bool find_code(std::uint64_t pc, unwind::Code& code) { return code_.find(pc, code); }
 
     bool read(std::uint64_t address, std::uint64_t& value) {
         if (address - live_start_ >= live_size_ && !probe(address)) return false;
@@ -47,24 +41,14 @@ public:
 
     static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
 
-    static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
-        return hooks::true_return_address(slot, value);
-    }
-
-    static bool is_outermost(std::uint64_t sp) {
-        return unwind::is_initial_stack_pointer(sp, reinterpret_cast<std::uintptr_t>(__libc_stack_end));
-    }
-
 private:
     bool probe(std::uint64_t address) {
-        constexpr std::uint64_t page_size = 4096;
         if (probed_page_ != 0 && address - probed_page_ <= page_size - sizeof address) return true;
         if (!is_readable(address)) return false;
         probed_page_ = address & -page_size;
         return true;
     }
 
-    CodeMap& code_;
     std::uintptr_t live_start_ = 0;
     std::size_t live_size_ = 0;
     std::uint64_t probed_page_ = 0;
@@ -72,27 +56,29 @@ private:
 
 }  // namespace
 
+/// Nothing for a signal that is no sample.
+std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, ucontext_t& context) {
+    using channel::Cause;
+    if (source == Triggers::Source::yield) return Cause::yielded;
+    if (source == Triggers::Source::event) return copies_.is_open() ? std::nullopt : std::optional(Cause::event);
+    if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
+        return Cause::kernel_tick;
+    return triggers_.has_event() ? std::nullopt : std::optional(Cause::user_tick);
+}
+
 void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     using channel::Cause;
     if (!this_process.is_recording()) {
         if (wishes.blocks_sampling_signal) sigaddset(&context.uc_sigmask, sampling_signal);
         return step_aside();
     }
-    Cause cause = Cause::event;
-    if (source == Triggers::Source::event) {
-        triggers_.keep_pace();
-    } else if (source == Triggers::Source::yield) {
-        cause = Cause::yielded;
-    } else if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_) {
-        cause = Cause::kernel_tick;
-        keep_call_interrupted(context);
-    } else if (triggers_.has_event()) {
-        return;
-    } else {
-        cause = Cause::user_tick;
-    }
+    const std::optional<Cause> cause = cause_of(source, context);
+    if (copies_.is_open() && !report_copies()) end_copies();
+    if (!cause) return;
+    if (cause == Cause::event) triggers_.keep_pace();
+    if (cause == Cause::kernel_tick) keep_call_interrupted(context);
 
-    channel::Report report = new_report(cause);
+    const channel::Report report = new_report(*cause);
     if (report.paused || report.time_ns < this_process.channel->settings.begin_ns) return send(report, {});
     // The event counts our own time too. With deep stacks at a high rate the program would never get its turn.
     if (cause == Cause::event && report.time_ns < rest_until_ns_) {
@@ -102,12 +88,9 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     unwind::Registers registers = unwind::registers_from_context(context);
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
-    const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
-    workspace_->walk_code.begin_walk();
-    const unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
-    report.truncation = walk.truncation;
-    send(report, frames.first(walk.depth));
+    const unwind::Walk walk = walk_and_send(report, registers, memory);
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
+    if (cause == Cause::event) consider_copies(report.time_ns, registers.sp(), walk.last.sp() - registers.sp());
 }
 
 void SampledThread::count_yield(std::int64_t duration_ns) {
@@ -121,15 +104,21 @@ void SampledThread::report_farewell() {
     hooks::thread_ending();
     if (!sampling_) return;
     const bool was_blocked = mask_sampling_signal(SIG_BLOCK);
+    return_to_signals();
     send(new_report(channel::Cause::farewell), {});
     if (!was_blocked) mask_sampling_signal(SIG_UNBLOCK);
 }
 
 channel::Report SampledThread::new_report(channel::Cause cause) {
+    const std::int64_t time_ns = base::monotonic_ns();
+    return new_report(cause, time_ns, base::clock_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+
+channel::Report SampledThread::new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns) {
     channel::Report report;
     report.cause = cause;
-    report.time_ns = base::monotonic_ns();
-    report.cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    report.time_ns = time_ns;
+    report.cpu_ns = cpu_ns;
     report.region = slot_->region.load(std::memory_order_relaxed);
     report.paused = slot_->paused.load(std::memory_order_relaxed);
     if (cause == channel::Cause::yielded) {

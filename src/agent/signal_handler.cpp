@@ -62,7 +62,7 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
     // A signal stack that the program has set by a raw system call may have room for little more than the kernel's
     // frame.
     const std::span stack = thread->signal_stack();
-    if (reinterpret_cast<std::uintptr_t>(&request) - reinterpret_cast<std::uintptr_t>(stack.data()) < stack.size()) {
+    if (thread->is_on_signal_stack(reinterpret_cast<std::uintptr_t>(&request))) {
         serve_request(&request);
     } else {
         mpisample_call_on_stack(serve_request, &request, stack.data() + stack.size());
@@ -109,6 +109,15 @@ bool mask_sampling_signal(int how) {
     std::uint64_t before = 0;
     system_call(SYS_rt_sigprocmask, how, &bit, &before, kernel_mask_size);
     return (before & bit) != 0;
+}
+
+AllSignalsBlocked::AllSignalsBlocked() {
+    const std::uint64_t all = ~0UL;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask_before_, kernel_mask_size);
+}
+
+AllSignalsBlocked::~AllSignalsBlocked() {
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask_before_, nullptr, kernel_mask_size);
 }
 
 void keep_call_interrupted(ucontext_t& context) {

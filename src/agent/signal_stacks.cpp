@@ -57,8 +57,7 @@ void run_program_handler(const struct sigaction& action, int signal, siginfo_t* 
     SignalFrame frame{info, context};
     const std::uintptr_t sp = frame.interrupted_sp();
     SampledThread* thread = current_thread;
-    if (thread != nullptr && lies_on(agents_stack(*thread), address_of(context)) &&
-        !lies_on(agents_stack(*thread), sp)) {
+    if (thread != nullptr && thread->is_on_signal_stack(address_of(context)) && !thread->is_on_signal_stack(sp)) {
         const stack_t& own = thread->wishes.own_stack;
         const bool enters_own = (action.sa_flags & SA_ONSTACK) != 0 && own.ss_size != 0 && !lies_on(own, sp);
         // Go finds our stack by a raw system call and counts on it, since its own stacks are tiny.
@@ -108,9 +107,7 @@ MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noe
     SampledThread* thread = current_thread;
     if (thread == nullptr) return next().sigaltstack(stack, previous);
     // The kernel answers, and checks the arguments, with the program's stack in place for a moment.
-    const std::uint64_t all = ~0UL;
-    std::uint64_t mask = 0;
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
+    const AllSignalsBlocked blocked;
     stack_t& own = thread->wishes.own_stack;
     const bool swapped = remove_signal_stack(*thread);
     const long result = system_call(SYS_sigaltstack, stack, previous);
@@ -121,7 +118,6 @@ MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noe
         mpisample_call_on_stack([](void* wanted) { system_call(SYS_sigaltstack, wanted, nullptr); },
                                 const_cast<stack_t*>(&ours), thread->signal_stack().data() + ours.ss_size);
     }
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
     if (result < 0) errno = static_cast<int>(-result);
     return result < 0 ? -1 : 0;
 }

@@ -17,7 +17,6 @@ namespace mpisample::agent {
 namespace {
 
 constexpr int own_mark = 0x6d707374;
-constexpr long control_page_size = 4096;
 
 // The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
 constexpr clockid_t all_ticks_clock = -8 | 4 | 0;
@@ -40,19 +39,26 @@ Triggers::Source Triggers::source_of(const siginfo_t& info) {
 void Triggers::arm(pid_t tid) {
     const channel::Settings& settings = this_process.channel->settings;
     tid_ = tid;
-    in_first_period_ = settings.use_perf;
-    if (settings.use_perf) open_event(random_part_of(settings.event.sample_period, tid));
+    if (settings.use_perf) resume_pace();
     if (settings.period_ns != 0 && (settings.timers_defer || !has_event())) start_timer();
 }
 
 void Triggers::keep_pace() {
-    if (!in_first_period_) return;
-    in_first_period_ = false;
-    close_event();
-    open_event(this_process.channel->settings.event.sample_period);
+    if (in_first_period_) signal_every(1);
 }
 
-void Triggers::open_event(std::uint64_t period) {
+void Triggers::signal_every(std::uint64_t periods) {
+    in_first_period_ = false;
+    replace_event(periods * this_process.channel->settings.event.sample_period);
+}
+
+void Triggers::resume_pace() {
+    in_first_period_ = true;
+    replace_event(random_part_of(this_process.channel->settings.event.sample_period, tid_));
+}
+
+void Triggers::replace_event(std::uint64_t period) {
+    close_event();
     perf_event_attr attributes = this_process.channel->settings.event;
     attributes.sample_period = period;
     const long fd = system_call(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -71,7 +77,7 @@ void Triggers::open_event(std::uint64_t period) {
 // A mapping keeps the event alive without a descriptor, which the program could close, count or run short of. Where
 // the page cannot be locked, a descriptor in the upper half of the program's allowance has to do.
 void Triggers::hold_event(long fd) {
-    page_ = std::max(0L, system_call(SYS_mmap, 0, control_page_size, PROT_READ, MAP_SHARED, fd, 0));
+    page_ = std::max(0L, system_call(SYS_mmap, 0, page_size, PROT_READ, MAP_SHARED, fd, 0));
     if (page_ != 0) return;
     rlimit limit{};
     system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
@@ -81,7 +87,7 @@ void Triggers::hold_event(long fd) {
 }
 
 void Triggers::close_event() {
-    if (page_ != 0) system_call(SYS_munmap, page_, control_page_size);
+    if (page_ != 0) system_call(SYS_munmap, page_, page_size);
     // The program may have closed the descriptor and opened a file of its own with that number.
     std::uint64_t id = 0;
     if (fd_ >= 0 && system_call(SYS_ioctl, fd_, PERF_EVENT_IOC_ID, &id) == 0 && id == event_id_) {

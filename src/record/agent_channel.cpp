@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
+#include "mpisample/base/limits.hpp"
 #include "mpisample/channel/environment.hpp"
 
 namespace mpisample::record {
@@ -17,12 +17,6 @@ namespace {
 
 std::string path_through_proc(const base::Descriptor& file) {
     return fmt::format("/proc/{}/fd/{}", getpid(), file.get());
-}
-
-std::uint64_t soft_limit(int resource) {
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur;
 }
 
 }  // namespace
@@ -35,7 +29,8 @@ AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
     channel.magic = channel::magic;
     channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
     channel.slot_count = slot_count_;
-    channel.settings = {plan.event.attributes, plan.period_ns, 0, plan.perf_allowed, kernel_defers_timers()};
+    channel.settings = {plan.event.attributes, plan.period_ns,    0,
+                        plan.samples_per_tick, plan.perf_allowed, kernel_defers_timers()};
     // A signal from inside the kernel would interrupt system calls.
     channel.settings.event.exclude_kernel = channel.settings.event.exclude_hv = 1;
 
@@ -51,7 +46,7 @@ AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
 
 void AgentChannel::create_memory() {
     // The memory counts as a file, and against the program's address space.
-    const std::uint64_t allowed = std::min(soft_limit(RLIMIT_FSIZE), soft_limit(RLIMIT_AS) / 16);
+    const std::uint64_t allowed = std::min(base::soft_limit(RLIMIT_FSIZE), base::soft_limit(RLIMIT_AS) / 16);
     constexpr std::uint32_t fewest_slots = 8;
     while (slot_count_ > fewest_slots && channel::Channel::size_for(slot_count_) > allowed) slot_count_ /= 2;
     const std::size_t size = channel::Channel::size_for(slot_count_);

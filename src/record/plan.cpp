@@ -8,7 +8,9 @@
 
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
+#include "mpisample/base/limits.hpp"
 #include "mpisample/base/text.hpp"
+#include "mpisample/channel/layout.hpp"
 #include "mpisample/channel/loadable.hpp"
 #include "mpisample/elf/identity.hpp"
 #include "mpisample/record/proc.hpp"
@@ -74,6 +76,20 @@ Engine choose_engine(const Options& options, Plan& plan) {
     return Engine::ring;
 }
 
+/// Hooked returns can be undone only on the live stack, so tracing rules copies out.
+bool may_copy_stacks(const Options& options, const Plan& plan) {
+    // The rings of all ranks count against the limit that the kernel applies to the program's io_uring, for one.
+    const auto on_every_cpu = static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::copy_ring_bytes;
+    return options.engine == Engine::automatic && !options.tracing.any() && plan.period_ns != 0 &&
+           kernel_defers_timers() && base::soft_limit(RLIMIT_MEMLOCK) / 8 >= on_every_cpu;
+}
+
+std::uint32_t samples_per_tick(std::int64_t period_ns) {
+    timespec tick{};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return static_cast<std::uint32_t>((tick.tv_nsec + period_ns - 1) / period_ns);
+}
+
 }  // namespace
 
 Plan make_plan(const Options& options) {
@@ -92,6 +108,7 @@ Plan make_plan(const Options& options) {
     plan.perf_allowed = refusal == 0;
     set_rate(options, period, plan);
     plan.engine = choose_engine(options, plan);
+    if (may_copy_stacks(options, plan)) plan.samples_per_tick = samples_per_tick(plan.period_ns);
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
     if (!plan.perf_allowed) {

@@ -14,13 +14,6 @@
 namespace mpisample::record {
 namespace {
 
-// Each round takes some microseconds from a rank that shares its core with us, so they come often only while a main
-// thread sleeps now and then.
-constexpr std::int64_t hurried_round_ns = base::ns_per_ms;
-constexpr std::int64_t attentive_round_ns = 10 * base::ns_per_ms;
-constexpr std::int64_t relaxed_round_ns = 40 * base::ns_per_ms;
-constexpr std::int64_t attention_span_ns = base::ns_per_second;
-constexpr std::int64_t longest_census_interval_ns = 250 * base::ns_per_ms;
 constexpr std::int64_t flush_interval_ns = 700 * base::ns_per_ms;
 
 SampleLog::Bounds bounds_from(const Options& options) {
@@ -42,6 +35,7 @@ Recorder::Recorder(const Parts& parts, const format::Header& header, std::uint32
       tasks_(parts.plan.period_ns, catalog_, log_),
       rings_(parts.plan, local_ranks, tasks_, log_, walker_),
       watch_(parts.plan, tasks_, log_, rings_, walker_, region_lookup()),
+      pace_(base::monotonic_ns(), parts.plan.period_ns, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
     if (!wake_)
@@ -87,8 +81,7 @@ void Recorder::run() {
     for (const std::string& warning : parts_.plan.warnings) log_.warn(warning);
     const std::int64_t start = base::monotonic_ns();
     log_.flush(start);
-    attentive_until_ns_ = start + attention_span_ns;
-    next_round_ns_ = next_census_ns_ = start + hurried_round_ns;
+    next_round_ns_ = next_census_ns_ = start + Pace::hurried_round_ns;
     next_flush_ns_ = start + flush_interval_ns / 2;
     for (;;) {
         wait();
@@ -118,23 +111,17 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
         for (const TaskPointer& task : tasks_.take_census(now_ns)) {
             if (!agents_) rings_.attach(task);
         }
-        next_census_ns_ =
-            now_ns + std::clamp((now_ns - root_->start_ns) / 8, attentive_round_ns, longest_census_interval_ns);
+        next_census_ns_ = now_ns + pace_.census_interval_ns(now_ns);
     }
-    if (watch_.look_round()) attentive_until_ns_ = now_ns + attention_span_ns;
+    if (watch_.look_round()) pace_.note_sleep(now_ns);
     if (parts_.extension != nullptr) hurry_ |= parts_.extension->poll(*this);
     if (now_ns >= next_flush_ns_) {
         if (parts_.extension != nullptr) parts_.extension->flush(*this, false);
         log_.flush(now_ns);
         next_flush_ns_ = now_ns + around(flush_interval_ns);
     }
-    const bool attentive = now_ns < attentive_until_ns_ || parts_.options.tracing.any();
-    // A queue must hold a round's samples, however fast they come.
-    const std::int64_t longest =
-        parts_.plan.period_ns != 0 ? std::max(100 * parts_.plan.period_ns, 2 * hurried_round_ns) : attentive_round_ns;
-    const std::int64_t interval = std::exchange(hurry_, false)
-                                      ? hurried_round_ns
-                                      : std::min(attentive ? attentive_round_ns : relaxed_round_ns, longest);
+    const std::int64_t interval =
+        std::exchange(hurry_, false) ? Pace::hurried_round_ns : pace_.round_interval_ns(now_ns, tasks_.all().size());
     next_round_ns_ = std::min(base::monotonic_ns() + around(interval), log_.bounds().end_ns);
 }
 

@@ -1,6 +1,5 @@
 #include "mpisample/record/ring_source.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <cerrno>
 
 #include "mpisample/base/clock.hpp"
+#include "mpisample/base/limits.hpp"
 #include "mpisample/unwind/arch.hpp"
 
 namespace mpisample::record {
@@ -21,11 +21,9 @@ constexpr std::uint64_t main_ring_bytes = 2 << 20;
 }  // namespace
 
 std::uint64_t lockable_bytes(std::uint32_t local_ranks) {
-    rlimit limit{};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
     const auto pool = static_cast<std::uint64_t>(perf::kernel_setting("perf_event_mlock_kb", 516) * 1024 *
                                                  sysconf(_SC_NPROCESSORS_ONLN));
-    return pool / std::max(local_ranks, 1U) + std::min<std::uint64_t>(limit.rlim_cur, std::uint64_t{1} << 40);
+    return pool / std::max(local_ranks, 1U) + std::min(base::soft_limit(RLIMIT_MEMLOCK), std::uint64_t{1} << 40);
 }
 
 RingSource::RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& tasks, SampleLog& log,

@@ -3,9 +3,12 @@
 #include <ucontext.h>
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "mpisample/agent/code_map.hpp"
+#include "mpisample/agent/probation.hpp"
+#include "mpisample/agent/stack_copies.hpp"
 #include "mpisample/agent/triggers.hpp"
 #include "mpisample/channel/queue.hpp"
 
@@ -33,6 +36,9 @@ public:
     void take_sample(Triggers::Source source, ucontext_t& context);
     void report_farewell();
 
+    /// Reports the copies of the stack that are waiting, and has the next samples taken as they happen.
+    void return_to_signals();
+
     /// The thread has spent this long in sched_yield.
     void count_yield(std::int64_t duration_ns);
 
@@ -41,6 +47,7 @@ public:
     bool is_sampling() const { return sampling_; }
 
     std::span<std::uint8_t> signal_stack();
+    bool is_on_signal_stack(std::uintptr_t sp) const;
     bool is_on_thread_stack(std::uintptr_t sp) const { return stack_top_ - sp < stack_size_; }
     channel::Slot* slot() const { return slot_; }
     base::PackedFrame locate(std::uintptr_t address);
@@ -53,10 +60,22 @@ public:
 private:
     static void end(void* self);
     bool claim_slot();
+    std::optional<channel::Cause> cause_of(Triggers::Source source, ucontext_t& context);
     channel::Report new_report(channel::Cause cause);
+    channel::Report new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns);
+    template <typename Memory>
+    unwind::Walk walk_and_send(channel::Report report, const unwind::Registers& registers, Memory& memory);
     void send(channel::Report report, std::span<const base::PackedFrame> frames);
 
+    void begin_probation();
+    void consider_copies(std::int64_t time_ns, std::uintptr_t sp, std::uintptr_t stack_bytes);
+    /// False if copies do not suit this thread any more.
+    bool report_copies();
+    void end_copies();
+
     Triggers triggers_;
+    StackCopies copies_;
+    Probation probation_;
     bool sampling_ = false;
     bool locating_ = false;
     channel::Slot* slot_ = nullptr;

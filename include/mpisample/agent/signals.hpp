@@ -22,6 +22,17 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
 /// Really blocks or unblocks the sampling signal, and says whether it was blocked.
 bool mask_sampling_signal(int how);
 
+class AllSignalsBlocked {
+public:
+    AllSignalsBlocked();
+    AllSignalsBlocked(const AllSignalsBlocked&) = delete;
+    AllSignalsBlocked& operator=(const AllSignalsBlocked&) = delete;
+    ~AllSignalsBlocked();
+
+private:
+    std::uint64_t mask_before_ = 0;
+};
+
 /// When another signal has woken a system call and ours is delivered first, the kernel restarts the call by our
 /// flags. This makes it fail as the other signal's handler has asked.
 void keep_call_interrupted(ucontext_t& context);

@@ -29,17 +29,22 @@ public:
     void signal_yield() const;
 
     bool has_event() const { return page_ != 0 || fd_ >= 0; }
+    bool has_timer() const { return timer_ >= 0; }
 
     /// Call at each of the event's signals. The first period has a random length, or short threads would lose half
     /// a period on average.
     void keep_pace();
+
+    /// Slows the event's signals down, until resume_pace().
+    void signal_every(std::uint64_t periods);
+    void resume_pace();
 
     /// The time that the kernel's ticks have found this thread in user code and in the kernel.
     static std::int64_t user_ticks_ns();
     static std::int64_t system_ticks_ns();
 
 private:
-    void open_event(std::uint64_t period);
+    void replace_event(std::uint64_t period);
     void hold_event(long fd);
     void close_event();
     void start_timer();

@@ -11,6 +11,8 @@
 
 namespace mpisample::agent {
 
+constexpr std::size_t page_size = 4096;
+
 /// A system call that no other library can intercept and that leaves errno alone. A failure gives -errno.
 template <typename... Arguments>
 long system_call(long number, Arguments... arguments) {

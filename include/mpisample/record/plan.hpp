@@ -12,8 +12,9 @@ namespace mpisample::record {
 /// How this program will be sampled on this machine.
 struct Plan {
     Engine engine = Engine::ring;
-    perf::Event event;           ///< With its rate.
-    std::int64_t period_ns = 0;  ///< 0 if the event is not time.
+    perf::Event event;                   ///< With its rate.
+    std::int64_t period_ns = 0;          ///< 0 if the event is not time.
+    std::uint32_t samples_per_tick = 0;  ///< See channel::Settings.
     bool perf_allowed = false;
     bool kernel_allowed = false;
     std::vector<std::string> warnings;  ///< Where it falls short of the options.

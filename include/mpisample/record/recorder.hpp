@@ -5,6 +5,7 @@
 #include <random>
 
 #include "mpisample/record/extension.hpp"
+#include "mpisample/record/pace.hpp"
 #include "mpisample/record/thread_watch.hpp"
 
 namespace mpisample::record {
@@ -56,9 +57,9 @@ private:
     ThreadWatch watch_;
     TaskPointer root_;
 
+    Pace pace_;
     std::minstd_rand jitter_;
     std::int64_t next_round_ns_ = 0, next_census_ns_ = 0, next_flush_ns_ = 0;
-    std::int64_t attentive_until_ns_ = 0;
     bool hurry_ = false;
     std::vector<pollfd> descriptors_;
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "mpisample/base/clock.hpp"
+
+namespace mpisample::record {
+
+/// How often the recorder wakes. A round takes up to 0.1 ms from a rank that shares its core with us, and only a
+/// sleeping thread's stack needs them often. So they come more seldom the longer no main thread has slept.
+class Pace {
+public:
+    /// While a queue is filling up.
+    static constexpr std::int64_t hurried_round_ns = base::ns_per_ms;
+
+    /// `period_ns` is 0 if the event is not time.
+    Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces);
+
+    /// A main thread has been off the CPU.
+    void note_sleep(std::int64_t now_ns) { last_sleep_ns_ = now_ns; }
+
+    std::int64_t round_interval_ns(std::int64_t now_ns, std::size_t threads) const;
+
+    /// Between searches for threads and processes that nobody has reported.
+    std::int64_t census_interval_ns(std::int64_t now_ns) const;
+
+private:
+    bool is_calm(std::int64_t now_ns) const;
+
+    std::int64_t start_ns_, last_sleep_ns_;
+    std::int64_t longest_round_ns_;
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,110 @@
+// Sampling by copies of the stack. The signal of a perf event costs a second interrupt, which doubles the price of a
+// sample in a virtual machine. Copies need none, and are unwound when the CPU timer signals the thread anyway.
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "mpisample/agent/process.hpp"
+#include "mpisample/agent/sampled_thread.hpp"
+#include "mpisample/agent/signals.hpp"
+#include "mpisample/agent/upheaval.hpp"
+#include "mpisample/agent/walked_process.hpp"
+#include "mpisample/agent/x86_64.hpp"
+#include "mpisample/base/clock.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+/// A thread that runs only between ticks gets no signal from the timer, so the event still sends one now and then.
+constexpr std::uint64_t periods_between_backstops = 100;
+
+constexpr std::uint32_t largest_copy = 32 * 1024;
+
+struct CopiedMemory : WalkedProcess {
+    bool read(std::uint64_t address, std::uint64_t& value) const { return copy.read(address - sp, value); }
+    static base::Truncation read_failure() { return base::Truncation::stack_copy_ended; }
+
+    StackCopies::Copy copy;
+    std::uint64_t sp;
+};
+
+/// The kernel's copy ends at the first page that was never touched.
+bool is_resident(std::uintptr_t start, std::uintptr_t size) {
+    std::array<std::uint8_t, largest_copy / page_size + 2> pages{};
+    size += start % page_size;
+    return system_call(SYS_mincore, start - start % page_size, size, pages.data()) == 0 &&
+           std::all_of(pages.begin(), pages.begin() + (size + page_size - 1) / page_size,
+                       [](std::uint8_t page) { return (page & 1) != 0; });
+}
+
+}  // namespace
+
+void SampledThread::begin_probation() {
+    const channel::Settings& settings = this_process.channel->settings;
+    probation_ = {};
+    if (settings.samples_per_tick == 0 || !triggers_.has_timer()) return;
+    // The ring has to hold the samples of a tick that comes late.
+    const auto room = static_cast<std::uint32_t>(channel::copy_ring_bytes / (settings.samples_per_tick * 3 / 2 + 1));
+    const std::uint32_t window = (room - std::min(room, StackCopies::record_overhead)) & ~7U;
+    probation_ = {settings.samples_per_tick, std::min(window, largest_copy), settings.period_ns};
+}
+
+void SampledThread::consider_copies(std::int64_t time_ns, std::uintptr_t sp, std::uintptr_t stack_bytes) {
+    const std::uint32_t window = probation_.count(time_ns, stack_bytes);
+    if (window == 0) return;
+    if (!is_resident(sp, stack_bytes) || !copies_.open(window)) return probation_.lengthen();
+    slot_->keeps_copies = true;
+    triggers_.signal_every(periods_between_backstops);
+    if (!triggers_.has_event()) end_copies();
+}
+
+bool SampledThread::report_copies() {
+    const std::int64_t period_ns = this_process.channel->settings.period_ns;
+    const std::int64_t cpu_now = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const std::int64_t now = base::monotonic_ns();
+    const bool overflowed = copies_.is_full();
+    bool outdated = false, outgrown = false;
+    std::int64_t time_ns = now;
+    const Calm calm;
+    for (; copies_.has_next(); copies_.pop()) {
+        const StackCopies::Copy copy = copies_.front();
+        time_ns = std::min(copy.time_ns(), now);
+        const unwind::Registers registers = copy.registers();
+        // Our handler's time goes with that of delivering its signal, which is the kernel's.
+        if (is_on_signal_stack(registers.sp())) continue;
+        if (!calm.has_lasted_since(time_ns)) {
+            outdated = true;
+            ++dropped_;
+            continue;
+        }
+        // Exact, unless the thread has been off its CPU since.
+        const std::int64_t cpu_ns = std::min(cpu_now, std::max(cpu_now - (now - time_ns), last_cpu_ns_ + period_ns));
+        channel::Report report = new_report(channel::Cause::event, time_ns, cpu_ns);
+        CopiedMemory memory{{workspace_->walk_code}, copy, registers.sp()};
+        const base::Truncation truncation = walk_and_send(report, registers, memory).truncation;
+        outgrown |= truncation == CopiedMemory::read_failure() || truncation == base::Truncation::unknown_register;
+    }
+    // The wrapper takes no more for lost than the thread's clock leaves open.
+    if (overflowed) dropped_ += static_cast<std::uint32_t>((now - time_ns) / period_ns);
+    if (outgrown) probation_.outgrow();
+    return !overflowed && !outdated && !outgrown;
+}
+
+void SampledThread::end_copies() {
+    copies_.close();
+    probation_.lengthen();
+    triggers_.resume_pace();
+    slot_->keeps_copies = false;
+}
+
+void SampledThread::return_to_signals() {
+    probation_.start_again();
+    if (!copies_.is_open() || !this_process.is_own()) return;
+    const AllSignalsBlocked blocked;
+    if (!copies_.is_open()) return;
+    report_copies();
+    end_copies();
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,101 @@
+#include "mpisample/agent/stack_copies.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <bit>
+#include <ctime>
+
+#include "mpisample/agent/process.hpp"
+#include "mpisample/agent/x86_64.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+constexpr std::size_t word_size = sizeof(std::uint64_t);
+constexpr std::size_t ring_mapping_size = page_size + channel::copy_ring_bytes;
+
+// The words of a sample, by perf_event_open(2), "MMAP layout". The number of valid bytes follows the stack.
+constexpr std::uint64_t time_word = 1;
+constexpr std::uint64_t registers_word = 3;
+constexpr std::uint64_t window_word = registers_word + unwind::register_count;
+constexpr std::uint64_t stack_word = window_word + 1;
+
+}  // namespace
+
+std::uint64_t StackCopies::Copy::word(std::uint64_t index) const {
+    return ring_[(start_ + index) % (channel::copy_ring_bytes / word_size)];
+}
+
+std::int64_t StackCopies::Copy::time_ns() const {
+    return static_cast<std::int64_t>(word(time_word));
+}
+
+unwind::Registers StackCopies::Copy::registers() const {
+    std::array<std::uint64_t, unwind::register_count> values;
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = word(registers_word + i);
+    return unwind::registers_from_perf(values.data());
+}
+
+bool StackCopies::Copy::read(std::uint64_t offset, std::uint64_t& value) const {
+    const std::uint64_t valid_bytes = word(stack_word + word(window_word) / word_size);
+    if (offset % word_size != 0 || offset / word_size >= valid_bytes / word_size) return false;
+    value = word(stack_word + offset / word_size);
+    return true;
+}
+
+bool StackCopies::open(std::uint32_t window) {
+    perf_event_attr attributes = this_process.channel->settings.event;
+    attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = unwind::perf_register_mask;
+    attributes.sample_stack_user = window;
+    attributes.use_clockid = 1;
+    attributes.clockid = CLOCK_MONOTONIC;
+    // Nobody waits on this ring, yet each wake-up costs an interrupt. This is as seldom as the kernel allows.
+    attributes.watermark = 1;
+    attributes.wakeup_watermark = channel::copy_ring_bytes;
+    const long fd = system_call(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0) return false;
+    const long address = system_call(SYS_mmap, 0, ring_mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    system_call(SYS_close, fd);
+    if (address < 0) return false;
+    control_ = reinterpret_cast<perf_event_mmap_page*>(address);
+    record_size_ = window + record_overhead;
+    return true;
+}
+
+void StackCopies::close() {
+    if (is_open()) system_call(SYS_munmap, control_, ring_mapping_size);
+    forget();
+}
+
+std::uint64_t StackCopies::bytes_waiting() const {
+    return std::atomic_ref(control_->data_head).load(std::memory_order_acquire) - control_->data_tail;
+}
+
+bool StackCopies::is_full() const {
+    return bytes_waiting() + record_size_ >= channel::copy_ring_bytes;
+}
+
+StackCopies::Copy StackCopies::front() const {
+    return {reinterpret_cast<const std::uint64_t*>(control_) + page_size / word_size, control_->data_tail};
+}
+
+perf_event_header StackCopies::front_header() const {
+    return std::bit_cast<perf_event_header>(front().word(0));
+}
+
+bool StackCopies::has_next() {
+    for (; bytes_waiting() != 0; pop()) {
+        const perf_event_header header = front_header();
+        if (header.type == PERF_RECORD_SAMPLE && header.size == record_size_) return true;
+    }
+    return false;
+}
+
+void StackCopies::pop() {
+    std::atomic_ref(control_->data_tail).store(control_->data_tail + front_header().size, std::memory_order_release);
+}
+
+}  // namespace mpisample::agent

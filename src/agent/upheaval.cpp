@@ -1,0 +1,57 @@
+#include "mpisample/agent/upheaval.hpp"
+
+#include <sys/syscall.h>
+
+#include <atomic>
+
+#include "mpisample/agent/next.hpp"
+#include "mpisample/agent/process.hpp"
+#include "mpisample/agent/sampled_thread.hpp"
+#include "mpisample/agent/x86_64.hpp"
+#include "mpisample/base/clock.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+// Each side counts itself before it looks at the other, so at least one of them sees the other.
+std::atomic<int> upheavals, calm_holders;
+std::atomic<std::int64_t> last_upheaval_ns;
+
+}  // namespace
+
+Upheaval::Upheaval() : is_own_process_(this_process.channel != nullptr && this_process.is_own()) {
+    if (!is_own_process_) return;
+    if (current_thread != nullptr) current_thread->return_to_signals();
+    ++upheavals;
+    // Not sched_yield: a real-time thread would keep the CPU from the holder.
+    const timespec pause = base::to_timespec(20'000);
+    while (calm_holders != 0) system_call(SYS_nanosleep, &pause, nullptr);
+}
+
+Upheaval::~Upheaval() {
+    if (!is_own_process_) return;
+    const std::int64_t now = base::monotonic_ns();
+    for (std::int64_t last = last_upheaval_ns; last < now && !last_upheaval_ns.compare_exchange_weak(last, now);) {
+    }
+    --upheavals;
+}
+
+Calm::Calm() {
+    ++calm_holders;
+    since_ns_ = upheavals != 0 ? INT64_MAX : last_upheaval_ns.load();
+}
+
+Calm::~Calm() {
+    --calm_holders;
+}
+
+void Calm::forget_holders() {
+    calm_holders = 0;
+}
+
+MPISAMPLE_INTERPOSE int dlclose(void* library) noexcept {
+    const Upheaval upheaval;
+    return next().dlclose(library);
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,46 @@
+#include "mpisample/record/pace.hpp"
+
+#include <algorithm>
+
+namespace mpisample::record {
+namespace {
+
+constexpr std::int64_t attentive_round_ns = 10 * base::ns_per_ms;
+constexpr std::int64_t relaxed_round_ns = 40 * base::ns_per_ms;
+constexpr std::int64_t calm_round_ns = 125 * base::ns_per_ms;
+
+constexpr std::int64_t attention_span_ns = base::ns_per_second;
+constexpr std::int64_t longest_wariness_ns = 60 * base::ns_per_second;
+
+/// More would wait too long for their turn to be looked at.
+constexpr std::size_t most_threads_when_calm = 6;
+
+/// A queue must hold a round's samples, however fast they come.
+constexpr std::int64_t most_samples_per_round = 125;
+
+}  // namespace
+
+Pace::Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces)
+    : start_ns_(start_ns),
+      last_sleep_ns_(start_ns),
+      longest_round_ns_(period_ns == 0 ? attentive_round_ns
+                                       : std::clamp(most_samples_per_round * period_ns, 2 * hurried_round_ns,
+                                                    traces ? attentive_round_ns : calm_round_ns)) {}
+
+/// Nearly every program sleeps while it starts up. The later a sleep comes, the more likely it is a habit.
+bool Pace::is_calm(std::int64_t now_ns) const {
+    return now_ns - last_sleep_ns_ >=
+           std::clamp(4 * (last_sleep_ns_ - start_ns_), attention_span_ns, longest_wariness_ns);
+}
+
+std::int64_t Pace::round_interval_ns(std::int64_t now_ns, std::size_t threads) const {
+    if (now_ns - last_sleep_ns_ < attention_span_ns) return std::min(attentive_round_ns, longest_round_ns_);
+    return std::min(is_calm(now_ns) && threads <= most_threads_when_calm ? calm_round_ns : relaxed_round_ns,
+                    longest_round_ns_);
+}
+
+std::int64_t Pace::census_interval_ns(std::int64_t now_ns) const {
+    return std::clamp((now_ns - start_ns_) / 8, attentive_round_ns, (is_calm(now_ns) ? 4 : 2) * calm_round_ns);
+}
+
+}  // namespace mpisample::record
