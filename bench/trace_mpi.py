@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from trace_rounds import BENCH, Contest, parse_options
+from common import BENCH
+from trace_rounds import Contest, parse_options
 
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--bind-to", "none", "-n", "1"]
 MOST_BYTES_FOR_POLLING = 1_000_000

@@ -1,7 +1,6 @@
 """What the tracing benchmarks share: a program runs alone, under mpisample and under uftrace, in turns."""
 
 import argparse
-import os
 import resource
 import shutil
 import statistics
@@ -9,8 +8,9 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-BENCH = Path(__file__).resolve().parent
-MPISAMPLE = Path(os.environ.get("MPISAMPLE_BUILD", BENCH.parent / "build")).resolve() / "bin/mpisample"
+from common import BUILD, spread
+
+MPISAMPLE = BUILD / "bin/mpisample"
 MOST_OF_UFTRACE = 0.5
 
 
@@ -30,10 +30,6 @@ def parse_options(description: str | None, calls: int) -> argparse.Namespace:
 def children_cpu_ns() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return (usage.ru_utime + usage.ru_stime) * 1e9
-
-
-def spread(values: list[float], digits: int = 0) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def print_row(kind: str, tool: str, thread: str, ratio: str, everything: str, size: str) -> None:

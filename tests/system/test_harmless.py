@@ -13,10 +13,10 @@ HABITS = ["waits", "alarmed_read", "own_sigprof", "own_sigurg", "signal_stack", 
           "libraries", "jumps", "idle_signal_stack", "fault_and_recover"]
 
 
-def assert_undisturbed(command, before=(), options=(), **how):
+def assert_undisturbed(command, before=(), options=(), rate=10000, **how):
     plain = run([*before, *command], status=None, **how)
     for _ in range(REPEATS):
-        profiled = run([*before, "mpisample", "-F", 10000, *options, *command], status=plain.returncode, **how)
+        profiled = run([*before, "mpisample", "-F", rate, *options, *command], status=plain.returncode, **how)
         errors = [line for line in profiled.stderr.splitlines() if "CPU timers" not in line]
         assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
     assert collapse().total > 0
@@ -30,6 +30,13 @@ def test_habits(build, habit, way):
     command = [build("record/touchy.c", "-D_FORTIFY_SOURCE=2"), habit,
                build("record/plugin.c", "-shared", "-fPIC")]
     assert assert_undisturbed(command, before, ["--engine", "ring"] if way == "ring" else []).returncode == 0
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_habits_under_stack_copies(build, habit):
+    command = [build("record/touchy.c", PROGRAMS / "record/starts_with_copies.c"), habit,
+               build("record/plugin.c", "-shared", "-fPIC")]
+    assert assert_undisturbed(command, unprivileged(), rate=4000).returncode == 0
 
 
 @pytest.mark.parametrize("flag", ["-O2", "-pg", "-fsanitize=address", "-fsanitize=thread"])

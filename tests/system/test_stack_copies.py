@@ -1,0 +1,80 @@
+"""A busy thread with a shallow stack is sampled by copies. The profile must be as true as with signals."""
+
+import pytest
+
+from harness import PROGRAMS, ROOT, collapse, run, unprivileged
+from recording import RATE, record, whole_share
+
+COPIES = PROGRAMS / "record/starts_with_copies.c"
+# Ticks come at least 100 times a second, and one may be late.
+BETWEEN_TICKS = 2 * RATE // 100
+
+
+@pytest.fixture
+def workloads(build):
+    return build("record/workloads.c", COPIES)
+
+
+@pytest.mark.parametrize("before", [[], unprivileged()], ids=["as is", "unprivileged"])
+def test_known_shares_and_their_total(workloads, before):
+    result, profile = record(workloads, "shares", before=before)
+    for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
+        assert profile.count("main", "shares", name) / profile.count("main") == pytest.approx(share, abs=0.02)
+    assert profile.total == pytest.approx(float(result.stdout.split()[0]) * RATE, rel=0.03)
+    assert whole_share(profile) > 0.998
+
+
+def test_user_system_and_blocked_time_each_have_their_stack(workloads):
+    _, profile = record(workloads, "three_states", before=unprivileged(), time_kind="wall")
+    assert profile.count("main", "computes") - profile.count("computes", "[blocked]") == pytest.approx(RATE, rel=0.1)
+    assert profile.count("main", "reads", "[kernel]") == pytest.approx(RATE, rel=0.1)
+    assert profile.count("main", "sleeps", "[blocked]") == pytest.approx(RATE, rel=0.15)
+
+
+def test_a_stack_that_outgrows_the_copies_is_marked_for_one_tick_and_then_whole(workloads):
+    _, profile = record(workloads, "two_callers", 0.5)
+    assert profile.count("first_caller", "leaf_of_second") + profile.count("second_caller", "leaf_of_first") == 0
+    cut = profile.count("[truncated: stack copy ended]", "large_frame")
+    assert cut <= BETWEEN_TICKS
+    assert profile.count("main", "large_frame") == profile.count("large_frame") - cut > 0.45 * RATE
+
+
+@pytest.mark.parametrize("workload,function", [
+    ("masked", "computes"), ("without_descriptors", "computes"), ("handles_signal", "in_handler"),
+    ("coroutine", "computes"), ("family", "in_child"), ("family", "in_thread"), ("deep", "computes")])
+def test_awkward_places(workloads, workload, function):
+    _, profile = record(workloads, workload, 0.3, before=unprivileged())
+    assert profile.count(function) == pytest.approx(0.3 * RATE, rel=0.1)
+    assert profile.truncated() <= BETWEEN_TICKS
+
+
+def test_copies_that_nobody_reads_in_time_are_counted_as_lost(workloads):
+    result, profile = record(workloads, "masked_by_system_call", 0.5)
+    assert profile.count("computes") + profile.count("[lost]") == pytest.approx(0.5 * RATE, rel=0.1)
+    assert profile.total == pytest.approx(float(result.stdout.split()[0]) * RATE, rel=0.03)
+
+
+def test_a_library_that_is_closed_under_waiting_copies_lends_them_no_names(build):
+    libraries = [build("record/plugin.c", "-shared", "-fPIC", f"-DBUSY={name}") for name in ("first_one", "other_one")]
+    result, profile = record(build("record/closes_under_thread.c"), *libraries)
+    assert len(set(result.stdout.split())) == 1
+    assert profile.count("in_first", "other_one") + profile.count("in_second", "first_one") == 0
+    assert profile.count("in_first", "first_one") > 0.05 * RATE - BETWEEN_TICKS
+    assert profile.count("in_second", "other_one") == pytest.approx(0.05 * RATE, rel=0.2)
+
+
+def test_copies_stay_on_their_side_of_a_region_or_pause(build):
+    record(build("record/late_region.c", f"-I{ROOT}/include"))
+    inside = collapse("--region", "late")
+    assert inside.count("before") + inside.count("after") == 0
+    assert inside.count("within") == pytest.approx(0.1 * RATE, rel=0.15)
+    whole = collapse()
+    assert whole.count("while_paused") == 0
+    assert whole.count("before") + whole.count("after") == pytest.approx(0.2 * RATE, rel=0.1)
+
+
+@pytest.mark.parametrize("before,options", [([], ["--engine", "agent"]), (["prlimit", "--memlock=65536"], []),
+                                            ([], ["--trace", "main"])], ids=["agent", "little to lock", "tracing"])
+def test_where_no_ring_may_be_locked_signals_go_on(workloads, before, options):
+    run([*before, "mpisample", *options, workloads, "computes"], env={"PATIENCE_SECONDS": "2.5"}, status=3)
+    assert collapse().count("await_copies") == pytest.approx(2.5 * RATE, rel=0.05)

@@ -1,0 +1,29 @@
+#include <catch2/catch.hpp>
+
+#include "mpisample/record/pace.hpp"
+
+using mpisample::base::ns_per_ms;
+using mpisample::base::ns_per_second;
+using mpisample::record::Pace;
+
+TEST_CASE("rounds come seldom only while no main thread has slept for long") {
+    Pace pace(0, ns_per_ms, false);
+    const std::int64_t attentive = pace.round_interval_ns(0, 1);
+    const std::int64_t calm = pace.round_interval_ns(10 * ns_per_second, 1);
+    CHECK(calm > 10 * attentive);
+    CHECK(pace.round_interval_ns(10 * ns_per_second, 100) < calm);
+
+    pace.note_sleep(10 * ns_per_second);
+    CHECK(pace.round_interval_ns(10 * ns_per_second + calm, 1) == attentive);
+    const std::int64_t wary = pace.round_interval_ns(20 * ns_per_second, 1);
+    CHECK((attentive < wary && wary < calm));
+    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == calm);
+}
+
+TEST_CASE("a high rate, tracing and counted events keep rounds short") {
+    const std::int64_t later = 100 * ns_per_second;
+    const std::int64_t period = GENERATE(50'000, 100'000, 500'000);
+    CHECK(Pace(0, period, false).round_interval_ns(later, 1) <= 125 * period);
+    CHECK(Pace(0, ns_per_ms, true).round_interval_ns(later, 1) == 10 * ns_per_ms);
+    CHECK(Pace(0, 0, false).round_interval_ns(later, 1) == 10 * ns_per_ms);
+}
