@@ -1,7 +1,11 @@
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "command.hpp"
 #include "mpisample/base/error.hpp"
+#include "mpisample/base/text.hpp"
 
 namespace mpisample::report {
 namespace {
@@ -32,12 +36,28 @@ void add_commands(CLI::App& app) {
     add_export_command(app);
 }
 
+/// Throws if a first argument that names no subcommand is close to one. A file of that name is still a PATH.
+void refuse_mistyped_subcommand(const CLI::App& app, const std::string& word) {
+    std::error_code ignored;
+    if (word.starts_with('-') || word.find_first_of("./") != std::string::npos) return;
+    if (std::filesystem::exists(word, ignored)) return;
+
+    const auto distance = [typed = base::to_lower(word)](const CLI::App* command) {
+        return base::edit_distance(typed, command->get_name());
+    };
+    const CLI::App* closest = std::ranges::min(app.get_subcommands({}), {}, distance);
+    if (distance(closest) > 2) return;
+    throw base::UsageError(
+        fmt::format("'{}' is neither a subcommand nor a file. Did you mean '{}'?", word, closest->get_name()));
+}
+
 /// The arguments, last first as CLI11 takes them, with `summary` put in where no subcommand is named.
 std::vector<std::string> arguments_for(const CLI::App& app, int argc, char** argv) {
     std::vector<std::string> arguments(argv + 1, argv + argc);
     const std::string first = arguments.empty() ? "" : arguments.front();
     const auto named = app.get_subcommands([&](const CLI::App* command) { return command->check_name(first); });
     if (named.empty() && first != "-h" && first != "--help" && first != "--version") {
+        refuse_mistyped_subcommand(app, first);
         arguments.insert(arguments.begin(), "summary");
     }
     std::ranges::reverse(arguments);

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <initializer_list>
+#include <numeric>
 
 #include "mpisample/base/error.hpp"
 
@@ -74,6 +76,20 @@ std::string to_hex(std::span<const std::uint8_t> bytes) {
     std::string hex;
     for (const std::uint8_t byte : bytes) hex += fmt::format("{:02x}", byte);
     return hex;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<std::size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : a) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t j = 1; j < row.size(); ++j) {
+            const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+            diagonal = row[j];
+            row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+        }
+    }
+    return row.back();
 }
 
 }  // namespace mpisample::base

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
-#include <string_view>
 
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/text.hpp"
@@ -22,20 +20,6 @@ void start_libpfm() {
     }
 }
 
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-    std::vector<std::size_t> row(b.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char letter : a) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t j = 1; j < row.size(); ++j) {
-            const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-            diagonal = row[j];
-            row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-        }
-    }
-    return row.back();
-}
-
 std::string suggestion_for(const std::string& name) {
     const std::string wanted = base::to_lower(name);
     std::size_t best = std::min<std::size_t>(wanted.size() / 3 + 2, 6);
@@ -44,7 +28,7 @@ std::string suggestion_for(const std::string& name) {
         const std::string full = base::to_lower(event.name);
         const std::size_t model_end = full.find("::");
         const std::string bare = model_end == std::string::npos ? full : full.substr(model_end + 2);
-        const std::size_t distance = std::min(edit_distance(wanted, full), edit_distance(wanted, bare));
+        const std::size_t distance = std::min(base::edit_distance(wanted, full), base::edit_distance(wanted, bare));
         if (distance < best) {
             best = distance;
             closest = event.name;

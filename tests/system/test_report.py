@@ -148,3 +148,16 @@ def test_folded_files_can_be_compared():
 def test_bad_input_is_refused(arguments, status):
     result = report(*arguments, status=status)
     assert result.stdout == "" and result.stderr.startswith("mpisample-report: ")
+
+
+@pytest.mark.parametrize("typed, meant", [("sumary", "summary"), ("call-graph", "callgraph"), ("HTML", "html"),
+                                          ("grpah", "graph"), ("call", "calls")])
+def test_a_mistyped_subcommand_gets_a_suggestion(typed, meant):
+    assert f"Did you mean '{meant}'?" in report(typed, "--json", status=2).stderr
+
+
+def test_a_path_is_not_taken_for_a_mistyped_subcommand():
+    Path("sumary").mkdir()
+    for path in ("sumary", "./dif", "absent"):
+        message = report(path, status=1).stderr
+        assert path in message and "Did you mean" not in message

@@ -32,4 +32,7 @@ std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::string to_hex(std::span<const std::uint8_t> bytes);
 
+/// How many characters have to be added, removed or replaced to turn one text into the other.
+std::size_t edit_distance(std::string_view a, std::string_view b);
+
 }  // namespace mpisample::base
