@@ -6,6 +6,7 @@
 // charged W / B periods, to the stack that it has then. A rank has one state at a time, so it never blames itself.
 // A rank in MPI_Finalize waits for as long as another has yet to get there.
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -42,10 +43,11 @@ public:
 
 private:
     enum class Part : std::uint8_t { none, waits, finalizes, works };
+    static Part part_in(const MpiStacks& mpi, StackId stack, SampleKind kind);
     Part part_of(std::size_t index, const TimedCount& sample) const;
     std::size_t instants_before(std::int64_t time_ns) const;
 
-    const MpiStacks& mpi_;
+    std::vector<std::array<Part, sample_kind_count>> parts_;  ///< By stack and kind.
     std::vector<RankTimes> times_;
     std::vector<std::int64_t> finalize_ns_;  ///< When each rank came to MPI_Finalize.
     TimeSpan span_;

@@ -49,7 +49,7 @@ TimeSpan time_span(const Profile& profile) {
 }
 
 Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes> times)
-    : mpi_(mpi),
+    : parts_(mpi.size()),
       times_(std::move(times)),
       finalize_ns_(times_.size(), std::numeric_limits<std::int64_t>::max()),
       span_(time_span(profile)) {
@@ -60,6 +60,12 @@ Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes
     }
     const auto period_ns = std::max<std::int64_t>(1, static_cast<std::int64_t>(header.period));
     step_ns_ = std::max(period_ns, (span_.to_ns - span_.from_ns) / most_instants + 1);
+
+    for (StackId stack = 0; stack < parts_.size(); ++stack) {
+        for (std::size_t kind = 0; kind < sample_kind_count; ++kind) {
+            parts_[stack][kind] = part_in(mpi, stack, static_cast<SampleKind>(kind));
+        }
+    }
 
     std::vector<RanksAtInstant> instants(instants_before(span_.to_ns));
     profile.for_each_rank("finding waits", [&](std::size_t index, RankReader& rank, unsigned) {
@@ -92,14 +98,19 @@ Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes
     unexplained_ = std::llround(unexplained);
 }
 
+Blame::Part Blame::part_in(const MpiStacks& mpi, StackId stack, SampleKind kind) {
+    const State state = mpi.state({.stack = stack, .kind = kind});
+    if (state == State::mpi_wait) return Part::waits;
+    if (is_in_finalize(mpi, stack)) return Part::finalizes;
+    // Unknown time may itself be waiting.
+    return state == State::unknown || mpi.role(stack) == CallRole::shut_down ? Part::none : Part::works;
+}
+
 Blame::Part Blame::part_of(std::size_t index, const TimedCount& sample) const {
     if (!times_[index].follows(sample)) return Part::none;
-    const State state = mpi_.state(sample);
-    if (state == State::mpi_wait) return Part::waits;
-    if (is_in_finalize(mpi_, sample.stack)) return Part::finalizes;
-    // Unknown time may itself be waiting, and nobody waits for a rank that has reached its end.
-    const bool has_ended = mpi_.role(sample.stack) == CallRole::shut_down || sample.end_ns > finalize_ns_[index];
-    return state == State::unknown || has_ended ? Part::none : Part::works;
+    const Part part = parts_[sample.stack][static_cast<std::size_t>(sample.kind)];
+    // Nobody waits for a rank that has reached its end.
+    return part == Part::works && sample.end_ns > finalize_ns_[index] ? Part::none : part;
 }
 
 std::size_t Blame::instants_before(std::int64_t time_ns) const {
