@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 #include <vector>
 
 #include "mpisample/base/clock.hpp"
+#include "mpisample/base/limits.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -66,9 +66,7 @@ unsigned usable_cpus() {
 unsigned worker_count(unsigned jobs) {
     // A worker that names code holds a binary, its debug file and that file's supplement.
     constexpr rlim_t reserved = 8, per_worker = 4, most_workers = 1024;
-    rlimit descriptors{};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    const rlim_t room = (std::max(descriptors.rlim_cur, reserved) - reserved) / per_worker;
+    const rlim_t room = (std::max(base::soft_limit(RLIMIT_NOFILE), reserved) - reserved) / per_worker;
     return std::clamp<rlim_t>(std::min<rlim_t>(jobs != 0 ? jobs : usable_cpus(), room), 1, most_workers);
 }
 

@@ -2,13 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <memory>
 
 #include "mpisample/base/error.hpp"
+#include "mpisample/base/limits.hpp"
 #include "mpisample/elf/file.hpp"
 
 namespace mpisample::elf {
@@ -29,8 +29,7 @@ std::uint64_t bytes_kept_in(const std::string& folder) {
 
 /// Passing `ulimit -f` would raise SIGXFSZ.
 bool within_file_size_limit(std::uint64_t size) {
-    rlimit limit{};
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+    return size <= base::soft_limit(RLIMIT_FSIZE);
 }
 
 }  // namespace

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "mpisample/base/byte_reader.hpp"
 #include "mpisample/base/clock.hpp"
+#include "mpisample/base/limits.hpp"
 
 namespace mpisample::tracer {
 namespace {
@@ -28,12 +28,11 @@ void Unmap::operator()(void* address) const {
 
 std::unique_ptr<TraceMemory> TraceMemory::create() {
     // Growing a file past this limit raises SIGXFSZ, in memory too.
-    rlimit file_size{RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(RLIMIT_FSIZE, &file_size);
-    if (file_size.rlim_cur < sizeof(shared::Control)) return nullptr;
+    const std::uint64_t file_size = base::soft_limit(RLIMIT_FSIZE);
+    if (file_size < sizeof(shared::Control)) return nullptr;
     auto memory = std::make_unique<TraceMemory>();
-    memory->capacity_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(
-        shared::max_threads, (file_size.rlim_cur - sizeof(shared::Control)) / sizeof(shared::Slot)));
+    memory->capacity_ = static_cast<std::uint32_t>(
+        std::min<std::uint64_t>(shared::max_threads, (file_size - sizeof(shared::Control)) / sizeof(shared::Slot)));
 
     const std::string name = fmt::format("mpisample-trace-{:x}", base::monotonic_ns());
     memory->file_ = base::Descriptor(memfd_create(name.c_str(), MFD_CLOEXEC));
