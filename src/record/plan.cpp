@@ -78,10 +78,8 @@ Engine choose_engine(const Options& options, Plan& plan) {
 
 /// Hooked returns can be undone only on the live stack, so tracing rules copies out.
 bool may_copy_stacks(const Options& options, const Plan& plan) {
-    // The rings of all ranks count against the limit that the kernel applies to the program's io_uring, for one.
-    const auto on_every_cpu = static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::copy_ring_bytes;
     return options.engine == Engine::automatic && !options.tracing.any() && plan.period_ns != 0 &&
-           kernel_defers_timers() && base::soft_limit(RLIMIT_MEMLOCK) / 8 >= on_every_cpu;
+           kernel_defers_timers() && base::soft_limit(RLIMIT_MEMLOCK) >= lock_limit_for_copies();
 }
 
 std::uint32_t samples_per_tick(std::int64_t period_ns) {
@@ -118,6 +116,11 @@ Plan make_plan(const Options& options) {
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     return plan;
+}
+
+std::uint64_t lock_limit_for_copies() {
+    // The rings of all ranks count against the limit that the kernel applies to the program's io_uring, for one.
+    return 8 * static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::copy_ring_bytes;
 }
 
 std::optional<std::string> find_library(const std::string& file_name) {

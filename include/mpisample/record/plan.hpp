@@ -23,6 +23,9 @@ struct Plan {
 /// Throws base::UsageError for options that no machine could follow.
 Plan make_plan(const Options& options);
 
+/// The least `ulimit -l`, in bytes, at which busy threads are sampled by copies.
+std::uint64_t lock_limit_for_copies();
+
 /// The path of one of our preloadable libraries, in the build tree or under any install prefix.
 std::optional<std::string> find_library(const std::string& file_name);
 constexpr const char* plain_agent_library = "libmpisample-agent.so";
