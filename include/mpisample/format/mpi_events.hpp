@@ -1,6 +1,6 @@
 #pragma once
 
-// What a traced MPI call did: the payload of its timeline entry. docs/mpi-tracing.md gives the bytes.
+// What a traced MPI call did: the payload of its timeline entry. docs/trace-format.md gives the bytes.
 // The encoders are inline and do not allocate, because the agent uses them.
 
 #include <bit>
