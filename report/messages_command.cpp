@@ -26,7 +26,7 @@ void add_messages_command(CLI::App& app) {
     CLI::App& command = *app.add_subcommand("messages", "Who sends to whom, message sizes and late senders");
     command.add_option("--top", options->top, "Rows in each table; 0 for all (default: 10, or 100000 with --json)")
         ->type_name("N")
-        ->check(CLI::NonNegativeNumber);
+        ->check(CLI::NonNegativeNumber.description(""));
     add_table_options(command, *options);
     command.footer(R"(Needs a run that was recorded with --trace-mpi.
 

@@ -54,8 +54,10 @@ FileOutcome load_file(const RunFile& file, const Profile& profile, const StackMa
     const auto [begin_ns, end_ns] = samples->life_of(pid);
     const auto within_window = [&](std::int64_t ns) { return std::clamp(ns, selection.from_ns, selection.to_ns); };
     const std::int64_t elapsed_ns = within_window(end_ns) - within_window(begin_ns);
-    return {Rank{file, file.start_ns + contents.last_time_ns, pid, elapsed_ns, contents.ending}, "",
-            samples->reader().damage(), contents.header.period != profile.run.header.period};
+    format::Damage damage = samples->reader().damage();
+    if (selection.time == TimeKind::cpu) damage.weight -= std::exchange(damage.off_cpu, 0);
+    return {Rank{file, file.start_ns + contents.last_time_ns, pid, elapsed_ns, contents.ending}, "", damage,
+            contents.header.period != profile.run.header.period};
 }
 
 /// Names the workers' stacks and adds up their weights.

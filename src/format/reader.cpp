@@ -150,6 +150,7 @@ struct Reader::State {
         std::erase_if(entries, [&](const Entry& entry) {
             if (definitions.are_sound(entry.thread, entry.stack, entry.region)) return false;
             damage.weight += entry.weight;
+            if (is_off_cpu(entry.kind)) damage.off_cpu += entry.weight;
             return true;
         });
     }
@@ -184,7 +185,7 @@ Damage Reader::damage() const {
 }
 
 void Reader::read_counts(const std::function<void(std::span<const Count>)>& visit) {
-    state_->damage.weight = 0;
+    state_->damage.weight = state_->damage.off_cpu = 0;
     std::vector<Count> counts;
     std::set<std::uint32_t> counted_epochs;
     for (Chunk& chunk : state_->counts) {
@@ -209,7 +210,7 @@ void Reader::read_counts(const std::function<void(std::span<const Count>)>& visi
 }
 
 void Reader::read_timeline(const std::function<void(std::span<const Sample>)>& visit) {
-    state_->damage.weight = 0;
+    state_->damage.weight = state_->damage.off_cpu = 0;
     std::vector<Sample> samples;
     for (Chunk& chunk : state_->timelines) {
         if (state_->read_timeline(chunk, samples)) visit(samples);

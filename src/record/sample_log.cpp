@@ -35,10 +35,15 @@ std::int64_t SampleLog::file_time(std::int64_t time_ns) const {
 
 format::ThreadId SampleLog::thread_of(Task& task) {
     if (task.thread) return *task.thread;
-    if (reached_max_size_ && newest_thread_) return *newest_thread_;
-    task.thread = newest_thread_ =
-        writer_.add_thread({static_cast<std::uint32_t>(task.process->pid), static_cast<std::uint32_t>(task.tid),
-                            task.program, task.number, file_time(task.start_ns)});
+    if (late_threads_) return *late_threads_;
+    format::Thread thread{static_cast<std::uint32_t>(task.process->pid), static_cast<std::uint32_t>(task.tid),
+                          task.program, task.number, file_time(task.start_ns)};
+    if (reached_max_size_) {
+        // It must not pass for a main thread, whose times add up to those of the run.
+        thread.number = std::max<std::uint32_t>(thread.number, 1);
+        return *(late_threads_ = writer_.add_thread(thread));
+    }
+    task.thread = writer_.add_thread(thread);
     spend(definition_bytes + task.program.size());
     return *task.thread;
 }
@@ -113,7 +118,7 @@ void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, s
     }
     if (weight == 0) return;
     const format::ThreadId thread = thread_of(task);
-    const bool on_cpu = kind != SampleKind::blocked && kind != SampleKind::preempted;
+    const bool on_cpu = !is_off_cpu(kind);
     if (is_full() || (kind == SampleKind::running && stack == format::empty_stack)) {
         left_out_[{thread, on_cpu ? SampleKind::lost : kind}] += weight;
         return;

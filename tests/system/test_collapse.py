@@ -176,6 +176,19 @@ def test_bad_files_are_named_and_the_rest_is_used(copy):
     assert not weights(profile) - whole and profile.count("rank_0") > 0
 
 
+def test_damage_is_counted_in_the_time_that_was_asked_for(build):
+    run(["mpisample", "-o", "run", build("record/workloads.c"), "three_states", 0.2])
+    cpu, wall = (collapse("--time", kind, "run").total for kind in ("cpu", "wall"))
+    file = next(Path("run").rglob("*.mps"))
+    content = bytearray(file.read_bytes())
+    for definitions in re.finditer(b"\xc5\x9a\2\0", bytes(content)):
+        content[definitions.start() + 24] ^= 1
+    file.write_bytes(content)
+    for kind, total in (("cpu", cpu), ("wall", wall)):
+        assert f"and {total} that depend on them" in refusal("--time", kind, "run")
+    assert wall > cpu + 100
+
+
 def test_a_running_job_shows_where_it_hangs(phases):
     job = start([*MPICH.mpirun(1), "mpisample", phases, "hang"])
     try:

@@ -78,6 +78,13 @@ def test_what_max_size_leaves_out_is_counted(workloads, engine):
     assert profile.total == pytest.approx(20000, rel=0.05)
 
 
+def test_threads_that_start_after_max_size_do_not_pass_for_the_main_one(workloads):
+    result, _ = record("-F", 20000, "--max-size", "4K", workloads, "late_sleeper", 0.6)
+    assert "--max-size" in result.stderr
+    main_thread = collapse("--time", "wall", "--threads", "main")
+    assert main_thread.total == pytest.approx(20000 * float(result.stdout.split()[1]), rel=0.1)
+
+
 @pytest.mark.parametrize("options", [["--engine", "agent", "-c", 64], ["-c", 64], []])
 def test_an_event_that_is_not_time(workloads, options):
     result, profile = record("-e", "page-faults", *options, workloads, "faults", 0.2, before=unprivileged())

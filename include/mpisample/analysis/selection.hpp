@@ -48,10 +48,6 @@ struct Selection {
     bool counts(format::SampleKind kind, bool main_thread) const;
 };
 
-constexpr bool is_off_cpu(format::SampleKind kind) {
-    return kind == format::SampleKind::blocked || kind == format::SampleKind::preempted;
-}
-
 /// Adds --run, --ranks, --threads, --time, --from, --to, --region, --lines, --no-inline, --debug-dir, --sysroot and
 /// -j. `selection` has to outlive the parse, which throws base::UsageError as well as CLI11's errors.
 void add_selection_options(CLI::App& app, Selection& selection);

@@ -55,8 +55,9 @@ struct Count {
 
 /// What was wrong with the parts that have been read so far.
 struct Damage {
-    std::uint64_t bytes = 0;   ///< Failed their checksum, or made no sense.
-    std::uint64_t weight = 0;  ///< Of the samples that the last read left out because their definitions were lost.
+    std::uint64_t bytes = 0;    ///< Failed their checksum, or made no sense.
+    std::uint64_t weight = 0;   ///< Of the samples that the last read left out because their definitions were lost.
+    std::uint64_t off_cpu = 0;  ///< Part of `weight`.
 
     explicit operator bool() const { return bytes != 0 || weight != 0; }
 };

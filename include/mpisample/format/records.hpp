@@ -78,6 +78,10 @@ enum class SampleKind : std::uint8_t {
     lost = 4,       ///< CPU time or events that were not sampled. The stack is empty_stack.
 };
 
+constexpr bool is_off_cpu(SampleKind kind) {
+    return kind == SampleKind::blocked || kind == SampleKind::preempted;
+}
+
 /// `weight` periods that end at `time_ns`. One thread's samples are nearly, not strictly, in order of time.
 struct Sample {
     std::int64_t time_ns = 0;

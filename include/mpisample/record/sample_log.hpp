@@ -73,7 +73,7 @@ private:
     std::uint64_t written_bytes_ = 0;
     std::uint64_t estimated_bytes_ = 0;  ///< What the next flush will write, erring high.
     format::StackId newest_stack_ = format::empty_stack;
-    std::optional<format::ThreadId> newest_thread_;
+    std::optional<format::ThreadId> late_threads_;  ///< One entry for all that appear after --max-size.
     bool reached_max_size_ = false;
     std::map<std::pair<format::ThreadId, format::SampleKind>, std::uint64_t> left_out_;
 };

@@ -30,7 +30,7 @@ public:
         base::Numbering<Stack> stacks;
         result.ids_.resize(mpi_.size() * analysis::sample_kind_count);
         for (const analysis::Count& count : profile_.counts) {
-            Stack stack{{}, mpi_.state(count), analysis::is_off_cpu(count.kind)};
+            Stack stack{{}, mpi_.state(count), format::is_off_cpu(count.kind)};
             for (std::size_t view = 0; view < views_.size(); ++view) stack.nodes[view] = leaf(views_[view].show(count));
             const std::uint32_t id = result.ids_[slot(count)] = stacks.number(stack);
             result.weights_.resize(stacks.size());

@@ -140,6 +140,17 @@ OWN_FRAME void family(void) {
     wait(NULL);
 }
 
+OWN_FRAME void* sleeping_thread(void* unused) {
+    sleeps();
+    return unused;
+}
+OWN_FRAME void late_sleeper(void) {
+    shares();
+    pthread_t thread;
+    pthread_create(&thread, NULL, sleeping_thread, NULL);
+    pthread_join(thread, NULL);
+}
+
 // Run on one CPU, the first thread spends nearly all of its time in sched_yield, and next to none of it on the CPU.
 OWN_FRAME void yields_until_done(pthread_t thread) {
     while (pthread_tryjoin_np(thread, NULL) != 0) sched_yield();
@@ -206,6 +217,7 @@ int main(int argc, char** argv) {
                      WORKLOAD(handles_signal),
                      WORKLOAD(coroutine),
                      WORKLOAD(crowded),
+                     WORKLOAD(late_sleeper),
                      WORKLOAD(naps_then_sleeps)};
     if (argc > 2) seconds = atof(argv[2]);
     const double start = seconds_on(CLOCK_MONOTONIC);
