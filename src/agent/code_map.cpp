@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
+#include "mpisample/agent/upheaval.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/byte_reader.hpp"
 #include "mpisample/channel/fingerprint.hpp"
@@ -128,6 +130,13 @@ std::uint64_t name_checksum(const link_map& map) {
                              map.l_addr ^ reinterpret_cast<std::uintptr_t>(map.l_ld));
 }
 
+/// The program, the dynamic linker, the vDSO and libc are never unloaded, and need give no notice.
+bool is_permanent(const link_map& map, std::uintptr_t code_start, std::uintptr_t code_size) {
+    const auto libc_code = reinterpret_cast<std::uintptr_t>(next().finalize);
+    return &map == program_map || map.l_addr == _r_debug.r_ldbase || map.l_addr == vdso_address ||
+           libc_code - code_start < code_size;
+}
+
 }  // namespace
 
 bool is_readable(std::uintptr_t address) {
@@ -162,17 +171,38 @@ bool CodeMap::find(std::uintptr_t pc, unwind::Code& code) {
     return true;
 }
 
-CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
+bool CodeMap::find_late(std::uintptr_t pc, unwind::Code& code) {
+    Entry* const known = remembered(pc);
+    if (known != nullptr && known->tenure == Tenure::insecure) return false;
+    // Its library may be half gone. Filling an entry probes the memory first, and checking one does not.
+    if (known != nullptr && known->tenure == Tenure::unknown) known->map = nullptr;
+    if (!find(pc, code)) return false;
+    Entry& entry = entries_[latest_];
+    if (entry.tenure == Tenure::unknown) {
+        const bool is_secure = is_permanent(*entry.map, entry.start, entry.size) || announces_its_end(*entry.map);
+        entry.tenure = is_secure ? Tenure::secure : Tenure::insecure;
+    }
+    return entry.tenure == Tenure::secure;
+}
+
+CodeMap::Entry* CodeMap::remembered(std::uintptr_t pc) {
+    const auto holds = [pc](const Entry& entry) { return pc - entry.start < entry.size; };
+    if (holds(entries_[latest_])) return &entries_[latest_];
     const auto known = std::span(entries_).first(std::min(filled_, capacity));
-    const auto found = std::find_if(known.begin(), known.end(), [pc](const Entry& e) { return pc - e.start < e.size; });
-    if (found != known.end() && (found->checked_in_walk == walk_ || found->map == program_map)) {
+    const auto found = std::find_if(known.begin(), known.end(), holds);
+    return found != known.end() ? &*found : nullptr;
+}
+
+CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
+    Entry* const found = remembered(pc);
+    if (found != nullptr && (found->checked_in_walk == walk_ || found->map == program_map)) {
         found->checked_in_walk = walk_;
-        return &*found;
+        return found;
     }
     const link_map* map = link_map_near(pc, include_half_loaded);
     if (map == nullptr) return nullptr;
-    Entry& entry = found != known.end() ? *found : entries_[filled_++ % capacity];
-    const bool unchanged = found != known.end() && entry.map == map && entry.checksum == name_checksum(*map) &&
+    Entry& entry = found != nullptr ? *found : entries_[filled_++ % capacity];
+    const bool unchanged = found != nullptr && entry.map == map && entry.checksum == name_checksum(*map) &&
                            std::equal(entry.signature.begin(), entry.signature.end(), entry.signature_at);
     if (!unchanged) fill(entry, *map, pc);
     entry.checked_in_walk = walk_;

@@ -22,6 +22,7 @@ constexpr std::uint64_t periods_between_backstops = 100;
 constexpr std::uint32_t largest_copy = 32 * 1024;
 
 struct CopiedMemory : WalkedProcess {
+    bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map.find_late(pc, code); }
     bool read(std::uint64_t address, std::uint64_t& value) const { return copy.read(address - sp, value); }
     static base::Truncation read_failure() { return base::Truncation::stack_copy_ended; }
 
@@ -73,16 +74,19 @@ bool SampledThread::report_copies() {
         const unwind::Registers registers = copy.registers();
         // Our handler's time goes with that of delivering its signal, which is the kernel's.
         if (is_on_signal_stack(registers.sp())) continue;
-        if (!calm.has_lasted_since(time_ns)) {
+        CopiedMemory memory{{workspace_->walk_code}, copy, registers.sp()};
+        const auto walk = calm.has_lasted_since(time_ns) ? std::optional(walk_stack(registers, memory)) : std::nullopt;
+        // Only a live stack shows whether such code is generated, or a library that comes and goes.
+        if (!walk || walk->truncation == base::Truncation::unknown_code) {
             outdated = true;
             ++dropped_;
             continue;
         }
         // Exact, unless the thread has been off its CPU since.
         const std::int64_t cpu_ns = std::min(cpu_now, std::max(cpu_now - (now - time_ns), last_cpu_ns_ + period_ns));
-        channel::Report report = new_report(channel::Cause::event, time_ns, cpu_ns);
-        CopiedMemory memory{{workspace_->walk_code}, copy, registers.sp()};
-        const base::Truncation truncation = walk_and_send(report, registers, memory).truncation;
+        // The system time by now may hold a call that came after this copy.
+        send_walk(new_report(channel::Cause::event, time_ns, cpu_ns, cpu_ns - last_cpu_ns_ - period_ns), *walk);
+        const base::Truncation truncation = walk->truncation;
         outgrown |= truncation == CopiedMemory::read_failure() || truncation == base::Truncation::unknown_register;
     }
     // The wrapper takes no more for lost than the thread's clock leaves open.

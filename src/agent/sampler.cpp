@@ -73,7 +73,9 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         return step_aside();
     }
     const std::optional<Cause> cause = cause_of(source, context);
-    if (copies_.is_open() && !report_copies()) end_copies();
+    // A handler of the program's may run on our stack, where copies are taken for our own time.
+    if (copies_.is_open() && (!report_copies() || is_on_signal_stack(unwind::registers_from_context(context).sp())))
+        end_copies();
     if (!cause) return;
     if (cause == Cause::event) triggers_.keep_pace();
     if (cause == Cause::kernel_tick) keep_call_interrupted(context);
@@ -88,7 +90,8 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     unwind::Registers registers = unwind::registers_from_context(context);
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
-    const unwind::Walk walk = walk_and_send(report, registers, memory);
+    const unwind::Walk walk = walk_stack(registers, memory);
+    send_walk(report, walk);
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
     if (cause == Cause::event) consider_copies(report.time_ns, registers.sp(), walk.last.sp() - registers.sp());
 }
@@ -111,10 +114,11 @@ void SampledThread::report_farewell() {
 
 channel::Report SampledThread::new_report(channel::Cause cause) {
     const std::int64_t time_ns = base::monotonic_ns();
-    return new_report(cause, time_ns, base::clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    return new_report(cause, time_ns, base::clock_ns(CLOCK_THREAD_CPUTIME_ID), INT64_MAX);
 }
 
-channel::Report SampledThread::new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns) {
+channel::Report SampledThread::new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns,
+                                          std::int64_t most_system_ns) {
     channel::Report report;
     report.cause = cause;
     report.time_ns = time_ns;
@@ -127,7 +131,8 @@ channel::Report SampledThread::new_report(channel::Cause cause, std::int64_t tim
     }
     const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
     if (!is_by_the_way || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
-        report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
+        report.system_ns =
+            std::max<std::int64_t>(0, std::min(Triggers::system_ticks_ns() - reported_system_ns_, most_system_ns));
         reported_system_ns_ += report.system_ns;
     }
     last_cpu_ns_ = report.cpu_ns;

@@ -1,11 +1,13 @@
 #include "mpisample/agent/stack_copies.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <atomic>
 #include <bit>
 #include <ctime>
+#include <utility>
 
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/x86_64.hpp"
@@ -21,6 +23,15 @@ constexpr std::uint64_t time_word = 1;
 constexpr std::uint64_t registers_word = 3;
 constexpr std::uint64_t window_word = registers_word + unwind::register_count;
 constexpr std::uint64_t stack_word = window_word + 1;
+
+/// A thread keeps its ring while it sleeps, so a pool of threads could lock more than their CPUs need.
+std::atomic<std::uint64_t> open_rings;
+
+bool may_lock_another_ring() {
+    rlimit limit{};
+    system_call(SYS_prlimit64, 0, RLIMIT_MEMLOCK, nullptr, &limit);
+    return (open_rings + 1) * channel::lock_limit_per_ring <= limit.rlim_cur;
+}
 
 }  // namespace
 
@@ -46,6 +57,7 @@ bool StackCopies::Copy::read(std::uint64_t offset, std::uint64_t& value) const {
 }
 
 bool StackCopies::open(std::uint32_t window) {
+    if (!may_lock_another_ring()) return false;
     perf_event_attr attributes = this_process.channel->settings.event;
     attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes.sample_regs_user = unwind::perf_register_mask;
@@ -61,13 +73,20 @@ bool StackCopies::open(std::uint32_t window) {
     system_call(SYS_close, fd);
     if (address < 0) return false;
     control_ = reinterpret_cast<perf_event_mmap_page*>(address);
+    ++open_rings;
     record_size_ = window + record_overhead;
     return true;
 }
 
 void StackCopies::close() {
-    if (is_open()) system_call(SYS_munmap, control_, ring_mapping_size);
-    forget();
+    if (!is_open()) return;
+    system_call(SYS_munmap, std::exchange(control_, nullptr), ring_mapping_size);
+    --open_rings;
+}
+
+void StackCopies::forget() {
+    control_ = nullptr;
+    open_rings = 0;
 }
 
 std::uint64_t StackCopies::bytes_waiting() const {

@@ -2,10 +2,12 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
+#include "mpisample/agent/relocations.hpp"
 #include "mpisample/agent/sampled_thread.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/clock.hpp"
@@ -38,7 +40,7 @@ Upheaval::~Upheaval() {
 
 Calm::Calm() {
     ++calm_holders;
-    since_ns_ = upheavals != 0 ? INT64_MAX : last_upheaval_ns.load();
+    since_ns_ = upheavals != 0 || _r_debug.r_state == r_debug::RT_DELETE ? INT64_MAX : last_upheaval_ns.load();
 }
 
 Calm::~Calm() {
@@ -49,9 +51,20 @@ void Calm::forget_holders() {
     calm_holders = 0;
 }
 
-MPISAMPLE_INTERPOSE int dlclose(void* library) noexcept {
+/// A library calls this as the last of its destructors. Unlike dlclose, that also shows what glibc unloads by itself.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the ABI gives the name.
+MPISAMPLE_INTERPOSE void __cxa_finalize(void* library) noexcept {
+    next().finalize(library);
     const Upheaval upheaval;
-    return next().dlclose(library);
+}
+
+bool announces_its_end(const link_map& library) {
+    const auto own = reinterpret_cast<std::uintptr_t>(&__cxa_finalize);
+    const auto entries = read_relocations(library.l_addr, library.l_ld).entries;
+    return std::any_of(entries.begin(), entries.end(), [&](const ElfW(Rela) & relocation) {
+        return ELF64_R_TYPE(relocation.r_info) == R_X86_64_GLOB_DAT &&
+               *reinterpret_cast<const std::uintptr_t*>(library.l_addr + relocation.r_offset) == own;
+    });
 }
 
 }  // namespace mpisample::agent

@@ -8,6 +8,7 @@
 
 #include "array.hpp"
 #include "linkage.hpp"
+#include "mpisample/agent/relocations.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -16,31 +17,6 @@ struct WeakReference {
     void** slot;
     const char* name;
 };
-
-struct Relocations {
-    std::span<const ElfW(Rela)> entries;
-    const ElfW(Sym) * symbols = nullptr;
-    const char* names = nullptr;
-};
-
-Relocations read_dynamic_section(Word bias, const ElfW(Dyn) * entry) {
-    // glibc relocates these pointers unless the section is read-only.
-    const auto address = [bias](Word value) { return value < bias ? value + bias : value; };
-    Relocations found;
-    const ElfW(Rela)* first = nullptr;
-    std::size_t count = 0;
-    std::size_t without_symbol = 0;
-    for (; entry->d_tag != DT_NULL; ++entry) {
-        const Word value = entry->d_un.d_val;
-        if (entry->d_tag == DT_RELA) first = reinterpret_cast<const ElfW(Rela)*>(address(value));
-        if (entry->d_tag == DT_RELASZ) count = value / sizeof *first;
-        if (entry->d_tag == DT_RELACOUNT) without_symbol = value;
-        if (entry->d_tag == DT_SYMTAB) found.symbols = reinterpret_cast<const ElfW(Sym)*>(address(value));
-        if (entry->d_tag == DT_STRTAB) found.names = reinterpret_cast<const char*>(address(value));
-    }
-    if (first != nullptr && without_symbol < count) found.entries = {first + without_symbol, first + count};
-    return found;
-}
 
 struct WeakSearch {
     Array<WeakReference, 1> found;
@@ -52,7 +28,7 @@ int collect_weak_references(dl_phdr_info* library, std::size_t /*size*/, void* d
     for (const ElfW(Phdr) & segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
         if (segment.p_type != PT_DYNAMIC) continue;
         const Word bias = library->dlpi_addr;
-        const Relocations table = read_dynamic_section(bias, reinterpret_cast<ElfW(Dyn)*>(bias + segment.p_vaddr));
+        const auto table = agent::read_relocations(bias, reinterpret_cast<ElfW(Dyn)*>(bias + segment.p_vaddr));
         for (const ElfW(Rela) & relocation : table.entries) {
             const ElfW(Sym)& symbol = table.symbols[ELF64_R_SYM(relocation.r_info)];
             if (ELF64_ST_BIND(symbol.st_info) != STB_WEAK || symbol.st_shndx != SHN_UNDEF) continue;

@@ -23,14 +23,15 @@ constexpr std::int64_t most_samples_per_round = 125;
 Pace::Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces)
     : start_ns_(start_ns),
       last_sleep_ns_(start_ns),
+      last_filling_ns_(start_ns),
       longest_round_ns_(period_ns == 0 ? attentive_round_ns
                                        : std::clamp(most_samples_per_round * period_ns, 2 * hurried_round_ns,
                                                     traces ? attentive_round_ns : calm_round_ns)) {}
 
 /// Nearly every program sleeps while it starts up. The later a sleep comes, the more likely it is a habit.
 bool Pace::is_calm(std::int64_t now_ns) const {
-    return now_ns - last_sleep_ns_ >=
-           std::clamp(4 * (last_sleep_ns_ - start_ns_), attention_span_ns, longest_wariness_ns);
+    const std::int64_t last_ns = std::max(last_sleep_ns_, last_filling_ns_);
+    return now_ns - last_ns >= std::clamp(4 * (last_ns - start_ns_), attention_span_ns, longest_wariness_ns);
 }
 
 std::int64_t Pace::round_interval_ns(std::int64_t now_ns, std::size_t threads) const {

@@ -119,8 +119,7 @@ Plan make_plan(const Options& options) {
 }
 
 std::uint64_t lock_limit_for_copies() {
-    // The rings of all ranks count against the limit that the kernel applies to the program's io_uring, for one.
-    return 8 * static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::copy_ring_bytes;
+    return static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::lock_limit_per_ring;
 }
 
 std::optional<std::string> find_library(const std::string& file_name) {

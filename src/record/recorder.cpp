@@ -120,6 +120,7 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
         log_.flush(now_ns);
         next_flush_ns_ = now_ns + around(flush_interval_ns);
     }
+    if (hurry_) pace_.note_filling(now_ns);
     const std::int64_t interval =
         std::exchange(hurry_, false) ? Pace::hurried_round_ns : pace_.round_interval_ns(now_ns, tasks_.all().size());
     next_round_ns_ = std::min(base::monotonic_ns() + around(interval), log_.bounds().end_ns);

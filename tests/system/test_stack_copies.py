@@ -54,8 +54,30 @@ def test_copies_that_nobody_reads_in_time_are_counted_as_lost(workloads):
     assert profile.total == pytest.approx(float(result.stdout.split()[0]) * RATE, rel=0.03)
 
 
-def test_a_library_that_is_closed_under_waiting_copies_lends_them_no_names(build):
-    libraries = [build("record/plugin.c", "-shared", "-fPIC", f"-DBUSY={name}") for name in ("first_one", "other_one")]
+def test_at_a_low_rate_a_long_call_keeps_its_system_time(workloads):
+    _, profile = record("-F", 99, workloads, "long_calls", 1.5)
+    assert profile.count("long_calls") == pytest.approx(1.5 * 99, rel=0.12)
+    assert profile.count("[lost]") < 10
+
+
+@pytest.fixture
+def libraries(build):
+    return [build("record/plugin.c", "-shared", "-fPIC", f"-DBUSY={name}") for name in ("first_one", "other_one")]
+
+
+@pytest.mark.parametrize("binding", ["plain", "deep"])
+def test_libraries_that_are_unloaded_past_dlclose_do_no_harm(build, libraries, binding):
+    _, profile = record(build("record/unloads_unseen.c"), binding, *libraries)
+    assert profile.count("in_first", "other_one") + profile.count("in_second", "first_one") == 0
+    assert profile.count("in_first", "first_one") > 0.15 * RATE
+
+
+def test_libraries_that_glibc_unloads_by_itself_do_no_harm(build):
+    _, profile = record(build("record/unloads_unseen.c"), "iconv")
+    assert profile.count("main", "convert", "gconv") > 0 == profile.count("[truncated: code outside any file]")
+
+
+def test_a_library_that_is_closed_under_waiting_copies_lends_them_no_names(build, libraries):
     result, profile = record(build("record/closes_under_thread.c"), *libraries)
     assert len(set(result.stdout.split())) == 1
     assert profile.count("in_first", "other_one") + profile.count("in_second", "first_one") == 0

@@ -26,10 +26,16 @@ public:
 
     bool find(std::uintptr_t pc, unwind::Code& code);
 
+    /// For an address that the thread may have left since, during a Calm. It fails for a library that could be
+    /// unmapped without notice.
+    bool find_late(std::uintptr_t pc, unwind::Code& code);
+
     /// Also find a library that the dynamic linker has mapped but not yet relocated.
     bool include_half_loaded;
 
 private:
+    enum class Tenure : std::uint8_t { unknown, secure, insecure };
+
     struct Entry {
         std::uintptr_t start, size;
         std::uint64_t checked_in_walk;
@@ -39,9 +45,11 @@ private:
         std::uint64_t checksum;
         std::uint64_t bias;
         std::uint32_t module;
+        Tenure tenure;
         unwind::FrameTables tables;
     };
 
+    Entry* remembered(std::uintptr_t pc);
     Entry* look_up(std::uintptr_t pc);
     static void fill(Entry& entry, const link_map& map, std::uintptr_t pc);
 

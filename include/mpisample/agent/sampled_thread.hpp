@@ -62,9 +62,12 @@ private:
     bool claim_slot();
     std::optional<channel::Cause> cause_of(Triggers::Source source, ucontext_t& context);
     channel::Report new_report(channel::Cause cause);
-    channel::Report new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns);
+    channel::Report new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns,
+                               std::int64_t most_system_ns);
+    std::span<base::PackedFrame> spare_frames() const;
     template <typename Memory>
-    unwind::Walk walk_and_send(channel::Report report, const unwind::Registers& registers, Memory& memory);
+    unwind::Walk walk_stack(const unwind::Registers& registers, Memory& memory);
+    void send_walk(channel::Report report, const unwind::Walk& walk);
     void send(channel::Report report, std::span<const base::PackedFrame> frames);
 
     void begin_probation();

@@ -39,8 +39,8 @@ public:
     void close();
     bool is_open() const { return control_ != nullptr; }
 
-    /// In the child of a fork, which has not inherited the ring.
-    void forget() { control_ = nullptr; }
+    /// In the child of a fork, which has not inherited any ring.
+    void forget();
 
     /// Whether the kernel may have found no room for a sample.
     bool is_full() const;

@@ -3,6 +3,8 @@
 // A copy of a stack is read some milliseconds after it was taken. If a library was closed in between, its addresses
 // may mean something else by then, and its unwind tables may vanish while they are read.
 
+#include <link.h>
+
 #include <cstdint>
 
 namespace mpisample::agent {
@@ -18,6 +20,10 @@ public:
 private:
     bool is_own_process_;
 };
+
+/// Whether an upheaval will come before this library is unmapped. One that was loaded with RTLD_DEEPBIND or dlmopen,
+/// or linked without the compiler's start files, gives no such notice.
+bool announces_its_end(const link_map& library);
 
 /// Holds off upheavals while it lives. Signals must be blocked meanwhile.
 class Calm {

@@ -25,14 +25,19 @@ struct WalkedProcess {
     CodeMap& code_map;
 };
 
+inline std::span<base::PackedFrame> SampledThread::spare_frames() const {
+    return workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
+}
+
 template <typename Memory>
-unwind::Walk SampledThread::walk_and_send(channel::Report report, const unwind::Registers& registers, Memory& memory) {
-    const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
+unwind::Walk SampledThread::walk_stack(const unwind::Registers& registers, Memory& memory) {
     workspace_->walk_code.begin_walk();
-    const unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
+    return unwind::walk(registers, memory, workspace_->rules, spare_frames());
+}
+
+inline void SampledThread::send_walk(channel::Report report, const unwind::Walk& walk) {
     report.truncation = walk.truncation;
-    send(report, frames.first(walk.depth));
-    return walk;
+    send(report, spare_frames().first(walk.depth));
 }
 
 }  // namespace mpisample::agent

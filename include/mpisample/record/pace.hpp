@@ -20,6 +20,9 @@ public:
     /// A main thread has been off the CPU.
     void note_sleep(std::int64_t now_ns) { last_sleep_ns_ = now_ns; }
 
+    /// A queue was filling up, as it does with deep stacks that keep changing.
+    void note_filling(std::int64_t now_ns) { last_filling_ns_ = now_ns; }
+
     std::int64_t round_interval_ns(std::int64_t now_ns, std::size_t threads) const;
 
     /// Between searches for threads and processes that nobody has reported.
@@ -28,7 +31,7 @@ public:
 private:
     bool is_calm(std::int64_t now_ns) const;
 
-    std::int64_t start_ns_, last_sleep_ns_;
+    std::int64_t start_ns_, last_sleep_ns_, last_filling_ns_;
     std::int64_t longest_round_ns_;
 };
 

@@ -51,6 +51,13 @@ OWN_FRAME void three_states(void) {
     sleeps();
 }
 
+OWN_FRAME void long_calls(void) {
+    static char block[16 << 20];
+    const int noise = open("/dev/urandom", O_RDONLY);
+    const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end && read(noise, block, sizeof block) > 0) spin(0.023);
+}
+
 OWN_FRAME void naps(void) {
     for (const double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;) usleep(1);
 }
@@ -217,6 +224,7 @@ int main(int argc, char** argv) {
                      WORKLOAD(handles_signal),
                      WORKLOAD(coroutine),
                      WORKLOAD(crowded),
+                     WORKLOAD(long_calls),
                      WORKLOAD(late_sleeper),
                      WORKLOAD(naps_then_sleeps)};
     if (argc > 2) seconds = atof(argv[2]);

@@ -20,6 +20,14 @@ TEST_CASE("rounds come seldom only while no main thread has slept for long") {
     CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == calm);
 }
 
+TEST_CASE("a filling queue keeps the longest rounds away for a while") {
+    Pace pace(0, ns_per_ms, false);
+    const std::int64_t calm = pace.round_interval_ns(10 * ns_per_second, 1);
+    pace.note_filling(10 * ns_per_second);
+    CHECK(pace.round_interval_ns(20 * ns_per_second, 1) < calm / 2);
+    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == calm);
+}
+
 TEST_CASE("a high rate, tracing and counted events keep rounds short") {
     const std::int64_t later = 100 * ns_per_second;
     const std::int64_t period = GENERATE(50'000, 100'000, 500'000);
