@@ -1,5 +1,5 @@
 // Sampling by copies of the stack. The signal of a perf event costs a second interrupt, which doubles the price of a
-// sample in a virtual machine. Copies need none, and are unwound when the CPU timer signals the thread anyway.
+// sample in a virtual machine. Copies need none, and are unwound in batches when the CPU timer signals the thread.
 
 #include <sys/syscall.h>
 
@@ -56,6 +56,10 @@ void SampledThread::consider_copies(std::int64_t time_ns, std::uintptr_t sp, std
     if (window == 0) return;
     if (!is_resident(sp, stack_bytes) || !copies_.open(window)) return probation_.lengthen();
     slot_->keeps_copies = true;
+    const channel::Settings& settings = this_process.channel->settings;
+    const auto room = static_cast<std::int64_t>(channel::copy_ring_bytes / (window + StackCopies::record_overhead)) - 1;
+    reading_pace_ = {settings.samples_per_tick * settings.period_ns, room * settings.period_ns, last_cpu_ns_,
+                     Triggers::system_ticks_ns()};
     triggers_.signal_every(periods_between_backstops);
     if (!triggers_.has_event()) end_copies();
 }
@@ -92,6 +96,8 @@ bool SampledThread::report_copies() {
     // The wrapper takes no more for lost than the thread's clock leaves open.
     if (overflowed) dropped_ += static_cast<std::uint32_t>((now - time_ns) / period_ns);
     if (outgrown) probation_.outgrow();
+    if (reading_pace_.is_due_for_review(cpu_now))
+        triggers_.set_timer_interval(reading_pace_.review(cpu_now, Triggers::system_ticks_ns()));
     return !overflowed && !outdated && !outgrown;
 }
 
@@ -99,6 +105,7 @@ void SampledThread::end_copies() {
     copies_.close();
     probation_.lengthen();
     triggers_.resume_pace();
+    triggers_.set_timer_interval(0);
     slot_->keeps_copies = false;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/x86_64.hpp"
@@ -106,7 +107,14 @@ void Triggers::start_timer() {
     notice._sigev_un._tid = tid_;
     const clockid_t clock = settings.timers_defer ? CLOCK_THREAD_CPUTIME_ID : user_ticks_clock;
     if (system_call(SYS_timer_create, clock, &notice, &timer_) != 0) return;
-    const itimerspec schedule{base::to_timespec(settings.period_ns), base::to_timespec(settings.period_ns)};
+    timer_interval_ns_ = 0;
+    set_timer_interval(settings.period_ns);
+}
+
+void Triggers::set_timer_interval(std::int64_t interval_ns) {
+    interval_ns = std::max(interval_ns, this_process.channel->settings.period_ns);
+    if (std::exchange(timer_interval_ns_, interval_ns) == interval_ns) return;
+    const itimerspec schedule{base::to_timespec(interval_ns), base::to_timespec(interval_ns)};
     system_call(SYS_timer_settime, timer_, 0, &schedule, nullptr);
 }
 

@@ -71,6 +71,15 @@ std::optional<TickTimes> ThreadProbe::ticks() {
                      static_cast<std::int64_t>(stat_field(text, 15)) * tick_ns};
 }
 
+std::optional<std::uint64_t> ThreadProbe::sleeps() {
+    constexpr std::string_view key = "\nvoluntary_ctxt_switches:";
+    const std::string status = base::read_file(folder_ + "status").value_or("");
+    const std::size_t found = status.find(key);
+    if (found == std::string::npos) return std::nullopt;
+    std::string_view rest = std::string_view(status).substr(found + key.size());
+    return number_in(next_field(rest, '\n'));
+}
+
 std::optional<SleepingPlace> ThreadProbe::sleeping_place() {
     std::array<char, 256> buffer;
     const auto fields = base::split(read("syscall", syscall_, buffer), ' ');

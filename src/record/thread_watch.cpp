@@ -20,6 +20,16 @@ constexpr std::int64_t longest_silence_ns = 20 * ns_per_ms;
 /// A system call's time waits this long for the call to return and show its stack.
 constexpr std::int64_t longest_call_ns = 5000 * ns_per_ms;
 
+/// A thread also falls behind the clock when a hypervisor takes its CPU, and that has no stack to look for.
+bool has_really_slept(Task& task, std::int64_t now_ns, bool was_off_cpu) {
+    Task::Watch& watch = task.watch;
+    if (watch.sleeping_stack) return was_off_cpu;
+    if (!was_off_cpu && now_ns - watch.sleeps_counted_ns < base::ns_per_second) return false;
+    watch.sleeps_counted_ns = now_ns;
+    const auto before = std::exchange(watch.sleeps, task.probe.sleeps());
+    return was_off_cpu && (!before || before != watch.sleeps);
+}
+
 }  // namespace
 
 ThreadWatch::ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, OutsideWalker& walker,
@@ -38,10 +48,13 @@ bool ThreadWatch::look_round() {
     const auto chosen = due_.begin() + static_cast<std::ptrdiff_t>(std::min(due_.size(), most_looks_per_round));
     std::partial_sort(due_.begin(), chosen, due_.end(),
                       [&](const auto& a, const auto& b) { return urgency(a) < urgency(b); });
-    bool main_was_off_cpu = false;
-    for (auto task = due_.begin(); task != chosen; ++task) main_was_off_cpu |= look(*task) && (*task)->is_main();
+    bool main_has_slept = false;
+    for (const TaskPointer& task : std::span(due_.begin(), chosen)) {
+        const bool was_off_cpu = look(task);
+        if (task->is_main()) main_has_slept |= has_really_slept(*task, now, was_off_cpu);
+    }
     due_.clear();
-    return main_was_off_cpu;
+    return main_has_slept;
 }
 
 void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {

@@ -6,8 +6,8 @@
 namespace mpisample::agent {
 
 /// Decides when a thread may change from a signal at each sample to copies of its stack, which are cheaper but of a
-/// fixed size. A stack that outgrows them is noticed only at the next tick, and the samples until then are truncated.
-/// So a thread first has to show shallow stacks for 250 times as many samples, and twice as many after each return.
+/// fixed size. A stack that outgrows them is noticed only at the next reading, and the samples until then are
+/// truncated. So a thread first has to show shallow stacks for 250 ticks, and twice as many after each return.
 class Probation {
 public:
     Probation() = default;
@@ -51,7 +51,7 @@ private:
     std::int64_t period_ns_ = 0, start_ns_ = 0;
     std::int64_t length_ = 0, passed_ = 0;
     std::uint64_t deepest_ = 0;
-    std::uint32_t window_ = 8192, largest_window_ = 0;
+    std::uint32_t window_ = 4096, largest_window_ = 0;
 };
 
 }  // namespace mpisample::agent

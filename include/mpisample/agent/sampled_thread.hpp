@@ -8,6 +8,7 @@
 
 #include "mpisample/agent/code_map.hpp"
 #include "mpisample/agent/probation.hpp"
+#include "mpisample/agent/reading_pace.hpp"
 #include "mpisample/agent/stack_copies.hpp"
 #include "mpisample/agent/triggers.hpp"
 #include "mpisample/channel/queue.hpp"
@@ -79,6 +80,7 @@ private:
     Triggers triggers_;
     StackCopies copies_;
     Probation probation_;
+    ReadingPace reading_pace_;
     bool sampling_ = false;
     bool locating_ = false;
     channel::Slot* slot_ = nullptr;

@@ -39,6 +39,9 @@ public:
     void signal_every(std::uint64_t periods);
     void resume_pace();
 
+    /// At least a period, and at most once in a tick.
+    void set_timer_interval(std::int64_t interval_ns);
+
     /// The time that the kernel's ticks have found this thread in user code and in the kernel.
     static std::int64_t user_ticks_ns();
     static std::int64_t system_ticks_ns();
@@ -53,6 +56,7 @@ private:
     long page_ = 0;
     long fd_ = -1;
     std::uint64_t event_id_ = 0;
+    std::int64_t timer_interval_ns_ = 0;
     int timer_ = -1;
     bool in_first_period_ = false;
 };

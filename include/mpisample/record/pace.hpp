@@ -17,7 +17,7 @@ public:
     /// `period_ns` is 0 if the event is not time.
     Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces);
 
-    /// A main thread has been off the CPU.
+    /// A main thread has slept.
     void note_sleep(std::int64_t now_ns) { last_sleep_ns_ = now_ns; }
 
     /// A queue was filling up, as it does with deep stacks that keep changing.

@@ -40,6 +40,9 @@ public:
     std::optional<SchedulerTimes> times();
     std::optional<TickTimes> ticks();
 
+    /// How often the thread has gone to sleep. It takes far longer to read than the times.
+    std::optional<std::uint64_t> sleeps();
+
     /// Nothing while the thread runs or waits for a CPU, or if it may not be looked at.
     std::optional<SleepingPlace> sleeping_place();
 

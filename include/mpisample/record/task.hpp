@@ -72,6 +72,8 @@ struct Task {
         std::int64_t share_left_ns = 0;  ///< Less than a period.
         std::optional<format::StackId> sleeping_stack;
         std::optional<TickTimes> ticks_at_silence;
+        std::optional<std::uint64_t> sleeps;
+        std::int64_t sleeps_counted_ns = 0;
     } watch;
 };
 

@@ -11,7 +11,7 @@ public:
     ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, OutsideWalker& walker,
                 RegionLookup region_of);
 
-    /// Looks at a bounded number of threads, main threads first. True if a main thread has been off the CPU.
+    /// Looks at a bounded number of threads, main threads first. True if a main thread has slept.
     bool look_round();
 
     /// Brings the task's accounts up to its end, or to now if it lives on.

@@ -46,7 +46,9 @@ TEST_CASE("each return to signals doubles the wait, and outgrowing the largest c
     probation.lengthen();
     const Verdict second = serve(probation, 100);
     CHECK(second.samples == 2 * first.samples);
-    CHECK((first.window < largest && second.window == largest));
+    CHECK(second.window == 4 * first.window);
+    probation.outgrow();
+    CHECK(serve(probation, 100).window == largest);
     probation.outgrow();
     CHECK(serve(probation, 100).window == 0);
 }
