@@ -25,7 +25,9 @@ def cost_of_a_sample(rounds: int) -> bool:
     pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
     def stolen_us(wrapper: Command) -> float:
-        return float(output_of([*pinned, *wrapper, "./stolen_time", "2"]))
+        # mpisample's samples get cheaper for a thread's first eight seconds.
+        warm_up = "8.5" if wrapper == WRAPPERS["mpisample"] else "0.5"
+        return float(output_of([*pinned, *wrapper, "./stolen_time", warm_up, "2"]))
 
     # What the machine takes by itself drifts by more than the floor, so each run is set against its two neighbours.
     alone = [stolen_us([])]

@@ -1,4 +1,4 @@
-// Usage: stolen_time SECONDS
+// Usage: stolen_time WARM_UP_SECONDS SECONDS
 // Spins on the time-stamp counter 20 frames deep, and prints how many microseconds in each second it did not run.
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,10 +6,10 @@
 #include <time.h>
 #include <x86intrin.h>
 
-// In cycles. A gap beyond the second counts only if another thread ran in it: otherwise it was the hypervisor's.
-enum { longest_own_gap = 500, longest_interrupt = 150000 };
+// In cycles. A gap beyond the last counts only if another thread ran in it: otherwise it was the hypervisor's.
+enum { longest_own_gap = 500, shortest_switch = 5000, longest_interrupt = 750000 };
 
-static long switches(void) {
+__attribute__((noinline)) static long switches(void) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     return usage.ru_nivcsw;
@@ -35,7 +35,7 @@ __attribute__((noinline)) static double stolen_share(int depth, unsigned long lo
         last = next;
         if (gap <= longest_own_gap) continue;
         const long before = switched;
-        switched = switches();
+        if (gap > shortest_switch) switched = switches();
         if (gap <= longest_interrupt || switched != before) stolen += gap;
         last = __rdtsc();
     }
@@ -43,11 +43,12 @@ __attribute__((noinline)) static double stolen_share(int depth, unsigned long lo
 }
 
 int main(int argc, char** argv) {
-    // The first spin lets the profiler settle, and tells the counter's rate.
-    const unsigned long long warm_up = 4000000000;
+    if (argc != 3) return 2;
+    // The first spins let the profiler settle, and tell the counter's rate.
     const double start = now();
-    stolen_share(20, warm_up);
-    const double rate = (double)warm_up / (now() - start);
-    printf("%f\n", 1e6 * stolen_share(20, (unsigned long long)(rate * (argc > 1 ? atof(argv[1]) : 2))));
+    const unsigned long long start_cycles = __rdtsc();
+    while (now() - start < atof(argv[1])) stolen_share(20, 100000000);
+    const double rate = (double)(__rdtsc() - start_cycles) / (now() - start);
+    printf("%f\n", 1e6 * stolen_share(20, (unsigned long long)(rate * atof(argv[2]))));
     return 0;
 }

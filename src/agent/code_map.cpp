@@ -167,16 +167,16 @@ bool CodeMap::find(std::uintptr_t pc, unwind::Code& code) {
     if (pc - entry->start >= entry->size || entry->checked_in_walk != walk_) entry = look_up(pc);
     if (entry == nullptr) return false;
     latest_ = static_cast<std::size_t>(entry - entries_.data());
-    code = {entry->module, entry->bias, entry->tables.segment.empty() ? nullptr : &entry->tables};
+    code = entry->code();
     return true;
 }
 
-bool CodeMap::find_late(std::uintptr_t pc, unwind::Code& code) {
+bool CodeMap::look_up_late(std::uintptr_t pc) {
     Entry* const known = remembered(pc);
     if (known != nullptr && known->tenure == Tenure::insecure) return false;
     // Its library may be half gone. Filling an entry probes the memory first, and checking one does not.
     if (known != nullptr && known->tenure == Tenure::unknown) known->map = nullptr;
-    if (!find(pc, code)) return false;
+    if (unwind::Code code; !find(pc, code)) return false;
     Entry& entry = entries_[latest_];
     if (entry.tenure == Tenure::unknown) {
         const bool is_secure = is_permanent(*entry.map, entry.start, entry.size) || announces_its_end(*entry.map);

@@ -17,13 +17,15 @@ namespace mpisample::agent {
 namespace {
 
 /// A thread that runs only between ticks gets no signal from the timer, so the event still sends one now and then.
-constexpr std::uint64_t periods_between_backstops = 100;
+constexpr std::uint64_t periods_between_backstops = 250;
 
 constexpr std::uint32_t largest_copy = 32 * 1024;
 
 struct CopiedMemory : WalkedProcess {
     bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map.find_late(pc, code); }
     bool read(std::uint64_t address, std::uint64_t& value) const { return copy.read(address - sp, value); }
+    // Nothing is traced, so no return address is a thunk's.
+    static std::uint64_t true_return_address(std::uint64_t /*slot*/, std::uint64_t value) { return value; }
     static base::Truncation read_failure() { return base::Truncation::stack_copy_ended; }
 
     StackCopies::Copy copy;
@@ -72,6 +74,7 @@ bool SampledThread::report_copies() {
     bool outdated = false, outgrown = false;
     std::int64_t time_ns = now;
     const Calm calm;
+    workspace_->walk_code.begin_walk();
     for (; copies_.has_next(); copies_.pop()) {
         const StackCopies::Copy copy = copies_.front();
         time_ns = std::min(copy.time_ns(), now);

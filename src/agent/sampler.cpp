@@ -90,6 +90,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     unwind::Registers registers = unwind::registers_from_context(context);
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
+    workspace_->walk_code.begin_walk();
     const unwind::Walk walk = walk_stack(registers, memory);
     send_walk(report, walk);
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;

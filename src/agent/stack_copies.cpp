@@ -15,14 +15,7 @@
 namespace mpisample::agent {
 namespace {
 
-constexpr std::size_t word_size = sizeof(std::uint64_t);
 constexpr std::size_t ring_mapping_size = page_size + channel::copy_ring_bytes;
-
-// The words of a sample, by perf_event_open(2), "MMAP layout". The number of valid bytes follows the stack.
-constexpr std::uint64_t time_word = 1;
-constexpr std::uint64_t registers_word = 3;
-constexpr std::uint64_t window_word = registers_word + unwind::register_count;
-constexpr std::uint64_t stack_word = window_word + 1;
 
 /// A thread keeps its ring while it sleeps, so a pool of threads could lock more than their CPUs need.
 std::atomic<std::uint64_t> open_rings;
@@ -35,10 +28,6 @@ bool may_lock_another_ring() {
 
 }  // namespace
 
-std::uint64_t StackCopies::Copy::word(std::uint64_t index) const {
-    return ring_[(start_ + index) % (channel::copy_ring_bytes / word_size)];
-}
-
 std::int64_t StackCopies::Copy::time_ns() const {
     return static_cast<std::int64_t>(word(time_word));
 }
@@ -47,13 +36,6 @@ unwind::Registers StackCopies::Copy::registers() const {
     std::array<std::uint64_t, unwind::register_count> values;
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = word(registers_word + i);
     return unwind::registers_from_perf(values.data());
-}
-
-bool StackCopies::Copy::read(std::uint64_t offset, std::uint64_t& value) const {
-    const std::uint64_t valid_bytes = word(stack_word + word(window_word) / word_size);
-    if (offset % word_size != 0 || offset / word_size >= valid_bytes / word_size) return false;
-    value = word(stack_word + offset / word_size);
-    return true;
 }
 
 bool StackCopies::open(std::uint32_t window) {
@@ -97,12 +79,18 @@ bool StackCopies::is_full() const {
     return bytes_waiting() + record_size_ >= channel::copy_ring_bytes;
 }
 
-StackCopies::Copy StackCopies::front() const {
+StackCopies::Copy StackCopies::record_at_tail() const {
     return {reinterpret_cast<const std::uint64_t*>(control_) + page_size / word_size, control_->data_tail};
 }
 
+StackCopies::Copy StackCopies::front() const {
+    Copy copy = record_at_tail();
+    copy.stack_words_ = copy.word(stack_word + copy.word(window_word) / word_size) / word_size;
+    return copy;
+}
+
 perf_event_header StackCopies::front_header() const {
-    return std::bit_cast<perf_event_header>(front().word(0));
+    return std::bit_cast<perf_event_header>(record_at_tail().word(0));
 }
 
 bool StackCopies::has_next() {

@@ -106,7 +106,10 @@ void ThreadWatch::account_cpu(const TaskPointer& pointer, std::int64_t now_ns) {
         return;
     }
     const std::int64_t silence = task.cpu_ns - (task.slot != nullptr ? task.last_report_cpu_ns : task.cpu.charged_ns());
-    if (silence < (task.slot != nullptr ? longest_silence_ns + 2 * plan_.period_ns : longest_unsampled_ns)) return;
+    const std::int64_t unread =
+        task.slot != nullptr && task.slot->keeps_copies ? channel::longest_reading_interval_ns : 0;
+    if (silence < (task.slot != nullptr ? longest_silence_ns + 2 * plan_.period_ns + unread : longest_unsampled_ns))
+        return;
     const auto ticks = task.probe.ticks();
     if (!ticks) return;
     if (task.slot != nullptr) {

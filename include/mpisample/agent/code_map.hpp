@@ -28,7 +28,13 @@ public:
 
     /// For an address that the thread may have left since, during a Calm. It fails for a library that could be
     /// unmapped without notice.
-    bool find_late(std::uintptr_t pc, unwind::Code& code);
+    bool find_late(std::uintptr_t pc, unwind::Code& code) {
+        const Entry& latest = entries_[latest_];
+        const bool is_at_hand = pc - latest.start < latest.size && latest.checked_in_walk == walk_;
+        if (!(is_at_hand && latest.tenure == Tenure::secure) && !look_up_late(pc)) return false;
+        code = entries_[latest_].code();
+        return true;
+    }
 
     /// Also find a library that the dynamic linker has mapped but not yet relocated.
     bool include_half_loaded;
@@ -47,10 +53,13 @@ private:
         std::uint32_t module;
         Tenure tenure;
         unwind::FrameTables tables;
+
+        unwind::Code code() const { return {module, bias, tables.segment.empty() ? nullptr : &tables}; }
     };
 
     Entry* remembered(std::uintptr_t pc);
     Entry* look_up(std::uintptr_t pc);
+    bool look_up_late(std::uintptr_t pc);
     static void fill(Entry& entry, const link_map& map, std::uintptr_t pc);
 
     static constexpr std::size_t capacity = 48;

@@ -25,7 +25,8 @@ public:
         if (fits && ++passed_ < length_) return 0;
         // Only a thread that has a CPU nearly to itself gets a ring, which bounds the memory locked on a node.
         const bool is_busy = time_ns - start_ns_ < length_ * period_ns_ * 3 / 2;
-        const std::uint64_t wanted = std::max<std::uint64_t>(window_, (2 * deepest_ + headroom) & ~std::uint64_t{7});
+        const std::uint64_t wanted =
+            std::max<std::uint64_t>(window_, (deepest_ * 5 / 4 + headroom) & ~std::uint64_t{7});
         start_again();
         if (!fits || !is_busy) return 0;
         return window_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(wanted, largest_window_));

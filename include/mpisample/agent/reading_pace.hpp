@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "mpisample/base/clock.hpp"
+#include "mpisample/channel/layout.hpp"
 
 namespace mpisample::agent {
 
@@ -13,15 +14,13 @@ namespace mpisample::agent {
 /// Times are those of the thread's CPU clock.
 class ReadingPace {
 public:
-    /// Well within the silence after which the wrapper takes a thread for unsampled.
-    static constexpr std::int64_t longest_interval_ns = 16 * base::ns_per_ms;
-
     ReadingPace() = default;
 
-    /// The ring has room for the samples of `room_ns`.
+    /// The ring has room for the samples of `room_ns`. A reading can be a tick late, and later still by the time that a
+    /// hypervisor takes, which the samples count and the CPU clock does not.
     ReadingPace(std::int64_t tick_ns, std::int64_t room_ns, std::int64_t now_ns, std::int64_t system_ns)
         : tick_ns_(tick_ns),
-          longest_ns_(std::min(room_ns - 2 * tick_ns, longest_interval_ns)),
+          longest_ns_(std::min(room_ns * 2 / 3 - tick_ns, channel::longest_reading_interval_ns)),
           start_ns_(now_ns),
           reviewed_ns_(now_ns),
           system_ns_(system_ns) {}

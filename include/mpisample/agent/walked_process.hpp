@@ -31,7 +31,6 @@ inline std::span<base::PackedFrame> SampledThread::spare_frames() const {
 
 template <typename Memory>
 unwind::Walk SampledThread::walk_stack(const unwind::Registers& registers, Memory& memory) {
-    workspace_->walk_code.begin_walk();
     return unwind::walk(registers, memory, workspace_->rules, spare_frames());
 }
 

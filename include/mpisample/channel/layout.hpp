@@ -22,6 +22,9 @@ constexpr std::size_t queue_words = 16384;
 /// Locked for each thread that is sampled by copies of its stack.
 constexpr std::uint32_t copy_ring_bytes = 256 * 1024;
 
+/// The most CPU time that a thread lets its copies wait for.
+constexpr std::int64_t longest_reading_interval_ns = 32'000'000;
+
 /// Rings count against the `ulimit -l` that the program has for io_uring and RDMA, so they take only an eighth of it.
 constexpr std::uint64_t lock_limit_per_ring = 8 * copy_ring_bytes;
 
