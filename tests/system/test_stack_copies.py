@@ -54,6 +54,13 @@ def test_copies_that_nobody_reads_in_time_are_counted_as_lost(workloads):
     assert profile.total == pytest.approx(float(result.stdout.split()[0]) * RATE, rel=0.03)
 
 
+def test_after_seldom_readings_system_time_finds_its_stack_again(workloads):
+    _, profile = record(workloads, "three_states", 3)
+    assert profile.count("main", "computes") == pytest.approx(3 * RATE, rel=0.03)
+    assert profile.count("main", "reads", "[kernel]") == pytest.approx(3 * RATE, rel=0.05)
+    assert profile.count("[lost]") + profile.truncated() < 0.01 * profile.total
+
+
 def test_at_a_low_rate_a_long_call_keeps_its_system_time(workloads):
     _, profile = record("-F", 99, workloads, "long_calls", 1.5)
     assert profile.count("long_calls") == pytest.approx(1.5 * 99, rel=0.12)

@@ -43,7 +43,7 @@ public:
     /// A copy was too short.
     void outgrow() {
         if (window_ == largest_window_) largest_window_ = 0;
-        window_ *= 4;
+        window_ *= 2;
     }
 
 private:

@@ -46,7 +46,8 @@ TEST_CASE("each return to signals doubles the wait, and outgrowing the largest c
     probation.lengthen();
     const Verdict second = serve(probation, 100);
     CHECK(second.samples == 2 * first.samples);
-    CHECK(second.window == 4 * first.window);
+    CHECK(second.window == 2 * first.window);
+    probation.outgrow();
     probation.outgrow();
     CHECK(serve(probation, 100).window == largest);
     probation.outgrow();
