@@ -51,7 +51,12 @@ void Calm::forget_holders() {
     calm_holders = 0;
 }
 
-/// A library calls this as the last of its destructors. Unlike dlclose, that also shows what glibc unloads by itself.
+MPISAMPLE_INTERPOSE int dlclose(void* library) noexcept {
+    const Upheaval upheaval;
+    return next().dlclose(library);
+}
+
+/// A library calls this after its ordinary destructors, so it also shows an unloading that passes our dlclose by.
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the ABI gives the name.
 MPISAMPLE_INTERPOSE void __cxa_finalize(void* library) noexcept {
     next().finalize(library);

@@ -79,6 +79,14 @@ def test_libraries_that_are_unloaded_past_dlclose_do_no_harm(build, libraries, b
     assert profile.count("in_first", "first_one") > 0.15 * RATE
 
 
+def test_a_destructor_with_a_priority_keeps_its_names(build):
+    libraries = [build("record/plugin.c", PROGRAMS / "record/slow_farewell.c", "-shared", "-fPIC", f"-DBUSY={name}")
+                 for name in ("first_one", "other_one")]
+    _, profile = record(build("record/swaps_library.c"), *libraries)
+    assert profile.count("other_one") == 0
+    assert profile.count("dlclose", "first_one") == pytest.approx(1.7 * RATE, rel=0.05)
+
+
 def test_libraries_that_glibc_unloads_by_itself_do_no_harm(build):
     _, profile = record(build("record/unloads_unseen.c"), "iconv")
     assert profile.count("main", "convert", "gconv") > 0 == profile.count("[truncated: code outside any file]")
