@@ -164,7 +164,7 @@ std::uint32_t register_program() {
 
 bool CodeMap::find(std::uintptr_t pc, unwind::Code& code) {
     const Entry* entry = &entries_[latest_];
-    if (pc - entry->start >= entry->size || entry->checked_in_walk != walk_) entry = look_up(pc);
+    if (!entry->holds(pc) || entry->checked_in_walk != walk_) entry = look_up(pc);
     if (entry == nullptr) return false;
     latest_ = static_cast<std::size_t>(entry - entries_.data());
     code = entry->code();
@@ -186,10 +186,9 @@ bool CodeMap::look_up_late(std::uintptr_t pc) {
 }
 
 CodeMap::Entry* CodeMap::remembered(std::uintptr_t pc) {
-    const auto holds = [pc](const Entry& entry) { return pc - entry.start < entry.size; };
-    if (holds(entries_[latest_])) return &entries_[latest_];
+    if (entries_[latest_].holds(pc)) return &entries_[latest_];
     const auto known = std::span(entries_).first(std::min(filled_, capacity));
-    const auto found = std::find_if(known.begin(), known.end(), holds);
+    const auto found = std::find_if(known.begin(), known.end(), [pc](const Entry& entry) { return entry.holds(pc); });
     return found != known.end() ? &*found : nullptr;
 }
 
@@ -206,7 +205,7 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
                            std::equal(entry.signature.begin(), entry.signature.end(), entry.signature_at);
     if (!unchanged) fill(entry, *map, pc);
     entry.checked_in_walk = walk_;
-    return pc - entry.start < entry.size ? &entry : nullptr;
+    return entry.holds(pc) ? &entry : nullptr;
 }
 
 void CodeMap::fill(Entry& entry, const link_map& map, std::uintptr_t pc) {

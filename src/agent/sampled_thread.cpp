@@ -3,13 +3,13 @@
 #include "mpisample/agent/sampled_thread.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <new>
 #include <utility>
 
+#include "mpisample/agent/limits.hpp"
 #include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/services.hpp"
@@ -110,10 +110,8 @@ void SampledThread::start_with_first() {
     SampledThread* thread = allocate(0);
     if (thread == nullptr) return;
     if (system_call(SYS_gettid) == this_process.pid) {
-        rlimit limit{};
-        system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
         thread->stack_top_ = reinterpret_cast<std::uintptr_t>(__libc_stack_end);
-        thread->stack_size_ = std::min<std::size_t>(limit.rlim_cur, largest_trusted_main_stack);
+        thread->stack_size_ = std::min<std::size_t>(soft_limit(RLIMIT_STACK), largest_trusted_main_stack);
     }
     thread->start();
 }

@@ -1,7 +1,6 @@
 #include "mpisample/agent/stack_copies.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <atomic>
@@ -9,6 +8,7 @@
 #include <ctime>
 #include <utility>
 
+#include "mpisample/agent/limits.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/x86_64.hpp"
 
@@ -21,9 +21,7 @@ constexpr std::size_t ring_mapping_size = page_size + channel::copy_ring_bytes;
 std::atomic<std::uint64_t> open_rings;
 
 bool may_lock_another_ring() {
-    rlimit limit{};
-    system_call(SYS_prlimit64, 0, RLIMIT_MEMLOCK, nullptr, &limit);
-    return (open_rings + 1) * channel::lock_limit_per_ring <= limit.rlim_cur;
+    return (open_rings + 1) * channel::lock_limit_per_ring <= soft_limit(RLIMIT_MEMLOCK);
 }
 
 }  // namespace

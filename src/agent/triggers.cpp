@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "mpisample/agent/limits.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/clock.hpp"
@@ -80,10 +80,8 @@ void Triggers::replace_event(std::uint64_t period) {
 void Triggers::hold_event(long fd) {
     page_ = std::max(0L, system_call(SYS_mmap, 0, page_size, PROT_READ, MAP_SHARED, fd, 0));
     if (page_ != 0) return;
-    rlimit limit{};
-    system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
     system_call(SYS_ioctl, fd, PERF_EVENT_IOC_ID, &event_id_);
-    fd_ = system_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, std::min<rlim_t>(limit.rlim_cur, 1024) / 2);
+    fd_ = system_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, std::min<rlim_t>(soft_limit(RLIMIT_NOFILE), 1024) / 2);
     if (fd_ < 0) this_process.channel->perf_error = fd_ == -EINVAL ? EMFILE : static_cast<int>(-fd_);
 }
 

@@ -79,7 +79,7 @@ Engine choose_engine(const Options& options, Plan& plan) {
 /// Hooked returns can be undone only on the live stack, so tracing rules copies out.
 bool may_copy_stacks(const Options& options, const Plan& plan) {
     return options.engine == Engine::automatic && !options.tracing.any() && plan.period_ns != 0 &&
-           kernel_defers_timers() && base::soft_limit(RLIMIT_MEMLOCK) >= lock_limit_for_copies();
+           machine_allows_copies();
 }
 
 std::uint32_t samples_per_tick(std::int64_t period_ns) {
@@ -120,6 +120,10 @@ Plan make_plan(const Options& options) {
 
 std::uint64_t lock_limit_for_copies() {
     return static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::lock_limit_per_ring;
+}
+
+bool machine_allows_copies() {
+    return kernel_defers_timers() && base::soft_limit(RLIMIT_MEMLOCK) >= lock_limit_for_copies();
 }
 
 std::optional<std::string> find_library(const std::string& file_name) {

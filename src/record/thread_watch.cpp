@@ -20,6 +20,11 @@ constexpr std::int64_t longest_silence_ns = 20 * ns_per_ms;
 /// A system call's time waits this long for the call to return and show its stack.
 constexpr std::int64_t longest_call_ns = 5000 * ns_per_ms;
 
+std::int64_t tolerated_silence_ns(const Task& task, std::int64_t period_ns) {
+    if (task.slot == nullptr) return longest_unsampled_ns;
+    return longest_silence_ns + 2 * period_ns + (task.slot->keeps_copies ? channel::longest_reading_interval_ns : 0);
+}
+
 /// A thread also falls behind the clock when a hypervisor takes its CPU, and that has no stack to look for.
 bool has_really_slept(Task& task, std::int64_t now_ns, bool was_off_cpu) {
     Task::Watch& watch = task.watch;
@@ -106,10 +111,7 @@ void ThreadWatch::account_cpu(const TaskPointer& pointer, std::int64_t now_ns) {
         return;
     }
     const std::int64_t silence = task.cpu_ns - (task.slot != nullptr ? task.last_report_cpu_ns : task.cpu.charged_ns());
-    const std::int64_t unread =
-        task.slot != nullptr && task.slot->keeps_copies ? channel::longest_reading_interval_ns : 0;
-    if (silence < (task.slot != nullptr ? longest_silence_ns + 2 * plan_.period_ns + unread : longest_unsampled_ns))
-        return;
+    if (silence < tolerated_silence_ns(task, plan_.period_ns)) return;
     const auto ticks = task.probe.ticks();
     if (!ticks) return;
     if (task.slot != nullptr) {

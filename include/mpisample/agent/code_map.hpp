@@ -30,7 +30,7 @@ public:
     /// unmapped without notice.
     bool find_late(std::uintptr_t pc, unwind::Code& code) {
         const Entry& latest = entries_[latest_];
-        const bool is_at_hand = pc - latest.start < latest.size && latest.checked_in_walk == walk_;
+        const bool is_at_hand = latest.holds(pc) && latest.checked_in_walk == walk_;
         if (!(is_at_hand && latest.tenure == Tenure::secure) && !look_up_late(pc)) return false;
         code = entries_[latest_].code();
         return true;
@@ -54,6 +54,7 @@ private:
         Tenure tenure;
         unwind::FrameTables tables;
 
+        bool holds(std::uintptr_t pc) const { return pc - start < size; }
         unwind::Code code() const { return {module, bias, tables.segment.empty() ? nullptr : &tables}; }
     };
 

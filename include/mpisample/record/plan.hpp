@@ -25,6 +25,7 @@ Plan make_plan(const Options& options);
 
 /// The least `ulimit -l`, in bytes, at which busy threads are sampled by copies.
 std::uint64_t lock_limit_for_copies();
+bool machine_allows_copies();
 
 /// The path of one of our preloadable libraries, in the build tree or under any install prefix.
 std::optional<std::string> find_library(const std::string& file_name);
