@@ -8,9 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
-#include "mpisample/agent/upheaval.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/byte_reader.hpp"
 #include "mpisample/channel/fingerprint.hpp"
@@ -130,13 +128,6 @@ std::uint64_t name_checksum(const link_map& map) {
                              map.l_addr ^ reinterpret_cast<std::uintptr_t>(map.l_ld));
 }
 
-/// The program, the dynamic linker, the vDSO and libc are never unloaded, and need give no notice.
-bool is_permanent(const link_map& map, std::uintptr_t code_start, std::uintptr_t code_size) {
-    const auto libc_code = reinterpret_cast<std::uintptr_t>(next().finalize);
-    return &map == program_map || map.l_addr == _r_debug.r_ldbase || map.l_addr == vdso_address ||
-           libc_code - code_start < code_size;
-}
-
 }  // namespace
 
 bool is_readable(std::uintptr_t address) {
@@ -169,20 +160,6 @@ bool CodeMap::find(std::uintptr_t pc, unwind::Code& code) {
     latest_ = static_cast<std::size_t>(entry - entries_.data());
     code = entry->code();
     return true;
-}
-
-bool CodeMap::look_up_late(std::uintptr_t pc) {
-    Entry* const known = remembered(pc);
-    if (known != nullptr && known->tenure == Tenure::insecure) return false;
-    // Its library may be half gone. Filling an entry probes the memory first, and checking one does not.
-    if (known != nullptr && known->tenure == Tenure::unknown) known->map = nullptr;
-    if (unwind::Code code; !find(pc, code)) return false;
-    Entry& entry = entries_[latest_];
-    if (entry.tenure == Tenure::unknown) {
-        const bool is_secure = is_permanent(*entry.map, entry.start, entry.size) || announces_its_end(*entry.map);
-        entry.tenure = is_secure ? Tenure::secure : Tenure::insecure;
-    }
-    return entry.tenure == Tenure::secure;
 }
 
 CodeMap::Entry* CodeMap::remembered(std::uintptr_t pc) {

@@ -51,8 +51,6 @@ void find_next_functions() {
     find_next(next_functions.popen, "popen");
     find_next(next_functions.checked_longjmp, "__longjmp_chk");
     find_next(next_functions.sched_yield, "sched_yield");
-    find_next(next_functions.dlclose, "dlclose");
-    find_next(next_functions.finalize, "__cxa_finalize");
     find_next(next_functions.exit_at_once, "_exit");
     errno = saved_errno;
 }

@@ -14,7 +14,6 @@
 #include "mpisample/agent/sampled_thread.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signals.hpp"
-#include "mpisample/agent/upheaval.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/channel/environment.hpp"
 
@@ -65,7 +64,6 @@ channel::Channel* map_channel() {
 
 void continue_in_child() {
     this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
-    Calm::forget_holders();
     // In a new pid namespace our numbers would name other threads to the wrapper.
     const bool is_visible = system_call(SYS_getppid) != 0;
     if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
@@ -119,7 +117,6 @@ const char* setting(std::string_view name) {
 
 void set_sampling_paused(bool paused) {
     if (!connect()) return;
-    const Upheaval upheaval;
     this_process.paused = paused;
     channel::Channel& shared = *this_process.channel;
     for (channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {

@@ -161,8 +161,6 @@ bool SampledThread::claim_slot() {
     wishes.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
     triggers_.arm(slot_->tid);
     slot_->uses_timer = !triggers_.has_event();
-    slot_->keeps_copies = false;
-    begin_probation();
     slot_->state.store(channel::SlotState::live, std::memory_order_release);
     sampling_ = true;
     return true;
@@ -172,7 +170,6 @@ void SampledThread::restart_after_fork(bool go_on) {
     const bool was_sampling = std::exchange(sampling_, false);
     const channel::Slot* parent = std::exchange(slot_, nullptr);
     triggers_.forget();
-    copies_.forget();
     if (!was_sampling) return;
     const std::uint32_t region = parent->region;
     if (go_on && claim_slot()) {
@@ -186,7 +183,6 @@ void SampledThread::restart_after_fork(bool go_on) {
 void SampledThread::step_aside() {
     sampling_ = false;
     triggers_.disarm();
-    copies_.close();
 }
 
 void SampledThread::end(void* self) {
@@ -213,7 +209,6 @@ base::PackedFrame locate(std::uintptr_t address) {
 void set_region(std::uint32_t token) {
     SampledThread* thread = calling_thread();
     if (thread == nullptr || thread->slot() == nullptr) return;
-    thread->return_to_signals();
     thread->slot()->region.store(token, std::memory_order_relaxed);
 }
 

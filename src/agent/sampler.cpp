@@ -7,9 +7,11 @@
 #include "mpisample/agent/sampled_thread.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signals.hpp"
-#include "mpisample/agent/walked_process.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/clock.hpp"
+#include "mpisample/unwind/initial_stack.hpp"
+
+extern "C" void* __libc_stack_end;
 
 namespace mpisample::agent {
 namespace {
@@ -22,15 +24,27 @@ constexpr std::uint32_t deep_stack = 100;
 /// A sched_yield that returns sooner has kept the CPU, or was itself sampled.
 constexpr std::int64_t shortest_real_yield_ns = 50'000;
 
-class OwnMemory : public WalkedProcess {
+/// The thread's own process as unwind::walk sees it.
+class OwnMemory {
 public:
+    static constexpr std::uint32_t anonymous_module = channel::anonymous_module;
+
     /// The live part of the thread's stack can be read as it is. Anything else, such as a coroutine's, is probed.
-    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size)
-        : WalkedProcess{code} {
+    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size) : code_map_(code) {
         if (stack_top - sp < stack_size) {
             live_start_ = sp;
             live_size_ = stack_top - sp;
         }
+    }
+
+    bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map_.find(pc, code); }
+
+    static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
+        return hooks::true_return_address(slot, value);
+    }
+
+    static bool is_outermost(std::uint64_t sp) {
+        return unwind::is_initial_stack_pointer(sp, reinterpret_cast<std::uintptr_t>(__libc_stack_end));
     }
 
     bool read(std::uint64_t address, std::uint64_t& value) {
@@ -49,6 +63,7 @@ private:
         return true;
     }
 
+    CodeMap& code_map_;
     std::uintptr_t live_start_ = 0;
     std::size_t live_size_ = 0;
     std::uint64_t probed_page_ = 0;
@@ -60,7 +75,7 @@ private:
 std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, ucontext_t& context) {
     using channel::Cause;
     if (source == Triggers::Source::yield) return Cause::yielded;
-    if (source == Triggers::Source::event) return copies_.is_open() ? std::nullopt : std::optional(Cause::event);
+    if (source == Triggers::Source::event) return Cause::event;
     if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
         return Cause::kernel_tick;
     return triggers_.has_event() ? std::nullopt : std::optional(Cause::user_tick);
@@ -73,14 +88,11 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         return step_aside();
     }
     const std::optional<Cause> cause = cause_of(source, context);
-    // A handler of the program's may run on our stack, where copies are taken for our own time.
-    if (copies_.is_open() && (!report_copies() || is_on_signal_stack(unwind::registers_from_context(context).sp())))
-        end_copies();
     if (!cause) return;
     if (cause == Cause::event) triggers_.keep_pace();
     if (cause == Cause::kernel_tick) keep_call_interrupted(context);
 
-    const channel::Report report = new_report(*cause);
+    channel::Report report = new_report(*cause);
     if (report.paused || report.time_ns < this_process.channel->settings.begin_ns) return send(report, {});
     // The event counts our own time too. With deep stacks at a high rate the program would never get its turn.
     if (cause == Cause::event && report.time_ns < rest_until_ns_) {
@@ -91,10 +103,11 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
     workspace_->walk_code.begin_walk();
-    const unwind::Walk walk = walk_stack(registers, memory);
-    send_walk(report, walk);
+    const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
+    const unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
+    report.truncation = walk.truncation;
+    send(report, frames.first(walk.depth));
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
-    if (cause == Cause::event) consider_copies(report.time_ns, registers.sp(), walk.last.sp() - registers.sp());
 }
 
 void SampledThread::count_yield(std::int64_t duration_ns) {
@@ -108,22 +121,15 @@ void SampledThread::report_farewell() {
     hooks::thread_ending();
     if (!sampling_) return;
     const bool was_blocked = mask_sampling_signal(SIG_BLOCK);
-    return_to_signals();
     send(new_report(channel::Cause::farewell), {});
     if (!was_blocked) mask_sampling_signal(SIG_UNBLOCK);
 }
 
 channel::Report SampledThread::new_report(channel::Cause cause) {
-    const std::int64_t time_ns = base::monotonic_ns();
-    return new_report(cause, time_ns, base::clock_ns(CLOCK_THREAD_CPUTIME_ID), INT64_MAX);
-}
-
-channel::Report SampledThread::new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns,
-                                          std::int64_t most_system_ns) {
     channel::Report report;
     report.cause = cause;
-    report.time_ns = time_ns;
-    report.cpu_ns = cpu_ns;
+    report.time_ns = base::monotonic_ns();
+    report.cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     report.region = slot_->region.load(std::memory_order_relaxed);
     report.paused = slot_->paused.load(std::memory_order_relaxed);
     if (cause == channel::Cause::yielded) {
@@ -132,8 +138,7 @@ channel::Report SampledThread::new_report(channel::Cause cause, std::int64_t tim
     }
     const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
     if (!is_by_the_way || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
-        report.system_ns =
-            std::max<std::int64_t>(0, std::min(Triggers::system_ticks_ns() - reported_system_ns_, most_system_ns));
+        report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
         reported_system_ns_ += report.system_ns;
     }
     last_cpu_ns_ = report.cpu_ns;

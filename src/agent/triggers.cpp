@@ -25,7 +25,8 @@ constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
 
 std::uint64_t random_part_of(std::uint64_t period, pid_t tid) {
     const std::int64_t seed = base::monotonic_ns() + tid;
-    return 1 + (base::stable_hash(&seed, sizeof seed) >> 16) % period;
+    constexpr std::uint64_t shortest = 200'000;
+    return std::max(std::min(shortest, period), (base::stable_hash(&seed, sizeof seed) >> 16) % period);
 }
 
 }  // namespace

@@ -29,8 +29,7 @@ AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
     channel.magic = channel::magic;
     channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
     channel.slot_count = slot_count_;
-    channel.settings = {plan.event.attributes, plan.period_ns,    0,
-                        plan.samples_per_tick, plan.perf_allowed, kernel_defers_timers()};
+    channel.settings = {plan.event.attributes, plan.period_ns, 0, plan.perf_allowed, kernel_defers_timers()};
     // A signal from inside the kernel would interrupt system calls.
     channel.settings.event.exclude_kernel = channel.settings.event.exclude_hv = 1;
 

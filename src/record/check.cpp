@@ -41,9 +41,6 @@ bool check_engines(const Options& options) {
          "system time appears as [kernel]. Its frames need kernel.perf_event_paranoid 1 or less, which root can set.");
     show("system callers", kernel_defers_timers(), "the agent puts system time under the stack that made the call",
          "system time is one total for each thread. Its callers need Linux 5.9.");
-    show("cheap samples", machine_allows_copies(), "busy threads need no signal for each sample",
-         fmt::format("every sample costs a signal. To do without needs Linux 5.9 and `ulimit -l {}` or more.",
-                     lock_limit_for_copies() >> 10));
     show("blocked stacks",
          ThreadProbe(getpid(), getpid()).times().value_or(SchedulerTimes()).turns != 0 &&
              perf::kernel_setting("yama/ptrace_scope", 0) < 2,

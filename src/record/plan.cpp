@@ -76,18 +76,6 @@ Engine choose_engine(const Options& options, Plan& plan) {
     return Engine::ring;
 }
 
-/// Hooked returns can be undone only on the live stack, so tracing rules copies out.
-bool may_copy_stacks(const Options& options, const Plan& plan) {
-    return options.engine == Engine::automatic && !options.tracing.any() && plan.period_ns != 0 &&
-           machine_allows_copies();
-}
-
-std::uint32_t samples_per_tick(std::int64_t period_ns) {
-    timespec tick{};
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    return static_cast<std::uint32_t>((tick.tv_nsec + period_ns - 1) / period_ns);
-}
-
 }  // namespace
 
 Plan make_plan(const Options& options) {
@@ -106,7 +94,6 @@ Plan make_plan(const Options& options) {
     plan.perf_allowed = refusal == 0;
     set_rate(options, period, plan);
     plan.engine = choose_engine(options, plan);
-    if (may_copy_stacks(options, plan)) plan.samples_per_tick = samples_per_tick(plan.period_ns);
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
     if (!plan.perf_allowed) {
@@ -116,14 +103,6 @@ Plan make_plan(const Options& options) {
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     return plan;
-}
-
-std::uint64_t lock_limit_for_copies() {
-    return static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)) * channel::lock_limit_per_ring;
-}
-
-bool machine_allows_copies() {
-    return kernel_defers_timers() && base::soft_limit(RLIMIT_MEMLOCK) >= lock_limit_for_copies();
 }
 
 std::optional<std::string> find_library(const std::string& file_name) {

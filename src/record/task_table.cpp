@@ -83,7 +83,7 @@ void TaskTable::close(Task& task) {
     if (period_ns_ != 0) {
         using format::SampleKind;
         const std::int64_t end = task.alive_at_ns;
-        const bool was_sampled = (task.slot != nullptr && !task.slot->keeps_copies) || task.has_ring;
+        const bool was_sampled = task.slot != nullptr || task.has_ring;
         log_.add_written_off(task, end, task.cpu.write_off(task.cpu_ns, was_sampled ? 0 : INT64_MAX));
         task.off_cpu.update(end, std::max(task.cpu_ns, task.cpu.charged_ns()), task.watch.times.waiting_ns);
         log_.add(task, end, SampleKind::preempted, task.off_cpu.take_preempted(), task.last_running_stack);

@@ -22,7 +22,7 @@ constexpr std::int64_t longest_call_ns = 5000 * ns_per_ms;
 
 std::int64_t tolerated_silence_ns(const Task& task, std::int64_t period_ns) {
     if (task.slot == nullptr) return longest_unsampled_ns;
-    return longest_silence_ns + 2 * period_ns + (task.slot->keeps_copies ? channel::longest_reading_interval_ns : 0);
+    return longest_silence_ns + 2 * period_ns;
 }
 
 /// A thread also falls behind the clock when a hypervisor takes its CPU, and that has no stack to look for.

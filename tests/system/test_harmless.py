@@ -32,13 +32,6 @@ def test_habits(build, habit, way):
     assert assert_undisturbed(command, before, ["--engine", "ring"] if way == "ring" else []).returncode == 0
 
 
-@pytest.mark.parametrize("habit", HABITS)
-def test_habits_under_stack_copies(build, habit):
-    command = [build("record/touchy.c", PROGRAMS / "record/starts_with_copies.c"), habit,
-               build("record/plugin.c", "-shared", "-fPIC")]
-    assert assert_undisturbed(command, unprivileged(), rate=4000).returncode == 0
-
-
 @pytest.mark.parametrize("flag", ["-O2", "-pg", "-fsanitize=address", "-fsanitize=thread"])
 def test_exceptions_in_instrumented_builds(build, flag):
     # ThreadSanitizer does not start where addresses are randomised over many bits.

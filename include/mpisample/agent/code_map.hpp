@@ -26,22 +26,10 @@ public:
 
     bool find(std::uintptr_t pc, unwind::Code& code);
 
-    /// For an address that the thread may have left since, during a Calm. It fails for a library that could be
-    /// unmapped without notice.
-    bool find_late(std::uintptr_t pc, unwind::Code& code) {
-        const Entry& latest = entries_[latest_];
-        const bool is_at_hand = latest.holds(pc) && latest.checked_in_walk == walk_;
-        if (!(is_at_hand && latest.tenure == Tenure::secure) && !look_up_late(pc)) return false;
-        code = entries_[latest_].code();
-        return true;
-    }
-
     /// Also find a library that the dynamic linker has mapped but not yet relocated.
     bool include_half_loaded;
 
 private:
-    enum class Tenure : std::uint8_t { unknown, secure, insecure };
-
     struct Entry {
         std::uintptr_t start, size;
         std::uint64_t checked_in_walk;
@@ -51,7 +39,6 @@ private:
         std::uint64_t checksum;
         std::uint64_t bias;
         std::uint32_t module;
-        Tenure tenure;
         unwind::FrameTables tables;
 
         bool holds(std::uintptr_t pc) const { return pc - start < size; }
@@ -60,7 +47,6 @@ private:
 
     Entry* remembered(std::uintptr_t pc);
     Entry* look_up(std::uintptr_t pc);
-    bool look_up_late(std::uintptr_t pc);
     static void fill(Entry& entry, const link_map& map, std::uintptr_t pc);
 
     static constexpr std::size_t capacity = 48;

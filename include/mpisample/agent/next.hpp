@@ -36,8 +36,6 @@ struct NextFunctions {
     FILE* (*popen)(const char*, const char*);
     void (*checked_longjmp)(sigjmp_buf, int);
     int (*sched_yield)();
-    int (*dlclose)(void*);
-    void (*finalize)(void*);
     void (*exit_at_once)(int);
 };
 

@@ -7,9 +7,6 @@
 #include <span>
 
 #include "mpisample/agent/code_map.hpp"
-#include "mpisample/agent/probation.hpp"
-#include "mpisample/agent/reading_pace.hpp"
-#include "mpisample/agent/stack_copies.hpp"
 #include "mpisample/agent/triggers.hpp"
 #include "mpisample/channel/queue.hpp"
 
@@ -37,9 +34,6 @@ public:
     void take_sample(Triggers::Source source, ucontext_t& context);
     void report_farewell();
 
-    /// Reports the copies of the stack that are waiting, and has the next samples taken as they happen.
-    void return_to_signals();
-
     /// The thread has spent this long in sched_yield.
     void count_yield(std::int64_t duration_ns);
 
@@ -63,24 +57,9 @@ private:
     bool claim_slot();
     std::optional<channel::Cause> cause_of(Triggers::Source source, ucontext_t& context);
     channel::Report new_report(channel::Cause cause);
-    channel::Report new_report(channel::Cause cause, std::int64_t time_ns, std::int64_t cpu_ns,
-                               std::int64_t most_system_ns);
-    std::span<base::PackedFrame> spare_frames() const;
-    template <typename Memory>
-    unwind::Walk walk_stack(const unwind::Registers& registers, Memory& memory);
-    void send_walk(channel::Report report, const unwind::Walk& walk);
     void send(channel::Report report, std::span<const base::PackedFrame> frames);
 
-    void begin_probation();
-    void consider_copies(std::int64_t time_ns, std::uintptr_t sp, std::uintptr_t stack_bytes);
-    /// False if copies do not suit this thread any more.
-    bool report_copies();
-    void end_copies();
-
     Triggers triggers_;
-    StackCopies copies_;
-    Probation probation_;
-    ReadingPace reading_pace_;
     bool sampling_ = false;
     bool locating_ = false;
     channel::Slot* slot_ = nullptr;

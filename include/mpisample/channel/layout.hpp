@@ -19,15 +19,6 @@ constexpr std::uint32_t max_modules = 2048;
 constexpr std::uint32_t max_slots = 1024;
 constexpr std::size_t queue_words = 16384;
 
-/// Locked for each thread that is sampled by copies of its stack.
-constexpr std::uint32_t copy_ring_bytes = 256 * 1024;
-
-/// The most CPU time that a thread lets its copies wait for.
-constexpr std::int64_t longest_reading_interval_ns = 32'000'000;
-
-/// Rings count against the `ulimit -l` that the program has for io_uring and RDMA, so they take only an eighth of it.
-constexpr std::uint64_t lock_limit_per_ring = 8 * copy_ring_bytes;
-
 /// The module number of code outside any file.
 constexpr std::uint32_t anonymous_module = max_modules;
 
@@ -35,8 +26,6 @@ struct Settings {
     perf_event_attr event;
     std::int64_t period_ns;  ///< 0 if the event is not time.
     std::int64_t begin_ns;   ///< No stack is wanted before this time.
-    /// The most samples between two of the kernel's ticks, or 0 if no thread may be sampled by copies of its stack.
-    std::uint32_t samples_per_tick;
     bool use_perf;
     /// Since Linux 5.9 a CPU timer's signal waits until the thread returns to user code. Before, it could interrupt
     /// a system call, so timers may run on user time only.
@@ -66,7 +55,6 @@ struct Slot {
     std::int64_t start_ns, start_cpu_ns, start_user_ns;
     std::atomic<std::uint32_t> region;
     std::atomic<bool> paused;
-    std::atomic<bool> keeps_copies;                  ///< Its latest samples may not have been reported yet.
     alignas(64) std::atomic<std::uint64_t> written;  ///< Words, ever.
     alignas(64) std::atomic<std::uint64_t> read;
 };
