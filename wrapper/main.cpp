@@ -188,6 +188,10 @@ private:
         add_time("--trace-min-duration", tracing.min_duration_ns,
                  "Leave shorter calls out of the timeline, as in 10us");
         add_count("--trace-depth", "N", tracing.depth, 1'000'000U, "Leave calls nested deeper out of the timeline");
+        add_text("--trace-max-size", "SIZE", "The most timeline that a rank writes, or unlimited; counts go on (256M)",
+                 [&tracing](const std::string& text) {
+                     tracing.max_size = text == "unlimited" ? UINT64_MAX : base::parse_size(text, "--trace-max-size");
+                 });
     }
 
     CLI::App app_{"Runs PROGRAM as one rank of a job and samples its call stacks.", "mpisample"};

@@ -1,6 +1,7 @@
 include(generate.cmake)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 mpisample_agent_library(mpisample-agent-mpi ${sources} stubs_x86_64.S)
+target_link_libraries(mpisample-agent-mpi PRIVATE mpisample_agent_patch_objects)
 target_include_directories(mpisample-agent-mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(mpisample-agent-mpi PRIVATE MPISAMPLE_MPI_SYMBOL_COUNT=${symbol_count})
 

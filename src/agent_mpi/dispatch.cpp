@@ -112,7 +112,10 @@ void link_if_among(const Symbol& symbol) {
 /// For a program that found our symbol with dlsym, although it has no MPI or one without this function.
 [[gnu::noinline]] Result answer_without_mpi(const Function& function, const Symbol& symbol, const Word* arguments) {
     constexpr Word some_error_class = 16;
-    if (function.role != Role::ask_state || symbol.binding != Binding::c) return {some_error_class, 0};
+    if (function.role != Role::ask_state || symbol.binding != Binding::c) {
+        tracing::add_caveat(tracer::Caveat::missing_mpi_function);
+        return {some_error_class, 0};
+    }
     *reinterpret_cast<int*>(arguments[function.signature.position(Arg::flag)]) = 0;
     return {};
 }

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <unistd.h>
@@ -6,6 +7,7 @@
 #include <cerrno>
 #include <span>
 
+#include "../agent_patch/early_start.hpp"
 #include "array.hpp"
 #include "linkage.hpp"
 #include "mpisample/agent/relocations.hpp"
@@ -59,13 +61,13 @@ bool clear_slot(void** slot) {
     return written;
 }
 
-[[gnu::constructor]] void clear_references_at_start() {
-    clear_unmet_weak_references();
+void* find_in_global_scope(Word /*user*/, const char* name) {
+    void* const found = dlsym(RTLD_NEXT, name);
+    dlerror();
+    return found;
 }
 
-}  // namespace
-
-void clear_unmet_weak_references() {
+void clear_references_unmet_by(decltype(&find_in_scope_of) find) {
     if (!libraries_were_added()) return;
     const int saved_errno = errno;
     WeakSearch search;
@@ -75,10 +77,21 @@ void clear_unmet_weak_references() {
         dl_iterate_phdr(collect_weak_references, &search);
         for (std::size_t i = 0; i < search.count && i < search.found.size(); ++i) {
             const auto [slot, name] = search.found[i];
-            if (find_in_scope_of(reinterpret_cast<Word>(slot), name) == nullptr && !clear_slot(slot)) break;
+            if (find(reinterpret_cast<Word>(slot), name) == nullptr && !clear_slot(slot)) break;
         }
     }
     errno = saved_errno;
+}
+
+/// Before any other constructor there is only the global scope, and a dlopen would run constructors out of turn.
+[[gnu::constructor]] void clear_references_at_start() {
+    clear_references_unmet_by(agent_patch::has_started_first() ? find_in_global_scope : find_in_scope_of);
+}
+
+}  // namespace
+
+void clear_unmet_weak_references() {
+    clear_references_unmet_by(find_in_scope_of);
 }
 
 }  // namespace mpisample::agent_mpi

@@ -28,6 +28,7 @@ public:
             is_chosen[i] = choose && !is_cold_part(functions_[i]) && choose(names_of(functions_[i], file_name_));
             is_read[i] = watch_of(functions_[i], file_name_) != Watch::none;
         }
+        if (module_refusal_ != Reason::none) return refuse_all(is_chosen);
         // The few watched functions are known not to be jumped into. For any other, all of the module must be read.
         if (std::ranges::count(is_chosen, true) != 0) is_read.assign(functions_.size(), true);
         if (std::ranges::count(is_read, true) == 0) return {};
@@ -38,6 +39,14 @@ public:
     }
 
 private:
+    Plan refuse_all(const std::vector<bool>& is_chosen) {
+        plan_.refusal = module_refusal_;
+        for (std::size_t i = 0; i < functions_.size(); ++i) {
+            if (is_chosen[i]) plan_.skipped.push_back({functions_[i].begin, module_refusal_});
+        }
+        return std::move(plan_);
+    }
+
     void plan_function(std::size_t index, bool is_chosen) {
         const Function& function = functions_[index];
         const Watch watch = watch_of(function, file_name_);
@@ -58,7 +67,8 @@ private:
         add_stub(plan_,
                  {.function = is_timed ? 1U : 0U,
                   .watch = watch,
-                  .is_used_by_agent = may_be_used_by_agent(function, file_name_)},
+                  .is_used_by_agent = may_be_used_by_agent(function, file_name_),
+                  .has_unwind_rules = fde.has_value()},
                  displacement);
         plan_.watches_loader |= watch == Watch::loader;
     }
@@ -67,7 +77,6 @@ private:
     Reason entry_refusal(std::size_t index, const std::optional<unwind::Fde>& fde) const {
         const Function& function = functions_[index];
         const Findings& found = findings_[index];
-        if (module_refusal_ != Reason::none) return module_refusal_;
         if (fde) {
             const auto row = unwind::row_at(*tables_, *fde, function.begin);
             if (!row || !unwind::is_entry_state(*row)) return Reason::not_an_entry;
@@ -120,6 +129,8 @@ const char* describe(Reason reason) {
         case Reason::no_room_nearby: return "no free memory within 2 GB of the library";
         case Reason::not_writable: return "the system forbids changing code";
         case Reason::shadow_stack: return "the process has a hardware shadow stack";
+        case Reason::walks_its_stacks: return "holds a language runtime that walks its own stacks";
+        case Reason::thread_running: return "another thread may have been running it";
     }
     return "unknown reason";
 }

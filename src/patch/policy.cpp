@@ -5,6 +5,7 @@
 
 #include "mpisample/base/byte_reader.hpp"
 #include "mpisample/patch/libraries.hpp"
+#include "runtimes.hpp"
 
 namespace mpisample::patch {
 namespace {
@@ -89,11 +90,7 @@ bool has_text_relocations(const elf::Image& image) {
 
 Reason module_refusal(const elf::Image& image) {
     if (has_text_relocations(image)) return Reason::relocated_code;
-    // Go moves its stacks, and stops at a return address that it does not know.
-    if (image.section(".gopclntab") != nullptr || image.section(".go.buildinfo") != nullptr) {
-        return Reason::special_convention;
-    }
-    return Reason::none;
+    return walks_its_stacks(image) ? Reason::walks_its_stacks : Reason::none;
 }
 
 Reason name_refusal(const Function& function, std::string_view file_name) {

@@ -21,7 +21,8 @@ public:
         align();
         const base::Bytes original = displacement_.original;
         plan_.sites.push_back({entry_, base::stable_hash(original.data(), original.size()),
-                               static_cast<std::uint32_t>(original.size()), here()});
+                               static_cast<std::uint16_t>(original.size()), displacement_.instructions.size() == 1,
+                               here()});
         write_entrance(header);
         for (const Instruction& instruction : displacement_.instructions) write_moved(instruction);
 

@@ -48,7 +48,7 @@ void Collector::follow_new_threads(record::Recording& recording) {
         for (auto& [other_index, other] : threads_) {
             other.replaced |= other.task == task && control.owners[other_index].serial < owner.serial && !task.empty();
         }
-        ThreadCollector collector(*slot, *thread, paths_);
+        ThreadCollector collector(*slot, *thread, paths_, budget_);
         threads_.emplace(index, Followed{std::move(slot), std::move(task), std::move(collector)});
     }
 }

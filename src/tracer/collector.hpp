@@ -15,7 +15,8 @@ namespace mpisample::tracer {
 /// Follows the threads that claim slots, until they are gone.
 class Collector {
 public:
-    Collector(const TraceMemory& memory, const TraceClock& clock) : memory_(memory), clock_(clock), paths_(memory) {}
+    Collector(const TraceMemory& memory, const TraceClock& clock, TimelineBudget& budget)
+        : memory_(memory), clock_(clock), budget_(budget), paths_(memory) {}
 
     /// True if a ring is filling fast.
     bool poll(record::Recording& recording);
@@ -42,6 +43,7 @@ private:
 
     const TraceMemory& memory_;
     const TraceClock& clock_;
+    TimelineBudget& budget_;
     PathTable paths_;
     Threads threads_;  ///< By slot.
     bool has_begun_ = false;

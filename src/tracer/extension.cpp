@@ -9,6 +9,7 @@
 #include "collector.hpp"
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
+#include "mpisample/tracer/caveat.hpp"
 #include "mpisample/tracer/rules.hpp"
 #include "patch_service.hpp"
 
@@ -19,12 +20,33 @@ namespace {
 constexpr std::int64_t longest_folded_call_ns = 100'000;
 constexpr std::int64_t longest_folded_gap_ns = base::ns_per_ms;
 
+constexpr std::pair<Caveat, const char*> caveat_warnings[] = {
+    {Caveat::too_many_call_sites,
+     "traced functions are called from too many places, so some calls are counted with no time; trace fewer functions"},
+    {Caveat::foreign_caller,
+     "calls from generated code, or from code without unwind tables, are counted with no time, because such code may "
+     "walk its own stacks; the samples still show their time"},
+    {Caveat::unseen_leap,
+     "some traced calls were left by a switch of stacks or by an exception that could not be followed; their counts "
+     "are exact, but their times and nesting may be wrong, so compare them with the samples"},
+    {Caveat::missing_mpi_function,
+     "the program called a function that its MPI lacks, and got an error; it found the name only because --trace-mpi "
+     "defines it, so run without that option if the results differ"},
+    {Caveat::other_namespace,
+     "libraries in another namespace of the loader (dlmopen, LD_AUDIT) are not traced; open them with dlopen to trace "
+     "them"},
+};
+
 class Tracer final : public record::Extension {
 public:
     explicit Tracer(const Options& options)
-        : options_(options), rules_(options), clock_(options.any()), memory_(TraceMemory::create()) {
+        : options_(options),
+          rules_(options),
+          clock_(options.any()),
+          budget_(options.max_size),
+          memory_(TraceMemory::create()) {
         if (!memory_) return;
-        collector_ = std::make_unique<Collector>(*memory_, clock_);
+        collector_ = std::make_unique<Collector>(*memory_, clock_, budget_);
         set_up(memory_->control());
         if (rules_.patches_anything()) patcher_ = make_patch_service(rules_);
     }
@@ -36,8 +58,9 @@ public:
     }
 
     std::optional<std::string> agent_library() const override {
-        if (!memory_ || !rules_.traces_mpi_calls()) return std::nullopt;
-        return "libmpisample-agent-mpi.so";
+        if (memory_ && rules_.traces_mpi_calls()) return "libmpisample-agent-mpi.so";
+        if (patcher_) return "libmpisample-agent-patch.so";
+        return std::nullopt;
     }
 
     bool poll(record::Recording& recording) override {
@@ -53,6 +76,7 @@ public:
         if (!memory_) return;
         if (last) memory_->control().phase.set(shared::Phase::closed);
         collector_->flush(recording, last);
+        warn_of_cut(recording);
         if (patcher_) patcher_->flush(recording, last);
         if (last) warn_of_gaps(recording);
     }
@@ -97,10 +121,20 @@ private:
         recording.warn("nothing is traced, because the tracer's shared memory cannot be made; raise ulimit -f and -v");
     }
 
+    void warn_of_cut(record::Recording& recording) {
+        if (!budget_.has_cut() || std::exchange(has_warned_of_cut_, true)) return;
+        recording.warn(
+            "a rank's timeline has reached --trace-max-size and is cut there. Calls are still counted and timed, and "
+            "sampling goes on. For more, raise it, as in --trace-max-size 4G or --trace-max-size unlimited");
+    }
+
     void warn_of_gaps(record::Recording& recording) const {
         const shared::Control& control = memory_->control();
         if (patcher_) {
             for (const std::string& warning : rules_.unused_rule_warnings()) recording.warn(warning);
+        }
+        for (const auto& [caveat, warning] : caveat_warnings) {
+            if ((control.caveats & static_cast<std::uint32_t>(caveat)) != 0) recording.warn(warning);
         }
         if (control.calls_without_slot != 0 || collector_->has_missed_thread()) {
             recording.warn(
@@ -122,11 +156,13 @@ private:
     Options options_;
     Rules rules_;
     TraceClock clock_;
+    TimelineBudget budget_;
     std::unique_ptr<TraceMemory> memory_;
     std::unique_ptr<Collector> collector_;
     std::unique_ptr<record::Extension> patcher_;
     std::unordered_map<std::uint32_t, format::RegionId> regions_;
     bool has_started_ = false;
+    bool has_warned_of_cut_ = false;
 };
 
 }  // namespace

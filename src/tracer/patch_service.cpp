@@ -73,13 +73,7 @@ public:
     explicit PlanServer(Rules& rules) : rules_(rules) {}
 
     PatchNews serve(int socket) {
-        patch::Topic topic{};
-        if (!patch::receive_all(socket, &topic, sizeof topic)) return {};
-        if (topic == patch::Topic::too_many_call_sites) {
-            news_.warnings.emplace_back(
-                "traced functions are called from too many places, so some calls are counted with no time; "
-                "trace fewer functions");
-        } else if (patch::Request request{}; patch::receive_all(socket, &request, sizeof request)) {
+        if (patch::Request request{}; patch::receive_all(socket, &request, sizeof request)) {
             request.loaded_path[PATH_MAX - 1] = request.real_path[PATH_MAX - 1] = '\0';
             serve_plan(socket, request);
         }
@@ -111,6 +105,7 @@ private:
         const bool is_whole = refusals->size() == 1 && refusals->at(patch::whole_module) == patch::Reason::none;
         if (patch::is_loader(name) && !is_whole) warn_of_loader();
         if (header.chosen == 0) return;
+        warn_of_refusals(name, module.plan, *refusals);
         news_.applied.push_back(
             {std::bit_cast<base::PackedFrame>(acceptance.place), outcome_of(module.plan, *refusals)});
     }
@@ -141,6 +136,25 @@ private:
 
     static std::uint64_t headers_hash(const elf::Image& image) {
         return base::stable_hash(image.segments().data(), image.segments().size() * sizeof(Elf64_Phdr));
+    }
+
+    /// Single functions are often left alone, and only listed. These reasons can leave a trace nearly empty.
+    void warn_of_refusals(const std::string& name, const patch::Plan& plan,
+                          const std::map<std::uint64_t, patch::Reason>& refusals) {
+        const patch::Reason whole =
+            plan.refusal != patch::Reason::none ? plan.refusal : refusals.at(patch::whole_module);
+        if (whole != patch::Reason::none) {
+            news_.warnings.push_back(
+                fmt::format("{} is left alone ({}); it is still sampled, and `mpisample-report calls --unpatched` "
+                            "lists the functions that are not traced",
+                            name, patch::describe(whole)));
+        }
+        const auto is_running = [](const auto& site) { return site.second == patch::Reason::thread_running; };
+        if (std::ranges::any_of(refusals, is_running)) {
+            news_.warnings.emplace_back(
+                "a library's constructor started a thread before functions were patched, so many are left alone; "
+                "see `mpisample-report calls --unpatched`. For OpenBLAS, set OPENBLAS_NUM_THREADS=1");
+        }
     }
 
     void warn_of_loader() {

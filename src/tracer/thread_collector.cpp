@@ -91,11 +91,17 @@ void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, 
     entry.unfinished = (cell.flags & Cell::unfinished) != 0;
     entry.payload = payload;
 
-    if (is_full_ || entry.payload.size() > largest_payload) {
+    // The calls that were open at the cut are kept, or their callees would lose them.
+    const bool is_cut = budget_.is_spent() && cell.start >= last_end_in_budget_;
+    if (is_cut) budget_.note_cut();
+    if (is_cut || is_full_ || entry.payload.size() > largest_payload) {
         dropped_at_limit_ += entry.hidden ? 0 : cell.count;
         note_drop(cell.start);
     } else {
+        if (!budget_.is_spent()) last_end_in_budget_ = std::max(last_end_in_budget_, cell.end);
+        const std::size_t size_before = batch_.size();
         batch_.add(entry);
+        budget_.spend(batch_.size() - size_before);
         if (batch_.size() >= batch_size) write_batch(recording);
     }
 }

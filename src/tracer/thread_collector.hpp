@@ -7,14 +7,15 @@
 
 #include "mpisample/record/extension.hpp"
 #include "path_table.hpp"
+#include "timeline_budget.hpp"
 
 namespace mpisample::tracer {
 
 /// Copies one thread's slot into the file.
 class ThreadCollector {
 public:
-    ThreadCollector(shared::Slot& slot, format::ThreadId thread, PathTable& paths)
-        : slot_(slot), thread_(thread), paths_(paths), batch_(thread) {}
+    ThreadCollector(shared::Slot& slot, format::ThreadId thread, PathTable& paths, TimelineBudget& budget)
+        : slot_(slot), thread_(thread), paths_(paths), budget_(budget), batch_(thread) {}
 
     /// Takes the cells that are final, which with `ended` all are. Gives their number.
     std::uint64_t drain(record::Recording& recording, bool ended);
@@ -39,11 +40,13 @@ private:
     shared::Slot& slot_;
     format::ThreadId thread_;
     PathTable& paths_;
+    TimelineBudget& budget_;
     format::TimelineBatch batch_;
     std::uint64_t position_ = 0;
     std::vector<format::PathCounts> written_{1};              ///< By node: its path, and the counts so far.
     std::map<std::uint64_t, std::uint64_t> written_untimed_;  ///< By function.
     std::vector<std::vector<std::uint8_t>> payloads_;         ///< By depth, until the call's own cell comes.
+    std::uint64_t last_end_in_budget_ = 0;
     bool is_full_ = false;
     std::uint64_t dropped_at_limit_ = 0;
     std::uint64_t first_drop_ticks_ = 0;

@@ -8,6 +8,7 @@
 
 #include "mpisample/base/stack.hpp"
 #include "mpisample/format/trace_records.hpp"
+#include "mpisample/tracer/caveat.hpp"
 
 namespace mpisample::agent::tracing {
 
@@ -32,6 +33,11 @@ Call enter(Function function, std::uintptr_t return_address = 0);
 /// Ends the call, and those inside it that an exception or longjmp left open. Does nothing for Call::none, or for a
 /// call that has ended or is another thread's.
 void leave(Call call);
+
+/// Counts a call whose end will not be seen. False if it was not counted, as during a pause.
+bool count_untimed(Function function);
+
+void add_caveat(tracer::Caveat caveat);
 
 constexpr std::size_t max_attachment = 4096;
 

@@ -67,7 +67,7 @@ struct TimelineEntry {
 /// Calls that a trace lacks in some way.
 struct TraceLosses {
     std::uint64_t filtered = 0;          ///< Counted and timed, but too short or too deep for the timeline.
-    std::uint64_t dropped_at_limit = 0;  ///< Counted and timed, but the file had reached --max-size or was stalled.
+    std::uint64_t dropped_at_limit = 0;  ///< Counted and timed, but past a limit on size, or the disk was stalled.
     std::uint64_t dropped_in_ring = 0;   ///< Counted and timed, but the wrapper did not take them in time.
     std::uint64_t untimed = 0;           ///< Counted only.
     std::uint64_t uncounted = 0;

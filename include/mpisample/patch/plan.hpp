@@ -32,6 +32,7 @@ struct Plan {
 
     std::vector<std::uint64_t> timed;  ///< The chosen functions that have a site.
     std::vector<Skipped> skipped;      ///< The other chosen functions.
+    Reason refusal = Reason::none;     ///< Why the whole module is left alone.
     bool watches_loader = false;
 
     PlanHeader header() const;

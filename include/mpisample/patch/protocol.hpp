@@ -2,7 +2,7 @@
 
 // What the agent and the wrapper say to each other about one module, over one connection to a Unix socket:
 //
-//   agent:    Topic::plan, then Request
+//   agent:    Request
 //   wrapper:  PlanHeader; the end, if nothing is chosen and there are no sites
 //   agent:    Acceptance; the end, if it refuses or there are no sites
 //   wrapper:  the plan's image
@@ -18,11 +18,6 @@ namespace mpisample::patch {
 
 /// Holds the name of the wrapper's socket, in the abstract namespace.
 constexpr char socket_variable[] = "MPISAMPLE_INTERNAL_PATCH_SOCKET";
-
-enum class Topic : std::uint64_t {
-    plan,
-    too_many_call_sites,  ///< Some calls are counted but not timed. Nothing follows.
-};
 
 struct Request {
     std::uint64_t headers_hash;  ///< Of the program headers, so that a file replaced since it was loaded is noticed.
@@ -44,7 +39,9 @@ enum class Watch : std::uint32_t {
 struct StubHeader {
     std::uint64_t function;  ///< 0 if it is not timed. The agent replaces any other value with its own name for it.
     Watch watch;
-    std::uint32_t is_used_by_agent;  ///< Calls that come from the agent itself are not to count.
+    bool is_used_by_agent;  ///< Calls that come from the agent itself are not to count.
+    bool has_unwind_rules;
+    std::uint16_t unused = 0;
 };
 constexpr std::size_t stub_entrance_offset = 16;
 constexpr std::size_t stub_body_offset = 32;
@@ -55,7 +52,8 @@ constexpr std::size_t jump_length = 5;
 struct Site {
     std::uint64_t address;
     std::uint64_t original_hash;  ///< Of the `length` displaced bytes.
-    std::uint32_t length;
+    std::uint16_t length;
+    std::uint16_t is_one_instruction;
     std::uint32_t stub;  ///< An offset into the code.
 };
 
@@ -108,6 +106,8 @@ enum class Reason : std::uint32_t {
     no_room_nearby,
     not_writable,
     shadow_stack,
+    walks_its_stacks,
+    thread_running,
 };
 
 struct Acceptance {

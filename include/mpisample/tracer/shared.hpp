@@ -80,6 +80,7 @@ struct alignas(4096) Control {
     std::atomic<std::uint64_t> calls_without_slot;
     std::atomic<std::uint64_t> unmatched_region_ends;
     std::atomic<std::uint64_t> regions_without_token;
+    std::atomic<std::uint32_t> caveats;  ///< Bits of Caveat.
 
     /// Globs in lower case, each after a `+` or `-` and before a NUL. The last that matches decides.
     char mpi_rules[1U << 15];

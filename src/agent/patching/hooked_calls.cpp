@@ -1,5 +1,6 @@
 // What the trampolines call. It must leave the vector registers alone, so it calls libc only in an Excursion.
 
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -11,7 +12,6 @@
 #include "mpisample/agent/tracing.hpp"
 #include "mpisample/patch/protocol.hpp"
 #include "thunks.hpp"
-#include "wrapper_link.hpp"
 
 extern "C" {
 // The linker defines these for each library.
@@ -25,6 +25,7 @@ extern "C" {
 namespace mpisample::agent::patching {
 namespace {
 
+using tracer::Caveat;
 using tracing::system_call;
 
 /// A thread's timed calls that have not returned, outermost first. They only decide when a call's time ends, never
@@ -48,6 +49,10 @@ public:
     }
 
     bool has_call_below(std::uintptr_t limit) { return depth_ > 0 && at(depth_ - 1).slot < limit; }
+
+    bool is_innermost(std::uintptr_t slot) { return depth_ > 0 && at(depth_ - 1).slot == slot; }
+
+    std::uint32_t depth() const { return depth_; }
 
     /// A tail call counts as nested in its caller. An endless chain of them must not nest for ever, though.
     void bound_tail_calls(std::uintptr_t slot) {
@@ -101,6 +106,9 @@ private:
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local HookedCalls hooked_calls;
 
+/// Calls were found abandoned, and no catch has explained it yet. Destructors run between a throw and its catch.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool has_unexplained_leap = false;
+
 /// Ends the calls that the stack has retreated from without a return. A signal stack may lie above the thread's own,
 /// and then says nothing about the calls there.
 [[gnu::noinline]] void end_abandoned_calls(std::uintptr_t limit) {
@@ -120,6 +128,8 @@ std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
 }
 
 [[gnu::noinline]] void follow_loader() {
+    // The version rises when a second namespace is made (glibc 2.35).
+    if (_r_debug.r_version > 1) tracing::add_caveat(Caveat::other_namespace);
     const tracing::Excursion excursion;
     patch_new_modules();
 }
@@ -129,6 +139,7 @@ std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
         case patch::Watch::none: return;
         case patch::Watch::loader: return follow_loader();
         case patch::Watch::catch_block:
+            has_unexplained_leap = false;
             if (hooked_calls.has_call_below(slot + 1)) end_abandoned_calls(slot + 1);
             return;
         case patch::Watch::long_jump:
@@ -136,12 +147,27 @@ std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
     }
 }
 
-[[gnu::noinline]] void end_untimed(tracing::Call call) {
-    static constinit std::atomic<bool> is_reported = false;
-    tracing::leave(call);
-    if (is_reported.exchange(true)) return;
-    const tracing::Excursion excursion;
-    WrapperLink().send(patch::Topic::too_many_call_sites);
+[[gnu::noinline]] void end_calls_left_unseen(std::uintptr_t limit) {
+    const std::uint32_t depth = hooked_calls.depth();
+    end_abandoned_calls(limit);
+    if (hooked_calls.depth() < depth) has_unexplained_leap = true;
+}
+
+/// Code that no unwind rules describe is walked by its runtime, which finds its frames by their return addresses and
+/// must not meet a thunk's. Where the callee has no rules either, both were merely compiled without them.
+bool may_hook_return(const patch::StubHeader& stub, std::uintptr_t return_address) {
+    const Caller caller = caller_at(return_address);
+    return caller == Caller::ordinary || (caller == Caller::without_unwind_rules && !stub.has_unwind_rules);
+}
+
+/// For a call site that has no thunk. If it gets none, the call is counted with no time.
+[[gnu::noinline]] std::uintptr_t add_thunk_or_count(const patch::StubHeader& stub, std::uintptr_t return_address) {
+    const bool may_hook = may_hook_return(stub, return_address);
+    const std::uintptr_t thunk = may_hook ? thunk_for<true>(return_address) : 0;
+    if (thunk == 0 && tracing::count_untimed(static_cast<tracing::Function>(stub.function))) {
+        tracing::add_caveat(may_hook ? Caveat::too_many_call_sites : Caveat::foreign_caller);
+    }
+    return thunk;
 }
 
 bool is_between(std::uintptr_t address, const char* begin, const char* end) {
@@ -159,17 +185,17 @@ std::uintptr_t begin_call(const patch::StubHeader& stub, std::uintptr_t slot, st
     // After a tail call from a timed function the return is hooked already, and will end both calls.
     const bool is_hooked = is_in_thunk(return_address);
     const std::uintptr_t limit = is_hooked ? slot : slot + 1;
-    if (hooked_calls.has_call_below(limit)) end_abandoned_calls(limit);
+    if (hooked_calls.has_call_below(limit)) end_calls_left_unseen(limit);
     if (is_hooked) hooked_calls.bound_tail_calls(slot);
 
+    std::uintptr_t thunk = is_hooked ? 0 : thunk_for<false>(return_address);
+    if (!is_hooked && thunk == 0) [[unlikely]] {
+        thunk = add_thunk_or_count(stub, return_address);
+        if (thunk == 0) return 0;
+    }
     const tracing::Call call = tracing::enter(static_cast<tracing::Function>(stub.function));
     if (call == tracing::Call::none) return 0;
-    const std::uintptr_t thunk = is_hooked ? 0 : thunk_for(return_address);
-    if (is_hooked || thunk != 0) {
-        hooked_calls.push(slot, call);
-    } else {
-        end_untimed(call);
-    }
+    hooked_calls.push(slot, call);
     return thunk;
 }
 
@@ -187,6 +213,9 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_ent
 }
 
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void mpisample_left(std::uintptr_t slot) {
+    if (!hooked_calls.is_innermost(slot)) [[unlikely]] {
+        tracing::add_caveat(Caveat::unseen_leap);
+    }
     hooked_calls.end_between(0, slot + 1);
 }
 
@@ -195,6 +224,7 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] void mpisample_left(std::uin
 namespace mpisample::agent {
 
 void tracing::patch_hooks::thread_ending() {
+    if (patching::has_unexplained_leap) add_caveat(tracer::Caveat::unseen_leap);
     patching::hooked_calls.release();
 }
 

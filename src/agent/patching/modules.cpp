@@ -1,6 +1,9 @@
 #include "modules.hpp"
 
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -26,16 +29,29 @@ using patch::Reason;
 struct MetModule {
     const Elf64_Phdr* headers = nullptr;  ///< Tells it from all others that are loaded. Null in a free place.
     bool is_still_loaded = false;
+    CallerCode code;
     StubArea stubs;
 };
 
+constexpr std::size_t most_modules = 4096;
+
 // The loader's lock, which dl_iterate_phdr holds, guards these. The sampler reads the modules without it.
-constinit MetModule met_modules[4096];
+constinit MetModule* met_modules = nullptr;  // Mapped only in a run that patches.
 constinit std::atomic<std::size_t> met_count = 0;
 constinit patch::Request plan_request{};
 
+/// Set while the modules are patched that another thread may be running. None can be in one that dlopen is loading.
+constinit bool code_may_be_running = false;
+
 std::span<MetModule> modules_met() {
-    return {met_modules, met_count.load()};
+    const std::size_t count = met_count.load();
+    return {met_modules, count};
+}
+
+/// The folder has two links, and one for each thread.
+bool has_other_threads() {
+    struct stat status {};
+    return system_call(SYS_stat, "/proc/self/task", &status) == 0 && status.st_nlink > 3;
 }
 
 bool holds_address(const dl_phdr_info& module, const void* address) {
@@ -72,10 +88,10 @@ Reason make_room(const dl_phdr_info& module, const patch::PlanHeader& plan, Stub
 }
 
 void patch_module(const dl_phdr_info& module, StubArea& stubs) {
-    if (holds_address(module, met_modules) || !describe_module(module, plan_request)) return;
+    if (holds_address(module, &met_count) || !describe_module(module, plan_request)) return;
     const WrapperLink link;
     patch::PlanHeader plan{};
-    if (!link.send(patch::Topic::plan) || !link.send(plan_request) || !link.receive(&plan, sizeof plan)) return;
+    if (!link.send(plan_request) || !link.receive(&plan, sizeof plan)) return;
     if (plan.chosen == 0 && plan.site_count == 0) return;
 
     const base::PackedFrame place = locate(some_code_in(module));
@@ -85,9 +101,10 @@ void patch_module(const dl_phdr_info& module, StubArea& stubs) {
     if (!link.receive(stubs.image().data(), stubs.image().size())) return stubs.release();
 
     for (const patch::Site& site : stubs.sites()) {
-        if (!stubs.is_unchanged(site)) link.send(patch::Result{site.address, Reason::code_changed, 0});
+        const Reason reason = stubs.refusal_of(site, code_may_be_running);
+        if (reason != Reason::none) link.send(patch::Result{site.address, reason, 0});
     }
-    if (!stubs.link(place.module()) || !stubs.install(module)) refusal = Reason::not_writable;
+    if (!stubs.link(place.module()) || !stubs.install(module, code_may_be_running)) refusal = Reason::not_writable;
     link.send(patch::Result{patch::whole_module, refusal, 0});
 }
 
@@ -102,9 +119,10 @@ int meet_if_new(dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
     const auto known = modules_met();
     if (std::ranges::count(known, module->dlpi_phdr, &MetModule::headers) != 0) return 0;
     const std::size_t place = std::ranges::find(known, nullptr, &MetModule::headers) - known.begin();
-    if (place == std::size(met_modules)) return 1;
+    if (place == most_modules) return 1;
     if (place == known.size()) ++met_count;
     met_modules[place].headers = module->dlpi_phdr;
+    met_modules[place].code = CallerCode(*module);
     patch_module(*module, met_modules[place].stubs);
     return 0;
 }
@@ -115,6 +133,7 @@ int update_modules(dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*unuse
     for (MetModule& module : modules_met()) {
         if (std::exchange(module.is_still_loaded, false)) continue;
         module.headers = nullptr;
+        module.code = {};
         module.stubs.release();
     }
     dl_iterate_phdr(meet_if_new, nullptr);
@@ -127,14 +146,31 @@ void patch_new_modules() {
     dl_iterate_phdr(update_modules, nullptr);
 }
 
+Caller caller_at(std::uintptr_t return_address) {
+    for (const MetModule& module : modules_met()) {
+        if (!module.code.holds(return_address - 1)) continue;
+        // A coroutine returns to the first byte of a function, with no call before it.
+        const bool has_rules =
+            module.code.has_unwind_rules(return_address - 1) || module.code.has_unwind_rules(return_address);
+        return has_rules ? Caller::ordinary : Caller::without_unwind_rules;
+    }
+    return Caller::generated;
+}
+
 }  // namespace mpisample::agent::patching
 
 namespace mpisample::agent {
 
 void tracing::patch_hooks::process_started() {
-    if (!patching::WrapperLink::is_offered()) return;
+    if (!patching::WrapperLink::is_offered() || patching::met_modules != nullptr) return;
     const Excursion excursion;
+    void* const memory = mmap(nullptr, patching::most_modules * sizeof(patching::MetModule), PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return;
+    patching::met_modules = static_cast<patching::MetModule*>(memory);
+    patching::code_may_be_running = patching::has_other_threads();
     patching::patch_new_modules();
+    patching::code_may_be_running = false;
 }
 
 void hooks::leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp) {

@@ -49,6 +49,11 @@ void store_at(std::uint8_t* place, Value value) {
     std::memcpy(place, &value, sizeof value);
 }
 
+bool takes_one_store(const patch::Site& site) {
+    constexpr std::uintptr_t cache_line = 64;
+    return site.address % cache_line + sizeof(std::uint64_t) <= cache_line;
+}
+
 /// The segment stays executable throughout, for this thread and any other may be running in it.
 bool set_writable(const dl_phdr_info& module, const Elf64_Phdr& segment, bool is_writable) {
     const std::uintptr_t start = module.dlpi_addr + segment.p_vaddr;
@@ -90,8 +95,13 @@ bool StubArea::link(std::uint32_t module) {
     return mprotect(memory_, plan_.image_size(), PROT_READ | PROT_EXEC) == 0;
 }
 
-bool StubArea::is_unchanged(const patch::Site& site) const {
-    return base::stable_hash(reinterpret_cast<const void*>(bias_ + site.address), site.length) == site.original_hash;
+patch::Reason StubArea::refusal_of(const patch::Site& site, bool may_be_running) const {
+    if (base::stable_hash(reinterpret_cast<const void*>(bias_ + site.address), site.length) != site.original_hash) {
+        return patch::Reason::code_changed;
+    }
+    // A thread that stands between two of the old instructions would go on in the middle of the jump.
+    const bool is_atomic = site.is_one_instruction && takes_one_store(site);
+    return may_be_running && !is_atomic ? patch::Reason::thread_running : patch::Reason::none;
 }
 
 void StubArea::write_jump(const patch::Site& site) const {
@@ -101,9 +111,8 @@ void StubArea::write_jump(const patch::Site& site) const {
     const std::uint64_t jump = 0xe9 | std::uint64_t{distance} << 8;
 
     // One store, so that a thread that is already running sees the old bytes or the new.
-    constexpr std::uintptr_t cache_line = 64;
     std::uint64_t word = 0;
-    if (site.address % cache_line + sizeof word > cache_line) {
+    if (!takes_one_store(site)) {
         std::memcpy(entry, &jump, patch::jump_length);
         return;
     }
@@ -111,12 +120,13 @@ void StubArea::write_jump(const patch::Site& site) const {
     store_at(entry, (word & ~std::uint64_t{0} << 8 * patch::jump_length) | jump);
 }
 
-bool StubArea::install(const dl_phdr_info& module) const {
+bool StubArea::install(const dl_phdr_info& module, bool may_be_running) const {
     for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
         if (!set_writable(module, segment, true)) return false;
         for (const patch::Site& site : sites()) {
-            if (site.address - segment.p_vaddr < segment.p_memsz && is_unchanged(site)) write_jump(site);
+            const bool is_inside = site.address - segment.p_vaddr < segment.p_memsz;
+            if (is_inside && refusal_of(site, may_be_running) == patch::Reason::none) write_jump(site);
         }
         set_writable(module, segment, false);
     }

@@ -22,11 +22,11 @@ public:
     /// Fits the received image to this process, and makes it executable. `module` is the agent's number for it.
     bool link(std::uint32_t module);
 
-    /// Whether the site's bytes in memory are those that were planned for.
-    bool is_unchanged(const patch::Site& site) const;
+    /// Why the site's jump cannot be written. `may_be_running` is whether another thread may be in the module.
+    patch::Reason refusal_of(const patch::Site& site, bool may_be_running) const;
 
-    /// Writes the jumps of the unchanged sites. False if the code cannot be made writable.
-    bool install(const dl_phdr_info& module) const;
+    /// Writes the jumps of the sites that are not refused. False if the code cannot be made writable.
+    bool install(const dl_phdr_info& module, bool may_be_running) const;
 
     /// If `pc` is in a stub, turns both into what they would be without it. Fit for a signal handler.
     bool translate(std::uintptr_t& pc, std::uintptr_t& sp) const;

@@ -34,7 +34,7 @@ bool write_thunks() {
 
 bool prepare_thunks() {
     static constinit bool are_ready = false;
-    if (!are_ready) are_ready = write_thunks();
+    if (!are_ready) are_ready = thunk_area_size() != 0 && write_thunks();
     return are_ready;
 }
 

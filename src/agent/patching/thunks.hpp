@@ -9,7 +9,7 @@ extern "C" {
 struct TrueReturn {
     alignas(THUNK_SIZE) std::uintptr_t address;
 };
-// NOLINTBEGIN(bugprone-dynamic-static-initializers): trampolines.S defines them.
+// NOLINTBEGIN(bugprone-dynamic-static-initializers): thunk_area.S defines them.
 [[gnu::visibility("hidden")]] extern std::uint8_t mpisample_thunks[];
 [[gnu::visibility("hidden")]] extern TrueReturn mpisample_true_returns[];
 // NOLINTEND(bugprone-dynamic-static-initializers)
@@ -24,8 +24,13 @@ inline std::uintptr_t offset_in_thunks(std::uintptr_t address) {
     return address - reinterpret_cast<std::uintptr_t>(mpisample_thunks);
 }
 
+/// THUNK_AREA_SIZE, or 0 in the plain agent.
+inline std::uintptr_t thunk_area_size() {
+    return offset_in_thunks(reinterpret_cast<std::uintptr_t>(mpisample_true_returns));
+}
+
 inline bool is_in_thunk(std::uintptr_t address) {
-    return offset_in_thunks(address) < THUNK_AREA_SIZE;
+    return offset_in_thunks(address) < thunk_area_size();
 }
 
 /// Where the thunk that holds this address returns to.
@@ -33,13 +38,16 @@ inline std::uintptr_t true_return_of(std::uintptr_t address) {
     return mpisample_true_returns[offset_in_thunks(address) / THUNK_SIZE].address;
 }
 
-/// The call site's thunk, or 0 if none is left. The thunks are a hash table that only grows, so it needs no lock.
-inline std::uintptr_t thunk_for(std::uintptr_t return_address) {
+/// The call site's thunk, or 0 if it has none and gets none. The thunks are a hash table that only grows, so it needs
+/// no lock.
+template <bool may_add>
+std::uintptr_t thunk_for(std::uintptr_t return_address) {
     constexpr unsigned most_probes = 256;
     std::uintptr_t index = return_address * 0x9e3779b97f4a7c15 >> (64 - THUNK_COUNT_BITS);
     for (unsigned probe = 1; probe <= most_probes; ++probe) {
         const std::atomic_ref<std::uintptr_t> owner(mpisample_true_returns[index].address);
         std::uintptr_t found = owner.load(std::memory_order_relaxed);
+        if (found == 0 && !may_add) return 0;
         if (found == 0 && owner.compare_exchange_strong(found, return_address)) found = return_address;
         if (found == return_address) return reinterpret_cast<std::uintptr_t>(mpisample_thunks + index * THUNK_SIZE);
         index = (index + probe) % (1U << THUNK_COUNT_BITS);

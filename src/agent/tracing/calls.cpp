@@ -146,6 +146,19 @@ Call enter(Function function, std::uintptr_t return_address) {
     return static_cast<Call>(thread.tree.enter(static_cast<std::uint64_t>(function), return_address, thread.now()));
 }
 
+bool count_untimed(Function function) {
+    TracedThread& thread = traced_thread;
+    if (!may_begin(thread, function)) return false;
+    thread.tree.count_untimed(static_cast<std::uint64_t>(function));
+    return true;
+}
+
+void add_caveat(tracer::Caveat caveat) {
+    shared::Control* found = control();
+    const auto bit = static_cast<std::uint32_t>(caveat);
+    if (found != nullptr && (found->caveats.load(std::memory_order_relaxed) & bit) == 0) found->caveats |= bit;
+}
+
 void leave(Call call) {
     TracedThread& thread = traced_thread;
     if (!holds(thread, call)) return;

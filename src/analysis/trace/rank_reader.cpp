@@ -184,10 +184,14 @@ std::vector<std::string> describe_losses(const format::TraceLosses& losses, Trac
     };
     add(losses.uncounted, "were not counted: a thread called more different functions than its tables hold");
     add(losses.untimed,
-        "were counted but not timed: they were nested too deeply, or their signal handler interrupted the tracer");
+        "were counted but not timed: they came from generated code or from too many places, were nested too deeply, "
+        "or their signal handler interrupted the tracer");
     const char* effect = detail == TraceDetail::totals ? "are counted and timed, but were dropped from the timeline"
                                                        : "were dropped from the timeline";
-    add(losses.dropped_at_limit, fmt::format("{} at --max-size, or while the disk was stalled", effect).c_str());
+    add(losses.dropped_at_limit,
+        fmt::format("{}, which is cut at --trace-max-size or --max-size, or where the disk was stalled or nearly full",
+                    effect)
+            .c_str());
     add(losses.dropped_in_ring, fmt::format("{} while the wrapper was not running", effect).c_str());
     return lines;
 }

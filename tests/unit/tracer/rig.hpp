@@ -116,9 +116,10 @@ private:
         return header;
     }()};
     tracer::PathTable paths_{*memory_};
-    tracer::ThreadCollector collector_{*slot_, 0, paths_};
+    tracer::ThreadCollector collector_{*slot_, 0, paths_, budget};
 
 public:
+    tracer::TimelineBudget budget{UINT64_MAX};
     CallTree tree;
     std::uint64_t now = 0;
     bool full = false;

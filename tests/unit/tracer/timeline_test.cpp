@@ -142,6 +142,17 @@ TEST_CASE("short and deep calls are left out and counted, but a payload is kept"
     CHECK(trace.sum_for('c').total_ticks == 510);
 }
 
+TEST_CASE("a spent budget cuts the timeline, but keeps the calls that were open and all counts") {
+    Rig rig({0, 0, 0, shared::max_depth});
+    rig.budget = tracer::TimelineBudget(1);
+    rig.run("a(b(cd)e)f");
+    const ReadBack trace = rig.read_back();
+    CHECK(trace.outline() == "a .b ..c");
+    CHECK(trace.progress().losses.dropped_at_limit == 3);
+    CHECK(trace.sum_for('f').calls == 1);
+    CHECK(rig.budget.has_cut());
+}
+
 TEST_CASE("a ring that nobody reads keeps its oldest calls and counts the rest") {
     Rig rig({0, 0, 0, shared::max_depth});
     rig.run("a", shared::ring_cells);

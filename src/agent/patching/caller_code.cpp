@@ -1,0 +1,32 @@
+#include "caller_code.hpp"
+
+#include <algorithm>
+
+namespace mpisample::agent::patching {
+
+CallerCode::CallerCode(const dl_phdr_info& module) : begin_(UINTPTR_MAX) {
+    const std::span headers(module.dlpi_phdr, module.dlpi_phnum);
+    for (const Elf64_Phdr& segment : headers) {
+        if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+        begin_ = std::min(begin_, module.dlpi_addr + segment.p_vaddr);
+        end_ = std::max(end_, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
+    }
+    const std::optional<unwind::FrameTables> tables = unwind::tables_of_loaded(headers, module.dlpi_addr);
+    if (!tables) return;
+    index_base_ = module.dlpi_addr + tables->hdr_address;
+    index_ = {reinterpret_cast<const unwind::IndexEntry*>(tables->index.data()), unwind::fde_count(*tables)};
+}
+
+bool CallerCode::has_unwind_rules(std::uintptr_t address) const {
+    /// With the 4-byte addresses that assemblers write.
+    struct [[gnu::packed]] FdeStart {
+        std::uint32_t length, cie, begin, size;
+    };
+    const auto offset = static_cast<std::int64_t>(address - index_base_);
+    const auto after = std::ranges::upper_bound(index_, offset, {}, &unwind::IndexEntry::function);
+    if (after == index_.begin()) return false;
+    const unwind::IndexEntry& entry = *std::prev(after);
+    return offset - entry.function < reinterpret_cast<const FdeStart*>(index_base_ + entry.fde)->size;
+}
+
+}  // namespace mpisample::agent::patching

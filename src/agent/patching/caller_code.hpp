@@ -1,0 +1,37 @@
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+
+#include "mpisample/unwind/tables.hpp"
+
+namespace mpisample::agent::patching {
+
+/// What kind of code a call came from.
+enum class Caller {
+    generated,             ///< It lies in no ELF file.
+    without_unwind_rules,  ///< Assembly, a runtime's own compiler, or -fno-asynchronous-unwind-tables.
+    ordinary,
+};
+
+/// The code of one loaded module.
+class CallerCode {
+public:
+    CallerCode() = default;
+    explicit CallerCode(const dl_phdr_info& module);
+
+    bool holds(std::uintptr_t address) const { return address >= begin_ && address < end_; }
+
+    /// As unwind::find_fde(), which needs the vector registers and more stack than a patched function may have.
+    bool has_unwind_rules(std::uintptr_t address) const;
+
+private:
+    std::uintptr_t begin_ = 0;
+    std::uintptr_t end_ = 0;
+    std::uintptr_t index_base_ = 0;
+    std::span<const unwind::IndexEntry> index_;
+};
+
+}  // namespace mpisample::agent::patching

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace mpisample::tracer {
+
+/// What --trace-max-size still allows the timelines of all of a rank's threads.
+class TimelineBudget {
+public:
+    explicit TimelineBudget(std::uint64_t bytes) : left_(bytes) {}
+
+    void spend(std::uint64_t bytes) { left_ -= std::min(left_, bytes); }
+    bool is_spent() const { return left_ == 0; }
+
+    /// Says that a call was left out for that reason.
+    void note_cut() { has_cut_ = true; }
+    bool has_cut() const { return has_cut_; }
+
+private:
+    std::uint64_t left_;
+    bool has_cut_ = false;
+};
+
+}  // namespace mpisample::tracer
