@@ -1,0 +1,32 @@
+"""Runs commands under other kernels, in emulated machines, where a fault of the kernel's ends only the guest."""
+
+import re
+
+import pytest
+
+from harness import TESTS, need, run
+
+KERNELS = {"5.10": "bullseye/5.10.0-32", "6.1": "bookworm/6.1.0-50", "7.3": "trixie-backports/7.3.8+deb13"}
+NO_KERNEL = 121
+
+
+def in_guest(kernel, command, shift="real", seconds=600):
+    """The command's output and errors. With a number for `shift`, the guest's clock ignores this machine's load."""
+    for program in ("qemu-system-x86_64", "busybox", "cpio", "apt-get"):
+        need(program)
+    result = run([TESTS / "with-kernel", KERNELS[kernel], *command], status=None, timeout=seconds + 600,
+                 env={"GUEST_SHIFT": str(shift), "GUEST_SECONDS": str(seconds)})
+    if result.returncode == NO_KERNEL:
+        pytest.skip(result.stderr)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def assert_no_storm(program, kernel, engine, threads):
+    """At a shift of 3 a timer interrupt costs what it does in a slow virtual machine."""
+    script = 'mpisample --engine "$0" "$1" "$2" && grep nr_hangs /proc/timer_list'
+    output = in_guest(kernel, ["sh", "-c", script, engine, program, threads], shift=3)
+    print(output)
+    assert "CPU timers" not in output, "the guest gave no perf events"
+    assert set(re.findall(r"nr_hangs\s*: (\d+)", output)) == {"0"}
+    assert float(re.search(r"worst (\S+) ms", output)[1]) <= 40
