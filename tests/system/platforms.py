@@ -26,10 +26,14 @@ def test_storm(build, kernel, engine):
 def test_harmlessness(kernel, tests):
     settings = [f"MPISAMPLE_BUILD={BUILD}", "MPISAMPLE_TEST_REPEATS=1"]
     chosen = os.environ.get("MPISAMPLE_TEST_IN_GUEST", TOO_SLOW)
-    pytest_command = ["/usr/bin/python3", "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", "-k", chosen]
+    pytest_command = ["/usr/bin/python3", "-m", "pytest", "-qrs", "--color=no", "-p", "no:cacheprovider", "-k", chosen]
     output = in_guest(kernel, ["env", *settings, *pytest_command, TESTS / "system" / tests], seconds=1800)
     print(output)
     assert " passed" in output
+
+
+def is_broken(frames):
+    return frames[0] == "[kernel]" or any(frame.startswith(("[lost", "[truncated")) for frame in frames)
 
 
 def test_main_job(kernel):
@@ -42,6 +46,6 @@ def test_main_job(kernel):
 
     profile = collapse()
     assert "PairLJCut::compute" in run(flamegraph_pl(), stdin_text=profile.text).stdout
-    broken = profile.count_if(lambda frames: frames[0].startswith(("[lost", "[kernel", "[truncated")))
+    broken = profile.count_if(is_broken)
     print(f"{1 - broken / profile.total:.2%} of {profile.total} samples have a whole stack")
     assert broken <= 0.005 * profile.total
