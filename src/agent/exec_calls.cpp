@@ -1,15 +1,21 @@
-// Hands the agent on to every program that this one starts. These can run after vfork, so they use only the stack.
+// Hands the agent on to every program that this one starts. These can run after vfork, or on a
+// small stack, so what they build is in scratch memory.
 
 #include <alloca.h>
 #include <fcntl.h>
 #include <paths.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <charconv>
+#include <climits>
 #include <cstdarg>
 #include <cstring>
 
 #include "mpisample/agent/next.hpp"
+#include "mpisample/agent/own_descriptors.hpp"
 #include "mpisample/agent/process.hpp"
+#include "mpisample/agent/scratch.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signals.hpp"
 #include "mpisample/agent/x86_64.hpp"
@@ -27,38 +33,82 @@ bool can_hand_on() {
         return system_call(SYS_faccessat, AT_FDCWD, setting(name), mode) == 0;
     };
     return this_process.is_recording() && system_call(SYS_getuid) == system_call(SYS_geteuid) &&
-           is_open_to_us(channel::library_setting, R_OK) && is_open_to_us(channel::path_setting, R_OK | W_OK);
+           system_call(SYS_getgid) == system_call(SYS_getegid) && is_open_to_us(channel::library_setting, R_OK) &&
+           is_open_to_us(channel::path_setting, R_OK | W_OK);
 }
 
-bool is_foreign_program(const char* path) {
-    const long fd = path == nullptr || std::strchr(path, '/') == nullptr
-                        ? -1
-                        : system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0) return false;
-    channel::FileHead start{};
-    system_call(SYS_pread64, fd, start.data(), start.size(), 0);
-    system_call(SYS_close, fd);
-    return channel::rejects_agent(start);
+/// How a call names the file to run.
+struct Target {
+    const char* path;
+    bool is_searched = false;
+    int folder = AT_FDCWD;  ///< With an empty path, the file itself.
+};
+
+bool takes_agent(const Target& target) {
+    if (target.is_searched)
+        return channel::takes_agent_by_name(target.path, channel::find_variable(environ, "PATH"), this_process.linker);
+    if (target.folder == AT_FDCWD || target.path[0] == '/')
+        return channel::takes_agent(target.path, this_process.linker);
+    constexpr std::string_view descriptors = "/proc/self/fd/";
+    const std::string_view rest = target.path;
+    std::array<char, PATH_MAX + 32> path{};
+    if (rest.size() >= PATH_MAX) return false;
+    char* end = std::copy(descriptors.begin(), descriptors.end(), path.data());
+    end = std::to_chars(end, path.end(), target.folder).ptr;
+    if (!rest.empty()) *end++ = '/';
+    std::copy(rest.begin(), rest.end(), end);
+    return channel::takes_agent(path.data(), this_process.linker);
 }
 
-/// An environment that names a channel already comes from another mpisample, which takes over.
-template <typename Start>
-int start_with_agent(const char* path, Variables environment, Start start) {
-    if (!can_hand_on() || channel::find_variable(environment, channel::path_setting) != nullptr ||
-        is_foreign_program(path)) {
-        return start(environment);
+/// An environment that names a channel already comes from another mpisample, which takes over. ldd would list us.
+bool gets_agent(const Target& target, Variables environment) {
+    bool result = false;
+    if (target.path != nullptr && can_hand_on() &&
+        channel::find_variable(environment, channel::path_setting) == nullptr &&
+        channel::find_variable(environment, "LD_TRACE_LOADED_OBJECTS") == nullptr) {
+        run_with_own_descriptors([&] { result = takes_agent(target); });
     }
-    const std::size_t words = channel::injection_size(environment, this_process.settings.data());
-    const std::span storage(static_cast<char**>(alloca(words * sizeof(char*))), words);
-    return start(channel::inject(environment, this_process.settings.data(), storage));
+    return result;
 }
 
-int exec_with_agent(NextFunctions::Exec exec, const char* path, char* const* arguments, Variables environment) {
+/// The environment to start a program with: the given one, with the agent in it if that can be.
+class NewEnvironment {
+public:
+    NewEnvironment(const Target& target, Variables own)
+        : memory_(gets_agent(target, own) ? channel::injection_size(own, settings()) * sizeof(char*) : 0),
+          variables_(has_agent() ? channel::inject(own, settings(), memory_.as<char*>()) : own) {}
+
+    bool has_agent() const { return !memory_.as<char>().empty(); }
+    Variables variables() const { return variables_; }
+
+private:
+    static Variables settings() { return this_process.settings.data(); }
+
+    Scratch memory_;
+    Variables variables_;
+};
+
+/// `start` fails by an error number, or by -1 and errno.
+template <typename Start>
+int start_with_agent(const Target& target, Variables own, Start start) {
+    const NewEnvironment environment(target, own);
     const ProgramSignalState signals;
-    return start_with_agent(path, environment, [&](Variables variables) { return exec(path, arguments, variables); });
+    const int result = start(environment.variables());
+    const bool is_too_big = (result == -1 ? errno : result) == E2BIG;
+    return is_too_big && environment.has_agent() ? start(own) : result;
 }
 
-int exec_list(NextFunctions::Exec exec, const char* path, const char* first, va_list rest, bool ends_in_environment) {
+enum class Lookup { path, search };
+
+int exec_with_agent(Lookup lookup, const char* path, char* const* arguments, Variables environment) {
+    const bool is_searched = lookup == Lookup::search;
+    return start_with_agent({path, is_searched}, environment, [&](Variables variables) {
+        return (is_searched ? next().execvpe : next().execve)(path, arguments, variables);
+    });
+}
+
+/// The list goes on the stack, as libc's would.
+int exec_list(Lookup lookup, const char* path, const char* first, va_list rest, bool ends_in_environment) {
     va_list counted;
     va_copy(counted, rest);
     std::size_t count = 1;
@@ -67,15 +117,18 @@ int exec_list(NextFunctions::Exec exec, const char* path, const char* first, va_
     auto** arguments = static_cast<char**>(alloca(count * sizeof(char*)));
     arguments[0] = const_cast<char*>(first);
     for (std::size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
-    return exec_with_agent(exec, path, arguments, ends_in_environment ? va_arg(rest, Variables) : environ);
+    return exec_with_agent(lookup, path, arguments, ends_in_environment ? va_arg(rest, Variables) : environ);
 }
 
-/// A shell command in a buffer of fixed size.
+/// A shell command. Without memory it only counts.
 class ShellText {
 public:
+    explicit ShellText(std::span<char> memory = {}) : memory_(memory) {}
+
     void add(std::string_view text) {
         for (const char letter : text) {
-            if (size_ < text_.size()) text_[size_++] = letter;
+            if (size_ < memory_.size()) memory_[size_] = letter;
+            ++size_;
         }
     }
 
@@ -85,65 +138,80 @@ public:
         add("' ");
     }
 
-    /// Null if it did not fit.
-    const char* finish() {
-        if (size_ < text_.size()) text_[size_++] = '\0';
-        return size_ < text_.size() ? text_.data() : nullptr;
-    }
+    std::size_t size() const { return size_; }
 
 private:
-    std::array<char, 4096> text_;
+    std::span<char> memory_;
     std::size_t size_ = 0;
 };
 
-/// libc starts the shell of system() and popen() in a way that cannot be interposed, and changing `environ` would
-/// show in other threads. So that shell is told to exec another with the agent's variables.
-const char* command_with_agent(const char* command, ShellText& text) {
-    if (command == nullptr || command[0] == '-') return command;
-    const bool changed = start_with_agent(nullptr, environ, [&](Variables variables) {
-                             if (variables == environ) return 0;
-                             text.add("export ");
-                             Variables own = environ;
-                             for (; *variables != nullptr; ++variables) {
-                                 const bool is_own = own != nullptr && *own != nullptr && *own++ == *variables;
-                                 if (!is_own) text.add_quoted(*variables);
-                             }
-                             return 1;
-                         }) != 0;
+/// Gives its size, with the NUL.
+std::size_t write_command(ShellText text, const char* command, Variables own, Variables variables) {
+    if (ignores_sampling_signal()) text.add("trap '' URG; ");
+    text.add("export ");
+    for (; *variables != nullptr; ++variables) {
+        const bool is_own = own != nullptr && *own != nullptr && *own++ == *variables;
+        if (!is_own) text.add_quoted(*variables);
+    }
     text.add("; exec " _PATH_BSHELL " -c ");
     text.add_quoted(command);
-    text.add("sh");
-    const char* rewritten = text.finish();
-    return changed && rewritten != nullptr ? rewritten : command;
+    text.add({"sh", sizeof "sh"});
+    return text.size();
+}
+
+/// libc starts the shell of system() and popen() in a way that cannot be interposed, and changing `environ` would
+/// show in other threads. So that shell is told to exec another with the agent's variables.
+template <typename Start>
+auto start_shell_with_agent(const char* command, Start start) {
+    constexpr std::size_t longest_argument = 32 * page_size;  // The kernel's MAX_ARG_STRLEN.
+    if (command == nullptr || command[0] == '-' || command[0] == '+') return start(command);
+    const Variables own = environ;
+    const NewEnvironment environment({_PATH_BSHELL}, own);
+    const std::size_t size =
+        environment.has_agent() ? write_command(ShellText(), command, own, environment.variables()) : 0;
+    const Scratch memory(size <= longest_argument ? size : 0);
+    const std::span text = memory.as<char>();
+    const bool is_written =
+        !text.empty() && write_command(ShellText(text), command, own, environment.variables()) == size;
+    const RealMask mask;
+    return start(is_written ? text.data() : command);
 }
 
 }  // namespace
 
 MPISAMPLE_INTERPOSE int execve(const char* path, char* const* arguments, char* const* environment) noexcept {
-    return exec_with_agent(next().execve, path, arguments, environment);
+    return exec_with_agent(Lookup::path, path, arguments, environment);
 }
 
 MPISAMPLE_INTERPOSE int execv(const char* path, char* const* arguments) noexcept {
-    return exec_with_agent(next().execve, path, arguments, environ);
+    return exec_with_agent(Lookup::path, path, arguments, environ);
 }
 
 MPISAMPLE_INTERPOSE int execvpe(const char* name, char* const* arguments, char* const* environment) noexcept {
-    return exec_with_agent(next().execvpe, name, arguments, environment);
+    return exec_with_agent(Lookup::search, name, arguments, environment);
 }
 
 MPISAMPLE_INTERPOSE int execvp(const char* name, char* const* arguments) noexcept {
-    return exec_with_agent(next().execvpe, name, arguments, environ);
+    return exec_with_agent(Lookup::search, name, arguments, environ);
 }
 
 MPISAMPLE_INTERPOSE int fexecve(int fd, char* const* arguments, char* const* environment) noexcept {
-    const ProgramSignalState signals;
-    return start_with_agent(nullptr, environment, [&](Variables all) { return next().fexecve(fd, arguments, all); });
+    return start_with_agent({"", false, fd}, environment,
+                            [&](Variables all) { return next().fexecve(fd, arguments, all); });
 }
+
+#if __GLIBC_PREREQ(2, 34)
+MPISAMPLE_INTERPOSE int execveat(int folder, const char* path, char* const* arguments, char* const* environment,
+                                 int flags) noexcept {
+    return start_with_agent({path, false, folder}, environment,
+                            [&](Variables all) { return next().execveat(folder, path, arguments, all, flags); });
+}
+#endif
 
 MPISAMPLE_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {
     va_list rest;
     va_start(rest, first);
-    const int result = exec_list(next().execve, path, first, rest, false);
+    const int result = exec_list(Lookup::path, path, first, rest, false);
     va_end(rest);
     return result;
 }
@@ -151,7 +219,7 @@ MPISAMPLE_INTERPOSE int execl(const char* path, const char* first, ...) noexcept
 MPISAMPLE_INTERPOSE int execle(const char* path, const char* first, ...) noexcept {
     va_list rest;
     va_start(rest, first);
-    const int result = exec_list(next().execve, path, first, rest, true);
+    const int result = exec_list(Lookup::path, path, first, rest, true);
     va_end(rest);
     return result;
 }
@@ -159,7 +227,7 @@ MPISAMPLE_INTERPOSE int execle(const char* path, const char* first, ...) noexcep
 MPISAMPLE_INTERPOSE int execlp(const char* name, const char* first, ...) noexcept {
     va_list rest;
     va_start(rest, first);
-    const int result = exec_list(next().execvpe, name, first, rest, false);
+    const int result = exec_list(Lookup::search, name, first, rest, false);
     va_end(rest);
     return result;
 }
@@ -167,7 +235,7 @@ MPISAMPLE_INTERPOSE int execlp(const char* name, const char* first, ...) noexcep
 MPISAMPLE_INTERPOSE int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
                                     const posix_spawnattr_t* attributes, char* const* arguments,
                                     char* const* environment) {
-    return start_with_agent(path, environment, [&](Variables all) {
+    return start_with_agent({path}, environment, [&](Variables all) {
         return next().posix_spawn(pid, path, actions, attributes, arguments, all);
     });
 }
@@ -175,19 +243,17 @@ MPISAMPLE_INTERPOSE int posix_spawn(pid_t* pid, const char* path, const posix_sp
 MPISAMPLE_INTERPOSE int posix_spawnp(pid_t* pid, const char* name, const posix_spawn_file_actions_t* actions,
                                      const posix_spawnattr_t* attributes, char* const* arguments,
                                      char* const* environment) {
-    return start_with_agent(name, environment, [&](Variables all) {
+    return start_with_agent({name, true}, environment, [&](Variables all) {
         return next().posix_spawnp(pid, name, actions, attributes, arguments, all);
     });
 }
 
 MPISAMPLE_INTERPOSE int system(const char* command) {
-    ShellText text;
-    return next().system(command_with_agent(command, text));
+    return start_shell_with_agent(command, next().system);
 }
 
 MPISAMPLE_INTERPOSE FILE* popen(const char* command, const char* mode) {
-    ShellText text;
-    return next().popen(command_with_agent(command, text), mode);
+    return start_shell_with_agent(command, [&](const char* text) { return next().popen(text, mode); });
 }
 
 }  // namespace mpisample::agent

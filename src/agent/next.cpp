@@ -10,6 +10,11 @@ extern "C" {
 #define BLOCKING_CALL(name) void* mpisample_next_##name;
 #include "mpisample/agent/blocking_calls.inc"
 #undef BLOCKING_CALL
+void* mpisample_next___sigsetjmp;
+void* mpisample_next_setjmp;
+void* mpisample_next_getcontext;
+void* mpisample_next_setcontext;
+void* mpisample_next_swapcontext;
 
 void* mpisample_vdso_clock;  // For own_functions.S.
 
@@ -29,19 +34,26 @@ void find_next(Pointer& pointer, const char* name) {
     pointer = reinterpret_cast<Pointer>(dlsym(RTLD_NEXT, name));
 }
 
-void find_next_functions() {
+[[gnu::noinline]] void find_next_functions() {
     const int saved_errno = errno;
 #define BLOCKING_CALL(name) find_next(mpisample_next_##name, #name);
 #include "mpisample/agent/blocking_calls.inc"
 #undef BLOCKING_CALL
+    find_next(mpisample_next___sigsetjmp, "__sigsetjmp");
+    find_next(mpisample_next_setjmp, "setjmp");
+    find_next(mpisample_next_getcontext, "getcontext");
+    find_next(mpisample_next_setcontext, "setcontext");
+    find_next(mpisample_next_swapcontext, "swapcontext");
+#define NEXT_FUNCTION(name) find_next(next_functions.name, #name);
+#include "mpisample/agent/next_functions.inc"
+#undef NEXT_FUNCTION
+    find_next(next_functions.syscall, "syscall");
     find_next(next_functions.pthread_create, "pthread_create");
     find_next(next_functions.thrd_create, "thrd_create");
     find_next(next_functions.sigaction, "sigaction");
     find_next(next_functions.sigaltstack, "sigaltstack");
     find_next(next_functions.sigprocmask, "sigprocmask");
     find_next(next_functions.pthread_sigmask, "pthread_sigmask");
-    find_next(next_functions.signal, "signal");
-    find_next(next_functions.sysv_signal, "__sysv_signal");
     find_next(next_functions.execve, "execve");
     find_next(next_functions.execvpe, "execvpe");
     find_next(next_functions.fexecve, "fexecve");
@@ -59,6 +71,13 @@ void find_next_functions() {
 
 bool is_next_known() {
     return next_functions_found.load(std::memory_order_acquire);
+}
+
+// The agent may connect before it is safe to look up all the others.
+int libc_sigaction(int signal, const struct sigaction* action, struct sigaction* previous) {
+    static constinit decltype(NextFunctions::sigaction) function = nullptr;
+    if (function == nullptr) find_next(function, "__sigaction");
+    return function(signal, action, previous);
 }
 
 void find_vdso_clock() {

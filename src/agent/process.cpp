@@ -100,6 +100,7 @@ bool connect() {
     const int saved_errno = errno;
     channel::extract(environ, this_process.settings);
     copy_settings();
+    this_process.linker = channel::own_dynamic_linker();
     if (channel::Channel* shared = map_channel()) {
         this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
         this_process.channel = shared;

@@ -54,7 +54,11 @@ SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, v
     if (thread == nullptr) return nullptr;
     thread->routine = routine;
     thread->argument = argument;
-    thread->wishes.blocks_sampling_signal = current_thread != nullptr && current_thread->wishes.blocks_sampling_signal;
+    thread->wishes.blocks_sampling_signal = pretends_to_block();
+#if __GLIBC_PREREQ(2, 32)
+    if (sigset_t mask; attributes != nullptr && pthread_attr_getsigmask_np(attributes, &mask) == 0)
+        thread->wishes.blocks_sampling_signal = false;  // The thread will find that mask in the kernel.
+#endif
     return thread;
 }
 

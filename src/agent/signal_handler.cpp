@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "mpisample/agent/next.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/signal_stacks.hpp"
 #include "mpisample/agent/signals.hpp"
 #include "mpisample/agent/x86_64.hpp"
+#include "mpisample/base/clock.hpp"
 
 namespace mpisample::agent {
 namespace {
@@ -31,15 +33,21 @@ void serve_request(void* data) {
     errno = saved_errno;
 }
 
+void make_pending_again(siginfo_t& info) {
+    const long pid = system_call(SYS_getpid);
+    if (info.si_code == SI_TKILL) {
+        system_call(SYS_rt_tgsigqueueinfo, pid, system_call(SYS_gettid), sampling_signal, &info);
+    } else if (system_call(SYS_rt_sigqueueinfo, pid, sampling_signal, &info) != 0) {
+        system_call(SYS_kill, pid, sampling_signal);
+    }
+}
+
 /// The program thinks that it has blocked the signal, so from now on it has.
 void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) {
     thread.step_aside();
+    thread.wishes.blocks_sampling_signal = false;
     sigaddset(&context.uc_sigmask, sampling_signal);
-    if (info.si_code == SI_TKILL) {
-        system_call(SYS_rt_tgsigqueueinfo, this_process.pid, system_call(SYS_gettid), sampling_signal, &info);
-    } else if (system_call(SYS_rt_sigqueueinfo, this_process.pid, sampling_signal, &info) != 0) {
-        system_call(SYS_kill, this_process.pid, sampling_signal);
-    }
+    make_pending_again(info);
 }
 
 void serve_program(siginfo_t* info, ucontext_t* context) {
@@ -54,6 +62,7 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
     SampledThread* const thread = current_thread;
     const bool is_sampling = thread != nullptr && thread->is_sampling();
     SampleRequest request{thread, Triggers::source_of(*info), context};
+    if (Interruption(*context).has_failed_call(EINTR)) ++thread_signals.calls_interrupted;
     if (request.source == Triggers::Source::foreign) {
         const bool blocked = is_sampling && thread->wishes.blocks_sampling_signal && this_process.is_own();
         return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
@@ -75,7 +84,19 @@ void set_kernel_action() {
     action.sa_flags = SA_SIGINFO | SA_ONSTACK |
                       (is_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
     action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
-    __sigaction(sampling_signal, &action, nullptr);
+    libc_sigaction(sampling_signal, &action, nullptr);
+}
+
+bool take_pending(siginfo_t& info) {
+    const std::uint64_t bit = signal_bit(sampling_signal);
+    const timespec at_once{};
+    return system_call(SYS_rt_sigtimedwait, &bit, &info, &at_once, kernel_mask_size) == sampling_signal;
+}
+
+/// As the kernel does with a signal that is now ignored.
+void discard_pending() {
+    for (siginfo_t info; take_pending(info);) {
+    }
 }
 
 /// The calls that SA_RESTART governs, by signal(7).
@@ -90,8 +111,10 @@ bool can_fail_by_signal(const Interruption& interruption) {
 
 }  // namespace
 
+constinit thread_local ThreadSignals thread_signals{};
+
 void install_sampling_handler() {
-    __sigaction(sampling_signal, nullptr, &program_action);
+    libc_sigaction(sampling_signal, nullptr, &program_action);
     set_kernel_action();
 }
 
@@ -100,12 +123,38 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
     if (wanted != nullptr && this_process.is_own()) {
         program_action = *wanted;
         set_kernel_action();
+        // As libc and the kernel would have kept it.
+        KernelAction installed{};
+        system_call(SYS_rt_sigaction, sampling_signal, nullptr, &installed, kernel_mask_size);
+        program_action.sa_restorer = installed.restorer;
+        program_action.sa_flags |= static_cast<int>(installed.flags & KernelAction::has_restorer);
+        program_action.sa_mask.__val[0] &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+        if (!is_handler(program_action.sa_handler)) discard_pending();
     }
     if (previous != nullptr) *previous = before;
 }
 
+bool ignores_sampling_signal() {
+    return this_process.channel != nullptr && program_action.sa_handler == SIG_IGN;
+}
+
+bool drop_pending_samples() {
+    for (siginfo_t info; take_pending(info);) {
+        if (is_sample(info)) continue;
+        make_pending_again(info);
+        return true;
+    }
+    return false;
+}
+
+void give_receipt(const siginfo_t& info) {
+    if (this_process.channel == nullptr || (info.si_code != SI_USER && info.si_code != SI_QUEUE)) return;
+    channel::Receipts& receipts = this_process.channel->receipts;
+    if (receipts.receiver == system_call(SYS_getpid)) receipts.add(info.si_signo, info.si_pid, base::monotonic_ns());
+}
+
 bool mask_sampling_signal(int how) {
-    const std::uint64_t bit = std::uint64_t{1} << (sampling_signal - 1);
+    const std::uint64_t bit = signal_bit(sampling_signal);
     std::uint64_t before = 0;
     system_call(SYS_rt_sigprocmask, how, &bit, &before, kernel_mask_size);
     return (before & bit) != 0;
@@ -135,18 +184,12 @@ void keep_call_interrupted(ucontext_t& context) {
     }
 }
 
-ProgramSignalState::ProgramSignalState() {
-    if (this_process.channel == nullptr) return;
-    const SampledThread* thread = current_thread;
-    blocked_ = thread != nullptr && thread->is_sampling() && thread->wishes.blocks_sampling_signal &&
-               !mask_sampling_signal(SIG_BLOCK);
-    ignored_ = program_action.sa_handler == SIG_IGN;
-    if (ignored_) __sigaction(sampling_signal, &program_action, nullptr);
+ProgramSignalState::ProgramSignalState() : ignored_(ignores_sampling_signal()) {
+    if (ignored_) libc_sigaction(sampling_signal, &program_action, nullptr);
 }
 
 ProgramSignalState::~ProgramSignalState() {
     if (ignored_) set_kernel_action();
-    if (blocked_) mask_sampling_signal(SIG_UNBLOCK);
 }
 
 }  // namespace mpisample::agent

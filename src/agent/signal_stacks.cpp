@@ -12,8 +12,23 @@
 namespace mpisample::agent {
 namespace {
 
-/// The program's actions with SA_ONSTACK, for which the kernel calls relay().
-std::array<struct sigaction, NSIG> relayed_actions;
+/// What the program has asked for, where the kernel calls one of our relays instead.
+struct RelayedAction {
+    void (*handler)(int, siginfo_t*, void*);
+    int flags;
+    std::uint64_t mask;
+};
+std::array<RelayedAction, NSIG> relayed_actions;
+
+/// Go finds our signal stack by a raw system call and counts on it, since its own stacks are tiny.
+std::atomic<bool> has_go_runtime;
+
+/// Go preempts by the sampling signal. See setsig() in its runtime/os_linux.go.
+bool is_action_of_go(int signal, const struct sigaction& action) {
+    constexpr int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    return signal == sampling_signal && (action.sa_flags & flags) == flags &&
+           static_cast<std::uint32_t>(~action.sa_mask.__val[0] << 1) == 0;
+}
 
 stack_t agents_stack(SampledThread& thread) {
     return {thread.signal_stack().data(), 0, thread.signal_stack().size()};
@@ -27,16 +42,33 @@ std::uintptr_t address_of(const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
+void note_handler(int signal, SignalFrame frame) {
+    ++thread_signals.handlers_run;
+    thread_signals.latest_handled = signal_bit(signal);
+    if (frame.is_kernels()) give_receipt(*frame.info);
+}
+
+/// It ends in a tail call, so the handler's stack is as it would be without us.
+void relay_in_place(int signal, siginfo_t* info, void* context) {
+    note_handler(signal, {info, static_cast<ucontext_t*>(context)});
+    relayed_actions[signal].handler(signal, info, context);
+}
+
+/// For an action with SA_ONSTACK.
 void relay(int signal, siginfo_t* info, void* context) {
-    const struct sigaction& action = relayed_actions[signal];
     // A handler that has learned of this one by a raw system call may pass its signal on by an ordinary call.
     const bool from_kernel = address_of(__builtin_frame_address(0)) + 2 * sizeof(void*) == address_of(context);
-    if (!from_kernel) return action.sa_sigaction(signal, info, context);
+    if (!from_kernel) return relay_in_place(signal, info, context);
+    struct sigaction action {};
+    action.sa_sigaction = relayed_actions[signal].handler;
+    action.sa_flags = relayed_actions[signal].flags;
+    action.sa_mask.__val[0] = relayed_actions[signal].mask;
     run_program_handler(action, signal, info, static_cast<ucontext_t*>(context));
 }
 
 bool is_relay(sighandler_t handler) {
-    return reinterpret_cast<void*>(handler) == reinterpret_cast<void*>(relay);
+    void* const address = reinterpret_cast<void*>(handler);
+    return address == reinterpret_cast<void*>(relay) || address == reinterpret_cast<void*>(relay_in_place);
 }
 
 }  // namespace
@@ -56,13 +88,17 @@ bool remove_signal_stack(SampledThread& thread) {
 void run_program_handler(const struct sigaction& action, int signal, siginfo_t* info, ucontext_t* context) {
     SignalFrame frame{info, context};
     const std::uintptr_t sp = frame.interrupted_sp();
+    note_handler(signal, frame);
     SampledThread* thread = current_thread;
+    const bool wants_signal_stack = (action.sa_flags & SA_ONSTACK) != 0;
     if (thread != nullptr && thread->is_on_signal_stack(address_of(context)) && !thread->is_on_signal_stack(sp)) {
         const stack_t& own = thread->wishes.own_stack;
-        const bool enters_own = (action.sa_flags & SA_ONSTACK) != 0 && own.ss_size != 0 && !lies_on(own, sp);
-        // Go finds our stack by a raw system call and counts on it, since its own stacks are tiny.
-        const bool stays = (action.sa_flags & SA_ONSTACK) != 0 && own.ss_size == 0 && !thread->is_on_thread_stack(sp);
+        const bool enters_own = wants_signal_stack && own.ss_size != 0 && !lies_on(own, sp);
+        const bool stays = wants_signal_stack && own.ss_size == 0 && has_go_runtime && !thread->is_on_thread_stack(sp);
         if (!stays) frame = frame.copy_below(enters_own ? address_of(own.ss_sp) + own.ss_size : sp - unwind::red_zone);
+    } else if (!wants_signal_stack && lies_on(context->uc_stack, address_of(context)) &&
+               !lies_on(context->uc_stack, sp)) {
+        frame = frame.copy_below(sp - unwind::red_zone);  // Only our SA_ONSTACK has brought it to the program's.
     }
     sigset_t mask = action.sa_mask;
     if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);
@@ -72,25 +108,49 @@ void run_program_handler(const struct sigaction& action, int signal, siginfo_t* 
 
 int change_action(int signal, const struct sigaction* action, struct sigaction* previous) {
     if (signal <= 0 || signal >= NSIG) return next().sigaction(signal, action, previous);
-    const struct sigaction before = relayed_actions[signal];
+    if (action != nullptr && is_action_of_go(signal, *action)) has_go_runtime = true;
+    if (signal == sampling_signal && this_process.channel != nullptr) {
+        exchange_program_action(action, previous);
+        return 0;
+    }
+    const RelayedAction before = relayed_actions[signal];
     struct sigaction relaying;
+    auto* change = next().sigaction;
     const bool is_vfork_child = this_process.channel != nullptr && !this_process.is_own();
-    if (action != nullptr && (action->sa_flags & SA_ONSTACK) != 0 && is_handler(action->sa_handler) &&
-        !is_relay(action->sa_handler) && !is_vfork_child) {
-        relaying = relayed_actions[signal] = *action;
-        relaying.sa_sigaction = relay;
+    if (action != nullptr && is_handler(action->sa_handler) && !is_relay(action->sa_handler) && !is_vfork_child) {
+        const std::uint64_t mask = action->sa_mask.__val[0] & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+        relayed_actions[signal] = {action->sa_sigaction, action->sa_flags, mask};
+        relaying = *action;
+        relaying.sa_sigaction = relay_in_place;
         relaying.sa_flags |= SA_SIGINFO;
-        sigfillset(&relaying.sa_mask);
+        if ((action->sa_flags & SA_ONSTACK) != 0) {
+            relaying.sa_sigaction = relay;
+            sigfillset(&relaying.sa_mask);
+            change = libc_sigaction;  // A sanitizer would put a handler of its own between the kernel and ours.
+        }
         action = &relaying;
     }
-    // Straight to libc: a sanitizer would put a handler of its own between the kernel and ours.
-    const int result = (action == &relaying ? __sigaction : next().sigaction)(signal, action, previous);
-    if (result == 0 && previous != nullptr && is_relay(previous->sa_handler)) *previous = before;
-    return result;
+    const int result = change(signal, action, previous);
+    if (result != 0 || previous == nullptr) return result;
+    // After SA_RESETHAND the kernel keeps our flags and mask.
+    const bool was_reset = previous->sa_handler == SIG_DFL && (previous->sa_flags & before.flags & SA_RESETHAND) != 0;
+    if (!was_reset && !is_relay(previous->sa_handler)) return 0;
+    if (!was_reset) previous->sa_sigaction = before.handler;
+    previous->sa_flags &= before.flags | ~SA_SIGINFO;
+    previous->sa_mask.__val[0] = before.mask;
+    return 0;
 }
 
-sighandler_t as_program_sees(int signal, sighandler_t handler) {
-    return is_relay(handler) ? relayed_actions[signal].sa_handler : handler;
+[[gnu::noinline]] bool has_unknown_handler() {
+    constexpr std::uint64_t faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) |
+                                     signal_bit(SIGILL) | signal_bit(SIGTRAP) | signal_bit(SIGABRT);
+    for (int signal = 1; signal < NSIG; ++signal) {
+        if (signal == sampling_signal || is_libcs_signal(signal) || (signal_bit(signal) & faults) != 0) continue;
+        KernelAction action{};
+        system_call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+        if (is_handler(action.handler) && !is_relay(action.handler)) return true;
+    }
+    return false;
 }
 
 bool is_on_programs_signal_stack() {
@@ -98,12 +158,7 @@ bool is_on_programs_signal_stack() {
            lies_on(current_thread->wishes.own_stack, address_of(__builtin_frame_address(0)));
 }
 
-/// Weak, since the MPI wrappers bring their own.
-MPISAMPLE_INTERPOSE [[gnu::weak]] void __longjmp_chk(sigjmp_buf place, int value) noexcept {
-    (is_on_programs_signal_stack() ? siglongjmp : next().checked_longjmp)(place, value);
-}
-
-MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
+int change_signal_stack(const stack_t* stack, stack_t* previous) {
     SampledThread* thread = current_thread;
     if (thread == nullptr) return next().sigaltstack(stack, previous);
     // The kernel answers, and checks the arguments, with the program's stack in place for a moment.
@@ -120,6 +175,10 @@ MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noe
     }
     if (result < 0) errno = static_cast<int>(-result);
     return result < 0 ? -1 : 0;
+}
+
+MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
+    return change_signal_stack(stack, previous);
 }
 
 }  // namespace mpisample::agent

@@ -1,5 +1,7 @@
 #include <sys/syscall.h>
 
+#include "mpisample/agent/asm_functions.inc"
+
     .text
 
 // void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top)
@@ -50,6 +52,61 @@ mpisample_enter_handler:
     jmp *-16(%rsp)
     .cfi_endproc
     .size mpisample_enter_handler, . - mpisample_enter_handler
+
+// long mpisample_start_thread(long flags, void* stack_top, void (*function)(void*), void* word, void* argument)
+begin_function mpisample_start_thread
+    mov %rdx, %r9
+    mov %rcx, %r10
+    mov $SYS_clone, %eax
+    syscall
+    test %rax, %rax
+    jz 1f
+    ret
+1:  .cfi_undefined %rip
+    mov %r8, %rdi
+    call *%r9
+    xor %edi, %edi
+    mov $SYS_exit, %eax
+    syscall
+end_function mpisample_start_thread
+
+// These save or replace their caller's registers and signal mask, so no frame of ours may be left in between.
+.macro context_call name, saves_mask
+    .globl \name
+    .type \name, @function
+\name:
+    .cfi_startproc
+    endbr64
+    .irp register, rdi, rsi, rdx
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    mov \saves_mask, %edi
+    call mpisample_prepare_saving
+    .irp register, rdx, rsi, rdi
+    pop %\register
+    .cfi_adjust_cfa_offset -8
+    .endr
+    jmp *mpisample_next_\name(%rip)
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+context_call __sigsetjmp, %esi
+context_call setjmp, $1
+context_call getcontext, $1
+context_call setcontext, $1
+context_call swapcontext, $1
+
+    .globl mpisample_old_sigvec
+    .type mpisample_old_sigvec, @function
+    .symver mpisample_old_sigvec, sigvec@GLIBC_2.2.5
+mpisample_old_sigvec:
+    .cfi_startproc
+    endbr64
+    jmp mpisample_sigvec
+    .cfi_endproc
+    .size mpisample_old_sigvec, . - mpisample_old_sigvec
 
 // The kernel shows only the sp and pc of a sleeping thread. A caller that was compiled without optimisation, or has
 // arrays of variable size, cannot be unwound without rbp. These stubs put it on the stack, and do nothing else.

@@ -19,6 +19,7 @@ public:
     void operator()(void* buffer, int value) {
         if (real_ == nullptr) link();
         end_call_below(mpisample_mpi_jump_target(buffer));
+        agent::prepare_jump(buffer);
         real_.load()(buffer, value);
     }
 

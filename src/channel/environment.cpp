@@ -1,5 +1,7 @@
 #include "mpisample/channel/environment.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <array>
 #include <initializer_list>
@@ -9,6 +11,9 @@ namespace {
 
 /// `MPISAMPLE_INTERNAL_WAS_LD_PRELOAD=x` ends in the entry that is to be put back.
 constexpr std::string_view original_prefix = "MPISAMPLE_INTERNAL_WAS_";
+
+/// Makes the number of our entries even, for hide_gap(). With this prefix it is not taken for a setting.
+constexpr const char* padding = "MPISAMPLE_INTERNAL_WAS_=";
 
 /// A list of the program's, separated by colons, to the front of which we add an item.
 struct Addition {
@@ -47,7 +52,7 @@ char* join(char*& text, std::initializer_list<std::string_view> pieces) {
 }
 
 std::size_t pointer_count(Variables environment, Variables settings) {
-    return entries(environment).size() + entries(settings).size() + additions(settings).size() + 1;
+    return entries(environment).size() + entries(settings).size() + additions(settings).size() + 2;
 }
 
 char* original_entry(Variables environment, std::string_view name) {
@@ -57,6 +62,14 @@ char* original_entry(Variables environment, std::string_view name) {
         }
     }
     return nullptr;
+}
+
+/// The auxiliary vector follows the environment's null pointer, and libc remembers where it is. So the words that our
+/// entries leave between the two become entries of that vector which mean nothing.
+void hide_gap(std::span<char*> gap) {
+    std::fill(gap.begin(), gap.end(), nullptr);
+    if (gap.size() % 2 != 0) return;
+    for (std::size_t i = 0; i < gap.size(); i += 2) gap[i] = reinterpret_cast<char*>(AT_IGNORE);
 }
 
 }  // namespace
@@ -93,6 +106,8 @@ Variables inject(Variables environment, Variables settings, std::span<char*> sto
         }
     }
     for (char* entry : entries(settings)) *end++ = entry;
+    const std::size_t added = static_cast<std::size_t>(end - storage.data()) - entries(environment).size();
+    if (added % 2 != 0) *end++ = const_cast<char*>(padding);
     *end = nullptr;
     return storage.data();
 }
@@ -115,7 +130,8 @@ void extract(char** environment, std::span<char*> settings) {
         }
         if (entry != nullptr) *end++ = entry;
     }
-    std::fill(end, environment + all.size(), nullptr);
+    *end = nullptr;
+    hide_gap({end + 1, environment + all.size() + 1});
     settings[setting_count] = nullptr;
 }
 

@@ -75,11 +75,6 @@ std::string content_id(const Image& image) {
     return hash.hex();
 }
 
-bool is_loader(const Image& image) {
-    return std::ranges::any_of(image.symbols(SHT_DYNSYM),
-                               [](const Symbol& symbol) { return symbol.defined && symbol.name == "_rtld_global"; });
-}
-
 }  // namespace
 
 std::string build_id(const Image& image) {
@@ -97,14 +92,6 @@ std::optional<Identity> identify(base::Bytes file) {
     Identity identity{build_id(*image), {}};
     if (identity.build_id.empty()) identity.content_id = content_id(*image);
     return identity;
-}
-
-Linkage linkage(base::Bytes file) {
-    if (file.size() < SELFMAG || std::memcmp(file.data(), ELFMAG, SELFMAG) != 0) return Linkage::not_elf;
-    const auto image = Image::parse(file);
-    if (!image || image->header().e_machine != EM_X86_64) return Linkage::foreign;
-    const bool names_loader = std::ranges::count(image->segments(), PT_INTERP, &Elf64_Phdr::p_type) > 0;
-    return names_loader || is_loader(*image) ? Linkage::dynamic : Linkage::static_program;
 }
 
 }  // namespace mpisample::elf

@@ -24,7 +24,8 @@ bool is_stop_request(int signal) {
 
 class Supervisor {
 public:
-    Supervisor(const Child& child, Witness& witness) : child_(child), witness_(witness) {}
+    Supervisor(const Child& child, Witness& witness, channel::Receipts* receipts)
+        : child_(child), witness_(witness), receipts_(receipts) {}
 
     Outcome run() {
         for (;;) {
@@ -93,12 +94,21 @@ private:
         return count;
     }
 
+    /// Whether the same sender has signalled the program too, at about the same time, as `pkill -f` does.
+    bool take_receipt(const Held& held) {
+        const siginfo_t& info = held.info;
+        return receipts_ != nullptr && (info.si_code == SI_USER || info.si_code == SI_QUEUE) &&
+               receipts_->take(info.si_signo, info.si_pid, held.due_ns - 2 * grace_ns);
+    }
+
     void decide_on_oldest() {
         const siginfo_t info = held_.front().info;
         const bool has_just_left = follow_group_change();
         int witnessed = count_witnessed(info.si_signo);
         if (witnessed == 0 || has_just_left) {
+            const bool has_own_copy = take_receipt(held_.front());
             held_.pop_front();
+            if (has_own_copy) return;
             if (info.si_code == SI_QUEUE) {
                 sigqueue(child_.pid(), info.si_signo, info.si_value);
             } else {
@@ -109,7 +119,9 @@ private:
         // Only real-time signals queue. Of the others, one pending copy stands for any number.
         const bool queues = info.si_signo >= SIGRTMIN;
         std::erase_if(held_, [&](const Held& held) {
-            return held.info.si_signo == info.si_signo && (!queues || witnessed-- > 0);
+            const bool has_arrived = held.info.si_signo == info.si_signo && (!queues || witnessed-- > 0);
+            if (has_arrived) take_receipt(held);  // It must not stand for a later signal.
+            return has_arrived;
         });
     }
 
@@ -143,6 +155,7 @@ private:
 
     const Child& child_;
     Witness& witness_;
+    channel::Receipts* receipts_;
     std::int64_t start_ns_ = base::monotonic_ns();
     bool has_own_group_ = false;
     std::deque<Held> held_;
@@ -152,8 +165,8 @@ private:
 
 }  // namespace
 
-Outcome supervise(const Child& child, Witness& witness) noexcept {
-    return Supervisor(child, witness).run();
+Outcome supervise(const Child& child, Witness& witness, channel::Receipts* receipts) noexcept {
+    return Supervisor(child, witness, receipts).run();
 }
 
 }  // namespace mpisample::launch

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
@@ -12,20 +13,13 @@
 #include "mpisample/base/text.hpp"
 #include "mpisample/channel/layout.hpp"
 #include "mpisample/channel/loadable.hpp"
-#include "mpisample/elf/identity.hpp"
 #include "mpisample/record/proc.hpp"
 
 namespace mpisample::record {
 namespace {
 
-/// Scripts count as dynamic, since their interpreters are.
 bool can_take_agent(const launch::Command& command) {
-    const auto path = launch::find_program(command.front());
-    const base::Mapping file = base::Mapping::read_only(base::open_for_reading(path.value_or("")).get());
-    const elf::Linkage linkage = elf::linkage(file.bytes());
-    channel::FileHead head{};
-    std::copy_n(file.bytes().begin(), std::min(file.bytes().size(), head.size()), head.begin());
-    return (linkage == elf::Linkage::dynamic || linkage == elf::Linkage::not_elf) && !channel::rejects_agent(head);
+    return channel::takes_agent_by_name(command.front().c_str(), std::getenv("PATH"), channel::own_dynamic_linker());
 }
 
 void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
@@ -69,8 +63,8 @@ Engine choose_engine(const Options& options, Plan& plan) {
     if (can_take_agent(options.command)) return Engine::agent;
     if (options.engine == Engine::agent || traces) {
         plan.warnings.push_back(fmt::format(
-            "'{}' is static, 32-bit or built on musl, so it is sampled by the ring engine{}. The agent needs a "
-            "dynamically linked 64-bit program.",
+            "'{}' is static, 32-bit, set-id or built on musl or an older glibc, so it is sampled by the ring "
+            "engine{}. The agent needs a 64-bit program that is dynamically linked with this system's glibc.",
             options.command.front(), traces ? " and not traced" : ""));
     }
     return Engine::ring;

@@ -74,6 +74,8 @@ public:
         Recorder recorder({options_, plan_, storage, channel_.get(), extension_.get()}, header(child.pid()),
                           identity_.local_size != 0 ? identity_.local_size : identity_.size, child.pid());
         Worker recording;
+        channel::Receipts* const receipts = channel_ ? &channel_->shared().receipts : nullptr;
+        if (receipts != nullptr) receipts->receiver = child.pid();
         if (const int error = child.start(); error != 0) {
             witness.dismiss();
             child.end_alike({launch::explain_failed_start(options_.command, error)});
@@ -82,7 +84,7 @@ public:
             storage.open();
             recording.post([&] { recorder.run(); });
         });
-        const launch::Outcome outcome = launch::supervise(child, witness);
+        const launch::Outcome outcome = launch::supervise(child, witness, receipts);
         recorder.program_ended(outcome);
         witness.dismiss();
         without_failing([&] { complete(recording, storage); });

@@ -6,7 +6,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     using namespace mpisample;
     const base::Bytes bytes(data, size);
     elf::identify(bytes);
-    elf::linkage(bytes);
     elf::decode_references(bytes);
     if (const auto image = elf::Image::parse(bytes)) {
         image->symbols(SHT_SYMTAB);

@@ -2,8 +2,15 @@
 
 // The definitions that the agent's own hide: libc's, or those of the next preloaded library.
 
+#include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <spawn.h>
+#include <sys/epoll.h>
+#include <sys/msg.h>
+#include <sys/select.h>
+#include <sys/sem.h>
+#include <sys/signalfd.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -21,14 +28,12 @@ struct NextFunctions {
                           char* const*, char* const*);
     using Exec = int (*)(const char*, char* const*, char* const*);
     using SetMask = int (*)(int, const sigset_t*, sigset_t*);
-    using SetHandler = sighandler_t (*)(int, sighandler_t);
 
     int (*pthread_create)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
     int (*thrd_create)(thrd_t*, thrd_start_t, void*);
     int (*sigaction)(int, const struct sigaction*, struct sigaction*);
     int (*sigaltstack)(const stack_t*, stack_t*);
     SetMask sigprocmask, pthread_sigmask;
-    SetHandler signal, sysv_signal;
     Exec execve, execvpe;
     int (*fexecve)(int, char* const*, char* const*);
     Spawn posix_spawn, posix_spawnp;
@@ -37,12 +42,19 @@ struct NextFunctions {
     void (*checked_longjmp)(sigjmp_buf, int);
     int (*sched_yield)();
     void (*exit_at_once)(int);
+    long (*syscall)(long, long, long, long, long, long, long);
+#define NEXT_FUNCTION(name) decltype(&::name) name;
+#include "mpisample/agent/next_functions.inc"
+#undef NEXT_FUNCTION
 };
 
 /// The first call looks all of them up, and the agent's constructor makes one: dlsym is not fit for a signal
 /// handler or the child of a vfork, and it would clear the program's dlerror().
 const NextFunctions& next();
 bool is_next_known();
+
+/// By libc's second name for it, which sanitizers leave alone. ThreadSanitizer would delay our signals.
+int libc_sigaction(int signal, const struct sigaction* action, struct sigaction* previous);
 
 /// Until this is called, the agent reads the clock by a system call.
 void find_vdso_clock();

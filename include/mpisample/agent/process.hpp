@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "mpisample/channel/layout.hpp"
+#include "mpisample/channel/loadable.hpp"
 
 namespace mpisample::agent {
 
@@ -13,6 +14,7 @@ struct Process {
     channel::Channel* channel = nullptr;  ///< Null until connected.
     pid_t pid = 0;
     std::uint32_t program = 0;
+    channel::FileId linker;
     std::array<char*, 16> settings{};  ///< Ends in a null pointer.
     std::atomic<bool> paused = false;
 

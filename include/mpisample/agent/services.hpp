@@ -36,6 +36,9 @@ void set_sampling_paused(bool paused);
 /// it leaves a signal stack. The kernel does not know the program's, so there the unchecked jump has to be taken.
 bool is_on_programs_signal_stack();
 
+/// Before any longjmp, which may restore a signal mask.
+void prepare_jump(const void* buffer);
+
 /// The tracer defines these, and the core calls them.
 namespace hooks {
 

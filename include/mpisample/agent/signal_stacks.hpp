@@ -16,11 +16,12 @@ bool remove_signal_stack(SampledThread& thread);
 /// From a handler of ours that the kernel has called with all signals blocked.
 void run_program_handler(const struct sigaction& action, int signal, siginfo_t* info, ucontext_t* context);
 
-/// sigaction() for any signal but the sampling signal.
+/// sigaction() and sigaltstack() as the program sees them. `action` and `previous` may be the same.
 int change_action(int signal, const struct sigaction* action, struct sigaction* previous);
+int change_signal_stack(const stack_t* stack, stack_t* previous);
 
-/// The program's handler for one that the kernel has named.
-sighandler_t as_program_sees(int signal, sighandler_t handler);
+/// Whether a handler that was set behind our back could have run unseen.
+bool has_unknown_handler();
 
 inline bool is_handler(sighandler_t handler) {
     return handler != SIG_DFL && handler != SIG_IGN;

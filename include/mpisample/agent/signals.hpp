@@ -8,13 +8,41 @@
 #include <csignal>
 
 #include "mpisample/agent/sampled_thread.hpp"
-
-// libc's second name for sigaction, which sanitizers leave alone. ThreadSanitizer would delay our signals.
-extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*) noexcept;
+#include "mpisample/agent/signal_masks.hpp"
 
 namespace mpisample::agent {
 
+constexpr std::uint64_t signal_bit(int signal) {
+    return std::uint64_t{1} << (signal - 1);
+}
+
+/// Those for cancellation and for setuid in all threads.
+constexpr bool is_libcs_signal(int signal) {
+    return signal == __SIGRTMIN || signal == __SIGRTMIN + 1;
+}
+
+/// What signals have done on one thread.
+struct ThreadSignals {
+    std::uint32_t calls_interrupted;  ///< How often our handler has found a system call failing with EINTR.
+    std::uint32_t handlers_run;       ///< The program's.
+    std::uint64_t latest_handled;     ///< That signal's bit, until it is seen to be unblocked again.
+};
+extern constinit thread_local ThreadSignals thread_signals;
+
 void install_sampling_handler();
+
+inline bool is_sample(const siginfo_t& info) {
+    return Triggers::source_of(info) != Triggers::Source::foreign;
+}
+
+/// With the sampling signal really blocked. True if one that is meant for the program stays pending.
+bool drop_pending_samples();
+
+/// The program has got this signal, so the wrapper need not pass on a copy from the same sender.
+void give_receipt(const siginfo_t& info);
+
+/// True if the program has asked for SIG_IGN, which outlives an exec.
+bool ignores_sampling_signal();
 
 /// What the program wants done with the sampling signal. Either pointer may be null.
 void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous);
@@ -46,7 +74,7 @@ public:
     ~ProgramSignalState();
 
 private:
-    bool blocked_ = false;
+    RealMask mask_;
     bool ignored_ = false;
 };
 

@@ -7,25 +7,25 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
+
+#include "mpisample/channel/x86_64.hpp"
 
 namespace mpisample::agent {
 
 constexpr std::size_t page_size = 4096;
 
-/// A system call that no other library can intercept and that leaves errno alone. A failure gives -errno.
-template <typename... Arguments>
-long system_call(long number, Arguments... arguments) {
-    const std::array<long, 6> words{(long)arguments...};
-    register long fourth asm("r10") = words[3];
-    register long fifth asm("r8") = words[4];
-    register long sixth asm("r9") = words[5];
-    asm volatile("syscall"
-                 : "+a"(number)
-                 : "D"(words[0]), "S"(words[1]), "d"(words[2]), "r"(fourth), "r"(fifth), "r"(sixth)
-                 : "rcx", "r11", "memory");
-    return number;
+using channel::system_call;
+
+/// Makes the calling function put rbp on its stack, for the same reason as the stubs of the blocking calls do.
+[[gnu::always_inline]] inline void save_frame_pointer() {
+    asm volatile("" : : : "rbp");
 }
+
+/// clone(). The kernel clears `word` when the function has returned.
+extern "C" long mpisample_start_thread(long flags, void* stack_top, void (*function)(void*), void* word,
+                                       void* argument);
 
 extern "C" void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top);
 
@@ -37,6 +37,12 @@ extern "C" [[noreturn]] void mpisample_enter_handler(int signal, siginfo_t* info
 struct SignalFrame {
     siginfo_t* info;
     ucontext_t* context;
+
+    /// False if a handler has got these from an ordinary call, and they may be anything.
+    bool is_kernels() const {
+        constexpr std::size_t context_size = offsetof(ucontext_t, uc_sigmask) + sizeof(std::uint64_t);
+        return reinterpret_cast<std::uintptr_t>(info) - reinterpret_cast<std::uintptr_t>(context) == context_size;
+    }
 
     std::uintptr_t interrupted_sp() const { return static_cast<std::uintptr_t>(context->uc_mcontext.gregs[REG_RSP]); }
 
@@ -63,6 +69,8 @@ struct SignalFrame {
 
 /// The kernel's own struct sigaction.
 struct KernelAction {
+    static constexpr unsigned long has_restorer = 0x04000000;
+
     void (*handler)(int);
     unsigned long flags;
     void (*restorer)();
@@ -79,6 +87,10 @@ public:
         constexpr greg_t resume_flag = 0x10000;
         return registers_[REG_RCX] == registers_[REG_RIP] || restarts_call() ||
                (registers_[REG_EFL] & resume_flag) != 0;
+    }
+
+    bool has_failed_call(int error) const {
+        return registers_[REG_RAX] == -error && registers_[REG_RCX] == registers_[REG_RIP];
     }
 
     bool restarts_call() const { return registers_[REG_RCX] == registers_[REG_RIP] + syscall_size; }

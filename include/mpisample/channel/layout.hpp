@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "mpisample/channel/receipts.hpp"
+
 namespace mpisample::channel {
 
 /// Change it with the layout: an agent of another release must not connect.
@@ -71,6 +73,7 @@ struct Channel {
     std::atomic<std::uint32_t> slots_touched;
     std::atomic<int> perf_error;  ///< The errno that made a thread fall back to a timer.
     std::array<std::atomic<std::uint64_t>, max_modules> module_keys;
+    Receipts receipts;
     std::array<Slot, max_slots> slots;
     alignas(4096) std::array<ModuleEntry, max_modules> modules;
 

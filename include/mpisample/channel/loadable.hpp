@@ -1,34 +1,25 @@
 #pragma once
 
-#include <elf.h>
+// Whether a program's dynamic linker will load the agent without a word. Any other program would fail, complain, or
+// keep the agent's variables. Nothing here allocates or touches errno, but it opens files and needs 24 KB of stack.
 
-#include <algorithm>
-#include <array>
-#include <string_view>
-
-#include "mpisample/base/byte_reader.hpp"
+#include <sys/types.h>
 
 namespace mpisample::channel {
 
-/// Enough of a program's file to hold the name of its dynamic linker.
-using FileHead = std::array<char, 1024>;
+struct FileId {
+    dev_t device = 0;
+    ino_t inode = 0;
+    bool operator==(const FileId&) const = default;
+};
 
-/// Whether the program's dynamic linker would complain about the agent: it is 32-bit, or musl's.
-inline bool rejects_agent(const FileHead& head) {
-    base::ByteReader reader({reinterpret_cast<const std::uint8_t*>(head.data()), head.size()});
-    const auto file = reader.read<Elf64_Ehdr>();
-    if (!std::equal(file.e_ident, file.e_ident + SELFMAG, ELFMAG)) return false;
-    if (file.e_ident[EI_CLASS] == ELFCLASS32) return true;
-    reader.seek(file.e_phoff);
-    for (unsigned i = 0; i < file.e_phnum && reader.ok(); ++i) {
-        const auto segment = reader.read<Elf64_Phdr>();
-        if (segment.p_type != PT_INTERP) continue;
-        reader.seek(segment.p_offset);
-        const auto path = reader.take(segment.p_filesz);
-        constexpr std::string_view musl = "musl";
-        return std::search(path.begin(), path.end(), musl.begin(), musl.end()) != path.end();
-    }
-    return false;
-}
+/// This process's dynamic linker. Ask early: after a chroot its name means another file.
+FileId own_dynamic_linker();
+
+/// For the file that execve would run. False if that cannot be told.
+bool takes_agent(const char* path, FileId own_linker);
+
+/// The same for execvp. `search_path` is the value of PATH, or null.
+bool takes_agent_by_name(const char* name, const char* search_path, FileId own_linker);
 
 }  // namespace mpisample::channel

@@ -22,13 +22,4 @@ std::optional<Identity> identify(base::Bytes file);
 /// The build id alone, or an empty string.
 std::string build_id(const Image& image);
 
-enum class Linkage {
-    dynamic,
-    static_program,  ///< It names no dynamic loader. That includes static PIE.
-    foreign,         ///< 32-bit, or for another machine.
-    not_elf,
-};
-
-Linkage linkage(base::Bytes file);
-
 }  // namespace mpisample::elf

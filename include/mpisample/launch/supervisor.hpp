@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mpisample/channel/receipts.hpp"
 #include "mpisample/launch/child.hpp"
 #include "mpisample/launch/witness.hpp"
 
@@ -7,6 +8,7 @@ namespace mpisample::launch {
 
 /// Waits for the program to end. Meanwhile it passes on the signals that only the wrapper received, and stops when
 /// job control stops the program. All signals must be blocked.
-Outcome supervise(const Child& child, Witness& witness) noexcept;
+/// `receipts` is null without an agent.
+Outcome supervise(const Child& child, Witness& witness, channel::Receipts* receipts) noexcept;
 
 }  // namespace mpisample::launch

@@ -20,6 +20,8 @@ extern "C" {
 
 [[gnu::visibility("hidden")]] extern const char mpisample_blocking_calls_begin[];
 [[gnu::visibility("hidden")]] extern const char mpisample_blocking_calls_end[];
+[[gnu::visibility("hidden")]] extern const char __start_mpisample_waits[];
+[[gnu::visibility("hidden")]] extern const char __stop_mpisample_waits[];
 }
 
 namespace mpisample::agent::patching {
@@ -176,6 +178,7 @@ bool is_between(std::uintptr_t address, const char* begin, const char* end) {
 
 /// The agent's stub for a blocking call only pushes rbp and passes the call on, so its caller decides.
 bool is_called_by_agent(const std::uintptr_t* return_slot) {
+    if (is_between(*return_slot, __start_mpisample_waits, __stop_mpisample_waits)) return false;
     const bool is_passed_on = is_between(*return_slot, mpisample_blocking_calls_begin, mpisample_blocking_calls_end);
     return is_between(return_slot[is_passed_on ? 2 : 0], __ehdr_start, __etext);
 }

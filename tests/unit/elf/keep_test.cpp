@@ -135,15 +135,3 @@ TEST_CASE_METHOD(RunFolder, "damaged files are read and kept within their bounds
     }
     CHECK(kept > 50);
 }
-
-TEST_CASE_METHOD(RunFolder, "linkage tells programs that the agent can enter from others") {
-    std::vector<std::uint8_t> bytes(shell.image.file().begin(), shell.image.file().end());
-    CHECK(elf::linkage(bytes) == elf::Linkage::dynamic);
-    CHECK(elf::linkage(must_open("/lib64/ld-linux-x86-64.so.2").image.file()) == elf::Linkage::dynamic);
-    CHECK(elf::linkage(must_open("/sbin/ldconfig").image.file()) == elf::Linkage::static_program);
-    bytes[EI_CLASS] = ELFCLASS32;
-    CHECK(elf::linkage(bytes) == elf::Linkage::foreign);
-    bytes[0] = '#';
-    CHECK(elf::linkage(bytes) == elf::Linkage::not_elf);
-    CHECK(elf::linkage({}) == elf::Linkage::not_elf);
-}

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace mpisample::agent {
+
+/// Runs a function that opens files so that no thread of the program finds a descriptor's number taken, and waits
+/// for it. It has 64 KB of stack and all signals blocked. It may run on another thread with the caller's thread-local
+/// variables, so it must keep to system_call(), close what it opens, and use no descriptor of the program's.
+/// False if it could not be run.
+bool run_with_own_descriptors(void (*function)(void*), void* argument);
+
+template <typename Function>
+bool run_with_own_descriptors(Function function) {
+    return run_with_own_descriptors([](void* self) { (*static_cast<Function*>(self))(); }, &function);
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,128 @@
+"""The program's stacks, signals, process state and C library work under the agent as they do alone."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, collapse, need, run, start
+
+OLD_GLIBC = Path(os.environ.get("MPISAMPLE_TEST_OLD_GLIBC", "/var/tmp/mpisample-old-glibc"))
+
+
+def as_alone(*command, **how):
+    """Gives the output, which must be the same with and without mpisample."""
+    plain = run(command, **how)
+    profiled = run(["mpisample", *command], **how)
+    errors = [line for line in profiled.stderr.splitlines() if not is_about_forbidden_perf(line)]
+    assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
+    return plain.stdout
+
+
+def is_about_forbidden_perf(line):
+    return line.startswith("mpisample:") and ("CPU timers" in line or "gets no stacks" in line)
+
+
+@pytest.mark.parametrize("way,output", [("thread", "1\n" * 5), ("handler", "1\n" * 5), ("coroutine", "had room\n" * 2),
+                                        ("vforks", "1\n" * 6 + "grew by 0\n")], ids=lambda text: text.split()[-1])
+def test_stacks(build, way, output):
+    assert as_alone(build("record/small_stacks.c", "-Wl,-z,now"), way) == output
+
+
+@pytest.mark.parametrize("way", ["handlers", "masks", "pending"])
+def test_each_way_to_handle_or_block_a_signal(build, way):
+    assert "handled" in as_alone(build("record/signal_ways.c"), way)
+
+
+def test_an_ignored_signal_ends_no_wait(build):
+    assert as_alone(build("record/pestered.c")).count("in full 1") == 15
+
+
+def test_children_inherit_the_programs_mask_and_disposition(build):
+    def prepare():
+        signal.signal(signal.SIGURG, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+
+    show = "import signal; print(signal.getsignal(23), signal.pthread_sigmask(0, []))"
+    starts = build("record/starts.c")
+    assert "SIGURG" in as_alone(starts, "spawn", "/usr/bin/python3", "-c", show, preexec_fn=prepare)
+    as_alone(starts, "system", f"/usr/bin/python3 -c '{show}'", preexec_fn=prepare)
+
+
+def test_a_signal_to_wrapper_and_program_arrives_once(build):
+    job = start(["mpisample", build("record/counts_signals.c")], stdin=subprocess.PIPE)
+    program = int(job.stdout.readline())
+    sent = 10
+    for turn in range(sent):
+        for pid in (job.pid, program) if turn % 2 else (program, job.pid):
+            os.kill(pid, signal.SIGRTMIN)
+        time.sleep(0.15)
+    # The wrapper passes signals on in order, and this one has no twin.
+    os.kill(job.pid, signal.SIGRTMIN + 1)
+    received = list(iter(lambda: int(job.stdout.readline()), signal.SIGRTMIN + 1))
+    job.communicate("")
+    # A process that waits long for a CPU may get one twice, but none is ever withheld.
+    assert sent <= len(received) < 2 * sent - 2
+
+
+@pytest.mark.parametrize("variables", [{}, {"LD_PRELOAD": "libm.so.6"}, {"ASAN_OPTIONS": "x=1"}])
+def test_the_auxiliary_vector_follows_the_environment(build, variables):
+    program = build("record/shows_start.c")
+    for before in ([], ["env"], [build("record/starts.c"), "system"]):
+        page = os.sysconf("SC_PAGE_SIZE")
+        assert as_alone(*before, program, env=variables).endswith(f"pages of {page} and {page}\n")
+
+
+def test_starting_a_program_takes_no_descriptor_from_other_threads(build):
+    output = as_alone(build("record/starts.c"), "beside_a_thread", "/bin/true")
+    assert output == "0 surprises, 0 failures, other children -1\n"
+
+
+@pytest.mark.parametrize("way", ["fexecve", "execveat", "system", "spawn", "beside_a_thread"])
+def test_the_agent_is_handed_on(build, way):
+    Path("check").write_text("#!/bin/sh\ngrep -q libmpisample-agent /proc/$$/maps\n")
+    Path("check").chmod(0o755)
+    result = run(["mpisample", build("record/starts.c"), way, "./check"])
+    assert way != "beside_a_thread" or " 0 failures" in result.stdout
+
+
+def test_ldd_does_not_list_the_agent():
+    assert "mpisample" not in run(["mpisample", "ldd", "/bin/true"]).stdout
+
+
+@pytest.fixture(params=["old_glibc", "musl", "32_bits", "static", "static_pie"])
+def foreign(request, build):
+    """Makes ./foreign, which cannot take the agent."""
+    source = "record/shows_start.c"
+    if request.param == "musl":
+        run([need("musl-gcc"), "-O2", PROGRAMS / source, "-o", "foreign"])
+        return
+    flags = {"32_bits": ["-m32"], "static": ["-static"], "static_pie": ["-static-pie"]}.get(request.param)
+    if flags is None:
+        root = OLD_GLIBC / "x86_64-conda-linux-gnu/sysroot"
+        linker = need(root / "lib64/ld-linux-x86-64.so.2")
+        flags = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64",
+                 f"-Wl,--dynamic-linker={linker},-rpath,{root}/lib64"]
+    Path("foreign").symlink_to(build(source, *flags))
+
+
+def test_other_c_libraries_start_as_usual(build, foreign):
+    for name, interpreter in (("script", "foreign"), ("outer", "script")):
+        Path(name).write_text(f"#! {os.getcwd()}/{interpreter} -x\n")
+        Path(name).chmod(0o755)
+    starts = build("record/starts.c")
+    cpu = min(os.sched_getaffinity(0))
+    commands = [["foreign"], ["./outer"], ["env", "foreign"], ["nice", "outer"], ["taskset", "-c", cpu, "foreign"],
+                *([starts, way, "foreign"] for way in ("fexecve", "execveat", "system", "spawn"))]
+    for command in commands:
+        assert "pages of" in as_alone(*command, env={"PATH": f"/nowhere:{os.environ['PATH']}:{os.getcwd()}"})
+
+
+def test_other_c_libraries_get_the_ring(foreign):
+    if "CPU timers" in run(["mpisample", "env", "./foreign", "compute"]).stderr:
+        pytest.skip("perf_event_open is forbidden")
+    profile = collapse("--time", "cpu")
+    assert profile.count_if(lambda frames: frames[-1] not in ("[lost]", "[kernel]")) > profile.total / 3
