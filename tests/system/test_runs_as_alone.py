@@ -125,4 +125,4 @@ def test_other_c_libraries_get_the_ring(foreign):
     if "CPU timers" in run(["mpisample", "env", "./foreign", "compute"]).stderr:
         pytest.skip("perf_event_open is forbidden")
     profile = collapse("--time", "cpu")
-    assert profile.count_if(lambda frames: frames[-1] not in ("[lost]", "[kernel]")) > profile.total / 3
+    assert profile.count_if(lambda frames: frames[0] != "env" and frames[1] not in ("[lost]", "[kernel]")) >= 20
