@@ -126,8 +126,14 @@ private:
     }
 
     void add_sampling_options() {
-        add_count("-F,--frequency", "HZ", options.frequency, record::highest_frequency,
-                  "Samples per second and thread (999)");
+        add_text("-F,--frequency", "HZ", "Samples per second and thread; auto falls from 999 to 62 (auto)",
+                 [this](const std::string& text) {
+                     options.frequency = base::parse_integer<std::uint32_t>(text).value_or(0);
+                     if (text == "auto" || (options.frequency >= 1 && options.frequency <= record::highest_frequency))
+                         return;
+                     throw base::UsageError(fmt::format("--frequency: '{}' is not auto or a whole number from 1 to {}.",
+                                                        text, record::highest_frequency));
+                 });
         add_plain("-e,--event", "NAME", options.event, "What to sample, by its libpfm4 name (task-clock)");
         add_count<std::uint64_t>("-c,--period", "N", options.period, INT64_MAX,
                                  "Sample every Nth event, in place of -F");

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 
 #include "mpisample/agent/process.hpp"
@@ -31,7 +32,7 @@ int (*find_object)(void*, FoundObject*);
 ProgramHeaders program_headers;
 const link_map* program_map;
 std::uintptr_t vdso_address;
-std::array<char, sizeof(channel::ModuleEntry::path)> program_path;
+std::array<char, PATH_MAX> program_path;
 
 /// Before glibc 2.35 there is only the list that debuggers read, which must not be walked while it is changed.
 const link_map* link_map_near(std::uintptr_t pc, bool include_half_loaded) {
@@ -87,15 +88,40 @@ LoadedBytes loaded_build_id(ProgramHeaders headers, std::uint64_t bias) {
     return {};
 }
 
-void write_path(const char* name, std::span<char> path) {
+/// Gives its length.
+std::size_t write_path(const char* name, std::span<char> path) {
     // The dynamic linker keeps a relative name as it was given.
-    long used = name[0] == '/' ? 0 : std::max(0L, system_call(SYS_getcwd, path.data(), path.size() / 2));
+    long used = name[0] == '/' ? 0 : std::max(0L, system_call(SYS_getcwd, path.data(), path.size()));
     if (used > 0) path[used - 1] = '/';
     for (; *name != '\0' && static_cast<std::size_t>(used) + 1 < path.size(); ++name) path[used++] = *name;
-    path[used] = '\0';
+    return static_cast<std::size_t>(used);
 }
 
-/// Threads that race for one module write the same entry.
+/// Gives the entry's place in the channel plus one, or 0 if there is no room.
+std::uint32_t describe_module(const link_map& map, ProgramHeaders headers, const char* name,
+                              std::uint64_t fingerprint) {
+    constexpr std::size_t longest_working_directory = 1024;
+    const std::size_t room =
+        std::min<std::size_t>(std::strlen(name), PATH_MAX) + 1 + (name[0] == '/' ? 0 : longest_working_directory);
+    const auto size = static_cast<std::uint32_t>((sizeof(channel::ModuleEntry) + room + 7) & ~std::size_t{7});
+    channel::Channel& shared = *this_process.channel;
+    std::uint32_t place = shared.module_bytes_used;
+    do {
+        if (place > shared.modules.size() - size) return 0;
+    } while (!shared.module_bytes_used.compare_exchange_weak(place, place + size));
+
+    auto& entry = *reinterpret_cast<channel::ModuleEntry*>(&shared.modules[place]);
+    const LoadedBytes build_id = loaded_build_id(headers, map.l_addr);
+    entry.build_id_size = static_cast<std::uint8_t>(std::min(build_id.size(), entry.build_id.size()));
+    std::copy_n(build_id.begin(), entry.build_id_size, entry.build_id.begin());
+    entry.is_vdso = vdso_address != 0 && map.l_addr == vdso_address;
+    entry.fingerprint = fingerprint;
+    entry.bias = map.l_addr;
+    entry.path_size = static_cast<std::uint16_t>(write_path(name, {reinterpret_cast<char*>(&entry + 1), room}));
+    return place + 1;
+}
+
+/// Threads that race for one module write equal entries.
 std::uint32_t register_module(const link_map& map, ProgramHeaders headers) {
     const char* name = &map == program_map ? program_path.data() : map.l_name;
     const std::uint64_t fingerprint = channel::fingerprint(
@@ -106,16 +132,10 @@ std::uint32_t register_module(const link_map& map, ProgramHeaders headers) {
         const std::uint32_t number = ((key >> 20) + probe) % channel::max_modules;
         std::uint64_t found = 0;
         if (!shared.module_keys[number].compare_exchange_strong(found, key) && found != key) continue;
-        channel::ModuleEntry& entry = shared.modules[number];
-        if (entry.ready.load(std::memory_order_acquire)) return number;
-        const LoadedBytes build_id = loaded_build_id(headers, map.l_addr);
-        entry.build_id_size = static_cast<std::uint8_t>(std::min(build_id.size(), entry.build_id.size()));
-        std::copy_n(build_id.begin(), entry.build_id_size, entry.build_id.begin());
-        entry.is_vdso = vdso_address != 0 && map.l_addr == vdso_address;
-        entry.fingerprint = fingerprint;
-        entry.bias = map.l_addr;
-        write_path(name, entry.path);
-        entry.ready.store(true, std::memory_order_release);
+        if (shared.module_places[number] != 0) return number;
+        const std::uint32_t place = describe_module(map, headers, name, fingerprint);
+        if (place == 0) break;
+        shared.module_places[number] = place;
         return number;
     }
     return channel::anonymous_module;

@@ -102,6 +102,7 @@ enum class Lookup { path, search };
 
 int exec_with_agent(Lookup lookup, const char* path, char* const* arguments, Variables environment) {
     const bool is_searched = lookup == Lookup::search;
+    const ExecAttempt attempt;
     return start_with_agent({path, is_searched}, environment, [&](Variables variables) {
         return (is_searched ? next().execvpe : next().execve)(path, arguments, variables);
     });
@@ -196,6 +197,7 @@ MPISAMPLE_INTERPOSE int execvp(const char* name, char* const* arguments) noexcep
 }
 
 MPISAMPLE_INTERPOSE int fexecve(int fd, char* const* arguments, char* const* environment) noexcept {
+    const ExecAttempt attempt;
     return start_with_agent({"", false, fd}, environment,
                             [&](Variables all) { return next().fexecve(fd, arguments, all); });
 }
@@ -203,6 +205,7 @@ MPISAMPLE_INTERPOSE int fexecve(int fd, char* const* arguments, char* const* env
 #if __GLIBC_PREREQ(2, 34)
 MPISAMPLE_INTERPOSE int execveat(int folder, const char* path, char* const* arguments, char* const* environment,
                                  int flags) noexcept {
+    const ExecAttempt attempt;
     return start_with_agent({path, false, folder}, environment,
                             [&](Variables all) { return next().execveat(folder, path, arguments, all, flags); });
 }

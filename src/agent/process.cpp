@@ -3,7 +3,6 @@
 #include "mpisample/agent/process.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -11,6 +10,7 @@
 
 #include "mpisample/agent/code_map.hpp"
 #include "mpisample/agent/next.hpp"
+#include "mpisample/agent/own_memory.hpp"
 #include "mpisample/agent/sampled_thread.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signals.hpp"
@@ -38,7 +38,7 @@ void copy_settings() {
     }
 }
 
-channel::Channel* map_channel() {
+channel::Channel* open_channel() {
     const char* path = setting(channel::path_setting);
     const char* token = setting(channel::token_setting);
     if (path == nullptr || token == nullptr || setting(channel::library_setting) == nullptr) return nullptr;
@@ -46,29 +46,29 @@ channel::Channel* map_channel() {
     if (fd < 0) return nullptr;
     struct stat status {};
     system_call(SYS_fstat, fd, &status);
-    const auto size = static_cast<std::size_t>(status.st_size);
-    const long address = size < sizeof(channel::Channel)
-                             ? -1
-                             : system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    const bool is_large_enough = static_cast<std::size_t>(status.st_size) >= sizeof(channel::Channel);
+    channel::Channel* shared = is_large_enough ? map_channel(fd) : nullptr;
     system_call(SYS_close, fd);
-    if (address < 0) return nullptr;
-
-    auto* shared = reinterpret_cast<channel::Channel*>(address);
+    if (shared == nullptr) return nullptr;
     if (shared->magic != channel::magic || shared->token != std::strtoull(token, nullptr, 10) || shared->closed) {
-        system_call(SYS_munmap, address, size);
+        unmap(shared, sizeof *shared);
         return nullptr;
     }
-    system_call(SYS_madvise, address, size, MADV_DONTDUMP);
     return shared;
 }
 
 void continue_in_child() {
     this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
+    forget_queues();
     // In a new pid namespace our numbers would name other threads to the wrapper.
     const bool is_visible = system_call(SYS_getppid) != 0;
     if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
     if (!is_visible) this_process.channel = nullptr;
     hooks::forked();
+}
+
+void report_exit(int /*status*/, void* /*unused*/) {
+    if (current_thread != nullptr && this_process.is_own()) current_thread->report_exit();
 }
 
 [[gnu::constructor]] void start_agent() {
@@ -77,12 +77,14 @@ void continue_in_child() {
     find_vdso_clock();
     if (!connect()) return;
     pthread_atfork(nullptr, nullptr, continue_in_child);
+    // Registered before those of the program and of the dynamic linker, it runs after all destructors.
+    on_exit(report_exit, nullptr);
     hooks::process_started();
 }
 
 /// Sampling goes on, through the other libraries' destructors.
-[[gnu::destructor]] void say_farewell() {
-    if (current_thread != nullptr && this_process.is_own()) current_thread->report_farewell();
+[[gnu::destructor]] void end_tracing() {
+    if (current_thread != nullptr && this_process.is_own()) hooks::thread_ending();
 }
 
 }  // namespace
@@ -101,7 +103,7 @@ bool connect() {
     channel::extract(environ, this_process.settings);
     copy_settings();
     this_process.linker = channel::own_dynamic_linker();
-    if (channel::Channel* shared = map_channel()) {
+    if (channel::Channel* shared = open_channel()) {
         this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
         this_process.channel = shared;
         this_process.program = register_program();
@@ -126,7 +128,8 @@ void set_sampling_paused(bool paused) {
 }
 
 MPISAMPLE_INTERPOSE void _exit(int status) {
-    say_farewell();
+    end_tracing();
+    report_exit(status, nullptr);
     next().exit_at_once(status);
     __builtin_unreachable();
 }

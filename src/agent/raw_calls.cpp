@@ -1,5 +1,6 @@
-// libc's syscall(), by which a program can get around the functions for handlers, masks and signal stacks.
+// libc's syscall(), by which a program can get around the functions that the agent stands in for.
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "mpisample/agent/code_map.hpp"
@@ -46,6 +47,11 @@ long with_errno(long result) {
     return with_errno(system_call(SYS_rt_sigprocmask, how, set, previous, size));
 }
 
+[[gnu::noinline]] long raw_exec(long number, long first, long second, long third, long fourth, long fifth) {
+    const ExecAttempt attempt;
+    return with_errno(system_call(number, first, second, third, fourth, fifth));
+}
+
 }  // namespace
 
 MPISAMPLE_INTERPOSE long interposed_syscall(long, long, long, long, long, long, long) __asm__("syscall");
@@ -58,6 +64,9 @@ long interposed_syscall(long number, long first, long second, long third, long f
         case SYS_rt_sigprocmask: return change_raw_mask(first, second, third, fourth);
         case SYS_sigaltstack:
             return change_signal_stack(reinterpret_cast<const stack_t*>(first), reinterpret_cast<stack_t*>(second));
+        case SYS_execve:
+        case SYS_execveat: return raw_exec(number, first, second, third, fourth, fifth);
+        case SYS_mlockall: return mlockall(static_cast<int>(first));
         default:
             // Allocators call this while they start, when dlsym must not be called.
             if (!is_next_known()) return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));

@@ -11,6 +11,7 @@
 
 #include "mpisample/agent/limits.hpp"
 #include "mpisample/agent/next.hpp"
+#include "mpisample/agent/own_memory.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/services.hpp"
 #include "mpisample/agent/signal_stacks.hpp"
@@ -52,6 +53,8 @@ SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, v
     SampledThread* thread =
         connect() && this_process.is_own() ? SampledThread::allocate(stack_size_of(attributes)) : nullptr;
     if (thread == nullptr) return nullptr;
+    // A constructor that runs before ours may be making this thread, and code is patched best while there is only one.
+    if (is_next_known()) hooks::process_started();
     thread->routine = routine;
     thread->argument = argument;
     thread->wishes.blocks_sampling_signal = pretends_to_block();
@@ -86,11 +89,10 @@ SampledThread* calling_thread() {
 
 SampledThread* SampledThread::allocate(std::size_t stack_size) {
     static_assert(sizeof(SampledThread) <= state_size && sizeof(Workspace) <= workspace_size);
-    const long block =
-        system_call(SYS_mmap, 0, block_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (block < 0) return nullptr;
+    auto* const block = static_cast<std::uint8_t*>(map_private(block_size));
+    if (block == nullptr) return nullptr;
     system_call(SYS_mprotect, block, guard_size, PROT_NONE);
-    auto* const place = reinterpret_cast<std::uint8_t*>(block) + guard_size + signal_stack_size;
+    auto* const place = block + guard_size + signal_stack_size;
     auto* const thread = new (place) SampledThread;
     thread->workspace_ = reinterpret_cast<Workspace*>(place + state_size);
     thread->stack_size_ = stack_size;
@@ -98,7 +100,7 @@ SampledThread* SampledThread::allocate(std::size_t stack_size) {
 }
 
 void SampledThread::release() {
-    system_call(SYS_munmap, signal_stack().data() - guard_size, block_size);
+    unmap(signal_stack().data() - guard_size, block_size);
 }
 
 std::span<std::uint8_t> SampledThread::signal_stack() {
@@ -146,8 +148,12 @@ bool SampledThread::claim_slot() {
          touched <= number && !shared.slots_touched.compare_exchange_weak(touched, number + 1);) {
     }
 
+    queue_ = channel::Queue(map_queue(number));
+    if (queue_.memory() == nullptr) {
+        shared.slots[number].state = channel::SlotState::free;
+        return false;
+    }
     slot_ = &shared.slots[number];
-    queue_ = channel::Queue(shared, number);
     last_sent_ = {};
     dropped_ = 0;
     slot_->serial = ++shared.last_serial;
@@ -161,11 +167,13 @@ bool SampledThread::claim_slot() {
     slot_->start_user_ns = Triggers::user_ticks_ns();
     reported_system_ns_ = Triggers::system_ticks_ns();
 
-    // The first period can be very short, and its signal must find the thread ready.
-    wishes.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
-    triggers_.arm(slot_->tid);
-    slot_->uses_timer = !triggers_.has_event();
+    count_sleeps(slot_->start_ns - slot_->start_cpu_ns);
+    slot_->start_sleeps = sleeps_;
     slot_->state.store(channel::SlotState::live, std::memory_order_release);
+
+    // The first signal can come at once, and must find the thread ready.
+    wishes.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
+    triggers_.arm(*slot_);
     sampling_ = true;
     return true;
 }
@@ -174,6 +182,7 @@ void SampledThread::restart_after_fork(bool go_on) {
     const bool was_sampling = std::exchange(sampling_, false);
     const channel::Slot* parent = std::exchange(slot_, nullptr);
     triggers_.forget();
+    queue_ = {};
     if (!was_sampling) return;
     const std::uint32_t region = parent->region;
     if (go_on && claim_slot()) {
@@ -186,18 +195,30 @@ void SampledThread::restart_after_fork(bool go_on) {
 
 void SampledThread::step_aside() {
     sampling_ = false;
-    triggers_.disarm();
+    triggers_.disarm(false);
 }
 
 void SampledThread::end(void* self) {
     if (!this_process.is_own()) return;
     auto& thread = *static_cast<SampledThread*>(self);
-    thread.report_farewell();
-    thread.step_aside();
+    hooks::thread_ending();
+    const bool was_sampling = std::exchange(thread.sampling_, false);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (was_sampling) thread.send(thread.new_report(channel::Cause::thread_end), {});
+    thread.triggers_.disarm(true);
     current_thread = nullptr;
+    if (thread.queue_.memory() != nullptr) unmap(thread.queue_.memory(), sizeof(channel::QueueMemory));
     if (thread.slot_ != nullptr) thread.slot_->state.store(channel::SlotState::ended, std::memory_order_release);
     if (thread.wishes.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
     if (remove_signal_stack(thread)) thread.release();
+}
+
+ExecAttempt::ExecAttempt() : thread_(this_process.is_own() ? current_thread : nullptr) {
+    if (thread_ != nullptr) thread_->triggers_.begin_exec();
+}
+
+ExecAttempt::~ExecAttempt() {
+    if (thread_ != nullptr) thread_->triggers_.exec_failed();
 }
 
 std::uint32_t thread_serial() {

@@ -1,7 +1,11 @@
 // Taking one sample, in the signal handler.
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/sampled_thread.hpp"
@@ -18,6 +22,9 @@ namespace {
 
 /// After this much CPU time without a report, the wrapper needs to know how much of it was the kernel's.
 constexpr std::int64_t long_silence_ns = 8 * base::ns_per_ms;
+
+/// Sleeps are counted only once the thread has fallen this far behind the clock.
+constexpr std::int64_t shortest_sleep_ns = 10'000;
 
 constexpr std::uint32_t deep_stack = 100;
 
@@ -75,6 +82,7 @@ private:
 std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, ucontext_t& context) {
     using channel::Cause;
     if (source == Triggers::Source::yield) return Cause::yielded;
+    if (source == Triggers::Source::exit) return Cause::process_exit;
     if (source == Triggers::Source::event) return Cause::event;
     if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
         return Cause::kernel_tick;
@@ -88,8 +96,8 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         return step_aside();
     }
     const std::optional<Cause> cause = cause_of(source, context);
+    if (source == Triggers::Source::timer) triggers_.follow_wrapper();
     if (!cause) return;
-    if (cause == Cause::event) triggers_.keep_pace();
     if (cause == Cause::kernel_tick) keep_call_interrupted(context);
 
     channel::Report report = new_report(*cause);
@@ -111,18 +119,14 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
 }
 
 void SampledThread::count_yield(std::int64_t duration_ns) {
-    const std::int64_t period_ns = this_process.channel->settings.period_ns;
-    if (duration_ns < shortest_real_yield_ns || period_ns == 0) return;
+    const std::int64_t interval_ns = this_process.channel->interval_ns;
+    if (duration_ns < shortest_real_yield_ns || interval_ns == 0) return;
     yielded_ns_ += duration_ns;
-    if (yielded_ns_ >= period_ns && this_process.is_own()) triggers_.signal_yield();
+    if (yielded_ns_ >= interval_ns && this_process.is_own()) triggers_.signal_now(Triggers::Source::yield);
 }
 
-void SampledThread::report_farewell() {
-    hooks::thread_ending();
-    if (!sampling_) return;
-    const bool was_blocked = mask_sampling_signal(SIG_BLOCK);
-    send(new_report(channel::Cause::farewell), {});
-    if (!was_blocked) mask_sampling_signal(SIG_UNBLOCK);
+void SampledThread::report_exit() {
+    if (sampling_) triggers_.signal_now(Triggers::Source::exit);
 }
 
 channel::Report SampledThread::new_report(channel::Cause cause) {
@@ -132,10 +136,11 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     report.cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     report.region = slot_->region.load(std::memory_order_relaxed);
     report.paused = slot_->paused.load(std::memory_order_relaxed);
-    if (cause == channel::Cause::yielded) {
-        report.yielded_ns = yielded_ns_;
-        yielded_ns_ %= this_process.channel->settings.period_ns;
-    }
+    if (cause == channel::Cause::yielded) report.yielded_ns = std::exchange(yielded_ns_, 0);
+    const std::int64_t off_cpu_ns = report.time_ns - report.cpu_ns;
+    if (off_cpu_ns - off_cpu_when_counted_ns_ > shortest_sleep_ns) count_sleeps(off_cpu_ns);
+    off_cpu_when_counted_ns_ = std::min(off_cpu_when_counted_ns_, off_cpu_ns);
+    report.sleeps = sleeps_;
     const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
     if (!is_by_the_way || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
         report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
@@ -143,6 +148,13 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     }
     last_cpu_ns_ = report.cpu_ns;
     return report;
+}
+
+void SampledThread::count_sleeps(std::int64_t off_cpu_ns) {
+    rusage usage{};
+    system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+    sleeps_ = static_cast<std::uint64_t>(usage.ru_nvcsw);
+    off_cpu_when_counted_ns_ = off_cpu_ns;
 }
 
 void SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {

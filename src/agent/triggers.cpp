@@ -1,14 +1,10 @@
 #include "mpisample/agent/triggers.hpp"
 
-#include <fcntl.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <utility>
 
-#include "mpisample/agent/limits.hpp"
 #include "mpisample/agent/process.hpp"
 #include "mpisample/agent/x86_64.hpp"
 #include "mpisample/base/clock.hpp"
@@ -17,16 +13,29 @@
 namespace mpisample::agent {
 namespace {
 
-constexpr int own_mark = 0x6d707374;
+using channel::EventState;
+
+constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
 
 // The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
 constexpr clockid_t all_ticks_clock = -8 | 4 | 0;
 constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
 
-std::uint64_t random_part_of(std::uint64_t period, pid_t tid) {
-    const std::int64_t seed = base::monotonic_ns() + tid;
-    constexpr std::uint64_t shortest = 200'000;
-    return std::max(std::min(shortest, period), (base::stable_hash(&seed, sizeof seed) >> 16) % period);
+void wake_wrapper() {
+    ++this_process.channel->requests;
+    system_call(SYS_futex, &this_process.channel->requests, FUTEX_WAKE, 1);
+}
+
+/// A wrapper that is stopped or gone must not hold up the program for long.
+template <typename Test>
+void await_answer(channel::Slot& slot, Test is_answer) {
+    const std::int64_t deadline_ns = base::monotonic_ns() + 200 * base::ns_per_ms;
+    for (EventState state = slot.event; !is_answer(state) && this_process.is_recording(); state = slot.event) {
+        const std::int64_t left_ns = deadline_ns - base::monotonic_ns();
+        if (left_ns <= 0) return;
+        const timespec patience = base::to_timespec(left_ns);
+        system_call(SYS_futex, &slot.event, FUTEX_WAIT, state, &patience);
+    }
 }
 
 }  // namespace
@@ -34,67 +43,15 @@ std::uint64_t random_part_of(std::uint64_t period, pid_t tid) {
 Triggers::Source Triggers::source_of(const siginfo_t& info) {
     if (info.si_code == SI_TIMER && info.si_value.sival_int == own_mark) return Source::timer;
     if (info.si_code == SI_QUEUE && info.si_value.sival_int == own_mark) return Source::yield;
+    if (info.si_code == SI_QUEUE && info.si_value.sival_int == exit_mark) return Source::exit;
     // A socket's SIGURG has the code SI_KERNEL.
     return info.si_code == POLL_IN || info.si_code == POLL_HUP ? Source::event : Source::foreign;
 }
 
-void Triggers::arm(pid_t tid) {
-    const channel::Settings& settings = this_process.channel->settings;
-    tid_ = tid;
-    if (settings.use_perf) resume_pace();
-    if (settings.period_ns != 0 && (settings.timers_defer || !has_event())) start_timer();
-}
-
-void Triggers::keep_pace() {
-    if (in_first_period_) signal_every(1);
-}
-
-void Triggers::signal_every(std::uint64_t periods) {
-    in_first_period_ = false;
-    replace_event(periods * this_process.channel->settings.event.sample_period);
-}
-
-void Triggers::resume_pace() {
-    in_first_period_ = true;
-    replace_event(random_part_of(this_process.channel->settings.event.sample_period, tid_));
-}
-
-void Triggers::replace_event(std::uint64_t period) {
-    close_event();
-    perf_event_attr attributes = this_process.channel->settings.event;
-    attributes.sample_period = period;
-    const long fd = system_call(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0) {
-        this_process.channel->perf_error = static_cast<int>(-fd);
-        return;
-    }
-    const f_owner_ex owner{F_OWNER_TID, tid_};
-    system_call(SYS_fcntl, fd, F_SETOWN_EX, &owner);
-    system_call(SYS_fcntl, fd, F_SETSIG, sampling_signal);
-    system_call(SYS_fcntl, fd, F_SETFL, O_ASYNC);
-    hold_event(fd);
-    system_call(SYS_close, fd);
-}
-
-// A mapping keeps the event alive without a descriptor, which the program could close, count or run short of. Where
-// the page cannot be locked, a descriptor in the upper half of the program's allowance has to do.
-void Triggers::hold_event(long fd) {
-    page_ = std::max(0L, system_call(SYS_mmap, 0, page_size, PROT_READ, MAP_SHARED, fd, 0));
-    if (page_ != 0) return;
-    system_call(SYS_ioctl, fd, PERF_EVENT_IOC_ID, &event_id_);
-    fd_ = system_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, std::min<rlim_t>(soft_limit(RLIMIT_NOFILE), 1024) / 2);
-    if (fd_ < 0) this_process.channel->perf_error = fd_ == -EINVAL ? EMFILE : static_cast<int>(-fd_);
-}
-
-void Triggers::close_event() {
-    if (page_ != 0) system_call(SYS_munmap, page_, page_size);
-    // The program may have closed the descriptor and opened a file of its own with that number.
-    std::uint64_t id = 0;
-    if (fd_ >= 0 && system_call(SYS_ioctl, fd_, PERF_EVENT_IOC_ID, &id) == 0 && id == event_id_) {
-        system_call(SYS_close, fd_);
-    }
-    page_ = 0;
-    fd_ = -1;
+void Triggers::arm(channel::Slot& slot) {
+    slot_ = &slot;
+    if (this_process.channel->settings.period_ns != 0) start_timer();
+    if (timer_ < 0) await_event();
 }
 
 void Triggers::start_timer() {
@@ -103,38 +60,74 @@ void Triggers::start_timer() {
     notice.sigev_notify = SIGEV_THREAD_ID;
     notice.sigev_signo = sampling_signal;
     notice.sigev_value.sival_int = own_mark;
-    notice._sigev_un._tid = tid_;
+    notice._sigev_un._tid = slot_->tid;
     const clockid_t clock = settings.timers_defer ? CLOCK_THREAD_CPUTIME_ID : user_ticks_clock;
     if (system_call(SYS_timer_create, clock, &notice, &timer_) != 0) return;
-    timer_interval_ns_ = 0;
-    set_timer_interval(settings.period_ns);
+
+    // Any tick of the first interval is as likely as the next, so that the briefest thread has its fair chance.
+    interval_ns_ = this_process.channel->interval_ns;
+    const auto ticks = static_cast<std::uint64_t>(std::max<std::int64_t>(1, interval_ns_ / settings.tick_ns));
+    const std::uint64_t chance = base::stable_hash(&slot_->start_ns, sizeof slot_->start_ns) >> 16;
+    set_timer(1 + static_cast<std::int64_t>(chance % ticks) * settings.tick_ns);
 }
 
-void Triggers::set_timer_interval(std::int64_t interval_ns) {
-    interval_ns = std::max(interval_ns, this_process.channel->settings.period_ns);
-    if (std::exchange(timer_interval_ns_, interval_ns) == interval_ns) return;
-    const itimerspec schedule{base::to_timespec(interval_ns), base::to_timespec(interval_ns)};
+void Triggers::set_timer(std::int64_t first_ns) {
+    const itimerspec schedule{base::to_timespec(interval_ns_), base::to_timespec(first_ns)};
     system_call(SYS_timer_settime, timer_, 0, &schedule, nullptr);
 }
 
-void Triggers::signal_yield() const {
+void Triggers::follow_wrapper() {
+    if (const std::int64_t wanted_ns = this_process.channel->interval_ns; wanted_ns != interval_ns_) {
+        interval_ns_ = wanted_ns;
+        set_timer(wanted_ns);
+    }
+    if (!slot_->in_exec) ask_for_event();
+}
+
+void Triggers::ask_for_event() {
+    if (this_process.channel->settings.use_perf && !slot_->wants_event.exchange(true)) wake_wrapper();
+}
+
+/// Without a timer nothing would cover the time until it is open.
+void Triggers::await_event() {
+    ask_for_event();
+    if (!slot_->wants_event) return;
+    await_answer(*slot_, [](EventState state) { return state == EventState::open || state == EventState::refused; });
+}
+
+/// The wrapper says `opening` before it reads the wish, so one of us sees what the other has written.
+void Triggers::give_up_event() {
+    const auto is_silent = [](EventState state) { return state == EventState::none || state == EventState::refused; };
+    if (!slot_->wants_event.exchange(false) || is_silent(slot_->event)) return;
+    wake_wrapper();
+    await_answer(*slot_, is_silent);
+}
+
+void Triggers::begin_exec() {
+    if (slot_ == nullptr) return;
+    slot_->in_exec = true;
+    give_up_event();
+}
+
+void Triggers::exec_failed() {
+    if (slot_ == nullptr) return;
+    slot_->in_exec = false;
+    if (timer_ < 0) await_event();
+}
+
+void Triggers::signal_now(Source source) const {
+    // Where no timer could be had, no signal may be queued either, and this one would arrive without its mark.
+    if (timer_ < 0) return;
     siginfo_t info{};
     info.si_code = SI_QUEUE;
-    info.si_value.sival_int = own_mark;
-    system_call(SYS_rt_tgsigqueueinfo, this_process.pid, tid_, sampling_signal, &info);
+    info.si_value.sival_int = source == Source::exit ? exit_mark : own_mark;
+    system_call(SYS_rt_tgsigqueueinfo, this_process.pid, slot_->tid, sampling_signal, &info);
 }
 
-void Triggers::disarm() {
-    in_first_period_ = false;
-    close_event();
+void Triggers::disarm(bool thread_ends) {
     if (timer_ >= 0) system_call(SYS_timer_delete, timer_);
-    timer_ = -1;
-}
-
-void Triggers::forget() {
-    page_ = 0;
-    timer_ = -1;
-    disarm();
+    if (slot_ != nullptr && !thread_ends) give_up_event();
+    forget();
 }
 
 std::int64_t Triggers::user_ticks_ns() {

@@ -155,6 +155,7 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
     const std::uint64_t heaviest = longest_ns / contents_.header.period;
     Rescaler rescale(contents_.header.period, run_period_);
     std::vector<TimelineGaps> gaps(contents_.threads.size(), TimelineGaps(static_cast<std::int64_t>(period_ns)));
+    const bool has_lumps = contents_.header.format_version == 1;
     std::vector<TimedCount> batch;
     const auto fit = [&](TimedCount& count) {
         const bool inside = count.begin_ns >= selection_.from_ns && count.end_ns < selection_.to_ns;
@@ -170,7 +171,7 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
             next->end_ns = start_ns_ + sample.time_ns;
             next->begin_ns = next->end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
             TimelineGaps& own_gaps = gaps[sample.thread];
-            if (sample.kind == SampleKind::preempted) {
+            if (has_lumps && sample.kind == SampleKind::preempted) {
                 TimedCount lump = *next;
                 while (auto piece = own_gaps.take_piece(lump)) {
                     if (!is_chosen(sample) || !fit(*piece)) continue;
@@ -182,7 +183,7 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
                 if (lump.weight == 0) continue;
                 *next = lump;
             }
-            own_gaps.cover(*next);
+            if (has_lumps) own_gaps.cover(*next);
             if (is_chosen(sample) && fit(*next)) ++next;
         }
         visit({batch.begin(), next});

@@ -26,7 +26,7 @@ public:
     }
 
     /// Kind and flags as one small number.
-    static constexpr unsigned manners = (static_cast<unsigned>(SampleKind::lost) + 1) * 4;
+    static constexpr unsigned manners = format::sample_kind_count * 4;
     static unsigned manner_of(const Count& count) {
         return static_cast<unsigned>(count.kind) * 4 + (count.main_thread ? 2 : 0) + (count.principal ? 1 : 0);
     }

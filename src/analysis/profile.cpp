@@ -63,7 +63,8 @@ private:
 }  // namespace
 
 std::span<const std::string_view> kind_frames(SampleKind kind) {
-    static constexpr std::array<std::string_view, 1> system{"[kernel]"}, blocked{"[blocked]"}, lost{"[lost]"};
+    static constexpr std::array<std::string_view, 1> system{"[kernel]"}, blocked{"[blocked]"}, lost{"[lost]"},
+        starting{"[start-up]"};
     static constexpr std::array<std::string_view, 2> preempted{"[waiting for a CPU]", "[blocked]"};
     switch (kind) {
         case SampleKind::running: return {};
@@ -71,6 +72,7 @@ std::span<const std::string_view> kind_frames(SampleKind kind) {
         case SampleKind::blocked: return blocked;
         case SampleKind::preempted: return preempted;
         case SampleKind::lost: return lost;
+        case SampleKind::starting: return starting;
     }
     return {};
 }

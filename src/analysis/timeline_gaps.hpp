@@ -9,8 +9,8 @@
 
 namespace mpisample::analysis {
 
-/// The recorder learns only afterwards how long a thread lacked a CPU, and writes that time as one lump, on top of
-/// the samples before it. This moves it to where it was spent: the gaps between one thread's samples.
+/// A file of version 1 holds the time that a thread lacked a CPU as one lump, on top of the samples before it.
+/// This moves it to where it was spent: the gaps between one thread's samples.
 class TimelineGaps {
 public:
     /// With a period of 0, for events other than time, nothing moves.

@@ -78,7 +78,8 @@ FileStart read_start(Source& source) {
     Buffer content;
     auto header = frame && decompress(*frame, limit::header_content, content) ? decode_header(content) : std::nullopt;
     if (!chunk || !header) throw refusal("is damaged: its header cannot be read");
-    return {std::move(*header), chunk->end(), !magic_matches || version != file_version};
+    header->format_version = version;
+    return {std::move(*header), chunk->end(), !magic_matches || version == 0};
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ constexpr unsigned weight_shift = 4;
 
 /// A kind from a newer writer is time that this reader cannot place.
 SampleKind known_kind(std::uint64_t kind, StackId& stack) {
-    if (kind <= static_cast<std::uint8_t>(SampleKind::lost)) return static_cast<SampleKind>(kind);
+    if (kind < sample_kind_count) return static_cast<SampleKind>(kind);
     stack = empty_stack;
     return SampleKind::lost;
 }

@@ -1,9 +1,12 @@
 #include "mpisample/perf/event.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "mpisample/base/error.hpp"
@@ -17,8 +20,34 @@ bool Event::is_time() const {
 }
 
 base::Descriptor open_event(perf_event_attr attributes, pid_t tid) {
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     return base::Descriptor(
         static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal) {
+    attributes.exclude_kernel = attributes.exclude_hv = 1;
+    base::Descriptor event = open_event(attributes, tid);
+    const f_owner_ex owner{F_OWNER_TID, tid};
+    const bool signals = event && fcntl(event.get(), F_SETOWN_EX, &owner) == 0 &&
+                         fcntl(event.get(), F_SETSIG, signal) == 0 && fcntl(event.get(), F_SETFL, O_ASYNC) == 0;
+    return signals ? std::move(event) : base::Descriptor();
+}
+
+void set_rate(int event, std::uint64_t rate) {
+    ioctl(event, PERF_EVENT_IOC_PERIOD, &rate);
+}
+
+std::uint64_t Total::missed(std::uint64_t stopped_ns) const {
+    const std::uint64_t counting_ns = running_ns - std::min(running_ns, stopped_ns);
+    if (counting_ns == 0 || enabled_ns <= counting_ns) return 0;
+    return static_cast<std::uint64_t>(static_cast<double>(count) * static_cast<double>(enabled_ns - counting_ns) /
+                                      static_cast<double>(counting_ns));
+}
+
+Total read_total(int event) {
+    Total total;
+    return read(event, &total, sizeof total) == sizeof total ? total : Total();
 }
 
 int probe(const Event& event, bool kernel) {

@@ -50,7 +50,8 @@ ForkRecord parse_fork(base::ByteReader reader) {
 }  // namespace
 
 std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t register_mask, pid_t tid, std::size_t size) {
-    attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_type =
+        PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     // With a fixed period, asking for it would make a software event sample every occurrence.
     if (attributes.freq != 0) attributes.sample_type |= PERF_SAMPLE_PERIOD;
     attributes.sample_regs_user = register_mask;
@@ -85,11 +86,6 @@ Ring::Ring(base::Descriptor event, base::Mapping mapping)
 
 perf_event_mmap_page& Ring::control() const {
     return *reinterpret_cast<perf_event_mmap_page*>(mapping_.bytes().data());
-}
-
-std::uint64_t Ring::count() const {
-    std::uint64_t value = 0;
-    return read(event_.get(), &value, sizeof value) == sizeof value ? value : 0;
 }
 
 std::uint64_t Ring::word_at(std::uint64_t position) const {
@@ -130,6 +126,8 @@ Record Ring::front() {
         case PERF_RECORD_FORK: return parse_fork(base::ByteReader(body));
         case PERF_RECORD_EXIT: return ExitRecord{};
         case PERF_RECORD_LOST: return LostRecord{base::ByteReader(body.subspan(8)).read<std::uint64_t>()};
+        case PERF_RECORD_THROTTLE: return ThrottleRecord{true};
+        case PERF_RECORD_UNTHROTTLE: return ThrottleRecord{false};
         case PERF_RECORD_COMM: return (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 ? Record(ExecRecord{}) : Record();
         default: return {};
     }
@@ -140,6 +138,7 @@ SampleRecord Ring::parse_sample(base::Bytes body) const {
     SampleRecord sample;
     reader.take(sizeof(std::uint64_t));  // The time.
     if (has_period_) sample.period = reader.read<std::uint64_t>();
+    sample.count = reader.read<Total>().count;
     sample.kernel_frames = take_words(reader, reader.read<std::uint64_t>());
     if (!sample.kernel_frames.empty()) sample.kernel_frames = sample.kernel_frames.subspan(1);  // PERF_CONTEXT_KERNEL
     if (const auto abi = reader.read<std::uint64_t>(); abi != PERF_SAMPLE_REGS_ABI_NONE) {

@@ -1,7 +1,9 @@
 #include "mpisample/record/agent_channel.hpp"
 
 #include <fmt/core.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +13,7 @@
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/limits.hpp"
 #include "mpisample/channel/environment.hpp"
+#include "mpisample/record/rate.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -29,9 +32,8 @@ AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
     channel.magic = channel::magic;
     channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
     channel.slot_count = slot_count_;
-    channel.settings = {plan.event.attributes, plan.period_ns, 0, plan.perf_allowed, kernel_defers_timers()};
-    // A signal from inside the kernel would interrupt system calls.
-    channel.settings.event.exclude_kernel = channel.settings.event.exclude_hv = 1;
+    channel.settings = {plan.period_ns, kernel_tick_ns(), 0, plan.perf_allowed, kernel_defers_timers()};
+    channel.interval_ns = plan.period_ns * plan.least_stride;
 
     settings_ = {fmt::format("{}={}", channel::path_setting, path_through_proc(file_)),
                  fmt::format("{}={}", channel::token_setting, channel.token),
@@ -41,6 +43,22 @@ AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
     std::transform(settings_.begin(), settings_.end(), settings.begin(), [](std::string& text) { return text.data(); });
     environment_.resize(channel::injection_size(environ, settings.data()));
     channel::inject(environ, settings.data(), environment_);
+}
+
+void AgentChannel::await_request(std::int64_t timeout_ns) {
+    const timespec timeout = base::to_timespec(timeout_ns);
+    if (timeout_ns > 0) syscall(SYS_futex, &shared().requests, FUTEX_WAIT, requests_seen_, &timeout);
+    requests_seen_ = shared().requests;
+}
+
+void AgentChannel::wake() const {
+    ++shared().requests;
+    syscall(SYS_futex, &shared().requests, FUTEX_WAKE, 1);
+}
+
+void AgentChannel::answer(channel::Slot& slot, channel::EventState state) {
+    slot.event = state;
+    syscall(SYS_futex, &slot.event, FUTEX_WAKE, 1);
 }
 
 void AgentChannel::create_memory() {

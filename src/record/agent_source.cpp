@@ -1,15 +1,22 @@
 #include "mpisample/record/agent_source.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "mpisample/record/rate.hpp"
 
 namespace mpisample::record {
 
 AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log,
                          ModuleCatalog& catalog, RingSource& rings, RegionLookup region_of)
     : plan_(plan),
+      channel_(channel),
       shared_(channel.shared()),
-      slot_count_(channel.slot_count()),
-      ticks_see_kernel_(kernel_defers_timers()),
+      stride_(plan.least_stride),
+      tick_ns_(kernel_tick_ns()),
+      missed_(kernel_defers_timers() ? Missed::system_for_timer : Missed::system),
       tasks_(tasks),
       log_(log),
       catalog_(catalog),
@@ -23,7 +30,7 @@ bool AgentSource::drain() {
     using channel::SlotState;
     bool filling = false;
     std::vector<std::pair<std::uint32_t, std::uint32_t>> newcomers;
-    const std::uint32_t touched = std::min(shared_.slots_touched.load(), slot_count_);
+    const std::uint32_t touched = std::min(shared_.slots_touched.load(), channel_.slot_count());
     for (std::uint32_t slot = 0; slot < touched; ++slot) {
         const SlotState state = shared_.slots[slot].state.load(std::memory_order_acquire);
         if (state != SlotState::live && state != SlotState::ended) continue;
@@ -36,17 +43,83 @@ bool AgentSource::drain() {
         read_reports(link->second);
         Task& task = *link->second.task;
         if (state == SlotState::ended) task.has_ended = true;
-        if (task.has_ended) release(slot);
+        task.has_ended ? release(slot) : serve(slot);
     }
     // One thread may have gone through several execs.
     std::sort(newcomers.begin(), newcomers.end());
     for (const auto& [serial, slot] : newcomers) greet(slot);
+    return filling || newcomers.size() > channel_.slot_count() / 8;
+}
 
-    if (const int error = shared_.perf_error.exchange(0)) {
-        log_.warn("some threads are sampled with CPU timers, which are coarser: " +
-                  perf::explain_refusal(plan_.event, error));
+std::uint32_t AgentSource::number_of(const Task& task) const {
+    return static_cast<std::uint32_t>(task.slot - shared_.slots.data());
+}
+
+void AgentSource::drain(const Task& task) {
+    if (task.slot != nullptr) read_reports(links_.at(number_of(task)));
+}
+
+void AgentSource::keep_rate(std::uint32_t stride, std::int64_t now_ns) {
+    for (auto& [number, link] : links_) {
+        if (!link.event) continue;
+        link.event->review(*link.task, now_ns, log_);
+        if (stride == stride_) continue;
+        read_reports(link);
+        link.event->raise_stride(*link.task, stride);
     }
-    return filling || newcomers.size() > slot_count_ / 8;
+    stride_ = stride;
+    shared_.interval_ns = plan_.period_ns * stride;
+}
+
+std::int64_t AgentSource::timer_interval_ns() const {
+    return std::max(tick_ns_, plan_.period_ns * stride_);
+}
+
+void AgentSource::serve(std::uint32_t number) {
+    using channel::EventState;
+    channel::Slot& slot = shared_.slots[number];
+    Link& link = links_.at(number);
+    if (link.event && !slot.wants_event) return close_event(number, EventState::none);
+    if (link.event || !slot.wants_event || slot.event == EventState::refused) return;
+    slot.event = EventState::opening;
+    if (!slot.wants_event) return AgentChannel::answer(slot, EventState::none);
+
+    perf_event_attr attributes = plan_.event.attributes;
+    attributes.sample_period = plan_.rate_at(stride_);
+    Task& task = *link.task;
+    link.descriptor = perf::open_signalling_event(attributes, task.tid, channel::sampling_signal);
+    const int error = errno;
+    // The thread may have ended, and another process have its number.
+    if (link.descriptor && task.probe.times()) {
+        link.event.emplace(plan_, link.descriptor.get(), stride_);
+        if (task.ledger) task.ledger->cpu.restart_event();
+        return AgentChannel::answer(slot, EventState::open);
+    }
+    if (!link.descriptor && error != ESRCH && task.probe.times()) {
+        log_.warn(std::string(task.ledger ? "some threads are sampled with CPU timers, which are coarser: "
+                                          : "some threads are not sampled: ") +
+                  explain_thread_refusal(plan_, error));
+    }
+    close_event(number, EventState::refused);
+}
+
+void AgentSource::close_event(std::uint32_t number, channel::EventState answer) {
+    Link& link = links_.at(number);
+    if (link.event) link.event->review(*link.task, link.task->alive_at_ns, log_);
+    link.descriptor = base::Descriptor();
+    read_reports(link);
+    link.event.reset();
+    AgentChannel::answer(shared_.slots[number], answer);
+}
+
+void AgentSource::close_event(const Task& task) {
+    if (task.slot == nullptr) return;
+    shared_.slots[number_of(task)].wants_event = false;
+    close_event(number_of(task), channel::EventState::none);
+}
+
+void AgentSource::close_events() {
+    for (const auto& [number, link] : links_) close_event(number, channel::EventState::refused);
 }
 
 void AgentSource::greet(std::uint32_t number) {
@@ -54,14 +127,14 @@ void AgentSource::greet(std::uint32_t number) {
     const std::string program = file_name(catalog_[module_in_catalog(slot.program, slot.pid)].description.path);
     TaskPointer task = tasks_.find(slot.tid);
     if (task && task->slot != nullptr) {
-        const auto earlier = static_cast<std::uint32_t>(task->slot - shared_.slots.data());
-        read_reports(links_.at(earlier));
-        release(earlier);
+        drain(*task);
+        release(number_of(*task));
         tasks_.replace_program(*task, slot.start_ns, program);
     }
     if (!task || task->is_closed || task->process->pid != slot.pid) {
         task = tasks_.add(slot.pid, slot.tid, slot.start_ns - slot.start_cpu_ns, program);
     }
+    const bool had_ring = task->has_ring;
     rings_.detach(*task, slot.start_ns);
     if (task->program != program) tasks_.replace_program(*task, slot.start_ns, program);
     task->slot = &slot;
@@ -69,12 +142,24 @@ void AgentSource::greet(std::uint32_t number) {
     task->seen(slot.start_ns, 0);
     task->watch.ticks_at_silence.reset();
     threads_[slot.serial] = log_.thread_of(*task);
-    if (plan_.period_ns != 0) {
-        log_.add_written_off(*task, slot.start_ns, task->cpu.begin_reports(slot.start_cpu_ns, slot.start_user_ns));
-    }
-    Link& link = links_[number] = {task, channel::Queue(shared_, number),
+    if (task->ledger) begin_accounts(*task, slot, had_ring);
+    Link& link = links_[number] = {task, channel::Queue(&channel_.queue(number)),
                                    std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)};
     read_reports(link);
+    if (slot.state == channel::SlotState::live) serve(number);
+}
+
+void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had_ring) {
+    using format::SampleKind;
+    Ledger& ledger = *task.ledger;
+    ledger.read({slot.start_ns, slot.start_cpu_ns, slot.start_sleeps, {}});
+    if (slot.start_cpu_ns < ledger.last().cpu_ns && slot.start_ns == ledger.last().time_ns)
+        ledger.set_clock(slot.start_cpu_ns);
+    if (task.is_main() && !had_ring) ledger.cpu.write_off(SampleKind::starting, INT64_MAX);
+    ledger.cpu.write_off(SampleKind::lost, slot.start_user_ns - ledger.written_ns(SampleKind::running) -
+                                               ledger.written_ns(SampleKind::lost));
+    ledger.cpu.write_off(SampleKind::system, INT64_MAX);
+    ledger.cpu.begin_samples(timer_interval_ns());
 }
 
 void AgentSource::read_reports(Link& link) {
@@ -93,28 +178,34 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     task.seen(report.time_ns, report.cpu_ns);
     task.last_report_cpu_ns = report.cpu_ns;
     task.watch.ticks_at_silence.reset();
-    const Charges charges = plan_.period_ns != 0 ? task.cpu.account(report, task.slot->uses_timer, ticks_see_kernel_)
-                                                 : Charges{report.cause == Cause::event ? 1U : 0U, 0, report.dropped};
-    const bool yielded = report.cause == Cause::yielded;
-    const std::uint64_t weight = yielded ? task.off_cpu.charge_preempted(report.yielded_ns) : charges.at_stack;
-    if (report.paused) return log_.note("the program paused the recording, and that time is left out.");
-    log_.add_written_off(task, report.time_ns, charges);
-    if (weight == 0) return;
-    const SampleKind kind = yielded                              ? SampleKind::preempted
-                            : report.cause == Cause::kernel_tick ? SampleKind::system
-                                                                 : SampleKind::running;
-    const format::StackId stack =
-        log_.stack_of(task, report.time_ns, {{link.frames.get(), link.depth}, report.truncation});
-    log_.add(task, report.time_ns, kind, weight, stack, region_of_(report.region));
+    if (report.paused) log_.note("the program paused the recording, and that time is left out.");
+    const Stack stack{{link.frames.get(), link.depth}, report.truncation};
+    const Place place{log_.stack_of(task, report.time_ns, stack), region_of_(report.region), report.paused};
+    const std::uint32_t stride = link.event ? link.event->stride() : stride_;
+    if (link.event && report.cause == Cause::event) link.event->note_sample();
+    if (!task.ledger) {
+        if (report.paused) return;
+        log_.add(task, report.time_ns, SampleKind::lost, std::uint64_t{report.dropped} * stride);
+        if (report.cause == Cause::event)
+            log_.add(task, report.time_ns, SampleKind::running, stride, place.stack, place.region);
+        return;
+    }
+    task.ledger->read({report.time_ns, report.cpu_ns, report.sleeps, place, false, report.yielded_ns});
+    const bool has_event = link.event || report.cause == Cause::event;
+    task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.period_ns * stride : 0,
+                              timer_interval_ns(), report.system_ns, report.dropped},
+                             missed_);
 }
 
 void AgentSource::release(std::uint32_t number) {
     Task& task = *links_.at(number).task;
+    close_event(number, channel::EventState::none);
     if (task.has_ended && !task.has_ring) tasks_.close(task);
     task.slot = nullptr;
     links_.erase(number);
     channel::Slot& slot = shared_.slots[number];
-    slot.written = slot.read = 0;
+    channel_.queue(number).written = channel_.queue(number).read = 0;
+    slot.wants_event = slot.in_exec = false;
     slot.state.store(channel::SlotState::free, std::memory_order_release);
 }
 
@@ -126,9 +217,12 @@ std::optional<format::ThreadId> AgentSource::thread_of(std::uint32_t serial) {
 
 std::uint32_t AgentSource::module_in_catalog(std::uint32_t number, pid_t pid) {
     if (number >= channel::max_modules) return ModuleCatalog::anonymous;
-    const channel::ModuleEntry& entry = shared_.modules[number];
-    if (modules_[number] == 0 && entry.ready.load(std::memory_order_acquire)) {
-        KnownModule& module = catalog_.from_agent(entry, pid);
+    const std::size_t place = modules_[number] == 0 ? shared_.module_places[number].load() : 0;
+    if (place != 0 && place - 1 + sizeof(channel::ModuleEntry) < shared_.modules.size()) {
+        channel::ModuleEntry entry;
+        std::memcpy(&entry, &shared_.modules[place - 1], sizeof entry);
+        const std::string_view rest(shared_.modules.begin() + (place - 1 + sizeof entry), shared_.modules.end());
+        KnownModule& module = catalog_.from_agent(entry, std::string(rest.substr(0, entry.path_size)), pid);
         module.description.load_bias = entry.bias;
         modules_[number] = static_cast<std::uint16_t>(module.number);
     }

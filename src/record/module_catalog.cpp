@@ -136,9 +136,8 @@ KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& i
     return nullptr;
 }
 
-KnownModule& ModuleCatalog::from_agent(const channel::ModuleEntry& entry, pid_t pid) {
+KnownModule& ModuleCatalog::from_agent(const channel::ModuleEntry& entry, std::string_view path, pid_t pid) {
     if (entry.is_vdso) return vdso();
-    const std::string_view path{entry.path.data(), strnlen(entry.path.data(), entry.path.size())};
     const auto is_loaded_one = [&](const KnownModule& module) {
         const auto bytes_of = [&](const Elf64_Phdr& segment) { return file_bytes_of(module, segment); };
         return entry.fingerprint == channel::fingerprint(module.segments, bytes_of);

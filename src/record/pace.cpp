@@ -1,6 +1,7 @@
 #include "mpisample/record/pace.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mpisample::record {
 namespace {
@@ -34,10 +35,21 @@ bool Pace::is_calm(std::int64_t now_ns) const {
     return now_ns - last_ns >= std::clamp(4 * (last_ns - start_ns_), attention_span_ns, longest_wariness_ns);
 }
 
+void Pace::set_stride(std::uint32_t stride) {
+    slowness_ = std::sqrt(static_cast<double>(stride));
+}
+
+std::int64_t Pace::slowed(std::int64_t round_ns) const {
+    return static_cast<std::int64_t>(static_cast<double>(std::min(round_ns, longest_round_ns_)) * slowness_);
+}
+
+std::int64_t Pace::attentive_interval_ns() const {
+    return slowed(attentive_round_ns);
+}
+
 std::int64_t Pace::round_interval_ns(std::int64_t now_ns, std::size_t threads) const {
-    if (now_ns - last_sleep_ns_ < attention_span_ns) return std::min(attentive_round_ns, longest_round_ns_);
-    return std::min(is_calm(now_ns) && threads <= most_threads_when_calm ? calm_round_ns : relaxed_round_ns,
-                    longest_round_ns_);
+    if (now_ns - last_sleep_ns_ < attention_span_ns) return attentive_interval_ns();
+    return slowed(is_calm(now_ns) && threads <= most_threads_when_calm ? calm_round_ns : relaxed_round_ns);
 }
 
 std::int64_t Pace::census_interval_ns(std::int64_t now_ns) const {

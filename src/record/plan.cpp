@@ -14,6 +14,7 @@
 #include "mpisample/channel/layout.hpp"
 #include "mpisample/channel/loadable.hpp"
 #include "mpisample/record/proc.hpp"
+#include "mpisample/record/rate.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -22,29 +23,53 @@ bool can_take_agent(const launch::Command& command) {
     return channel::takes_agent_by_name(command.front().c_str(), std::getenv("PATH"), channel::own_dynamic_linker());
 }
 
-void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
+std::int64_t shortest_interval_by_kernel_ns() {
+    return base::ns_per_second / std::max(1L, perf::kernel_setting("perf_event_max_sample_rate", 100'000));
+}
+
+/// Rates up to the default need no measuring: an interrupt would have to take longer than any machine's does.
+void keep_rate_bearable(std::int64_t interval_ns, Plan& plan) {
+    if (!plan.perf_allowed) return;
+    const std::int64_t by_kernel_ns = shortest_interval_by_kernel_ns();
+    const std::int64_t by_cost_ns =
+        interval_ns < base::ns_per_ms
+            ? shortest_interval_ns(perf::measure_interrupt_ns(perf::encode_event("task-clock")))
+            : 0;
+    plan.least_stride = stride_for(interval_ns, std::max(by_kernel_ns, std::min(by_cost_ns, base::ns_per_ms)));
+    if (plan.least_stride == 1) return;
+    // Without the rate itself, which differs from rank to rank, the message is given once.
+    plan.warnings.push_back(fmt::format("sampling less often than asked, since {}. Each sample weighs more. Lower -F.",
+                                        by_kernel_ns > by_cost_ns ? "kernel.perf_event_max_sample_rate allows no more"
+                                                                  : "the interrupts would slow the program down"));
+}
+
+void set_counted_rate(std::uint32_t frequency, std::uint64_t period, Plan& plan) {
     perf_event_attr& attributes = plan.event.attributes;
-    const auto allowed = static_cast<std::uint64_t>(perf::kernel_setting("perf_event_max_sample_rate", 100'000));
-    if (!plan.event.is_time()) {
-        attributes.freq = period == 0 ? 1 : 0;
-        attributes.sample_period = period != 0 ? period : std::min<std::uint64_t>(options.frequency, allowed);
-        return;
-    }
+    attributes.freq = period == 0 ? 1 : 0;
+    attributes.sample_period = period != 0 ? period : frequency;
+    if (period == 0) return keep_rate_bearable(base::ns_per_second / frequency, plan);
+    // These come several times in a nanosecond. How often others come is found out while sampling.
+    constexpr std::uint64_t most_in_a_nanosecond = 8;
+    const bool is_frequent =
+        attributes.type == PERF_TYPE_HARDWARE &&
+        (attributes.config == PERF_COUNT_HW_CPU_CYCLES || attributes.config == PERF_COUNT_HW_INSTRUCTIONS ||
+         attributes.config == PERF_COUNT_HW_REF_CPU_CYCLES);
+    if (is_frequent) keep_rate_bearable(static_cast<std::int64_t>(period / most_in_a_nanosecond), plan);
+}
+
+void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
+    const std::uint32_t frequency = options.frequency != 0 ? options.frequency : default_frequency;
+    plan.slows_down = options.frequency == 0 && period == 0;
+    if (!plan.event.is_time()) return set_counted_rate(frequency, period, plan);
     constexpr std::uint64_t second = base::ns_per_second;
-    if (period == 0) period = (second + options.frequency / 2) / options.frequency;
+    if (period == 0) period = (second + frequency / 2) / frequency;
     if (period < second / highest_frequency || period > 3600 * second) {
         throw base::UsageError(fmt::format("--period: {} counts nanoseconds, so give between {} and {}.",
                                            plan.event.name, second / highest_frequency, 3600 * second));
     }
-    // Beyond its limit the kernel drops samples without a record.
-    if (plan.perf_allowed && period * allowed < second) {
-        period = second / allowed + 1;
-        plan.warnings.push_back(fmt::format(
-            "sampling at {} Hz, the most that kernel.perf_event_max_sample_rate allows. Ask for less with -F.",
-            allowed));
-    }
-    attributes.sample_period = period;
+    plan.event.attributes.sample_period = period;
     plan.period_ns = static_cast<std::int64_t>(period);
+    keep_rate_bearable(plan.period_ns, plan);
 }
 
 Engine choose_engine(const Options& options, Plan& plan) {
@@ -72,6 +97,15 @@ Engine choose_engine(const Options& options, Plan& plan) {
 
 }  // namespace
 
+std::uint32_t Plan::stride_after(std::int64_t recorded_ns) const {
+    return std::max(least_stride, slows_down ? automatic_stride(recorded_ns) : 1);
+}
+
+std::uint64_t Plan::rate_at(std::uint32_t stride) const {
+    const std::uint64_t asked = event.attributes.sample_period;
+    return event.attributes.freq != 0 ? std::max<std::uint64_t>(1, asked / stride) : asked * stride;
+}
+
 Plan make_plan(const Options& options) {
     Plan plan;
     plan.event = perf::encode_event(options.event);
@@ -97,6 +131,13 @@ Plan make_plan(const Options& options) {
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     return plan;
+}
+
+std::string explain_thread_refusal(const Plan& plan, int error) {
+    if (error == ENOMEM) return "no more memory can be locked. Raise `ulimit -l`.";
+    if (error == EACCES)
+        return "their process is not dumpable, or runs as another user. Start it directly, without setuid.";
+    return perf::explain_refusal(plan.event, error);
 }
 
 std::optional<std::string> find_library(const std::string& file_name) {

@@ -71,13 +71,18 @@ std::optional<TickTimes> ThreadProbe::ticks() {
                      static_cast<std::int64_t>(stat_field(text, 15)) * tick_ns};
 }
 
-std::optional<std::uint64_t> ThreadProbe::sleeps() {
-    constexpr std::string_view key = "\nvoluntary_ctxt_switches:";
-    const std::string status = base::read_file(folder_ + "status").value_or("");
-    const std::size_t found = status.find(key);
-    if (found == std::string::npos) return std::nullopt;
-    std::string_view rest = std::string_view(status).substr(found + key.size());
-    return number_in(next_field(rest, '\n'));
+std::optional<SleepState> ThreadProbe::sleep_state() {
+    // Lists of groups, CPUs and memory nodes come before the count.
+    std::array<char, 16384> buffer;
+    const std::string_view status = read("status", status_, buffer);
+    const auto value_of = [&](std::string_view key) {
+        const std::size_t found = status.find(key);
+        std::string_view rest = found == std::string_view::npos ? "" : status.substr(found + key.size());
+        return next_field(rest, '\n');
+    };
+    const std::string_view state = value_of("\nState:\t"), sleeps = value_of("\nvoluntary_ctxt_switches:");
+    if (state.empty() || sleeps.empty()) return std::nullopt;
+    return SleepState{state.front() != 'R', number_in(sleeps)};
 }
 
 std::optional<SleepingPlace> ThreadProbe::sleeping_place() {
@@ -120,6 +125,11 @@ std::vector<pid_t> children_of(pid_t pid, pid_t tid) {
         if (const auto child = base::parse_integer<pid_t>(field)) children.push_back(*child);
     }
     return children;
+}
+
+bool was_started_with(pid_t pid, std::string_view variable) {
+    const std::string environment = '\0' + base::read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
+    return environment.find('\0' + std::string(variable) + '=') != std::string::npos;
 }
 
 std::string link_target(const std::string& path) {

@@ -15,6 +15,7 @@ namespace mpisample::record {
 namespace {
 
 constexpr std::int64_t flush_interval_ns = 700 * base::ns_per_ms;
+constexpr std::int64_t longest_deafness_ns = 10 * base::ns_per_ms;
 
 SampleLog::Bounds bounds_from(const Options& options) {
     const std::int64_t begin = base::monotonic_ns() + options.delay_ns;
@@ -34,20 +35,19 @@ Recorder::Recorder(const Parts& parts, const format::Header& header, std::uint32
       log_(starting_now(header, parts.options), bounds_from(parts.options), catalog_, parts.storage),
       tasks_(parts.plan.period_ns, catalog_, log_),
       rings_(parts.plan, local_ranks, tasks_, log_, walker_),
-      watch_(parts.plan, tasks_, log_, rings_, walker_, region_lookup()),
-      pace_(base::monotonic_ns(), parts.plan.period_ns, parts.options.tracing.any()),
+      agents_(parts.channel == nullptr ? nullptr
+                                       : std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_,
+                                                                       catalog_, rings_, region_lookup())),
+      watch_(parts.plan, tasks_, log_, rings_, agents_.get(), walker_, region_lookup()),
+      pace_(base::monotonic_ns(), parts.plan.period_ns * parts.plan.least_stride, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
     if (!wake_)
         throw base::Error(fmt::format("cannot make an eventfd: {}. Raise `ulimit -n`.", base::errno_text(errno)));
-    if (parts.channel != nullptr)
-        agents_.emplace(parts.plan, *parts.channel, tasks_, log_, catalog_, rings_, region_lookup());
-    root_ = tasks_.add(child, child, base::monotonic_ns(), file_name(parts.options.command.front()));
-    // With the agent too: the dynamic linker and other libraries' constructors run before it.
-    rings_.attach(root_, true);
-    const SchedulerTimes times = root_->probe.times().value_or(SchedulerTimes());
-    root_->off_cpu = OffCpuLedger(std::max<std::int64_t>(parts.plan.period_ns, 1),
-                                  base::monotonic_ns() - times.cpu_ns - times.waiting_ns);
+    const SchedulerTimes times = ThreadProbe(child, child).times().value_or(SchedulerTimes());
+    root_ = tasks_.add(child, child, base::monotonic_ns() - times.cpu_ns, file_name(parts.options.command.front()),
+                       times.waiting_ns);
+    if (!agents_) rings_.attach(root_, true);
 }
 
 RegionLookup Recorder::region_lookup() {
@@ -68,6 +68,7 @@ void Recorder::program_ended(const launch::Outcome& outcome) {
     const std::lock_guard lock(mutex_);
     outcome_ = outcome;
     eventfd_write(wake_.get(), 1);
+    if (parts_.channel != nullptr) parts_.channel->wake();
 }
 
 std::optional<launch::Outcome> Recorder::outcome() {
@@ -113,7 +114,12 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
         }
         next_census_ns_ = now_ns + pace_.census_interval_ns(now_ns);
     }
-    if (watch_.look_round()) pace_.note_sleep(now_ns);
+    const std::uint32_t stride = parts_.plan.stride_after(now_ns - log_.bounds().begin_ns);
+    if (agents_) agents_->keep_rate(stride, now_ns);
+    rings_.keep_rate(stride, now_ns);
+    // Traced calls come as fast as ever.
+    if (!parts_.options.tracing.any()) pace_.set_stride(stride / parts_.plan.least_stride);
+    if (watch_.look_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
     if (parts_.extension != nullptr) hurry_ |= parts_.extension->poll(*this);
     if (now_ns >= next_flush_ns_) {
         if (parts_.extension != nullptr) parts_.extension->flush(*this, false);
@@ -124,12 +130,18 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     const std::int64_t interval =
         std::exchange(hurry_, false) ? Pace::hurried_round_ns : pace_.round_interval_ns(now_ns, tasks_.all().size());
     next_round_ns_ = std::min(base::monotonic_ns() + around(interval), log_.bounds().end_ns);
+    // A flush needs a round, and takes the place of one that would come shortly before it.
+    if (next_round_ns_ + interval / 2 > next_flush_ns_) next_round_ns_ = std::min(next_flush_ns_, log_.bounds().end_ns);
 }
 
 void Recorder::wait() {
+    std::int64_t left_ns = std::max<std::int64_t>(0, next_round_ns_ - base::monotonic_ns());
+    if (agents_ && rings_.is_empty()) return parts_.channel->await_request(left_ns);
+    // No call waits for both a futex and descriptors.
+    if (agents_) left_ns = std::min(left_ns, longest_deafness_ns);
     descriptors_.assign(1, {wake_.get(), POLLIN, 0});
     rings_.add_descriptors(descriptors_);
-    const timespec timeout = base::to_timespec(std::max<std::int64_t>(0, next_round_ns_ - base::monotonic_ns()));
+    const timespec timeout = base::to_timespec(left_ns);
     ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr);
     rings_.note_hangups(std::span(descriptors_).subspan(1));
 }
@@ -138,10 +150,13 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
     const std::int64_t end_ns = std::min(outcome ? outcome->time_ns : base::monotonic_ns(), log_.bounds().end_ns);
     if (parts_.channel != nullptr) parts_.channel->shared().closed = true;
     collect();
+    if (agents_) agents_->close_events();
     if (parts_.extension != nullptr) parts_.extension->flush(*this, true);
     const format::ThreadId root_thread = log_.thread_of(*root_);
     for (const auto& [tid, task] : tasks_.all()) {
-        if (!task->is_closed && (!task->has_ended || task == root_)) watch_.last_look(task, end_ns);
+        const bool needs_look = !task->is_closed && (!task->has_ended || task == root_);
+        task->has_ended |= task == root_ && outcome.has_value();
+        if (needs_look) watch_.last_look(task, end_ns);
         task->has_ended = true;
     }
     rings_.drain();
@@ -158,10 +173,13 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
 
 /// The kernel's total also holds threads and processes that came and went unseen, and the ends of all the others.
 void Recorder::account_for_the_rest(const launch::Outcome& outcome) {
-    CpuLedger rest(parts_.plan.period_ns);
-    log_.add_written_off(*root_, outcome.time_ns,
-                         rest.write_off(outcome.user_ns + outcome.system_ns - tasks_.charged_ns(),
-                                        outcome.user_ns - tasks_.charged_to_user_code_ns()));
+    const std::int64_t period_ns = parts_.plan.period_ns;
+    const std::int64_t periods = (outcome.user_ns + outcome.system_ns - tasks_.charged_ns()) / period_ns;
+    if (periods <= 0) return;
+    const std::int64_t lost =
+        std::clamp<std::int64_t>((outcome.user_ns - tasks_.charged_to_user_code_ns()) / period_ns, 0, periods);
+    log_.add(*root_, outcome.time_ns, format::SampleKind::lost, static_cast<std::uint64_t>(lost));
+    log_.add(*root_, outcome.time_ns, format::SampleKind::system, static_cast<std::uint64_t>(periods - lost));
 }
 
 }  // namespace mpisample::record

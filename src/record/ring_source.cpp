@@ -8,6 +8,7 @@
 
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/limits.hpp"
+#include "mpisample/record/rate.hpp"
 #include "mpisample/unwind/arch.hpp"
 
 namespace mpisample::record {
@@ -30,6 +31,7 @@ RingSource::RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& t
                        OutsideWalker& walker)
     : plan_(plan),
       attributes_(plan.event.attributes),
+      stride_(plan.least_stride),
       lockable_bytes_(lockable_bytes(local_ranks)),
       tasks_(tasks),
       log_(log),
@@ -40,6 +42,7 @@ RingSource::RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& t
 /// A ring takes at most two thirds of what is left, so that later threads get one too.
 std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next_exec) {
     perf_event_attr attributes = attributes_;
+    attributes.sample_period = plan_.rate_at(stride_);
     attributes.disabled = attributes.enable_on_exec = from_next_exec ? 1 : 0;
     std::uint64_t left = lockable_bytes_;
     for (const Attached& other : attached_) left -= std::min(left, other.ring.size() + control_page_bytes);
@@ -59,12 +62,10 @@ bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
     if (!plan_.perf_allowed) return false;
     auto ring = open_ring(*task, from_next_exec);
     if (!ring) {
-        if (errno == ESRCH || (from_next_exec && plan_.engine == Engine::agent)) return false;
-        log_.warn("some threads are not sampled, and their time is counted as [lost]: " +
-                  (errno == ENOMEM ? "no more memory can be locked. Raise `ulimit -l`."
-                   : errno == EACCES
-                       ? "their process is not dumpable, or runs as another user. Start it directly, without setuid."
-                       : perf::explain_refusal(plan_.event, errno)));
+        if (errno != ESRCH) {
+            log_.warn("some threads are not sampled, and their time is counted as [lost]: " +
+                      explain_thread_refusal(plan_, errno));
+        }
         return false;
     }
     const bool knows_code = std::any_of(attached_.begin(), attached_.end(),
@@ -75,7 +76,9 @@ bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
         if (!program.empty() && program != task->program) tasks_.replace_program(*task, base::monotonic_ns(), program);
     }
     const std::int64_t cpu_ns = task->probe.times().value_or(SchedulerTimes()).cpu_ns;
-    attached_.push_back({task, std::move(*ring), cpu_ns});
+    const ThreadEvent event(plan_, ring->fd(), stride_);
+    attached_.push_back({task, std::move(*ring), event, cpu_ns});
+    if (task->ledger) task->ledger->cpu.restart_event();
     task->has_ring = true;
     return true;
 }
@@ -116,13 +119,35 @@ void RingSource::drain_until(std::int64_t time_ns) {
     }
 }
 
-void RingSource::write_off(Task& task, std::int64_t time_ns, std::int64_t cpu_ns) {
-    const bool overflowed = std::any_of(attached_.begin(), attached_.end(), [&](const Attached& attached) {
-        return attached.task.get() == &task && attached.overflowed;
-    });
-    if (overflowed && !task.has_ended) return;
-    const bool is_kernels = attributes_.exclude_kernel != 0 && !overflowed;
-    log_.add_written_off(task, time_ns, task.cpu.write_off(cpu_ns, is_kernels ? 0 : INT64_MAX));
+void RingSource::keep_rate(std::uint32_t stride, std::int64_t now_ns) {
+    stride_ = stride;
+    for (Attached& attached : attached_) {
+        attached.event.review(*attached.task, now_ns, log_);
+        attached.event.raise_stride(*attached.task, stride);
+    }
+}
+
+Missed RingSource::missed_by(const Attached& attached) const {
+    const bool is_lossless = !attached.overflowed && !attached.throttled_at_ns && !attached.has_missed_samples;
+    return attributes_.exclude_kernel != 0 && is_lossless ? Missed::system : Missed::lost;
+}
+
+void RingSource::write_off(Attached& attached, std::int64_t kept_ns) {
+    CpuLedger& cpu = attached.task->ledger->cpu;
+    cpu.write_off(missed_by(attached) == Missed::system ? format::SampleKind::system : format::SampleKind::lost,
+                  cpu.open_ns() - kept_ns);
+}
+
+void RingSource::catch_up(Task& task) {
+    const auto attached = std::ranges::find(attached_, &task, [](const Attached& each) { return each.task.get(); });
+    if (attached == attached_.end()) return;
+    // The event also counts time that interrupts or a hypervisor took away. The clock of a running thread lags.
+    if (task.watch.times.turns != 0 && attached->counted_at_ns <= task.watch.looked_at_ns) {
+        attached->clock_offset_ns =
+            std::min(attached->clock_offset_ns, task.watch.times.cpu_ns + kernel_tick_ns() - attached->counted_ns);
+    }
+    const std::int64_t interval_ns = plan_.period_ns * attached->event.stride();
+    if (task.ledger->cpu.open_ns() > interval_ns + 10 * base::ns_per_ms) write_off(*attached, interval_ns);
 }
 
 void RingSource::drain() {
@@ -130,10 +155,13 @@ void RingSource::drain() {
     attached_.remove_if([&](Attached& attached) {
         Task& task = *attached.task;
         if (!task.has_ended || attached.ring.front_time()) return false;
-        if (plan_.period_ns != 0) {
-            task.seen(0, std::min(attached.cpu_before_ns + static_cast<std::int64_t>(attached.ring.count()),
+        attached.event.review(task, task.alive_at_ns, log_);
+        if (task.ledger) {
+            const auto count = static_cast<std::int64_t>(perf::read_total(attached.ring.fd()).count);
+            task.seen(0, std::min(attached.clock_offset_ns + count,
                                   task.probe.times().value_or(SchedulerTimes{INT64_MAX}).cpu_ns));
-            write_off(task, task.alive_at_ns, task.cpu_ns);
+            task.ledger->read({task.alive_at_ns, task.cpu_ns, std::nullopt, {}});
+            write_off(attached, 0);
         }
         task.has_ring = false;
         return true;
@@ -143,14 +171,31 @@ void RingSource::drain() {
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample) {
     Task& task = *from.task;
     task.seen(time_ns, 0);
-    task.cpu.charge(1);
+    from.event.note_sample();
     // Between an exec and its first mapping, the registers are still those of the old program.
     const Stack stack =
         sample.user_registers == nullptr || from.awaits_program
             ? Stack{{}, base::Truncation::no_user_stack}
             : walker_.walk_copy(task.process->space, unwind::registers_from_perf(sample.user_registers), sample.stack);
-    log_.add(task, time_ns, format::SampleKind::running, attributes_.freq != 0 ? sample.period : 1,
-             log_.stack_of(task, time_ns, stack, sample.kernel_frames));
+    const Place place{log_.stack_of(task, time_ns, stack, sample.kernel_frames)};
+    if (!task.ledger) {
+        const std::uint64_t weight = attributes_.freq != 0 ? sample.period : from.event.stride();
+        return log_.add(task, time_ns, format::SampleKind::running, weight, place.stack);
+    }
+    from.counted_ns = static_cast<std::int64_t>(sample.count);
+    from.counted_at_ns = time_ns;
+    task.ledger->read({time_ns, from.clock_offset_ns + from.counted_ns, std::nullopt, place});
+    task.ledger->cpu.account({channel::Cause::event, time_ns, place, plan_.period_ns * from.event.stride()},
+                             missed_by(from));
+    from.has_missed_samples = false;
+}
+
+void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ThrottleRecord& throttle) {
+    // It starts again at the next tick, or when the thread next runs.
+    if (from.throttled_at_ns) from.event.note_throttled(std::min(time_ns - *from.throttled_at_ns, kernel_tick_ns()));
+    from.throttled_at_ns = throttle.stopped ? std::optional(time_ns) : std::nullopt;
+    from.has_missed_samples = !throttle.stopped;
+    log_.note("the kernel throttled the event, and what it missed is counted as [lost]. Lower -F.");
 }
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::MapRecord& map) {
@@ -165,8 +210,9 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ForkReco
     TaskPointer task = tasks_.find(fork.tid);
     if (!task || (task->is_closed && task->alive_at_ns < time_ns))
         task = tasks_.add(fork.pid, fork.tid, time_ns, from.task->program);
-    if (task->has_ended || task->has_ring || task->slot != nullptr || !attach(task) || plan_.period_ns == 0) return;
-    log_.add_written_off(*task, time_ns, task->cpu.write_off(attached_.back().cpu_before_ns, INT64_MAX));
+    if (task->has_ended || task->has_ring || task->slot != nullptr || !attach(task) || !task->ledger) return;
+    task->ledger->read({base::monotonic_ns(), attached_.back().clock_offset_ns, std::nullopt, {}});
+    task->ledger->cpu.write_off(format::SampleKind::lost, INT64_MAX);
 }
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::LostRecord& lost) {
@@ -174,8 +220,8 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::LostReco
     task.process->space.reload();  // Mappings may be among them.
     if (attributes_.freq != 0)
         return log_.note("the ring overflowed, so some events are missing. Use -c to have them counted.");
-    task.cpu.charge(lost.count);
-    log_.add(task, time_ns, format::SampleKind::lost, lost.count);
+    if (!task.ledger) log_.add(task, time_ns, format::SampleKind::lost, lost.count * from.event.stride());
+    from.has_missed_samples = true;
 }
 
 void RingSource::take(Attached& from, std::int64_t /*time_ns*/, const perf::ExecRecord& /*exec*/) {

@@ -112,7 +112,12 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
 void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight,
                     format::StackId stack, format::RegionId region) {
     using format::SampleKind;
-    if (time_ns < bounds_.begin_ns || time_ns - period_ns_ > bounds_.end_ns) return;
+    if (time_ns < bounds_.begin_ns) return;
+    if (time_ns - period_ns_ > bounds_.end_ns) {
+        const auto late =
+            period_ns_ != 0 ? static_cast<std::uint64_t>((time_ns - bounds_.end_ns) / period_ns_) : weight;
+        weight -= std::min(weight, late);
+    }
     if (period_ns_ != 0 && bounds_.is_delayed) {
         weight = std::min(weight, static_cast<std::uint64_t>((time_ns - bounds_.begin_ns) / period_ns_) + 1);
     }
@@ -123,14 +128,14 @@ void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, s
         left_out_[{thread, on_cpu ? SampleKind::lost : kind}] += weight;
         return;
     }
-    if (on_cpu && stack != format::empty_stack) task.last_running_stack = stack;
     writer_.add_sample({file_time(time_ns), thread, stack, region, kind, weight});
     spend(sample_bytes);
 }
 
-void SampleLog::add_written_off(Task& task, std::int64_t time_ns, const Charges& charges) {
-    add(task, time_ns, format::SampleKind::system, charges.system);
-    add(task, time_ns, format::SampleKind::lost, charges.lost);
+SpanWriter::Sink SampleLog::sink_for(Task& task) {
+    return [this, &task](format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, Place place) {
+        if (!place.paused) add(task, end_ns, kind, weight, place.stack, place.region);
+    };
 }
 
 void SampleLog::note(const std::string& text) {

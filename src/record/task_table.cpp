@@ -17,23 +17,27 @@ TaskPointer TaskTable::find(pid_t tid) const {
     return found == tasks_.end() ? nullptr : found->second;
 }
 
-TaskPointer TaskTable::add(pid_t pid, pid_t tid, std::int64_t start_ns, std::string program) {
+TaskPointer TaskTable::add(pid_t pid, pid_t tid, std::int64_t start_ns, std::string program, std::int64_t waited_ns) {
     std::shared_ptr<Process> process = processes_[pid].lock();
     if (!process) processes_[pid] = process = std::make_shared<Process>(pid, catalog_);
-    // The ledgers of an event that is not time are kept but never asked.
-    const TaskPointer task = std::make_shared<Task>(process, tid, std::max<std::int64_t>(period_ns_, 1), start_ns);
+    const TaskPointer task = std::make_shared<Task>(process, tid, start_ns);
+    if (period_ns_ != 0) task->ledger.emplace(period_ns_, start_ns, waited_ns, log_.sink_for(*task));
     task->number = task->is_main() ? 0 : ++process->threads_numbered;
     task->program = program.empty() ? "[unknown program]" : std::move(program);
     return tasks_[tid] = task;
 }
 
 void TaskTable::replace_program(Task& task, std::int64_t time_ns, std::string program) {
+    if (task.ledger) {
+        task.ledger->off_cpu.settle(std::nullopt, 0);
+        task.ledger->off_cpu.close();
+        task.ledger->forget_place();
+    }
     if (task.thread) {
         log_.end_thread(task, time_ns);
         task.start_ns = time_ns;
     }
     task.program = std::move(program);
-    task.last_running_stack = format::empty_stack;
     task.process->threads_numbered = 0;
     task.process->hold_files_at_ns = 0;
 }
@@ -80,20 +84,19 @@ std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
 
 void TaskTable::close(Task& task) {
     if (std::exchange(task.is_closed, true)) return;
-    if (period_ns_ != 0) {
+    if (task.ledger) {
         using format::SampleKind;
-        const std::int64_t end = task.alive_at_ns;
-        const bool was_sampled = task.slot != nullptr || task.has_ring;
-        log_.add_written_off(task, end, task.cpu.write_off(task.cpu_ns, was_sampled ? 0 : INT64_MAX));
-        task.off_cpu.update(end, std::max(task.cpu_ns, task.cpu.charged_ns()), task.watch.times.waiting_ns);
-        log_.add(task, end, SampleKind::preempted, task.off_cpu.take_preempted(), task.last_running_stack);
-        if (task.watch.sleeping_stack && (task.slot == nullptr || !task.slot->paused)) {
-            log_.add(task, end, SampleKind::blocked, task.off_cpu.take_blocked(end - task.watch.looked_at_ns),
-                     *task.watch.sleeping_stack);
+        Ledger& ledger = *task.ledger;
+        if (task.alive_at_ns > ledger.last().time_ns || task.cpu_ns > ledger.last().cpu_ns) {
+            ledger.read({std::max(task.alive_at_ns, ledger.last().time_ns), task.cpu_ns, std::nullopt,
+                         ledger.last().place.without_stack()});
         }
-        log_.add(task, end, SampleKind::blocked, task.off_cpu.take_blocked(INT64_MAX));
-        charged_ns_ += task.cpu.charged_ns();
-        charged_to_user_code_ns_ += task.cpu.charged_to_user_code_ns();
+        ledger.cpu.close(task.slot != nullptr || task.has_ring ? SampleKind::system : SampleKind::lost);
+        ledger.off_cpu.settle(std::nullopt, 0);
+        ledger.off_cpu.close();
+        const std::int64_t user_ns = ledger.written_ns(SampleKind::running) + ledger.written_ns(SampleKind::lost);
+        charged_to_user_code_ns_ += user_ns;
+        charged_ns_ += user_ns + ledger.written_ns(SampleKind::system) + ledger.written_ns(SampleKind::starting);
     }
     log_.end_thread(task, task.alive_at_ns);
     task.has_ended = true;

@@ -33,7 +33,7 @@ def test_harmlessness(kernel, tests):
 
 
 def is_broken(frames):
-    return frames[0] == "[kernel]" or any(frame.startswith(("[lost", "[truncated")) for frame in frames)
+    return frames[1] == "[kernel]" or any(frame.startswith(("[lost", "[truncated")) for frame in frames)
 
 
 def test_main_job(kernel):

@@ -32,7 +32,9 @@ public:
 
     /// In the signal handler.
     void take_sample(Triggers::Source source, ucontext_t& context);
-    void report_farewell();
+
+    /// The calling thread is about to end the process. What the kernel does for that is charged to its stack.
+    void report_exit();
 
     /// The thread has spent this long in sched_yield.
     void count_yield(std::int64_t duration_ns);
@@ -53,10 +55,12 @@ public:
     SignalWishes wishes;
 
 private:
+    friend class ExecAttempt;
     static void end(void* self);
     bool claim_slot();
     std::optional<channel::Cause> cause_of(Triggers::Source source, ucontext_t& context);
     channel::Report new_report(channel::Cause cause);
+    void count_sleeps(std::int64_t off_cpu_ns);
     void send(channel::Report report, std::span<const base::PackedFrame> frames);
 
     Triggers triggers_;
@@ -68,6 +72,8 @@ private:
     std::size_t stack_size_ = 0;
     std::int64_t last_cpu_ns_ = 0;
     std::int64_t reported_system_ns_ = 0;
+    std::int64_t off_cpu_when_counted_ns_ = 0;
+    std::uint64_t sleeps_ = 0;
     std::int64_t rest_until_ns_ = 0;
     std::int64_t yielded_ns_ = 0;
     std::uint32_t dropped_ = 0;
@@ -86,5 +92,17 @@ struct SampledThread::Workspace {
 };
 
 extern constinit thread_local SampledThread* current_thread;
+
+/// Lives while the calling thread tries an exec, and so ends only if that fails.
+class ExecAttempt {
+public:
+    ExecAttempt();
+    ExecAttempt(const ExecAttempt&) = delete;
+    ExecAttempt& operator=(const ExecAttempt&) = delete;
+    ~ExecAttempt();
+
+private:
+    SampledThread* thread_;
+};
 
 }  // namespace mpisample::agent

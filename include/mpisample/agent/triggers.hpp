@@ -5,60 +5,55 @@
 #include <csignal>
 #include <cstdint>
 
+#include "mpisample/channel/layout.hpp"
+
 namespace mpisample::agent {
 
-/// Its default action is to do nothing, so one that outlives the agent's handler, as across exec, is harmless. It
-/// does not queue, so it cannot overflow into SIGIO. Hardly any program uses it, and those that do still can.
-constexpr int sampling_signal = SIGURG;
+using channel::sampling_signal;
 
-/// What sends one thread its sampling signals: a perf event for user code, and a CPU timer for the kernel's share.
-/// Both signal a thread only on its way back to user code, so they interrupt no system call.
+/// What sends one thread its sampling signals: a CPU timer, and from that timer's first signal a perf event, which
+/// the wrapper holds. The timer then serves only the kernel's share. Both signal a thread only on its way back to user
+/// code, so they interrupt no system call.
 class Triggers {
 public:
-    enum class Source { event, timer, yield, foreign };
+    enum class Source { event, timer, yield, exit, foreign };
     static Source source_of(const siginfo_t& info);
 
-    /// For the calling thread.
-    void arm(pid_t tid);
-    void disarm();
+    /// For the calling thread, whose slot is live.
+    void arm(channel::Slot& slot);
+
+    /// A thread that ends takes its event along, and need not wait for the wrapper to close it.
+    void disarm(bool thread_ends);
 
     /// In the child of a fork, which has inherited neither.
-    void forget();
+    void forget() { *this = {}; }
 
-    /// Sends the calling thread a signal from Source::yield.
-    void signal_yield() const;
+    /// Sends the calling thread a signal from Source::yield or Source::exit.
+    void signal_now(Source source) const;
 
-    bool has_event() const { return page_ != 0 || fd_ >= 0; }
-    bool has_timer() const { return timer_ >= 0; }
+    bool has_event() const { return slot_ != nullptr && slot_->event == channel::EventState::open; }
 
-    /// Call at each of the event's signals. The first period has a random length, or short threads would lose half
-    /// a period on average.
-    void keep_pace();
+    /// Call at each of the timer's signals.
+    void follow_wrapper();
 
-    /// Slows the event's signals down, until resume_pace().
-    void signal_every(std::uint64_t periods);
-    void resume_pace();
-
-    /// At least a period, and at most once in a tick.
-    void set_timer_interval(std::int64_t interval_ns);
+    /// The event would outlive an exec, and signal a program that knows nothing of it.
+    void begin_exec();
+    void exec_failed();
 
     /// The time that the kernel's ticks have found this thread in user code and in the kernel.
     static std::int64_t user_ticks_ns();
     static std::int64_t system_ticks_ns();
 
 private:
-    void replace_event(std::uint64_t period);
-    void hold_event(long fd);
-    void close_event();
     void start_timer();
+    void set_timer(std::int64_t first_ns);
+    void ask_for_event();
+    void await_event();
+    void give_up_event();
 
-    pid_t tid_ = 0;
-    long page_ = 0;
-    long fd_ = -1;
-    std::uint64_t event_id_ = 0;
-    std::int64_t timer_interval_ns_ = 0;
+    channel::Slot* slot_ = nullptr;
+    std::int64_t interval_ns_ = 0;
     int timer_ = -1;
-    bool in_first_period_ = false;
 };
 
 }  // namespace mpisample::agent

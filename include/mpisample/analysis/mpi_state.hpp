@@ -38,7 +38,7 @@ constexpr std::array<StateName, 7> state_names{{
 }};
 
 constexpr std::size_t state_count = state_names.size();
-constexpr std::size_t sample_kind_count = static_cast<std::size_t>(SampleKind::lost) + 1;
+using format::sample_kind_count;
 
 constexpr std::size_t index_of(State state) {
     return static_cast<std::size_t>(state);

@@ -9,11 +9,12 @@
 namespace mpisample::channel {
 
 enum class Cause : std::uint8_t {
-    event,        ///< The perf event overflowed in user code.
-    user_tick,    ///< The CPU timer ran out in user code.
-    kernel_tick,  ///< The CPU timer ran out in a system call or page fault, from which the thread is returning.
-    yielded,      ///< The thread has its CPU back after giving it up in sched_yield.
-    farewell,     ///< The thread is about to end. There is no stack.
+    event,         ///< The perf event overflowed in user code.
+    user_tick,     ///< The CPU timer ran out in user code.
+    kernel_tick,   ///< The CPU timer ran out in a system call or page fault, from which the thread is returning.
+    yielded,       ///< The thread has its CPU back after giving it up in sched_yield.
+    process_exit,  ///< The thread is about to end its process.
+    thread_end,    ///< There is no stack.
 };
 
 /// What a thread tells the wrapper. Its stack is the outermost `kept` frames of the last report, then `added` more.
@@ -22,6 +23,7 @@ struct Report {
     std::int64_t cpu_ns = 0;     ///< The thread's CPU clock.
     std::int64_t system_ns = 0;  ///< Ticks in the kernel since these were last reported. Not read every time.
     std::int64_t yielded_ns = 0;
+    std::uint64_t sleeps = 0;  ///< How often the thread has gone to sleep, ever.
     std::uint32_t region = 0;
     std::uint32_t dropped = 0;  ///< Reports before this one that found the queue full.
     std::uint16_t kept = 0;
@@ -35,7 +37,9 @@ struct Report {
 class Queue {
 public:
     Queue() = default;
-    Queue(Channel& channel, std::size_t slot) : slot_(&channel.slots[slot]), words_(&channel.queue(slot)) {}
+    explicit Queue(QueueMemory* memory) : memory_(memory) {}
+
+    QueueMemory* memory() const { return memory_; }
 
     /// `added` has the innermost frame first. False if there is no room.
     bool push(Report report, std::span<const base::PackedFrame> added);
@@ -47,8 +51,7 @@ public:
     std::uint64_t words_waiting() const;
 
 private:
-    Slot* slot_ = nullptr;
-    QueueWords* words_ = nullptr;
+    QueueMemory* memory_ = nullptr;
 };
 
 }  // namespace mpisample::channel

@@ -36,6 +36,7 @@ struct Header {
     std::uint64_t period = 0;        ///< What one count stands for: nanoseconds if event_is_time, else events.
     std::int64_t start_unix_ns = 0;  ///< All other times in the file are nanoseconds since this moment.
     std::string writer_version;
+    std::uint32_t format_version = 0;  ///< Set by the reader.
 };
 
 enum class ModuleKind : std::uint8_t {
@@ -74,9 +75,11 @@ enum class SampleKind : std::uint8_t {
     running = 0,    ///< On the CPU, in the innermost frame, which may be the kernel's.
     system = 1,     ///< In the kernel on behalf of this stack; with empty_stack, of the thread.
     blocked = 2,    ///< Asleep under this stack; with empty_stack, somewhere in the thread.
-    preempted = 3,  ///< Ready to run but without a CPU. The stack is that of the nearest sample.
+    preempted = 3,  ///< Ready to run but without a CPU. The stack is the last that was seen.
     lost = 4,       ///< CPU time or events that were not sampled. The stack is empty_stack.
+    starting = 5,   ///< From a program's exec to the agent's start, by the clock. The stack is empty_stack.
 };
+constexpr std::size_t sample_kind_count = 6;
 
 constexpr bool is_off_cpu(SampleKind kind) {
     return kind == SampleKind::blocked || kind == SampleKind::preempted;

@@ -32,6 +32,26 @@ std::vector<EventDescription> known_events();
 /// perf_event_open for one thread on any CPU. Empty, with errno set, on failure.
 base::Descriptor open_event(perf_event_attr attributes, pid_t tid);
 
+/// Each overflow in user code sends the thread this signal. One from inside the kernel would interrupt system calls.
+base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal);
+
+/// Sets the period, or the frequency of an event that has one. The period under way begins again.
+void set_rate(int event, std::uint64_t rate);
+
+/// An event's total. A counter that is shared with other events runs for only part of the time that it is enabled.
+struct Total {
+    std::uint64_t count = 0, enabled_ns = 0, running_ns = 0;
+
+    /// About how many events went uncounted meanwhile, or during a further `stopped_ns`.
+    std::uint64_t missed(std::uint64_t stopped_ns) const;
+};
+
+/// It can still be read after the thread has ended.
+Total read_total(int event);
+
+/// How long one interrupt of a time event holds up a thread on this node. It takes 6 ms to find out.
+std::int64_t measure_interrupt_ns(const Event& time);
+
 /// 0 if this user may count the event in user code, or with `kernel` also in the kernel; otherwise the errno.
 int probe(const Event& event, bool kernel);
 

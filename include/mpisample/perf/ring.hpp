@@ -16,6 +16,7 @@ namespace mpisample::perf {
 // Spans and views in these records last until Ring::pop().
 struct SampleRecord {
     std::uint64_t period = 0;
+    std::uint64_t count = 0;                       ///< The event's total.
     std::span<const std::uint64_t> kernel_frames;  ///< Innermost first.
     const std::uint64_t* user_registers = nullptr;
     base::Bytes stack;  ///< From the stack pointer up.
@@ -30,9 +31,14 @@ struct ForkRecord {
 struct LostRecord {
     std::uint64_t count = 0;
 };
+/// The kernel has stopped the event for interrupting too often, or started it again.
+struct ThrottleRecord {
+    bool stopped = false;
+};
 struct ExecRecord {};
 struct ExitRecord {};
-using Record = std::variant<std::monostate, SampleRecord, MapRecord, ForkRecord, LostRecord, ExecRecord, ExitRecord>;
+using Record = std::variant<std::monostate, SampleRecord, MapRecord, ForkRecord, LostRecord, ThrottleRecord, ExecRecord,
+                            ExitRecord>;
 
 /// One thread's sampling event and the buffer that the kernel writes its records to.
 class Ring {
@@ -48,9 +54,6 @@ public:
     /// Readable when there are records.
     int fd() const { return event_.get(); }
     std::size_t size() const { return data_.size(); }
-
-    /// The event's total so far, which can still be read after the thread has ended.
-    std::uint64_t count() const;
 
     /// Whether the next sample would be dropped.
     bool is_full() const;

@@ -20,6 +20,16 @@ public:
     /// True if a queue had filled so far that the next call should come soon.
     bool drain();
 
+    /// Takes the reports that one thread has made so far.
+    void drain(const Task& task);
+
+    /// Once in a round.
+    void keep_rate(std::uint32_t stride, std::int64_t now_ns);
+
+    /// The thread is sampled from outside from now on, and gets no more signals.
+    void close_event(const Task& task);
+    void close_events();
+
     std::optional<format::ThreadId> thread_of(std::uint32_t serial);
     base::PackedFrame in_catalog(base::PackedFrame frame, pid_t pid);
 
@@ -29,18 +39,27 @@ private:
         channel::Queue queue;
         std::unique_ptr<base::PackedFrame[]> frames;
         std::uint32_t depth = 0;
+        base::Descriptor descriptor{};
+        std::optional<ThreadEvent> event{};
     };
 
     void greet(std::uint32_t slot);
+    void begin_accounts(Task& task, const channel::Slot& slot, bool had_ring);
+    void serve(std::uint32_t slot);
+    void close_event(std::uint32_t slot, channel::EventState answer);
+    std::uint32_t number_of(const Task& task) const;
     void read_reports(Link& link);
     void take(Link& link, const channel::Report& report);
     void release(std::uint32_t slot);
+    std::int64_t timer_interval_ns() const;
     std::uint32_t module_in_catalog(std::uint32_t number, pid_t pid);
 
     const Plan& plan_;
+    AgentChannel& channel_;
     channel::Channel& shared_;
-    std::uint32_t slot_count_;
-    bool ticks_see_kernel_;
+    std::uint32_t stride_;
+    std::int64_t tick_ns_;
+    Missed missed_;
     TaskTable& tasks_;
     SampleLog& log_;
     ModuleCatalog& catalog_;

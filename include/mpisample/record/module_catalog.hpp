@@ -48,7 +48,7 @@ public:
     void hold_files_of(pid_t pid);
 
     /// The module that an agent in process `pid` has described.
-    KnownModule& from_agent(const channel::ModuleEntry& entry, pid_t pid);
+    KnownModule& from_agent(const channel::ModuleEntry& entry, std::string_view path, pid_t pid);
 
     /// The module that is mapped there, and the bias with which.
     std::pair<KnownModule*, std::uint64_t> from_region(const CodeRegion& region, pid_t pid);

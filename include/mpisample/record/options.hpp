@@ -18,8 +18,8 @@ struct Options {
     launch::Command command;
     std::string output = "mpisample.data";
     std::string event = "task-clock";
-    std::uint32_t frequency = 999;
-    std::uint64_t period = 0;  ///< 0 to go by the frequency.
+    std::uint32_t frequency = 0;  ///< 0 for `auto`.
+    std::uint64_t period = 0;     ///< 0 to go by the frequency.
     std::string ranks;
     Engine engine = Engine::automatic;
     std::int64_t delay_ns = 0;

@@ -28,6 +28,11 @@ struct TickTimes {
     std::int64_t system_ns = 0;
 };
 
+struct SleepState {
+    bool asleep = false;
+    std::uint64_t sleeps = 0;  ///< How often it has gone to sleep.
+};
+
 struct SleepingPlace {
     std::uint64_t sp = 0;  ///< 0 for a thread that has exited.
     std::uint64_t pc = 0;
@@ -40,8 +45,8 @@ public:
     std::optional<SchedulerTimes> times();
     std::optional<TickTimes> ticks();
 
-    /// How often the thread has gone to sleep. It takes far longer to read than the times.
-    std::optional<std::uint64_t> sleeps();
+    /// It takes far longer to read than the times.
+    std::optional<SleepState> sleep_state();
 
     /// Nothing while the thread runs or waits for a CPU, or if it may not be looked at.
     std::optional<SleepingPlace> sleeping_place();
@@ -53,7 +58,7 @@ private:
     std::string_view read(const char* name, base::Descriptor& kept, std::span<char> buffer);
 
     std::string folder_;
-    base::Descriptor schedstat_, syscall_;
+    base::Descriptor schedstat_, syscall_, status_;
     bool gone_ = false;
 };
 
@@ -65,6 +70,9 @@ struct CodeRegion {
 std::vector<CodeRegion> code_regions(pid_t pid);
 std::vector<pid_t> threads_of(pid_t pid);
 std::vector<pid_t> children_of(pid_t pid, pid_t tid);
+
+/// Whether the process was started with this variable in its environment.
+bool was_started_with(pid_t pid, std::string_view variable);
 
 /// Empty or 0 if the process is gone.
 std::string link_target(const std::string& path);

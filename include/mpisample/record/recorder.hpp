@@ -53,7 +53,7 @@ private:
     SampleLog log_;
     TaskTable tasks_;
     RingSource rings_;
-    std::optional<AgentSource> agents_;
+    std::unique_ptr<AgentSource> agents_;
     ThreadWatch watch_;
     TaskPointer root_;
 

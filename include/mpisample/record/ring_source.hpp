@@ -7,6 +7,7 @@
 #include "mpisample/perf/ring.hpp"
 #include "mpisample/record/plan.hpp"
 #include "mpisample/record/task_table.hpp"
+#include "mpisample/record/thread_event.hpp"
 
 namespace mpisample::record {
 
@@ -30,30 +31,43 @@ public:
     /// Takes the same descriptors back from poll(). An exit's record can be lost, but its hang-up cannot.
     void note_hangups(std::span<const pollfd> descriptors);
 
-    /// Accounts for the task's CPU time up to `cpu_ns` that brought no sample.
-    void write_off(Task& task, std::int64_t time_ns, std::int64_t cpu_ns);
+    bool is_empty() const { return attached_.empty(); }
+
+    /// Once in a round.
+    void keep_rate(std::uint32_t stride, std::int64_t now_ns);
+
+    /// After a look at the task: accounts for its CPU time that has brought no sample for long.
+    void catch_up(Task& task);
 
 private:
     struct Attached {
         TaskPointer task;
         perf::Ring ring;
-        std::int64_t cpu_before_ns = 0;
+        ThreadEvent event;
+        std::int64_t clock_offset_ns = 0;                ///< The thread's clock, less the event's count.
+        std::int64_t counted_ns = 0, counted_at_ns = 0;  ///< At the latest sample.
+        std::optional<std::int64_t> throttled_at_ns{};
+        bool has_missed_samples = false;  ///< Since the last one that it gave.
         bool awaits_program = false;
         bool overflowed = false;  ///< The kernel reports what it dropped only with its next record.
     };
 
     std::optional<perf::Ring> open_ring(const Task& task, bool from_next_exec);
+    Missed missed_by(const Attached& attached) const;
+    void write_off(Attached& attached, std::int64_t kept_ns);
     void drain_until(std::int64_t time_ns);
     void take(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample);
     void take(Attached& from, std::int64_t time_ns, const perf::MapRecord& map);
     void take(Attached& from, std::int64_t time_ns, const perf::ForkRecord& fork);
     void take(Attached& from, std::int64_t time_ns, const perf::LostRecord& lost);
+    void take(Attached& from, std::int64_t time_ns, const perf::ThrottleRecord& throttle);
     void take(Attached& from, std::int64_t time_ns, const perf::ExecRecord& exec);
     void take(Attached& from, std::int64_t time_ns, const perf::ExitRecord& exit);
     void take(Attached& /*from*/, std::int64_t /*time_ns*/, std::monostate /*other*/) {}
 
     const Plan& plan_;
     perf_event_attr attributes_;
+    std::uint32_t stride_;
     std::uint64_t lockable_bytes_;
     TaskTable& tasks_;
     SampleLog& log_;

@@ -44,8 +44,8 @@ public:
     void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight,
              format::StackId stack = format::empty_stack, format::RegionId region = format::no_region);
 
-    /// The part of the charges that has no stack.
-    void add_written_off(Task& task, std::int64_t time_ns, const Charges& charges);
+    /// Adds the samples of a ledger, but for those of a pause.
+    SpanWriter::Sink sink_for(Task& task);
 
     /// Both tell whoever reads the file. A warning is also printed at the next flush, once for the whole run.
     void warn(const std::string& text);

@@ -29,14 +29,8 @@ struct StackMemo {
 
 /// One of the kernel's threads, through all its execs and whichever engine samples it.
 struct Task {
-    Task(std::shared_ptr<Process> owner, pid_t id, std::int64_t period_ns, std::int64_t start)
-        : process(std::move(owner)),
-          tid(id),
-          start_ns(start),
-          alive_at_ns(start),
-          probe(process->pid, id),
-          cpu(period_ns),
-          off_cpu(period_ns, start) {}
+    Task(std::shared_ptr<Process> owner, pid_t id, std::int64_t start)
+        : process(std::move(owner)), tid(id), start_ns(start), alive_at_ns(start), probe(process->pid, id) {}
 
     bool is_main() const { return tid == process->pid; }
 
@@ -56,10 +50,8 @@ struct Task {
     bool is_closed = false;
 
     ThreadProbe probe;
-    CpuLedger cpu;
-    OffCpuLedger off_cpu;
+    std::optional<Ledger> ledger;  ///< If the event is time.
     StackMemo memo;
-    format::StackId last_running_stack = format::empty_stack;
 
     const channel::Slot* slot = nullptr;  ///< While an agent has it.
     std::int64_t last_report_cpu_ns = 0;
@@ -69,11 +61,8 @@ struct Task {
     struct Watch {
         SchedulerTimes times;
         std::int64_t looked_at_ns = 0, next_look_ns = 0;
-        std::int64_t share_left_ns = 0;  ///< Less than a period.
-        std::optional<format::StackId> sleeping_stack;
+        std::optional<Place> sleeping_place;
         std::optional<TickTimes> ticks_at_silence;
-        std::optional<std::uint64_t> sleeps;
-        std::int64_t sleeps_counted_ns = 0;
     } watch;
 };
 

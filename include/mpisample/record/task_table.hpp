@@ -19,8 +19,8 @@ public:
     /// Null if it is not known. A closed task stays known while /proc lists it, so that it is not taken for new.
     TaskPointer find(pid_t tid) const;
 
-    /// Replaces a closed task of that number.
-    TaskPointer add(pid_t pid, pid_t tid, std::int64_t start_ns, std::string program);
+    /// Replaces a closed task of that number. Its clock stood at 0 at `start_ns`, and `waited_ns` lies before that.
+    TaskPointer add(pid_t pid, pid_t tid, std::int64_t start_ns, std::string program, std::int64_t waited_ns = 0);
 
     /// From here on the task runs another program.
     void replace_program(Task& task, std::int64_t time_ns, std::string program);

@@ -1,0 +1,113 @@
+#include "mpisample/agent/own_memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "mpisample/agent/process.hpp"
+#include "mpisample/agent/x86_64.hpp"
+
+// The linker's names for the bounds of this library.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
+
+namespace mpisample::agent {
+namespace {
+
+struct OwnMapping {
+    std::atomic<std::uintptr_t> start;
+    std::size_t size;
+    bool is_queue;
+};
+
+/// Each thread has a queue and a private block.
+std::array<OwnMapping, 3 * channel::max_slots> own_mappings;
+std::atomic<bool> new_mappings_are_locked;
+
+void* remember(long address, std::size_t size, bool is_queue) {
+    if (address < 0) return nullptr;
+    for (OwnMapping& mapping : own_mappings) {
+        std::uintptr_t unused = 0;
+        if (!mapping.start.compare_exchange_strong(unused, static_cast<std::uintptr_t>(address))) continue;
+        mapping.size = size;
+        mapping.is_queue = is_queue;
+        break;
+    }
+    return reinterpret_cast<void*>(address);
+}
+
+}  // namespace
+
+void* map_private(std::size_t size) {
+    // Locked memory that cannot be touched is not filled.
+    const bool locked = new_mappings_are_locked;
+    size = (size + page_size - 1) & -page_size;
+    const long address = system_call(SYS_mmap, 0, size, locked ? PROT_NONE : PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (address >= 0 && locked) {
+        system_call(SYS_munlock, address, size);
+        system_call(SYS_mprotect, address, size, PROT_READ | PROT_WRITE);
+    }
+    return remember(address, size, false);
+}
+
+channel::Channel* map_channel(long fd) {
+    constexpr std::size_t size = sizeof(channel::Channel);
+    const long address = system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (address >= 0) system_call(SYS_madvise, address, size, MADV_DONTDUMP);
+    return static_cast<channel::Channel*>(remember(address, size, false));
+}
+
+// The agent keeps no descriptor. But mremap with an old size of 0 maps a shared file again, from a page that is
+// mapped and as far beyond as is asked. It goes there in steps, so as not to use up the program's `ulimit -v`.
+channel::QueueMemory* map_queue(std::uint32_t slot) {
+    constexpr std::size_t size = sizeof(channel::QueueMemory), longest_step = 2 << 20;
+    long from = reinterpret_cast<long>(this_process.channel + 1) - static_cast<long>(page_size);
+    for (std::size_t left = page_size + slot * size, taken = 0;; ++taken) {
+        const std::size_t step = std::min(left, longest_step);
+        left -= step;
+        const long start = system_call(SYS_mremap, from, 0, step + (left == 0 ? size : page_size), MREMAP_MAYMOVE);
+        if (taken != 0) system_call(SYS_munmap, from, page_size);
+        if (start < 0) return nullptr;
+        system_call(SYS_munmap, start, step);
+        from = start + static_cast<long>(step);
+        if (left == 0) break;
+    }
+    system_call(SYS_madvise, from, size, MADV_DONTFORK);
+    return static_cast<channel::QueueMemory*>(remember(from, size, true));
+}
+
+void unmap(void* start, std::size_t size) {
+    const auto is_it = [start](const OwnMapping& mapping) {
+        return mapping.start == reinterpret_cast<std::uintptr_t>(start);
+    };
+    const auto found = std::find_if(own_mappings.begin(), own_mappings.end(), is_it);
+    if (found != own_mappings.end()) found->start = 0;
+    system_call(SYS_munmap, start, size);
+}
+
+AddressRange own_range_from(std::uintptr_t address) {
+    const AddressRange library{reinterpret_cast<std::uintptr_t>(__ehdr_start),
+                               (reinterpret_cast<std::uintptr_t>(_end) + page_size - 1) & -page_size};
+    AddressRange lowest = library.end > address ? library : AddressRange();
+    for (const OwnMapping& mapping : own_mappings) {
+        const std::uintptr_t start = mapping.start;
+        if (start != 0 && start + mapping.size > address && (lowest.start == 0 || start < lowest.start))
+            lowest = {start, start + mapping.size};
+    }
+    return lowest;
+}
+
+void expect_locking() {
+    new_mappings_are_locked = true;
+}
+
+void forget_queues() {
+    for (OwnMapping& mapping : own_mappings) {
+        if (mapping.is_queue) mapping.start = 0;
+    }
+}
+
+}  // namespace mpisample::agent
