@@ -72,6 +72,7 @@ def measure(helper: Path, library: Path) -> Score:
     for start, text in zip(list(truth.sizes), shown, strict=True):
         if text.startswith("stripped.so+0x"):
             continue
+        text = text.split("? (or ")[0]  # Of folded functions, the first has to be right.
         match = SHOWN.fullmatch(text)
         if match and match["guess"] and SLOT.fullmatch(match["name"]):
             score.derived += 1  # Set at run time, so the file cannot tell whether it is right.

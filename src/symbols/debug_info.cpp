@@ -9,6 +9,7 @@
 
 #include "dwarf_file.hpp"
 #include "dwarf_names.hpp"
+#include "line_program.hpp"
 
 namespace mpisample::symbols {
 namespace {
@@ -24,11 +25,6 @@ struct Query {
 
 /// In order of address.
 using Queries = std::vector<Query*>;
-
-/// Linkers move the entries of discarded code to address 0 or 1, where they would cover real code.
-bool is_discarded(Dwarf_Addr start) {
-    return start <= 1;
-}
 
 void add_between(const Queries& queries, Dwarf_Addr start, Dwarf_Addr end, Queries& found) {
     if (is_discarded(start)) return;
@@ -98,6 +94,7 @@ public:
         if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) == 0 &&
             type == DW_UT_skeleton && split.addr != nullptr)
             entries_ = split;
+        if (lines) read_lines_if_some_are_discarded();
     }
 
     void answer(const Queries& queries) {
@@ -137,14 +134,37 @@ private:
         frame.line = static_cast<std::uint32_t>(line);
     }
 
-    void locate_call(Dwarf_Die call, SourceFrame& caller) {
+    const char* file_name(Dwarf_Word index) {
         Dwarf_Files* files = nullptr;
-        if (dwarf_getsrcfiles(&unit_, &files, nullptr) != 0) return;
-        locate(dwarf_filesrc(files, number_attribute(call, DW_AT_call_file), nullptr, nullptr),
-               number_attribute(call, DW_AT_call_line), caller);
+        return dwarf_getsrcfiles(&unit_, &files, nullptr) == 0 ? dwarf_filesrc(files, index, nullptr, nullptr)
+                                                               : nullptr;
+    }
+
+    void locate_call(Dwarf_Die call, SourceFrame& caller) {
+        locate(file_name(number_attribute(call, DW_AT_call_file)), number_attribute(call, DW_AT_call_line), caller);
+    }
+
+    void read_lines_if_some_are_discarded() {
+        Dwarf_Lines* rows = nullptr;
+        std::size_t count = 0;
+        Dwarf_Addr lowest = 0;
+        if (dwarf_getsrclines(&unit_, &rows, &count) != 0 || count == 0) return;
+        if (dwarf_lineaddr(dwarf_onesrcline(rows, 0), &lowest) != 0 || !is_discarded(lowest)) return;
+
+        std::size_t size = 0;
+        const char* const file = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(unit_.cu)), &size);
+        const auto image = elf::Image::parse({reinterpret_cast<const std::uint8_t*>(file), size});
+        const elf::Section* const section = image ? image->section(".debug_line") : nullptr;
+        kept_lines_ = lines_of_kept_code(section != nullptr ? section->bytes : base::Bytes(),
+                                         number_attribute(unit_, DW_AT_stmt_list));
     }
 
     void locate_address(std::uint64_t address, SourceFrame& frame) {
+        if (kept_lines_) {
+            const auto next = std::ranges::upper_bound(*kept_lines_, address, {}, &LineRange::start);
+            if (next == kept_lines_->begin() || address >= std::prev(next)->end) return;
+            return locate(file_name(std::prev(next)->file), std::prev(next)->line, frame);
+        }
         Dwarf_Line* const row = dwarf_getsrc_die(&unit_, address);
         int line = 0;
         if (dwarf_lineno(row, &line) == 0 && line > 0)
@@ -154,6 +174,7 @@ private:
     Dwarf_Die unit_;
     Dwarf_Die entries_;
     bool lines_;
+    std::optional<std::vector<LineRange>> kept_lines_;
     std::unordered_map<const void*, std::string> names_;
 };
 

@@ -13,6 +13,7 @@ struct Function {
     std::uint64_t end = 0;  ///< 0 while the bounds are unknown.
     std::string name;       ///< Without the `?` and the address that a derived name is shown with.
     NameKind kind = NameKind::address;
+    std::string folded_with = {};  ///< Other functions that have this same code.
 
     bool named() const { return kind != NameKind::address; }
 };

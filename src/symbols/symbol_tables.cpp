@@ -1,9 +1,11 @@
 #include "symbol_tables.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "decompress.hpp"
+#include "folded_functions.hpp"
 #include "mpisample/symbols/spelling.hpp"
 
 namespace mpisample::symbols {
@@ -48,6 +50,8 @@ public:
             auto i =
                 static_cast<std::size_t>(std::ranges::lower_bound(addresses_, symbol.address) - addresses_.begin());
             if (i < addresses_.size()) offer(symbol, preceding_[i]);
+            if (i < addresses_.size() && addresses_[i] - symbol.address < symbol.size)
+                by_start_[symbol.address].push_back(symbol);
             for (; i < addresses_.size() && addresses_[i] - symbol.address < symbol.size; ++i)
                 offer(symbol, covering_[i]);
         }
@@ -67,7 +71,7 @@ public:
             else if (i > 0 && symbol.name == covering_[i - 1].name && symbol.address == covering_[i - 1].address)
                 functions.push_back(functions.back());
             else
-                functions.push_back(function_of(symbol, symbol.address + symbol.size, NameKind::symbol));
+                functions.push_back(covered_function(symbol));
         }
         return functions;
     }
@@ -75,6 +79,12 @@ public:
 private:
     static void offer(const elf::Symbol& symbol, elf::Symbol& best) {
         if (!best.defined || is_better_symbol(symbol, best)) best = symbol;
+    }
+
+    Function covered_function(const elf::Symbol& symbol) const {
+        Function function = function_of(symbol, symbol.address + symbol.size, NameKind::symbol);
+        function.folded_with = name_folded_functions(symbol, by_start_.at(symbol.address));
+        return function;
     }
 
     /// Assembly code often has symbols that state no size. Unwind information may give the size; without it, the name
@@ -96,6 +106,7 @@ private:
     std::span<const std::uint64_t> addresses_;
     std::vector<elf::Symbol> covering_;
     std::vector<elf::Symbol> preceding_;  ///< The last symbol between the address before and this one.
+    std::map<std::uint64_t, std::vector<elf::Symbol>> by_start_;  ///< All that cover an address.
 };
 
 }  // namespace

@@ -29,7 +29,9 @@ std::string short_name(const format::Module& module) {
 
 std::string spell(const Function& function, const std::string& module) {
     switch (function.kind) {
-        case NameKind::symbol: return function.name;
+        case NameKind::symbol:
+            return function.folded_with.empty() ? function.name
+                                                : fmt::format("{}? (or {})", function.name, function.folded_with);
         case NameKind::derived: return fmt::format("{} ({}+{:#x})", function.name, module, function.start);
         case NameKind::guess: return fmt::format("{}? ({}+{:#x})", function.name, module, function.start);
         default: return fmt::format("{}+{:#x}", module, function.start);
@@ -109,7 +111,8 @@ private:
         for (std::size_t i = 0; i < functions.size(); ++i) {
             if (sources[i].frames.empty() || sources[i].frames[0].name.empty()) continue;
             if (functions[i].kind != NameKind::symbol || is_mangled(functions[i].name))
-                functions[i] = {sources[i].function_start, 0, sources[i].frames[0].name, NameKind::symbol};
+                functions[i] = {sources[i].function_start, 0, sources[i].frames[0].name, NameKind::symbol,
+                                functions[i].folded_with};
         }
     }
 };

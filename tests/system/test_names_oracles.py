@@ -78,7 +78,8 @@ def test_functions_inline_chains_and_lines_agree_with_llvm(library):
     chains = our_chains(library, addresses, "--lines")
     for function, address, ours, theirs in zip(chosen, addresses, chains, llvm_chains(library, addresses), strict=True):
         # Of several aliases, LLVM may show another one than we do.
-        same_outer = ours[0][0] in functions[function] or (theirs[0][0] and same_function(ours[0], theirs[0]))
+        name = ours[0][0].split("? (or ")[0]
+        same_outer = name in functions[function] or (theirs[0][0] and same_function(ours[0], theirs[0]))
         same_inlines = len(ours) == len(theirs) and all(map(same_function, ours[1:], theirs[1:]))
         same_lines = all(map(same_place, ours, theirs)) or [f[2] for f in ours] == elfutils_lines(library, address)
         if not (same_outer and same_inlines and same_lines):
