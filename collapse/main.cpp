@@ -11,10 +11,7 @@ namespace mpisample::collapse {
 namespace {
 
 void list_runs(const Options& options) {
-    const std::string table = table_of_runs(analysis::list_runs(options.sample_paths));
-    output::OutputFile file(options.output);
-    file.write(table);
-    file.commit();
+    output::write_file(options.output, table_of_runs(analysis::list_runs(options.sample_paths)));
 }
 
 void merge_folded(const Options& options, output::FoldedStacks stacks) {
@@ -43,6 +40,7 @@ void collapse_samples(const Options& options, output::FoldedStacks stacks) {
         output::write_folded(std::exchange(stacks, {}), roots, file);
     }
     file.commit();
+    tell_what_may_mislead(profile, options);
     if (!options.blame) tell_if_much_blocked(profile);
     tell_closing_line(profile);
 }

@@ -10,6 +10,7 @@
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
 #include "mpisample/output/folded.hpp"
+#include "mpisample/output/reports.hpp"
 
 namespace mpisample::collapse {
 namespace {
@@ -51,6 +52,14 @@ void tell_if_much_blocked(const analysis::Profile& profile) {
         fmt::format("main threads were blocked for {} of the run, which these stacks leave out. Add --time wall "
                     "to see where.",
                     share(blocked, all)));
+}
+
+void tell_what_may_mislead(const analysis::Profile& profile, const Options& options) {
+    if (options.blame) {
+        for (const std::string& limit : output::limits_of_blame(profile)) base::tell(limit);
+    } else if (options.selection.has_window() && output::spans_hosts(profile)) {
+        base::tell("--from and --to go by each host's own clock, so the window is off by their skew");
+    }
 }
 
 void tell_closing_line(const analysis::Profile& profile) {

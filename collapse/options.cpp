@@ -6,10 +6,12 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <sstream>
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/text.hpp"
 #include "mpisample/launch/identity.hpp"
 #include "mpisample/output/folded.hpp"
+#include "mpisample/output/output_file.hpp"
 
 namespace mpisample::collapse {
 namespace {
@@ -107,7 +109,9 @@ std::optional<Options> parse_options(int argc, char** argv) {
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
-        app.exit(request);
+        std::ostringstream answer;
+        app.exit(request, answer);
+        output::write_file("-", answer.str());
         return std::nullopt;
     } catch (const CLI::ParseError& error) {
         throw base::UsageError(fmt::format("{}. See --help.", error.what()));

@@ -8,9 +8,7 @@
 namespace mpisample::report {
 
 void CommonOptions::print(std::string_view text) const {
-    output::OutputFile file(output);
-    file.write(text);
-    file.commit();
+    output::write_file(output, text);
 }
 
 void CommonOptions::refuse_terminal() const {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
 #include "command.hpp"
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/text.hpp"
+#include "mpisample/output/output_file.hpp"
 
 namespace mpisample::report {
 namespace {
@@ -73,7 +75,9 @@ int run_command_line(int argc, char** argv) {
     try {
         app.parse(arguments_for(app, argc, argv));
     } catch (const CLI::Success& request) {
-        return app.exit(request);
+        std::ostringstream answer;
+        app.exit(request, answer);
+        output::write_file("-", answer.str());
     } catch (const CLI::ParseError& error) {
         throw base::UsageError(std::string(error.what()) + "; see --help");
     }

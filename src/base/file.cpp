@@ -13,8 +13,12 @@ namespace mpisample::base {
 Descriptor::~Descriptor() {
     if (fd_ < 0) return;
     const int saved = errno;
-    close(fd_);
+    ::close(fd_);
     errno = saved;
+}
+
+bool Descriptor::close() {
+    return ::close(std::exchange(fd_, -1)) == 0 || errno == EINTR;
 }
 
 Mapping::Mapping(void* address, std::size_t size) {

@@ -50,20 +50,28 @@ bool write_copy(KeptFile& copy, const Original& original, Detail detail, std::ui
         }
     }
     for (const Extract::Piece& piece : extract.framing()) copy.write(piece.offset, piece.bytes);
+    copy.close();
     return true;
 }
 
-KeepResult keep_image(const std::string& destination, const Image& image, const std::string& path,
-                      std::uint64_t limit) {
+/// The lower of the user's limit and the file system's.
+struct KeepLimit {
+    std::uint64_t bytes;
+    std::string_view cause_and_remedy;
+};
+
+KeepResult keep_image(const std::string& destination, const Image& image, const std::string& path, KeepLimit limit) {
     constexpr std::string_view advice = "leave the file as it is until you have collapsed the run";
     KeptFile copy(destination);
     if (copy.claimed_by_another()) return {};
     try {
         const Original original(image, path);
-        if (write_copy(copy, original, Detail::everything, limit)) return {true, {}};
-        const bool kept = write_copy(copy, original, Detail::symbols, limit);
-        return {kept, fmt::format("{} {} because of the size limit: raise --keep-binaries, or {}",
-                                  kept ? "kept only the symbols of" : "kept no copy of", path, advice)};
+        if (write_copy(copy, original, Detail::everything, limit.bytes)) return {true, {}, {destination}};
+        const bool kept = write_copy(copy, original, Detail::symbols, limit.bytes);
+        return {kept,
+                fmt::format("{} {} {}, or {}", kept ? "kept only the symbols of" : "kept no copy of", path,
+                            limit.cause_and_remedy, advice),
+                std::vector(kept ? 1 : 0, destination)};
     } catch (const base::Error& error) {
         return {false, fmt::format("cannot keep a copy of {} ({}): {}", path, error.what(), advice)};
     }
@@ -72,7 +80,7 @@ KeepResult keep_image(const std::string& destination, const Image& image, const 
 /// Debug files that a user made are rebuilt with the binary. Those of the system's packages can be had again.
 class DebugFileKeeper {
 public:
-    DebugFileKeeper(const std::string& run_folder, std::uint64_t limit, KeepResult& result)
+    DebugFileKeeper(const std::string& run_folder, KeepLimit limit, KeepResult& result)
         : run_folder_(run_folder), limit_(limit), result_(result) {}
 
     void keep_separate(const Image& binary, const format::Module& module) {
@@ -97,10 +105,11 @@ private:
     void keep(const File& file, const std::string& id) {
         const KeepResult kept = keep_image(kept_debug_path(run_folder_, id), file.image, file.path, limit_);
         if (result_.message.empty()) result_.message = kept.message;
+        result_.files.insert(result_.files.end(), kept.files.begin(), kept.files.end());
     }
 
     const std::string& run_folder_;
-    std::uint64_t limit_;
+    KeepLimit limit_;
     KeepResult& result_;
 };
 
@@ -121,15 +130,19 @@ std::string kept_debug_path(const std::string& run_folder, const std::string& id
 }
 
 KeepResult keep_binary(const std::string& run_folder, const format::Module& module, base::Bytes file,
-                       std::uint64_t limit_bytes) {
+                       std::uint64_t limit_bytes, std::uint64_t room_bytes) {
     const bool has_file = module.kind == format::ModuleKind::file || module.kind == format::ModuleKind::vdso;
     if (limit_bytes == 0 || !has_file || (module.build_id.empty() && module.content_id.empty())) return {};
     const auto image = Image::parse(file);
     if (!image) return {};
 
-    KeepResult result = keep_image(kept_path(run_folder, module), *image, module.path, limit_bytes);
+    const KeepLimit limit =
+        room_bytes < limit_bytes
+            ? KeepLimit{room_bytes, "because the file system is short of space: choose another folder with -o"}
+            : KeepLimit{limit_bytes, "because of the size limit: raise --keep-binaries"};
+    KeepResult result = keep_image(kept_path(run_folder, module), *image, module.path, limit);
     if (result.kept && module.kind == format::ModuleKind::file) {
-        DebugFileKeeper keeper(run_folder, limit_bytes, result);
+        DebugFileKeeper keeper(run_folder, limit, result);
         keeper.keep_separate(*image, module);
         keeper.keep_shared(*image, module.path);
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kept_file.hpp"
+#include "mpisample/base/error.hpp"
 #include "mpisample/base/text.hpp"
 #include "mpisample/elf/keep.hpp"
 
@@ -68,9 +69,9 @@ private:
 
 }  // namespace
 
-void keep_kernel_symbols(const std::string& run_folder, const std::string& boot_id,
-                         std::span<const std::uint64_t> new_addresses) {
-    if (new_addresses.empty()) return;
+std::string keep_kernel_symbols(const std::string& run_folder, const std::string& boot_id,
+                                std::span<const std::uint64_t> new_addresses) {
+    if (new_addresses.empty()) return {};
     static const KernelTable table;
 
     std::vector<std::string> lines;
@@ -79,14 +80,18 @@ void keep_kernel_symbols(const std::string& run_folder, const std::string& boot_
     lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
     std::string text;
     for (const std::string& line : lines) text += line;
-    if (text.empty()) return;
+    if (text.empty()) return {};
 
     format::Module kernel;
     kernel.kind = format::ModuleKind::kernel;
     kernel.content_id = boot_id;
-    // Appends from one node do not mix, even on NFS. If this fails, the frames stay nameless and the reader says so.
-    const base::Descriptor file = create_kept_file(kept_path(run_folder, kernel), O_WRONLY | O_APPEND);
-    if (file) base::write_all(file.get(), {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()});
+    // Appends from one node do not mix, even on NFS.
+    base::Descriptor file = create_kept_file(kept_path(run_folder, kernel), O_WRONLY | O_APPEND);
+    const base::Bytes bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
+    if (file && base::write_all(file.get(), bytes) && file.close()) return {};
+    return fmt::format(
+        "cannot keep a copy of the kernel's symbols ({}), so kernel frames lack names: choose another folder with -o",
+        base::errno_text(errno));
 }
 
 }  // namespace mpisample::elf

@@ -10,6 +10,7 @@
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/limits.hpp"
 #include "mpisample/elf/file.hpp"
+#include "mpisample/elf/keep.hpp"
 
 namespace mpisample::elf {
 namespace {
@@ -66,6 +67,18 @@ void KeptFile::write(std::uint64_t offset, base::Bytes bytes) {
     const int error = errno;
     resize(0);
     throw base::Error(base::errno_text(error));
+}
+
+void KeptFile::close() {
+    if (file_.close()) return;
+    const int error = errno;
+    give_up_copy(path_);
+    throw base::Error(base::errno_text(error));
+}
+
+void give_up_copy(const std::string& path) {
+    // Cutting it would crash a reader that has it mapped.
+    if (unlink(path.c_str()) == 0) create_kept_file(path, O_WRONLY | O_EXCL);
 }
 
 }  // namespace mpisample::elf

@@ -22,8 +22,9 @@ public:
     /// Grows the file to `size` if the folder then stays within the limit. Throws base::Error.
     bool reserve(std::uint64_t size, std::uint64_t limit);
 
-    /// On failure it gives up the file and throws base::Error.
+    /// On failure both give up the file and throw base::Error.
     void write(std::uint64_t offset, base::Bytes bytes);
+    void close();
 
 private:
     void resize(std::uint64_t size);

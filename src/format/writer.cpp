@@ -19,6 +19,9 @@ constexpr std::uint32_t most_counts_in_epoch = (1 << 15) - 1;
 /// A reader of a file that has no end decodes the last epoch's timeline, so an epoch must not be too long.
 constexpr std::uint64_t most_samples_in_epoch = 1 << 18;
 
+/// Without a timeline, a writer that is killed leaves the stacks of its last epoch unknown.
+constexpr std::int64_t longest_untimed_epoch_ns = 10'000'000'000;
+
 /// No module has this id, so it sets truncated roots apart in the table of stacks.
 constexpr ModuleId no_module = ~ModuleId{0};
 
@@ -41,6 +44,7 @@ struct Writer::State {
 
     void seal_timeline() {
         seal_definitions();
+        for (const auto& [key, sum] : std::exchange(untimed, {})) samples.push_back(sum);
         if (!samples.empty()) encode_timeline(samples, tick_ns, epoch, encoder, sealed);
         samples.clear();
     }
@@ -65,6 +69,19 @@ struct Writer::State {
         count_keys.clear();
         weights.clear();
         samples_in_epoch = 0;
+        first_untimed_ns.reset();
+    }
+
+    void add_untimed(const Sample& sample) {
+        const SampleKind kind = is_off_cpu(sample.kind) ? sample.kind : SampleKind::lost;
+        Sample& sum = untimed.try_emplace({sample.thread, kind}, Sample{.weight = 0}).first->second;
+        sum = {std::max(sum.time_ns, sample.time_ns),
+               sample.thread,
+               empty_stack,
+               no_region,
+               kind,
+               std::min(sum.weight + sample.weight, limit::weight)};
+        if (!first_untimed_ns) first_untimed_ns = sample.time_ns;
     }
 
     StackId define_stack(StackId caller, Frame frame) {
@@ -109,6 +126,9 @@ struct Writer::State {
     std::optional<StackId> overflow_root;
 
     std::vector<Sample> samples;
+    bool keeps_timeline = true;
+    std::map<std::pair<ThreadId, SampleKind>, Sample> untimed;
+    std::optional<std::int64_t> first_untimed_ns;
     std::uint32_t epoch = 0;
     std::uint64_t samples_in_epoch = 0;
     base::PairTable count_keys;
@@ -116,6 +136,7 @@ struct Writer::State {
 
     std::uint32_t extension_kind = 0;
     Buffer extension;
+    bool has_extensions = false;
 };
 
 Writer::Writer(const Header& header) : state_(std::make_unique<State>()) {
@@ -166,8 +187,13 @@ RegionId Writer::add_region(RegionId parent, std::string_view name) {
 void Writer::add_sample(const Sample& sample) {
     if (sample.weight == 0) return;
     State& state = *state_;
-    Sample& kept = state.samples.emplace_back(sample);
+    Sample kept = sample;
     kept.weight = std::min(sample.weight, limit::weight);
+    if (state.keeps_timeline) {
+        state.samples.push_back(kept);
+    } else {
+        state.add_untimed(kept);
+    }
 
     const std::uint32_t index =
         state.count_keys.add({base::join_halves(sample.thread, sample.stack),
@@ -182,6 +208,10 @@ void Writer::add_sample(const Sample& sample) {
     }
 }
 
+void Writer::keep_timeline(bool keep) {
+    state_->keeps_timeline = keep;
+}
+
 void Writer::add_note(std::string_view text) {
     state_->definitions.add_note(text);
     state_->seal_definitions_if_large();
@@ -191,12 +221,18 @@ void Writer::add_extension(std::uint32_t kind, base::Bytes payload) {
     if (payload.size() > limit::chunk_content / 2) throw base::Error("an extension record is larger than 16 MB");
     if (kind != state_->extension_kind) state_->seal_extension();
     state_->extension_kind = kind;
+    state_->has_extensions = true;
     put_bytes(state_->extension, payload);
     if (state_->extension.size() >= most_pending_bytes) state_->seal_extension();
 }
 
+bool Writer::has_extensions() const {
+    return state_->has_extensions;
+}
+
 std::vector<std::uint8_t> Writer::flush(std::int64_t now_ns) {
     state_->definitions.add_progress(now_ns);
+    if (now_ns - state_->first_untimed_ns.value_or(now_ns) >= longest_untimed_epoch_ns) state_->seal_epoch();
     state_->seal_timeline();
     state_->seal_extension();
     return std::exchange(state_->sealed, {});

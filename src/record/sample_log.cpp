@@ -27,7 +27,9 @@ SampleLog::SampleLog(const format::Header& header, Bounds bounds, ModuleCatalog&
       bounds_(bounds),
       period_ns_(header.event_is_time ? static_cast<std::int64_t>(header.period) : 0),
       catalog_(catalog),
-      storage_(storage) {}
+      storage_(storage) {
+    storage_.share_among(header.world_size);
+}
 
 std::int64_t SampleLog::file_time(std::int64_t time_ns) const {
     return std::clamp(time_ns, bounds_.begin_ns, bounds_.end_ns) - bounds_.begin_ns;
@@ -62,7 +64,9 @@ format::ModuleId SampleLog::module_id(KnownModule& module) {
         bounds_.keep_binaries != 0) {
         storage_.copy_in_background([this, description = module.description, bytes = module.bytes,
                                      mapped = module.mapping.bytes()](const std::string& run_folder) {
-            const elf::KeepResult result = elf::keep_binary(run_folder, description, bytes, bounds_.keep_binaries);
+            const elf::KeepResult result = elf::keep_binary(run_folder, description, bytes, bounds_.keep_binaries,
+                                                            storage_.space().room_for_binaries());
+            storage_.hold_copies(result.files);
             if (!result.message.empty()) storage_.announce(result.message, "binaries");
             if (result.kept) madvise(mapped.data(), mapped.size(), MADV_DONTNEED);
         });
@@ -85,7 +89,7 @@ format::StackId SampleLog::extend(format::StackId caller, format::Frame frame) {
 
 format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stack,
                                     std::span<const std::uint64_t> kernel_frames) {
-    if (time_ns < bounds_.begin_ns || is_full()) return format::empty_stack;
+    if (time_ns < bounds_.begin_ns || loses_samples()) return format::empty_stack;
     auto& path = task.memo.path;
     if (std::exchange(task.memo.truncation, stack.truncation) != stack.truncation) path.clear();
     std::size_t shared = 0;
@@ -124,7 +128,7 @@ void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, s
     if (weight == 0) return;
     const format::ThreadId thread = thread_of(task);
     const bool on_cpu = !is_off_cpu(kind);
-    if (is_full() || (kind == SampleKind::running && stack == format::empty_stack)) {
+    if (loses_samples() || (kind == SampleKind::running && stack == format::empty_stack)) {
         left_out_[{thread, on_cpu ? SampleKind::lost : kind}] += weight;
         return;
     }
@@ -147,10 +151,12 @@ void SampleLog::warn(const std::string& text) {
     note(text);
 }
 
-/// Only a flush tells what the records really take, so near the limit flushes come early.
+/// Only a flush tells what the records really take, so near a limit flushes come early.
 void SampleLog::spend(std::uint64_t bytes) {
     estimated_bytes_ += bytes;
-    if (bounds_.max_size != 0 && written_bytes_ + estimated_bytes_ > room_before_last_flush(bounds_.max_size)) {
+    const bool nears_max_size =
+        bounds_.max_size != 0 && written_bytes_ + estimated_bytes_ > room_before_last_flush(bounds_.max_size);
+    if (nears_max_size || (!loses_samples() && estimated_bytes_ > storage_.space().safe_write_size())) {
         flush(base::monotonic_ns());
     }
 }
@@ -161,9 +167,11 @@ void SampleLog::write(std::vector<std::uint8_t> bytes) {
     storage_.append(std::move(bytes));
     for (std::string& text : std::exchange(unannounced_, {})) storage_.announce(std::move(text));
     if (new_kernel_addresses_.empty()) return;
-    storage_.copy_in_background([boot_id = catalog_[ModuleCatalog::kernel].description.content_id,
+    storage_.copy_in_background([this, boot_id = catalog_[ModuleCatalog::kernel].description.content_id,
                                  addresses = std::exchange(new_kernel_addresses_, {})](const std::string& run_folder) {
-        elf::keep_kernel_symbols(run_folder, boot_id, addresses);
+        if (storage_.space().room() == Room::none) return;
+        const std::string message = elf::keep_kernel_symbols(run_folder, boot_id, addresses);
+        if (!message.empty()) storage_.announce(message, "binaries");
     });
 }
 
@@ -173,11 +181,32 @@ void SampleLog::add_left_out(std::int64_t time_ns) {
     }
 }
 
+void SampleLog::follow_room() {
+    room_ = storage_.room();
+    writer_.keep_timeline(room_ < Room::only_counts);
+    const auto warn_that = [this](const std::string& loss) {
+        warn("the file system is short of space, so " + loss + ". Free some, or choose another folder with -o.");
+    };
+    if (room_ >= Room::no_traced_timelines && writer_.has_extensions()) {
+        warn_that("traced calls are counted but left out of the timeline");
+    }
+    if (room_ == Room::only_counts)
+        warn_that("samples keep their stacks but not their times, and timelines show [lost]");
+    if (room_ == Room::none) warn_that("samples are counted as [lost]");
+    for (std::string& text : std::exchange(unannounced_, {})) storage_.announce(std::move(text));
+}
+
 void SampleLog::flush(std::int64_t now_ns) {
-    if (reached_max_size_) return;
+    // With nothing to write, the storage still has to look at the free space.
+    if (reached_max_size_) return storage_.append({});
+    if (room_ == Room::none) {
+        storage_.append({});
+        return follow_room();
+    }
     if (storage_.is_backed_up()) return note("the file system fell behind, so some samples are counted as [lost].");
     add_left_out(now_ns);
     write(writer_.flush(file_time(now_ns)));
+    follow_room();
     if (bounds_.max_size != 0 && written_bytes_ + bounds_.max_size / 16 > room_before_last_flush(bounds_.max_size)) {
         reached_max_size_ = true;
         warn("a file has reached --max-size, so its later samples are counted as [lost]. Raise it, or lower -F.");

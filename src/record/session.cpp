@@ -9,6 +9,7 @@
 #include "mpisample/base/clock.hpp"
 #include "mpisample/base/error.hpp"
 #include "mpisample/base/rank_list.hpp"
+#include "mpisample/base/secrets.hpp"
 #include "mpisample/launch/supervisor.hpp"
 #include "mpisample/record/recorder.hpp"
 
@@ -123,7 +124,7 @@ private:
         header.job_id = identity_.job_id;
         header.host = destination_.host;
         header.pid = static_cast<std::uint32_t>(pid);
-        header.command = options_.command;
+        header.command = base::mask_secrets(options_.command);
         header.engine = plan_.engine == Engine::agent ? "agent" : "ring";
         header.event = plan_.event.name;
         header.event_is_time = plan_.period_ns != 0;

@@ -26,6 +26,9 @@ public:
     int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }
 
+    /// For a file that was written: NFS reports a full disk or quota only here. False, with errno set, on failure.
+    [[nodiscard]] bool close();
+
 private:
     int fd_ = -1;
 };

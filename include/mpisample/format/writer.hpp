@@ -32,12 +32,18 @@ public:
     /// Its time is kept to an eighth of a period, and at worst to 125 microseconds.
     void add_sample(const Sample& sample);
 
+    /// While this is off, samples go only into the counts, which are far smaller. The timeline then has their weight
+    /// without stacks, as lost or off the CPU, at each flush.
+    void keep_timeline(bool keep);
+
     /// Something that whoever reads the profile has to be told, such as "the file reached --max-size".
     void add_note(std::string_view text);
 
     /// A record of at most 16 MB that another part of the format defines. It follows the definitions that were added
     /// before it.
     void add_extension(std::uint32_t kind, base::Bytes payload);
+
+    bool has_extensions() const;
 
     /// The bytes to append to the file for all that was added since the last call. `now_ns` marks how far the
     /// recording has come.

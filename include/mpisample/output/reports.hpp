@@ -49,4 +49,10 @@ std::string html_report(const analysis::Run& run, analysis::Selection selection)
 /// The profile of a run's files, or else of folded files. That has no ranks, and its event is `samples`.
 analysis::Profile load_samples_or_folded(const std::vector<std::string>& paths, const analysis::Selection& selection);
 
+/// Whether the ranks' times come from more than one clock.
+bool spans_hosts(const analysis::Profile& profile);
+
+/// What can make blame fall on the wrong code, with these ranks.
+std::vector<std::string> limits_of_blame(const analysis::Profile& profile);
+
 }  // namespace mpisample::output

@@ -30,8 +30,8 @@ public:
     /// About this much has been added to the writer.
     void spend(std::uint64_t bytes);
 
-    /// While this holds, samples are only counted, as lost.
-    bool is_full() const { return reached_max_size_ || storage_.is_backed_up(); }
+    /// While this holds, traced calls are only counted.
+    bool is_full() const { return loses_samples() || room_ >= Room::no_traced_timelines; }
 
     format::ThreadId thread_of(Task& task);
     void end_thread(Task& task, std::int64_t time_ns);
@@ -55,6 +55,10 @@ public:
     void finish(format::Ending ending);
 
 private:
+    /// While this holds, samples are only counted, as lost.
+    bool loses_samples() const { return reached_max_size_ || room_ == Room::none || storage_.is_backed_up(); }
+
+    void follow_room();
     format::ModuleId module_id(KnownModule& module);
     format::StackId extend(format::StackId caller, format::Frame frame);
     std::int64_t file_time(std::int64_t time_ns) const;
@@ -75,6 +79,7 @@ private:
     format::StackId newest_stack_ = format::empty_stack;
     std::optional<format::ThreadId> late_threads_;  ///< One entry for all that appear after --max-size.
     bool reached_max_size_ = false;
+    Room room_ = Room::all;  ///< As of the last flush.
     std::map<std::pair<format::ThreadId, format::SampleKind>, std::uint64_t> left_out_;
 };
 

@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdarg>
 #include <cstdlib>
 #include <filesystem>
 #include <utility>
 
 #include "mpisample/base/error.hpp"
+#include "otf2_folder.hpp"
 
 namespace mpisample::output::otf2 {
 namespace {
@@ -36,16 +38,15 @@ constexpr OTF2_FlushCallbacks flush_callbacks = {always_flush, nullptr};
 void check(OTF2_ErrorCode code) {
     if (first_failure != OTF2_SUCCESS) code = std::exchange(first_failure, OTF2_SUCCESS);
     if (code != OTF2_SUCCESS) {
-        throw base::Error(fmt::format("cannot write the OTF2 archive: {}", OTF2_Error_GetDescription(code)));
+        throw base::Error(fmt::format("cannot write the OTF2 archive: {}. Choose another folder with -o.",
+                                      OTF2_Error_GetDescription(code)));
     }
 }
 
 Archive::Archive(std::string folder) : folder_(std::move(folder)), scratch_(folder_ + "/.traces-XXXXXX") {
+    require_room_for_archive(folder_);
+    std::signal(SIGXFSZ, SIG_IGN);  // As in OutputFile.
     std::error_code error;
-    if (fs::exists(folder_ + "/traces", error) && !fs::exists(folder_ + "/traces.otf2", error)) {
-        throw base::Error(
-            fmt::format("{}/traces is in the way and is no OTF2 archive; choose another folder", folder_));
-    }
     fs::create_directories(folder_, error);
     if (error || mkdtemp(scratch_.data()) == nullptr) {
         throw base::Error(
@@ -82,8 +83,7 @@ void Archive::discard() {
 
 void Archive::commit() {
     check(OTF2_Archive_Close(std::exchange(archive_, nullptr)));
-    fs::remove_all(folder_ + "/traces");
-    for (const char* part : {"/traces", "/traces.def", "/traces.otf2"}) fs::rename(scratch_ + part, folder_ + part);
+    swap_in_archive(scratch_, folder_);
 }
 
 }  // namespace mpisample::output::otf2

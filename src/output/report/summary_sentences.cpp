@@ -4,6 +4,7 @@
 #include <set>
 
 #include "mpisample/output/folded.hpp"
+#include "mpisample/output/reports.hpp"
 #include "mpisample/symbols/spelling.hpp"
 #include "summary_parts.hpp"
 
@@ -150,6 +151,24 @@ std::string verdict(const analysis::Profile& profile, const analysis::Summary& s
     return "No straggler. " + split_verdict(profile, summary) + waiting_verdict(summary, lateness);
 }
 
+bool spans_hosts(const analysis::Profile& profile) {
+    return std::ranges::any_of(profile.ranks, [&](const auto& rank) { return rank.host != profile.ranks[0].host; });
+}
+
+std::vector<std::string> limits_of_blame(const analysis::Profile& profile) {
+    std::vector<std::string> texts;
+    if (profile.ranks.size() > 2) {
+        texts.emplace_back(
+            "Blame assumes that any rank may wait for any other. If they work in separate groups, choose one with "
+            "--ranks.");
+    }
+    if (spans_hosts(profile)) {
+        texts.emplace_back(
+            "Blame compares hosts by their own clocks, and mixes up phases that are shorter than the skew.");
+    }
+    return texts;
+}
+
 std::vector<std::string> caveats(const analysis::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
     const auto stand_ins =
@@ -166,6 +185,7 @@ std::vector<std::string> caveats(const analysis::Profile& profile, const analysi
             fmt::format("{} was lost or has no stack, and may belong to any state.{}", format_share(share),
                         profile.run.header.engine == "ring" ? " --engine agent sees who makes system calls." : ""));
     }
+    if (summary.lateness) std::ranges::copy(limits_of_blame(profile), std::back_inserter(texts));
     if (stand_ins > 0) {
         texts.push_back(
             fmt::format("In {} the main thread only sleeps, so the thread that calls MPI stands for the rank.",
