@@ -45,6 +45,7 @@ public:
         : addresses_(addresses), covering_(addresses.size()), preceding_(addresses.size()) {}
 
     void add_table(const elf::Image& image, std::uint32_t table_type) {
+        has_versions_ |= std::ranges::count(image.sections(), ".gnu.version_d", &elf::Section::name) > 0;
         for (const elf::Symbol& symbol : image.symbols(table_type)) {
             if (!may_name_code(symbol)) continue;
             auto i =
@@ -83,7 +84,7 @@ private:
 
     Function covered_function(const elf::Symbol& symbol) const {
         Function function = function_of(symbol, symbol.address + symbol.size, NameKind::symbol);
-        function.folded_with = name_folded_functions(symbol, by_start_.at(symbol.address));
+        function.folded_with = name_folded_functions(symbol, by_start_.at(symbol.address), has_versions_);
         return function;
     }
 
@@ -107,6 +108,7 @@ private:
     std::vector<elf::Symbol> covering_;
     std::vector<elf::Symbol> preceding_;  ///< The last symbol between the address before and this one.
     std::map<std::uint64_t, std::vector<elf::Symbol>> by_start_;  ///< All that cover an address.
+    bool has_versions_ = false;
 };
 
 }  // namespace

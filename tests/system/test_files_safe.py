@@ -249,6 +249,13 @@ def test_folded_functions_are_marked_and_aliases_are_not(linker):
     assert frame_at("a", "plain", [1])[0][0] in ("plain", "other")
 
 
+def test_the_old_names_of_the_c_library_are_no_folded_functions():
+    libc = run(["gcc", "-print-file-name=libc.so.6"]).stdout.strip()
+    starts = [line[:16] for line in run(["nm", "-D", "--defined-only", libc]).stdout.splitlines()]
+    names = run([need(BUILD / "tests/name_addresses"), libc, "--no-inline"], stdin_text="\n".join(starts)).stdout
+    assert "\nfree\t" in names and "(or " not in names
+
+
 @pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5 -gz", "-gdwarf-5 -fuse-ld=gold"])
 def test_lines_of_discarded_code_do_not_cover_real_code(flags):
     Path("a.c").write_text("volatile int s;\nint main() { s++; s++; s++; s++; }\n"
