@@ -118,6 +118,8 @@ void SampledThread::start_with_first() {
     if (system_call(SYS_gettid) == this_process.pid) {
         thread->stack_top_ = reinterpret_cast<std::uintptr_t>(__libc_stack_end);
         thread->stack_size_ = std::min<std::size_t>(soft_limit(RLIMIT_STACK), largest_trusted_main_stack);
+        if (const auto* linker = reinterpret_cast<const ElfW(Ehdr)*>(_r_debug.r_ldbase))
+            thread->linker_entry_ = thread->locate(_r_debug.r_ldbase + linker->e_entry);
     }
     thread->start();
 }
@@ -160,6 +162,7 @@ bool SampledThread::claim_slot() {
     slot_->pid = this_process.pid;
     slot_->tid = static_cast<pid_t>(system_call(SYS_gettid));
     slot_->program = this_process.program;
+    slot_->linker_entry = std::exchange(linker_entry_, {0, 0});
     slot_->region = 0;
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();

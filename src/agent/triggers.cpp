@@ -14,6 +14,7 @@ namespace mpisample::agent {
 namespace {
 
 using channel::EventState;
+using channel::EventWish;
 
 constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
 
@@ -51,6 +52,7 @@ Triggers::Source Triggers::source_of(const siginfo_t& info) {
 void Triggers::arm(channel::Slot& slot) {
     slot_ = &slot;
     if (this_process.channel->settings.period_ns != 0) start_timer();
+    if (this_process.channel->settings.use_perf) slot.wish = EventWish::if_it_lives;
     if (timer_ < 0) await_event();
 }
 
@@ -85,20 +87,22 @@ void Triggers::follow_wrapper() {
 }
 
 void Triggers::ask_for_event() {
-    if (this_process.channel->settings.use_perf && !slot_->wants_event.exchange(true)) wake_wrapper();
+    if (!this_process.channel->settings.use_perf || slot_->wish == EventWish::now) return;
+    slot_->wish = EventWish::now;
+    wake_wrapper();
 }
 
 /// Without a timer nothing would cover the time until it is open.
 void Triggers::await_event() {
     ask_for_event();
-    if (!slot_->wants_event) return;
+    if (slot_->wish == EventWish::none) return;
     await_answer(*slot_, [](EventState state) { return state == EventState::open || state == EventState::refused; });
 }
 
 /// The wrapper says `opening` before it reads the wish, so one of us sees what the other has written.
 void Triggers::give_up_event() {
     const auto is_silent = [](EventState state) { return state == EventState::none || state == EventState::refused; };
-    if (!slot_->wants_event.exchange(false) || is_silent(slot_->event)) return;
+    if (slot_->wish.exchange(EventWish::none) == EventWish::none || is_silent(slot_->event)) return;
     wake_wrapper();
     await_answer(*slot_, is_silent);
 }

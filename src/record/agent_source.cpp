@@ -77,12 +77,16 @@ std::int64_t AgentSource::timer_interval_ns() const {
 
 void AgentSource::serve(std::uint32_t number) {
     using channel::EventState;
+    using channel::EventWish;
     channel::Slot& slot = shared_.slots[number];
     Link& link = links_.at(number);
-    if (link.event && !slot.wants_event) return close_event(number, EventState::none);
-    if (link.event || !slot.wants_event || slot.event == EventState::refused) return;
+    const EventWish wish = slot.wish;
+    if (link.event && wish == EventWish::none) return close_event(number, EventState::none);
+    if (link.event || wish == EventWish::none || slot.event == EventState::refused) return;
+    // A thread that runs in short bursts may go for long without a tick.
+    if (wish == EventWish::if_it_lives && base::monotonic_ns() - slot.start_ns < 2 * timer_interval_ns()) return;
     slot.event = EventState::opening;
-    if (!slot.wants_event) return AgentChannel::answer(slot, EventState::none);
+    if (slot.wish == EventWish::none) return AgentChannel::answer(slot, EventState::none);
 
     perf_event_attr attributes = plan_.event.attributes;
     attributes.sample_period = plan_.rate_at(stride_);
@@ -114,7 +118,7 @@ void AgentSource::close_event(std::uint32_t number, channel::EventState answer) 
 
 void AgentSource::close_event(const Task& task) {
     if (task.slot == nullptr) return;
-    shared_.slots[number_of(task)].wants_event = false;
+    shared_.slots[number_of(task)].wish = channel::EventWish::none;
     close_event(number_of(task), channel::EventState::none);
 }
 
@@ -155,7 +159,10 @@ void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had
     ledger.read({slot.start_ns, slot.start_cpu_ns, slot.start_sleeps, {}});
     if (slot.start_cpu_ns < ledger.last().cpu_ns && slot.start_ns == ledger.last().time_ns)
         ledger.set_clock(slot.start_cpu_ns);
-    if (task.is_main() && !had_ring) ledger.cpu.write_off(SampleKind::starting, INT64_MAX);
+    if (slot.linker_entry.address() != 0 && !had_ring) {
+        const base::PackedFrame entry = in_catalog(slot.linker_entry, slot.pid);
+        ledger.cpu.write_off(SampleKind::starting, INT64_MAX, log_.stack_of(task, slot.start_ns, {{&entry, 1}}));
+    }
     ledger.cpu.write_off(SampleKind::lost, slot.start_user_ns - ledger.written_ns(SampleKind::running) -
                                                ledger.written_ns(SampleKind::lost));
     ledger.cpu.write_off(SampleKind::system, INT64_MAX);
@@ -205,7 +212,8 @@ void AgentSource::release(std::uint32_t number) {
     links_.erase(number);
     channel::Slot& slot = shared_.slots[number];
     channel_.queue(number).written = channel_.queue(number).read = 0;
-    slot.wants_event = slot.in_exec = false;
+    slot.wish = channel::EventWish::none;
+    slot.in_exec = false;
     slot.state.store(channel::SlotState::free, std::memory_order_release);
 }
 

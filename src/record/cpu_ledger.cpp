@@ -1,6 +1,7 @@
 #include "mpisample/record/cpu_ledger.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace mpisample::record {
@@ -40,8 +41,11 @@ void CpuLedger::take(std::int64_t amount_ns, Use use) {
     }
 }
 
-void CpuLedger::write_off(SampleKind kind, std::int64_t most_ns) {
-    take(std::max<std::int64_t>(0, std::min(most_ns, open_ns_)), [&](const Span& part) { out_.write(kind, part); });
+void CpuLedger::write_off(SampleKind kind, std::int64_t most_ns, format::StackId stack) {
+    take(std::max<std::int64_t>(0, std::min(most_ns, open_ns_)), [&](Span part) {
+        part.place.stack = stack;
+        out_.write(kind, part);
+    });
 }
 
 void CpuLedger::charge(SampleKind kind, const CpuSample& sample, std::int64_t amount_ns) {
@@ -59,12 +63,15 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
     if (sample.cause == Cause::process_exit) exit_place_ = sample.place;
     sampled_at_cpu_ns_ = cpu_ns_;
 
+    const std::int64_t overflowed_ns = sample.event_ns != 0 && open_ns_ > 0 ? open_ns_ - open_ns_ % sample.event_ns : 0;
     const bool is_tick = sample.cause == Cause::user_tick || sample.cause == Cause::kernel_tick;
     if (sample.cause == Cause::event && sample.event_ns != 0) {
         account_overflow(sample, missed);
     } else if (sample.cause == Cause::kernel_tick && sample.event_ns != 0) {
-        set_aside(std::max<std::int64_t>(0, open_ns_ / sample.event_ns * sample.event_ns));
+        set_aside(overflowed_ns);
         claim_unseen(sample);
+    } else if (sample.cause >= Cause::process_exit && sample.event_ns != 0) {
+        set_aside(overflowed_ns);
     } else if (is_tick) {
         if (missed == Missed::system) write_off(SampleKind::system, sample.system_ns);
         account_tick(sample);
@@ -112,27 +119,39 @@ void CpuLedger::set_aside(std::int64_t amount_ns) {
 }
 
 // Ticks fall on system time at random. Each may stand for more than its own length, so that the total comes out exact,
-// but not for much more. Time from long before stays the tick's in amount only: it must not date the tick's stack back.
+// but not for much more.
 void CpuLedger::claim_unseen(const CpuSample& sample) {
-    const std::int64_t extra_ns = std::min(sample.timer_ns * 3 / 2, sample.timer_ns / 2 + unseen_ns_ / 4);
-    std::int64_t left_ns = std::max(sample.system_ns, sample.timer_ns) + extra_ns;
+    const std::int64_t own_ns = std::max(sample.system_ns, sample.timer_ns);
+    const std::int64_t most_extra_ns = sample.timer_ns * 3 / 2;
+    Tick& tick = ticks_.emplace_back(Tick{sample.place, sample.time_ns, cpu_ns_, own_ns + most_extra_ns});
+    std::int64_t left_ns = own_ns + std::min(most_extra_ns, sample.timer_ns / 2 + unseen_ns_ / 4);
     while (left_ns > 0 && !unseen_.empty()) {
-        Unseen& newest = unseen_.back();
-        Span part = newest.span.take_last(left_ns).at(sample.place);
-        if (cpu_ns_ - newest.found_at_cpu_ns > longest_reach * sample.timer_ns) part.end_ns = sample.time_ns;
-        if (newest.span.length_ns == 0) unseen_.pop_back();
-        left_ns -= part.length_ns;
-        unseen_ns_ -= part.length_ns;
-        unmatched_ticks_ns_ -= part.length_ns;
-        out_.write(SampleKind::system, part);
+        left_ns -= give_to(tick, unseen_.back(), left_ns);
+        if (unseen_.back().span.length_ns == 0) unseen_.pop_back();
     }
+    if (ticks_.size() > most_unseen) ticks_.pop_front();
 }
 
-/// A throttled event misses samples too. So this counts as system time only as far as the kernel's ticks bear it out.
+/// Time that lies far from the tick is the tick's in amount only. It must not put the tick's stack where it was not.
+std::int64_t CpuLedger::give_to(Tick& tick, Unseen& unseen, std::int64_t most_ns) {
+    Span part = unseen.span.take_last(std::min(most_ns, tick.spare_ns)).at(tick.place);
+    if (std::abs(tick.cpu_ns - unseen.found_at_cpu_ns) > longest_reach * interval_ns_) part.end_ns = tick.time_ns;
+    tick.spare_ns -= part.length_ns;
+    unseen_ns_ -= part.length_ns;
+    unmatched_ticks_ns_ -= part.length_ns;
+    out_.write(SampleKind::system, part);
+    return part.length_ns;
+}
+
+/// What the recent ticks cannot stand for has no stack. A throttled event misses samples too, so it counts as
+/// system time only as far as the kernel's ticks bear it out.
 void CpuLedger::give_up_unseen(std::int64_t kept_ns) {
     while (unseen_ns_ > kept_ns) {
-        Span part = unseen_.front().span.take_first(unseen_ns_ - kept_ns);
-        if (unseen_.front().span.length_ns == 0) unseen_.pop_front();
+        Unseen oldest = unseen_.front();
+        unseen_.pop_front();
+        const auto lightest = std::ranges::max_element(ticks_, {}, &Tick::spare_ns);
+        if (lightest != ticks_.end()) give_to(*lightest, oldest, oldest.span.length_ns);
+        Span& part = oldest.span;
         unseen_ns_ -= part.length_ns;
         const Span system = part.take_first(unmatched_ticks_ns_ + most_unseen * interval_ns_);
         unmatched_ticks_ns_ -= system.length_ns;
@@ -145,9 +164,8 @@ void CpuLedger::close(SampleKind kind_of_rest) {
     give_up_unseen(0);
     if (exit_place_) {
         // What follows is the system call that ends the process.
-        const std::int64_t exit_ns = std::max<std::int64_t>(0, std::min(open_ns_, cpu_ns_ - sampled_at_cpu_ns_));
-        take(open_ns_ - exit_ns > 0 ? open_ns_ - exit_ns : 0, [](const Span&) {});
-        take(exit_ns, [&](const Span& part) { out_.write(SampleKind::system, part.at(*exit_place_)); });
+        take(std::max<std::int64_t>(open_ns_, 0),
+             [&](const Span& part) { out_.write(SampleKind::system, part.at(*exit_place_)); });
     }
     if (open_ns_ > interval_ns_ + interval_ns_ / 4) write_off(kind_of_rest, open_ns_);
 }

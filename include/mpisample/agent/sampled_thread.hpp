@@ -68,6 +68,7 @@ private:
     bool locating_ = false;
     channel::Slot* slot_ = nullptr;
     channel::Queue queue_;
+    base::PackedFrame linker_entry_{0, 0};
     std::uintptr_t stack_top_ = 0;
     std::size_t stack_size_ = 0;
     std::int64_t last_cpu_ns_ = 0;

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "mpisample/base/stack.hpp"
 #include "mpisample/channel/receipts.hpp"
 
 namespace mpisample::channel {
@@ -51,6 +52,7 @@ struct ModuleEntry {
 enum class SlotState : std::uint32_t { free, claimed, live, ended };
 
 /// The wrapper holds each thread's perf event, so that the program never sees a descriptor or a locked page.
+enum class EventWish : std::uint8_t { none, if_it_lives, now };
 enum class EventState : std::uint32_t { none, opening, open, refused };
 
 /// One thread, from its first sight by an agent to its end or its exec.
@@ -62,8 +64,9 @@ struct Slot {
     std::atomic<std::uint32_t> region;
     std::int64_t start_ns, start_cpu_ns, start_user_ns;
     std::uint64_t start_sleeps;
-    std::atomic<EventState> event;  ///< The wrapper's answer to `wants_event`, and a futex.
-    std::atomic<bool> wants_event;
+    base::PackedFrame linker_entry;  ///< Under which the thread has run so far; or at address 0.
+    std::atomic<EventState> event;   ///< The wrapper's answer to `wish`, and a futex.
+    std::atomic<EventWish> wish;
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;
 };

@@ -77,7 +77,7 @@ enum class SampleKind : std::uint8_t {
     blocked = 2,    ///< Asleep under this stack; with empty_stack, somewhere in the thread.
     preempted = 3,  ///< Ready to run but without a CPU. The stack is the last that was seen.
     lost = 4,       ///< CPU time or events that were not sampled. The stack is empty_stack.
-    starting = 5,   ///< From a program's exec to the agent's start, by the clock. The stack is empty_stack.
+    starting = 5,   ///< From a program's exec to the agent's start, by the clock, under the linker's entry.
 };
 constexpr std::size_t sample_kind_count = 6;
 

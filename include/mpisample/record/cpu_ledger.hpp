@@ -52,7 +52,7 @@ public:
     }
 
     /// The oldest of what is open, up to this much.
-    void write_off(format::SampleKind kind, std::int64_t most_ns);
+    void write_off(format::SampleKind kind, std::int64_t most_ns, format::StackId stack = format::empty_stack);
 
     /// Less than one interval stays open: other threads' samples stand for as much more than their time.
     void close(format::SampleKind kind_of_rest);
@@ -64,6 +64,12 @@ private:
         std::int64_t found_at_cpu_ns;
     };
 
+    /// A tick in the kernel, and how much more it may stand for.
+    struct Tick {
+        Place place;
+        std::int64_t time_ns, cpu_ns, spare_ns;
+    };
+
     template <typename Use>
     void take(std::int64_t amount_ns, Use use);
     void charge(format::SampleKind kind, const CpuSample& sample, std::int64_t amount_ns);
@@ -72,6 +78,7 @@ private:
     void account_tick(const CpuSample& sample);
     void set_aside(std::int64_t amount_ns);
     void claim_unseen(const CpuSample& sample);
+    std::int64_t give_to(Tick& tick, Unseen& unseen, std::int64_t most_ns);
     void give_up_unseen(std::int64_t kept_ns);
 
     SpanWriter& out_;
@@ -82,6 +89,7 @@ private:
     bool is_first_overflow_ = true;
 
     std::deque<Unseen> unseen_;
+    std::deque<Tick> ticks_;
     std::int64_t unseen_ns_ = 0;
     std::int64_t unmatched_ticks_ns_ = 0;  ///< Ticks in the kernel, less what was written as system time.
 

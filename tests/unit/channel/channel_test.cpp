@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
-#include <cstdlib>
-#include <cstring>
 #include <memory>
 #include <random>
 
@@ -14,11 +12,8 @@ using namespace mpisample::channel;
 namespace {
 
 struct OneQueue {
-    OneQueue() { std::memset(static_cast<void*>(memory.get()), 0, Channel::size_for(1)); }
-
-    std::unique_ptr<Channel, void (*)(void*)> memory{
-        static_cast<Channel*>(std::aligned_alloc(4096, Channel::size_for(1))), std::free};
-    Queue queue{*memory, 0};
+    std::unique_ptr<QueueMemory> memory = std::make_unique<QueueMemory>();
+    Queue queue{memory.get()};
     std::vector<base::PackedFrame> stack = std::vector<base::PackedFrame>(base::max_stack_depth);
     std::uint32_t depth = 0;
     Report report;
@@ -52,7 +47,7 @@ TEST_CASE_METHOD(OneQueue, "a full queue refuses, and an overwritten one gives n
     const std::vector<base::PackedFrame> deepest(base::max_stack_depth, {1, 2});
     CHECK(queue.push({}, deepest));
     CHECK_FALSE(queue.push({}, deepest));
-    memory->queue(0).fill(~0UL);
+    memory->words.fill(~0UL);
     CHECK_FALSE(queue.pop(report, stack, depth));
     CHECK(queue.words_waiting() == 0);
 }
