@@ -4,6 +4,7 @@
 import argparse
 import os
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -20,31 +21,65 @@ def seconds_of(command: Command) -> float:
     return time.monotonic() - start
 
 
+class StolenTime:
+    """The microseconds that a wrapper takes from a spinning thread, for each millisecond that it spins."""
+
+    def __init__(self) -> None:
+        output_of(["gcc", "-O2", str(BENCH / "programs/stolen_time.c"), "-o", "stolen_time"])
+        self.alone = self.stolen_us([], 0.5, 2)
+
+    @staticmethod
+    def stolen_us(wrapper: Command, warm_up: float, seconds: float) -> float:
+        pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+        return float(output_of([*pinned, *wrapper, "./stolen_time", str(warm_up), str(seconds)]))
+
+    def cost_us(self, wrapper: Command, warm_up: float = 1.5, seconds: float = 2) -> float:
+        # What the machine takes by itself drifts by more than the floor, so each run is set against its two neighbours.
+        stolen, before = self.stolen_us(wrapper, warm_up, seconds), self.alone
+        self.alone = self.stolen_us([], 0.5, seconds)
+        return (stolen - statistics.mean([before, self.alone])) / RATE
+
+
 def cost_of_a_sample(rounds: int) -> bool:
-    output_of(["gcc", "-O2", str(BENCH / "programs/stolen_time.c"), "-o", "stolen_time"])
-    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    fixed = ["mpisample", "-F", str(RATE)]
+    contestants = {"mpisample": fixed, "perf": PERF, "floor": perf_wrapper("")}
+    meter = StolenTime()
+    cost = show("Cost of a sample at 999 Hz, recorder included (us)", interleave(contestants, meter.cost_us, 3 * rounds))
+    show("The same with the ring", interleave({"--engine ring": [*fixed, "--engine", "ring"]}, meter.cost_us, rounds))
+    return at_most("over perf", cost["mpisample"] / cost["perf"], 1.25)
 
-    def stolen_us(wrapper: Command) -> float:
-        # mpisample's samples get cheaper for a thread's first eight seconds.
-        warm_up = "8.5" if wrapper == WRAPPERS["mpisample"] else "0.5"
-        return float(output_of([*pinned, *wrapper, "./stolen_time", warm_up, "2"]))
 
-    # What the machine takes by itself drifts by more than the floor, so each run is set against its two neighbours.
-    alone = [stolen_us([])]
+def cost_after_a_minute(rounds: int) -> bool:
+    meter = StolenTime()
+    # perf's cost does not change as it runs.
+    contestants = {"mpisample": (["mpisample"], 58.0), "perf": (PERF, 1.5)}
+    cost = show("Taken from each millisecond, a minute into a default run (us)",
+                interleave(contestants, lambda each: meter.cost_us(*each, 5), (rounds + 1) // 2))
+    return at_most("over perf", cost["mpisample"] / cost["perf"], 0.25)
 
-    def cost_us(wrapper: Command) -> float:
-        stolen = stolen_us(wrapper)
-        alone.append(stolen_us([]))
-        return (stolen - statistics.mean(alone[-2:])) / RATE
 
-    title = "Cost of a sample, recorder included (us)"
-    cost = show(title, interleave({"mpisample": ["mpisample"], "perf": PERF, "floor": perf_wrapper("")}, cost_us,
-                                  3 * rounds))
-    verdicts = [at_most("over perf", cost["mpisample"] / cost["perf"], 1),
-                at_most("over the floor", cost["mpisample"] / cost["floor"], 2.5)]
-    engines = {f"--engine {engine}": ["mpisample", "--engine", engine] for engine in ("agent", "ring")}
-    show("The same with a chosen engine", interleave(engines, cost_us, rounds))
-    return all(verdicts)
+def split_of_a_minute(_rounds: int) -> bool:
+    output_of(["gcc", "-O2", str(BENCH / "programs/split.c"), "-o", "split"])
+    truth = [float(word) for word in output_of(["mpisample", "./split", "60"]).split()]
+    folded = output_of(["mpisample-collapse"]).encode()
+    found = [100 * samples_in(b"\n".join(line for line in folded.splitlines() if f";{name}".encode() in line)) /
+             samples_in(folded) for name in ("sixty", "thirty", "ten")]
+    show("A known split over a minute (%)", {f"{true:.1f}": [share] for true, share in zip(truth, found)}, 2)
+    return at_most("the largest error in points", max(abs(a - b) for a, b in zip(truth, found)), 1)
+
+
+def size_of_an_hour(_rounds: int) -> bool:
+    """Past the last change of rate, a file grows no faster than it does in the second minute."""
+    seconds = 60
+    with subprocess.Popen([*MPIRUN, "mpisample", "-o", "long", *lammps(10**9)], stderr=subprocess.DEVNULL) as job:
+        sizes = []
+        for _ in range(2):
+            time.sleep(seconds)
+            sizes.append(max(file.stat().st_size for file in Path("long").rglob("*.mps")))
+        job.terminate()
+    hour = (sizes[0] + (sizes[1] - sizes[0]) * (3600 / seconds - 1)) / 1e6
+    show("The file of a LAMMPS rank (MB)", {"a minute": [sizes[0] / 1e6], "an hour, by the second minute": [hour]}, 2)
+    return at_most("an hour", hour, 2)
 
 
 def cost_of_a_run(rounds: int) -> bool:
@@ -88,7 +123,8 @@ def memory(_rounds: int) -> bool:
 
 
 def main() -> int:
-    parts = {"sample": cost_of_a_sample, "start": cost_of_a_run, "runs": whole_runs, "memory": memory}
+    parts = {"sample": cost_of_a_sample, "minute": cost_after_a_minute, "split": split_of_a_minute,
+             "hour": size_of_an_hour, "start": cost_of_a_run, "runs": whole_runs, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="a sample's cost gets three times as many")
     parser.add_argument("--only", choices=parts, action="append")

@@ -166,12 +166,12 @@ bool SampledThread::claim_slot() {
     slot_->region = 0;
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();
-    slot_->start_cpu_ns = last_cpu_ns_ = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    slot_->start_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     slot_->start_user_ns = Triggers::user_ticks_ns();
     reported_system_ns_ = Triggers::system_ticks_ns();
 
-    count_sleeps(slot_->start_ns - slot_->start_cpu_ns);
-    slot_->start_sleeps = sleeps_;
+    slot_->start_sleeps = count_sleeps();
+    last_report_ = {.time_ns = slot_->start_ns, .cpu_ns = slot_->start_cpu_ns, .cause = channel::Cause::user_tick};
     slot_->state.store(channel::SlotState::live, std::memory_order_release);
 
     // The first signal can come at once, and must find the thread ready.

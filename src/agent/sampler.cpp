@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -23,8 +24,10 @@ namespace {
 /// After this much CPU time without a report, the wrapper needs to know how much of it was the kernel's.
 constexpr std::int64_t long_silence_ns = 8 * base::ns_per_ms;
 
-/// Sleeps are counted only once the thread has fallen this far behind the clock.
-constexpr std::int64_t shortest_sleep_ns = 10'000;
+/// After this long off the CPU, it needs to know whether the thread has slept.
+constexpr std::int64_t long_gap_ns = 250'000;
+
+constexpr std::uint32_t most_inferred_clocks = 8;
 
 constexpr std::uint32_t deep_stack = 100;
 
@@ -129,32 +132,42 @@ void SampledThread::report_exit() {
     if (sampling_) triggers_.signal_now(Triggers::Source::exit);
 }
 
+// Each system call here would add a tenth to the cost of a sample.
+std::int64_t SampledThread::cpu_clock_at(const channel::Report& report) {
+    const std::int64_t interval_ns = this_process.channel->interval_ns.load(std::memory_order_relaxed);
+    const bool is_on_time = report.cause == channel::Cause::event && last_report_.cause == report.cause &&
+                            std::abs(report.time_ns - last_report_.time_ns - interval_ns) < interval_ns / 8;
+    // The event has just counted off that interval. The clock is still read now and then, since it leaves out steal.
+    if (is_on_time && ++inferred_clocks_ < most_inferred_clocks) return last_report_.cpu_ns + interval_ns;
+    inferred_clocks_ = 0;
+    return base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 channel::Report SampledThread::new_report(channel::Cause cause) {
     channel::Report report;
     report.cause = cause;
     report.time_ns = base::monotonic_ns();
-    report.cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    report.cpu_ns = cpu_clock_at(report);
     report.region = slot_->region.load(std::memory_order_relaxed);
     report.paused = slot_->paused.load(std::memory_order_relaxed);
     if (cause == channel::Cause::yielded) report.yielded_ns = std::exchange(yielded_ns_, 0);
-    const std::int64_t off_cpu_ns = report.time_ns - report.cpu_ns;
-    if (off_cpu_ns - off_cpu_when_counted_ns_ > shortest_sleep_ns) count_sleeps(off_cpu_ns);
-    off_cpu_when_counted_ns_ = std::min(off_cpu_when_counted_ns_, off_cpu_ns);
-    report.sleeps = sleeps_;
+
+    const std::int64_t run_ns = report.cpu_ns - last_report_.cpu_ns;
+    report.has_sleeps =
+        report.time_ns - last_report_.time_ns - run_ns > long_gap_ns || cause >= channel::Cause::process_exit;
+    if (report.has_sleeps) report.sleeps = count_sleeps();
     const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
-    if (!is_by_the_way || report.cpu_ns - last_cpu_ns_ > long_silence_ns) {
+    if (!is_by_the_way || run_ns > long_silence_ns) {
         report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
         reported_system_ns_ += report.system_ns;
     }
-    last_cpu_ns_ = report.cpu_ns;
-    return report;
+    return last_report_ = report;
 }
 
-void SampledThread::count_sleeps(std::int64_t off_cpu_ns) {
+std::uint64_t SampledThread::count_sleeps() {
     rusage usage{};
     system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-    sleeps_ = static_cast<std::uint64_t>(usage.ru_nvcsw);
-    off_cpu_when_counted_ns_ = off_cpu_ns;
+    return static_cast<std::uint64_t>(usage.ru_nvcsw);
 }
 
 void SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {

@@ -103,10 +103,8 @@ bool split_columns(base::Bytes content, std::initializer_list<FieldReader*> colu
 
 void encode_timeline(std::vector<Sample>& samples, std::int64_t tick_ns, std::uint32_t epoch, ChunkEncoder& encoder,
                      Buffer& out) {
-    const auto by_thread = [](const Sample& a, const Sample& b) { return a.thread < b.thread; };
-    if (!std::is_sorted(samples.begin(), samples.end(), by_thread)) {
-        std::stable_sort(samples.begin(), samples.end(), by_thread);
-    }
+    std::ranges::stable_sort(samples, {},
+                             [](const Sample& sample) { return std::pair(sample.thread, sample.time_ns); });
     SampleColumns<Buffer> columns;
     put_number(columns.groups, tick_ns);
     for (std::span<const Sample> rest = samples; !rest.empty();) {

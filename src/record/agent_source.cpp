@@ -197,7 +197,8 @@ void AgentSource::take(Link& link, const channel::Report& report) {
             log_.add(task, report.time_ns, SampleKind::running, stride, place.stack, place.region);
         return;
     }
-    task.ledger->read({report.time_ns, report.cpu_ns, report.sleeps, place, false, report.yielded_ns});
+    const auto sleeps = report.has_sleeps ? std::optional(report.sleeps) : std::nullopt;
+    task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
     const bool has_event = link.event || report.cause == Cause::event;
     task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.period_ns * stride : 0,
                               timer_interval_ns(), report.system_ns, report.dropped},

@@ -135,7 +135,7 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
     } else if (runs_silently || unread_ns > longest_open_wait_ns) {
         // The clock of a running thread lags by up to a tick.
         ledger.read({now_ns - kernel_tick_ns(), times.cpu_ns, sleeps, place_of(task, format::empty_stack)});
-    } else if (task.has_ring) {
+    } else {
         ledger.count_sleeps(sleeps);
     }
     const std::int64_t slept_before_ns = ledger.off_cpu.slept_ns();

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, collapse, need, run, start
+from harness import PROGRAMS, collapse, need, run, start, unprivileged
 
 OLD_GLIBC = Path(os.environ.get("MPISAMPLE_TEST_OLD_GLIBC", "/var/tmp/mpisample-old-glibc"))
 
 
-def as_alone(*command, **how):
+def as_alone(*command, before=(), **how):
     """Gives the output, which must be the same with and without mpisample."""
-    plain = run(command, **how)
-    profiled = run(["mpisample", *command], **how)
+    plain = run([*before, *command], **how)
+    profiled = run([*before, "mpisample", *command], **how)
     errors = [line for line in profiled.stderr.splitlines() if not is_about_forbidden_perf(line)]
     assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
     return plain.stdout
@@ -35,6 +35,15 @@ def test_stacks(build, way, output):
 @pytest.mark.parametrize("way", ["handlers", "masks", "pending"])
 def test_each_way_to_handle_or_block_a_signal(build, way):
     assert "handled" in as_alone(build("record/signal_ways.c"), way)
+
+
+def test_new_threads_take_no_descriptor(build):
+    assert as_alone(build("record/process_state.c"), "descriptors") == "wrong descriptors: 0\n"
+
+
+def test_mlockall_under_an_ordinary_limit(build):
+    output = as_alone(build("record/process_state.c"), "locks", before=["prlimit", "--memlock=8388608", *unprivileged()])
+    assert [line[-1] for line in output.splitlines()] == ["1"] * 4
 
 
 def test_an_ignored_signal_ends_no_wait(build):

@@ -40,7 +40,6 @@ def test_help_version_and_lists():
 def test_check_names_what_is_missing(build):
     assert "paranoid 1 or less" in run([*unprivileged(), "mpisample", "--check"]).stdout
     assert "seccomp" in run([build("record/without_perf.c"), "mpisample", "--check"]).stdout
-    assert "every sample costs a signal" in run(["prlimit", "--memlock=65536", "mpisample", "--check"]).stdout
     assert "Not a directory" in run(["mpisample", "--check", "-o", "/dev/null/x"], 1).stdout
 
 

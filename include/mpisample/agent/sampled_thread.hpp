@@ -60,7 +60,8 @@ private:
     bool claim_slot();
     std::optional<channel::Cause> cause_of(Triggers::Source source, ucontext_t& context);
     channel::Report new_report(channel::Cause cause);
-    void count_sleeps(std::int64_t off_cpu_ns);
+    std::int64_t cpu_clock_at(const channel::Report& report);
+    static std::uint64_t count_sleeps();
     void send(channel::Report report, std::span<const base::PackedFrame> frames);
 
     Triggers triggers_;
@@ -71,10 +72,9 @@ private:
     base::PackedFrame linker_entry_{0, 0};
     std::uintptr_t stack_top_ = 0;
     std::size_t stack_size_ = 0;
-    std::int64_t last_cpu_ns_ = 0;
+    channel::Report last_report_;
+    std::uint32_t inferred_clocks_ = 0;
     std::int64_t reported_system_ns_ = 0;
-    std::int64_t off_cpu_when_counted_ns_ = 0;
-    std::uint64_t sleeps_ = 0;
     std::int64_t rest_until_ns_ = 0;
     std::int64_t yielded_ns_ = 0;
     std::uint32_t dropped_ = 0;

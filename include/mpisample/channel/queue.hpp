@@ -23,7 +23,7 @@ struct Report {
     std::int64_t cpu_ns = 0;     ///< The thread's CPU clock.
     std::int64_t system_ns = 0;  ///< Ticks in the kernel since these were last reported. Not read every time.
     std::int64_t yielded_ns = 0;
-    std::uint64_t sleeps = 0;  ///< How often the thread has gone to sleep, ever.
+    std::uint64_t sleeps = 0;  ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
     std::uint32_t region = 0;
     std::uint32_t dropped = 0;  ///< Reports before this one that found the queue full.
     std::uint16_t kept = 0;
@@ -31,6 +31,7 @@ struct Report {
     Cause cause = Cause::event;
     base::Truncation truncation = base::Truncation::none;
     bool paused = false;
+    bool has_sleeps = false;
 };
 
 /// A slot's reports, from one writer to one reader. Neither ever waits.

@@ -27,7 +27,7 @@ public:
     /// One that is older than the last is passed over.
     void read(const Reading& reading);
 
-    /// For a thread whose samples do not say how often it has gone to sleep.
+    /// How often the thread has gone to sleep by now, which most of its samples do not say.
     void count_sleeps(std::optional<std::uint64_t> sleeps);
 
     /// The thread's clock goes on from this value. A thread that calls exec takes over the

@@ -45,7 +45,7 @@ void export_otf2(const analysis::Run& run, const analysis::Selection& selection,
     archive.commit();
 
     if (incomplete_ranks > 0) {
-        base::tell(fmt::format("timelines lack calls, as after --max-size or on a full disk, on {} of the ranks",
+        base::tell(fmt::format("timelines lack calls, as after --trace-max-size or on a full disk, on {} of the ranks",
                                incomplete_ranks));
     }
     if (left_out > 0) {

@@ -34,6 +34,17 @@ OWN_FRAME void shares(void) {
 OWN_FRAME void computes(void) {
     spin(seconds);
 }
+OWN_FRAME void flick(void) {
+    for (int i = 0; i < 50000; ++i) __asm__ volatile("");
+}
+OWN_FRAME void flickers(void) {
+    for (const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds; seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;) {
+        for (int turn = 0; turn < 20; ++turn) {
+            flick();
+            for (int i = 0; i < 50000; ++i) __asm__ volatile("");
+        }
+    }
+}
 OWN_FRAME void reads(void) {
     static char block[1 << 20];
     const int zeros = open("/dev/zero", O_RDONLY);
@@ -64,6 +75,33 @@ OWN_FRAME void naps(void) {
 OWN_FRAME void naps_then_sleeps(void) {
     naps();
     sleeps();
+}
+
+// Each part prints when it began, in seconds since the first did.
+static void announce(const char* part) {
+    static double first = 0;
+    if (first == 0) first = seconds_on(CLOCK_MONOTONIC);
+    fprintf(stderr, "%s %f\n", part, seconds_on(CLOCK_MONOTONIC) - first);
+}
+OWN_FRAME void first_sleep(void) {
+    usleep(90000);
+}
+OWN_FRAME void second_sleep(void) {
+    usleep(300000);
+}
+OWN_FRAME void all_states(void) {
+    announce("computes");
+    computes();
+    announce("first_sleep");
+    first_sleep();
+    announce("second_sleep");
+    second_sleep();
+    announce("reads");
+    seconds /= 5;
+    reads();
+    announce("naps");
+    naps();
+    announce("end");
 }
 
 OWN_FRAME void faults(void) {
@@ -125,6 +163,18 @@ OWN_FRAME void brief_threads(void) {
     for (int i = 0; i < 200; ++i) {
         pthread_t thread;
         pthread_create(&thread, NULL, brief_thread, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
+OWN_FRAME void* tiny_thread(void* unused) {
+    spin(0.0005);
+    return unused;
+}
+OWN_FRAME void tiny_threads(void) {
+    for (int i = 0; i < 3000; ++i) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, tiny_thread, NULL);
         pthread_join(thread, NULL);
     }
 }
@@ -225,6 +275,9 @@ int main(int argc, char** argv) {
                      WORKLOAD(coroutine),
                      WORKLOAD(crowded),
                      WORKLOAD(long_calls),
+                     WORKLOAD(all_states),
+                     WORKLOAD(flickers),
+                     WORKLOAD(tiny_threads),
                      WORKLOAD(late_sleeper),
                      WORKLOAD(naps_then_sleeps)};
     if (argc > 2) seconds = atof(argv[2]);

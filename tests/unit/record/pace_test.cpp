@@ -20,6 +20,13 @@ TEST_CASE("rounds come seldom only while no main thread has slept for long") {
     CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == calm);
 }
 
+TEST_CASE("rounds follow the rate down") {
+    Pace pace(0, ns_per_ms, false);
+    pace.set_stride(16);
+    CHECK(pace.round_interval_ns(0, 1) == 40 * ns_per_ms);
+    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == 500 * ns_per_ms);
+}
+
 TEST_CASE("a filling queue keeps the longest rounds away for a while") {
     Pace pace(0, ns_per_ms, false);
     const std::int64_t calm = pace.round_interval_ns(10 * ns_per_second, 1);
