@@ -99,7 +99,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         return step_aside();
     }
     const std::optional<Cause> cause = cause_of(source, context);
-    if (source == Triggers::Source::timer) triggers_.follow_wrapper();
+    if (source == Triggers::Source::timer && cause != Cause::kernel_tick) triggers_.note_tick();
     if (!cause) return;
     if (cause == Cause::kernel_tick) keep_call_interrupted(context);
 
@@ -161,6 +161,11 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
         report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
         reported_system_ns_ += report.system_ns;
     }
+    report.tick_ns = triggers_.tick_interval_ns();
+    const bool missed_overflow = cause == channel::Cause::event && last_report_.cause == cause &&
+                                 run_ns > this_process.channel->interval_ns * 3 / 2;
+    if (cause == channel::Cause::kernel_tick || missed_overflow) triggers_.note_system_time();
+    if (cause == channel::Cause::kernel_tick) triggers_.note_tick();
     return last_report_ = report;
 }
 

@@ -18,6 +18,9 @@ using channel::EventWish;
 
 constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
 
+constexpr std::uint32_t ticks_until_quiet = 64;
+constexpr std::int64_t quiet_interval_ns = 16 * base::ns_per_ms;
+
 // The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
 constexpr clockid_t all_ticks_clock = -8 | 4 | 0;
 constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
@@ -78,12 +81,27 @@ void Triggers::set_timer(std::int64_t first_ns) {
     system_call(SYS_timer_settime, timer_, 0, &schedule, nullptr);
 }
 
-void Triggers::follow_wrapper() {
-    if (const std::int64_t wanted_ns = this_process.channel->interval_ns; wanted_ns != interval_ns_) {
-        interval_ns_ = wanted_ns;
-        set_timer(wanted_ns);
-    }
+void Triggers::adjust_timer() {
+    std::int64_t wanted_ns = this_process.channel->interval_ns;
+    if (quiet_ticks_ == ticks_until_quiet && has_event()) wanted_ns = std::max(wanted_ns, quiet_interval_ns);
+    if (wanted_ns == interval_ns_ || timer_ < 0) return;
+    interval_ns_ = wanted_ns;
+    set_timer(wanted_ns);
+}
+
+void Triggers::note_tick() {
+    quiet_ticks_ = std::min(quiet_ticks_ + 1, ticks_until_quiet);
+    adjust_timer();
     if (!slot_->in_exec) ask_for_event();
+}
+
+void Triggers::note_system_time() {
+    quiet_ticks_ = 0;
+    adjust_timer();
+}
+
+std::int64_t Triggers::tick_interval_ns() const {
+    return std::max(interval_ns_, this_process.channel->settings.tick_ns);
 }
 
 void Triggers::ask_for_event() {

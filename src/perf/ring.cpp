@@ -58,6 +58,7 @@ std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t registe
     attributes.sample_stack_user =
         static_cast<std::uint32_t>(std::min(largest_stack_copy, size / fewest_samples_in_ring - sample_overhead));
     attributes.exclude_callchain_user = attributes.exclude_hv = 1;
+    attributes.exclude_callchain_kernel = attributes.exclude_kernel;  // Linux 7.3 asks for privilege otherwise.
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
     attributes.sample_id_all = attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;

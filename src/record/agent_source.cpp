@@ -8,6 +8,12 @@
 #include "mpisample/record/rate.hpp"
 
 namespace mpisample::record {
+namespace {
+
+/// The program can overwrite a report, so what is calculated with is bounded first.
+constexpr std::int64_t longest_tick_ns = 3600 * base::ns_per_second;
+
+}  // namespace
 
 AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log,
                          ModuleCatalog& catalog, RingSource& rings, RegionLookup region_of)
@@ -201,7 +207,7 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
     const bool has_event = link.event || report.cause == Cause::event;
     task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.period_ns * stride : 0,
-                              timer_interval_ns(), report.system_ns, report.dropped},
+                              std::clamp(report.tick_ns, tick_ns_, longest_tick_ns), report.system_ns, report.dropped},
                              missed_);
 }
 

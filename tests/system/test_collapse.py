@@ -166,7 +166,7 @@ def test_bad_files_are_named_and_the_rest_is_used(copy):
     whole = weights(collapse("--by", "rank"))
     cut, changed = (bytearray((copy / f"rank-{rank}.mps").read_bytes()) for rank in (0, 1))
     changed[len(changed) // 2] ^= 0x10
-    contents = [cut[:-40], changed, b"", b"something else entirely", cut[:8] + b"\2" + cut[9:]]
+    contents = [cut[:-40], changed, b"", b"something else entirely", cut[:8] + b"\x7f" + cut[9:]]
     for rank, content in enumerate(contents):
         (copy / f"rank-{rank}.mps").write_bytes(content)
     profile = collapse("--by", "rank")

@@ -1,6 +1,7 @@
 """Each program runs without a profiler and then several times under one at a high rate. Nothing may differ."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ def assert_undisturbed(command, before=(), options=(), rate=10000, **how):
     plain = run([*before, *command], status=None, **how)
     for _ in range(REPEATS):
         profiled = run([*before, "mpisample", "-F", rate, *options, *command], status=plain.returncode, **how)
-        errors = [line for line in profiled.stderr.splitlines() if "CPU timers" not in line]
+        errors = [line for line in profiled.stderr.splitlines() if not re.search("CPU timers|less often than asked", line)]
         assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
     assert collapse().total > 0
     return plain

@@ -33,8 +33,13 @@ public:
 
     bool has_event() const { return slot_ != nullptr && slot_->event == channel::EventState::open; }
 
-    /// Call at each of the timer's signals.
-    void follow_wrapper();
+    /// Call at each of the timer's signals. Beside the event it only looks for system time, and slows down while
+    /// there is none.
+    void note_tick();
+    void note_system_time();
+
+    /// The CPU time that one of the timer's signals stands for.
+    std::int64_t tick_interval_ns() const;
 
     /// The event would outlive an exec, and signal a program that knows nothing of it.
     void begin_exec();
@@ -47,12 +52,14 @@ public:
 private:
     void start_timer();
     void set_timer(std::int64_t first_ns);
+    void adjust_timer();
     void ask_for_event();
     void await_event();
     void give_up_event();
 
     channel::Slot* slot_ = nullptr;
     std::int64_t interval_ns_ = 0;
+    std::uint32_t quiet_ticks_ = 0;
     int timer_ = -1;
 };
 

@@ -83,7 +83,7 @@ public:
     /// The same weights as read_timeline() gives, without times and much faster.
     void read_counts(const std::function<void(std::span<const Count>)>& visit);
 
-    /// Each thread's samples come in the order in which they were added; threads take turns in long batches.
+    /// Each thread's samples come nearly in order of time; threads take turns in long batches.
     void read_timeline(const std::function<void(std::span<const Sample>)>& visit);
 
     /// The extension records of these kinds, in the order in which they were added. Others are skipped

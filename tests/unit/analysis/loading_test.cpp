@@ -85,14 +85,16 @@ Weights weights_of(const Profile& profile) {
     return weights_of(profile, profile.counts);
 }
 
-TEST_CASE("time without a CPU is moved into the gaps between a thread's samples") {
+TEST_CASE("in a file of version 1, time without a CPU is moved into the gaps between a thread's samples") {
     const Folder folder;
-    folder.add(Folder::header(0), [](format::Writer& writer) {
+    const std::string file = folder.add(Folder::header(0), [](format::Writer& writer) {
         for (const std::int64_t end : {1, 6, 7, 12, 13}) {
             writer.add_sample({end * ms, 0, at(writer, 1), format::no_region, SampleKind::running, 1});
         }
         writer.add_sample({13 * ms, 0, at(writer, 1), format::no_region, SampleKind::preempted, 8});
     });
+    constexpr std::streamoff version_offset = 8;
+    std::fstream(file).seekp(version_offset).put(1);
     for (std::int64_t from = 0; from < 13; ++from) {
         Selection selection;
         selection.from_ns = from * ms + ms / 2;

@@ -146,7 +146,7 @@ TEST_CASE("a file of version 1 stays readable") {
     check_is_example(reader);
 }
 
-TEST_CASE("any samples come back in each thread's order, with times within an eighth of a period") {
+TEST_CASE("any samples come back, in order of time within a flush, with times within an eighth of a period") {
     using Step = std::tuple<std::int32_t, std::uint8_t, std::uint64_t, std::uint32_t>;
     CHECK(rc::check([](const std::vector<Step>& steps) {
         Writer writer(example_header());
@@ -154,6 +154,14 @@ TEST_CASE("any samples come back in each thread's order, with times within an ei
         for (int thread = 0; thread < 2; ++thread) writer.add_thread({});
         Buffer bytes;
         std::array<std::vector<Sample>, 2> written, read;
+        std::array<std::ptrdiff_t, 2> flushed{};
+        const auto sort_since_last_flush = [&] {
+            for (std::size_t thread = 0; thread < 2; ++thread) {
+                const auto first =
+                    written[thread].begin() + std::exchange(flushed[thread], std::ssize(written[thread]));
+                std::ranges::stable_sort(first, written[thread].end(), {}, &Sample::time_ns);
+            }
+        };
         for (const auto& [time_us, choice, address, weight] : steps) {
             const RegionId region = choice % 3 == 0 ? writer.add_region(no_region, "r") : no_region;
             const Sample sample{time_us * 1000LL,
@@ -163,9 +171,12 @@ TEST_CASE("any samples come back in each thread's order, with times within an ei
                                 SampleKind(choice % 5),
                                 choice % 4 == 0 ? weight + 1ULL : 1};
             writer.add_sample(written[sample.thread].emplace_back(sample));
-            if (choice % 7 == 0) append(bytes, writer.flush(0));
+            if (choice % 7 != 0) continue;
+            append(bytes, writer.flush(0));
+            sort_since_last_flush();
         }
         append(bytes, writer.finish({}));
+        sort_since_last_flush();
 
         Reader reader(bytes);
         reader.read_timeline([&](std::span<const Sample> samples) {
@@ -240,8 +251,8 @@ TEST_CASE("what follows lost definitions is still read") {
 TEST_CASE("foreign and newer files are named as such") {
     CHECK_THAT(refusal_of(Buffer(100, 'x')), Catch::Contains("not a sample file"));
     Buffer newer = example_file();
-    newer[file_magic.size()] = 2;
-    CHECK_THAT(refusal_of(newer), Catch::Contains("version 2, which is newer"));
+    newer[file_magic.size()] = 99;
+    CHECK_THAT(refusal_of(newer), Catch::Contains("version 99, which is newer"));
 }
 
 TEST_CASE("unknown chunks and records are skipped") {
