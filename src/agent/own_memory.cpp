@@ -16,6 +16,8 @@ extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 namespace mpisample::agent {
 namespace {
 
+constexpr std::uintptr_t being_filled = 1;
+
 struct OwnMapping {
     std::atomic<std::uintptr_t> start;
     std::size_t size;
@@ -23,16 +25,17 @@ struct OwnMapping {
 };
 
 /// Each thread has a queue and a private block.
-std::array<OwnMapping, 3 * channel::max_slots> own_mappings;
+constinit std::array<OwnMapping, 3 * channel::max_slots> own_mappings{};
 std::atomic<bool> new_mappings_are_locked;
 
 void* remember(long address, std::size_t size, bool is_queue) {
     if (address < 0) return nullptr;
     for (OwnMapping& mapping : own_mappings) {
         std::uintptr_t unused = 0;
-        if (!mapping.start.compare_exchange_strong(unused, static_cast<std::uintptr_t>(address))) continue;
+        if (!mapping.start.compare_exchange_strong(unused, being_filled)) continue;
         mapping.size = size;
         mapping.is_queue = is_queue;
+        mapping.start = static_cast<std::uintptr_t>(address);
         break;
     }
     return reinterpret_cast<void*>(address);
@@ -94,7 +97,7 @@ AddressRange own_range_from(std::uintptr_t address) {
     AddressRange lowest = library.end > address ? library : AddressRange();
     for (const OwnMapping& mapping : own_mappings) {
         const std::uintptr_t start = mapping.start;
-        if (start != 0 && start + mapping.size > address && (lowest.start == 0 || start < lowest.start))
+        if (start > being_filled && start + mapping.size > address && (lowest.start == 0 || start < lowest.start))
             lowest = {start, start + mapping.size};
     }
     return lowest;

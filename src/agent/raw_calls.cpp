@@ -49,6 +49,7 @@ long with_errno(long result) {
 
 [[gnu::noinline]] long raw_exec(long number, long first, long second, long third, long fourth, long fifth) {
     const ExecAttempt attempt;
+    const ProgramSignalState signals;
     return with_errno(system_call(number, first, second, third, fourth, fifth));
 }
 

@@ -158,6 +158,7 @@ bool SampledThread::claim_slot() {
     slot_ = &shared.slots[number];
     last_sent_ = {};
     dropped_ = 0;
+    has_user_sample_ = false;
     slot_->serial = ++shared.last_serial;
     slot_->pid = this_process.pid;
     slot_->tid = static_cast<pid_t>(system_call(SYS_gettid));
@@ -212,7 +213,8 @@ void SampledThread::end(void* self) {
     current_thread = nullptr;
     if (thread.queue_.memory() != nullptr) unmap(thread.queue_.memory(), sizeof(channel::QueueMemory));
     if (thread.slot_ != nullptr) thread.slot_->state.store(channel::SlotState::ended, std::memory_order_release);
-    if (thread.wishes.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
+    // The event lasts as long as the thread, and must not put a frame on a signal stack that the program has freed.
+    mask_sampling_signal(SIG_BLOCK);
     if (remove_signal_stack(thread)) thread.release();
 }
 

@@ -89,7 +89,8 @@ std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, u
     if (source == Triggers::Source::event) return Cause::event;
     if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
         return Cause::kernel_tick;
-    return triggers_.has_event() ? std::nullopt : std::optional(Cause::user_tick);
+    // The event may be open before the first tick, but only that is fair to a thread that runs for less than a period.
+    return triggers_.has_event() && has_user_sample_ ? std::nullopt : std::optional(Cause::user_tick);
 }
 
 void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
@@ -101,6 +102,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     const std::optional<Cause> cause = cause_of(source, context);
     if (source == Triggers::Source::timer && cause != Cause::kernel_tick) triggers_.note_tick();
     if (!cause) return;
+    has_user_sample_ |= cause == Cause::event || cause == Cause::user_tick;
     if (cause == Cause::kernel_tick) keep_call_interrupted(context);
 
     channel::Report report = new_report(*cause);

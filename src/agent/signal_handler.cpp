@@ -119,8 +119,13 @@ void install_sampling_handler() {
 }
 
 void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous) {
-    const struct sigaction before = program_action;
-    if (wanted != nullptr && this_process.is_own()) {
+    struct sigaction before = program_action;
+    if (!this_process.is_own()) {
+        // Such a child gets no samples and has actions of its own, but may share our memory.
+        struct sigaction installed {};
+        libc_sigaction(sampling_signal, wanted, &installed);
+        if (installed.sa_sigaction != handle_sampling_signal) before = installed;
+    } else if (wanted != nullptr) {
         program_action = *wanted;
         set_kernel_action();
         // As libc and the kernel would have kept it.
@@ -135,7 +140,10 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
 }
 
 bool ignores_sampling_signal() {
-    return this_process.channel != nullptr && program_action.sa_handler == SIG_IGN;
+    if (this_process.channel == nullptr || program_action.sa_handler != SIG_IGN) return false;
+    struct sigaction installed {};
+    libc_sigaction(sampling_signal, nullptr, &installed);
+    return installed.sa_sigaction == handle_sampling_signal;
 }
 
 bool drop_pending_samples() {

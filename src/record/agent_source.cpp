@@ -10,8 +10,10 @@
 namespace mpisample::record {
 namespace {
 
-/// The program can overwrite a report, so what is calculated with is bounded first.
-constexpr std::int64_t longest_tick_ns = 3600 * base::ns_per_second;
+/// The program can overwrite what its threads write. `limit_ns` is a little more than any clock can have reached.
+bool are_plausible(std::initializer_list<std::int64_t> times_ns, std::int64_t limit_ns) {
+    return std::ranges::all_of(times_ns, [&](std::int64_t ns) { return ns >= 0 && ns <= limit_ns; });
+}
 
 }  // namespace
 
@@ -134,6 +136,9 @@ void AgentSource::close_events() {
 
 void AgentSource::greet(std::uint32_t number) {
     const channel::Slot& slot = shared_.slots[number];
+    if (!are_plausible({slot.start_ns, slot.start_cpu_ns, slot.start_user_ns},
+                       base::monotonic_ns() + base::ns_per_second))
+        return;
     const std::string program = file_name(catalog_[module_in_catalog(slot.program, slot.pid)].description.path);
     TaskPointer task = tasks_.find(slot.tid);
     if (task && task->slot != nullptr) {
@@ -187,6 +192,11 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     using channel::Cause;
     using format::SampleKind;
     Task& task = *link.task;
+    const std::int64_t limit_ns = base::monotonic_ns() + base::ns_per_second;
+    if (!are_plausible({report.time_ns}, limit_ns) ||
+        !are_plausible({report.cpu_ns - task.slot->start_cpu_ns, report.system_ns, report.yielded_ns},
+                       limit_ns - task.start_ns))
+        return;
     rings_.detach(task, report.time_ns);
     task.seen(report.time_ns, report.cpu_ns);
     task.last_report_cpu_ns = report.cpu_ns;
@@ -207,7 +217,8 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
     const bool has_event = link.event || report.cause == Cause::event;
     task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.period_ns * stride : 0,
-                              std::clamp(report.tick_ns, tick_ns_, longest_tick_ns), report.system_ns, report.dropped},
+                              std::clamp(report.tick_ns, tick_ns_, std::max(timer_interval_ns(), base::ns_per_second)),
+                              report.system_ns, std::min(report.dropped, 1U << 20)},
                              missed_);
 }
 

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "mpisample/base/clock.hpp"
+
 namespace mpisample::record {
 namespace {
 
@@ -12,12 +14,20 @@ using format::SampleKind;
 
 // In intervals of the CPU timer.
 constexpr std::int64_t longest_silence = 4;
-constexpr std::int64_t most_unseen = 16;
-constexpr std::int64_t longest_reach = 25;
+constexpr std::int64_t most_stray = 2;
+
+/// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
+constexpr std::int64_t reach_ns = 100 * base::ns_per_ms;
 
 /// The clocks of event and thread jitter against each other, so three quarters of an interval count as one.
 std::int64_t whole_intervals(std::int64_t amount_ns, std::int64_t interval_ns) {
     return std::max<std::int64_t>(0, (amount_ns + interval_ns / 4) / interval_ns * interval_ns);
+}
+
+/// The stack's own time if the part lies too far back. What took `took_ns` of CPU time may reach back further.
+Span near(Span part, const CpuSample& sample, std::int64_t took_ns) {
+    if (sample.time_ns - part.end_ns > reach_ns + 8 * (took_ns - sample.timer_ns)) part.end_ns = sample.time_ns;
+    return part.at(sample.place);
 }
 
 }  // namespace
@@ -51,7 +61,7 @@ void CpuLedger::write_off(SampleKind kind, std::int64_t most_ns, format::StackId
 void CpuLedger::charge(SampleKind kind, const CpuSample& sample, std::int64_t amount_ns) {
     // Its last interval ends at the sample. What it stands for beyond that may lie between waits for a CPU.
     const std::int64_t own_ns = std::min(amount_ns, interval_ns_);
-    take(amount_ns - own_ns, [&](const Span& part) { out_.write(kind, part.at(sample.place)); });
+    take(amount_ns - own_ns, [&](const Span& part) { out_.write(kind, near(part, sample, amount_ns)); });
     take(own_ns, [](const Span&) {});
     out_.write(kind, {sample.time_ns, own_ns, sample.place});
 }
@@ -59,6 +69,7 @@ void CpuLedger::charge(SampleKind kind, const CpuSample& sample, std::int64_t am
 void CpuLedger::account(const CpuSample& sample, Missed missed) {
     interval_ns_ = std::max(sample.event_ns, sample.timer_ns);
     unmatched_ticks_ns_ += sample.system_ns;
+    give_up_unseen(sample.time_ns - reach_ns);
     if (sample.timer_ns != 0) write_off_silence(sample);
     if (sample.cause == Cause::process_exit) exit_place_ = sample.place;
     sampled_at_cpu_ns_ = cpu_ns_;
@@ -76,7 +87,6 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
         if (missed == Missed::system) write_off(SampleKind::system, sample.system_ns);
         account_tick(sample);
     }
-    give_up_unseen(most_unseen * interval_ns_);
 }
 
 /// User code ran for long without a sample: the signal was blocked, or the queue was full.
@@ -113,7 +123,7 @@ void CpuLedger::account_tick(const CpuSample& sample) {
 
 void CpuLedger::set_aside(std::int64_t amount_ns) {
     take(amount_ns, [&](const Span& part) {
-        unseen_.push_back({part, cpu_ns_});
+        unseen_.push_back(part);
         unseen_ns_ += part.length_ns;
     });
 }
@@ -123,45 +133,58 @@ void CpuLedger::set_aside(std::int64_t amount_ns) {
 void CpuLedger::claim_unseen(const CpuSample& sample) {
     const std::int64_t own_ns = std::max(sample.system_ns, sample.timer_ns);
     const std::int64_t most_extra_ns = sample.timer_ns * 3 / 2;
-    Tick& tick = ticks_.emplace_back(Tick{sample.place, sample.time_ns, cpu_ns_, own_ns + most_extra_ns});
+    Tick& tick = ticks_.emplace_back(Tick{sample.place, sample.time_ns, own_ns + most_extra_ns});
     std::int64_t left_ns = own_ns + std::min(most_extra_ns, sample.timer_ns / 2 + unseen_ns_ / 4);
     while (left_ns > 0 && !unseen_.empty()) {
-        left_ns -= give_to(tick, unseen_.back(), left_ns);
-        if (unseen_.back().span.length_ns == 0) unseen_.pop_back();
+        const Span part = unseen_.back().take_last(left_ns);
+        if (unseen_.back().length_ns == 0) unseen_.pop_back();
+        unseen_ns_ -= part.length_ns;
+        left_ns -= give_to(tick, near(part, sample, own_ns));
     }
-    if (ticks_.size() > most_unseen) ticks_.pop_front();
+    give_stray_to(tick, left_ns);
+    while (ticks_.size() > 64) ticks_.pop_front();
 }
 
-/// Time that lies far from the tick is the tick's in amount only. It must not put the tick's stack where it was not.
-std::int64_t CpuLedger::give_to(Tick& tick, Unseen& unseen, std::int64_t most_ns) {
-    Span part = unseen.span.take_last(std::min(most_ns, tick.spare_ns)).at(tick.place);
-    if (std::abs(tick.cpu_ns - unseen.found_at_cpu_ns) > longest_reach * interval_ns_) part.end_ns = tick.time_ns;
+std::int64_t CpuLedger::give_to(Tick& tick, const Span& part) {
     tick.spare_ns -= part.length_ns;
-    unseen_ns_ -= part.length_ns;
     unmatched_ticks_ns_ -= part.length_ns;
-    out_.write(SampleKind::system, part);
+    out_.write(SampleKind::system, part.at(tick.place));
     return part.length_ns;
 }
 
-/// What the recent ticks cannot stand for has no stack. A throttled event misses samples too, so it counts as
-/// system time only as far as the kernel's ticks bear it out.
-void CpuLedger::give_up_unseen(std::int64_t kept_ns) {
-    while (unseen_ns_ > kept_ns) {
-        Unseen oldest = unseen_.front();
-        unseen_.pop_front();
-        const auto lightest = std::ranges::max_element(ticks_, {}, &Tick::spare_ns);
-        if (lightest != ticks_.end()) give_to(*lightest, oldest, oldest.span.length_ns);
-        Span& part = oldest.span;
-        unseen_ns_ -= part.length_ns;
-        const Span system = part.take_first(unmatched_ticks_ns_ + most_unseen * interval_ns_);
-        unmatched_ticks_ns_ -= system.length_ns;
-        out_.write(SampleKind::system, system);
-        out_.write(SampleKind::lost, part);
+/// It is the tick's in amount only, and must not put the tick's stack at a time far from where it was seen.
+void CpuLedger::give_stray_to(Tick& tick, std::int64_t most_ns) {
+    stray_.length_ns -= give_to(tick, {tick.time_ns, std::min(stray_.length_ns, most_ns), tick.place});
+}
+
+/// Time that no later tick has claimed goes to a tick nearby that can stand for more. A little may stray further.
+void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
+    for (; !unseen_.empty() && unseen_.front().end_ns < ended_before_ns; unseen_.pop_front()) {
+        Span& span = unseen_.front();
+        unseen_ns_ -= span.length_ns;
+        const auto room_of = [&span](const Tick& tick) {
+            return std::abs(tick.time_ns - span.end_ns) <= reach_ns ? tick.spare_ns : 0;
+        };
+        const auto lightest = std::ranges::max_element(ticks_, {}, room_of);
+        if (lightest != ticks_.end()) give_to(*lightest, span.take_first(room_of(*lightest)));
+        const Span strays = span.take_first(most_stray * interval_ns_ - stray_.length_ns);
+        stray_ = {strays.end_ns, stray_.length_ns + strays.length_ns, strays.place};
+        write_without_stack(span);
     }
 }
 
+/// A throttled event misses samples too, so this is system time only as far as the kernel's ticks bear it out.
+void CpuLedger::write_without_stack(Span span) {
+    const Span system = span.take_first(unmatched_ticks_ns_ + longest_silence * interval_ns_);
+    unmatched_ticks_ns_ -= system.length_ns;
+    out_.write(SampleKind::system, system);
+    out_.write(SampleKind::lost, span);
+}
+
 void CpuLedger::close(SampleKind kind_of_rest) {
-    give_up_unseen(0);
+    give_up_unseen(INT64_MAX);
+    for (Tick& tick : ticks_) give_stray_to(tick, tick.spare_ns);
+    write_without_stack(std::exchange(stray_, {}));
     if (exit_place_) {
         // What follows is the system call that ends the process.
         take(std::max<std::int64_t>(open_ns_, 0),

@@ -1,6 +1,7 @@
 #include "mpisample/record/off_cpu_ledger.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "mpisample/base/clock.hpp"
@@ -20,10 +21,22 @@ bool may_have_slept(const Gap& gap) {
 
 }  // namespace
 
+// Long gaps are the likelier to hold a sleep. The brief ones are mostly interrupts, and get only what is left over.
 void OffCpuLedger::share_out_sleeps(std::uint64_t sleeps) {
-    for (auto gap = gaps_.rbegin(); gap != gaps_.rend() && !gap->sleeps; ++gap) {
-        const bool is_alone = gap == gaps_.rbegin() && (gap + 1 == gaps_.rend() || gap[1].sleeps);
-        if (is_alone || sleeps == 0 || (sleeps == 1 && gap->asleep_at_end)) gap->sleeps = std::exchange(sleeps, 0);
+    const std::span uncounted = std::span(gaps_).subspan(std::exchange(counted_gaps_, gaps_.size()));
+    const auto is_long = [](const Gap& gap) { return gap.span.length_ns > 200'000 || gap.asleep_at_end; };
+    const auto long_gaps = static_cast<std::uint64_t>(std::ranges::count_if(uncounted, is_long));
+    const bool is_last_sleep = sleeps == 1 && !uncounted.empty() && uncounted.back().asleep_at_end;
+    std::uint64_t left_over = sleeps - std::min(sleeps, long_gaps);
+    for (auto gap = uncounted.rbegin(); gap != uncounted.rend(); ++gap) {
+        if (is_last_sleep || sleeps == 0) {
+            gap->sleeps = gap == uncounted.rbegin() ? sleeps : 0;
+        } else if (!is_long(*gap)) {
+            gap->sleeps = std::min<std::uint64_t>(left_over, 1);
+            left_over -= *gap->sleeps;
+        } else if (long_gaps == 1 || sleeps > long_gaps) {
+            gap->sleeps = (sleeps + long_gaps - 1) / long_gaps;
+        }
     }
 }
 
@@ -55,6 +68,7 @@ void OffCpuLedger::settle(std::optional<std::int64_t> waiting_ns, std::int64_t l
         account_sleep(gap, sleep, look_ns);
     }
     gaps_.clear();
+    counted_gaps_ = 0;
 }
 
 void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t look_ns) {

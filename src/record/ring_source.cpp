@@ -182,8 +182,11 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRe
         const std::uint64_t weight = attributes_.freq != 0 ? sample.period : from.event.stride();
         return log_.add(task, time_ns, format::SampleKind::running, weight, place.stack);
     }
-    from.counted_ns = static_cast<std::int64_t>(sample.count);
-    from.counted_at_ns = time_ns;
+    // Some kernels leave the time in which the event was throttled out of its count.
+    const auto counted_ns = static_cast<std::int64_t>(sample.count);
+    const std::int64_t uncounted_ns = time_ns - std::exchange(from.counted_at_ns, time_ns) -
+                                      (counted_ns - std::exchange(from.counted_ns, counted_ns));
+    from.clock_offset_ns += std::clamp<std::int64_t>(uncounted_ns, 0, std::exchange(from.throttled_ns, 0));
     task.ledger->read({time_ns, from.clock_offset_ns + from.counted_ns, std::nullopt, place});
     task.ledger->cpu.account({channel::Cause::event, time_ns, place, plan_.period_ns * from.event.stride()},
                              missed_by(from));
@@ -192,7 +195,9 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRe
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ThrottleRecord& throttle) {
     // It starts again at the next tick, or when the thread next runs.
-    if (from.throttled_at_ns) from.event.note_throttled(std::min(time_ns - *from.throttled_at_ns, kernel_tick_ns()));
+    const std::int64_t stopped_ns = std::min(time_ns - from.throttled_at_ns.value_or(time_ns), kernel_tick_ns());
+    from.event.note_throttled(stopped_ns);
+    from.throttled_ns += stopped_ns;
     from.throttled_at_ns = throttle.stopped ? std::optional(time_ns) : std::nullopt;
     from.has_missed_samples = !throttle.stopped;
     log_.note("the kernel throttled the event, and what it missed is counted as [lost]. Lower -F.");

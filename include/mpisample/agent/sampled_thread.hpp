@@ -66,6 +66,7 @@ private:
 
     Triggers triggers_;
     bool sampling_ = false;
+    bool has_user_sample_ = false;
     bool locating_ = false;
     channel::Slot* slot_ = nullptr;
     channel::Queue queue_;

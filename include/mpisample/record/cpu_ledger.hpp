@@ -58,16 +58,10 @@ public:
     void close(format::SampleKind kind_of_rest);
 
 private:
-    /// A span of system time that waits for a stack.
-    struct Unseen {
-        Span span;
-        std::int64_t found_at_cpu_ns;
-    };
-
     /// A tick in the kernel, and how much more it may stand for.
     struct Tick {
         Place place;
-        std::int64_t time_ns, cpu_ns, spare_ns;
+        std::int64_t time_ns, spare_ns;
     };
 
     template <typename Use>
@@ -78,8 +72,10 @@ private:
     void account_tick(const CpuSample& sample);
     void set_aside(std::int64_t amount_ns);
     void claim_unseen(const CpuSample& sample);
-    std::int64_t give_to(Tick& tick, Unseen& unseen, std::int64_t most_ns);
-    void give_up_unseen(std::int64_t kept_ns);
+    std::int64_t give_to(Tick& tick, const Span& part);
+    void give_stray_to(Tick& tick, std::int64_t most_ns);
+    void give_up_unseen(std::int64_t ended_before_ns);
+    void write_without_stack(Span span);
 
     SpanWriter& out_;
     std::deque<Span> runs_;
@@ -88,8 +84,9 @@ private:
     std::int64_t interval_ns_ = 0;
     bool is_first_overflow_ = true;
 
-    std::deque<Unseen> unseen_;
+    std::deque<Span> unseen_;  ///< System time that waits for a stack.
     std::deque<Tick> ticks_;
+    Span stray_;  ///< System time that no tick nearby could stand for.
     std::int64_t unseen_ns_ = 0;
     std::int64_t unmatched_ticks_ns_ = 0;  ///< Ticks in the kernel, less what was written as system time.
 

@@ -25,9 +25,12 @@ public:
     OffCpuLedger(SpanWriter& out, std::int64_t waiting_ns) : out_(out), waiting_ns_(waiting_ns) {}
 
     /// In order of time.
-    void add_gap(const Gap& gap) { gaps_.push_back(gap); }
+    void add_gap(const Gap& gap) {
+        gaps_.push_back(gap);
+        if (gap.sleeps) counted_gaps_ = gaps_.size();
+    }
 
-    /// This many sleeps began in the latest gaps, whose own numbers are not known.
+    /// This many sleeps began in the gaps that were added since the last call.
     void share_out_sleeps(std::uint64_t sleeps);
 
     /// After a look, which stands for `look_ns`. `waiting_ns` is the scheduler's total, if the look has read it.
@@ -52,6 +55,7 @@ private:
 
     SpanWriter& out_;
     std::vector<Gap> gaps_;
+    std::size_t counted_gaps_ = 0;
     std::int64_t waiting_ns_;
     std::int64_t unplaced_waiting_ns_ = 0;
     std::int64_t slept_ns_ = 0;

@@ -46,6 +46,7 @@ private:
         ThreadEvent event;
         std::int64_t clock_offset_ns = 0;                ///< The thread's clock, less the event's count.
         std::int64_t counted_ns = 0, counted_at_ns = 0;  ///< At the latest sample.
+        std::int64_t throttled_ns = 0;                   ///< Since then.
         std::optional<std::int64_t> throttled_at_ns{};
         bool has_missed_samples = false;  ///< Since the last one that it gave.
         bool awaits_program = false;

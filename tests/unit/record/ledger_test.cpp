@@ -108,6 +108,17 @@ TEST_CASE("a long system call is charged to its caller, and a long silence in us
     CHECK(books.count(SampleKind::system, 2) == 4);
 }
 
+TEST_CASE("a tick after a long sleep does not date its stack back") {
+    Books books;
+    books.sample(Cause::event, ms, ms, 1);
+    books.sample(Cause::event, 5 * ms, 5 * ms, 1);
+    books.find_asleep(1000 * ms, 7 * ms, 2, 1);
+    books.sample(Cause::kernel_tick, 1001 * ms, 8 * ms, 3, tick, 1);
+    books.close();
+    CHECK(books.count(SampleKind::system, 3) == 6);
+    for (const Books::Entry& entry : books.entries) CHECK((entry.stack != 3 || entry.end_ns >= 1000 * ms));
+}
+
 TEST_CASE("timers on user time leave system time to the thread") {
     Books books;
     books.has_event = false;
@@ -152,6 +163,16 @@ TEST_CASE("the only sleep since the last sample is known from its start, less th
     books.close(20 * ms);
     CHECK(books.count(SampleKind::blocked, 2) == 100);
     CHECK(books.count(SampleKind::preempted, 1) == 20);
+}
+
+TEST_CASE("a sleep stays a sleep among the brief gaps that interrupts leave") {
+    Books books;
+    books.ledger.read({ms + 50'000, ms, std::nullopt, {1}});
+    books.ledger.read({7 * ms, 2 * ms, 1, {1}});
+    books.ledger.count_sleeps(1);
+    books.close();
+    CHECK(books.count(SampleKind::blocked, 0) == 5);
+    CHECK(books.count(SampleKind::preempted, 1) == 0);
 }
 
 TEST_CASE("threads too brief for a tick each get their share together") {
