@@ -87,10 +87,11 @@ def test_the_dynamic_linkers_time_stands_under_its_entry():
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_what_a_throttled_event_misses_is_lost(workloads, engine):
-    # The kernel lowers this limit by itself when interrupts are slow. Without privilege both engines see only user code.
-    script = '(sleep 0.5; echo 250 >/proc/sys/kernel/perf_event_max_sample_rate) & exec "$@"'
-    in_guest("6.1", ["sh", "-c", script, "sh", *AS_NOBODY, "mpisample", "--engine", engine, workloads, "computes", 2],
-             shift=3)
+    # The kernel lowers this limit by itself when interrupts are slow.
+    lower = 'until [ -e started ]; do sleep 0.1; done; echo 250 >/proc/sys/kernel/perf_event_max_sample_rate'
+    job = ["mpisample", "--engine", engine, "sh", "-c", ': >started; exec "$0" computes 2', workloads]
+    in_guest("6.1", ["sh", "-c", f'({lower}) & exec "$@"', "sh", *AS_NOBODY, *job], shift=3)
     profile = collapse()
-    assert profile.count("[lost]") > 0.3 * profile.total > 3 * profile.count("[kernel]")
-    assert profile.total == pytest.approx(2 * RATE, rel=0.1)
+    total = profile.count("workloads")
+    assert profile.count("workloads", "[lost]") > 0.3 * total > 3 * profile.count("workloads", "[kernel]")
+    assert total == pytest.approx(2 * RATE, rel=0.1)
