@@ -18,14 +18,19 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
-include(cmake/Rooms.cmake)
+include(cmake/Targets.cmake)
 
-file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*/CMakeLists.txt
-     wrapper/CMakeLists.txt collapse/CMakeLists.txt report/CMakeLists.txt bench/CMakeLists.txt)
-foreach(part ${parts})
-    get_filename_component(folder ${part} DIRECTORY)
-    add_subdirectory(${folder})
+# Each uses only those before it.
+foreach(folder base arch unwind elf symbols runtimes channel format agent record model analysis output)
+    add_subdirectory(src/${folder})
 endforeach()
+add_subdirectory(wrapper)
+add_subdirectory(collapse)
+add_subdirectory(report)
+add_subdirectory(bench)
+
+# What programs include to name regions. Module files differ by compiler, so the Fortran module comes as source.
+install(FILES include/mpisample.h include/mpisample.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 include(cmake/Packaging.cmake)
 

@@ -7,14 +7,14 @@
 #include <filesystem>
 #include <random>
 
-#include "mpisample/analysis/parallel.hpp"
-#include "mpisample/analysis/run.hpp"
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/format/reader.hpp"
-#include "mpisample/format/writer.hpp"
-#include "mpisample/output/output_file.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "format/reader.hpp"
+#include "format/writer.hpp"
+#include "model/parallel.hpp"
+#include "model/run.hpp"
+#include "output/output_file.hpp"
 
 namespace {
 

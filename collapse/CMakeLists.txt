@@ -1,1 +1,1 @@
-mpisample_command(mpisample-collapse mpisample_output mpisample_launch)
+mpisample_command(mpisample-collapse USES output SOURCES diagnostics.cpp fold.cpp main.cpp options.cpp)

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <mutex>
 
-#include "messages.hpp"
-#include "mpisample/analysis/blame.hpp"
-#include "mpisample/output/folded.hpp"
+#include "analysis/mpi_state/blame.hpp"
+#include "diagnostics.hpp"
+#include "output/folded.hpp"
 
 namespace mpisample::collapse {
 namespace {

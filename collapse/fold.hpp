@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "mpisample/analysis/profile.hpp"
+#include "model/profile.hpp"
 #include "options.hpp"
 
 namespace mpisample::collapse {

@@ -2,10 +2,10 @@
 
 #include <new>
 
+#include "base/error.hpp"
+#include "diagnostics.hpp"
 #include "fold.hpp"
-#include "messages.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/folded.hpp"
+#include "output/folded.hpp"
 
 namespace mpisample::collapse {
 namespace {

@@ -7,11 +7,11 @@
 #include <CLI/Formatter.hpp>
 
 #include <sstream>
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/launch/identity.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/output_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/folded.hpp"
+#include "output/output_file.hpp"
+#include "runtimes/launchers.hpp"
 
 namespace mpisample::collapse {
 namespace {
@@ -41,7 +41,7 @@ std::vector<Root> parse_roots(const std::vector<std::string>& lists) {
 }
 
 analysis::Shard shard_from_launcher() {
-    const launch::Identity identity = launch::identify();
+    const runtimes::Identity identity = runtimes::identify();
     if (identity.launcher.empty()) return {};
     if (identity.rank >= identity.size) {
         throw base::UsageError("--shard auto: the launcher does not say how many tasks there are. Use --shard K/N.");

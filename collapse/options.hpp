@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "mpisample/analysis/selection.hpp"
-#include "mpisample/analysis/views.hpp"
+#include "analysis/mpi_state/views.hpp"
+#include "model/selection.hpp"
 
 namespace mpisample::collapse {
 

@@ -1,5 +1,5 @@
 #include "command.hpp"
-#include "mpisample/output/reports.hpp"
+#include "output/report/reports.hpp"
 
 namespace mpisample::report {
 

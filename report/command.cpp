@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/output_file.hpp"
+#include "base/error.hpp"
+#include "output/output_file.hpp"
 
 namespace mpisample::report {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "mpisample/analysis/run.hpp"
-#include "mpisample/analysis/selection.hpp"
+#include "model/run.hpp"
+#include "model/selection.hpp"
 
 namespace mpisample::report {
 

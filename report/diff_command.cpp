@@ -1,6 +1,6 @@
+#include "base/error.hpp"
 #include "command.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/reports.hpp"
+#include "output/report/reports.hpp"
 
 namespace mpisample::report {
 

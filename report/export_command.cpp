@@ -1,8 +1,8 @@
 #include <map>
 
 #include "command.hpp"
-#include "mpisample/output/exports.hpp"
-#include "mpisample/output/otf2.hpp"
+#include "output/export/exports.hpp"
+#include "output/otf2/otf2.hpp"
 
 namespace mpisample::report {
 namespace {

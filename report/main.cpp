@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "command.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/output_file.hpp"
+#include "output/output_file.hpp"
 
 namespace mpisample::report {
 namespace {

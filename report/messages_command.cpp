@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "command.hpp"
-#include "mpisample/output/messages.hpp"
+#include "output/trace/message_tables.hpp"
 
 namespace mpisample::report {
 namespace {

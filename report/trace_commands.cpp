@@ -1,7 +1,7 @@
+#include "base/text.hpp"
 #include "command.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/calls.hpp"
-#include "mpisample/output/function_graph.hpp"
+#include "output/trace/calls.hpp"
+#include "output/trace/function_graph.hpp"
 
 namespace mpisample::report {
 

@@ -1,2 +1,2 @@
-mpisample_command(mpisample mpisample_record)
+mpisample_command(mpisample USES record SOURCES main.cpp)
 add_dependencies(mpisample mpisample-agent mpisample-agent-patch mpisample-agent-mpi)

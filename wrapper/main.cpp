@@ -3,12 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/rank_list.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/perf/event.hpp"
-#include "mpisample/record/check.hpp"
-#include "mpisample/record/session.hpp"
+#include "base/error.hpp"
+#include "base/rank_list.hpp"
+#include "base/text.hpp"
+#include "record/check.hpp"
+#include "record/perf/event.hpp"
+#include "record/session.hpp"
 
 namespace {
 

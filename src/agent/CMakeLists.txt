@@ -2,25 +2,52 @@
 # binds at load time, since the dynamic linker must not run in a signal handler. It keeps off the vector registers,
 # which the hooks of traced functions do not save.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
-add_library(mpisample_agent_objects OBJECT ${sources})
-target_include_directories(mpisample_agent_objects PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(mpisample_agent_objects PUBLIC mpisample_channel mpisample_unwind)
-target_compile_options(mpisample_agent_objects PUBLIC
+mpisample_headers(agent)
+add_library(mpisample_agent OBJECT
+    own_descriptors.cpp own_memory.cpp process.cpp relocations.cpp scratch.cpp
+    calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
+    libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
+    libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
+    patching/caller_code.cpp patching/hooked_calls.cpp patching/modules.cpp patching/stub_area.cpp patching/thunks.cpp
+    patching/trampolines.S patching/wrapper_link.cpp
+    sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
+    ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
+target_link_libraries(mpisample_agent PUBLIC mpisample_agent_headers mpisample_unwind mpisample_channel
+                                             mpisample_format_headers)
+target_compile_options(mpisample_agent PUBLIC
     "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fvisibility-inlines-hidden>"
     -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
-target_compile_options(mpisample_agent_objects PRIVATE
+target_compile_options(mpisample_agent PRIVATE
     -mno-sse -mno-mmx -fomit-frame-pointer $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-loop-distribute-patterns>)
+
+# What an agent needs in order to patch functions. The plain agent lacks it, so that a default run does not map it.
+add_library(mpisample_agent_patching OBJECT patching/early_start.cpp patching/thunk_area.S)
+target_link_libraries(mpisample_agent_patching PRIVATE mpisample_agent)
+target_link_options(mpisample_agent_patching INTERFACE -Wl,-z,initfirst)
 
 # mpisample_agent_library(NAME SOURCE...): the preloadable libNAME.so, from the agent and these further sources.
 function(mpisample_agent_library name)
     add_library(${name} SHARED ${ARGN})
-    target_link_libraries(${name} PRIVATE mpisample_agent_objects Threads::Threads ${CMAKE_DL_LIBS} rt)
+    target_link_libraries(${name} PRIVATE mpisample_agent Threads::Threads ${CMAKE_DL_LIBS} rt)
     target_link_options(${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,--exclude-libs,ALL
-                        -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/x86_64.map)
-    set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
-                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPISAMPLE_PRIVATE_LIBDIR})
+                        -Wl,--version-script=${MPISAMPLE_ARCH_DIR}/agent_versions.map)
+    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPISAMPLE_PRIVATE_LIBDIR})
     install(TARGETS ${name} LIBRARY DESTINATION ${MPISAMPLE_PRIVATE_LIBDIR})
 endfunction()
 
 mpisample_agent_library(mpisample-agent)
+
+mpisample_agent_library(mpisample-agent-patch)
+target_link_libraries(mpisample-agent-patch PRIVATE mpisample_agent_patching)
+
+include(mpi/generate.cmake)
+mpisample_agent_library(mpisample-agent-mpi
+    mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/dispatch.cpp mpi/handlers.cpp mpi/journal.cpp
+    mpi/jumps.cpp mpi/linkage.cpp mpi/members.cpp mpi/point_to_point.cpp mpi/requests.cpp mpi/stubs_x86_64.S
+    mpi/weak_references.cpp)
+target_link_libraries(mpisample-agent-mpi PRIVATE mpisample_agent_patching)
+target_include_directories(mpisample-agent-mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(mpisample-agent-mpi PRIVATE MPISAMPLE_MPI_SYMBOL_COUNT=${symbol_count})
+
+# The observers of frequent functions are flattened, so they have to see all that they call.
+set_target_properties(mpisample-agent-mpi PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,4 +1,4 @@
-#include "mpisample/agent/own_descriptors.hpp"
+#include "agent/own_descriptors.hpp"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "mpisample/agent/scratch.hpp"
-#include "mpisample/agent/signals.hpp"
-#include "mpisample/agent/x86_64.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/scratch.hpp"
+#include "arch/x86_64/signal_context.hpp"
 
 namespace mpisample::agent {
 namespace {

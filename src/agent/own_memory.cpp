@@ -1,4 +1,4 @@
-#include "mpisample/agent/own_memory.hpp"
+#include "agent/own_memory.hpp"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -7,8 +7,8 @@
 #include <array>
 #include <atomic>
 
-#include "mpisample/agent/process.hpp"
-#include "mpisample/agent/x86_64.hpp"
+#include "agent/process.hpp"
+#include "arch/x86_64/signal_context.hpp"
 
 // The linker's names for the bounds of this library.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];

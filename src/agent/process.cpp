@@ -1,6 +1,6 @@
 // The agent's life in one process: connecting, fork and exit.
 
-#include "mpisample/agent/process.hpp"
+#include "agent/process.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,14 +8,14 @@
 
 #include <cstring>
 
-#include "mpisample/agent/code_map.hpp"
-#include "mpisample/agent/next.hpp"
-#include "mpisample/agent/own_memory.hpp"
-#include "mpisample/agent/sampled_thread.hpp"
-#include "mpisample/agent/services.hpp"
-#include "mpisample/agent/signals.hpp"
-#include "mpisample/agent/x86_64.hpp"
-#include "mpisample/channel/environment.hpp"
+#include "agent/libc/next.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/own_memory.hpp"
+#include "agent/sampling/code_map.hpp"
+#include "agent/sampling/sampled_thread.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "channel/environment.hpp"
 
 namespace mpisample::agent {
 

@@ -1,4 +1,4 @@
-#include "mpisample/agent/relocations.hpp"
+#include "agent/relocations.hpp"
 
 namespace mpisample::agent {
 

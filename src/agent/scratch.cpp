@@ -1,4 +1,4 @@
-#include "mpisample/agent/scratch.hpp"
+#include "agent/scratch.hpp"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "mpisample/agent/process.hpp"
-#include "mpisample/agent/x86_64.hpp"
+#include "agent/process.hpp"
+#include "arch/x86_64/signal_context.hpp"
 
 namespace mpisample::agent {
 

@@ -1,7 +1,8 @@
-mpisample_room(analysis mpisample_format mpisample_symbols CLI11::CLI11 Threads::Threads)
-
-# A subfolder adds its own dependencies in a file called extra.cmake.
-file(GLOB extras CONFIGURE_DEPENDS */extra.cmake)
-foreach(extra ${extras})
-    include(${extra})
-endforeach()
+mpisample_folder(analysis
+    USES model
+    SOURCES
+        call_totals.cpp
+        messages/endpoints.cpp messages/matching.cpp messages/message_summary.cpp
+        mpi_state/blame.cpp mpi_state/frame_facts.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp
+        mpi_state/view_option.cpp mpi_state/views.cpp
+        report/call_graph.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp)

@@ -1,1 +1,4 @@
-mpisample_room(base fmt::fmt)
+mpisample_folder(base
+    LIBRARIES fmt::fmt
+    SOURCES
+        error.cpp file.cpp rank_list.cpp secrets.cpp spellings.cpp text.cpp)

@@ -1,11 +1,11 @@
-#include "mpisample/base/error.hpp"
+#include "base/error.hpp"
 
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
 
-#include "mpisample/base/file.hpp"
+#include "base/file.hpp"
 
 namespace mpisample::base {
 

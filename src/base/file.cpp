@@ -1,4 +1,4 @@
-#include "mpisample/base/file.hpp"
+#include "base/file.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

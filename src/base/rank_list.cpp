@@ -1,11 +1,11 @@
-#include "mpisample/base/rank_list.hpp"
+#include "base/rank_list.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::base {
 

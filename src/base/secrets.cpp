@@ -1,10 +1,10 @@
-#include "mpisample/base/secrets.hpp"
+#include "base/secrets.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <string_view>
 
-#include "mpisample/base/text.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::base {
 namespace {

@@ -1,8 +1,8 @@
-#include "mpisample/base/spellings.hpp"
+#include "base/spellings.hpp"
 
 #include <algorithm>
 
-#include "mpisample/base/text.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::base {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpisample/base/text.hpp"
+#include "base/text.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <numeric>
 
-#include "mpisample/base/error.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::base {
 namespace {

@@ -1,3 +1,7 @@
-# The agent links this room but no C++ runtime.
-mpisample_room(channel)
+mpisample_folder(channel
+    HEADERS_OF base arch
+    SOURCES
+        environment.cpp loadable.cpp queue.cpp)
+
+# The agent links this folder but no C++ runtime.
 target_compile_options(mpisample_channel PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTIONS)

@@ -1,4 +1,4 @@
-#include "mpisample/channel/environment.hpp"
+#include "channel/environment.hpp"
 
 #include <elf.h>
 

@@ -1,4 +1,4 @@
-#include "mpisample/channel/loadable.hpp"
+#include "channel/loadable.hpp"
 
 #include <fcntl.h>
 #include <link.h>
@@ -12,7 +12,7 @@
 #include <climits>
 #include <string_view>
 
-#include "mpisample/channel/x86_64.hpp"
+#include "arch/x86_64/system_call.hpp"
 
 namespace mpisample::channel {
 namespace {

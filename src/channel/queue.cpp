@@ -1,4 +1,4 @@
-#include "mpisample/channel/queue.hpp"
+#include "channel/queue.hpp"
 
 #include <bit>
 

@@ -1,2 +1,6 @@
-find_package(ZLIB REQUIRED)
-mpisample_room(elf mpisample_base mpisample_unwind ZLIB::ZLIB)
+mpisample_folder(elf
+    USES base unwind
+    LIBRARIES ZLIB::ZLIB
+    SOURCES
+        extract.cpp file.cpp function_ranges.cpp identity.cpp image.cpp keep.cpp keep_kernel.cpp kept_file.cpp
+        kept_sections.cpp references.cpp sectionless.cpp stores.cpp)

@@ -1,4 +1,4 @@
-#include "mpisample/elf/extract.hpp"
+#include "elf/extract.hpp"
 
 #include <algorithm>
 #include <array>

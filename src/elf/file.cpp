@@ -1,4 +1,4 @@
-#include "mpisample/elf/file.hpp"
+#include "elf/file.hpp"
 
 #include <sys/stat.h>
 #include <zlib.h>
@@ -7,9 +7,9 @@
 #include <climits>
 #include <cstdlib>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/elf/identity.hpp"
+#include "base/byte_reader.hpp"
+#include "base/text.hpp"
+#include "elf/identity.hpp"
 
 namespace mpisample::elf {
 
@@ -25,10 +25,6 @@ std::optional<File> File::open(const std::string& path) {
 std::string folder_of(const std::string& path) {
     const std::size_t slash = path.rfind('/');
     return slash == std::string::npos ? "." : path.substr(0, slash);
-}
-
-std::string base_name(const std::string& path) {
-    return path.substr(path.rfind('/') + 1);
 }
 
 std::optional<DebugLink> debug_link(const Image& image) {

@@ -1,5 +1,5 @@
-#include "mpisample/elf/image.hpp"
-#include "mpisample/unwind/file_tables.hpp"
+#include "elf/image.hpp"
+#include "unwind/file_tables.hpp"
 
 namespace mpisample::elf {
 

@@ -1,9 +1,9 @@
-#include "mpisample/elf/identity.hpp"
+#include "elf/identity.hpp"
 
 #include <algorithm>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/base/text.hpp"
+#include "base/byte_reader.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::elf {
 namespace {

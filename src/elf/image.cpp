@@ -1,10 +1,10 @@
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "sectionless.hpp"
+#include "base/byte_reader.hpp"
+#include "elf/sectionless.hpp"
 
 namespace mpisample::elf {
 namespace {

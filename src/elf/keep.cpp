@@ -1,16 +1,16 @@
-#include "mpisample/elf/keep.hpp"
+#include "elf/keep.hpp"
 
 #include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 
-#include "kept_file.hpp"
-#include "kept_sections.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/elf/extract.hpp"
-#include "mpisample/elf/file.hpp"
-#include "mpisample/elf/identity.hpp"
+#include "base/error.hpp"
+#include "elf/extract.hpp"
+#include "elf/file.hpp"
+#include "elf/identity.hpp"
+#include "elf/kept_file.hpp"
+#include "elf/kept_sections.hpp"
 
 namespace mpisample::elf {
 namespace {
@@ -83,7 +83,7 @@ public:
     DebugFileKeeper(const std::string& run_folder, KeepLimit limit, KeepResult& result)
         : run_folder_(run_folder), limit_(limit), result_(result) {}
 
-    void keep_separate(const Image& binary, const format::Module& module) {
+    void keep_separate(const Image& binary, const base::Module& module) {
         const auto link = debug_link(binary);
         if (!link) return;
         for (const std::string& path : paths_beside(module.path, *link)) {
@@ -120,8 +120,8 @@ std::string path_in_run(const std::string& run_folder, std::string name) {
 
 }  // namespace
 
-std::string kept_path(const std::string& run_folder, const format::Module& module) {
-    if (module.kind == format::ModuleKind::kernel) return path_in_run(run_folder, module.content_id + ".kernel");
+std::string kept_path(const std::string& run_folder, const base::Module& module) {
+    if (module.kind == base::ModuleKind::kernel) return path_in_run(run_folder, module.content_id + ".kernel");
     return path_in_run(run_folder, (module.build_id.empty() ? module.content_id : module.build_id) + ".elf");
 }
 
@@ -129,9 +129,9 @@ std::string kept_debug_path(const std::string& run_folder, const std::string& id
     return path_in_run(run_folder, id + ".debug");
 }
 
-KeepResult keep_binary(const std::string& run_folder, const format::Module& module, base::Bytes file,
+KeepResult keep_binary(const std::string& run_folder, const base::Module& module, base::Bytes file,
                        std::uint64_t limit_bytes, std::uint64_t room_bytes) {
-    const bool has_file = module.kind == format::ModuleKind::file || module.kind == format::ModuleKind::vdso;
+    const bool has_file = module.kind == base::ModuleKind::file || module.kind == base::ModuleKind::vdso;
     if (limit_bytes == 0 || !has_file || (module.build_id.empty() && module.content_id.empty())) return {};
     const auto image = Image::parse(file);
     if (!image) return {};
@@ -141,7 +141,7 @@ KeepResult keep_binary(const std::string& run_folder, const format::Module& modu
             ? KeepLimit{room_bytes, "because the file system is short of space: choose another folder with -o"}
             : KeepLimit{limit_bytes, "because of the size limit: raise --keep-binaries"};
     KeepResult result = keep_image(kept_path(run_folder, module), *image, module.path, limit);
-    if (result.kept && module.kind == format::ModuleKind::file) {
+    if (result.kept && module.kind == base::ModuleKind::file) {
         DebugFileKeeper keeper(run_folder, limit, result);
         keeper.keep_separate(*image, module);
         keeper.keep_shared(*image, module.path);

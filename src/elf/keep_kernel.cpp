@@ -7,10 +7,10 @@
 #include <memory>
 #include <vector>
 
-#include "kept_file.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/elf/keep.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "elf/keep.hpp"
+#include "elf/kept_file.hpp"
 
 namespace mpisample::elf {
 namespace {
@@ -82,8 +82,8 @@ std::string keep_kernel_symbols(const std::string& run_folder, const std::string
     for (const std::string& line : lines) text += line;
     if (text.empty()) return {};
 
-    format::Module kernel;
-    kernel.kind = format::ModuleKind::kernel;
+    base::Module kernel;
+    kernel.kind = base::ModuleKind::kernel;
     kernel.content_id = boot_id;
     // Appends from one node do not mix, even on NFS.
     base::Descriptor file = create_kept_file(kept_path(run_folder, kernel), O_WRONLY | O_APPEND);

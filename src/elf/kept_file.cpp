@@ -1,4 +1,4 @@
-#include "kept_file.hpp"
+#include "elf/kept_file.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -7,10 +7,10 @@
 
 #include <memory>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/limits.hpp"
-#include "mpisample/elf/file.hpp"
-#include "mpisample/elf/keep.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "elf/file.hpp"
+#include "elf/keep.hpp"
 
 namespace mpisample::elf {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "mpisample/base/file.hpp"
+#include "base/file.hpp"
 
 namespace mpisample::elf {
 

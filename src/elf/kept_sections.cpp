@@ -1,9 +1,9 @@
-#include "kept_sections.hpp"
+#include "elf/kept_sections.hpp"
 
 #include <algorithm>
 
-#include "mpisample/elf/extract.hpp"
-#include "mpisample/elf/references.hpp"
+#include "elf/extract.hpp"
+#include "elf/references.hpp"
 
 namespace mpisample::elf {
 namespace {

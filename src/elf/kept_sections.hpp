@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
 
 namespace mpisample::elf {
 

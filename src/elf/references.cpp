@@ -1,11 +1,11 @@
-#include "mpisample/elf/references.hpp"
+#include "elf/references.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "stores.hpp"
+#include "base/byte_reader.hpp"
+#include "elf/stores.hpp"
 
 namespace mpisample::elf {
 namespace {

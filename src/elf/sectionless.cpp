@@ -1,10 +1,10 @@
-#include "sectionless.hpp"
+#include "elf/sectionless.hpp"
 
 #include <algorithm>
 #include <array>
 #include <map>
 
-#include "mpisample/base/byte_reader.hpp"
+#include "base/byte_reader.hpp"
 
 namespace mpisample::elf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
 
 namespace mpisample::elf {
 

@@ -1,8 +1,8 @@
-#include "stores.hpp"
+#include "elf/stores.hpp"
 
 #include <array>
 
-#include "mpisample/base/byte_reader.hpp"
+#include "base/byte_reader.hpp"
 
 namespace mpisample::elf {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "mpisample/elf/references.hpp"
+#include "elf/references.hpp"
 
 namespace mpisample::elf {
 

@@ -1,2 +1,6 @@
-find_package(ZLIB REQUIRED) # For CRC-32. libelf depends on it too.
-mpisample_room(format mpisample_base PkgConfig::zstd ZLIB::ZLIB)
+mpisample_folder(format
+    USES base
+    LIBRARIES PkgConfig::zstd ZLIB::ZLIB
+    SOURCES
+        chunk.cpp definitions.cpp mpi_events.cpp reader.cpp samples.cpp source.cpp trace_reader.cpp trace_writer.cpp
+        writer.cpp)

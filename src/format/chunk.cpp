@@ -1,4 +1,4 @@
-#include "chunk.hpp"
+#include "format/chunk.hpp"
 
 #include <zlib.h>
 #include <zstd.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <new>
 
-#include "mpisample/base/error.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::format {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "fields.hpp"
+#include "format/fields.hpp"
 
 struct ZSTD_CCtx_s;
 

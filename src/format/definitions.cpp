@@ -1,4 +1,4 @@
-#include "definitions.hpp"
+#include "format/definitions.hpp"
 
 namespace mpisample::format {
 namespace {

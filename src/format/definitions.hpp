@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "fields.hpp"
-#include "mpisample/format/reader.hpp"
+#include "format/fields.hpp"
+#include "format/reader.hpp"
 
 namespace mpisample::format {
 

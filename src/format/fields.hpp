@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "layout.hpp"
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/base/file.hpp"
+#include "base/byte_reader.hpp"
+#include "base/file.hpp"
+#include "format/layout.hpp"
 
 namespace mpisample::format {
 

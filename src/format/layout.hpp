@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "mpisample/base/stack.hpp"
+#include "base/stack.hpp"
 
 namespace mpisample::format {
 

@@ -1,8 +1,8 @@
-#include "mpisample/format/mpi_events.hpp"
+#include "format/mpi_events.hpp"
 
 #include <fmt/core.h>
 
-#include "mpisample/base/byte_reader.hpp"
+#include "base/byte_reader.hpp"
 
 namespace mpisample::format::mpi {
 namespace {

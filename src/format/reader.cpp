@@ -1,13 +1,13 @@
-#include "mpisample/format/reader.hpp"
+#include "format/reader.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "definitions.hpp"
-#include "mpisample/base/error.hpp"
-#include "samples.hpp"
-#include "source.hpp"
+#include "base/error.hpp"
+#include "format/definitions.hpp"
+#include "format/samples.hpp"
+#include "format/source.hpp"
 
 namespace mpisample::format {
 namespace {

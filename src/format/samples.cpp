@@ -1,4 +1,4 @@
-#include "samples.hpp"
+#include "format/samples.hpp"
 
 #include <tuple>
 

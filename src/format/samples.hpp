@@ -3,8 +3,8 @@
 // The content of timeline and counts chunks, in both directions. Both store like values side by side, in columns,
 // which compress far better than rows.
 
-#include "chunk.hpp"
-#include "mpisample/format/reader.hpp"
+#include "format/chunk.hpp"
+#include "format/reader.hpp"
 
 namespace mpisample::format {
 

@@ -1,4 +1,4 @@
-#include "source.hpp"
+#include "format/source.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "mpisample/base/error.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::format {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "mpisample/base/file.hpp"
+#include "base/file.hpp"
 
 namespace mpisample::format {
 

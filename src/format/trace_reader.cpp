@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "fields.hpp"
-#include "mpisample/format/reader.hpp"
-#include "mpisample/format/trace_records.hpp"
-#include "trace_layout.hpp"
+#include "format/fields.hpp"
+#include "format/reader.hpp"
+#include "format/trace_layout.hpp"
+#include "format/trace_records.hpp"
 
 namespace mpisample::format {
 namespace {

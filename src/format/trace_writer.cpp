@@ -1,9 +1,9 @@
 #include <cstring>
 
-#include "fields.hpp"
-#include "mpisample/format/trace_records.hpp"
-#include "mpisample/format/writer.hpp"
-#include "trace_layout.hpp"
+#include "format/fields.hpp"
+#include "format/trace_layout.hpp"
+#include "format/trace_records.hpp"
+#include "format/writer.hpp"
 
 namespace mpisample::format {
 namespace {

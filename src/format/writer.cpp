@@ -1,11 +1,11 @@
-#include "mpisample/format/writer.hpp"
+#include "format/writer.hpp"
 
 #include <map>
 
-#include "definitions.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/pair_table.hpp"
-#include "samples.hpp"
+#include "base/error.hpp"
+#include "base/pair_table.hpp"
+#include "format/definitions.hpp"
+#include "format/samples.hpp"
 
 namespace mpisample::format {
 namespace {

@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <functional>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/folded.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/folded.hpp"
 
 namespace mpisample::output {
 namespace {

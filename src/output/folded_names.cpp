@@ -4,7 +4,8 @@
 #include <bit>
 #include <initializer_list>
 
-#include "mpisample/output/folded.hpp"
+#include "base/text.hpp"
+#include "output/folded.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -90,7 +91,7 @@ std::string folded_name(std::string_view bytes) {
 std::string folded_name(const analysis::Frame& frame) {
     std::string name = frame.name;
     if (!frame.file.empty() && frame.line != 0) {
-        name += fmt::format(" ({}:{})", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+        name += fmt::format(" ({}:{})", base::base_name(frame.file), frame.line);
     }
     if (frame.inlined) name += "_[i]";
     if (frame.kernel) name += "_[k]";

@@ -1,4 +1,4 @@
-#include "mpisample/output/output_file.hpp"
+#include "output/output_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <random>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "recordings.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/recordings.hpp"
 
 namespace mpisample::output {
 namespace {

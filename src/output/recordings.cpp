@@ -1,4 +1,4 @@
-#include "recordings.hpp"
+#include "output/recordings.hpp"
 
 #include <elf.h>
 #include <fmt/core.h>
@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/file.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/format/reader.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "format/reader.hpp"
 
 namespace mpisample::output {
 namespace {

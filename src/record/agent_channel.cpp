@@ -1,4 +1,4 @@
-#include "mpisample/record/agent_channel.hpp"
+#include "record/agent_channel.hpp"
 
 #include <fmt/core.h>
 #include <linux/futex.h>
@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/limits.hpp"
-#include "mpisample/channel/environment.hpp"
-#include "mpisample/record/rate.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "channel/environment.hpp"
+#include "record/sampling/rate.hpp"
 
 namespace mpisample::record {
 namespace {

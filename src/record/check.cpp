@@ -1,4 +1,4 @@
-#include "mpisample/record/check.hpp"
+#include "record/check.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -6,8 +6,8 @@
 
 #include <cerrno>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/record/ring_source.hpp"
+#include "base/error.hpp"
+#include "record/sampling/ring_source.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -68,11 +68,11 @@ bool check_engines(const Options& options) {
 
 bool check_machine(const Options& options) {
     const bool can_sample = check_engines(options);
-    const launch::Environment environment = launch::current_environment();
-    const launch::Identity identity = launch::identify(environment, options.rank_variable);
+    const runtimes::Environment environment = runtimes::current_environment();
+    const runtimes::Identity identity = runtimes::identify(environment, options.rank_variable);
     show("launcher", !identity.launcher.empty(), fmt::format("{}, rank {}", identity.launcher, identity.rank),
          "this process would be rank 0. Run the check under mpirun or srun to see a compute node.");
-    const std::string output = expand_output(options.output, environment, identity, launch::host_name(environment));
+    const std::string output = expand_output(options.output, environment, identity, runtimes::host_name(environment));
     const int error = writing_error(output);
     const bool can_write = show("output folder", error == 0, output,
                                 fmt::format("'{}': {}. {}", output, base::errno_text(error), storage_remedy(error)));

@@ -1,4 +1,4 @@
-#include "mpisample/record/plan.hpp"
+#include "record/plan.hpp"
 
 #include <fmt/core.h>
 #include <sys/utsname.h>
@@ -7,14 +7,14 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/limits.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/channel/layout.hpp"
-#include "mpisample/channel/loadable.hpp"
-#include "mpisample/record/proc.hpp"
-#include "mpisample/record/rate.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "channel/layout.hpp"
+#include "channel/loadable.hpp"
+#include "record/sampling/proc.hpp"
+#include "record/sampling/rate.hpp"
 
 namespace mpisample::record {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpisample/record/recorder.hpp"
+#include "record/recorder.hpp"
 
 #include <fmt/core.h>
 #include <sys/eventfd.h>
@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::record {
 namespace {

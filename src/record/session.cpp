@@ -1,4 +1,4 @@
-#include "mpisample/record/session.hpp"
+#include "record/session.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/rank_list.hpp"
-#include "mpisample/base/secrets.hpp"
-#include "mpisample/launch/supervisor.hpp"
-#include "mpisample/record/recorder.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/rank_list.hpp"
+#include "base/secrets.hpp"
+#include "record/launch/supervisor.hpp"
+#include "record/recorder.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -58,7 +58,7 @@ void complete(Worker& recording, Storage& storage) {
 /// One rank from its start to its end.
 class Session {
 public:
-    Session(const Options& options, Plan plan, const launch::Identity& identity, Destination destination,
+    Session(const Options& options, Plan plan, const runtimes::Identity& identity, Destination destination,
             Announcer& announcer)
         : options_(options),
           plan_(std::move(plan)),
@@ -70,7 +70,7 @@ public:
         if (plan_.engine == Engine::agent) prepare_agent();
         // Both forks come before our threads.
         launch::Child child(options_.command, channel_ ? channel_->environment() : environ, inheritance);
-        launch::Witness witness;
+        launch::SignalDetector detector;
         Storage storage(destination_, announcer_);
         Recorder recorder({options_, plan_, storage, channel_.get(), extension_.get()}, header(child.pid()),
                           identity_.local_size != 0 ? identity_.local_size : identity_.size, child.pid());
@@ -78,16 +78,16 @@ public:
         channel::Receipts* const receipts = channel_ ? &channel_->shared().receipts : nullptr;
         if (receipts != nullptr) receipts->receiver = child.pid();
         if (const int error = child.start(); error != 0) {
-            witness.dismiss();
+            detector.dismiss();
             child.end_alike({launch::explain_failed_start(options_.command, error)});
         }
         without_failing([&] {
             storage.open();
             recording.post([&] { recorder.run(); });
         });
-        const launch::Outcome outcome = launch::supervise(child, witness, receipts);
+        const launch::Outcome outcome = launch::supervise(child, detector, receipts);
         recorder.program_ended(outcome);
-        witness.dismiss();
+        detector.dismiss();
         without_failing([&] { complete(recording, storage); });
         child.end_alike(outcome);
     }
@@ -135,7 +135,7 @@ private:
 
     const Options& options_;
     Plan plan_;
-    const launch::Identity& identity_;
+    const runtimes::Identity& identity_;
     Destination destination_;
     Announcer& announcer_;
     std::unique_ptr<Extension> extension_;
@@ -145,8 +145,8 @@ private:
 }  // namespace
 
 void run_rank(const Options& options) {
-    const launch::Environment environment = launch::current_environment();
-    const launch::Identity identity = launch::identify(environment, options.rank_variable);
+    const runtimes::Environment environment = runtimes::current_environment();
+    const runtimes::Identity identity = runtimes::identify(environment, options.rank_variable);
     const base::RankList chosen = options.ranks.empty() ? base::RankList() : base::RankList::parse(options.ranks);
     if (identity.rank == 0 && chosen.lowest() >= (identity.launcher.empty() ? 1
                                                   : identity.size != 0      ? identity.size
@@ -156,7 +156,7 @@ void run_rank(const Options& options) {
     }
     if (!chosen.contains(identity.rank)) launch::become(options.command);
 
-    const std::string host = launch::host_name(environment);
+    const std::string host = runtimes::host_name(environment);
     const Destination destination{expand_output(options.output, environment, identity, host),
                                   name_run(identity, options), host, identity.rank};
     Announcer announcer(destination.run_name, identity.rank, chosen.lowest());

@@ -1,4 +1,4 @@
-#include "mpisample/record/worker.hpp"
+#include "record/worker.hpp"
 
 #include <fmt/core.h>
 #include <malloc.h>
@@ -7,8 +7,8 @@
 
 #include <cstring>
 
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::record {
 namespace {

@@ -1,10 +1,8 @@
-find_package(LibLZMA REQUIRED)
-find_package(ZLIB REQUIRED)
-mpisample_room(symbols mpisample_elf PkgConfig::libdw PkgConfig::libelf PkgConfig::zstd LibLZMA::LibLZMA ZLIB::ZLIB
-               Threads::Threads ${CMAKE_DL_LIBS})
-
-pkg_check_modules(libdeflate IMPORTED_TARGET libdeflate)
-if(libdeflate_FOUND)
-    target_compile_definitions(mpisample_symbols PRIVATE MPISAMPLE_HAS_LIBDEFLATE)
-    target_link_libraries(mpisample_symbols PRIVATE PkgConfig::libdeflate)
-endif()
+mpisample_folder(symbols
+    USES base elf
+    LIBRARIES PkgConfig::libdw PkgConfig::libelf PkgConfig::zstd LibLZMA::LibLZMA ZLIB::ZLIB Threads::Threads
+        ${CMAKE_DL_LIBS}
+    SOURCES
+        debug_info.cpp debuginfod.cpp decompress.cpp derived_names.cpp dwarf_file.cpp dwarf_names.cpp
+        folded_functions.cpp kernel.cpp line_program.cpp module_files.cpp name_guesser.cpp plt.cpp spelling.cpp
+        symbol_tables.cpp symbolizer.cpp template_names.cpp)

@@ -1,4 +1,4 @@
-#include "debug_info.hpp"
+#include "symbols/debug_info.hpp"
 
 #include <dwarf.h>
 
@@ -7,9 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "dwarf_file.hpp"
-#include "dwarf_names.hpp"
-#include "line_program.hpp"
+#include "symbols/dwarf_file.hpp"
+#include "symbols/dwarf_names.hpp"
+#include "symbols/line_program.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "module_files.hpp"
+#include "symbols/module_files.hpp"
 
 namespace mpisample::symbols {
 

@@ -1,4 +1,4 @@
-#include "debuginfod.hpp"
+#include "symbols/debuginfod.hpp"
 
 #include <dlfcn.h>
 
@@ -6,9 +6,9 @@
 #include <memory>
 #include <mutex>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/file.hpp"
-#include "mpisample/base/text.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -1,4 +1,4 @@
-#include "decompress.hpp"
+#include "symbols/decompress.hpp"
 
 #include <lzma.h>
 #include <zlib.h>
@@ -9,8 +9,8 @@
 
 #include <memory>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/base/error.hpp"
+#include "base/byte_reader.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::symbols {
 namespace {

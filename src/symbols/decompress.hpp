@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
 
 namespace mpisample::symbols {
 

@@ -1,4 +1,4 @@
-#include "derived_names.hpp"
+#include "symbols/derived_names.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
-#include "mpisample/elf/references.hpp"
-#include "mpisample/symbols/spelling.hpp"
-#include "name_guesser.hpp"
+#include "elf/references.hpp"
+#include "symbols/name_guesser.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "function.hpp"
-#include "module_files.hpp"
+#include "symbols/function.hpp"
+#include "symbols/module_files.hpp"
 
 namespace mpisample::symbols {
 

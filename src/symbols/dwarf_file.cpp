@@ -1,12 +1,12 @@
-#include "dwarf_file.hpp"
+#include "symbols/dwarf_file.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <deque>
 
-#include "decompress.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/elf/extract.hpp"
+#include "base/error.hpp"
+#include "elf/extract.hpp"
+#include "symbols/decompress.hpp"
 
 namespace mpisample::symbols {
 

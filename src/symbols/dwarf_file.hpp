@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
 
 namespace mpisample::symbols {
 

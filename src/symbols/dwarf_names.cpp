@@ -1,11 +1,11 @@
-#include "dwarf_names.hpp"
+#include "symbols/dwarf_names.hpp"
 
 #include <dwarf.h>
 
 #include <map>
 #include <optional>
 
-#include "mpisample/symbols/spelling.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -1,11 +1,11 @@
-#include "folded_functions.hpp"
+#include "symbols/folded_functions.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "mpisample/base/text.hpp"
-#include "mpisample/symbols/spelling.hpp"
+#include "base/text.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
 
 namespace mpisample::symbols {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "mpisample/symbols/symbolizer.hpp"
+#include "symbols/symbolizer.hpp"
 
 namespace mpisample::symbols {
 

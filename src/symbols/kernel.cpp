@@ -1,10 +1,10 @@
-#include "kernel.hpp"
+#include "symbols/kernel.hpp"
 
 #include <map>
 
-#include "mpisample/base/text.hpp"
-#include "mpisample/elf/keep.hpp"
-#include "mpisample/symbols/spelling.hpp"
+#include "base/text.hpp"
+#include "elf/keep.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {
@@ -25,7 +25,7 @@ void read_saved_symbols(const std::string& path, std::map<std::uint64_t, Functio
 
 }  // namespace
 
-std::vector<Function> find_kernel_functions(const Options& options, const format::Module& module,
+std::vector<Function> find_kernel_functions(const Options& options, const base::Module& module,
                                             std::span<const std::uint64_t> addresses) {
     std::map<std::uint64_t, Function> by_end;
     for (const std::string& run : options.run_folders) read_saved_symbols(elf::kept_path(run, module), by_end);

@@ -1,11 +1,11 @@
-#include "line_program.hpp"
+#include "symbols/line_program.hpp"
 
 #include <dwarf.h>
 
 #include <algorithm>
 #include <optional>
 
-#include "mpisample/base/byte_reader.hpp"
+#include "base/byte_reader.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "mpisample/base/file.hpp"
+#include "base/file.hpp"
 
 namespace mpisample::symbols {
 

@@ -1,4 +1,4 @@
-#include "module_files.hpp"
+#include "symbols/module_files.hpp"
 
 #include <fmt/core.h>
 #include <sys/auxv.h>
@@ -7,9 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/elf/identity.hpp"
-#include "mpisample/elf/keep.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "elf/identity.hpp"
+#include "elf/keep.hpp"
 
 namespace mpisample::symbols {
 namespace {
@@ -30,7 +31,7 @@ bool trusted(const elf::File&) {
 
 }  // namespace
 
-ModuleFiles::ModuleFiles(const Options& options, const format::Module& module, std::vector<std::string>& warnings)
+ModuleFiles::ModuleFiles(const Options& options, const base::Module& module, std::vector<std::string>& warnings)
     : options_(options), module_(module), warnings_(warnings) {
     for (const std::string& folder : options.debug_dirs) check_folder("--debug-dir", folder, warnings);
     if (!options.sysroot.empty()) check_folder("--sysroot", options.sysroot, warnings);
@@ -110,13 +111,13 @@ void ModuleFiles::find_binary() {
     const Test belongs = [this](const elf::File& file) { return is_the_binary(file); };
     for (const std::string& run : options_.run_folders)
         if (add(elf::kept_path(run, module_), module_.build_id.empty() ? trusted : belongs)) break;
-    if (module_.kind == format::ModuleKind::vdso) return add_own_vdso();
+    if (module_.kind == base::ModuleKind::vdso) return add_own_vdso();
 
     std::vector<std::string> paths;
     if (!options_.sysroot.empty()) paths.push_back(options_.sysroot + module_.path);
     paths.push_back(module_.path);
     append(paths, paths_by_build_id(module_.build_id, ""));
-    append(paths, paths_by_name(elf::base_name(module_.path)));
+    append(paths, paths_by_name(std::string(base::base_name(module_.path))));
     for (const std::string& path : paths)
         if (add(path, belongs)) return;
     if (!files_.empty()) return;
@@ -152,8 +153,8 @@ void ModuleFiles::find_debug_file() {
         append(paths, elf::paths_beside(module_.path, *link));
         append(paths, paths_by_name(link->name));
     }
-    append(paths, paths_by_name(elf::base_name(module_.path) + ".debug"));
-    append(paths, paths_by_name(elf::base_name(module_.path)));
+    append(paths, paths_by_name(std::string(base::base_name(module_.path)) + ".debug"));
+    append(paths, paths_by_name(std::string(base::base_name(module_.path))));
     for (const std::string& path : paths)
         if (!satisfied()) add(path, belongs);
 
@@ -181,7 +182,7 @@ const elf::File* ModuleFiles::shared_debug_file(const elf::File& file) {
         if (const auto other_link = elf::shared_debug_link(other.image, other.path)) paths.push_back(other_link->path);
     append(paths, paths_by_build_id(link->build_id, ".debug"));
     for (const std::string& root : options_.debug_dirs) {
-        paths.push_back(fmt::format("{}/{}", root, elf::base_name(link->path)));
+        paths.push_back(fmt::format("{}/{}", root, std::string(base::base_name(link->path))));
         if (const std::size_t tail = link->path.rfind("/.dwz/"); tail != std::string::npos)
             paths.push_back(root + link->path.substr(tail));
     }

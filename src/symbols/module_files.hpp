@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "debuginfod.hpp"
-#include "mpisample/elf/file.hpp"
-#include "mpisample/symbols/symbolizer.hpp"
+#include "elf/file.hpp"
+#include "symbols/debuginfod.hpp"
+#include "symbols/symbolizer.hpp"
 
 namespace mpisample::symbols {
 
@@ -15,7 +15,7 @@ namespace mpisample::symbols {
 /// recorded build before it is used.
 class ModuleFiles {
 public:
-    ModuleFiles(const Options& options, const format::Module& module, std::vector<std::string>& warnings);
+    ModuleFiles(const Options& options, const base::Module& module, std::vector<std::string>& warnings);
 
     /// The first file that has this section, or null. The run's own copy comes first, because renaming a function
     /// need not change the build id.
@@ -45,7 +45,7 @@ private:
     std::vector<std::string> paths_by_name(const std::string& name) const;
 
     const Options& options_;
-    const format::Module& module_;
+    const base::Module& module_;
     std::vector<std::string>& warnings_;
     std::deque<elf::File> files_;
     std::optional<elf::File> shared_;

@@ -1,4 +1,4 @@
-#include "name_guesser.hpp"
+#include "symbols/name_guesser.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "mpisample/elf/references.hpp"
+#include "elf/references.hpp"
 
 namespace mpisample::symbols {
 

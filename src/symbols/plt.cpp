@@ -1,9 +1,9 @@
-#include "plt.hpp"
+#include "symbols/plt.hpp"
 
 #include <algorithm>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/symbols/spelling.hpp"
+#include "base/byte_reader.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "function.hpp"
-#include "mpisample/elf/image.hpp"
+#include "elf/image.hpp"
+#include "symbols/function.hpp"
 
 namespace mpisample::symbols {
 

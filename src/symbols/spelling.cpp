@@ -1,4 +1,4 @@
-#include "mpisample/symbols/spelling.hpp"
+#include "symbols/spelling.hpp"
 
 #include <cxxabi.h>
 
@@ -9,7 +9,7 @@
 #include <optional>
 #include <tuple>
 
-#include "mpisample/base/text.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::symbols {
 namespace {

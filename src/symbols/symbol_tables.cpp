@@ -1,12 +1,12 @@
-#include "symbol_tables.hpp"
+#include "symbols/symbol_tables.hpp"
 
 #include <algorithm>
 #include <map>
 #include <tuple>
 
-#include "decompress.hpp"
-#include "folded_functions.hpp"
-#include "mpisample/symbols/spelling.hpp"
+#include "symbols/decompress.hpp"
+#include "symbols/folded_functions.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "function.hpp"
-#include "module_files.hpp"
+#include "symbols/function.hpp"
+#include "symbols/module_files.hpp"
 
 namespace mpisample::symbols {
 

@@ -1,29 +1,30 @@
-#include "mpisample/symbols/symbolizer.hpp"
+#include "symbols/symbolizer.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "debug_info.hpp"
-#include "derived_names.hpp"
-#include "kernel.hpp"
-#include "module_files.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/symbols/spelling.hpp"
-#include "plt.hpp"
-#include "symbol_tables.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "symbols/debug_info.hpp"
+#include "symbols/derived_names.hpp"
+#include "symbols/kernel.hpp"
+#include "symbols/module_files.hpp"
+#include "symbols/plt.hpp"
+#include "symbols/spelling.hpp"
+#include "symbols/symbol_tables.hpp"
 
 namespace mpisample::symbols {
 namespace {
 
 using Addresses = std::span<const std::uint64_t>;
 
-std::string short_name(const format::Module& module) {
+std::string short_name(const base::Module& module) {
     switch (module.kind) {
-        case format::ModuleKind::vdso: return "[vdso]";
-        case format::ModuleKind::kernel: return "[kernel]";
-        case format::ModuleKind::anonymous: return "[anonymous]";
-        default: return elf::base_name(module.path);
+        case base::ModuleKind::vdso: return "[vdso]";
+        case base::ModuleKind::kernel: return "[kernel]";
+        case base::ModuleKind::anonymous: return "[anonymous]";
+        default: return std::string(base::base_name(module.path));
     }
 }
 
@@ -38,10 +39,10 @@ std::string spell(const Function& function, const std::string& module) {
     }
 }
 
-Chain chain_of(const Function& function, SourceChain source, const format::Module& module, const Options& options) {
+Chain chain_of(const Function& function, SourceChain source, const base::Module& module, const Options& options) {
     Frame outer;
     outer.kind = function.kind;
-    outer.kernel = module.kind == format::ModuleKind::kernel;
+    outer.kernel = module.kind == base::ModuleKind::kernel;
     outer.module = short_name(module);
     outer.function_start = function.start;
     outer.name = spell(function, outer.module);
@@ -78,14 +79,14 @@ struct Findings {
     std::vector<SourceChain> sources;
     std::vector<std::string> warnings;
 
-    Findings(const Options& options, const format::Module& module, Addresses addresses) : sources(addresses.size()) {
-        if (module.kind == format::ModuleKind::kernel) {
+    Findings(const Options& options, const base::Module& module, Addresses addresses) : sources(addresses.size()) {
+        if (module.kind == base::ModuleKind::kernel) {
             functions = find_kernel_functions(options, module, addresses);
             if (std::ranges::none_of(functions, &Function::named))
                 warnings.emplace_back(
                     "kernel frames have no names: the run holds no kernel symbols, which are saved only where "
                     "/proc/kallsyms shows addresses");
-        } else if (module.kind == format::ModuleKind::file || module.kind == format::ModuleKind::vdso) {
+        } else if (module.kind == base::ModuleKind::file || module.kind == base::ModuleKind::vdso) {
             read_files(options, module, addresses);
         } else {
             for (const std::uint64_t address : addresses) functions.push_back({address, 0, {}, NameKind::address});
@@ -93,7 +94,7 @@ struct Findings {
     }
 
 private:
-    void read_files(const Options& options, const format::Module& module, Addresses addresses) {
+    void read_files(const Options& options, const base::Module& module, Addresses addresses) {
         ModuleFiles files(options, module, warnings);
         functions = find_functions(files, addresses);
         name_plt_stubs(files, addresses, functions);
@@ -119,7 +120,7 @@ private:
 
 }  // namespace
 
-Resolution resolve(const Options& options, const format::Module& module, Addresses addresses) {
+Resolution resolve(const Options& options, const base::Module& module, Addresses addresses) {
     if (addresses.empty()) return {};
     std::vector<std::uint64_t> sorted(addresses.begin(), addresses.end());
     std::ranges::sort(sorted);

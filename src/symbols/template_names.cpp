@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "mpisample/symbols/spelling.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -1,6 +1,9 @@
-mpisample_room(unwind)
+mpisample_folder(unwind
+    HEADERS_OF base arch
+    SOURCES
+        encoding.cpp entries.cpp expression.cpp file_tables.cpp row.cpp rule_cache.cpp step.cpp tables.cpp x86_64.cpp)
 
-# The agent links this room but no C++ runtime. Only file_tables.cpp needs one, so it stays an object of its own.
-target_include_directories(mpisample_unwind PRIVATE ${libdw_INCLUDE_DIRS})
+# The agent links this folder but no C++ runtime.
 target_compile_options(mpisample_unwind PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTIONS)
 set_source_files_properties(file_tables.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fexceptions)
+target_include_directories(mpisample_unwind PRIVATE ${libdw_INCLUDE_DIRS})

@@ -1,4 +1,4 @@
-#include "mpisample/unwind/encoding.hpp"
+#include "unwind/encoding.hpp"
 
 #include <dwarf.h>
 

@@ -1,11 +1,11 @@
-#include "entries.hpp"
+#include "unwind/entries.hpp"
 
 #include <dwarf.h>
 
 #include <algorithm>
 
-#include "mpisample/unwind/arch.hpp"
-#include "mpisample/unwind/encoding.hpp"
+#include "unwind/arch.hpp"
+#include "unwind/encoding.hpp"
 
 namespace mpisample::unwind {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "mpisample/unwind/tables.hpp"
+#include "unwind/tables.hpp"
 
 namespace mpisample::unwind {
 

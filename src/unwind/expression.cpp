@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/unwind/step.hpp"
+#include "base/byte_reader.hpp"
+#include "unwind/step.hpp"
 
 namespace mpisample::unwind {
 namespace {

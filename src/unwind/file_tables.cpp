@@ -1,11 +1,11 @@
-#include "mpisample/unwind/file_tables.hpp"
+#include "unwind/file_tables.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "entries.hpp"
-#include "mpisample/base/byte_reader.hpp"
+#include "base/byte_reader.hpp"
+#include "unwind/entries.hpp"
 
 namespace mpisample::unwind {
 namespace {

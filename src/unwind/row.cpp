@@ -1,12 +1,12 @@
 // The interpreter of call-frame instructions (DWARF 5, section 6.4.2).
 
-#include "mpisample/unwind/row.hpp"
+#include "unwind/row.hpp"
 
 #include <dwarf.h>
 
 #include <algorithm>
 
-#include "mpisample/unwind/encoding.hpp"
+#include "unwind/encoding.hpp"
 
 namespace mpisample::unwind {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpisample/unwind/rule_cache.hpp"
+#include "unwind/rule_cache.hpp"
 
 #include <utility>
 

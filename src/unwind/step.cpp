@@ -1,4 +1,4 @@
-#include "mpisample/unwind/step.hpp"
+#include "unwind/step.hpp"
 
 namespace mpisample::unwind {
 namespace {

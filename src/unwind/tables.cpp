@@ -1,8 +1,8 @@
-#include "mpisample/unwind/tables.hpp"
+#include "unwind/tables.hpp"
 
 #include <cstring>
 
-#include "entries.hpp"
+#include "unwind/entries.hpp"
 
 namespace mpisample::unwind {
 namespace {

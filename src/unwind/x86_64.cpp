@@ -2,7 +2,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "mpisample/unwind/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace mpisample::unwind {
 namespace {

@@ -1,6 +1,6 @@
-#include "mpisample/elf/file.hpp"
-#include "mpisample/elf/identity.hpp"
-#include "mpisample/elf/references.hpp"
+#include "elf/file.hpp"
+#include "elf/identity.hpp"
+#include "elf/references.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace mpisample;

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "../../src/format/chunk.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/format/reader.hpp"
-#include "mpisample/format/writer.hpp"
+#include "base/error.hpp"
+#include "format/chunk.hpp"
+#include "format/reader.hpp"
+#include "format/writer.hpp"
 
 namespace {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "mpisample/unwind/file_tables.hpp"
-#include "mpisample/unwind/walk.hpp"
+#include "unwind/file_tables.hpp"
+#include "unwind/walk.hpp"
 
 namespace mpisample::unwind {
 

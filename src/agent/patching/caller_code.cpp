@@ -1,4 +1,4 @@
-#include "caller_code.hpp"
+#include "agent/patching/caller_code.hpp"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "mpisample/unwind/tables.hpp"
+#include "unwind/tables.hpp"
 
 namespace mpisample::agent::patching {
 

@@ -6,12 +6,12 @@
 
 #include <csignal>
 
-#include "../tracing/machine.hpp"
-#include "modules.hpp"
-#include "mpisample/agent/services.hpp"
-#include "mpisample/agent/tracing.hpp"
-#include "mpisample/patch/protocol.hpp"
-#include "thunks.hpp"
+#include "agent/calls/machine.hpp"
+#include "agent/calls/tracing.hpp"
+#include "agent/patching/modules.hpp"
+#include "agent/patching/thunks.hpp"
+#include "agent/services.hpp"
+#include "channel/patch_protocol.hpp"
 
 extern "C" {
 // The linker defines these for each library.

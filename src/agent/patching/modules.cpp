@@ -1,4 +1,4 @@
-#include "modules.hpp"
+#include "agent/patching/modules.hpp"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -11,13 +11,13 @@
 #include <cstring>
 #include <utility>
 
-#include "../tracing/machine.hpp"
-#include "mpisample/agent/services.hpp"
-#include "mpisample/agent/tracing.hpp"
-#include "mpisample/base/hash.hpp"
-#include "stub_area.hpp"
-#include "thunks.hpp"
-#include "wrapper_link.hpp"
+#include "agent/calls/machine.hpp"
+#include "agent/calls/tracing.hpp"
+#include "agent/patching/stub_area.hpp"
+#include "agent/patching/thunks.hpp"
+#include "agent/patching/wrapper_link.hpp"
+#include "agent/services.hpp"
+#include "base/hash.hpp"
 
 extern "C" [[gnu::visibility("hidden")]] std::uintptr_t mpisample_shadow_stack_pointer();
 

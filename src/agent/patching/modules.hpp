@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "caller_code.hpp"
+#include "agent/patching/caller_code.hpp"
 
 namespace mpisample::agent::patching {
 

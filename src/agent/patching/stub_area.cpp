@@ -1,4 +1,4 @@
-#include "stub_area.hpp"
+#include "agent/patching/stub_area.hpp"
 
 #include <sys/mman.h>
 
@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
-#include "mpisample/agent/tracing.hpp"
-#include "mpisample/base/hash.hpp"
+#include "agent/calls/tracing.hpp"
+#include "base/hash.hpp"
 
 extern "C" [[gnu::visibility("hidden")]] void mpisample_enter();
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "mpisample/patch/protocol.hpp"
+#include "channel/patch_protocol.hpp"
 
 namespace mpisample::agent::patching {
 

@@ -1,4 +1,4 @@
-#include "thunks.hpp"
+#include "agent/patching/thunks.hpp"
 
 #include <sys/mman.h>
 

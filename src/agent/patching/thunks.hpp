@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "thunks.h"
+#include "agent/patching/thunks.h"
 
 extern "C" {
 struct TrueReturn {

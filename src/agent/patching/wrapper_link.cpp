@@ -1,13 +1,13 @@
-#include "wrapper_link.hpp"
+#include "agent/patching/wrapper_link.hpp"
 
 #include <pthread.h>
 
 #include <atomic>
 #include <cstring>
 
-#include "mpisample/agent/services.hpp"
-#include "mpisample/patch/protocol.hpp"
-#include "mpisample/patch/socket.hpp"
+#include "agent/services.hpp"
+#include "channel/patch_protocol.hpp"
+#include "channel/patch_socket.hpp"
 
 namespace mpisample::agent::patching {
 namespace {

@@ -1,4 +1,4 @@
-#include "endpoints.hpp"
+#include "analysis/messages/endpoints.hpp"
 
 #include <algorithm>
 #include <limits>

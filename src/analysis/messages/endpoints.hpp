@@ -3,8 +3,8 @@
 #include <map>
 #include <tuple>
 
-#include "mpisample/analysis/messages.hpp"
-#include "mpisample/format/mpi_events.hpp"
+#include "analysis/messages/messages.hpp"
+#include "format/mpi_events.hpp"
 
 namespace mpisample::analysis {
 

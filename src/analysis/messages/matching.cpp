@@ -1,4 +1,4 @@
-#include "matching.hpp"
+#include "analysis/messages/matching.hpp"
 
 #include <algorithm>
 #include <span>

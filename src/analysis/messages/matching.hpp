@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "endpoints.hpp"
+#include "analysis/messages/endpoints.hpp"
 
 namespace mpisample::analysis {
 

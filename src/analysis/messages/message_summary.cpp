@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "matching.hpp"
-#include "mpisample/analysis/parallel.hpp"
-#include "mpisample/base/error.hpp"
+#include "analysis/messages/matching.hpp"
+#include "base/error.hpp"
+#include "model/parallel.hpp"
 
 namespace mpisample::analysis {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpisample/analysis/blame.hpp"
+#include "analysis/mpi_state/blame.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <limits>
 #include <unordered_map>
 
-#include "mpisample/base/error.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::analysis {
 namespace {

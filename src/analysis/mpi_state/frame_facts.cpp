@@ -1,11 +1,11 @@
-#include "frame_facts.hpp"
+#include "analysis/mpi_state/frame_facts.hpp"
 
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
 
-#include "mpisample/base/text.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -41,7 +41,7 @@ bool strip_suffix(std::string_view& text, std::string_view suffix) {
 }
 
 std::string library_name(const Frame& frame) {
-    return frame.module.substr(frame.module.rfind('/') + 1);
+    return std::string(base::base_name(frame.module));
 }
 
 rules::Library library_of(const Frame& frame) {

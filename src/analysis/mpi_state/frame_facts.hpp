@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "rules.hpp"
+#include "analysis/mpi_state/rules.hpp"
 
 namespace mpisample::analysis {
 

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "frame_facts.hpp"
+#include "analysis/mpi_state/frame_facts.hpp"
 
 namespace mpisample::analysis {
 

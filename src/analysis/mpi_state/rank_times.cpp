@@ -1,4 +1,4 @@
-#include "mpisample/analysis/rank_times.hpp"
+#include "analysis/mpi_state/rank_times.hpp"
 
 #include <algorithm>
 #include <map>

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "mpisample/analysis/mpi_state.hpp"
+#include "analysis/mpi_state/mpi_state.hpp"
 
 namespace mpisample::analysis::rules {
 

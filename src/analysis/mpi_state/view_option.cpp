@@ -1,6 +1,6 @@
 #include <CLI/CLI.hpp>
 
-#include "mpisample/analysis/views.hpp"
+#include "analysis/mpi_state/views.hpp"
 
 namespace mpisample::analysis {
 

@@ -1,4 +1,4 @@
-#include "mpisample/analysis/views.hpp"
+#include "analysis/mpi_state/views.hpp"
 
 #include <map>
 #include <unordered_map>

@@ -1,14 +1,14 @@
-#include "mpisample/analysis/call_graph.hpp"
+#include "analysis/report/call_graph.hpp"
 
 #include <fnmatch.h>
 
 #include <functional>
 #include <map>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/numbering.hpp"
-#include "mpisample/base/text.hpp"
-#include "spreads.hpp"
+#include "analysis/report/spreads.hpp"
+#include "base/error.hpp"
+#include "base/numbering.hpp"
+#include "base/text.hpp"
 
 namespace mpisample::analysis {
 namespace {

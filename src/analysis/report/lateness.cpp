@@ -2,9 +2,9 @@
 #include <mutex>
 #include <tuple>
 
-#include "mpisample/analysis/summary.hpp"
-#include "mpisample/symbols/spelling.hpp"
-#include "spreads.hpp"
+#include "analysis/report/spreads.hpp"
+#include "analysis/report/summary.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::analysis {
 namespace {

@@ -1,6 +1,6 @@
-#include "mpisample/analysis/shown_profile.hpp"
+#include "analysis/report/shown_profile.hpp"
 
-#include "mpisample/base/error.hpp"
+#include "base/error.hpp"
 
 namespace mpisample::analysis {
 

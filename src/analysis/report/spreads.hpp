@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "mpisample/analysis/summary.hpp"
+#include "analysis/report/summary.hpp"
 
 namespace mpisample::analysis {
 

@@ -1,12 +1,12 @@
-#include "mpisample/analysis/summary.hpp"
+#include "analysis/report/summary.hpp"
 
 #include <map>
 #include <tuple>
 
-#include "mpisample/analysis/parallel.hpp"
-#include "mpisample/base/numbering.hpp"
-#include "mpisample/base/text.hpp"
-#include "spreads.hpp"
+#include "analysis/report/spreads.hpp"
+#include "base/numbering.hpp"
+#include "base/text.hpp"
+#include "model/parallel.hpp"
 
 namespace mpisample::analysis {
 namespace {

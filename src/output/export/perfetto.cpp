@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <map>
 
-#include "mpisample/analysis/rank_times.hpp"
-#include "mpisample/analysis/shown_profile.hpp"
-#include "mpisample/analysis/trace.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/format/mpi_events.hpp"
-#include "mpisample/output/exports.hpp"
-#include "mpisample/output/folded.hpp"
-#include "rank_output.hpp"
+#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/report/shown_profile.hpp"
+#include "base/error.hpp"
+#include "format/mpi_events.hpp"
+#include "model/calls/trace.hpp"
+#include "output/export/exports.hpp"
+#include "output/export/rank_output.hpp"
+#include "output/folded.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -1,5 +1,5 @@
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/exports.hpp"
+#include "base/error.hpp"
+#include "output/export/exports.hpp"
 
 #ifdef MPISAMPLE_HAS_PPROF
 
@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "../report/summary_parts.hpp"
-#include "mpisample/analysis/shown_profile.hpp"
-#include "mpisample/base/numbering.hpp"
-#include "mpisample/output/folded.hpp"
-#include "rank_output.hpp"
+#include "analysis/report/shown_profile.hpp"
+#include "base/numbering.hpp"
+#include "output/export/rank_output.hpp"
+#include "output/folded.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -1,4 +1,4 @@
-#include "rank_output.hpp"
+#include "output/export/rank_output.hpp"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/analysis/parallel.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/table.hpp"
+#include "model/parallel.hpp"
+#include "output/folded.hpp"
+#include "output/table.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "mpisample/analysis/profile.hpp"
-#include "mpisample/output/output_file.hpp"
+#include "model/profile.hpp"
+#include "output/output_file.hpp"
 
 namespace mpisample::output {
 

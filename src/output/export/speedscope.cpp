@@ -4,10 +4,10 @@
 
 #include <map>
 
-#include "../report/summary_parts.hpp"
-#include "mpisample/analysis/shown_profile.hpp"
-#include "mpisample/output/exports.hpp"
-#include "rank_output.hpp"
+#include "analysis/report/shown_profile.hpp"
+#include "output/export/exports.hpp"
+#include "output/export/rank_output.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {

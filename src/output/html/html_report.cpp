@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
-#include "../report/summary_parts.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/reports.hpp"
-#include "page_text.hpp"
-#include "page_timeline.hpp"
+#include "output/folded.hpp"
+#include "output/html/page_text.hpp"
+#include "output/html/page_timeline.hpp"
+#include "output/report/reports.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -1,4 +1,4 @@
-#include "page_grid.hpp"
+#include "output/html/page_grid.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "mpisample/analysis/summary.hpp"
+#include "analysis/report/summary.hpp"
 
 namespace mpisample::output {
 

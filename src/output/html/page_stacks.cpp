@@ -1,11 +1,11 @@
-#include "page_stacks.hpp"
+#include "output/html/page_stacks.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/analysis/views.hpp"
-#include "mpisample/base/numbering.hpp"
-#include "page_text.hpp"
+#include "analysis/mpi_state/views.hpp"
+#include "base/numbering.hpp"
+#include "output/html/page_text.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <vector>
 
-#include "mpisample/analysis/mpi_state.hpp"
-#include "mpisample/output/table.hpp"
+#include "analysis/mpi_state/mpi_state.hpp"
+#include "output/table.hpp"
 
 namespace mpisample::output {
 

@@ -1,9 +1,9 @@
-#include "page_text.hpp"
+#include "output/html/page_text.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "../report/summary_parts.hpp"
-#include "mpisample/output/folded.hpp"
+#include "output/folded.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 

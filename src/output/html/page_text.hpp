@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "mpisample/output/table.hpp"
+#include "output/table.hpp"
 
 namespace mpisample::output {
 

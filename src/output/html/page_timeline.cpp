@@ -1,4 +1,4 @@
-#include "page_timeline.hpp"
+#include "output/html/page_timeline.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "mpisample/analysis/parallel.hpp"
-#include "mpisample/output/measure.hpp"
-#include "page_text.hpp"
+#include "model/parallel.hpp"
+#include "output/html/page_text.hpp"
+#include "output/report/measure.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "page_grid.hpp"
-#include "page_stacks.hpp"
+#include "output/html/page_grid.hpp"
+#include "output/html/page_stacks.hpp"
 
 namespace mpisample::output {
 

@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "mpisample/analysis/trace.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/numbering.hpp"
-#include "mpisample/format/mpi_events.hpp"
-#include "page_text.hpp"
-#include "page_timeline.hpp"
+#include "base/error.hpp"
+#include "base/numbering.hpp"
+#include "format/mpi_events.hpp"
+#include "model/calls/trace.hpp"
+#include "output/html/page_text.hpp"
+#include "output/html/page_timeline.hpp"
 
 namespace mpisample::output {
 namespace {

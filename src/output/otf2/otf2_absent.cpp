@@ -1,5 +1,5 @@
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/otf2.hpp"
+#include "base/error.hpp"
+#include "output/otf2/otf2.hpp"
 
 namespace mpisample::output {
 

@@ -1,4 +1,4 @@
-#include "otf2_archive.hpp"
+#include "output/otf2/otf2_archive.hpp"
 
 #include <fmt/core.h>
 
@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "mpisample/base/error.hpp"
-#include "otf2_folder.hpp"
+#include "base/error.hpp"
+#include "output/otf2/otf2_folder.hpp"
 
 namespace mpisample::output::otf2 {
 namespace {

@@ -1,14 +1,14 @@
-#include "otf2_definitions.hpp"
+#include "output/otf2/otf2_definitions.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/folded.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/folded.hpp"
 
 namespace mpisample::output::otf2 {
 namespace {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "mpisample/analysis/trace.hpp"
-#include "mpisample/format/mpi_events.hpp"
-#include "otf2_archive.hpp"
+#include "format/mpi_events.hpp"
+#include "model/calls/trace.hpp"
+#include "output/otf2/otf2_archive.hpp"
 
 namespace mpisample::output::otf2 {
 

@@ -1,4 +1,4 @@
-#include "otf2_events.hpp"
+#include "output/otf2/otf2_events.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mpisample/analysis/selection.hpp"
-#include "otf2_definitions.hpp"
+#include "model/selection.hpp"
+#include "output/otf2/otf2_definitions.hpp"
 
 namespace mpisample::output::otf2 {
 

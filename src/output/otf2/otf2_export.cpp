@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/otf2.hpp"
-#include "otf2_events.hpp"
+#include "base/error.hpp"
+#include "output/otf2/otf2.hpp"
+#include "output/otf2/otf2_events.hpp"
 
 namespace mpisample::output {
 namespace {

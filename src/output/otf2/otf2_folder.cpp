@@ -1,4 +1,4 @@
-#include "otf2_folder.hpp"
+#include "output/otf2/otf2_folder.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <vector>
 
-#include "../recordings.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/recordings.hpp"
 
 namespace mpisample::output::otf2 {
 namespace {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/analysis/call_graph.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/measure.hpp"
-#include "mpisample/output/reports.hpp"
+#include "analysis/report/call_graph.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/report/measure.hpp"
+#include "output/report/reports.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -37,7 +38,7 @@ Table function_table(const CallGraph& graph, const Measure& measure) {
                  {"name", "function"}}};
     for (const auto& function : graph.functions) {
         table.rows.push_back({share_of(function.total, graph.total), measure(function.total), measure(function.self),
-                              function.module.substr(function.module.rfind('/') + 1), function.name});
+                              std::string(base::base_name(function.module)), function.name});
     }
     return table;
 }

@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "mpisample/analysis/call_graph.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/reports.hpp"
-#include "summary_parts.hpp"
+#include "analysis/report/call_graph.hpp"
+#include "base/error.hpp"
+#include "output/folded.hpp"
+#include "output/report/reports.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {

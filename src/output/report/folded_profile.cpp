@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/numbering.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/reports.hpp"
+#include "base/error.hpp"
+#include "base/numbering.hpp"
+#include "base/text.hpp"
+#include "output/folded.hpp"
+#include "output/report/reports.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -5,13 +5,13 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/analysis/call_graph.hpp"
-#include "mpisample/base/clock.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/measure.hpp"
-#include "mpisample/output/reports.hpp"
+#include "analysis/report/call_graph.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "output/folded.hpp"
+#include "output/report/measure.hpp"
+#include "output/report/reports.hpp"
 
 namespace mpisample::output {
 namespace {

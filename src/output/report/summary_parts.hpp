@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "mpisample/analysis/summary.hpp"
-#include "mpisample/output/measure.hpp"
+#include "analysis/report/summary.hpp"
+#include "output/report/measure.hpp"
 
 namespace mpisample::output {
 

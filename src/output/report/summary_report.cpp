@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "mpisample/base/text.hpp"
-#include "mpisample/output/reports.hpp"
-#include "summary_parts.hpp"
+#include "base/text.hpp"
+#include "output/report/reports.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/reports.hpp"
-#include "mpisample/symbols/spelling.hpp"
-#include "summary_parts.hpp"
+#include "output/folded.hpp"
+#include "output/report/reports.hpp"
+#include "output/report/summary_parts.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
-#include "summary_parts.hpp"
+#include "base/text.hpp"
+#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -50,7 +51,7 @@ public:
             } else {
                 add_row(table, time, total_,
                         {call, caller, file, std::uint64_t{line},
-                         fmt::format("{} ({}:{})", caller, file.substr(file.rfind('/') + 1), line)});
+                         fmt::format("{} ({}:{})", caller, base::base_name(file), line)});
             }
         }
         return table;

@@ -1,4 +1,4 @@
-#include "mpisample/output/calls.hpp"
+#include "output/trace/calls.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/output/table.hpp"
+#include "base/text.hpp"
+#include "output/table.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -60,7 +61,7 @@ Table unpatched_functions_table(const analysis::CallTotals& totals) {
                 {{"library", "In"}, {"reason", "Reason"}, {"name", "Function"}}};
     std::map<std::string, std::size_t> frequency;
     for (const analysis::PatchedLibrary& library : totals.libraries) {
-        const std::string file = library.path.substr(library.path.rfind('/') + 1);
+        const std::string file(base::base_name(library.path));
         for (const auto& [function, reason] : library.skipped) {
             table.rows.push_back({file, reason, function});
             ++frequency[reason];

@@ -1,5 +1,5 @@
-#include "mpisample/output/function_graph.hpp"
-#include "mpisample/base/spellings.hpp"
+#include "output/trace/function_graph.hpp"
+#include "base/spellings.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>
@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/analysis/call_totals.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/format/mpi_events.hpp"
-#include "mpisample/output/calls.hpp"
-#include "mpisample/output/folded.hpp"
-#include "mpisample/output/table.hpp"
+#include "analysis/call_totals.hpp"
+#include "base/error.hpp"
+#include "format/mpi_events.hpp"
+#include "output/folded.hpp"
+#include "output/table.hpp"
+#include "output/trace/calls.hpp"
 
 namespace mpisample::output {
 namespace {

@@ -1,9 +1,9 @@
-#include "mpisample/analysis/messages.hpp"
+#include "analysis/messages/messages.hpp"
 
 #include <catch2/catch.hpp>
 #include <limits>
 
-#include "mpisample/format/mpi_events.hpp"
+#include "format/mpi_events.hpp"
 
 namespace mpisample::analysis {
 namespace {

@@ -1,9 +1,9 @@
 #include <catch2/catch.hpp>
 
-#include "mpisample/analysis/call_graph.hpp"
-#include "mpisample/analysis/rank_times.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/text.hpp"
+#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/report/call_graph.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace mpi_state_test {
 

@@ -1,9 +1,9 @@
 #include <catch2/catch.hpp>
 
-#include "mpisample/base/byte_reader.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/base/rank_list.hpp"
-#include "mpisample/base/text.hpp"
+#include "base/byte_reader.hpp"
+#include "base/error.hpp"
+#include "base/rank_list.hpp"
+#include "base/text.hpp"
 
 using namespace mpisample::base;
 

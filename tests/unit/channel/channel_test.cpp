@@ -3,8 +3,8 @@
 #include <memory>
 #include <random>
 
-#include "mpisample/channel/environment.hpp"
-#include "mpisample/channel/queue.hpp"
+#include "channel/environment.hpp"
+#include "channel/queue.hpp"
 
 using namespace mpisample;
 using namespace mpisample::channel;

@@ -1,4 +1,4 @@
-#include "mpisample/elf/keep.hpp"
+#include "elf/keep.hpp"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <random>
 
-#include "mpisample/elf/file.hpp"
-#include "mpisample/elf/identity.hpp"
+#include "elf/file.hpp"
+#include "elf/identity.hpp"
 
 using namespace mpisample;
 namespace fs = std::filesystem;
@@ -31,7 +31,7 @@ struct RunFolder {
         fs::remove_all(path, ignored);
     }
 
-    static format::Module module(const std::string& id) { return {format::ModuleKind::file, "/bin/sh", "", id}; }
+    static base::Module module(const std::string& id) { return {base::ModuleKind::file, "/bin/sh", "", id}; }
 
     elf::KeepResult keep(const std::string& id, std::uint64_t limit = elf::default_keep_limit) const {
         return elf::keep_binary(path, module(id), shell.image.file(), limit);

@@ -5,10 +5,10 @@
 #include <random>
 #include <sstream>
 
-#include "../../../src/format/definitions.hpp"
-#include "../../../src/format/samples.hpp"
-#include "mpisample/base/error.hpp"
-#include "mpisample/format/writer.hpp"
+#include "base/error.hpp"
+#include "format/definitions.hpp"
+#include "format/samples.hpp"
+#include "format/writer.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "mpisample/output/folded.hpp"
+#include "output/folded.hpp"
 
 #include <rapidcheck.h>
 #include <unistd.h>

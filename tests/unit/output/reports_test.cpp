@@ -1,4 +1,4 @@
-#include "mpisample/output/reports.hpp"
+#include "output/report/reports.hpp"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "mpisample/format/writer.hpp"
-#include "mpisample/output/table.hpp"
+#include "format/writer.hpp"
+#include "output/table.hpp"
 
 namespace reports_test {
 

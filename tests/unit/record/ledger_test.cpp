@@ -3,7 +3,7 @@
 #include <random>
 #include <vector>
 
-#include "mpisample/record/ledger.hpp"
+#include "record/sampling/ledger.hpp"
 
 using namespace mpisample;
 using namespace mpisample::record;

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "mpisample/record/pace.hpp"
+#include "record/sampling/pace.hpp"
 
 using mpisample::base::ns_per_ms;
 using mpisample::base::ns_per_second;
@@ -9,15 +9,15 @@ using mpisample::record::Pace;
 TEST_CASE("rounds come seldom only while no main thread has slept for long") {
     Pace pace(0, ns_per_ms, false);
     const std::int64_t attentive = pace.round_interval_ns(0, 1);
-    const std::int64_t calm = pace.round_interval_ns(10 * ns_per_second, 1);
-    CHECK(calm > 10 * attentive);
-    CHECK(pace.round_interval_ns(10 * ns_per_second, 100) < calm);
+    const std::int64_t busy = pace.round_interval_ns(10 * ns_per_second, 1);
+    CHECK(busy > 10 * attentive);
+    CHECK(pace.round_interval_ns(10 * ns_per_second, 100) < busy);
 
     pace.note_sleep(10 * ns_per_second);
-    CHECK(pace.round_interval_ns(10 * ns_per_second + calm, 1) == attentive);
+    CHECK(pace.round_interval_ns(10 * ns_per_second + busy, 1) == attentive);
     const std::int64_t wary = pace.round_interval_ns(20 * ns_per_second, 1);
-    CHECK((attentive < wary && wary < calm));
-    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == calm);
+    CHECK((attentive < wary && wary < busy));
+    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == busy);
 }
 
 TEST_CASE("rounds follow the rate down") {
@@ -29,10 +29,10 @@ TEST_CASE("rounds follow the rate down") {
 
 TEST_CASE("a filling queue keeps the longest rounds away for a while") {
     Pace pace(0, ns_per_ms, false);
-    const std::int64_t calm = pace.round_interval_ns(10 * ns_per_second, 1);
+    const std::int64_t busy = pace.round_interval_ns(10 * ns_per_second, 1);
     pace.note_filling(10 * ns_per_second);
-    CHECK(pace.round_interval_ns(20 * ns_per_second, 1) < calm / 2);
-    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == calm);
+    CHECK(pace.round_interval_ns(20 * ns_per_second, 1) < busy / 2);
+    CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == busy);
 }
 
 TEST_CASE("a high rate, tracing and counted events keep rounds short") {

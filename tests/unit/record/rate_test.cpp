@@ -1,8 +1,8 @@
-#include "mpisample/record/rate.hpp"
+#include "record/sampling/rate.hpp"
 
 #include <catch2/catch.hpp>
 
-#include "mpisample/record/plan.hpp"
+#include "record/plan.hpp"
 
 using namespace mpisample;
 

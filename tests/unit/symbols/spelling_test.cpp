@@ -1,4 +1,4 @@
-#include "mpisample/symbols/spelling.hpp"
+#include "symbols/spelling.hpp"
 
 #include <algorithm>
 #include <catch2/catch.hpp>

@@ -8,9 +8,9 @@
 #include <memory>
 #include <string>
 
-#include "mpisample/base/file.hpp"
-#include "mpisample/unwind/file_tables.hpp"
-#include "mpisample/unwind/step.hpp"
+#include "base/file.hpp"
+#include "unwind/file_tables.hpp"
+#include "unwind/step.hpp"
 
 using namespace mpisample;
 using namespace mpisample::unwind;

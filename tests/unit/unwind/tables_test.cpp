@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "../../fuzz/unwind_exercise.hpp"
-#include "mpisample/base/file.hpp"
+#include "base/file.hpp"
 
 using namespace mpisample;
 using namespace mpisample::unwind;

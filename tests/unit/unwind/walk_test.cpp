@@ -1,6 +1,6 @@
 // Walks of this process's own stacks, with libgcc's backtrace() as the oracle.
 
-#include "mpisample/unwind/walk.hpp"
+#include "unwind/walk.hpp"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -211,7 +211,7 @@ TEST_CASE("the stack is whole at every instruction") {
 
 TEST_CASE("a library's destructors have whole stacks") {
     static OwnStack stack;
-    void* library = dlopen(MPISAMPLE_FAREWELL, RTLD_NOW);
+    void* library = dlopen(MPISAMPLE_UNLOADING, RTLD_NOW);
     REQUIRE(library != nullptr);
     reinterpret_cast<void (*)(Callback)>(dlsym(library, "call_when_closed"))(
         [] { stack = walk_own(registers_here()); });

@@ -4,10 +4,11 @@
 
 #include <iostream>
 
-#include "mpisample/elf/file.hpp"
-#include "mpisample/elf/identity.hpp"
-#include "mpisample/elf/keep.hpp"
-#include "mpisample/symbols/symbolizer.hpp"
+#include "base/text.hpp"
+#include "elf/file.hpp"
+#include "elf/identity.hpp"
+#include "elf/keep.hpp"
+#include "symbols/symbolizer.hpp"
 
 using namespace mpisample;
 
@@ -16,7 +17,7 @@ int main(int argc, char** argv) {
     const auto file = words.empty() ? std::nullopt : elf::File::open(words[0]);
     const auto identity = file ? elf::identify(file->image.file()) : std::nullopt;
     if (!identity) return 2;
-    format::Module module{format::ModuleKind::file, words[0], identity->build_id, identity->content_id};
+    base::Module module{base::ModuleKind::file, words[0], identity->build_id, identity->content_id};
 
     symbols::Options options;
     for (std::size_t i = 1; i < words.size(); ++i) {
@@ -27,7 +28,7 @@ int main(int argc, char** argv) {
     }
     for (const std::string& run : options.run_folders) {
         elf::keep_binary(run, module, file->image.file(), elf::default_keep_limit);
-        module.path = run + "/gone/" + elf::base_name(module.path);
+        module.path = run + "/gone/" + std::string(base::base_name(module.path));
     }
 
     std::ios::sync_with_stdio(false);

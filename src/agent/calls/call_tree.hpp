@@ -1,0 +1,226 @@
+#pragma once
+
+// One thread's open calls, and the exact counts and times of all its calls.
+
+#include <cstdint>
+#include <iterator>
+
+#include "agent/calls/timeline.hpp"
+#include "channel/calls.hpp"
+
+namespace mpisample::agent::tracing {
+
+/// Not safe against signal handlers, except for count_untimed(). Times are passed in, so that tests can make them up.
+class CallTree {
+public:
+    using Token = std::uint64_t;
+    using LocateSite = base::PackedFrame (*)(std::uintptr_t return_address);
+
+    /// The last nodes are kept for functions under unknown callers.
+    static constexpr std::uint32_t max_placed_nodes = shared::max_nodes - (1U << 15);
+    static constexpr std::uint32_t max_open_regions = 64;
+
+    constexpr CallTree() = default;
+    CallTree(shared::Slot& slot, std::uint32_t serial, const Timeline& timeline, LocateSite locate)
+        : slot_(&slot), timeline_(timeline), locate_(locate), next_token_(Token{serial} << 48) {}
+
+    /// 0 if the call could only be counted.
+    [[gnu::always_inline]] Token enter(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now) {
+        const Token token = push(function, return_address, now, 1);
+        if (token == 0) count_untimed(function);
+        return token;
+    }
+
+    bool is_open(Token token) const {
+        const std::uint32_t depth = depth_of(token);
+        return depth != 0 && depth <= depth_ && slot_->frames[depth].token == token;
+    }
+
+    /// The call has to be open.
+    [[gnu::always_inline]] void leave(Token token, std::uint64_t now) {
+        if (depth_of(token) != depth_ || open_regions_ != 0) return close_from(depth_of(token), now);
+        pop(now, 0);
+    }
+
+    /// The same, with a last piece of payload that is padded to whole words.
+    [[gnu::always_inline]] bool leave(Token token, const void* bytes, std::size_t size, std::uint64_t now) {
+        const bool kept = timeline_.add_payload<true>(depth_of(token), bytes, size, last_time_);
+        if (depth_of(token) != depth_) timeline_.publish(last_time_);
+        leave(token, now);
+        return kept;
+    }
+
+    /// The call has to be open.
+    bool attach(Token token, const void* bytes, std::size_t size) {
+        const bool kept = timeline_.add_payload<false>(depth_of(token), bytes, size, last_time_);
+        timeline_.publish(last_time_);
+        return kept;
+    }
+
+    bool begin_region(std::uint64_t function, std::uint64_t now) {
+        if (open_regions_ == max_open_regions) {
+            count_untimed(function);
+            return false;
+        }
+        if (enter(function, 0, now) == 0) return false;
+        mark_region();
+        return true;
+    }
+
+    /// A region that ends inside a call which began after it lasts until that call returns.
+    void end_region(std::uint64_t function, std::uint64_t now) {
+        bool inside_call = false;
+        for (std::uint32_t depth = depth_; depth > 0; --depth) {
+            shared::Frame& frame = slot_->frames[depth];
+            inside_call |= !frame.is_region;
+            if (!is_running_region(frame) || slot_->nodes[frame.node.get()].function != function) continue;
+            frame.is_ended_region = true;
+            if (!inside_call) close_from(depth, now);
+            return;
+        }
+    }
+
+    void end_thread(std::uint64_t now) {
+        while (depth_ > 0) pop(now, shared::Cell::unfinished);
+        publish();
+    }
+
+    void publish() { timeline_.publish(++last_time_); }
+
+    [[gnu::noinline]] void count_untimed(std::uint64_t function) const {
+        constexpr std::size_t size = std::extent_v<decltype(shared::Slot::untimed)>;
+        slot_->has_untimed = true;
+        for (std::size_t probe = 0; probe < size; ++probe) {
+            shared::UntimedCalls& entry = slot_->untimed[(mix(function) + probe) % size];
+            std::uint64_t found = 0;
+            if (entry.function.compare_exchange_strong(found, function) || found == function) {
+                ++entry.calls;
+                return;
+            }
+        }
+        ++slot_->uncounted;
+    }
+
+private:
+    static constexpr unsigned depth_bits = 16;
+
+    static std::uint32_t depth_of(Token token) { return token & ((1U << depth_bits) - 1); }
+    static std::uint32_t mix(std::uint64_t bits) { return (bits * 0x9e3779b97f4a7c15) >> 40; }
+    static bool is_running_region(const shared::Frame& frame) { return frame.is_region && !frame.is_ended_region; }
+
+    /// Times that rise strictly keep calls nested, whatever the clock does.
+    std::uint64_t advance(std::uint64_t now) { return last_time_ = now > last_time_ ? now : last_time_ + 1; }
+
+    // These two work on local copies, since each access to a Watched value makes the compiler load members again.
+    [[gnu::always_inline]] Token push(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now,
+                                      std::uint64_t new_calls) {
+        shared::Slot& slot = *slot_;
+        const std::uint32_t depth = depth_ + 1;
+        if (depth > shared::max_depth) return 0;
+        const std::uint32_t parent = slot.frames[depth - 1].node.get();
+        std::uint32_t node = find(parent, function, return_address);
+        if (node == 0 && (node = add(parent, function, return_address)) == 0) return 0;
+        now = advance(now);
+        const Token token = (next_token_ += 1U << depth_bits) | depth;
+        shared::Frame& frame = slot.frames[depth];
+        frame.token = token;
+        frame.is_region = frame.is_ended_region = false;
+        timeline_.open(frame, now);
+        frame.node.set(node);
+        frame.start.set(now);
+        frame.callee_ticks.set(0);
+        slot.depth.set(depth_ = depth);
+        slot.nodes[node].calls.add(new_calls);
+        return token;
+    }
+
+    [[gnu::always_inline]] void pop(std::uint64_t now, std::uint16_t flags) {
+        now = advance(now);
+        shared::Slot& slot = *slot_;
+        const std::uint32_t depth = depth_;
+        const shared::Frame& frame = slot.frames[depth];
+        const std::uint32_t index = frame.node.get();
+        const std::uint64_t start = frame.start.get(), ticks = now - start;
+        shared::Node& node = slot.nodes[index];
+        open_regions_ -= frame.is_region;
+        slot.depth.set(depth_ = depth - 1);
+        // Only a tree that was full has nodes whose ancestry does not show a recursion.
+        if (last_node_ < max_placed_nodes || !is_being_called(node.function)) node.total_ticks.add(ticks);
+        node.self_ticks.add(ticks - frame.callee_ticks.get());
+        slot.frames[depth - 1].callee_ticks.add(ticks);
+        timeline_.close(frame, depth, index, start, now, flags);
+    }
+
+    /// Regions need not nest with calls: those that are cut short here go on at once, further out.
+    [[gnu::noinline]] void close_from(std::uint32_t depth, std::uint64_t now) {
+        std::uint64_t running[max_open_regions];
+        std::uint32_t count = 0;
+        while (depth_ >= depth || slot_->frames[depth_].is_ended_region) {
+            const shared::Frame& frame = slot_->frames[depth_];
+            if (is_running_region(frame) && count < max_open_regions) {
+                running[count++] = slot_->nodes[frame.node.get()].function;
+            }
+            pop(now, 0);
+        }
+        while (count > 0) {
+            if (push(running[--count], 0, now, 0) != 0) mark_region();
+        }
+    }
+
+    void mark_region() {
+        slot_->frames[depth_].is_region = true;
+        ++open_regions_;
+    }
+
+    [[gnu::noinline]] bool is_being_called(std::uint64_t function) const {
+        for (std::uint32_t depth = depth_; depth > 0; --depth) {
+            if (slot_->nodes[slot_->frames[depth].node.get()].function == function) return true;
+        }
+        return false;
+    }
+
+    std::uint32_t& bucket(std::uint32_t parent, std::uint64_t function, std::uintptr_t return_address) const {
+        return slot_
+            ->buckets[mix(function + return_address * 31 + (std::uint64_t{parent} << 23)) % std::size(slot_->buckets)];
+    }
+
+    [[gnu::always_inline]] std::uint32_t find(std::uint32_t parent, std::uint64_t function,
+                                              std::uintptr_t return_address) const {
+        std::uint32_t index = bucket(parent, function, return_address);
+        while (index != 0) {
+            const shared::Node& node = slot_->nodes[index];
+            if (node.function == function && node.parent == parent && node.return_address == return_address) break;
+            index = node.next_in_bucket;
+        }
+        return index;
+    }
+
+    [[gnu::noinline]] std::uint32_t add(std::uint32_t parent, std::uint64_t function, std::uintptr_t return_address) {
+        if (last_node_ >= max_placed_nodes) {
+            parent = shared::Node::unknown_parent;
+            const std::uint32_t known = find(parent, function, return_address);
+            if (known != 0 || last_node_ + 1 == shared::max_nodes) return known;
+        }
+        const std::uint32_t index = ++last_node_;
+        shared::Node& node = slot_->nodes[index];
+        std::uint32_t& first = bucket(parent, function, return_address);
+        node.function = function;
+        node.return_address = return_address;
+        node.parent = parent;
+        node.next_in_bucket = first;
+        if (return_address != 0) node.site = locate_(return_address);
+        slot_->last_node.set(index);
+        return first = index;
+    }
+
+    shared::Slot* slot_ = nullptr;
+    Timeline timeline_;
+    LocateSite locate_ = nullptr;
+    Token next_token_ = 0;
+    std::uint64_t last_time_ = 0;
+    std::uint32_t depth_ = 0;
+    std::uint32_t last_node_ = 0;
+    std::uint32_t open_regions_ = 0;
+};
+
+}  // namespace mpisample::agent::tracing

@@ -1,0 +1,250 @@
+// The entry points of the tracer: they find the calling thread's tree, and keep signal handlers out of it.
+
+#include <sys/syscall.h>
+
+#include <csignal>
+#include <ctime>
+
+#include "agent/calls/call_tree.hpp"
+#include "agent/calls/connection.hpp"
+#include "agent/calls/machine.hpp"
+#include "agent/calls/region_calls.hpp"
+#include "agent/calls/tracing.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "channel/ticks.hpp"
+
+namespace mpisample::agent::tracing {
+namespace {
+
+static_assert(max_attachment == shared::max_payload);
+
+constinit const std::atomic<std::uint32_t> no_process_mark = 0;
+
+struct TracedThread {
+    /// The tree is usable while these agree, which a fork ends.
+    const std::atomic<std::uint32_t>* process_mark = &no_process_mark;
+    std::uint32_t expected_mark = 1;
+
+    bool has_no_slot = false;
+    bool ticks_are_cycles = false;
+    const void* volatile update = nullptr;  ///< The place on the stack of the update that is under way.
+    const shared::Control* control = nullptr;
+    shared::SlotOwner* owner = nullptr;
+    CallTree tree;
+
+    bool is_attached() const { return process_mark->load(std::memory_order_relaxed) == expected_mark; }
+    std::uint64_t now() const { return tracer::read_ticks(ticks_are_cycles); }
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local TracedThread traced_thread;
+constinit std::atomic<std::uint8_t> pause_reasons = 0;
+
+class Update {
+public:
+    explicit Update(TracedThread& thread) : thread_(thread) {
+        thread_.update = __builtin_frame_address(0);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
+    Update(const Update&) = delete;
+    Update& operator=(const Update&) = delete;
+    ~Update() {
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        thread_.update = nullptr;
+    }
+
+private:
+    TracedThread& thread_;
+};
+
+/// Whether a signal handler has interrupted an update. One that left by longjmp has abandoned it instead.
+[[gnu::noinline]] bool interrupts_update(const TracedThread& thread) {
+    constexpr std::uintptr_t least_signal_frame = 512;
+    const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    if (here + least_signal_frame < reinterpret_cast<std::uintptr_t>(thread.update)) return true;
+    stack_t alternate{};
+    system_call(SYS_sigaltstack, 0, &alternate);
+    // A stack that is disarmed while its handler runs shows as disabled, so a large leap also counts as a handler.
+    constexpr std::uintptr_t largest_leap = 64 << 10;
+    return (alternate.ss_flags & SS_ONSTACK) != 0 ||
+           here > reinterpret_cast<std::uintptr_t>(thread.update) + largest_leap;
+}
+
+bool may_update(const TracedThread& thread) {
+    return !Excursion::is_under_way() && (thread.update == nullptr || !interrupts_update(thread));
+}
+
+bool is_recording_in(const shared::Control& control) {
+    return pause_reasons.load(std::memory_order_relaxed) == 0 && control.phase.get() == shared::Phase::recording;
+}
+
+/// The timeline is never overwritten, so a full ring holds its thread up, unless the wrapper has stopped reading.
+bool wait_for_wrapper(const shared::Slot& slot) {
+    constexpr timespec nap{0, 200'000};
+    constexpr int most_naps = 10'000;
+    const std::uint64_t consumed = slot.consumed.get();
+    for (int naps = 0; naps < most_naps && traced_thread.control->phase.get() != shared::Phase::closed; ++naps) {
+        if (slot.consumed.get() != consumed || slot.published.get() == consumed) return true;
+        system_call(SYS_nanosleep, &nap);
+    }
+    return false;
+}
+
+base::PackedFrame locate_site(std::uintptr_t return_address) {
+    const Excursion excursion;
+    return locate(return_address - 1);
+}
+
+[[gnu::noinline]] void take_slot(TracedThread& thread, shared::Control& control) {
+    const Excursion excursion;
+    if (thread.is_attached()) return;  // A signal handler came first.
+    const std::uint32_t serial = thread_serial();
+    const ClaimedSlot claimed = serial != 0 ? claim_slot(control, serial) : ClaimedSlot{};
+    thread.has_no_slot = claimed.slot == nullptr;
+    if (thread.has_no_slot) return;
+    thread.control = &control;
+    thread.owner = claimed.owner;
+    thread.ticks_are_cycles = control.ticks_are_cycles;
+    thread.update = nullptr;
+    thread.tree =
+        CallTree(*claimed.slot, serial, Timeline(*claimed.slot, control.limits, wait_for_wrapper), locate_site);
+    thread.expected_mark = static_cast<std::uint32_t>(system_call(SYS_getpid));
+    process_mark() = thread.expected_mark;
+    thread.process_mark = &process_mark();
+}
+
+[[gnu::noinline]] bool attach_thread(TracedThread& thread) {
+    shared::Control* found = Excursion::is_under_way() ? nullptr : control();
+    if (found == nullptr || !is_recording_in(*found)) return false;
+    if (!thread.has_no_slot) take_slot(thread, *found);
+    if (thread.has_no_slot) ++found->calls_without_slot;
+    return !thread.has_no_slot;
+}
+
+/// Whether a call that begins now can be timed. If not, it has been counted where it should be.
+[[gnu::always_inline]] inline bool may_begin(TracedThread& thread, Function function) {
+    if (function == Function::none || !(thread.is_attached() || attach_thread(thread))) return false;
+    if (!is_recording_in(*thread.control)) return false;
+    if (may_update(thread)) return true;
+    if (!Excursion::is_under_way()) thread.tree.count_untimed(static_cast<std::uint64_t>(function));
+    return false;
+}
+
+// A handler that interrupts an update is given no calls, so the holder of an open one never interrupts an update.
+bool holds(const TracedThread& thread, Call call) {
+    return thread.is_attached() && thread.tree.is_open(static_cast<CallTree::Token>(call));
+}
+
+}  // namespace
+
+Call enter(Function function, std::uintptr_t return_address) {
+    TracedThread& thread = traced_thread;
+    if (!may_begin(thread, function)) return Call::none;
+    // After a tail call from a patched function, the return address is the patcher's.
+    if (return_address != 0) return_address = hooks::true_return_address(0, return_address);
+    const Update update(thread);
+    return static_cast<Call>(thread.tree.enter(static_cast<std::uint64_t>(function), return_address, thread.now()));
+}
+
+bool count_untimed(Function function) {
+    TracedThread& thread = traced_thread;
+    if (!may_begin(thread, function)) return false;
+    thread.tree.count_untimed(static_cast<std::uint64_t>(function));
+    return true;
+}
+
+void add_caveat(tracer::Caveat caveat) {
+    shared::Control* found = control();
+    const auto bit = static_cast<std::uint32_t>(caveat);
+    if (found != nullptr && (found->caveats.load(std::memory_order_relaxed) & bit) == 0) found->caveats |= bit;
+}
+
+void leave(Call call) {
+    TracedThread& thread = traced_thread;
+    if (!holds(thread, call)) return;
+    const Update update(thread);
+    thread.tree.leave(static_cast<CallTree::Token>(call), thread.now());
+}
+
+bool leave(Call call, const void* bytes, std::size_t size) {
+    TracedThread& thread = traced_thread;
+    if (!holds(thread, call)) return false;
+    const Update update(thread);
+    return thread.tree.leave(static_cast<CallTree::Token>(call), bytes, size, thread.now());
+}
+
+bool attach(Call call, const void* bytes, std::size_t size) {
+    TracedThread& thread = traced_thread;
+    if (!holds(thread, call)) return false;
+    const Update update(thread);
+    return thread.tree.attach(static_cast<CallTree::Token>(call), bytes, size);
+}
+
+bool begin_traced_region(Function region) {
+    TracedThread& thread = traced_thread;
+    if (!may_begin(thread, region)) return false;
+    const Update update(thread);
+    return thread.tree.begin_region(static_cast<std::uint64_t>(region), thread.now());
+}
+
+void end_traced_region(Function region) {
+    TracedThread& thread = traced_thread;
+    if (!thread.is_attached() || !may_update(thread)) return;
+    const Update update(thread);
+    thread.tree.end_region(static_cast<std::uint64_t>(region), thread.now());
+}
+
+bool is_recording() {
+    const shared::Control* found = control();
+    return found != nullptr && is_recording_in(*found);
+}
+
+void set_paused(PauseReason reason, bool paused) {
+    const auto bit = static_cast<std::uint8_t>(reason);
+    if (paused) {
+        pause_reasons |= bit;
+        flush();  // No fold reaches across the pause.
+    } else {
+        pause_reasons &= static_cast<std::uint8_t>(~bit);
+    }
+}
+
+void flush() {
+    TracedThread& thread = traced_thread;
+    if (!thread.is_attached() || !may_update(thread)) return;
+    const Update update(thread);
+    thread.tree.publish();
+}
+
+}  // namespace mpisample::agent::tracing
+
+namespace mpisample::agent::hooks {
+
+void process_started() {
+    tracing::patch_hooks::process_started();
+}
+
+void forked() {
+    tracing::TracedThread& thread = tracing::traced_thread;
+    if (thread.is_attached()) {
+        // Either the child has traced a call already, or the kernel is too old to wipe the mark.
+        if (thread.expected_mark == system_call(SYS_getpid)) {
+            thread.owner->serial = thread_serial();
+        } else {
+            tracing::process_mark() = 0;
+        }
+    }
+}
+
+void thread_ending() {
+    tracing::patch_hooks::thread_ending();
+    tracing::TracedThread& thread = tracing::traced_thread;
+    // A child of vfork runs on its parent's thread, whose calls go on.
+    if (!thread.is_attached() || thread.expected_mark != system_call(SYS_getpid)) return;
+    if (!tracing::may_update(thread)) return;
+    const tracing::Update update(thread);
+    thread.tree.end_thread(thread.now());
+    thread.owner->state = tracer::shared::SlotState::ending;
+}
+
+}  // namespace mpisample::agent::hooks

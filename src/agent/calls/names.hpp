@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "channel/calls.hpp"
+#include "format/trace_records.hpp"
+
+namespace mpisample::agent::tracing {
+
+/// The same place for the same name in all threads and processes of a rank, without a lock. 0 if the table is full.
+std::uint32_t place_name(tracer::shared::Names& names, format::FunctionKind kind, std::string_view name);
+
+}  // namespace mpisample::agent::tracing

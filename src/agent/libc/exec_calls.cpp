@@ -1,0 +1,262 @@
+// Hands the agent on to every program that this one starts. These can run after vfork, or on a
+// small stack, so what they build is in scratch memory.
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <cstdarg>
+#include <cstring>
+
+#include "agent/libc/next.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/own_descriptors.hpp"
+#include "agent/process.hpp"
+#include "agent/scratch.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "channel/environment.hpp"
+#include "channel/loadable.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+using channel::Variables;
+
+/// After a chroot or a change of user, the dynamic linker would complain on the program's standard error.
+bool can_hand_on() {
+    const auto is_open_to_us = [](std::string_view name, int mode) {
+        return system_call(SYS_faccessat, AT_FDCWD, setting(name), mode) == 0;
+    };
+    return this_process.is_recording() && system_call(SYS_getuid) == system_call(SYS_geteuid) &&
+           system_call(SYS_getgid) == system_call(SYS_getegid) && is_open_to_us(channel::library_setting, R_OK) &&
+           is_open_to_us(channel::path_setting, R_OK | W_OK);
+}
+
+/// How a call names the file to run.
+struct Target {
+    const char* path;
+    bool is_searched = false;
+    int folder = AT_FDCWD;  ///< With an empty path, the file itself.
+};
+
+bool takes_agent(const Target& target) {
+    if (target.is_searched)
+        return channel::takes_agent_by_name(target.path, channel::find_variable(environ, "PATH"), this_process.linker);
+    if (target.folder == AT_FDCWD || target.path[0] == '/')
+        return channel::takes_agent(target.path, this_process.linker);
+    constexpr std::string_view descriptors = "/proc/self/fd/";
+    const std::string_view rest = target.path;
+    std::array<char, PATH_MAX + 32> path{};
+    if (rest.size() >= PATH_MAX) return false;
+    char* end = std::copy(descriptors.begin(), descriptors.end(), path.data());
+    end = std::to_chars(end, path.end(), target.folder).ptr;
+    if (!rest.empty()) *end++ = '/';
+    std::copy(rest.begin(), rest.end(), end);
+    return channel::takes_agent(path.data(), this_process.linker);
+}
+
+/// An environment that names a channel already comes from another mpisample, which takes over. ldd would list us.
+bool gets_agent(const Target& target, Variables environment) {
+    bool result = false;
+    if (target.path != nullptr && can_hand_on() &&
+        channel::find_variable(environment, channel::path_setting) == nullptr &&
+        channel::find_variable(environment, "LD_TRACE_LOADED_OBJECTS") == nullptr) {
+        run_with_own_descriptors([&] { result = takes_agent(target); });
+    }
+    return result;
+}
+
+/// The environment to start a program with: the given one, with the agent in it if that can be.
+class NewEnvironment {
+public:
+    NewEnvironment(const Target& target, Variables own)
+        : memory_(gets_agent(target, own) ? channel::injection_size(own, settings()) * sizeof(char*) : 0),
+          variables_(has_agent() ? channel::inject(own, settings(), memory_.as<char*>()) : own) {}
+
+    bool has_agent() const { return !memory_.as<char>().empty(); }
+    Variables variables() const { return variables_; }
+
+private:
+    static Variables settings() { return this_process.settings.data(); }
+
+    Scratch memory_;
+    Variables variables_;
+};
+
+/// `start` fails by an error number, or by -1 and errno.
+template <typename Start>
+int start_with_agent(const Target& target, Variables own, Start start) {
+    const NewEnvironment environment(target, own);
+    const ProgramSignalState signals;
+    const int result = start(environment.variables());
+    const bool is_too_big = (result == -1 ? errno : result) == E2BIG;
+    return is_too_big && environment.has_agent() ? start(own) : result;
+}
+
+enum class Lookup { path, search };
+
+int exec_with_agent(Lookup lookup, const char* path, char* const* arguments, Variables environment) {
+    const bool is_searched = lookup == Lookup::search;
+    const ExecAttempt attempt;
+    return start_with_agent({path, is_searched}, environment, [&](Variables variables) {
+        return (is_searched ? next().execvpe : next().execve)(path, arguments, variables);
+    });
+}
+
+/// The list goes on the stack, as libc's would.
+int exec_list(Lookup lookup, const char* path, const char* first, va_list rest, bool ends_in_environment) {
+    va_list counted;
+    va_copy(counted, rest);
+    std::size_t count = 1;
+    for (const char* argument = first; argument != nullptr; argument = va_arg(counted, const char*)) ++count;
+    va_end(counted);
+    auto** arguments = static_cast<char**>(alloca(count * sizeof(char*)));
+    arguments[0] = const_cast<char*>(first);
+    for (std::size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
+    return exec_with_agent(lookup, path, arguments, ends_in_environment ? va_arg(rest, Variables) : environ);
+}
+
+/// A shell command. Without memory it only counts.
+class ShellText {
+public:
+    explicit ShellText(std::span<char> memory = {}) : memory_(memory) {}
+
+    void add(std::string_view text) {
+        for (const char letter : text) {
+            if (size_ < memory_.size()) memory_[size_] = letter;
+            ++size_;
+        }
+    }
+
+    void add_quoted(std::string_view text) {
+        add("'");
+        for (const char& letter : text) add(letter == '\'' ? "'\\''" : std::string_view(&letter, 1));
+        add("' ");
+    }
+
+    std::size_t size() const { return size_; }
+
+private:
+    std::span<char> memory_;
+    std::size_t size_ = 0;
+};
+
+/// Gives its size, with the NUL.
+std::size_t write_command(ShellText text, const char* command, Variables own, Variables variables) {
+    if (ignores_sampling_signal()) text.add("trap '' URG; ");
+    text.add("export ");
+    for (; *variables != nullptr; ++variables) {
+        const bool is_own = own != nullptr && *own != nullptr && *own++ == *variables;
+        if (!is_own) text.add_quoted(*variables);
+    }
+    text.add("; exec " _PATH_BSHELL " -c ");
+    text.add_quoted(command);
+    text.add({"sh", sizeof "sh"});
+    return text.size();
+}
+
+/// libc starts the shell of system() and popen() in a way that cannot be interposed, and changing `environ` would
+/// show in other threads. So that shell is told to exec another with the agent's variables.
+template <typename Start>
+auto start_shell_with_agent(const char* command, Start start) {
+    constexpr std::size_t longest_argument = 32 * page_size;  // The kernel's MAX_ARG_STRLEN.
+    if (command == nullptr || command[0] == '-' || command[0] == '+') return start(command);
+    const Variables own = environ;
+    const NewEnvironment environment({_PATH_BSHELL}, own);
+    const std::size_t size =
+        environment.has_agent() ? write_command(ShellText(), command, own, environment.variables()) : 0;
+    const Scratch memory(size <= longest_argument ? size : 0);
+    const std::span text = memory.as<char>();
+    const bool is_written =
+        !text.empty() && write_command(ShellText(text), command, own, environment.variables()) == size;
+    const RealMask mask;
+    return start(is_written ? text.data() : command);
+}
+
+}  // namespace
+
+MPISAMPLE_INTERPOSE int execve(const char* path, char* const* arguments, char* const* environment) noexcept {
+    return exec_with_agent(Lookup::path, path, arguments, environment);
+}
+
+MPISAMPLE_INTERPOSE int execv(const char* path, char* const* arguments) noexcept {
+    return exec_with_agent(Lookup::path, path, arguments, environ);
+}
+
+MPISAMPLE_INTERPOSE int execvpe(const char* name, char* const* arguments, char* const* environment) noexcept {
+    return exec_with_agent(Lookup::search, name, arguments, environment);
+}
+
+MPISAMPLE_INTERPOSE int execvp(const char* name, char* const* arguments) noexcept {
+    return exec_with_agent(Lookup::search, name, arguments, environ);
+}
+
+MPISAMPLE_INTERPOSE int fexecve(int fd, char* const* arguments, char* const* environment) noexcept {
+    const ExecAttempt attempt;
+    return start_with_agent({"", false, fd}, environment,
+                            [&](Variables all) { return next().fexecve(fd, arguments, all); });
+}
+
+#if __GLIBC_PREREQ(2, 34)
+MPISAMPLE_INTERPOSE int execveat(int folder, const char* path, char* const* arguments, char* const* environment,
+                                 int flags) noexcept {
+    const ExecAttempt attempt;
+    return start_with_agent({path, false, folder}, environment,
+                            [&](Variables all) { return next().execveat(folder, path, arguments, all, flags); });
+}
+#endif
+
+MPISAMPLE_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {
+    va_list rest;
+    va_start(rest, first);
+    const int result = exec_list(Lookup::path, path, first, rest, false);
+    va_end(rest);
+    return result;
+}
+
+MPISAMPLE_INTERPOSE int execle(const char* path, const char* first, ...) noexcept {
+    va_list rest;
+    va_start(rest, first);
+    const int result = exec_list(Lookup::path, path, first, rest, true);
+    va_end(rest);
+    return result;
+}
+
+MPISAMPLE_INTERPOSE int execlp(const char* name, const char* first, ...) noexcept {
+    va_list rest;
+    va_start(rest, first);
+    const int result = exec_list(Lookup::search, name, first, rest, false);
+    va_end(rest);
+    return result;
+}
+
+MPISAMPLE_INTERPOSE int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
+                                    const posix_spawnattr_t* attributes, char* const* arguments,
+                                    char* const* environment) {
+    return start_with_agent({path}, environment, [&](Variables all) {
+        return next().posix_spawn(pid, path, actions, attributes, arguments, all);
+    });
+}
+
+MPISAMPLE_INTERPOSE int posix_spawnp(pid_t* pid, const char* name, const posix_spawn_file_actions_t* actions,
+                                     const posix_spawnattr_t* attributes, char* const* arguments,
+                                     char* const* environment) {
+    return start_with_agent({name, true}, environment, [&](Variables all) {
+        return next().posix_spawnp(pid, name, actions, attributes, arguments, all);
+    });
+}
+
+MPISAMPLE_INTERPOSE int system(const char* command) {
+    return start_shell_with_agent(command, next().system);
+}
+
+MPISAMPLE_INTERPOSE FILE* popen(const char* command, const char* mode) {
+    return start_shell_with_agent(command, [&](const char* text) { return next().popen(text, mode); });
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,78 @@
+// libc's syscall(), by which a program can get around the functions that the agent stands in for.
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "agent/libc/next.hpp"
+#include "agent/libc/signal_masks.hpp"
+#include "agent/libc/signal_stacks.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/sampling/code_map.hpp"
+#include "arch/x86_64/signal_context.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+long with_errno(long result) {
+    constexpr long highest_errno = 4095;
+    if (result >= 0 || result < -highest_errno) return result;
+    errno = static_cast<int>(-result);
+    return -1;
+}
+
+/// The handler returns through libc's restorer, which does what any other must.
+[[gnu::noinline]] long change_raw_action(int signal, const KernelAction* wanted, KernelAction* previous, long size) {
+    const auto address = reinterpret_cast<std::uintptr_t>(wanted);
+    const bool is_readable_action =
+        wanted == nullptr || (is_readable(address) && is_readable(address + offsetof(KernelAction, mask)));
+    // What libc would refuse, or crash on, is the kernel's to answer.
+    if (!is_readable_action || is_libcs_signal(signal) || size != sizeof wanted->mask)
+        return with_errno(system_call(SYS_rt_sigaction, signal, wanted, previous, size));
+    struct sigaction action {};
+    if (wanted != nullptr) {
+        action.sa_handler = wanted->handler;
+        action.sa_flags = static_cast<int>(wanted->flags);
+        action.sa_mask.__val[0] = wanted->mask;
+    }
+    if (change_action(signal, wanted != nullptr ? &action : nullptr, &action) != 0) return -1;
+    if (previous == nullptr) return 0;
+    if (with_errno(system_call(SYS_rt_sigaction, signal, nullptr, previous, size)) != 0) return -1;
+    *previous = {action.sa_handler, static_cast<unsigned>(action.sa_flags), action.sa_restorer,
+                 action.sa_mask.__val[0]};
+    return 0;
+}
+
+[[gnu::noinline]] long change_raw_mask(long how, long set, long previous, long size) {
+    const RealMask mask;
+    return with_errno(system_call(SYS_rt_sigprocmask, how, set, previous, size));
+}
+
+[[gnu::noinline]] long raw_exec(long number, long first, long second, long third, long fourth, long fifth) {
+    const ExecAttempt attempt;
+    const ProgramSignalState signals;
+    return with_errno(system_call(number, first, second, third, fourth, fifth));
+}
+
+}  // namespace
+
+MPISAMPLE_INTERPOSE long interposed_syscall(long, long, long, long, long, long, long) __asm__("syscall");
+
+long interposed_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
+    switch (number) {
+        case SYS_rt_sigaction:
+            return change_raw_action(static_cast<int>(first), reinterpret_cast<const KernelAction*>(second),
+                                     reinterpret_cast<KernelAction*>(third), fourth);
+        case SYS_rt_sigprocmask: return change_raw_mask(first, second, third, fourth);
+        case SYS_sigaltstack:
+            return change_signal_stack(reinterpret_cast<const stack_t*>(first), reinterpret_cast<stack_t*>(second));
+        case SYS_execve:
+        case SYS_execveat: return raw_exec(number, first, second, third, fourth, fifth);
+        case SYS_mlockall: return mlockall(static_cast<int>(first));
+        default:
+            // Allocators call this while they start, when dlsym must not be called.
+            if (!is_next_known()) return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
+            return next().syscall(number, first, second, third, fourth, fifth, sixth);
+    }
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,203 @@
+// The handler of the sampling signal, which also serves the program when the signal is meant for it.
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "agent/libc/next.hpp"
+#include "agent/libc/signal_stacks.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/process.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "base/clock.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+constexpr std::size_t kernel_mask_size = sizeof(std::uint64_t);
+
+struct sigaction program_action;
+
+struct SampleRequest {
+    SampledThread* thread;
+    Triggers::Source source;
+    ucontext_t* context;
+};
+
+void serve_request(void* data) {
+    const auto& request = *static_cast<SampleRequest*>(data);
+    const int saved_errno = errno;
+    request.thread->take_sample(request.source, *request.context);
+    errno = saved_errno;
+}
+
+void make_pending_again(siginfo_t& info) {
+    const long pid = system_call(SYS_getpid);
+    if (info.si_code == SI_TKILL) {
+        system_call(SYS_rt_tgsigqueueinfo, pid, system_call(SYS_gettid), sampling_signal, &info);
+    } else if (system_call(SYS_rt_sigqueueinfo, pid, sampling_signal, &info) != 0) {
+        system_call(SYS_kill, pid, sampling_signal);
+    }
+}
+
+/// The program thinks that it has blocked the signal, so from now on it has.
+void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) {
+    thread.step_aside();
+    thread.wishes.blocks_sampling_signal = false;
+    sigaddset(&context.uc_sigmask, sampling_signal);
+    make_pending_again(info);
+}
+
+void serve_program(siginfo_t* info, ucontext_t* context) {
+    const struct sigaction action = program_action;
+    if (!is_handler(action.sa_handler)) return;
+    if ((action.sa_flags & SA_RESETHAND) != 0) program_action.sa_handler = SIG_DFL;
+    run_program_handler(action, sampling_signal, info, context);
+}
+
+void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
+    auto* const context = static_cast<ucontext_t*>(data);
+    SampledThread* const thread = current_thread;
+    const bool is_sampling = thread != nullptr && thread->is_sampling();
+    SampleRequest request{thread, Triggers::source_of(*info), context};
+    if (Interruption(*context).has_failed_call(EINTR)) ++thread_signals.calls_interrupted;
+    if (request.source == Triggers::Source::foreign) {
+        const bool blocked = is_sampling && thread->wishes.blocks_sampling_signal && this_process.is_own();
+        return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
+    }
+    if (!is_sampling) return;
+    // A signal stack that the program has set by a raw system call may have room for little more than the kernel's
+    // frame.
+    const std::span stack = thread->signal_stack();
+    if (thread->is_on_signal_stack(reinterpret_cast<std::uintptr_t>(&request))) {
+        serve_request(&request);
+    } else {
+        mpisample_call_on_stack(serve_request, &request, stack.data() + stack.size());
+    }
+}
+
+void set_kernel_action() {
+    struct sigaction action {};
+    action.sa_sigaction = handle_sampling_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK |
+                      (is_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
+    action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
+    libc_sigaction(sampling_signal, &action, nullptr);
+}
+
+bool take_pending(siginfo_t& info) {
+    const std::uint64_t bit = signal_bit(sampling_signal);
+    const timespec at_once{};
+    return system_call(SYS_rt_sigtimedwait, &bit, &info, &at_once, kernel_mask_size) == sampling_signal;
+}
+
+/// As the kernel does with a signal that is now ignored.
+void discard_pending() {
+    for (siginfo_t info; take_pending(info);) {
+    }
+}
+
+/// The calls that SA_RESTART governs, by signal(7).
+bool can_fail_by_signal(const Interruption& interruption) {
+    static constexpr std::array calls{SYS_read,    SYS_readv,  SYS_write,   SYS_writev,  SYS_ioctl,   SYS_openat,
+                                      SYS_wait4,   SYS_waitid, SYS_accept,  SYS_accept4, SYS_connect, SYS_recvfrom,
+                                      SYS_recvmsg, SYS_sendto, SYS_sendmsg, SYS_flock,   SYS_fcntl};
+    const long operation = interruption.second_argument() & FUTEX_CMD_MASK;
+    if (interruption.call_number() == SYS_futex) return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    return std::find(calls.begin(), calls.end(), interruption.call_number()) != calls.end();
+}
+
+}  // namespace
+
+constinit thread_local ThreadSignals thread_signals{};
+
+void install_sampling_handler() {
+    libc_sigaction(sampling_signal, nullptr, &program_action);
+    set_kernel_action();
+}
+
+void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous) {
+    struct sigaction before = program_action;
+    if (!this_process.is_own()) {
+        // Such a child gets no samples and has actions of its own, but may share our memory.
+        struct sigaction installed {};
+        libc_sigaction(sampling_signal, wanted, &installed);
+        if (installed.sa_sigaction != handle_sampling_signal) before = installed;
+    } else if (wanted != nullptr) {
+        program_action = *wanted;
+        set_kernel_action();
+        // As libc and the kernel would have kept it.
+        KernelAction installed{};
+        system_call(SYS_rt_sigaction, sampling_signal, nullptr, &installed, kernel_mask_size);
+        program_action.sa_restorer = installed.restorer;
+        program_action.sa_flags |= static_cast<int>(installed.flags & KernelAction::has_restorer);
+        program_action.sa_mask.__val[0] &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+        if (!is_handler(program_action.sa_handler)) discard_pending();
+    }
+    if (previous != nullptr) *previous = before;
+}
+
+bool ignores_sampling_signal() {
+    if (this_process.channel == nullptr || program_action.sa_handler != SIG_IGN) return false;
+    struct sigaction installed {};
+    libc_sigaction(sampling_signal, nullptr, &installed);
+    return installed.sa_sigaction == handle_sampling_signal;
+}
+
+bool drop_pending_samples() {
+    for (siginfo_t info; take_pending(info);) {
+        if (is_sample(info)) continue;
+        make_pending_again(info);
+        return true;
+    }
+    return false;
+}
+
+void give_receipt(const siginfo_t& info) {
+    if (this_process.channel == nullptr || (info.si_code != SI_USER && info.si_code != SI_QUEUE)) return;
+    channel::Receipts& receipts = this_process.channel->receipts;
+    if (receipts.receiver == system_call(SYS_getpid)) receipts.add(info.si_signo, info.si_pid, base::monotonic_ns());
+}
+
+bool mask_sampling_signal(int how) {
+    const std::uint64_t bit = signal_bit(sampling_signal);
+    std::uint64_t before = 0;
+    system_call(SYS_rt_sigprocmask, how, &bit, &before, kernel_mask_size);
+    return (before & bit) != 0;
+}
+
+AllSignalsBlocked::AllSignalsBlocked() {
+    const std::uint64_t all = ~0UL;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask_before_, kernel_mask_size);
+}
+
+AllSignalsBlocked::~AllSignalsBlocked() {
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask_before_, nullptr, kernel_mask_size);
+}
+
+void keep_call_interrupted(ucontext_t& context) {
+    Interruption interruption(context);
+    if (!interruption.restarts_call() || !can_fail_by_signal(interruption)) return;
+    std::uint64_t pending = 0;
+    system_call(SYS_rt_sigpending, &pending, kernel_mask_size);
+    for (pending &= ~context.uc_sigmask.__val[0]; pending != 0; pending &= pending - 1) {
+        const int signal = std::countr_zero(pending) + 1;
+        KernelAction action{};
+        system_call(SYS_rt_sigaction, signal, nullptr, &action, kernel_mask_size);
+        if (signal == sampling_signal || !is_handler(action.handler)) continue;
+        if ((action.flags & SA_RESTART) == 0) interruption.fail_call(EINTR);
+        return;
+    }
+}
+
+ProgramSignalState::ProgramSignalState() : ignored_(ignores_sampling_signal()) {
+    if (ignored_) libc_sigaction(sampling_signal, &program_action, nullptr);
+}
+
+ProgramSignalState::~ProgramSignalState() {
+    if (ignored_) set_kernel_action();
+}
+
+}  // namespace mpisample::agent

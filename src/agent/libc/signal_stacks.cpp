@@ -1,0 +1,184 @@
+#include "agent/libc/signal_stacks.hpp"
+
+#include <sys/syscall.h>
+
+#include "agent/libc/next.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/process.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "unwind/arch.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+/// What the program has asked for, where the kernel calls one of our relays instead.
+struct RelayedAction {
+    void (*handler)(int, siginfo_t*, void*);
+    int flags;
+    std::uint64_t mask;
+};
+std::array<RelayedAction, NSIG> relayed_actions;
+
+/// Go finds our signal stack by a raw system call and counts on it, since its own stacks are tiny.
+std::atomic<bool> has_go_runtime;
+
+/// Go preempts by the sampling signal. See setsig() in its runtime/os_linux.go.
+bool is_action_of_go(int signal, const struct sigaction& action) {
+    constexpr int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    return signal == sampling_signal && (action.sa_flags & flags) == flags &&
+           static_cast<std::uint32_t>(~action.sa_mask.__val[0] << 1) == 0;
+}
+
+stack_t agents_stack(SampledThread& thread) {
+    return {thread.signal_stack().data(), 0, thread.signal_stack().size()};
+}
+
+bool lies_on(const stack_t& stack, std::uintptr_t address) {
+    return address - reinterpret_cast<std::uintptr_t>(stack.ss_sp) < stack.ss_size;
+}
+
+std::uintptr_t address_of(const void* pointer) {
+    return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+void note_handler(int signal, SignalFrame frame) {
+    ++thread_signals.handlers_run;
+    thread_signals.latest_handled = signal_bit(signal);
+    if (frame.is_kernels()) give_receipt(*frame.info);
+}
+
+/// It ends in a tail call, so the handler's stack is as it would be without us.
+void relay_in_place(int signal, siginfo_t* info, void* context) {
+    note_handler(signal, {info, static_cast<ucontext_t*>(context)});
+    relayed_actions[signal].handler(signal, info, context);
+}
+
+/// For an action with SA_ONSTACK.
+void relay(int signal, siginfo_t* info, void* context) {
+    // A handler that has learned of this one by a raw system call may pass its signal on by an ordinary call.
+    const bool from_kernel = address_of(__builtin_frame_address(0)) + 2 * sizeof(void*) == address_of(context);
+    if (!from_kernel) return relay_in_place(signal, info, context);
+    struct sigaction action {};
+    action.sa_sigaction = relayed_actions[signal].handler;
+    action.sa_flags = relayed_actions[signal].flags;
+    action.sa_mask.__val[0] = relayed_actions[signal].mask;
+    run_program_handler(action, signal, info, static_cast<ucontext_t*>(context));
+}
+
+bool is_relay(sighandler_t handler) {
+    void* const address = reinterpret_cast<void*>(handler);
+    return address == reinterpret_cast<void*>(relay) || address == reinterpret_cast<void*>(relay_in_place);
+}
+
+}  // namespace
+
+void install_signal_stack(SampledThread& thread) {
+    const stack_t ours = agents_stack(thread);
+    system_call(SYS_sigaltstack, &ours, &thread.wishes.own_stack);
+}
+
+bool remove_signal_stack(SampledThread& thread) {
+    stack_t installed{};
+    system_call(SYS_sigaltstack, nullptr, &installed);
+    return installed.ss_sp != agents_stack(thread).ss_sp ||
+           system_call(SYS_sigaltstack, &thread.wishes.own_stack, nullptr) == 0;
+}
+
+void run_program_handler(const struct sigaction& action, int signal, siginfo_t* info, ucontext_t* context) {
+    SignalFrame frame{info, context};
+    const std::uintptr_t sp = frame.interrupted_sp();
+    note_handler(signal, frame);
+    SampledThread* thread = current_thread;
+    const bool wants_signal_stack = (action.sa_flags & SA_ONSTACK) != 0;
+    if (thread != nullptr && thread->is_on_signal_stack(address_of(context)) && !thread->is_on_signal_stack(sp)) {
+        const stack_t& own = thread->wishes.own_stack;
+        const bool enters_own = wants_signal_stack && own.ss_size != 0 && !lies_on(own, sp);
+        const bool stays = wants_signal_stack && own.ss_size == 0 && has_go_runtime && !thread->is_on_thread_stack(sp);
+        if (!stays) frame = frame.copy_below(enters_own ? address_of(own.ss_sp) + own.ss_size : sp - unwind::red_zone);
+    } else if (!wants_signal_stack && lies_on(context->uc_stack, address_of(context)) &&
+               !lies_on(context->uc_stack, sp)) {
+        frame = frame.copy_below(sp - unwind::red_zone);  // Only our SA_ONSTACK has brought it to the program's.
+    }
+    sigset_t mask = action.sa_mask;
+    if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);
+    mask.__val[0] |= context->uc_sigmask.__val[0];
+    mpisample_enter_handler(signal, frame.info, frame.context, action.sa_sigaction, &mask);
+}
+
+int change_action(int signal, const struct sigaction* action, struct sigaction* previous) {
+    if (signal <= 0 || signal >= NSIG) return next().sigaction(signal, action, previous);
+    if (action != nullptr && is_action_of_go(signal, *action)) has_go_runtime = true;
+    if (signal == sampling_signal && this_process.channel != nullptr) {
+        exchange_program_action(action, previous);
+        return 0;
+    }
+    const RelayedAction before = relayed_actions[signal];
+    struct sigaction relaying;
+    auto* change = next().sigaction;
+    const bool is_vfork_child = this_process.channel != nullptr && !this_process.is_own();
+    if (action != nullptr && is_handler(action->sa_handler) && !is_relay(action->sa_handler) && !is_vfork_child) {
+        const std::uint64_t mask = action->sa_mask.__val[0] & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+        relayed_actions[signal] = {action->sa_sigaction, action->sa_flags, mask};
+        relaying = *action;
+        relaying.sa_sigaction = relay_in_place;
+        relaying.sa_flags |= SA_SIGINFO;
+        if ((action->sa_flags & SA_ONSTACK) != 0) {
+            relaying.sa_sigaction = relay;
+            sigfillset(&relaying.sa_mask);
+            change = libc_sigaction;  // A sanitizer would put a handler of its own between the kernel and ours.
+        }
+        action = &relaying;
+    }
+    const int result = change(signal, action, previous);
+    if (result != 0 || previous == nullptr) return result;
+    // After SA_RESETHAND the kernel keeps our flags and mask.
+    const bool was_reset = previous->sa_handler == SIG_DFL && (previous->sa_flags & before.flags & SA_RESETHAND) != 0;
+    if (!was_reset && !is_relay(previous->sa_handler)) return 0;
+    if (!was_reset) previous->sa_sigaction = before.handler;
+    previous->sa_flags &= before.flags | ~SA_SIGINFO;
+    previous->sa_mask.__val[0] = before.mask;
+    return 0;
+}
+
+[[gnu::noinline]] bool has_unknown_handler() {
+    constexpr std::uint64_t faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) |
+                                     signal_bit(SIGILL) | signal_bit(SIGTRAP) | signal_bit(SIGABRT);
+    for (int signal = 1; signal < NSIG; ++signal) {
+        if (signal == sampling_signal || is_libcs_signal(signal) || (signal_bit(signal) & faults) != 0) continue;
+        KernelAction action{};
+        system_call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+        if (is_handler(action.handler) && !is_relay(action.handler)) return true;
+    }
+    return false;
+}
+
+bool is_on_programs_signal_stack() {
+    return current_thread != nullptr &&
+           lies_on(current_thread->wishes.own_stack, address_of(__builtin_frame_address(0)));
+}
+
+int change_signal_stack(const stack_t* stack, stack_t* previous) {
+    SampledThread* thread = current_thread;
+    if (thread == nullptr) return next().sigaltstack(stack, previous);
+    // The kernel answers, and checks the arguments, with the program's stack in place for a moment.
+    const AllSignalsBlocked blocked;
+    stack_t& own = thread->wishes.own_stack;
+    const bool swapped = remove_signal_stack(*thread);
+    const long result = system_call(SYS_sigaltstack, stack, previous);
+    if (swapped && this_process.is_own() && system_call(SYS_sigaltstack, nullptr, &own) == 0) {
+        own.ss_flags &= ~SS_ONSTACK;
+        const stack_t ours = agents_stack(*thread);
+        // The kernel does not change the stack that it finds the caller on, so call from ours.
+        mpisample_call_on_stack([](void* wanted) { system_call(SYS_sigaltstack, wanted, nullptr); },
+                                const_cast<stack_t*>(&ours), thread->signal_stack().data() + ours.ss_size);
+    }
+    if (result < 0) errno = static_cast<int>(-result);
+    return result < 0 ? -1 : 0;
+}
+
+MPISAMPLE_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
+    return change_signal_stack(stack, previous);
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,92 @@
+#pragma once
+
+// What the families of MPI libraries spell differently, in place of their mpi.h.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "agent/mpi/stubs.hpp"
+
+namespace mpisample::agent_mpi {
+
+/// An int in the MPICH family, a pointer elsewhere. Either travels in one register.
+using Handle = Word;
+
+enum class Family : std::uint8_t { open_mpi, mpich, standard };
+
+/// Room for an MPI_Status of any family.
+struct alignas(8) StatusSpace {
+    std::byte bytes[32];
+};
+
+struct Status {
+    int source = 0;
+    int tag = 0;
+    int error = 0;
+    bool cancelled = false;
+    std::uint64_t bytes = 0;
+};
+
+/// Local functions of the MPI library itself, behind any PMPI tool. Call them only with handles that the library has
+/// just accepted: its usual answer to a wrong one is to abort.
+struct Queries {
+    int (*initialized)(int*);
+    int (*query_thread)(int*);
+    int (*error_class)(int, int*);
+    int (*type_size_x)(Handle, std::int64_t*);
+    int (*get_elements_x)(const void*, Handle, std::int64_t*);
+    int (*test_cancelled)(const void*, int*);
+    int (*comm_rank)(Handle, int*);
+    int (*comm_size)(Handle, int*);
+    int (*comm_test_inter)(Handle, int*);
+    int (*comm_group)(Handle, Handle*);
+    int (*comm_remote_group)(Handle, Handle*);
+    int (*group_size)(Handle, int*);
+    int (*group_translate_ranks)(Handle, int, const int*, Handle, int*);
+    int (*group_free)(Handle*);
+    int (*topo_test)(Handle, int*);
+    int (*cartdim_get)(Handle, int*);
+    int (*graph_neighbors_count)(Handle, int, int*);
+    int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
+    int (*group_from_session_pset)(Handle, const char*, Handle*);  ///< Null before MPI 4.
+};
+
+struct Abi {
+    Family family = Family::standard;
+    std::size_t handle_size = sizeof(void*);
+    std::size_t status_size = 0;
+    Handle comm_world = 0, comm_self = 0, comm_null = 0, datatype_null = 0, byte = 0;
+    Handle finished_request = 0;  ///< Open MPI's answer to every operation that ends within the posting call.
+    Word in_place = 0, status_ignore = 0;
+    int any_source = 0, any_tag = 0, proc_null = 0, root = 0;
+    int error_truncate = 0, error_in_status = 0, error_pending = 0;
+    int thread_multiple = 0;
+    int cartesian = 0, graph = 0, distributed_graph = 0;
+    Queries query = {};
+
+    Handle handle(Word argument) const { return handle_size == 4 ? static_cast<std::uint32_t>(argument) : argument; }
+
+    Handle handle_at(const void* array, std::size_t index = 0) const {
+        return handle_size == 4 ? static_cast<const std::uint32_t*>(array)[index]
+                                : static_cast<const Handle*>(array)[index];
+    }
+
+    /// Whether a new request is one of those that the library shares among operations that have already ended.
+    bool is_finished(Handle request) const {
+        constexpr Handle mpich_builtin_kind = 1;
+        return family == Family::mpich ? request >> 30 == mpich_builtin_kind : request == finished_request;
+    }
+
+    Status status_at(const void* array, std::size_t index = 0) const;
+
+    /// The size of `count` elements of a datatype.
+    std::uint64_t bytes(std::int64_t count, Handle type) const;
+};
+
+/// Null if the library that serves the function at `target` is of no known family.
+const Abi* find_abi(void* target);
+
+/// To be called before a datatype is freed, since its handle may come back with another size.
+void forget_type_sizes();
+
+}  // namespace mpisample::agent_mpi

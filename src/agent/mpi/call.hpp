@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+
+#include "agent/calls/tracing.hpp"
+#include "agent/mpi/abi.hpp"
+#include "agent/mpi/function.hpp"
+#include "agent/mpi/stubs.hpp"
+
+namespace mpisample::agent_mpi {
+
+namespace tracing = agent::tracing;
+
+using Invoker = Result (*)(void* target, const Word* arguments);
+
+/// A call of a C function that has yet to be passed on.
+struct Invocation {
+    const Function& function;
+    void* target;
+    Word* arguments;
+    Invoker invoke;
+    tracing::Call traced;
+};
+
+/// A handler's view of it. To let a wrong argument fail as it would without us, a handler follows no null pointer
+/// before run(), and asks MPI about a handle only after a run() that succeeded.
+///
+/// Keep its address out of functions that are not inlined, and out of objects that MPI gets a pointer into. Otherwise
+/// the compiler has to assume that run() changes it, and cannot fold the signature of a frequent function away.
+class Call {
+public:
+    Call(const Invocation& invocation, const Abi& library) : abi(library), invocation_(invocation) {}
+
+    const Abi& abi;
+
+    const Function& function() const { return invocation_.function; }
+    tracing::Call traced() const { return invocation_.traced; }
+
+    /// Passes the call on. True for MPI_SUCCESS.
+    bool run() {
+        result_ = invocation_.invoke(invocation_.target, invocation_.arguments);
+        return static_cast<int>(result_.integer) == 0;
+    }
+
+    Result result() const { return result_; }
+
+    /// After a run() that failed.
+    int error_class() const {
+        int found = 0;
+        abi.query.error_class(static_cast<int>(result_.integer), &found);
+        return found;
+    }
+
+    bool has(Arg name) const { return function().signature.has(name); }
+    Word word(Arg name) const { return invocation_.arguments[function().signature.position(name)]; }
+    int integer(Arg name) const { return static_cast<int>(word(name)); }
+    Handle handle(Arg name) const { return abi.handle(word(name)); }
+
+    template <typename Value = void>
+    const Value* pointer(Arg name) const {
+        return reinterpret_cast<const Value*>(word(name));
+    }
+
+    /// The handle that an argument points to, or 0 for a null pointer.
+    Handle handle_behind(Arg name) const { return word(name) != 0 ? abi.handle_at(pointer(name)) : 0; }
+
+    std::int64_t count(Arg name) const {
+        return function().large_counts ? static_cast<std::int64_t>(word(name)) : integer(name);
+    }
+
+    std::int64_t count_at(Arg name, int index) const {
+        return function().large_counts ? pointer<std::int64_t>(name)[index] : pointer<int>(name)[index];
+    }
+
+    std::uint64_t bytes(Arg count_name, Arg type_name) const { return abi.bytes(count(count_name), handle(type_name)); }
+
+    /// Whether a test or a nonblocking probe came back empty-handed.
+    bool found_nothing() const { return has(Arg::flag) && *pointer<int>(Arg::flag) == 0; }
+
+    bool ignores_status() const { return has(Arg::status) && word(Arg::status) == abi.status_ignore; }
+
+    void replace_status(StatusSpace* space) const {
+        invocation_.arguments[function().signature.position(Arg::status)] = reinterpret_cast<Word>(space);
+    }
+
+private:
+    Invocation invocation_;
+    Result result_ = {};
+};
+
+}  // namespace mpisample::agent_mpi

@@ -1,0 +1,146 @@
+// The bytes that a rank puts into a collective and takes out of it. With MPI_IN_PLACE they are the same as with two
+// buffers. Only the arguments that are significant on this rank are read: the others may be anything.
+
+#include "agent/mpi/handlers.hpp"
+#include "agent/mpi/requests.hpp"
+#include "agent/mpi/shared_state.hpp"
+
+namespace mpisample::agent_mpi {
+namespace {
+
+/// The sending or the receiving arguments: one block for each peer, of one size or each of its own.
+class Blocks {
+public:
+    static Blocks sent(const Call& call) { return {call, Arg::count, Arg::counts, Arg::type, Arg::types}; }
+
+    static Blocks received(const Call& call) {
+        return {call, Arg::recv_count, Arg::recv_counts, Arg::recv_type, Arg::recv_types};
+    }
+
+    std::uint64_t one(int peer = 0) const {
+        const std::int64_t count = call_.has(counts_) ? call_.count_at(counts_, peer) : call_.count(count_);
+        if (count <= 0) return 0;
+        return call_.abi.bytes(
+            count, call_.has(types_) ? call_.abi.handle_at(call_.pointer(types_), peer) : call_.handle(type_));
+    }
+
+    std::uint64_t all(int peers) const {
+        if (!call_.has(counts_)) return peers > 0 ? one() * peers : 0;
+        std::uint64_t sum = 0;
+        for (int peer = 0; peer < peers; ++peer) sum += one(peer);
+        return sum;
+    }
+
+private:
+    Blocks(const Call& call, Arg count, Arg counts, Arg type, Arg types)
+        : call_(call), count_(count), counts_(counts), type_(type), types_(types) {}
+
+    const Call& call_;
+    Arg count_, counts_, type_, types_;
+};
+
+struct Volume {
+    std::uint64_t out = 0;
+    std::uint64_t in = 0;
+};
+
+bool is_in_place(const Call& call) {
+    return call.has(Arg::buffer) && call.word(Arg::buffer) == call.abi.in_place;
+}
+
+bool is_root(const Call& call, const Communicator& communicator) {
+    return call.integer(Arg::root) == (communicator.is_inter() ? call.abi.root : communicator.rank);
+}
+
+Volume rooted_volume(const Call& call, const Communicator& communicator) {
+    const Blocks sent = Blocks::sent(call);
+    const Blocks received = Blocks::received(call);
+    const int peers = communicator.peers().size();
+    const bool root = is_root(call, communicator);
+    const bool has_share = call.integer(Arg::root) >= 0;  // Not so on the root's side of an intercommunicator.
+    const auto share = [&](const Blocks& own, const Blocks& whole) -> std::uint64_t {
+        if (!has_share) return 0;
+        return root && is_in_place(call) ? whole.one(communicator.rank) : own.one();
+    };
+    switch (call.function().collective) {
+        case Collective::bcast: return root ? Volume{sent.one(), 0} : Volume{0, share(sent, sent)};
+        case Collective::reduce: return {share(sent, sent), root ? sent.one() : 0};
+        case Collective::gather:
+        case Collective::gatherv: return {share(sent, received), root ? received.all(peers) : 0};
+        default: return {root ? sent.all(peers) : 0, share(received, sent)};
+    }
+}
+
+Volume unrooted_volume(const Call& call, const Communicator& communicator, int sources, int destinations) {
+    const Blocks sent = Blocks::sent(call);
+    const Blocks received = Blocks::received(call);
+    switch (call.function().collective) {
+        case Collective::barrier: return {};
+        case Collective::allgather:
+        case Collective::allgatherv:
+            return {is_in_place(call) ? received.one(communicator.rank) : sent.all(destinations > 0 ? 1 : 0),
+                    received.all(sources)};
+        case Collective::alltoall:
+        case Collective::alltoallv:
+        case Collective::alltoallw: {
+            const std::uint64_t in = received.all(sources);
+            return {is_in_place(call) ? in : sent.all(destinations), in};
+        }
+        case Collective::reduce_scatter:
+        case Collective::reduce_scatter_block:
+            return {sent.all(communicator.local.size()), sent.one(communicator.rank)};
+        default: {
+            const std::uint64_t each_way = sent.one();
+            return {each_way, each_way};
+        }
+    }
+}
+
+[[gnu::noinline]] Volume neighbor_volume(Call call, const Communicator& communicator) {
+    const Abi& abi = call.abi;
+    const Handle handle = call.handle(Arg::comm);
+    int topology = 0;
+    int sources = 0;
+    int destinations = 0;
+    abi.query.topo_test(handle, &topology);
+    if (topology == abi.cartesian) {
+        int dimensions = 0;
+        abi.query.cartdim_get(handle, &dimensions);
+        sources = destinations = 2 * dimensions;
+    } else if (topology == abi.graph) {
+        abi.query.graph_neighbors_count(handle, communicator.rank, &sources);
+        destinations = sources;
+    } else if (topology == abi.distributed_graph) {
+        int weighted = 0;
+        abi.query.dist_graph_neighbors_count(handle, &sources, &destinations, &weighted);
+    }
+    return unrooted_volume(call, communicator, sources, destinations);
+}
+
+}  // namespace
+
+void on_collective(Call& call) {
+    if (!call.run()) return;
+    Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
+    if (communicator == nullptr) return;
+
+    Event event = communicator->event(Kind::collective);
+    Volume volume;
+    if (call.function().role == Role::neighbors) {
+        event.flags |= flag::neighbors;
+        volume = neighbor_volume(call, *communicator);
+    } else if (call.has(Arg::root)) {
+        event.peer = is_root(call, *communicator) ? communicator->local.world_rank(communicator->rank)
+                                                  : communicator->peers().world_rank(call.integer(Arg::root));
+        volume = rooted_volume(call, *communicator);
+    } else {
+        volume = unrooted_volume(call, *communicator, communicator->peers().size(), communicator->peers().size());
+    }
+    event.collective = call.function().collective;
+    event.serial = Serial::next();
+    event.bytes = volume.out;
+    event.bytes_received = volume.in;
+    post(call, *communicator, event);
+}
+
+}  // namespace mpisample::agent_mpi

@@ -1,0 +1,190 @@
+// Gives each communicator an id on which its members agree without talking: they all create it in the same order
+// relative to its siblings, so its parent, its place in that order and its members identify it.
+
+#include "agent/mpi/communicators.hpp"
+
+#include <cstdlib>
+#include <initializer_list>
+#include <new>
+
+#include "agent/mpi/handle_table.hpp"
+#include "agent/mpi/handlers.hpp"
+#include "agent/mpi/shared_state.hpp"
+#include "base/hash.hpp"
+
+namespace mpisample::agent_mpi {
+namespace {
+
+using CommunicatorTable = HandleTable<Communicator*>;
+
+constinit CommunicatorTable communicators;
+constinit CommunicatorTable windows;
+constinit std::atomic<Communicator*> world_communicator = nullptr;  ///< A short cut. It is never freed.
+constinit HandleTable<std::uint64_t> times_assembled;
+
+enum Origin : std::uint64_t { self_origin, unseen_origin, derived_origin, assembled_origin };
+
+std::uint64_t hash_of(std::initializer_list<std::uint64_t> parts) {
+    return base::stable_hash(parts.begin(), parts.size() * sizeof(std::uint64_t));
+}
+
+/// The same from both sides of an intercommunicator.
+std::uint64_t hash_members(const Communicator& communicator) {
+    return communicator.local.hash() + communicator.remote.hash();
+}
+
+Communicator* allocate_communicator() {
+    void* const memory = std::malloc(sizeof(Communicator));
+    return memory != nullptr ? new (memory) Communicator : nullptr;
+}
+
+Communicator* keep_if(bool complete, Communicator* made) {
+    if (!complete) made->release();
+    return complete ? made : nullptr;
+}
+
+Communicator* read_communicator(const Abi& abi, Handle handle) {
+    Communicator* const made = allocate_communicator();
+    if (made == nullptr) return nullptr;
+    abi.query.comm_rank(handle, &made->rank);
+    if (handle == abi.comm_world) {
+        int size = 0;
+        abi.query.comm_size(handle, &size);
+        made->local.set_world(size);
+        return made;
+    }
+    int inter = 0;
+    abi.query.comm_test_inter(handle, &inter);
+    return keep_if(made->local.read(abi, handle, false) && (inter == 0 || made->remote.read(abi, handle, true)), made);
+}
+
+/// Asks MPI nothing, because the result of MPI_Comm_idup is not valid yet.
+Communicator* copy_communicator(const Communicator& parent) {
+    Communicator* const made = allocate_communicator();
+    if (made == nullptr) return nullptr;
+    made->rank = parent.rank;
+    return keep_if(made->local.copy(parent.local) && made->remote.copy(parent.remote), made);
+}
+
+/// These three need the TableLock. The table takes over one use of the communicator, and take() hands it back.
+Communicator* look_up(CommunicatorTable& table, Handle handle) {
+    Communicator* const* entry = table.find(handle);
+    return entry != nullptr ? *entry : nullptr;
+}
+
+Communicator* take(CommunicatorTable& table, Handle handle) {
+    Communicator* const* entry = table.find(handle);
+    if (entry == nullptr) return nullptr;
+    Communicator* const taken = *entry;
+    table.erase(handle, entry);
+    return taken;
+}
+
+void enter_handle(CommunicatorTable& table, Handle handle, Communicator* communicator) {
+    if (Communicator* const stale = take(table, handle)) stale->release();
+    if (table.add(handle, communicator) == nullptr) communicator->release();
+}
+
+[[gnu::noinline]] Communicator* adopt_communicator(const Abi& abi, Handle handle) {
+    Communicator* const made = read_communicator(abi, handle);
+    if (made == nullptr) return nullptr;
+    made->ambiguous = handle != abi.comm_world && handle != abi.comm_self;
+    made->id = handle == abi.comm_world ? format::mpi::world
+                                        : hash_of({made->ambiguous ? unseen_origin : self_origin, hash_members(*made)});
+    const TableLock lock;
+    if (look_up(communicators, handle) == nullptr) {
+        enter_handle(communicators, handle, made);
+    } else {
+        made->release();  // Another thread was faster.
+    }
+    Communicator* const adopted = look_up(communicators, handle);
+    if (handle == abi.comm_world) world_communicator = adopted;
+    return adopted;
+}
+
+/// Where only the new members take part, they can count only the communicators that they have made together.
+format::mpi::CommunicatorId assembled_id(const Call& call, const Communicator* parent, const Communicator& made) {
+    const std::uint64_t tag = call.has(Arg::tag) ? call.integer(Arg::tag) : 0;
+    const std::uint64_t key = hash_of({assembled_origin, parent != nullptr ? parent->id : 0, tag, hash_members(made)});
+    const TableLock lock;
+    std::uint64_t* count = times_assembled.find(key);
+    if (count == nullptr) count = times_assembled.add(key, 0);
+    return hash_of({key, count != nullptr ? ++*count : 0});
+}
+
+/// The entry goes first: once MPI has freed the handle, another thread may be given it.
+void free_handle(Call& call, CommunicatorTable& table) {
+    const Handle handle = call.handle_behind(Arg::result);
+    Communicator* taken = nullptr;
+    if (handle != call.abi.comm_world) {
+        const TableLock lock;
+        taken = take(table, handle);
+    }
+    const bool freed = call.run();
+    if (taken == nullptr) return;
+    const TableLock lock;
+    if (freed) {
+        taken->release();
+    } else {
+        enter_handle(table, handle, taken);
+    }
+}
+
+}  // namespace
+
+void Communicator::release() {
+    if (--users > 0) return;
+    this->~Communicator();
+    std::free(this);
+}
+
+Communicator* find_communicator(const Abi& abi, Handle handle) {
+    if (handle == abi.comm_world) {
+        if (Communicator* const known = world_communicator.load(std::memory_order_acquire)) return known;
+    }
+    if (const TableLock lock; Communicator* const known = look_up(communicators, handle)) return known;
+    return handle != abi.comm_null ? adopt_communicator(abi, handle) : nullptr;
+}
+
+Communicator* find_window(Handle window) {
+    const TableLock lock;
+    return look_up(windows, window);
+}
+
+void on_new_communicator(Call& call) {
+    if (!call.run()) return;
+    const Role role = call.function().role;
+    Communicator* const parent = call.has(Arg::comm) ? find_communicator(call.abi, call.handle(Arg::comm)) : nullptr;
+    if (parent == nullptr && role != Role::assemble) return;
+    const std::uint64_t place = role != Role::assemble ? ++parent->children : 0;
+
+    const Handle handle = call.handle_behind(Arg::result);
+    if (handle == call.abi.comm_null) return;
+    Communicator* const made =
+        role == Role::duplicate ? copy_communicator(*parent) : read_communicator(call.abi, handle);
+    if (made == nullptr) return;
+    made->ambiguous = parent != nullptr && parent->ambiguous;
+    made->id = role == Role::assemble ? assembled_id(call, parent, *made)
+                                      : hash_of({derived_origin, parent->id, place, hash_members(*made)});
+    const TableLock lock;
+    enter_handle(communicators, handle, made);
+}
+
+void on_free_communicator(Call& call) {
+    free_handle(call, communicators);
+}
+
+void on_create_window(Call& call) {
+    if (!call.run()) return;
+    Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
+    if (communicator == nullptr) return;
+    const TableLock lock;
+    communicator->retain();
+    enter_handle(windows, call.handle_behind(Arg::result), communicator);
+}
+
+void on_free_window(Call& call) {
+    free_handle(call, windows);
+}
+
+}  // namespace mpisample::agent_mpi

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+
+#include "agent/mpi/abi.hpp"
+#include "agent/mpi/members.hpp"
+
+namespace mpisample::agent_mpi {
+
+struct Communicator {
+    format::mpi::CommunicatorId id = 0;
+    bool ambiguous = false;
+    int rank = 0;
+    Members local;
+    Members remote;                           ///< Empty unless it is an intercommunicator.
+    std::atomic<bool> announced = false;      ///< Its members are in the trace.
+    std::atomic<std::uint64_t> children = 0;  ///< How many communicators were derived from it.
+    unsigned users = 1;                       ///< Its handle, and the requests and windows that outlive that.
+
+    bool is_inter() const { return remote.size() > 0; }
+
+    /// Those whom a rank argument names.
+    const Members& peers() const { return is_inter() ? remote : local; }
+
+    format::mpi::Event event(format::mpi::Kind kind) const {
+        return {.kind = kind, .flags = ambiguous ? format::mpi::flag::ambiguous : std::uint8_t{0}, .communicator = id};
+    }
+
+    /// These two need the TableLock.
+    void retain() { ++users; }
+    void release();
+};
+
+/// For a handle that MPI has just accepted. Null if nothing can be learnt about it.
+Communicator* find_communicator(const Abi& abi, Handle handle);
+Communicator* find_window(Handle window);
+
+}  // namespace mpisample::agent_mpi

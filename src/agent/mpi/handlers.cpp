@@ -1,0 +1,82 @@
+#include "agent/mpi/handlers.hpp"
+
+#include "agent/mpi/members.hpp"
+#include "agent/mpi/shared_state.hpp"
+
+namespace mpisample::agent_mpi {
+namespace {
+
+constinit std::atomic<bool> session_was_opened = false;
+
+void on_initialize(Call& call) {
+    if (!call.run() || session_was_opened) return;
+    int level = call.abi.thread_multiple;
+    call.abi.query.query_thread(&level);
+    calls_may_overlap = level == call.abi.thread_multiple;
+}
+
+/// Each session has a thread level of its own.
+void on_open_session(Call& call) {
+    session_was_opened = true;
+    calls_may_overlap = true;
+    if (call.run()) add_session(call.handle_behind(Arg::result));
+}
+
+void on_close_session(Call& call) {
+    remove_session(call.handle_behind(Arg::result));
+    call.run();
+}
+
+void on_free_type(Call& call) {
+    forget_type_sizes();
+    call.run();
+}
+
+/// The standard gives a meaning to these three levels only.
+void apply_control_level(int level) {
+    if (level == 0 || level == 1) tracing::set_paused(tracing::PauseReason::mpi_pcontrol, level == 0);
+    if (level == 2) tracing::flush();
+}
+
+void run_handler(Call& call) {
+    switch (call.function().role) {
+        case Role::transfer: return on_transfer(call);
+        case Role::probe: return on_probe(call);
+        case Role::receive_probed: return on_receive_probed(call);
+        case Role::start: return on_start(call);
+        case Role::complete: return on_complete(call);
+        case Role::free_request: return on_free_request(call);
+        case Role::collective:
+        case Role::neighbors: return on_collective(call);
+        case Role::put:
+        case Role::get: return on_one_sided(call);
+        case Role::create_window: return on_create_window(call);
+        case Role::free_window: return on_free_window(call);
+        case Role::duplicate:
+        case Role::derive:
+        case Role::assemble: return on_new_communicator(call);
+        case Role::free_communicator: return on_free_communicator(call);
+        case Role::initialize: return on_initialize(call);
+        case Role::open_session: return on_open_session(call);
+        case Role::close_session: return on_close_session(call);
+        case Role::free_type: return on_free_type(call);
+        case Role::none:
+        case Role::ask_state:
+        case Role::control: call.run();
+    }
+}
+
+}  // namespace
+
+Result observe_any(const Function& function, void* target, Word* arguments, Invoker invoke, tracing::Call traced) {
+    if (function.role == Role::control) {
+        apply_control_level(static_cast<int>(arguments[function.signature.position(Arg::level)]));
+    }
+    const Abi* abi = find_abi(target);
+    if (abi == nullptr) return invoke(target, arguments);
+    Call call({function, target, arguments, invoke, traced}, *abi);
+    run_handler(call);
+    return call.result();
+}
+
+}  // namespace mpisample::agent_mpi

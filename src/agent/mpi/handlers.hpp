@@ -1,0 +1,33 @@
+#pragma once
+
+// One handler for each Role. Each runs the call exactly once.
+
+#include "agent/mpi/call.hpp"
+
+namespace mpisample::agent_mpi {
+
+/// Runs a call through the handler of its role, or bare if the MPI is of no known family.
+Result observe_any(const Function& function, void* target, Word* arguments, Invoker invoke, tracing::Call traced);
+
+/// These must be seen even within another call, or a reused handle would be taken for the old object.
+constexpr bool frees_a_handle(Role role) {
+    return role == Role::free_communicator || role == Role::free_window || role == Role::free_type;
+}
+
+void on_transfer(Call& call);
+void on_probe(Call& call);
+void on_receive_probed(Call& call);
+void on_one_sided(Call& call);
+
+void on_start(Call& call);
+void on_complete(Call& call);
+void on_free_request(Call& call);
+
+void on_collective(Call& call);
+
+void on_new_communicator(Call& call);
+void on_free_communicator(Call& call);
+void on_create_window(Call& call);
+void on_free_window(Call& call);
+
+}  // namespace mpisample::agent_mpi

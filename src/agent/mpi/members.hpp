@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "agent/mpi/abi.hpp"
+#include "format/mpi_events.hpp"
+
+namespace mpisample::agent_mpi {
+
+/// The world ranks of a group. Evenly spaced ones, as in most groups, take no memory.
+class Members {
+public:
+    Members() = default;
+    Members(const Members&) = delete;
+    Members& operator=(const Members&) = delete;
+    ~Members();
+
+    /// These fill an empty object. The last two are false if MPI or malloc fails.
+    void set_world(int size) { size_ = size; }
+    bool copy(const Members& other);
+    bool read(const Abi& abi, Handle communicator, bool remote);
+
+    int size() const { return size_; }
+
+    std::int32_t world_rank(int rank) const {
+        if (rank < 0 || rank >= size_) return format::mpi::no_peer;
+        return list_ != nullptr ? list_[rank] : first_ + rank * stride_;
+    }
+
+    /// The longest evenly spaced run that begins at this rank.
+    format::mpi::MemberRun run_from(int rank) const;
+
+    std::uint64_t hash() const;
+
+private:
+    bool translate(const Abi& abi, Handle group, Handle world);
+
+    int size_ = 0;
+    std::int32_t first_ = 0;
+    std::int32_t stride_ = 1;
+    std::int32_t* list_ = nullptr;
+};
+
+/// A program that never calls MPI_Init has no MPI_COMM_WORLD. Its world is the process set of one of its sessions.
+void add_session(Handle session);
+void remove_session(Handle session);
+
+}  // namespace mpisample::agent_mpi

@@ -1,0 +1,202 @@
+// Follows requests from their posting to their completion.
+
+#include "agent/mpi/requests.hpp"
+
+#include "agent/mpi/array.hpp"
+#include "agent/mpi/handle_table.hpp"
+#include "agent/mpi/handlers.hpp"
+#include "agent/mpi/shared_state.hpp"
+
+namespace mpisample::agent_mpi {
+namespace {
+
+constexpr std::size_t requests_on_stack = 32;
+
+struct Request {
+    Event event;
+    Communicator* communicator = nullptr;
+    std::uint64_t created = 0;  ///< A serial that was taken after MPI gave out the handle.
+    bool persistent = false;
+    bool active = false;
+    bool status_is_vague = false;  ///< Libraries leave it unfilled after MPI_Isendrecv and partitioned receives.
+};
+
+constinit HandleTable<Request> requests;
+
+/// Ends a request's activity, and holds what there is to record about it.
+class EndedRequest {
+public:
+    /// By now MPI may have given the handle to another thread, so only what existed at `before_call` counts.
+    EndedRequest(Handle handle, std::uint64_t before_call, bool freed) {
+        const TableLock lock;
+        Request* const found = requests.find(handle, [=](const Request& r) { return r.created <= before_call; });
+        if (found == nullptr) return;
+        request = *found;
+        found->active = false;
+        erased_ = freed || !found->persistent;
+        if (erased_) requests.erase(handle, found);
+    }
+    EndedRequest(const EndedRequest&) = delete;
+    EndedRequest& operator=(const EndedRequest&) = delete;
+
+    ~EndedRequest() {
+        if (!erased_) return;
+        const TableLock lock;
+        request.communicator->release();
+    }
+
+    Request request;
+
+private:
+    bool erased_ = false;
+};
+
+void record_end(const Call& call, const Request& request, Kind kind) {
+    Event event = request.event;
+    event.kind = kind;
+    record(call, *request.communicator, event);
+}
+
+void record_completion(const Call& call, const Request& request, Status status, bool damaged) {
+    const Event& posted = request.event;
+    const bool is_receive = posted.kind == Kind::receive_posted;
+    const bool cancellable = (is_receive || posted.kind == Kind::send) && !request.status_is_vague;
+    if (cancellable && status.cancelled) return record_end(call, request, Kind::cancelled);
+    if (!is_receive) return record_end(call, request, Kind::completed);
+    if (request.status_is_vague) status.bytes = posted.bytes;
+    const bool inexact = damaged || (request.status_is_vague && !posted.has(flag::partitioned));
+    record(call, *request.communicator, arrival(*request.communicator, posted, status, inexact));
+}
+
+using Handles = Array<Handle, requests_on_stack>;
+using Statuses = Array<StatusSpace, requests_on_stack>;
+
+/// One call of the MPI_Wait and MPI_Test families.
+class Completion {
+public:
+    Completion(Call& call, Handles& handles, Statuses& statuses)
+        : call_(call),
+          handles_(handles),
+          statuses_(statuses),
+          count_(call.has(Arg::count) ? call.integer(Arg::count) : 1) {}
+
+    /// MPI overwrites the handles, and only a status says what has arrived.
+    bool prepare() {
+        if (count_ <= 0 || call_.word(Arg::request) == 0 || !handles_.allocate(count_)) return false;
+        for (int i = 0; i < count_; ++i) handles_[i] = call_.abi.handle_at(call_.pointer(Arg::request), i);
+        if (!call_.ignores_status()) return true;
+        const std::size_t statuses = finishes_one() ? 1 : count_;
+        if (!statuses_.allocate(statuses)) return false;
+        for (std::size_t i = 0; i < statuses; ++i) statuses_[i] = {};
+        call_.replace_status(statuses_.data());
+        return true;
+    }
+
+    void finish(int error_class) {
+        error_class_ = error_class;
+        if (error_class == 0 && call_.found_nothing()) return;
+        if (!call_.has(Arg::index)) {
+            for (int i = 0; i < count_; ++i) finish_request(i, i);
+            return;
+        }
+        const int done = call_.has(Arg::done) ? *call_.pointer<int>(Arg::done) : 1;
+        for (int i = 0; i < done && i < count_; ++i) finish_request(call_.pointer<int>(Arg::index)[i], i);
+    }
+
+private:
+    bool finishes_one() const { return call_.has(Arg::index) && !call_.has(Arg::done); }
+
+    void finish_request(int index, int status_index) {
+        if (index < 0 || index >= count_ || call_.abi.is_finished(handles_[index])) return;
+        const Status status = call_.abi.status_at(call_.pointer(Arg::status), status_index);
+        const bool error_in_status = error_class_ == call_.abi.error_in_status;
+        if (error_in_status && status.error == call_.abi.error_pending) return;
+        const EndedRequest ended(handles_[index], before_call_, false);
+        if (!ended.request.active) return;
+        record_completion(call_, ended.request, status, error_in_status ? status.error != 0 : error_class_ != 0);
+    }
+
+    Call& call_;
+    Handles& handles_;
+    Statuses& statuses_;
+    int count_;
+    int error_class_ = 0;
+    std::uint64_t before_call_ = Serial::latest();
+};
+
+void start_request(const Call& call, Handle handle) {
+    Request started;
+    if (const TableLock lock; Request* const found = requests.find(handle)) {
+        found->active = true;
+        found->event.serial = Serial::next();
+        started = *found;
+    }
+    if (started.active) record(call, *started.communicator, started.event);
+}
+
+}  // namespace
+
+void post(const Call& call, Communicator& communicator, Event event) {
+    const bool persistent = call.has(Arg::persistent);
+    if (!persistent && !call.has(Arg::request)) return record(call, communicator, event);
+
+    const Handle handle = call.handle_behind(persistent ? Arg::persistent : Arg::request);
+    const bool finished = call.abi.is_finished(handle);
+    event.flags |= finished ? flag::nonblocking | flag::finished : flag::nonblocking;
+    if (!persistent) record(call, communicator, event);
+    if (finished) return;
+
+    // MPI_Imrecv carries on the serial of its probe, which is too old to tell the uses of a handle apart.
+    const std::uint64_t stamp = call.has(Arg::message) ? Serial::next() : event.serial;
+    const TableLock lock;
+    const bool vague = event.has(flag::partitioned) || (call.has(Arg::dest) && call.has(Arg::source));
+    if (requests.add(handle, {event, &communicator, stamp, persistent, !persistent, vague}) != nullptr)
+        communicator.retain();
+}
+
+Event arrival(const Communicator& communicator, Event posted, const Status& status, bool damaged) {
+    posted.kind = Kind::receive;
+    if (posted.peer == format::mpi::any_peer) posted.peer = communicator.peers().world_rank(status.source);
+    if (posted.tag == format::mpi::any_tag) posted.tag = status.tag;
+    posted.flags &= ~flag::inexact;
+    if (damaged) {
+        posted.flags |= flag::inexact;
+    } else {
+        posted.bytes = status.bytes;
+    }
+    return posted;
+}
+
+void on_start(Call& call) {
+    if (!call.run()) return;
+    const int count = call.has(Arg::count) ? call.integer(Arg::count) : 1;
+    for (int i = 0; i < count; ++i) start_request(call, call.abi.handle_at(call.pointer(Arg::request), i));
+}
+
+void on_complete(Call& call) {
+    Handles handles;
+    Statuses statuses;
+    Completion completion(call, handles, statuses);
+    const bool prepared = completion.prepare();
+    const bool succeeded = call.run();
+    if (!prepared) return;
+    const int error_class = succeeded ? 0 : call.error_class();
+    if (succeeded || error_class == call.abi.error_truncate || error_class == call.abi.error_in_status) {
+        completion.finish(error_class);
+    }
+}
+
+void on_free_request(Call& call) {
+    const Handle handle = call.handle_behind(Arg::request);
+    const std::uint64_t before_call = Serial::latest();
+    if (!call.run()) return;
+    const EndedRequest ended(handle, before_call, true);
+    if (!ended.request.active) return;
+    if (ended.request.event.kind == Kind::receive_posted) {
+        count_unrecorded(ended.request.event);
+    } else {
+        record_end(call, ended.request, Kind::completed);
+    }
+}
+
+}  // namespace mpisample::agent_mpi

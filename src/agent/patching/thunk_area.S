@@ -1,0 +1,33 @@
+#include "agent/patching/thunks.h"
+
+// The thunks are written at run time, but lie within this library so that unwinders find their FDE.
+//
+// A thunk has no frame, which unwinders cannot express alike. libgcc tells frames apart by their CFA, so the thunk's
+// must not be the stack pointer. nongnu libunwind takes the CFA for the stack pointer, whatever the rules say. So a
+// thunk unwinds in two steps: the first sets the two apart, and the second sees which of them it was given.
+    .section .bss.mpisample_thunks, "aw", @nobits
+    .p2align 12
+    .globl mpisample_thunks, mpisample_true_returns
+    .hidden mpisample_thunks, mpisample_true_returns
+mpisample_thunks:
+    .cfi_startproc simple
+    // CFA = %rsp + 2 + ((%rip & 15) >= THUNK_JUMP_OFFSET ? 8 : 0)
+    .cfi_escape 0x0f, 11, 0x77, 2, 0x80, 0, 0x3f, 0x1a, 0x30 + THUNK_JUMP_OFFSET, 0x2a, 0x33, 0x24, 0x22
+    // %rsp = CFA - 2
+    .cfi_escape 0x16, 7, 2, 0x32, 0x1c
+    // %rip = (%rip | 1) + THUNK_AREA_SIZE
+    .cfi_escape 0x16, 16, 10, 0x80, 0, 0x31, 0x21, 0x0c, 0, 0, THUNK_AREA_SIZE >> 16, 0, 0x22
+    .zero THUNK_AREA_SIZE
+    .cfi_endproc
+mpisample_true_returns:
+    .cfi_startproc simple
+    // CFA = (%rsp & 2) != 0 ? %rsp - 2 : %rsp + 4, as %rsp + 4 - 3 * (%rsp & 2)
+    .cfi_escape 0x0f, 9, 0x77, 4, 0x77, 0, 0x32, 0x1a, 0x33, 0x1e, 0x1c
+    // %rsp = %rsp & -8
+    .cfi_escape 0x16, 7, 5, 0x77, 0, 0x09, 0xf8, 0x1a
+    // %rip = *(%rip & -16)
+    .cfi_escape 0x10, 16, 5, 0x80, 0, 0x09, 0xf0, 0x1a
+    .zero THUNK_AREA_SIZE
+    .cfi_endproc
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+
+#include "channel/layout.hpp"
+#include "channel/loadable.hpp"
+
+namespace mpisample::agent {
+
+struct Process {
+    channel::Channel* channel = nullptr;  ///< Null until connected.
+    pid_t pid = 0;
+    std::uint32_t program = 0;
+    channel::FileId linker;
+    std::array<char*, 16> settings{};  ///< Ends in a null pointer.
+    std::atomic<bool> paused = false;
+
+    bool is_recording() const { return channel != nullptr && !channel->closed.load(std::memory_order_relaxed); }
+
+    /// False in the child of a vfork or a raw clone, which has this memory or a copy and must leave it alone.
+    bool is_own() const;
+};
+
+extern Process this_process;
+
+}  // namespace mpisample::agent

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <link.h>
+
+#include <array>
+#include <cstdint>
+
+#include "unwind/walk.hpp"
+
+namespace mpisample::agent {
+
+/// Enters the executable in the channel and gives its module number. Call once, before any CodeMap is used.
+std::uint32_t register_program();
+
+/// Looks for glibc's quick way from an address to its library. Without it, and until then, a slower one is used.
+void find_loader_lookup();
+
+/// Whether eight bytes can be read at this address. It costs a system call.
+bool is_readable(std::uintptr_t address);
+
+/// Finds the module that holds an address, without locks. One thread's; valid when zero-filled.
+class CodeMap {
+public:
+    /// Libraries may have been closed since the last walk, and others opened in their place.
+    void begin_walk() { ++walk_; }
+
+    bool find(std::uintptr_t pc, unwind::Code& code);
+
+    /// Also find a library that the dynamic linker has mapped but not yet relocated.
+    bool include_half_loaded;
+
+private:
+    struct Entry {
+        std::uintptr_t start, size;
+        std::uint64_t checked_in_walk;
+        const link_map* map;
+        const std::uint8_t* signature_at;  ///< Bytes that differ from one build to the next.
+        std::array<std::uint8_t, 8> signature;
+        std::uint64_t checksum;
+        std::uint64_t bias;
+        std::uint32_t module;
+        unwind::FrameTables tables;
+
+        bool holds(std::uintptr_t pc) const { return pc - start < size; }
+        unwind::Code code() const { return {module, bias, tables.segment.empty() ? nullptr : &tables}; }
+    };
+
+    Entry* remembered(std::uintptr_t pc);
+    Entry* look_up(std::uintptr_t pc);
+    static void fill(Entry& entry, const link_map& map, std::uintptr_t pc);
+
+    static constexpr std::size_t capacity = 48;
+    std::array<Entry, capacity> entries_;
+    std::size_t filled_;
+    std::size_t latest_;
+    std::uint64_t walk_;
+};
+
+}  // namespace mpisample::agent

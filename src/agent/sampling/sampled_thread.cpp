@@ -1,0 +1,262 @@
+// A thread's life under the agent. What happens at each sample is in sampler.cpp.
+
+#include "agent/sampling/sampled_thread.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "agent/libc/next.hpp"
+#include "agent/libc/signal_stacks.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/limits.hpp"
+#include "agent/own_memory.hpp"
+#include "agent/process.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "base/clock.hpp"
+
+extern "C" void* __libc_stack_end;
+
+namespace mpisample::agent {
+
+constinit thread_local SampledThread* current_thread = nullptr;
+
+namespace {
+
+constexpr std::size_t guard_size = page_size;
+/// Handlers that were installed behind our back, such as a sanitizer's, run here too.
+constexpr std::size_t signal_stack_size = 256 * 1024;
+constexpr std::size_t state_size = 512;
+constexpr std::size_t workspace_size = 256 * 1024;
+constexpr std::size_t block_size = guard_size + signal_stack_size + state_size + workspace_size;
+
+/// glibc keeps a thread's descriptor at the top of its stack, within the size that was asked for.
+constexpr std::size_t descriptor_allowance = 8192;
+constexpr std::size_t largest_trusted_main_stack = std::size_t{1} << 32;
+
+pthread_key_t ending_key;
+constinit thread_local bool was_offered = false;
+
+std::size_t stack_size_of(const pthread_attr_t* attributes) {
+    pthread_attr_t defaults;
+    if (attributes == nullptr) pthread_attr_init(&defaults);
+    std::size_t size = 0;
+    pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &size);
+    return size - std::min(size, descriptor_allowance);
+}
+
+SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, void* argument) {
+    SampledThread* thread =
+        connect() && this_process.is_own() ? SampledThread::allocate(stack_size_of(attributes)) : nullptr;
+    if (thread == nullptr) return nullptr;
+    // A constructor that runs before ours may be making this thread, and code is patched best while there is only one.
+    if (is_next_known()) hooks::process_started();
+    thread->routine = routine;
+    thread->argument = argument;
+    thread->wishes.blocks_sampling_signal = pretends_to_block();
+#if __GLIBC_PREREQ(2, 32)
+    if (sigset_t mask; attributes != nullptr && pthread_attr_getsigmask_np(attributes, &mask) == 0)
+        thread->wishes.blocks_sampling_signal = false;  // The thread will find that mask in the kernel.
+#endif
+    return thread;
+}
+
+/// It ends in a tail call, so the thread's stack is as it would be without us.
+template <typename Result>
+Result run_sampled(void* self) {
+    auto* thread = static_cast<SampledThread*>(self);
+    const auto routine = reinterpret_cast<Result (*)(void*)>(thread->routine);
+    void* const argument = thread->argument;
+    thread->start();
+    return routine(argument);
+}
+
+/// Takes up a thread that was not started through the agent, once.
+SampledThread* calling_thread() {
+    if (current_thread == nullptr && connect() && !was_offered && this_process.is_own()) {
+        const int saved_errno = errno;
+        if (SampledThread* thread = SampledThread::allocate(0)) thread->start();
+        errno = saved_errno;
+    }
+    return current_thread;
+}
+
+}  // namespace
+
+SampledThread* SampledThread::allocate(std::size_t stack_size) {
+    static_assert(sizeof(SampledThread) <= state_size && sizeof(Workspace) <= workspace_size);
+    auto* const block = static_cast<std::uint8_t*>(map_private(block_size));
+    if (block == nullptr) return nullptr;
+    system_call(SYS_mprotect, block, guard_size, PROT_NONE);
+    auto* const place = block + guard_size + signal_stack_size;
+    auto* const thread = new (place) SampledThread;
+    thread->workspace_ = reinterpret_cast<Workspace*>(place + state_size);
+    thread->stack_size_ = stack_size;
+    return thread;
+}
+
+void SampledThread::release() {
+    unmap(signal_stack().data() - guard_size, block_size);
+}
+
+std::span<std::uint8_t> SampledThread::signal_stack() {
+    return {reinterpret_cast<std::uint8_t*>(this) - signal_stack_size, signal_stack_size};
+}
+
+bool SampledThread::is_on_signal_stack(std::uintptr_t sp) const {
+    return sp - (reinterpret_cast<std::uintptr_t>(this) - signal_stack_size) < signal_stack_size;
+}
+
+void SampledThread::start_with_first() {
+    if (pthread_key_create(&ending_key, end) != 0) return;
+    SampledThread* thread = allocate(0);
+    if (thread == nullptr) return;
+    if (system_call(SYS_gettid) == this_process.pid) {
+        thread->stack_top_ = reinterpret_cast<std::uintptr_t>(__libc_stack_end);
+        thread->stack_size_ = std::min<std::size_t>(soft_limit(RLIMIT_STACK), largest_trusted_main_stack);
+        if (const auto* linker = reinterpret_cast<const ElfW(Ehdr)*>(_r_debug.r_ldbase))
+            thread->linker_entry_ = thread->locate(_r_debug.r_ldbase + linker->e_entry);
+    }
+    thread->start();
+}
+
+void SampledThread::start() {
+    was_offered = true;
+    if (stack_top_ == 0) stack_top_ = pthread_self();
+    if (!claim_slot()) {
+        if (wishes.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
+        return release();
+    }
+    pthread_setspecific(ending_key, this);
+    current_thread = this;
+    install_signal_stack(*this);
+    mask_sampling_signal(SIG_UNBLOCK);
+}
+
+bool SampledThread::claim_slot() {
+    if (!this_process.is_recording()) return false;
+    channel::Channel& shared = *this_process.channel;
+    std::uint32_t number = 0;
+    for (auto state = channel::SlotState::free; number < shared.slot_count;
+         ++number, state = channel::SlotState::free) {
+        if (shared.slots[number].state.compare_exchange_strong(state, channel::SlotState::claimed)) break;
+    }
+    if (number == shared.slot_count) return false;
+    for (std::uint32_t touched = 0;
+         touched <= number && !shared.slots_touched.compare_exchange_weak(touched, number + 1);) {
+    }
+
+    queue_ = channel::Queue(map_queue(number));
+    if (queue_.memory() == nullptr) {
+        shared.slots[number].state = channel::SlotState::free;
+        return false;
+    }
+    slot_ = &shared.slots[number];
+    last_sent_ = {};
+    dropped_ = 0;
+    has_user_sample_ = false;
+    slot_->serial = ++shared.last_serial;
+    slot_->pid = this_process.pid;
+    slot_->tid = static_cast<pid_t>(system_call(SYS_gettid));
+    slot_->program = this_process.program;
+    slot_->linker_entry = std::exchange(linker_entry_, {0, 0});
+    slot_->region = 0;
+    slot_->paused = this_process.paused.load();
+    slot_->start_ns = base::monotonic_ns();
+    slot_->start_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    slot_->start_user_ns = Triggers::user_ticks_ns();
+    reported_system_ns_ = Triggers::system_ticks_ns();
+
+    slot_->start_sleeps = count_sleeps();
+    last_report_ = {.time_ns = slot_->start_ns, .cpu_ns = slot_->start_cpu_ns, .cause = channel::Cause::user_tick};
+    slot_->state.store(channel::SlotState::live, std::memory_order_release);
+
+    // The first signal can come at once, and must find the thread ready.
+    wishes.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
+    triggers_.arm(*slot_);
+    sampling_ = true;
+    return true;
+}
+
+void SampledThread::restart_after_fork(bool go_on) {
+    const bool was_sampling = std::exchange(sampling_, false);
+    const channel::Slot* parent = std::exchange(slot_, nullptr);
+    triggers_.forget();
+    queue_ = {};
+    if (!was_sampling) return;
+    const std::uint32_t region = parent->region;
+    if (go_on && claim_slot()) {
+        slot_->region = region;
+        mask_sampling_signal(SIG_UNBLOCK);
+    } else if (wishes.blocks_sampling_signal) {
+        mask_sampling_signal(SIG_BLOCK);
+    }
+}
+
+void SampledThread::step_aside() {
+    sampling_ = false;
+    triggers_.disarm(false);
+}
+
+void SampledThread::end(void* self) {
+    if (!this_process.is_own()) return;
+    auto& thread = *static_cast<SampledThread*>(self);
+    hooks::thread_ending();
+    const bool was_sampling = std::exchange(thread.sampling_, false);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (was_sampling) thread.send(thread.new_report(channel::Cause::thread_end), {});
+    thread.triggers_.disarm(true);
+    current_thread = nullptr;
+    if (thread.queue_.memory() != nullptr) unmap(thread.queue_.memory(), sizeof(channel::QueueMemory));
+    if (thread.slot_ != nullptr) thread.slot_->state.store(channel::SlotState::ended, std::memory_order_release);
+    // The event lasts as long as the thread, and must not put a frame on a signal stack that the program has freed.
+    mask_sampling_signal(SIG_BLOCK);
+    if (remove_signal_stack(thread)) thread.release();
+}
+
+ExecAttempt::ExecAttempt() : thread_(this_process.is_own() ? current_thread : nullptr) {
+    if (thread_ != nullptr) thread_->triggers_.begin_exec();
+}
+
+ExecAttempt::~ExecAttempt() {
+    if (thread_ != nullptr) thread_->triggers_.exec_failed();
+}
+
+std::uint32_t thread_serial() {
+    const SampledThread* thread = calling_thread();
+    return thread != nullptr && thread->slot() != nullptr ? thread->slot()->serial : 0;
+}
+
+base::PackedFrame locate(std::uintptr_t address) {
+    SampledThread* thread = calling_thread();
+    return thread != nullptr ? thread->locate(address) : base::PackedFrame(channel::anonymous_module, address);
+}
+
+void set_region(std::uint32_t token) {
+    SampledThread* thread = calling_thread();
+    if (thread == nullptr || thread->slot() == nullptr) return;
+    thread->slot()->region.store(token, std::memory_order_relaxed);
+}
+
+MPISAMPLE_INTERPOSE int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*routine)(void*),
+                                       void* argument) noexcept {
+    SampledThread* thread = prepare_thread(attributes, reinterpret_cast<void*>(routine), argument);
+    if (thread == nullptr) return next().pthread_create(handle, attributes, routine, argument);
+    const int error = next().pthread_create(handle, attributes, run_sampled<void*>, thread);
+    if (error != 0) thread->release();
+    return error;
+}
+
+MPISAMPLE_INTERPOSE int thrd_create(thrd_t* handle, thrd_start_t routine, void* argument) {
+    SampledThread* thread = prepare_thread(nullptr, reinterpret_cast<void*>(routine), argument);
+    if (thread == nullptr) return next().thrd_create(handle, routine, argument);
+    const int result = next().thrd_create(handle, run_sampled<int>, thread);
+    if (result != thrd_success) thread->release();
+    return result;
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,207 @@
+// Taking one sample, in the signal handler.
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "agent/libc/signals.hpp"
+#include "agent/process.hpp"
+#include "agent/sampling/sampled_thread.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "base/clock.hpp"
+#include "unwind/initial_stack.hpp"
+
+extern "C" void* __libc_stack_end;
+
+namespace mpisample::agent {
+namespace {
+
+/// After this much CPU time without a report, the wrapper needs to know how much of it was the kernel's.
+constexpr std::int64_t long_silence_ns = 8 * base::ns_per_ms;
+
+/// After this long off the CPU, it needs to know whether the thread has slept.
+constexpr std::int64_t long_gap_ns = 250'000;
+
+constexpr std::uint32_t most_inferred_clocks = 8;
+
+constexpr std::uint32_t deep_stack = 100;
+
+/// A sched_yield that returns sooner has kept the CPU, or was itself sampled.
+constexpr std::int64_t shortest_real_yield_ns = 50'000;
+
+/// The thread's own process as unwind::walk sees it.
+class OwnMemory {
+public:
+    static constexpr std::uint32_t anonymous_module = channel::anonymous_module;
+
+    /// The live part of the thread's stack can be read as it is. Anything else, such as a coroutine's, is probed.
+    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size) : code_map_(code) {
+        if (stack_top - sp < stack_size) {
+            live_start_ = sp;
+            live_size_ = stack_top - sp;
+        }
+    }
+
+    bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map_.find(pc, code); }
+
+    static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
+        return hooks::true_return_address(slot, value);
+    }
+
+    static bool is_outermost(std::uint64_t sp) {
+        return unwind::is_initial_stack_pointer(sp, reinterpret_cast<std::uintptr_t>(__libc_stack_end));
+    }
+
+    bool read(std::uint64_t address, std::uint64_t& value) {
+        if (address - live_start_ >= live_size_ && !probe(address)) return false;
+        std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+        return true;
+    }
+
+    static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
+
+private:
+    bool probe(std::uint64_t address) {
+        if (probed_page_ != 0 && address - probed_page_ <= page_size - sizeof address) return true;
+        if (!is_readable(address)) return false;
+        probed_page_ = address & -page_size;
+        return true;
+    }
+
+    CodeMap& code_map_;
+    std::uintptr_t live_start_ = 0;
+    std::size_t live_size_ = 0;
+    std::uint64_t probed_page_ = 0;
+};
+
+}  // namespace
+
+/// Nothing for a signal that is no sample.
+std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, ucontext_t& context) {
+    using channel::Cause;
+    if (source == Triggers::Source::yield) return Cause::yielded;
+    if (source == Triggers::Source::exit) return Cause::process_exit;
+    if (source == Triggers::Source::event) return Cause::event;
+    if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
+        return Cause::kernel_tick;
+    // The event may be open before the first tick, but only that is fair to a thread that runs for less than a period.
+    return triggers_.has_event() && has_user_sample_ ? std::nullopt : std::optional(Cause::user_tick);
+}
+
+void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
+    using channel::Cause;
+    if (!this_process.is_recording()) {
+        if (wishes.blocks_sampling_signal) sigaddset(&context.uc_sigmask, sampling_signal);
+        return step_aside();
+    }
+    const std::optional<Cause> cause = cause_of(source, context);
+    if (source == Triggers::Source::timer && cause != Cause::kernel_tick) triggers_.note_tick();
+    if (!cause) return;
+    has_user_sample_ |= cause == Cause::event || cause == Cause::user_tick;
+    if (cause == Cause::kernel_tick) keep_call_interrupted(context);
+
+    channel::Report report = new_report(*cause);
+    if (report.paused || report.time_ns < this_process.channel->settings.begin_ns) return send(report, {});
+    // The event counts our own time too. With deep stacks at a high rate the program would never get its turn.
+    if (cause == Cause::event && report.time_ns < rest_until_ns_) {
+        ++dropped_;
+        return;
+    }
+    unwind::Registers registers = unwind::registers_from_context(context);
+    hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
+    OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
+    workspace_->walk_code.begin_walk();
+    const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
+    const unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
+    report.truncation = walk.truncation;
+    send(report, frames.first(walk.depth));
+    if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
+}
+
+void SampledThread::count_yield(std::int64_t duration_ns) {
+    const std::int64_t interval_ns = this_process.channel->interval_ns;
+    if (duration_ns < shortest_real_yield_ns || interval_ns == 0) return;
+    yielded_ns_ += duration_ns;
+    if (yielded_ns_ >= interval_ns && this_process.is_own()) triggers_.signal_now(Triggers::Source::yield);
+}
+
+void SampledThread::report_exit() {
+    if (sampling_) triggers_.signal_now(Triggers::Source::exit);
+}
+
+// Each system call here would add a tenth to the cost of a sample.
+std::int64_t SampledThread::cpu_clock_at(const channel::Report& report) {
+    const std::int64_t interval_ns = this_process.channel->interval_ns.load(std::memory_order_relaxed);
+    const bool is_on_time = report.cause == channel::Cause::event && last_report_.cause == report.cause &&
+                            std::abs(report.time_ns - last_report_.time_ns - interval_ns) < interval_ns / 8;
+    // The event has just counted off that interval. The clock is still read now and then, since it leaves out steal.
+    if (is_on_time && ++inferred_clocks_ < most_inferred_clocks) return last_report_.cpu_ns + interval_ns;
+    inferred_clocks_ = 0;
+    return base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+channel::Report SampledThread::new_report(channel::Cause cause) {
+    channel::Report report;
+    report.cause = cause;
+    report.time_ns = base::monotonic_ns();
+    report.cpu_ns = cpu_clock_at(report);
+    report.region = slot_->region.load(std::memory_order_relaxed);
+    report.paused = slot_->paused.load(std::memory_order_relaxed);
+    if (cause == channel::Cause::yielded) report.yielded_ns = std::exchange(yielded_ns_, 0);
+
+    const std::int64_t run_ns = report.cpu_ns - last_report_.cpu_ns;
+    report.has_sleeps =
+        report.time_ns - last_report_.time_ns - run_ns > long_gap_ns || cause >= channel::Cause::process_exit;
+    if (report.has_sleeps) report.sleeps = count_sleeps();
+    const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
+    if (!is_by_the_way || run_ns > long_silence_ns) {
+        report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
+        reported_system_ns_ += report.system_ns;
+    }
+    report.tick_ns = triggers_.tick_interval_ns();
+    const bool missed_overflow = cause == channel::Cause::event && last_report_.cause == cause &&
+                                 run_ns > this_process.channel->interval_ns * 3 / 2;
+    if (cause == channel::Cause::kernel_tick || missed_overflow) triggers_.note_system_time();
+    if (cause == channel::Cause::kernel_tick) triggers_.note_tick();
+    return last_report_ = report;
+}
+
+std::uint64_t SampledThread::count_sleeps() {
+    rusage usage{};
+    system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return static_cast<std::uint64_t>(usage.ru_nvcsw);
+}
+
+void SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {
+    const auto differing = std::mismatch(frames.rbegin(), frames.rend(), last_sent_.rbegin(), last_sent_.rend()).first;
+    report.kept = static_cast<std::uint16_t>(differing - frames.rbegin());
+    report.dropped = dropped_;
+    if (queue_.push(report, frames.first(frames.size() - report.kept))) {
+        last_sent_ = frames;
+        dropped_ = 0;
+    } else {
+        ++dropped_;
+    }
+}
+
+base::PackedFrame SampledThread::locate(std::uintptr_t address) {
+    unwind::Code code{channel::anonymous_module, 0, nullptr};
+    // One of the program's signal handlers may have interrupted this function.
+    if (!locating_ && this_process.channel != nullptr) {
+        locating_ = true;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        workspace_->locate_code.begin_walk();
+        workspace_->locate_code.include_half_loaded = true;
+        workspace_->locate_code.find(address, code);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        locating_ = false;
+    }
+    return {code.module, address - code.bias};
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,164 @@
+#include "agent/sampling/triggers.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "agent/process.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "base/clock.hpp"
+#include "base/hash.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+using channel::EventState;
+using channel::EventWish;
+
+constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
+
+constexpr std::uint32_t ticks_until_quiet = 64;
+constexpr std::int64_t quiet_interval_ns = 16 * base::ns_per_ms;
+
+// The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
+constexpr clockid_t all_ticks_clock = -8 | 4 | 0;
+constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
+
+void wake_wrapper() {
+    ++this_process.channel->requests;
+    system_call(SYS_futex, &this_process.channel->requests, FUTEX_WAKE, 1);
+}
+
+/// A wrapper that is stopped or gone must not hold up the program for long.
+template <typename Test>
+void await_answer(channel::Slot& slot, Test is_answer) {
+    const std::int64_t deadline_ns = base::monotonic_ns() + 200 * base::ns_per_ms;
+    for (EventState state = slot.event; !is_answer(state) && this_process.is_recording(); state = slot.event) {
+        const std::int64_t left_ns = deadline_ns - base::monotonic_ns();
+        if (left_ns <= 0) return;
+        const timespec patience = base::to_timespec(left_ns);
+        system_call(SYS_futex, &slot.event, FUTEX_WAIT, state, &patience);
+    }
+}
+
+}  // namespace
+
+Triggers::Source Triggers::source_of(const siginfo_t& info) {
+    if (info.si_code == SI_TIMER && info.si_value.sival_int == own_mark) return Source::timer;
+    if (info.si_code == SI_QUEUE && info.si_value.sival_int == own_mark) return Source::yield;
+    if (info.si_code == SI_QUEUE && info.si_value.sival_int == exit_mark) return Source::exit;
+    // A socket's SIGURG has the code SI_KERNEL.
+    return info.si_code == POLL_IN || info.si_code == POLL_HUP ? Source::event : Source::foreign;
+}
+
+void Triggers::arm(channel::Slot& slot) {
+    slot_ = &slot;
+    if (this_process.channel->settings.period_ns != 0) start_timer();
+    if (this_process.channel->settings.use_perf) slot.wish = EventWish::if_it_lives;
+    if (timer_ < 0) await_event();
+}
+
+void Triggers::start_timer() {
+    const channel::Settings& settings = this_process.channel->settings;
+    sigevent notice{};
+    notice.sigev_notify = SIGEV_THREAD_ID;
+    notice.sigev_signo = sampling_signal;
+    notice.sigev_value.sival_int = own_mark;
+    notice._sigev_un._tid = slot_->tid;
+    const clockid_t clock = settings.timers_defer ? CLOCK_THREAD_CPUTIME_ID : user_ticks_clock;
+    if (system_call(SYS_timer_create, clock, &notice, &timer_) != 0) return;
+
+    // Any tick of the first interval is as likely as the next, so that the briefest thread has its fair chance.
+    interval_ns_ = this_process.channel->interval_ns;
+    const auto ticks = static_cast<std::uint64_t>(std::max<std::int64_t>(1, interval_ns_ / settings.tick_ns));
+    const std::uint64_t chance = base::stable_hash(&slot_->start_ns, sizeof slot_->start_ns) >> 16;
+    set_timer(1 + static_cast<std::int64_t>(chance % ticks) * settings.tick_ns);
+}
+
+void Triggers::set_timer(std::int64_t first_ns) {
+    const itimerspec schedule{base::to_timespec(interval_ns_), base::to_timespec(first_ns)};
+    system_call(SYS_timer_settime, timer_, 0, &schedule, nullptr);
+}
+
+void Triggers::adjust_timer() {
+    std::int64_t wanted_ns = this_process.channel->interval_ns;
+    if (quiet_ticks_ == ticks_until_quiet && has_event()) wanted_ns = std::max(wanted_ns, quiet_interval_ns);
+    if (wanted_ns == interval_ns_ || timer_ < 0) return;
+    interval_ns_ = wanted_ns;
+    set_timer(wanted_ns);
+}
+
+void Triggers::note_tick() {
+    quiet_ticks_ = std::min(quiet_ticks_ + 1, ticks_until_quiet);
+    adjust_timer();
+    if (!slot_->in_exec) ask_for_event();
+}
+
+void Triggers::note_system_time() {
+    quiet_ticks_ = 0;
+    adjust_timer();
+}
+
+std::int64_t Triggers::tick_interval_ns() const {
+    return std::max(interval_ns_, this_process.channel->settings.tick_ns);
+}
+
+void Triggers::ask_for_event() {
+    if (!this_process.channel->settings.use_perf || slot_->wish == EventWish::now) return;
+    slot_->wish = EventWish::now;
+    wake_wrapper();
+}
+
+/// Without a timer nothing would cover the time until it is open.
+void Triggers::await_event() {
+    ask_for_event();
+    if (slot_->wish == EventWish::none) return;
+    await_answer(*slot_, [](EventState state) { return state == EventState::open || state == EventState::refused; });
+}
+
+/// The wrapper says `opening` before it reads the wish, so one of us sees what the other has written.
+void Triggers::give_up_event() {
+    const auto is_silent = [](EventState state) { return state == EventState::none || state == EventState::refused; };
+    if (slot_->wish.exchange(EventWish::none) == EventWish::none || is_silent(slot_->event)) return;
+    wake_wrapper();
+    await_answer(*slot_, is_silent);
+}
+
+void Triggers::begin_exec() {
+    if (slot_ == nullptr) return;
+    slot_->in_exec = true;
+    give_up_event();
+}
+
+void Triggers::exec_failed() {
+    if (slot_ == nullptr) return;
+    slot_->in_exec = false;
+    if (timer_ < 0) await_event();
+}
+
+void Triggers::signal_now(Source source) const {
+    // Where no timer could be had, no signal may be queued either, and this one would arrive without its mark.
+    if (timer_ < 0) return;
+    siginfo_t info{};
+    info.si_code = SI_QUEUE;
+    info.si_value.sival_int = source == Source::exit ? exit_mark : own_mark;
+    system_call(SYS_rt_tgsigqueueinfo, this_process.pid, slot_->tid, sampling_signal, &info);
+}
+
+void Triggers::disarm(bool thread_ends) {
+    if (timer_ >= 0) system_call(SYS_timer_delete, timer_);
+    if (slot_ != nullptr && !thread_ends) give_up_event();
+    forget();
+}
+
+std::int64_t Triggers::user_ticks_ns() {
+    return base::clock_ns(user_ticks_clock);
+}
+
+std::int64_t Triggers::system_ticks_ns() {
+    const std::int64_t all = base::clock_ns(all_ticks_clock);
+    return all - user_ticks_ns();
+}
+
+}  // namespace mpisample::agent

@@ -1,0 +1,28 @@
+// On a crowded node a waiting rank gives up its CPU at once, again and again. It then has almost no samples, and the
+// latest is from before the wait. So the time in sched_yield is measured, and charged to the stack that called it.
+
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "agent/libc/next.hpp"
+#include "agent/process.hpp"
+#include "agent/sampling/sampled_thread.hpp"
+#include "agent/services.hpp"
+#include "arch/x86_64/signal_context.hpp"
+#include "base/clock.hpp"
+
+namespace mpisample::agent {
+
+MPISAMPLE_INTERPOSE int sched_yield() noexcept {
+    // UCX's constructor yields for a tenth of a second before ours has run, with mmap half patched. Connecting is safe
+    // there; dlsym, which may allocate, is not.
+    if (!connect() || !is_next_known()) return static_cast<int>(system_call(SYS_sched_yield));
+    SampledThread* thread = current_thread;
+    if (thread == nullptr || !thread->is_sampling()) return next().sched_yield();
+    const std::int64_t start_ns = base::monotonic_ns();
+    const int result = next().sched_yield();
+    thread->count_yield(base::monotonic_ns() - start_ns);
+    return result;
+}
+
+}  // namespace mpisample::agent

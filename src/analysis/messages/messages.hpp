@@ -1,0 +1,116 @@
+#pragma once
+
+// The messages of a traced run: who sent what to whom, and who waited for it.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/calls/trace.hpp"
+#include "model/run.hpp"
+
+namespace mpisample::analysis {
+
+struct Traffic {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+
+    void add(const Traffic& other) {
+        count += other.count;
+        bytes += other.bytes;
+    }
+};
+
+/// Calls that were waiting for a message before its send began.
+struct LateCalls {
+    std::uint64_t calls = 0;
+    std::int64_t wait_ns = 0;
+
+    void add(const LateCalls& other) {
+        calls += other.calls;
+        wait_ns += other.wait_ns;
+    }
+};
+
+struct RankPair {
+    std::uint32_t sender = 0;
+    std::uint32_t receiver = 0;
+    Traffic messages{};
+    LateCalls late{};
+};
+
+struct OneSidedPair {
+    std::uint32_t origin = 0;
+    std::uint32_t target = 0;
+    Traffic puts{};
+    Traffic gets{};
+};
+
+struct CallPlace {
+    std::string function;
+    std::string site;
+
+    bool operator<(const CallPlace& other) const {
+        return function != other.function ? function < other.function : site < other.site;
+    }
+};
+
+/// One sending call and one waiting call in the code, over all ranks.
+struct LateSender {
+    CallPlace send;
+    CallPlace wait;
+    LateCalls late{};
+    std::uint32_t worst_sender = 0;
+    std::int64_t worst_sender_wait_ns = 0;
+};
+
+struct CollectiveTraffic {
+    std::string function;
+    std::uint64_t calls = 0;
+    std::uint64_t bytes_out = 0;
+    std::uint64_t bytes_in = 0;
+};
+
+struct MessageCounts {
+    Traffic sent;
+    std::uint64_t received = 0;
+    std::uint64_t matched = 0;            ///< Of those received.
+    std::uint64_t unrecorded = 0;         ///< Sent while tracing was off, and in no other figure.
+    std::uint64_t early = 0;              ///< Received before they were sent, by the clocks.
+    std::int64_t earliest_ns = 0;         ///< By how much, at most.
+    std::uint64_t ranks_with_losses = 0;  ///< Their timelines lack calls.
+};
+
+struct MessageSummary {
+    std::uint64_t ranks = 0;
+    MessageCounts counts;
+    std::vector<RankPair> pairs;           ///< By sender and receiver.
+    std::vector<Traffic> sizes;            ///< By the bit width of the size: 0, 1, 2-3, 4-7 and so on.
+    std::vector<LateSender> late_senders;  ///< The longest wait first.
+    std::vector<CollectiveTraffic> collectives;
+    std::vector<OneSidedPair> one_sided;
+};
+
+/// Takes in the ranks one at a time, and keeps only the two ends of each message.
+class MessageMatcher {
+public:
+    /// All calls are matched, and those within the selection's window, threads and region are counted.
+    MessageMatcher(std::size_t files, const Selection& selection);
+    ~MessageMatcher();
+
+    /// May run on several threads, for different indices. `start_ns` is the trace's start on the run's clock.
+    void add(std::size_t index, const RankTrace& trace, std::int64_t start_ns);
+
+    MessageSummary summarize() const;
+
+    struct Rank;
+
+private:
+    const Selection& selection_;
+    std::vector<Rank> ranks_;
+};
+
+/// Throws base::Error if the run has no traced MPI calls.
+MessageSummary summarize_messages(const Run& run, const Selection& selection);
+
+}  // namespace mpisample::analysis

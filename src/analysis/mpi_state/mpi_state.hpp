@@ -1,0 +1,114 @@
+#pragma once
+
+// Where each stack enters MPI, and what MPI was doing there. The rules are in src/analysis/mpi_state/rules.hpp.
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/profile.hpp"
+
+namespace mpisample::analysis {
+
+enum class State : std::uint8_t {
+    compute,
+    mpi_wait,
+    mpi_transfer,
+    mpi_reduce,
+    mpi_other,
+    blocked,  ///< Asleep outside MPI.
+    unknown,  ///< Lost, or without enough of a stack to tell.
+};
+
+struct StateName {
+    std::string_view key, label;
+};
+
+/// In the order of State.
+constexpr std::array<StateName, 7> state_names{{
+    {"compute", "compute"},
+    {"mpi_wait", "MPI waiting"},
+    {"mpi_transfer", "MPI moving data"},
+    {"mpi_reduce", "MPI reducing"},
+    {"mpi_other", "MPI other"},
+    {"blocked", "blocked"},
+    {"unknown", "unknown"},
+}};
+
+constexpr std::size_t state_count = state_names.size();
+using format::sample_kind_count;
+
+constexpr std::size_t index_of(State state) {
+    return static_cast<std::size_t>(state);
+}
+
+constexpr bool is_mpi(State state) {
+    return state >= State::mpi_wait && state <= State::mpi_other;
+}
+
+/// What an MPI call is for, as far as that changes the state of the time in it.
+enum class CallRole : std::uint8_t {
+    ordinary,
+    waiting,     ///< It has nothing to do but wait or poll.
+    reduction,   ///< It may call an operator of the program's.
+    file,        ///< It may sleep for the disk.
+    start_up,    ///< MPI_Init and its like.
+    shut_down,   ///< MPI_Finalize and its like.
+    background,  ///< No call at all: one of MPI's own threads, constructors or destructors.
+};
+
+constexpr bool communicates(CallRole role) {
+    return role != CallRole::start_up && role != CallRole::shut_down && role != CallRole::background;
+}
+
+/// Stands for the call where the frames do not tell which it is.
+constexpr std::string_view unnamed_call = "[MPI]";
+
+/// Classifies the stacks that the profile has at construction.
+class MpiStacks {
+public:
+    explicit MpiStacks(const Profile& profile);
+
+    std::size_t size() const { return stacks_.size(); }
+
+    State state(const Count& count) const;
+
+    /// The part of the stack that ends in its outermost MPI frame, or root_stack if it has none.
+    StackId entry(StackId stack) const { return stacks_[stack].entry; }
+    bool in_mpi(StackId stack) const { return entry(stack) != root_stack; }
+
+    /// For a stack in MPI: the call as C spells it, with `?` if it was inferred from inner frames, or unnamed_call.
+    const std::string& call(StackId stack) const { return calls_[stacks_[stack].call]; }
+    CallRole role(StackId stack) const { return stacks_[stack].role; }
+
+    /// Whether the innermost frame is the call itself, in any language.
+    bool is_binding(StackId stack) const { return stacks_[stack].binding; }
+
+private:
+    class Builder;
+    struct Facts {
+        StackId entry = root_stack;
+        std::uint32_t call = 0;
+        State state = State::unknown;
+        CallRole role = CallRole::ordinary;
+        bool binding = false;
+    };
+    std::vector<Facts> stacks_;
+    std::vector<std::string> calls_;
+};
+
+/// For each frame, whether it is the kernel's, a stub of the linker's, or in the C library or a language's runtime.
+std::vector<bool> runtime_frames(const Profile& profile);
+
+/// Such as `ring` of `allreduce`. Both are empty if the frame shows no algorithm.
+struct Algorithm {
+    std::string collective, name;
+};
+Algorithm algorithm_of(const Frame& frame);
+
+/// Empty if the frame shows none.
+std::string_view transport_of(const Frame& frame);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/mpi_state/mpi_state.hpp"
+
+namespace mpisample::analysis {
+
+/// A weight for each State.
+struct StateWeights : std::array<std::uint64_t, state_count> {
+    std::uint64_t& of(State state) { return (*this)[index_of(state)]; }
+    std::uint64_t of(State state) const { return (*this)[index_of(state)]; }
+    std::uint64_t total() const;
+    std::uint64_t in_mpi() const;
+    void operator+=(const StateWeights& other);
+};
+
+/// How one rank spent its time. One thread stands for the rank, so the weights add up to the time that it lived.
+struct RankTimes {
+    StateWeights states{};
+    std::uint64_t preempted = 0;               ///< Part of `states`: ready to run, but without a CPU.
+    std::uint64_t start_and_end = 0;           ///< Part of State::mpi_other: MPI_Init and MPI_Finalize.
+    std::uint64_t finalizing = 0;              ///< Part of `start_and_end`. It holds the wait for the last rank.
+    std::optional<format::ThreadId> stand_in;  ///< The thread that calls MPI, where the main thread only sleeps.
+
+    /// Whether the count is of the thread that stands for the rank.
+    bool follows(const Count& count) const {
+        return stand_in ? count.thread == *stand_in : count.main_thread && count.principal;
+    }
+};
+
+bool is_in_finalize(const MpiStacks& mpi, StackId stack);
+
+/// From RankReader::counts().
+RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts);
+
+/// One for each of Profile::ranks.
+std::vector<RankTimes> measure_ranks(const Profile& profile, const MpiStacks& mpi);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/report/shown_profile.hpp"
+
+namespace mpisample::analysis {
+
+/// Weights are measured, not shared out by numbers of calls. A recursion counts once in each.
+struct CallGraph {
+    struct Edge {
+        std::string function;
+        std::uint64_t weight = 0;
+    };
+    struct Function {
+        std::string name;
+        std::string module;
+        std::uint64_t self = 0, total = 0;
+        std::vector<Edge> callers{}, callees{};  ///< The heaviest first.
+    };
+
+    std::vector<Function> functions;  ///< The largest total first.
+    std::uint64_t total = 0;
+};
+
+CallGraph build_call_graph(const ShownProfile& shown);
+
+/// The names that the user most likely means: those that equal `wanted`, or else do so without their parameters or
+/// scope, or else match it as a shell pattern, or else contain it in any case. Throws base::Error if none does.
+std::vector<std::string> match_functions(const std::vector<std::string>& names, const std::string& wanted);
+
+struct LineCost {
+    std::uint32_t line = 0;
+    std::uint64_t self = 0, total = 0;
+};
+
+/// One function's lines in one file. Line 0 holds the time whose line is not known.
+struct SourceCost {
+    std::string function, file;
+    std::uint64_t total = 0;
+    std::vector<LineCost> lines{};  ///< By line.
+};
+
+/// For the functions that match_functions() finds, the heaviest first. The profile has to be loaded with lines.
+std::vector<SourceCost> source_costs(const Profile& profile, const std::string& function);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "analysis/mpi_state/views.hpp"
+
+namespace mpisample::analysis {
+
+/// A profile as the user asked to see it: through --time, --threads and a view.
+class ShownProfile {
+public:
+    ShownProfile(Profile profile, View view, Detail detail = Detail::as_loaded);
+    ShownProfile(const ShownProfile&) = delete;
+    ShownProfile& operator=(const ShownProfile&) = delete;
+
+    const Profile& profile() const { return profile_; }
+    const MpiStacks& mpi() const { return mpi_; }
+
+    bool shows(const Count& count) const;
+
+    /// Outermost first, from the program's name to markers such as `[blocked]`. Empty if the count is not shown.
+    std::vector<FrameId> frames(const Count& count) const;
+
+private:
+    Profile profile_;
+    MpiStacks mpi_;
+    StackView view_;
+    std::array<std::vector<FrameId>, sample_kind_count> markers_;
+};
+
+/// Throws base::Error if the profile has no samples at all.
+Profile load_samples(const Run& run, const Selection& selection);
+
+}  // namespace mpisample::analysis

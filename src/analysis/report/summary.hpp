@@ -1,0 +1,93 @@
+#pragma once
+
+// Where the time went, across ranks. Weights are in periods of Run::header.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/mpi_state/blame.hpp"
+
+namespace mpisample::analysis {
+
+/// One quantity over all chosen ranks. Of ranks that tie, the lowest is named.
+struct Spread {
+    std::uint64_t total = 0, min = 0, max = 0;
+    std::uint32_t min_rank = 0, max_rank = 0;
+};
+
+struct CallCost {
+    std::string name;
+    Spread time;
+    StateWeights states{};
+};
+
+struct SiteCost {
+    std::string call, caller, file;
+    std::uint32_t line = 0;
+    Spread time;
+};
+
+/// The time in a function's own code, for functions outside MPI. A runtime's insides count as the function that was
+/// called.
+struct FunctionCost {
+    std::string name;
+    Spread time;
+};
+
+struct AlgorithmCost {
+    std::string call, algorithm;
+    std::uint64_t weight = 0;
+};
+
+/// MPI polls transports that carry nothing too, so only `moving` shows that one was used.
+struct TransportCost {
+    std::string name;
+    std::uint64_t moving = 0, polling = 0;
+};
+
+struct BlamedCode {
+    std::string function, caller;
+    bool blocked = false;
+    std::uint64_t weight = 0;
+};
+
+struct Lateness {
+    std::vector<std::uint64_t> caused;    ///< For each of Profile::ranks, the waiting that it is blamed for.
+    std::vector<std::size_t> stragglers;  ///< In Profile::ranks, the worst first.
+    std::vector<BlamedCode> code;         ///< Of all ranks.
+    std::uint64_t unexplained = 0;
+
+    /// The code that stands out in the blame: of the stragglers', if there are any. With the blame that it is part of.
+    BlamedCode culprit;
+    std::uint64_t culprit_out_of = 0;
+};
+
+/// Every list has its largest entry first.
+struct Summary {
+    std::vector<RankTimes> ranks;  ///< One for each of Profile::ranks.
+    std::array<Spread, state_count> states;
+    std::vector<CallCost> calls;
+    std::vector<SiteCost> sites;
+    std::vector<FunctionCost> functions;
+    std::vector<AlgorithmCost> algorithms;
+    std::vector<TransportCost> transports;
+    std::optional<Lateness> lateness;
+
+    /// Over all ranks.
+    StateWeights state_totals() const;
+    std::uint64_t total_of(std::uint64_t RankTimes::*part) const;
+};
+
+/// All but Summary::lateness. It reads no timeline.
+Summary summarize(const Profile& profile, const MpiStacks& mpi);
+
+/// Whether the profile has several ranks, and samples of time.
+bool can_blame(const Profile& profile);
+
+Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::vector<RankTimes>& ranks,
+                       const Blame& blame);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "elf/image.hpp"
+
+namespace mpisample::elf {
+
+/// Lays out a new ELF file for sections, in the order given, starting with the null section. It goes by their names and
+/// headers alone; the caller writes the contents. Each loaded section keeps its address and gets a segment of its own,
+/// so Image::bytes_at works as before.
+class Extract {
+public:
+    Extract(const Elf64_Ehdr& model, const std::vector<Section>& sections);
+
+    struct Piece {
+        std::uint64_t offset = 0;
+        base::Bytes bytes;
+    };
+
+    std::uint64_t size() const { return size_; }
+    std::uint64_t offset_of(std::size_t section) const { return section_headers_[section].sh_offset; }
+
+    /// All but the sections' contents. The file header comes last, so the file is no ELF file until it is whole.
+    std::vector<Piece> framing() const;
+
+private:
+    std::uint64_t place(std::uint64_t size);
+    void place_headers();
+
+    Elf64_Ehdr header_;
+    std::vector<Elf64_Shdr> section_headers_;
+    std::vector<Elf64_Phdr> segments_;
+    std::string names_;
+    std::uint64_t size_ = sizeof(Elf64_Ehdr);
+};
+
+/// Whether a section is one of those that give functions, inlined calls and lines: `.debug_info`, not `.debug_loc`.
+bool is_naming_dwarf(std::string_view section_name);
+
+}  // namespace mpisample::elf

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "elf/image.hpp"
+
+namespace mpisample::elf {
+
+/// A mapped ELF file. It holds no descriptor.
+struct File {
+    /// Nothing if the path is no regular file, cannot be read, or is not ELF. Never blocks on a FIFO.
+    static std::optional<File> open(const std::string& path);
+
+    std::string path;
+    base::Mapping mapping;
+    Image image;
+};
+
+std::string folder_of(const std::string& path);
+
+/// .gnu_debuglink: the name of the separate debug file, and that file's CRC-32.
+struct DebugLink {
+    std::string name;
+    std::uint32_t crc = 0;
+};
+std::optional<DebugLink> debug_link(const Image& image);
+
+/// Whether a file belongs to the binary with this build id, or, where there is none, with this link.
+bool is_debug_file_of(const File& file, const std::string& binary_build_id, const DebugLink& link);
+
+/// The places next to a binary where its debug link may lead.
+std::vector<std::string> paths_beside(const std::string& binary_path, const DebugLink& link);
+
+/// .gnu_debugaltlink: the file into which dwz moved shared debug information.
+struct SharedDebugLink {
+    std::string path;  ///< A relative path is resolved against `file_path`'s folder.
+    std::string build_id;
+};
+std::optional<SharedDebugLink> shared_debug_link(const Image& image, const std::string& file_path);
+
+}  // namespace mpisample::elf

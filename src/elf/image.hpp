@@ -1,0 +1,82 @@
+#pragma once
+
+#include <elf.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/file.hpp"
+
+namespace mpisample::elf {
+
+struct Section {
+    std::string_view name;
+    Elf64_Shdr header{};
+    base::Bytes bytes;  ///< Empty for SHT_NOBITS, and for a section that lies outside the file.
+};
+
+struct Symbol {
+    std::string_view name;  ///< As in the file: mangled, and in .symtab perhaps with `@VERSION`.
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    std::uint8_t type = STT_NOTYPE;
+    std::uint8_t binding = STB_LOCAL;
+    bool defined = false;  ///< It lies in a section of this file.
+};
+
+struct Relocation {
+    std::uint64_t place = 0;
+    std::uint32_t type = 0;
+    std::uint32_t symbol = 0;  ///< An index into symbols(SHT_DYNSYM).
+    std::int64_t addend = 0;
+};
+
+struct AddressRange {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+};
+
+/// A checked view of the untrusted bytes of a 64-bit little-endian ELF file, which must outlive it and all that it
+/// returns. All addresses are the file's own. What is damaged reads as absent.
+class Image {
+public:
+    static std::optional<Image> parse(base::Bytes file);
+
+    base::Bytes file() const { return file_; }
+    const Elf64_Ehdr& header() const { return header_; }
+    const std::vector<Elf64_Phdr>& segments() const { return segments_; }
+    const std::vector<Section>& sections() const { return sections_; }
+
+    /// The first section of this name that has bytes, or null.
+    const Section* section(std::string_view name) const;
+
+    /// A segment's bytes in the file.
+    base::Bytes bytes_of(const Elf64_Phdr& segment) const;
+
+    /// The bytes from an address to the end of its segment's part of the file.
+    base::Bytes bytes_at(std::uint64_t address) const;
+
+    /// All entries of SHT_SYMTAB or of SHT_DYNSYM, in the table's order.
+    std::vector<Symbol> symbols(std::uint32_t table_type) const;
+
+    /// The relocations that the loader applies, with packed ones spelled out.
+    std::vector<Relocation> relocations() const;
+
+private:
+    void read_sections();
+
+    base::Bytes file_;
+    Elf64_Ehdr header_{};
+    std::vector<Elf64_Phdr> segments_;
+    std::vector<Section> sections_;
+};
+
+/// The text from an offset up to its NUL; empty if either lies outside the bytes.
+std::string_view string_at(base::Bytes bytes, std::uint64_t offset);
+
+/// The ranges of .eh_frame in order of address: one for nearly every function or `.cold` part, stripped or not.
+std::vector<AddressRange> function_ranges(const Image& image);
+
+}  // namespace mpisample::elf

@@ -1,0 +1,50 @@
+#pragma once
+
+// What the code of a stripped file gives away about names. It is a small fraction of the code's size, so the recorder
+// keeps this in place of the code.
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "elf/image.hpp"
+
+namespace mpisample::elf {
+
+enum class Referent : std::uint8_t {
+    code = 0,
+    literal = 1,   ///< An identifier among the string literals.
+    array = 2,     ///< An identifier that is aligned and padded as GCC does with `__func__`, and not with literals.
+    reported = 3,  ///< An identifier that is passed together with the name of a source file, as by `assert`.
+    jump = 4,      ///< Code that an exported function jumps to as its only instruction.
+    stored = 5,    ///< Code whose address is then stored in an object.
+};
+
+/// `offset` bytes into an object. `address` is the object's, or that of the slot which the loader points at it.
+struct Destination {
+    std::uint64_t address = 0;
+    bool through_slot = false;
+    std::uint64_t offset = 0;
+};
+
+/// An instruction that takes the address of code or of an identifier.
+struct Reference {
+    std::uint64_t site = 0;
+    std::uint64_t target = 0;
+    Referent referent = Referent::code;
+    std::string_view identifier;
+    Destination destination{};  ///< For Referent::stored.
+};
+
+/// In order of site. It goes by byte patterns, so a few may be no instructions. `after_each_piece` lets the
+/// caller drop the pages that were read.
+std::vector<Reference> scan_references(const Image& image, const std::function<void()>& after_each_piece = {});
+
+/// The section of a kept copy that holds its references.
+constexpr std::string_view references_section = ".mpisample.references";
+
+std::vector<std::uint8_t> encode_references(const std::vector<Reference>& references);
+std::vector<Reference> decode_references(base::Bytes bytes);
+
+}  // namespace mpisample::elf

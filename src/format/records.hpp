@@ -1,0 +1,92 @@
+#pragma once
+
+// What a sample file holds. docs/format.md gives the bytes.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/module.hpp"
+#include "base/stack.hpp"
+
+namespace mpisample::format {
+
+/// Each kind of id counts up from 0 within one file, in the order of definition.
+using ModuleId = std::uint32_t;
+using ThreadId = std::uint32_t;
+using StackId = std::uint32_t;
+using RegionId = std::uint32_t;
+
+/// Defined in every file: the stack without frames, and the outside of all regions.
+constexpr StackId empty_stack = 0;
+constexpr RegionId no_region = 0;
+
+struct Header {
+    std::string run_id;  ///< The same in all files of a run.
+    std::uint32_t rank = 0;
+    std::uint32_t world_size = 0;  ///< 0 where the launcher does not say.
+    std::string chosen_ranks;      ///< The text of --ranks; empty for all.
+    std::string launcher;
+    std::string job_id;
+    std::string host;
+    std::uint32_t pid = 0;
+    std::vector<std::string> command;
+    std::string engine;
+    std::string event;
+    bool event_is_time = true;
+    std::uint64_t period = 0;        ///< What one count stands for: nanoseconds if event_is_time, else events.
+    std::int64_t start_unix_ns = 0;  ///< All other times in the file are nanoseconds since this moment.
+    std::string writer_version;
+    std::uint32_t format_version = 0;  ///< Set by the reader.
+};
+
+using base::Module;
+using base::ModuleKind;
+
+/// One thread in one program image: exec starts a new Thread with the same tid.
+struct Thread {
+    std::uint32_t pid = 0;
+    std::uint32_t tid = 0;
+    std::string program;       ///< The base name of the executable, which is the root frame of its stacks.
+    std::uint32_t number = 0;  ///< 0 for the first thread of a process, then counting up in that process.
+    std::int64_t start_ns = 0;
+};
+
+/// A caller's address is its return address less one, so every address can be looked up as it stands.
+struct Frame {
+    ModuleId module = 0;
+    std::uint64_t address = 0;
+};
+
+enum class SampleKind : std::uint8_t {
+    running = 0,    ///< On the CPU, in the innermost frame, which may be the kernel's.
+    system = 1,     ///< In the kernel on behalf of this stack; with empty_stack, of the thread.
+    blocked = 2,    ///< Asleep under this stack; with empty_stack, somewhere in the thread.
+    preempted = 3,  ///< Ready to run but without a CPU. The stack is the last that was seen.
+    lost = 4,       ///< CPU time or events that were not sampled. The stack is empty_stack.
+    starting = 5,   ///< From a program's exec to the agent's start, by the clock, under the linker's entry.
+};
+constexpr std::size_t sample_kind_count = 6;
+
+constexpr bool is_off_cpu(SampleKind kind) {
+    return kind == SampleKind::blocked || kind == SampleKind::preempted;
+}
+
+/// `weight` periods that end at `time_ns`. One thread's samples are nearly, not strictly, in order of time.
+struct Sample {
+    std::int64_t time_ns = 0;
+    ThreadId thread = 0;
+    StackId stack = empty_stack;
+    RegionId region = no_region;
+    SampleKind kind = SampleKind::running;
+    std::uint64_t weight = 1;
+};
+
+/// How the recording ended. A file without one is still being written, or its writer was killed.
+struct Ending {
+    std::int64_t time_ns = 0;
+    int exit_code = -1;  ///< -1 if a signal ended the program, or if the recording ended first.
+    int signal = 0;
+};
+
+}  // namespace mpisample::format

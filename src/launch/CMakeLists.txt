@@ -1,1 +1,0 @@
-mpisample_room(launch mpisample_base)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "model/profile.hpp"
+
+namespace mpisample::analysis {
+
+/// The samples of one file that a Selection takes, rescaled to the run's period, with the file's own stack ids.
+/// A weight depends on nothing but this file and that period, which is why shards add up exactly. Rescaling may
+/// leave a weight of 0.
+class ChosenSamples {
+public:
+    ChosenSamples(const RunFile& file, const Run& run, const Selection& selection);
+
+    format::Reader& reader() { return reader_; }
+
+    /// Reads the file's counts if it has more than one process.
+    std::uint32_t find_principal_pid();
+
+    /// The first and last moment of a process, on the run's clock.
+    std::pair<std::int64_t, std::int64_t> life_of(std::uint32_t pid) const;
+
+    /// A batch may be changed by its visitor.
+    void read_counts(std::uint32_t principal_pid, const std::function<void(std::span<Count>)>& visit);
+    void read_timeline(std::uint32_t principal_pid, const std::function<void(std::span<TimedCount>)>& visit);
+
+private:
+    template <typename Entry>
+    bool is_chosen(const Entry& entry) const;
+    template <typename Entry>
+    void describe(const Entry& entry, std::uint32_t principal_pid, Count& count) const;
+    bool cut_to_window(TimedCount& count) const;
+
+    const Selection& selection_;
+    std::uint64_t run_period_;
+    std::int64_t start_ns_;
+    format::Reader reader_;
+    const format::Contents& contents_;
+    std::vector<std::uint8_t> chosen_regions_;
+};
+
+}  // namespace mpisample::analysis

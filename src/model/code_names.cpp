@@ -1,0 +1,91 @@
+#include "model/code_names.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/error.hpp"
+#include "model/parallel.hpp"
+#include "model/wording.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+void keep_distinct(std::vector<std::uint64_t>& addresses) {
+    std::sort(addresses.begin(), addresses.end());
+    addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
+}
+
+symbols::Resolution name_addresses(const symbols::Options& options, const format::Module& module,
+                                   std::span<const std::uint64_t> addresses) {
+    symbols::Chain chain;
+    if (module.kind == format::ModuleKind::anonymous) {
+        chain.emplace_back().name = "[anonymous code]";
+    } else if (module.kind != format::ModuleKind::profiler && !addresses.empty()) {
+        return symbols::resolve(options, module, addresses);
+    }
+    return {std::vector(addresses.size(), chain), {}};
+}
+
+}  // namespace
+
+CodeNames::Identity CodeNames::identity(const format::Module& module) {
+    // Only the kernel's addresses depend on where it was loaded.
+    const std::uint64_t bias = module.kind == format::ModuleKind::kernel ? module.load_bias : 0;
+    return {module.kind, module.build_id, module.content_id, module.path, bias};
+}
+
+CodeNames::ModuleIndex CodeNames::add_module(const format::Module& module) {
+    const auto [entry, is_new] = indices_.try_emplace(identity(module), static_cast<ModuleIndex>(modules_.size()));
+    if (is_new) modules_.push_back({module, {}, {}});
+    return entry->second;
+}
+
+void CodeNames::add_address(ModuleIndex module, std::uint64_t address) {
+    std::vector<std::uint64_t>& addresses = modules_[module].addresses;
+    if (addresses.size() == addresses.capacity()) {
+        keep_distinct(addresses);
+        addresses.reserve(2 * addresses.size());
+    }
+    addresses.push_back(address);
+}
+
+void CodeNames::resolve(const symbols::Options& options, unsigned jobs) {
+    // The busiest modules start first, so that no core is left alone with one at the end.
+    for (Code& code : modules_) keep_distinct(code.addresses);
+    std::vector<std::size_t> order(modules_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+        return modules_[a].addresses.size() > modules_[b].addresses.size();
+    });
+
+    std::vector<std::vector<std::string>> warnings(modules_.size());
+    for_each_index(order.size(), jobs, "naming code", [&](std::size_t index, unsigned) {
+        Code& code = modules_[order[index]];
+        symbols::Resolution resolution = name_addresses(options, code.module, code.addresses);
+        code.chains = std::move(resolution.chains);
+        warnings[index] = std::move(resolution.warnings);
+    });
+
+    std::set<std::string> distinct;
+    for (const auto& of_module : warnings) distinct.insert(of_module.begin(), of_module.end());
+    tell_some({distinct.begin(), distinct.end()}, "warnings about symbols");
+}
+
+CodeNames::ModuleIndex CodeNames::find_module(const format::Module& module) const {
+    const auto entry = indices_.find(identity(module));
+    if (entry == indices_.end()) throw base::Error("a sample file changed while it was being read. Try again.");
+    return entry->second;
+}
+
+const symbols::Chain& CodeNames::chain(ModuleIndex module, std::uint64_t address) const {
+    const Code& code = modules_[module];
+    const auto index = static_cast<std::size_t>(
+        std::lower_bound(code.addresses.begin(), code.addresses.end(), address) - code.addresses.begin());
+    if (index >= code.chains.size() || code.addresses[index] != address) {
+        throw base::Error("a sample file changed while it was being read. Try again.");
+    }
+    return code.chains[index];
+}
+
+}  // namespace mpisample::analysis

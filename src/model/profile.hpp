@@ -1,0 +1,138 @@
+#pragma once
+
+// The samples of a run, merged and named. A Profile holds each distinct stack once, with totals over all ranks.
+// What belongs to one rank is read again when it is wanted, so memory does not grow with ranks or samples.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/reader.hpp"
+#include "model/run.hpp"
+#include "model/selection.hpp"
+
+namespace mpisample::analysis {
+
+using FrameId = std::uint32_t;
+using StackId = std::uint32_t;
+using format::SampleKind;
+
+/// The stack without frames, from which all others grow.
+constexpr StackId root_stack = 0;
+
+enum class FrameKind : std::uint8_t {
+    code,
+    program,    ///< The outermost frame of every stack.
+    truncated,  ///< `[truncated: reason]`, right after the program.
+};
+
+struct Frame {
+    std::string name;  ///< Any bytes, without `_[i]` and `_[k]`.
+    FrameKind kind = FrameKind::code;
+    symbols::NameKind name_kind = symbols::NameKind::symbol;
+    bool inlined = false;
+    bool kernel = false;
+    std::string module;  ///< The module's path.
+    std::string file;    ///< With `line`, only if Selection::symbols.lines is set. Each line is then its own frame.
+    std::uint32_t line = 0;
+
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
+    friend auto operator<=>(const Frame&, const Frame&) = default;
+};
+
+struct StackNode {
+    StackId caller = root_stack;  ///< Less than the node's own id, so one rising loop can classify all stacks.
+    FrameId frame = 0;            ///< Means nothing in root_stack.
+};
+
+/// The frames that follow a stack for time of this kind, such as `[blocked]`.
+std::span<const std::string_view> kind_frames(SampleKind kind);
+
+/// Time under one stack. Ranks, window, region and `--threads main` have been applied, but not `--time`: every kind
+/// is here, and Selection::counts() says which the user asked for.
+struct Count {
+    StackId stack = root_stack;
+    format::ThreadId thread = 0;  ///< In the rank's file; 0 in totals over ranks.
+    SampleKind kind = SampleKind::running;
+    bool main_thread = false;  ///< The first thread of any process.
+    bool principal = false;    ///< Any thread of the rank's principal process.
+    std::uint64_t weight = 0;  ///< In periods of Run::header.
+};
+
+/// A Count with its place on the run's clock, cut to the window. For events other than time, begin equals end.
+struct TimedCount : Count {
+    std::int64_t begin_ns = 0;
+    std::int64_t end_ns = 0;
+};
+
+/// One sample file. Times are on the run's clock.
+struct Rank : RunFile {
+    std::int64_t end_ns = 0;  ///< How far the recording has come.
+
+    /// The process with the most samples inside MPI, or else with the most CPU time: the real program, and not the
+    /// script that started it and waits.
+    std::uint32_t principal_pid = 0;
+    std::int64_t elapsed_ns = 0;           ///< The life of the principal process, within the window.
+    std::optional<format::Ending> ending;  ///< As in the file.
+};
+
+/// One rank's samples, with the profile's stack ids.
+class RankReader {
+public:
+    virtual ~RankReader() = default;
+
+    /// For the threads, regions and extension records. Its ids and times are the file's own.
+    virtual format::Reader& file() = 0;
+
+    /// Each combination of stack, thread and kind once.
+    virtual std::vector<Count> counts() = 0;
+
+    /// In batches. One thread's are nearly in order of time; threads take turns.
+    virtual void read_timeline(const std::function<void(std::span<const TimedCount>)>& visit) = 0;
+};
+
+/// Weights of the samples that --time and --threads ask for.
+struct Quality {
+    std::uint64_t total = 0;
+    std::uint64_t truncated = 0;
+    std::uint64_t lost = 0;
+    std::uint64_t unreadable = 0;  ///< Left out of damaged files, and not part of `total`.
+};
+
+class StackMap;
+
+/// Ids and order depend only on the input, not on the number of threads.
+struct Profile {
+    Run run;
+    Selection selection;
+    std::vector<Rank> ranks;  ///< By rank.
+    std::vector<Frame> frames;
+    std::vector<StackNode> stacks;
+    std::vector<Count> counts;  ///< Over all ranks, by stack.
+    Quality quality;
+    std::shared_ptr<const StackMap> stack_map;  ///< From the files' stacks to `stacks`.
+
+    /// Outermost first.
+    std::vector<FrameId> frames_of(StackId stack) const;
+
+    /// Zero for events other than time.
+    double seconds(std::uint64_t weight) const;
+
+    /// Reads ranks[index] again. It may be called on several threads at once, and any number of times.
+    std::unique_ptr<RankReader> open_rank(std::size_t index) const;
+
+    /// open_rank() for each rank, on all cores: see for_each_index().
+    void for_each_rank(std::string_view label,
+                       const std::function<void(std::size_t index, RankReader& rank, unsigned worker)>& visit) const;
+};
+
+/// Tells the user of incomplete and damaged files and of the recorder's notes. Throws base::Error if no file can be
+/// read; a profile without samples is not an error.
+Profile load_profile(const Run& run, const Selection& selection);
+
+}  // namespace mpisample::analysis

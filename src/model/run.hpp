@@ -1,0 +1,44 @@
+#pragma once
+
+// From the paths on a command line to the sample files of a run.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/selection.hpp"
+
+namespace mpisample::analysis {
+
+struct RunFile {
+    std::string path;
+    std::uint64_t size = 0;  ///< When it was found. Pass it to format::Reader: a running job's files grow.
+    std::uint32_t rank = 0;
+    std::string host;
+    std::int64_t start_ns = 0;  ///< On the run's clock. Add it to a time in the file to get the run's time.
+};
+
+/// The run's clock counts nanoseconds from the start of its earliest rank, chosen or not, by the hosts' own clocks.
+struct Run {
+    format::Header header;  ///< That of the lowest chosen rank. All weights are rescaled to its period.
+    std::int64_t start_unix_ns = 0;
+    std::vector<RunFile> files;        ///< Those of the chosen ranks, by rank. Two may claim the same rank.
+    std::vector<std::string> folders;  ///< Where the recorder kept binaries.
+};
+
+/// Paths are output folders, runs' folders or sample files; none means `mpisample.data`. Tells the user of other
+/// runs, of missing and doubled ranks and of files that it cannot use. Throws base::Error if it finds no file.
+Run find_run(const std::vector<std::string>& paths, const Selection& selection);
+
+struct RunListing {
+    format::Header header;  ///< That of the lowest rank.
+    std::size_t files = 0;
+};
+
+/// The runs in these paths, oldest first. Throws base::Error if there is none.
+std::vector<RunListing> list_runs(const std::vector<std::string>& paths);
+
+/// The selection's options for naming code, with the run's folders.
+symbols::Options symbol_options(const Run& run, const Selection& selection);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/reader.hpp"
+#include "model/run.hpp"
+
+namespace mpisample::analysis {
+
+struct FoundFile {
+    std::optional<std::uint32_t> named_rank;  ///< What the file's name says, which spares opening it.
+    std::string path;
+
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
+    friend auto operator<=>(const FoundFile&, const FoundFile&) = default;
+};
+
+struct FoundRun {
+    /// That of the first readable file. If there is none, it has only the folder's name and time.
+    format::Header header;
+    std::vector<FoundFile> files;
+    std::vector<std::string> folders;
+};
+
+/// The runs in and below a folder, oldest first, or a run of one file. Throws base::Error if there is none.
+std::vector<FoundRun> find_runs_in(const std::string& path);
+
+/// A run is its folder: where a launcher repeats an identity, the recorder makes `ID.2` beside `ID`. So this gives
+/// the folder's name as the run id, unless the file was moved out of it.
+format::Preview preview_in_run(const std::string& path);
+
+/// An absolute path without `.` and `..`, by which to see that a file was named twice.
+std::string plain_path(const std::string& path);
+
+}  // namespace mpisample::analysis

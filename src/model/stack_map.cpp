@@ -1,0 +1,118 @@
+#include "model/stack_map.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace mpisample::analysis {
+namespace {
+
+Frame marker_frame(FrameKind kind, std::string name) {
+    Frame frame;
+    frame.kind = kind;
+    frame.name = std::move(name);
+    return frame;
+}
+
+/// Numbers the frames in their own order, and gives each list as numbers.
+std::vector<std::vector<FrameId>> intern_frames(const std::vector<std::vector<Frame>>& lists,
+                                                std::vector<Frame>& frames) {
+    std::map<Frame, FrameId> ids;
+    std::vector<std::vector<const FrameId*>> entries(lists.size());
+    for (std::size_t list = 0; list < lists.size(); ++list) {
+        for (const Frame& frame : lists[list]) entries[list].push_back(&ids[frame]);
+    }
+    for (auto& [frame, id] : ids) {
+        id = static_cast<FrameId>(frames.size());
+        frames.push_back(frame);
+    }
+    std::vector<std::vector<FrameId>> numbered(lists.size());
+    for (std::size_t list = 0; list < lists.size(); ++list) {
+        for (const FrameId* id : entries[list]) numbered[list].push_back(*id);
+    }
+    return numbered;
+}
+
+/// Lists a tree of (caller, frame) depth first and by frame, an order that does not depend on which thread read
+/// which file. Gives the new id of each node.
+std::vector<StackId> list_depth_first(const base::PairTable& nodes, std::vector<StackNode>& stacks) {
+    const auto key = [&](StackId id) { return std::pair(nodes[id].first, nodes[id].second); };
+    std::vector<StackId> by_caller(nodes.size() - 1);
+    std::iota(by_caller.begin(), by_caller.end(), root_stack + 1);
+    std::sort(by_caller.begin(), by_caller.end(), [&](StackId a, StackId b) { return key(a) < key(b); });
+
+    std::vector<StackId> sizes(nodes.size(), 1);
+    for (StackId id = nodes.size() - 1; id != root_stack; --id) sizes[nodes[id].first] += sizes[id];
+
+    std::vector<StackId> new_ids(nodes.size(), root_stack), next_child(nodes.size(), root_stack + 1);
+    stacks.assign(nodes.size(), {});
+    for (const StackId id : by_caller) {
+        const auto [caller, frame] = nodes[id];
+        new_ids[id] = next_child[caller];
+        next_child[caller] += sizes[id];
+        next_child[id] = new_ids[id] + 1;
+        stacks[new_ids[id]] = {new_ids[caller], static_cast<FrameId>(frame)};
+    }
+    return new_ids;
+}
+
+}  // namespace
+
+CodeNames::ModuleIndex StackMap::module_index(const format::Module& module) const {
+    const std::lock_guard lock(mutex_);
+    return code_.add_module(module);
+}
+
+std::uint32_t StackMap::program_number(const std::string& program) const {
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] = program_numbers_.try_emplace(program, static_cast<std::uint32_t>(programs_.size()));
+    if (is_new) programs_.push_back(program);
+    return entry->second;
+}
+
+std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node) const {
+    if (node.module == AddressTree::program_mark) return {marker_frame(FrameKind::program, programs_[node.address])};
+    if (node.module == AddressTree::truncation_mark) {
+        const char* reason = base::describe(static_cast<base::Truncation>(node.address));
+        return {marker_frame(FrameKind::truncated, fmt::format("[truncated: {}]", reason))};
+    }
+    const format::Module& module = code_.module(node.module);
+    std::vector<Frame> frames;
+    for (const symbols::Frame& frame : code_.chain(node.module, node.address)) {
+        const bool kernel = module.kind == format::ModuleKind::kernel;
+        frames.push_back(
+            {frame.name, FrameKind::code, frame.kind, frame.inlined, kernel, module.path, frame.file, frame.line});
+    }
+    return frames;
+}
+
+void StackMap::name_stacks(Profile& profile) {
+    base::PairTable places;
+    std::vector<AddressTree::Node> distinct;
+    std::vector<std::uint32_t> place_of(tree.size());
+    for (AddressTree::Id id = AddressTree::root + 1; id < tree.size(); ++id) {
+        const AddressTree::Node node = tree[id];
+        place_of[id] = places.add({node.module, node.address});
+        if (place_of[id] < distinct.size()) continue;
+        distinct.push_back(node);
+        if (node.module < AddressTree::truncation_mark) code_.add_address(node.module, node.address);
+    }
+    code_.resolve(symbol_options(profile.run, profile.selection), profile.selection.jobs);
+
+    std::vector<std::vector<Frame>> lists(distinct.size());
+    std::transform(distinct.begin(), distinct.end(), lists.begin(), [&](const auto& node) { return frames_at(node); });
+    const auto frame_ids = intern_frames(lists, profile.frames);
+
+    base::PairTable stacks;
+    stacks.add({~std::uint64_t{0}, 0});
+    named_.assign(tree.size(), root_stack);
+    for (AddressTree::Id id = AddressTree::root + 1; id < tree.size(); ++id) {
+        named_[id] = named_[tree[id].caller];
+        for (const FrameId frame : frame_ids[place_of[id]]) named_[id] = stacks.add({named_[id], frame});
+    }
+    const std::vector<StackId> new_ids = list_depth_first(stacks, profile.stacks);
+    for (StackId& stack : named_) stack = new_ids[stack];
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,41 @@
+#include "model/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace mpisample::analysis {
+
+std::string describe_ranks(std::vector<std::uint32_t> ranks) {
+    constexpr std::size_t most_ranges = 16;
+    std::sort(ranks.begin(), ranks.end());
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+
+    std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+    for (std::size_t first = 0, ranges = 0; first < ranks.size(); ++ranges) {
+        if (ranges == most_ranges) return fmt::format("{} and {} more", text, ranks.size() - first);
+        std::size_t last = first;
+        while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+        text += fmt::format("{}{}", first == 0 ? "" : ",", ranks[first]);
+        if (last != first) text += fmt::format("-{}", ranks[last]);
+        first = last + 1;
+    }
+    return text;
+}
+
+void tell_some(const std::vector<std::string>& messages, const std::string& more) {
+    constexpr std::size_t most_messages = 20;
+    for (std::size_t i = 0; i < std::min(messages.size(), most_messages); ++i) tell_safely(messages[i]);
+    if (messages.size() > most_messages)
+        base::tell(fmt::format("and {} more {}", messages.size() - most_messages, more));
+}
+
+void tell_safely(std::string message) {
+    const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; };
+    std::replace_if(message.begin(), message.end(), is_control, '?');
+    base::tell(message);
+}
+
+}  // namespace mpisample::analysis

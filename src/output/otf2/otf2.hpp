@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "model/run.hpp"
+
+namespace mpisample::output {
+
+/// Writes the traced calls as the archive FOLDER/traces.otf2, in place of an earlier one. Throws base::Error, also if
+/// the build lacks libotf2.
+void export_otf2(const analysis::Run& run, const analysis::Selection& selection, const std::string& folder);
+
+}  // namespace mpisample::output

@@ -1,0 +1,106 @@
+#include "output/table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "output/folded.hpp"
+
+namespace mpisample::output {
+namespace {
+
+/// A longer cell pushes the rest of its own row to the right, and not that of every row.
+constexpr std::size_t widest_column = 48;
+
+std::size_t code_points(std::string_view utf8) {
+    return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+std::string format_number(double number, ColumnKind kind) {
+    switch (kind) {
+        case ColumnKind::seconds: return format_seconds(number);
+        case ColumnKind::share: return format_share(number);
+        case ColumnKind::seconds_change: return (number > 0 ? "+" : "") + format_seconds(number);
+        case ColumnKind::count_change: return fmt::format("{:+.0f}", number);
+        default: return fmt::format("{:.0f}", number);
+    }
+}
+
+void append_column(std::vector<std::string>& lines, const Table& table, std::size_t index) {
+    const Column& column = table.columns[index];
+    std::vector<std::string> cells{column.heading};
+    for (const auto& row : table.rows) cells.push_back(format_cell(row.at(index), column.kind));
+    std::size_t width = 0;
+    for (const auto& cell : cells) width = std::max(width, std::min(widest_column, code_points(cell)));
+    for (std::size_t line = 0; line < lines.size(); ++line) {
+        const std::string padding(width - std::min(width, code_points(cells[line])), ' ');
+        lines[line] += "  " + (column.kind == ColumnKind::text ? cells[line] + padding : padding + cells[line]);
+    }
+}
+
+Json cell_json(const Cell& cell, ColumnKind kind) {
+    if (const auto* text = std::get_if<std::string>(&cell)) return printable(*text);
+    if (const auto* count = std::get_if<std::uint64_t>(&cell)) return *count;
+    const auto* number = std::get_if<double>(&cell);
+    if (number == nullptr) return nullptr;
+    if (kind == ColumnKind::count || kind == ColumnKind::count_change) return std::llround(*number);
+    return std::round(*number * 1e9) / 1e9;
+}
+
+}  // namespace
+
+std::string format_seconds(double seconds) {
+    const double size = std::abs(seconds);
+    if (size == 0) return "0";
+    if (size >= 1000) return fmt::format("{:.0f} s", seconds);
+    if (size >= 0.1) return fmt::format("{:.3f} s", seconds);
+    if (size >= 1e-3) return fmt::format("{:.1f} ms", seconds * 1e3);
+    return size >= 1e-6 ? fmt::format("{:.1f} us", seconds * 1e6) : fmt::format("{:.0f} ns", seconds * 1e9);
+}
+
+std::string format_share(double share) {
+    return fmt::format("{:.1f}%", 100 * share);
+}
+
+std::string format_cell(const Cell& cell, ColumnKind kind) {
+    if (const auto* text = std::get_if<std::string>(&cell)) return printable(*text);
+    if (const auto* number = std::get_if<double>(&cell)) return format_number(*number, kind);
+    const auto* count = std::get_if<std::uint64_t>(&cell);
+    return count != nullptr ? std::to_string(*count) : "";
+}
+
+void keep_top(Table& table, std::size_t rows) {
+    if (table.rows.size() <= rows) return;
+    table.title += fmt::format(" ({} of {})", rows, table.rows.size());
+    table.rows.resize(rows);
+}
+
+std::string to_text(const Table& table) {
+    std::vector<std::string> lines(table.rows.size() + 1);
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+        if (!table.columns[index].heading.empty()) append_column(lines, table, index);
+    }
+    std::string text = table.title.empty() ? "" : printable(table.title) + '\n';
+    for (const auto& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+    return text;
+}
+
+Json to_json(const Table& table) {
+    Json rows = Json::array();
+    for (const auto& cells : table.rows) {
+        Json& row = rows.emplace_back(Json::object());
+        for (std::size_t index = 0; index < table.columns.size(); ++index) {
+            const Column& column = table.columns[index];
+            if (!column.key.empty()) row[column.key] = cell_json(cells.at(index), column.kind);
+        }
+    }
+    return rows;
+}
+
+std::string json_text(const Json& value) {
+    return value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace mpisample::output

@@ -1,1 +1,0 @@
-target_link_libraries(mpisample_output PUBLIC nlohmann_json::nlohmann_json)

@@ -1,0 +1,25 @@
+#pragma once
+
+// Traced calls in order, indented and timed.
+
+#include <cstdint>
+#include <string>
+
+#include "model/run.hpp"
+#include "output/output_file.hpp"
+
+namespace mpisample::output {
+
+struct GraphOptions {
+    std::string function;  ///< A name or glob: only its calls, and what is inside them. Empty for all.
+    unsigned depth = 0;    ///< Levels to show. 0 is no limit.
+    std::int64_t min_duration_ns = 0;
+    std::uint64_t limit = 0;  ///< Outermost calls to show for each thread. 0 is no limit.
+    bool json = false;
+};
+
+/// Tells the user what the traces lack. Throws base::Error if there is no call to show.
+void write_function_graph(const analysis::Run& run, const analysis::Selection& selection, const GraphOptions& options,
+                          OutputFile& out);
+
+}  // namespace mpisample::output

@@ -1,0 +1,251 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "output/table.hpp"
+#include "output/trace/message_tables.hpp"
+
+namespace mpisample::output {
+namespace {
+
+using analysis::MessageSummary;
+
+/// More ranks than this share the rows and columns of the matrix.
+constexpr std::uint32_t matrix_size = 8;
+
+/// Sizes stand twice in each table: exact for JSON, and rounded for people.
+Column exact_bytes_column(const char* key) {
+    return {key, "", ColumnKind::count};
+}
+
+Column rounded_bytes_column(const std::string& heading) {
+    return {"", heading, ColumnKind::count};
+}
+
+std::string rounded_bytes(std::uint64_t bytes) {
+    if (bytes < 1024) return fmt::format("{} B", bytes);
+    auto size = static_cast<double>(bytes) / 1024;
+    const char* unit = "KMGTPE";
+    for (; size >= 1024; ++unit) size /= 1024;
+    return fmt::format("{:.1f} {}iB", size, *unit);
+}
+
+double wait_seconds(std::int64_t ns) {
+    return static_cast<double>(ns) / 1e9;
+}
+
+std::size_t rows_shown(std::size_t rows, std::size_t top) {
+    return top == 0 ? rows : std::min(rows, top);
+}
+
+/// The heaviest rows, and among equals the first.
+template <typename Row, typename Weight>
+std::vector<const Row*> heaviest_rows(const std::vector<Row>& rows, std::size_t top, Weight weight) {
+    std::vector<const Row*> chosen;
+    chosen.reserve(rows.size());
+    for (const Row& row : rows) chosen.push_back(&row);
+    const std::size_t shown = rows_shown(rows.size(), top);
+    std::partial_sort(chosen.begin(), chosen.begin() + shown, chosen.end(), [&](const Row* a, const Row* b) {
+        return weight(*a) != weight(*b) ? weight(*a) > weight(*b) : a < b;
+    });
+    chosen.resize(shown);
+    return chosen;
+}
+
+std::string title_with_limit(const char* title, std::size_t rows, std::size_t top) {
+    return rows_shown(rows, top) < rows ? fmt::format("{} (the largest {} of {})", title, top, rows) : title;
+}
+
+Table rank_pair_table(const MessageSummary& summary, std::size_t top) {
+    Table table{title_with_limit("Who sends to whom", summary.pairs.size(), top),
+                {{"sender", "sender", ColumnKind::count},
+                 {"receiver", "receiver", ColumnKind::count},
+                 {"messages", "messages", ColumnKind::count},
+                 exact_bytes_column("bytes"),
+                 rounded_bytes_column("bytes"),
+                 {"late_calls", "late", ColumnKind::count},
+                 {"late_wait_s", "waited", ColumnKind::seconds}}};
+    const auto weight = [](const analysis::RankPair& pair) {
+        return std::pair(pair.messages.bytes, pair.messages.count);
+    };
+    for (const auto* pair : heaviest_rows(summary.pairs, top, weight)) {
+        table.rows.push_back({std::uint64_t{pair->sender}, std::uint64_t{pair->receiver}, pair->messages.count,
+                              pair->messages.bytes, rounded_bytes(pair->messages.bytes), pair->late.calls,
+                              wait_seconds(pair->late.wait_ns)});
+    }
+    return table;
+}
+
+Table traffic_matrix(const MessageSummary& summary) {
+    Table table{"Bytes from the ranks of each row to those of each column", {{"", " ", ColumnKind::count}}};
+    if (summary.pairs.empty()) return table;
+    std::uint64_t highest = 0;
+    for (const auto& pair : summary.pairs) highest = std::max<std::uint64_t>({highest, pair.sender, pair.receiver});
+    const std::uint64_t width = highest / matrix_size + 1;
+    const std::size_t groups = highest / width + 1;
+    std::vector<analysis::Traffic> cells(groups * groups);
+    for (const auto& pair : summary.pairs)
+        cells[pair.sender / width * groups + pair.receiver / width].add(pair.messages);
+
+    for (std::size_t group = 0; group < groups; ++group) {
+        const std::uint64_t first = group * width;
+        const std::uint64_t last = std::min(highest, first + width - 1);
+        const std::string label = first == last ? std::to_string(first) : fmt::format("{}-{}", first, last);
+        table.columns.push_back(rounded_bytes_column(label));
+        auto& row = table.rows.emplace_back(1, label);
+        for (const auto& cell : std::span(cells).subspan(group * groups, groups)) {
+            row.emplace_back(cell.count > 0 ? rounded_bytes(cell.bytes) : ".");
+        }
+    }
+    return table;
+}
+
+Table message_size_table(const MessageSummary& summary) {
+    Table table{"Message sizes",
+                {exact_bytes_column("min_bytes"),
+                 exact_bytes_column("max_bytes"),
+                 rounded_bytes_column("from"),
+                 rounded_bytes_column("below"),
+                 {"messages", "messages", ColumnKind::count},
+                 {"", "share", ColumnKind::share},
+                 exact_bytes_column("bytes"),
+                 rounded_bytes_column("bytes")}};
+    for (std::size_t bits = 0; bits < summary.sizes.size(); ++bits) {
+        const analysis::Traffic& traffic = summary.sizes[bits];
+        if (traffic.count == 0) continue;
+        const std::uint64_t least = bits == 0 ? 0 : std::uint64_t{1} << (bits - 1);
+        const std::uint64_t most = bits == 0 ? 0 : 2 * least - 1;
+        table.rows.push_back({least, most, rounded_bytes(least), rounded_bytes(most + 1), traffic.count,
+                              static_cast<double>(traffic.count) / static_cast<double>(summary.counts.sent.count),
+                              traffic.bytes, rounded_bytes(traffic.bytes)});
+    }
+    return table;
+}
+
+std::string call_place_text(const analysis::CallPlace& place) {
+    return place.site.empty() ? place.function : place.function + " in " + place.site;
+}
+
+Table late_sender_table(const MessageSummary& summary, std::size_t top) {
+    Table table{title_with_limit("Late senders", summary.late_senders.size(), top),
+                {{"wait_s", "waited", ColumnKind::seconds},
+                 {"calls", "calls", ColumnKind::count},
+                 {"worst_sender", "worst sender", ColumnKind::count},
+                 {"worst_sender_wait_s", "for it", ColumnKind::seconds},
+                 {"send_function", ""},
+                 {"send_site", ""},
+                 {"wait_function", ""},
+                 {"wait_site", ""},
+                 {"", "sent by"},
+                 {"", "awaited by"}}};
+    for (const auto& row : std::span(summary.late_senders).first(rows_shown(summary.late_senders.size(), top))) {
+        table.rows.push_back({wait_seconds(row.late.wait_ns), row.late.calls, std::uint64_t{row.worst_sender},
+                              wait_seconds(row.worst_sender_wait_ns), row.send.function, row.send.site,
+                              row.wait.function, row.wait.site, call_place_text(row.send), call_place_text(row.wait)});
+    }
+    return table;
+}
+
+Table collective_table(const MessageSummary& summary) {
+    Table table{"Collectives, summed over ranks",
+                {{"calls", "calls", ColumnKind::count},
+                 exact_bytes_column("bytes_out"),
+                 exact_bytes_column("bytes_in"),
+                 rounded_bytes_column("out"),
+                 rounded_bytes_column("in"),
+                 {"name", "function"}}};
+    for (const auto& row : summary.collectives) {
+        table.rows.push_back({row.calls, row.bytes_out, row.bytes_in, rounded_bytes(row.bytes_out),
+                              rounded_bytes(row.bytes_in), row.function});
+    }
+    return table;
+}
+
+Table one_sided_table(const MessageSummary& summary, std::size_t top) {
+    Table table{title_with_limit("One-sided transfers", summary.one_sided.size(), top),
+                {{"origin", "origin", ColumnKind::count},
+                 {"target", "target", ColumnKind::count},
+                 {"puts", "puts", ColumnKind::count},
+                 exact_bytes_column("put_bytes"),
+                 rounded_bytes_column("bytes"),
+                 {"gets", "gets", ColumnKind::count},
+                 exact_bytes_column("get_bytes"),
+                 rounded_bytes_column("bytes")}};
+    const auto weight = [](const analysis::OneSidedPair& pair) { return pair.puts.bytes + pair.gets.bytes; };
+    for (const auto* pair : heaviest_rows(summary.one_sided, top, weight)) {
+        table.rows.push_back({std::uint64_t{pair->origin}, std::uint64_t{pair->target}, pair->puts.count,
+                              pair->puts.bytes, rounded_bytes(pair->puts.bytes), pair->gets.count, pair->gets.bytes,
+                              rounded_bytes(pair->gets.bytes)});
+    }
+    return table;
+}
+
+/// What a reader has to know before trusting the tables.
+std::vector<std::string> message_caveats(const MessageSummary& summary) {
+    const analysis::MessageCounts& counts = summary.counts;
+    std::vector<std::string> notes;
+    if (counts.sent.count + counts.received == 0 && summary.collectives.empty() && summary.one_sided.empty()) {
+        notes.emplace_back(
+            "No communication was recorded. With an MPI library of an unknown ABI, calls are only timed.");
+    }
+    if (counts.ranks_with_losses > 0) {
+        notes.push_back(
+            fmt::format("The figures are too low: timelines lack calls, as after --max-size, on {} of the ranks.",
+                        counts.ranks_with_losses));
+    }
+    if (counts.unrecorded > 0) {
+        notes.push_back(fmt::format("Sent while tracing was off, and left out: at least {}.", counts.unrecorded));
+    }
+    if (counts.matched < counts.received) {
+        notes.push_back(fmt::format("Receives with no known send, and so with no late sender: {}.",
+                                    counts.received - counts.matched));
+    }
+    if (counts.early > 0) {
+        notes.push_back(
+            fmt::format("{} messages arrive up to {} before they are sent: the hosts' clocks differ, and "
+                        "waiting times are uncertain by at least as much.",
+                        counts.early, format_seconds(wait_seconds(counts.earliest_ns))));
+    }
+    return notes;
+}
+
+}  // namespace
+
+std::string messages_text(const MessageSummary& summary, std::size_t top) {
+    const analysis::MessageCounts& counts = summary.counts;
+    std::string text =
+        fmt::format("Ranks: {}. Messages: {} sent ({}), {} received, {} matched.\n", summary.ranks, counts.sent.count,
+                    rounded_bytes(counts.sent.bytes), counts.received, counts.matched);
+    for (const std::string& note : message_caveats(summary)) text += note + '\n';
+    for (const Table& table :
+         {traffic_matrix(summary), rank_pair_table(summary, top), message_size_table(summary),
+          late_sender_table(summary, top), collective_table(summary), one_sided_table(summary, top)}) {
+        if (!table.rows.empty()) text += '\n' + to_text(table);
+    }
+    return text;
+}
+
+std::string messages_json(const MessageSummary& summary, std::size_t top) {
+    const analysis::MessageCounts& counts = summary.counts;
+    const auto left_out = [top](std::size_t rows) { return rows - rows_shown(rows, top); };
+    Json json;
+    json["ranks"] = summary.ranks;
+    json["messages"] = counts.sent.count;
+    json["bytes"] = counts.sent.bytes;
+    json["received"] = counts.received;
+    json["matched"] = counts.matched;
+    json["unrecorded"] = counts.unrecorded;
+    json["notes"] = message_caveats(summary);
+    json["pairs"] = to_json(rank_pair_table(summary, top));
+    json["pairs_left_out"] = left_out(summary.pairs.size());
+    json["sizes"] = to_json(message_size_table(summary));
+    json["late_senders"] = to_json(late_sender_table(summary, top));
+    json["late_senders_left_out"] = left_out(summary.late_senders.size());
+    json["collectives"] = to_json(collective_table(summary));
+    json["one_sided"] = to_json(one_sided_table(summary, top));
+    json["one_sided_left_out"] = left_out(summary.one_sided.size());
+    return json_text(json);
+}
+
+}  // namespace mpisample::output

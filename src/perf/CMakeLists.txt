@@ -1,1 +1,0 @@
-mpisample_room(perf mpisample_base pfm::pfm)

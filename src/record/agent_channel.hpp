@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/file.hpp"
+#include "channel/layout.hpp"
+#include "record/plan.hpp"
+
+namespace mpisample::record {
+
+/// The wrapper's end of the shared memory, and the environment that leads the program to it.
+class AgentChannel {
+public:
+    /// Throws base::Error.
+    AgentChannel(const Plan& plan, const std::string& library_name,
+                 const std::vector<std::pair<std::string, std::string>>& further_settings);
+
+    channel::Channel& shared() const { return *reinterpret_cast<channel::Channel*>(memory_.bytes().data()); }
+    channel::QueueMemory& queue(std::uint32_t slot) const {
+        return reinterpret_cast<channel::QueueMemory*>(&shared() + 1)[slot];
+    }
+    std::uint32_t slot_count() const { return slot_count_; }
+
+    /// Sleeps until an agent has a request, wake() is called or the time is up.
+    void await_request(std::int64_t timeout_ns);
+    void wake() const;
+
+    /// Tells a thread what has become of its wish for an event.
+    static void answer(channel::Slot& slot, channel::EventState state);
+
+    /// Ours, with the agent in it.
+    char* const* environment() const { return environment_.data(); }
+
+private:
+    void create_memory();
+    std::string preloadable_path(const std::string& library_name);
+
+    std::uint32_t slot_count_ = channel::max_slots;
+    std::uint32_t requests_seen_ = 0;
+    base::Descriptor file_, library_;
+    base::Mapping memory_;
+    std::vector<std::string> settings_;
+    std::vector<char*> environment_;
+};
+
+}  // namespace mpisample::record

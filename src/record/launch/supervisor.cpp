@@ -1,0 +1,172 @@
+#include "record/launch/supervisor.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <utility>
+
+#include "base/clock.hpp"
+
+namespace mpisample::launch {
+namespace {
+
+/// Slurm signals the processes of a step one after the other, so the detector gets this long to receive its copy.
+constexpr std::int64_t grace_ns = 30 * base::ns_per_ms;
+
+/// How long after a job-control signal a stop of the program is put down to it.
+constexpr std::int64_t job_control_ns = 2 * base::ns_per_second;
+
+bool is_stop_request(int signal) {
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+class Supervisor {
+public:
+    Supervisor(const Child& child, SignalDetector& detector, channel::Receipts* receipts)
+        : child_(child), detector_(detector), receipts_(receipts) {}
+
+    Outcome run() {
+        for (;;) {
+            if (const auto outcome = child_.outcome()) return *outcome;
+            while (!held_.empty() && held_.front().due_ns <= base::monotonic_ns()) decide_on_oldest();
+            follow_stop();
+            follow_group_change();
+            sigset_t all;
+            sigfillset(&all);
+            receive(all, held_.empty() ? group_check_ns() : held_.front().due_ns - base::monotonic_ns());
+        }
+    }
+
+private:
+    struct Held {
+        siginfo_t info;
+        std::int64_t due_ns;
+    };
+
+    static bool concerns_only_us(const siginfo_t& info) {
+        const bool from_kernel = info.si_code > 0;
+        if (info.si_signo == SIGCHLD || info.si_signo == SIGXCPU) return from_kernel;
+        return (info.si_signo == SIGPIPE || info.si_signo == SIGXFSZ) && info.si_pid == getpid();
+    }
+
+    bool receive(const sigset_t& signals, std::int64_t timeout_ns) {
+        siginfo_t info{};
+        const timespec timeout = base::to_timespec(std::max<std::int64_t>(timeout_ns, 0));
+        const int signal = sigtimedwait(&signals, &info, &timeout);
+        if (signal <= 0) return false;
+        const std::int64_t now = base::monotonic_ns();
+        if (is_stop_request(signal)) follow_stop_until_ = now + job_control_ns;
+        if (signal == SIGCONT) follow_stop_until_ = 0;
+        if (info.si_code == SI_USER && info.si_pid == child_.pid() && count_detected_now(signal) == 0) {
+            kill(getppid(), signal);  // The program meant its parent.
+            return true;
+        }
+        if (!concerns_only_us(info)) held_.push_back({info, now + grace_ns});
+        return true;
+    }
+
+    /// One kill() reaches all of a group at once, so there is no need to wait.
+    int count_detected_now(int signal) { return taken_early_[signal] += detector_.take(signal); }
+
+    /// Empties both queues of this signal, so that each copy is matched with the one that was sent with it.
+    int count_detected(int signal) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, signal);
+        int count = 0;
+        for (bool more = true; more;) {
+            count += detector_.take(signal) + std::exchange(taken_early_[signal], 0);
+            more = false;
+            while (receive(only, 0)) more = true;
+        }
+        return count > 0 ? count : count_cancelling(signal);
+    }
+
+    /// SIGCONT and the stop signals each wipe out the other's pending copy, so the later stands for the earlier.
+    int count_cancelling(int signal) {
+        int count = 0;
+        for (const int other : {SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU}) {
+            if (other == SIGCONT ? is_stop_request(signal) : signal == SIGCONT)
+                count += taken_early_[other] += detector_.take(other);
+        }
+        return count;
+    }
+
+    /// Whether the same sender has signalled the program too, at about the same time, as `pkill -f` does.
+    bool take_receipt(const Held& held) {
+        const siginfo_t& info = held.info;
+        return receipts_ != nullptr && (info.si_code == SI_USER || info.si_code == SI_QUEUE) &&
+               receipts_->take(info.si_signo, info.si_pid, held.due_ns - 2 * grace_ns);
+    }
+
+    void decide_on_oldest() {
+        const siginfo_t info = held_.front().info;
+        const bool has_just_left = follow_group_change();
+        int detected = count_detected(info.si_signo);
+        if (detected == 0 || has_just_left) {
+            const bool has_own_copy = take_receipt(held_.front());
+            held_.pop_front();
+            if (has_own_copy) return;
+            if (info.si_code == SI_QUEUE) {
+                sigqueue(child_.pid(), info.si_signo, info.si_value);
+            } else {
+                kill(child_.pid(), info.si_signo);
+            }
+            return;
+        }
+        // Only real-time signals queue. Of the others, one pending copy stands for any number.
+        const bool queues = info.si_signo >= SIGRTMIN;
+        std::erase_if(held_, [&](const Held& held) {
+            const bool has_arrived = held.info.si_signo == info.si_signo && (!queues || detected-- > 0);
+            if (has_arrived) take_receipt(held);  // It must not stand for a later signal.
+            return has_arrived;
+        });
+    }
+
+    /// A program that makes itself a group's leader, as `timeout` does, would have led ours. What is sent to our group
+    /// must now be passed on, and the SIGKILL that ends us must end its group. True if that has just been found.
+    bool follow_group_change() {
+        if (has_own_group_ || getpgrp() != getpid() || getpgid(child_.pid()) != child_.pid()) return false;
+        detector_.watch_over(child_.pid());
+        return has_own_group_ = true;
+    }
+
+    /// Programs do that early, if at all.
+    std::int64_t group_check_ns() const {
+        return std::clamp<std::int64_t>(base::monotonic_ns() - start_ns_, 5 * base::ns_per_ms, base::ns_per_second);
+    }
+
+    /// A shell waits for us to stop. A stop that was aimed at the program alone is not followed, because the SIGCONT
+    /// for it would not reach us.
+    void follow_stop() {
+        if (base::monotonic_ns() > follow_stop_until_ || !held_.empty()) return;
+        const int signal = child_.stop_signal();
+        if (signal == 0) return;
+        follow_stop_until_ = 0;
+        sigset_t stop;
+        sigemptyset(&stop);
+        sigaddset(&stop, signal);
+        raise(signal);
+        pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+        pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    }
+
+    const Child& child_;
+    SignalDetector& detector_;
+    channel::Receipts* receipts_;
+    std::int64_t start_ns_ = base::monotonic_ns();
+    bool has_own_group_ = false;
+    std::deque<Held> held_;
+    std::array<int, NSIG> taken_early_{};
+    std::int64_t follow_stop_until_ = 0;
+};
+
+}  // namespace
+
+Outcome supervise(const Child& child, SignalDetector& detector, channel::Receipts* receipts) noexcept {
+    return Supervisor(child, detector, receipts).run();
+}
+
+}  // namespace mpisample::launch

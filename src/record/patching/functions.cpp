@@ -1,0 +1,112 @@
+#include "record/patching/functions.hpp"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <memory>
+
+namespace mpisample::patch {
+namespace {
+
+using FunctionsByAddress = std::map<std::uint64_t, Function>;
+
+void add_symbols(const elf::Image& image, std::uint32_t table, FunctionsByAddress& found) {
+    for (const elf::Symbol& symbol : image.symbols(table)) {
+        if (!symbol.defined || (symbol.type != STT_FUNC && symbol.type != STT_GNU_IFUNC)) continue;
+        Function& function = found[symbol.address];
+        function.end = std::max(function.end, symbol.address + symbol.size);
+        function.is_exported |= table == SHT_DYNSYM;
+        function.is_resolver |= symbol.type == STT_GNU_IFUNC;
+        const std::string_view name = symbol.name.substr(0, symbol.name.find('@'));
+        if (!name.empty() && std::ranges::count(function.symbols, name) == 0) function.symbols.push_back(name);
+    }
+}
+
+bool is_in_code_segment(const elf::Image& image, const Function& function) {
+    return std::ranges::any_of(image.segments(), [&](const Elf64_Phdr& segment) {
+        return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 && function.begin >= segment.p_vaddr &&
+               function.end - segment.p_vaddr <= image.bytes_of(segment).size();
+    });
+}
+
+bool is_in_plt(const elf::Image& image, std::uint64_t address) {
+    return std::ranges::any_of(image.sections(), [&](const elf::Section& section) {
+        return address - section.header.sh_addr < section.header.sh_size &&
+               (section.name.starts_with(".plt") || section.name == ".iplt");
+    });
+}
+
+/// `solve` for the copy `solve.constprop.0`, which is called in its place. A `.part` is called by its function, and
+/// would count twice under that name.
+std::string_view without_clone_suffix(std::string_view symbol) {
+    return symbol.find(".part.") == std::string_view::npos ? symbol.substr(0, symbol.find('.', 1)) : symbol;
+}
+
+std::string source_name(const std::string& symbol) {
+    if (symbol.starts_with("_Z")) {
+        const std::unique_ptr<char, void (*)(void*)> text(
+            abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+        return text ? text.get() : symbol;
+    }
+    if (const auto at = symbol.find("_MOD_"); symbol.starts_with("__") && at != std::string::npos && at > 2) {
+        return symbol.substr(2, at - 2) + "::" + symbol.substr(at + 5);
+    }
+    return symbol;
+}
+
+}  // namespace
+
+std::vector<Function> list_functions(const elf::Image& image, const unwind::FrameTables* tables) {
+    FunctionsByAddress found;
+    for (std::size_t i = 0; tables != nullptr && i < unwind::fde_count(*tables); ++i) {
+        const auto fde = unwind::fde_at(*tables, i);
+        if (fde && fde->end > fde->begin) found[fde->begin].end = fde->end;
+    }
+    add_symbols(image, SHT_DYNSYM, found);
+    add_symbols(image, SHT_SYMTAB, found);
+
+    std::vector<Function> functions;
+    for (auto& [begin, function] : found) {
+        function.begin = begin;
+        if (!functions.empty() && functions.back().end > begin) {
+            function.end = std::max(function.end, functions.back().end);
+            functions.back().end = begin;
+        }
+        if (function.end > begin && is_in_code_segment(image, function) && !is_in_plt(image, begin)) {
+            functions.push_back(std::move(function));
+        }
+    }
+    return functions;
+}
+
+std::vector<std::string> names_of(const Function& function, std::string_view file_name) {
+    if (function.symbols.empty()) return {fmt::format("{}+{:#x}", file_name, function.begin)};
+    std::vector<std::string> names;
+    const auto add = [&](std::string name) {
+        if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+    };
+    for (const std::string_view symbol : function.symbols) {
+        const std::string plain(without_clone_suffix(symbol));
+        add(std::string(symbol));
+        add(plain);
+        if (plain.find('.') == std::string::npos) add(source_name(plain));
+    }
+    return names;
+}
+
+bool is_cold_part(const Function& function) {
+    return std::ranges::any_of(function.symbols, [](std::string_view symbol) {
+        return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos;
+    });
+}
+
+std::size_t function_holding(const std::vector<Function>& functions, std::uint64_t address) {
+    const auto after = std::ranges::upper_bound(functions, address, {}, &Function::begin);
+    if (after == functions.begin() || address >= std::prev(after)->end) return functions.size();
+    return after - functions.begin() - 1;
+}
+
+}  // namespace mpisample::patch

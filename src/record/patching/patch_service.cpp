@@ -1,0 +1,288 @@
+#include "record/patching/patch_service.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <bit>
+#include <csignal>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "channel/patch_socket.hpp"
+#include "elf/file.hpp"
+#include "format/trace_records.hpp"
+#include "record/patching/plan.hpp"
+#include "runtimes/libraries.hpp"
+
+namespace mpisample::tracer {
+namespace {
+
+/// What became of one module's plan in one process.
+struct AppliedPlan {
+    base::PackedFrame place;
+    format::PatchOutcome outcome;
+};
+
+/// What the serving thread has for the recording.
+struct PatchNews {
+    std::vector<AppliedPlan> applied;
+    std::vector<std::string> warnings;
+};
+
+template <typename Item>
+bool send_items(int socket, const std::vector<Item>& items) {
+    return patch::send_all(socket, items.data(), items.size() * sizeof(Item));
+}
+
+/// The sites that the agent refused, with patch::whole_module among them. Nothing if it went away.
+std::optional<std::map<std::uint64_t, patch::Reason>> hand_over(int socket, const patch::Plan& plan) {
+    if (!send_items(socket, plan.code) || !send_items(socket, plan.marks) || !send_items(socket, plan.sites) ||
+        !send_items(socket, plan.fixups)) {
+        return std::nullopt;
+    }
+    std::map<std::uint64_t, patch::Reason> refusals;
+    for (patch::Result result{}; !refusals.contains(patch::whole_module); refusals[result.site] = result.refusal) {
+        if (!patch::receive_all(socket, &result, sizeof result)) return std::nullopt;
+    }
+    return refusals;
+}
+
+format::PatchOutcome outcome_of(const patch::Plan& plan, const std::map<std::uint64_t, patch::Reason>& refusals) {
+    format::PatchOutcome outcome;
+    for (const auto& [address, reason] : plan.skipped) outcome.skipped.push_back({address, patch::describe(reason)});
+    for (const std::uint64_t address : plan.timed) {
+        const patch::Reason reason = refusals.at(refusals.contains(address) ? address : patch::whole_module);
+        if (reason == patch::Reason::none) {
+            ++outcome.patched;
+        } else {
+            outcome.skipped.push_back({address, patch::describe(reason)});
+        }
+    }
+    return outcome;
+}
+
+/// Answers the agents of all the rank's processes, one request at a time.
+class PlanServer {
+public:
+    explicit PlanServer(Rules& rules) : rules_(rules) {}
+
+    PatchNews serve(int socket) {
+        if (patch::Request request{}; patch::receive_all(socket, &request, sizeof request)) {
+            request.loaded_path[PATH_MAX - 1] = request.real_path[PATH_MAX - 1] = '\0';
+            serve_plan(socket, request);
+        }
+        return std::exchange(news_, {});
+    }
+
+private:
+    struct KnownModule {
+        patch::Plan plan;
+        bool is_reported = false;
+    };
+
+    void serve_plan(int socket, const patch::Request& request) {
+        const auto [entry, is_new] = modules_.try_emplace({request.real_path, request.headers_hash});
+        KnownModule& module = entry->second;
+        if (is_new) module.plan = plan_for(request);
+        const patch::PlanHeader header = module.plan.header();
+        patch::Acceptance acceptance{};
+        if (!patch::send_all(socket, &header, sizeof header) || (header.chosen == 0 && header.site_count == 0) ||
+            !patch::receive_all(socket, &acceptance, sizeof acceptance)) {
+            return;
+        }
+        std::optional refusals = std::map<std::uint64_t, patch::Reason>{{patch::whole_module, acceptance.refusal}};
+        if (acceptance.refusal == patch::Reason::none && header.site_count != 0)
+            refusals = hand_over(socket, module.plan);
+        if (!refusals || std::exchange(module.is_reported, true)) return;
+
+        const std::string name = std::string(base::base_name(request.loaded_path));
+        const bool is_whole = refusals->size() == 1 && refusals->at(patch::whole_module) == patch::Reason::none;
+        if (runtimes::is_loader(name) && !is_whole) warn_of_loader();
+        if (header.chosen == 0) return;
+        warn_of_refusals(name, module.plan, *refusals);
+        news_.applied.push_back(
+            {std::bit_cast<base::PackedFrame>(acceptance.place), outcome_of(module.plan, *refusals)});
+    }
+
+    patch::Plan plan_for(const patch::Request& request) {
+        const std::string name = std::string(base::base_name(request.loaded_path));
+        // A pattern may name the library as the program does, or as the file that the link leads to.
+        Library library{request.loaded_path, request.is_main_program != 0, runtimes::is_part_of_mpi(name)};
+        Library resolved = library;
+        resolved.path = request.real_path;
+        if (!rules_.patches_in(library)) library = resolved;
+        const bool is_wanted = rules_.patches_in(library);
+
+        const std::optional<elf::File> file = elf::File::open(request.real_path);
+        if (!file || headers_hash(file->image) != request.headers_hash) {
+            if (is_wanted) {
+                news_.warnings.push_back(
+                    fmt::format("{} is not traced: its file cannot be read, or has changed", name));
+            }
+            return {};
+        }
+        patch::Chooser choose;
+        if (is_wanted) choose = [&](std::span<const std::string> names) { return rules_.patches(library, names); };
+        patch::Plan plan = patch::make_plan(file->image, name, choose);
+        if (runtimes::is_loader(name) && !plan.watches_loader) warn_of_loader();
+        return plan;
+    }
+
+    static std::uint64_t headers_hash(const elf::Image& image) {
+        return base::stable_hash(image.segments().data(), image.segments().size() * sizeof(Elf64_Phdr));
+    }
+
+    /// Single functions are often left alone, and only listed. These reasons can leave a trace nearly empty.
+    void warn_of_refusals(const std::string& name, const patch::Plan& plan,
+                          const std::map<std::uint64_t, patch::Reason>& refusals) {
+        const patch::Reason whole =
+            plan.refusal != patch::Reason::none ? plan.refusal : refusals.at(patch::whole_module);
+        if (whole != patch::Reason::none) {
+            news_.warnings.push_back(
+                fmt::format("{} is left alone ({}); it is still sampled, and `mpisample-report calls --unpatched` "
+                            "lists the functions that are not traced",
+                            name, patch::describe(whole)));
+        }
+        const auto is_running = [](const auto& site) { return site.second == patch::Reason::thread_running; };
+        if (std::ranges::any_of(refusals, is_running)) {
+            news_.warnings.emplace_back(
+                "a library's constructor started a thread before functions were patched, so many are left alone; "
+                "see `mpisample-report calls --unpatched`. For OpenBLAS, set OPENBLAS_NUM_THREADS=1");
+        }
+    }
+
+    void warn_of_loader() {
+        news_.warnings.emplace_back(
+            "the dynamic loader cannot be watched, so libraries opened with dlopen are not traced; "
+            "name them in LD_PRELOAD to trace them");
+    }
+
+    Rules& rules_;
+    std::map<std::pair<std::string, std::uint64_t>, KnownModule> modules_;
+    PatchNews news_;
+};
+
+/// Planning a large library takes a second, so it has a thread of its own and does not hold up the recorder.
+class PatchService : public record::Extension {
+public:
+    explicit PatchService(Rules& rules)
+        : server_(rules),
+          listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
+          stop_(eventfd(0, EFD_CLOEXEC)) {
+        // Binding to no name makes the kernel choose a free abstract one.
+        sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+        auto* generic = reinterpret_cast<sockaddr*>(&address);
+        socklen_t size = sizeof address;
+        if (!listener_ || !stop_ || bind(listener_.get(), generic, sizeof address.sun_family) != 0 ||
+            listen(listener_.get(), SOMAXCONN) != 0 || getsockname(listener_.get(), generic, &size) != 0) {
+            throw base::Error("cannot open the local socket that function tracing needs: " + base::errno_text(errno));
+        }
+        name_ = address.sun_path + 1;
+    }
+
+    ~PatchService() override { stop(); }
+
+    std::vector<std::pair<std::string, std::string>> environment() const override {
+        return {{patch::socket_variable, name_}};
+    }
+
+    std::optional<std::string> agent_library() const override { return std::nullopt; }
+
+    bool poll(record::Recording& recording) override {
+        if (listener_ && !thread_.joinable()) start();
+        pass_on_news(recording);
+        return false;
+    }
+
+    void flush(record::Recording& recording, bool last) override {
+        if (last) stop();
+        pass_on_news(recording);
+    }
+
+    format::RegionId region(record::Recording& /*recording*/, std::uint32_t /*token*/) override { return {}; }
+
+private:
+    /// The thread inherits a full signal mask, so that the wrapper's signals stay with its main thread.
+    void start() {
+        sigset_t all;
+        sigset_t previous;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &previous);
+        try {
+            thread_ = std::thread([this] { serve_until_stopped(); });
+        } catch (const std::system_error& error) {
+            listener_ = {};
+            add_news({{}, {fmt::format("no functions are traced: cannot start a thread: {}", error.what())}});
+        }
+        pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    }
+
+    void stop() {
+        eventfd_write(stop_.get(), 1);
+        if (thread_.joinable()) thread_.join();
+        listener_ = {};
+    }
+
+    void serve_until_stopped() {
+        constexpr time_t agent_patience_s = 60;
+        pollfd waits[] = {{stop_.get(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
+        while (::poll(waits, std::size(waits), -1) < 0 || waits[0].revents == 0) {
+            const base::Descriptor agent(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+            if (!agent || !patch::peer_is_same_user(agent.get())) continue;
+            patch::set_patience(agent.get(), agent_patience_s);
+            try {
+                add_news(server_.serve(agent.get()));
+            } catch (const std::exception& error) {
+                add_news({{}, {fmt::format("a library is not traced: {}", error.what())}});
+            }
+        }
+    }
+
+    void add_news(PatchNews news) {
+        const std::lock_guard lock(mutex_);
+        news_.push_back(std::move(news));
+    }
+
+    std::vector<PatchNews> take_news() {
+        const std::lock_guard lock(mutex_);
+        return std::exchange(news_, {});
+    }
+
+    void pass_on_news(record::Recording& recording) {
+        for (PatchNews& news : take_news()) {
+            for (const std::string& warning : news.warnings) recording.warn(warning);
+            for (auto& [place, outcome] : news.applied) {
+                outcome.module = recording.agent_frame(place).module;
+                format::add_patch_outcome(recording.writer(), outcome);
+            }
+        }
+    }
+
+    PlanServer server_;
+    base::Descriptor listener_;
+    base::Descriptor stop_;
+    std::string name_;
+    std::thread thread_;
+    std::mutex mutex_;
+    std::vector<PatchNews> news_;
+};
+
+}  // namespace
+
+std::unique_ptr<record::Extension> make_patch_service(Rules& rules) {
+    if (!patch::is_available()) {
+        throw base::Error(
+            "this mpisample was built without Zydis, which tracing functions needs; install Zydis 4 "
+            "(Debian: libzydis-dev) and build again. --trace-mpi works without it");
+    }
+    return std::make_unique<PatchService>(rules);
+}
+
+}  // namespace mpisample::tracer

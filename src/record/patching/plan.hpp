@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "channel/patch_protocol.hpp"
+#include "elf/image.hpp"
+
+namespace mpisample::patch {
+
+/// False in a build without Zydis, whose plans patch nothing.
+bool is_available();
+
+/// The reason as reports spell it.
+const char* describe(Reason reason);
+
+struct Skipped {
+    std::uint64_t address = 0;
+    Reason reason = Reason::none;
+};
+
+/// How to patch one module, wherever it is loaded.
+struct Plan {
+    std::vector<std::uint8_t> code;
+    std::vector<Mark> marks;  ///< In order of offset.
+    std::vector<Site> sites;  ///< In order of address.
+    std::vector<Fixup> fixups;
+
+    std::vector<std::uint64_t> timed;  ///< The chosen functions that have a site.
+    std::vector<Skipped> skipped;      ///< The other chosen functions.
+    Reason refusal = Reason::none;     ///< Why the whole module is left alone.
+    bool watches_loader = false;
+
+    PlanHeader header() const;
+};
+
+/// Decides from all the names of a function whether it is to be traced.
+using Chooser = std::function<bool(std::span<const std::string> names)>;
+
+/// Plans for the chosen functions, and for those that the agent watches. `file_name` is the module's, without its
+/// folder. An empty `choose` chooses nothing.
+Plan make_plan(const elf::Image& image, std::string_view file_name, const Chooser& choose);
+
+}  // namespace mpisample::patch

@@ -1,0 +1,133 @@
+#include "record/patching/policy.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "base/byte_reader.hpp"
+#include "record/patching/runtimes.hpp"
+#include "runtimes/libraries.hpp"
+
+namespace mpisample::patch {
+namespace {
+
+struct WatchedName {
+    std::string_view name;
+    Watch watch;
+};
+
+constexpr WatchedName watched_names[] = {
+    {"_dl_debug_state", Watch::loader},
+    {"__cxa_begin_catch", Watch::catch_block},
+    {"siglongjmp", Watch::long_jump},  // longjmp and _longjmp are its aliases.
+    {"__longjmp_chk", Watch::long_jump},
+};
+
+/// A name that ends in `*` is a prefix.
+bool is_named(const Function& function, std::initializer_list<std::string_view> names) {
+    return std::ranges::any_of(function.symbols, [&](std::string_view symbol) {
+        return std::ranges::any_of(names, [&](std::string_view name) {
+            return name.ends_with('*') ? symbol.starts_with(name.substr(0, name.size() - 1)) : symbol == name;
+        });
+    });
+}
+
+/// What the agent calls, what runs while a thread or a process is only half made, and what UCX and Open MPI patch.
+bool is_reserved_in_libc(const Function& function) {
+    return !function.is_exported || is_named(function, {"__errno_location",
+                                                        "__libc_start_main",
+                                                        "__libc_early_init",
+                                                        "__ctype_init",
+                                                        "_dl_*",
+                                                        "_exit",
+                                                        "_Fork",
+                                                        "brk",
+                                                        "clock_gettime",
+                                                        "clone",
+                                                        "close",
+                                                        "connect",
+                                                        "dl*",
+                                                        "exec*",
+                                                        "fcntl",
+                                                        "fexecve",
+                                                        "getpid",
+                                                        "gettid",
+                                                        "ioctl",
+                                                        "madvise",
+                                                        "mmap",
+                                                        "mprotect",
+                                                        "mremap",
+                                                        "munmap",
+                                                        "prctl",
+                                                        "process_vm_readv",
+                                                        "pthread_setcancelstate",
+                                                        "pthread_sigmask",
+                                                        "sbrk",
+                                                        "shmat",
+                                                        "shmdt",
+                                                        "sigaction",
+                                                        "__libc_sigaction",
+                                                        "sigaltstack",
+                                                        "sigprocmask",
+                                                        "syscall",
+                                                        "timer_*"});
+}
+
+bool has_text_relocations(const elf::Image& image) {
+    for (const Elf64_Phdr& segment : image.segments()) {
+        if (segment.p_type != PT_DYNAMIC) continue;
+        for (base::ByteReader entries(image.bytes_of(segment)); entries.remaining() > 0;) {
+            const auto entry = entries.read<Elf64_Dyn>();
+            if (entry.d_tag == DT_NULL) break;
+            if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_TEXTREL) != 0)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+}  // namespace
+
+Reason module_refusal(const elf::Image& image) {
+    if (has_text_relocations(image)) return Reason::relocated_code;
+    return walks_its_stacks(image) ? Reason::walks_its_stacks : Reason::none;
+}
+
+Reason name_refusal(const Function& function, std::string_view file_name) {
+    if (function.is_resolver) return Reason::indirect_function;
+    if (runtimes::is_loader(file_name) || (runtimes::is_c_library(file_name) && is_reserved_in_libc(function))) {
+        return Reason::used_by_tracer;
+    }
+    if (is_named(function, {"__morestack*", "__x86_indirect_thunk*", "__x86_return_thunk", "__llvm_retpoline*",
+                            "mcount", "__fentry__", "_Unwind_*", "setcontext", "jump_fcontext", "ontop_fcontext"})) {
+        return Reason::special_convention;
+    }
+    return Reason::none;
+}
+
+bool may_be_used_by_agent(const Function& function, std::string_view file_name) {
+    // The agent calls these only in the place of the program.
+    return runtimes::is_c_library(file_name) &&
+           !is_named(function, {"pthread_create", "thrd_create", "posix_spawn", "posix_spawnp", "system", "popen",
+                                "signal", "sysv_signal"});
+}
+
+Watch watch_of(const Function& function, std::string_view file_name) {
+    for (const auto& [name, watch] : watched_names) {
+        if (std::ranges::count(function.symbols, name) == 0) continue;
+        if (watch == Watch::loader && !runtimes::is_loader(file_name)) continue;
+        if (watch == Watch::long_jump && !runtimes::is_c_library(file_name)) continue;
+        return watch;
+    }
+    return Watch::none;
+}
+
+bool may_have_watches(const elf::Image& image) {
+    const auto is_watched = [](const elf::Symbol& symbol) {
+        return symbol.defined && std::ranges::count(watched_names, symbol.name, &WatchedName::name) != 0;
+    };
+    return std::ranges::any_of(image.symbols(SHT_DYNSYM), is_watched) ||
+           std::ranges::any_of(image.symbols(SHT_SYMTAB), is_watched);
+}
+
+}  // namespace mpisample::patch

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+
+namespace mpisample::perf {
+
+struct Event {
+    std::string name;
+    perf_event_attr attributes{};  ///< Only what chooses the event; the engines add how it is sampled.
+
+    bool is_time() const;
+    bool is_software() const { return attributes.type == PERF_TYPE_SOFTWARE; }
+};
+
+/// Encodes a libpfm4 name. Throws base::UsageError, with a suggestion where a known name is close.
+Event encode_event(const std::string& name);
+
+struct EventDescription {
+    std::string name;
+    std::string text;
+};
+
+/// The events that libpfm4 knows for this machine.
+std::vector<EventDescription> known_events();
+
+/// perf_event_open for one thread on any CPU. Empty, with errno set, on failure.
+base::Descriptor open_event(perf_event_attr attributes, pid_t tid);
+
+/// Each overflow in user code sends the thread this signal. One from inside the kernel would interrupt system calls.
+base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal);
+
+/// Sets the period, or the frequency of an event that has one. The period under way begins again.
+void set_rate(int event, std::uint64_t rate);
+
+/// An event's total. A counter that is shared with other events runs for only part of the time that it is enabled.
+struct Total {
+    std::uint64_t count = 0, enabled_ns = 0, running_ns = 0;
+
+    /// About how many events went uncounted meanwhile, or during a further `stopped_ns`.
+    std::uint64_t missed(std::uint64_t stopped_ns) const;
+};
+
+/// It can still be read after the thread has ended.
+Total read_total(int event);
+
+/// How long one interrupt of a time event holds up a thread on this node. It takes 6 ms to find out.
+std::int64_t measure_interrupt_ns(const Event& time);
+
+/// 0 if this user may count the event in user code, or with `kernel` also in the kernel; otherwise the errno.
+int probe(const Event& event, bool kernel);
+
+/// Why the kernel gave this errno for the event, and what to do about it.
+std::string explain_refusal(const Event& event, int error);
+
+/// The value of /proc/sys/kernel/NAME, or `fallback`.
+long kernel_setting(const std::string& name, long fallback);
+
+}  // namespace mpisample::perf

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/options.hpp"
+#include "record/perf/event.hpp"
+
+namespace mpisample::record {
+
+/// How this program will be sampled on this machine.
+struct Plan {
+    Engine engine = Engine::ring;
+    perf::Event event;               ///< With its rate.
+    std::int64_t period_ns = 0;      ///< 0 if the event is not time.
+    std::uint32_t least_stride = 1;  ///< More where the node cannot bear the rate. See rate.hpp.
+    bool slows_down = false;         ///< `-F auto`.
+    bool perf_allowed = false;
+    bool kernel_allowed = false;
+    std::vector<std::string> warnings;  ///< Where it falls short of the options.
+
+    std::uint32_t stride_after(std::int64_t recorded_ns) const;
+
+    /// The period or the frequency that gives this stride.
+    std::uint64_t rate_at(std::uint32_t stride) const;
+};
+
+/// Throws base::UsageError for options that no machine could follow.
+Plan make_plan(const Options& options);
+
+/// Why no event could be opened for one of the program's threads, and what to do about it.
+std::string explain_thread_refusal(const Plan& plan, int error);
+
+/// The path of one of our preloadable libraries, in the build tree or under any install prefix.
+std::optional<std::string> find_library(const std::string& file_name);
+constexpr const char* plain_agent_library = "libmpisample-agent.so";
+
+/// See channel::Settings::timers_defer.
+bool kernel_defers_timers();
+
+}  // namespace mpisample::record

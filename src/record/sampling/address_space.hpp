@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "record/sampling/module_catalog.hpp"
+#include "unwind/walk.hpp"
+
+namespace mpisample::record {
+
+/// Where one process has its code, for unwinding its stacks from outside.
+class AddressSpace {
+public:
+    AddressSpace(pid_t pid, ModuleCatalog& catalog) : pid_(pid), catalog_(catalog) {}
+
+    /// Follows the process's own records, so that each sample sees the code of its moment.
+    void map(CodeRegion region);
+    void clear();
+
+    /// Reads the present state.
+    void reload();
+
+    /// By the records. Code that they have missed is looked up in the present state.
+    bool find_recorded(std::uint64_t pc, unwind::Code& code);
+
+    /// By the present state. Each region is checked once after begin_check().
+    bool find_present(std::uint64_t pc, unwind::Code& code);
+    void begin_check() { ++check_; }
+
+    bool is_outermost(std::uint64_t sp);
+
+private:
+    struct Region {
+        CodeRegion place;
+        KnownModule* module = nullptr;
+        std::uint64_t bias = 0;
+        std::uint64_t checked_in = 0;
+    };
+
+    Region* region_at(std::uint64_t pc);
+    bool describe(Region* region, unwind::Code& code);
+
+    pid_t pid_;
+    ModuleCatalog& catalog_;
+    std::map<std::uint64_t, Region> regions_;  ///< By their start.
+    std::uint64_t initial_sp_ = 0;
+    std::uint64_t check_ = 1;
+    std::uint64_t reloaded_in_ = 0;
+    std::int64_t next_search_ns_ = 0;
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,262 @@
+#include "record/sampling/agent_source.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "record/sampling/rate.hpp"
+
+namespace mpisample::record {
+namespace {
+
+/// The program can overwrite what its threads write. `limit_ns` is a little more than any clock can have reached.
+bool are_plausible(std::initializer_list<std::int64_t> times_ns, std::int64_t limit_ns) {
+    return std::ranges::all_of(times_ns, [&](std::int64_t ns) { return ns >= 0 && ns <= limit_ns; });
+}
+
+}  // namespace
+
+AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log,
+                         ModuleCatalog& catalog, RingSource& rings, RegionLookup region_of)
+    : plan_(plan),
+      channel_(channel),
+      shared_(channel.shared()),
+      stride_(plan.least_stride),
+      tick_ns_(kernel_tick_ns()),
+      missed_(kernel_defers_timers() ? Missed::system_for_timer : Missed::system),
+      tasks_(tasks),
+      log_(log),
+      catalog_(catalog),
+      rings_(rings),
+      region_of_(std::move(region_of)),
+      modules_(channel::max_modules) {
+    shared_.settings.begin_ns = log.bounds().begin_ns;
+}
+
+bool AgentSource::drain() {
+    using channel::SlotState;
+    bool filling = false;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> newcomers;
+    const std::uint32_t touched = std::min(shared_.slots_touched.load(), channel_.slot_count());
+    for (std::uint32_t slot = 0; slot < touched; ++slot) {
+        const SlotState state = shared_.slots[slot].state.load(std::memory_order_acquire);
+        if (state != SlotState::live && state != SlotState::ended) continue;
+        const auto link = links_.find(slot);
+        if (link == links_.end()) {
+            newcomers.emplace_back(shared_.slots[slot].serial, slot);
+            continue;
+        }
+        filling |= link->second.queue.words_waiting() > channel::queue_words / 8;
+        read_reports(link->second);
+        Task& task = *link->second.task;
+        if (state == SlotState::ended) task.has_ended = true;
+        task.has_ended ? release(slot) : serve(slot);
+    }
+    // One thread may have gone through several execs.
+    std::sort(newcomers.begin(), newcomers.end());
+    for (const auto& [serial, slot] : newcomers) greet(slot);
+    return filling || newcomers.size() > channel_.slot_count() / 8;
+}
+
+std::uint32_t AgentSource::number_of(const Task& task) const {
+    return static_cast<std::uint32_t>(task.slot - shared_.slots.data());
+}
+
+void AgentSource::drain(const Task& task) {
+    if (task.slot != nullptr) read_reports(links_.at(number_of(task)));
+}
+
+void AgentSource::keep_rate(std::uint32_t stride, std::int64_t now_ns) {
+    for (auto& [number, link] : links_) {
+        if (!link.event) continue;
+        link.event->review(*link.task, now_ns, log_);
+        if (stride == stride_) continue;
+        read_reports(link);
+        link.event->raise_stride(*link.task, stride);
+    }
+    stride_ = stride;
+    shared_.interval_ns = plan_.period_ns * stride;
+}
+
+std::int64_t AgentSource::timer_interval_ns() const {
+    return std::max(tick_ns_, plan_.period_ns * stride_);
+}
+
+void AgentSource::serve(std::uint32_t number) {
+    using channel::EventState;
+    using channel::EventWish;
+    channel::Slot& slot = shared_.slots[number];
+    Link& link = links_.at(number);
+    const EventWish wish = slot.wish;
+    if (link.event && wish == EventWish::none) return close_event(number, EventState::none);
+    if (link.event || wish == EventWish::none || slot.event == EventState::refused) return;
+    // A thread that runs in short bursts may go for long without a tick.
+    if (wish == EventWish::if_it_lives && base::monotonic_ns() - slot.start_ns < 2 * timer_interval_ns()) return;
+    slot.event = EventState::opening;
+    if (slot.wish == EventWish::none) return AgentChannel::answer(slot, EventState::none);
+
+    perf_event_attr attributes = plan_.event.attributes;
+    attributes.sample_period = plan_.rate_at(stride_);
+    Task& task = *link.task;
+    link.descriptor = perf::open_signalling_event(attributes, task.tid, channel::sampling_signal);
+    const int error = errno;
+    // The thread may have ended, and another process have its number.
+    if (link.descriptor && task.probe.times()) {
+        link.event.emplace(plan_, link.descriptor.get(), stride_);
+        if (task.ledger) task.ledger->cpu.restart_event();
+        return AgentChannel::answer(slot, EventState::open);
+    }
+    if (!link.descriptor && error != ESRCH && task.probe.times()) {
+        log_.warn(std::string(task.ledger ? "some threads are sampled with CPU timers, which are coarser: "
+                                          : "some threads are not sampled: ") +
+                  explain_thread_refusal(plan_, error));
+    }
+    close_event(number, EventState::refused);
+}
+
+void AgentSource::close_event(std::uint32_t number, channel::EventState answer) {
+    Link& link = links_.at(number);
+    if (link.event) link.event->review(*link.task, link.task->alive_at_ns, log_);
+    link.descriptor = base::Descriptor();
+    read_reports(link);
+    link.event.reset();
+    AgentChannel::answer(shared_.slots[number], answer);
+}
+
+void AgentSource::close_event(const Task& task) {
+    if (task.slot == nullptr) return;
+    shared_.slots[number_of(task)].wish = channel::EventWish::none;
+    close_event(number_of(task), channel::EventState::none);
+}
+
+void AgentSource::close_events() {
+    for (const auto& [number, link] : links_) close_event(number, channel::EventState::refused);
+}
+
+void AgentSource::greet(std::uint32_t number) {
+    const channel::Slot& slot = shared_.slots[number];
+    if (!are_plausible({slot.start_ns, slot.start_cpu_ns, slot.start_user_ns},
+                       base::monotonic_ns() + base::ns_per_second))
+        return;
+    const std::string program = file_name(catalog_[module_in_catalog(slot.program, slot.pid)].description.path);
+    TaskPointer task = tasks_.find(slot.tid);
+    if (task && task->slot != nullptr) {
+        drain(*task);
+        release(number_of(*task));
+        tasks_.replace_program(*task, slot.start_ns, program);
+    }
+    if (!task || task->is_closed || task->process->pid != slot.pid) {
+        task = tasks_.add(slot.pid, slot.tid, slot.start_ns - slot.start_cpu_ns, program);
+    }
+    const bool had_ring = task->has_ring;
+    rings_.detach(*task, slot.start_ns);
+    if (task->program != program) tasks_.replace_program(*task, slot.start_ns, program);
+    task->slot = &slot;
+    task->cpu_ns = task->last_report_cpu_ns = slot.start_cpu_ns;
+    task->seen(slot.start_ns, 0);
+    task->watch.ticks_at_silence.reset();
+    threads_[slot.serial] = log_.thread_of(*task);
+    if (task->ledger) begin_accounts(*task, slot, had_ring);
+    Link& link = links_[number] = {task, channel::Queue(&channel_.queue(number)),
+                                   std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)};
+    read_reports(link);
+    if (slot.state == channel::SlotState::live) serve(number);
+}
+
+void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had_ring) {
+    using format::SampleKind;
+    Ledger& ledger = *task.ledger;
+    ledger.read({slot.start_ns, slot.start_cpu_ns, slot.start_sleeps, {}});
+    if (slot.start_cpu_ns < ledger.last().cpu_ns && slot.start_ns == ledger.last().time_ns)
+        ledger.set_clock(slot.start_cpu_ns);
+    if (slot.linker_entry.address() != 0 && !had_ring) {
+        const base::PackedFrame entry = in_catalog(slot.linker_entry, slot.pid);
+        ledger.cpu.write_off(SampleKind::starting, INT64_MAX, log_.stack_of(task, slot.start_ns, {{&entry, 1}}));
+    }
+    ledger.cpu.write_off(SampleKind::lost, slot.start_user_ns - ledger.written_ns(SampleKind::running) -
+                                               ledger.written_ns(SampleKind::lost));
+    ledger.cpu.write_off(SampleKind::system, INT64_MAX);
+    ledger.cpu.begin_samples(timer_interval_ns());
+}
+
+void AgentSource::read_reports(Link& link) {
+    for (channel::Report report; link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth);) {
+        for (std::uint32_t i = report.kept; i < link.depth; ++i)
+            link.frames[i] = in_catalog(link.frames[i], link.task->process->pid);
+        take(link, report);
+    }
+}
+
+void AgentSource::take(Link& link, const channel::Report& report) {
+    using channel::Cause;
+    using format::SampleKind;
+    Task& task = *link.task;
+    const std::int64_t limit_ns = base::monotonic_ns() + base::ns_per_second;
+    if (!are_plausible({report.time_ns}, limit_ns) ||
+        !are_plausible({report.cpu_ns - task.slot->start_cpu_ns, report.system_ns, report.yielded_ns},
+                       limit_ns - task.start_ns))
+        return;
+    rings_.detach(task, report.time_ns);
+    task.seen(report.time_ns, report.cpu_ns);
+    task.last_report_cpu_ns = report.cpu_ns;
+    task.watch.ticks_at_silence.reset();
+    if (report.paused) log_.note("the program paused the recording, and that time is left out.");
+    const Stack stack{{link.frames.get(), link.depth}, report.truncation};
+    const Place place{log_.stack_of(task, report.time_ns, stack), region_of_(report.region), report.paused};
+    const std::uint32_t stride = link.event ? link.event->stride() : stride_;
+    if (link.event && report.cause == Cause::event) link.event->note_sample();
+    if (!task.ledger) {
+        if (report.paused) return;
+        log_.add(task, report.time_ns, SampleKind::lost, std::uint64_t{report.dropped} * stride);
+        if (report.cause == Cause::event)
+            log_.add(task, report.time_ns, SampleKind::running, stride, place.stack, place.region);
+        return;
+    }
+    const auto sleeps = report.has_sleeps ? std::optional(report.sleeps) : std::nullopt;
+    task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
+    const bool has_event = link.event || report.cause == Cause::event;
+    task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.period_ns * stride : 0,
+                              std::clamp(report.tick_ns, tick_ns_, std::max(timer_interval_ns(), base::ns_per_second)),
+                              report.system_ns, std::min(report.dropped, 1U << 20)},
+                             missed_);
+}
+
+void AgentSource::release(std::uint32_t number) {
+    Task& task = *links_.at(number).task;
+    close_event(number, channel::EventState::none);
+    if (task.has_ended && !task.has_ring) tasks_.close(task);
+    task.slot = nullptr;
+    links_.erase(number);
+    channel::Slot& slot = shared_.slots[number];
+    channel_.queue(number).written = channel_.queue(number).read = 0;
+    slot.wish = channel::EventWish::none;
+    slot.in_exec = false;
+    slot.state.store(channel::SlotState::free, std::memory_order_release);
+}
+
+std::optional<format::ThreadId> AgentSource::thread_of(std::uint32_t serial) {
+    if (!threads_.contains(serial)) drain();
+    const auto found = threads_.find(serial);
+    return found == threads_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::uint32_t AgentSource::module_in_catalog(std::uint32_t number, pid_t pid) {
+    if (number >= channel::max_modules) return ModuleCatalog::anonymous;
+    const std::size_t place = modules_[number] == 0 ? shared_.module_places[number].load() : 0;
+    if (place != 0 && place - 1 + sizeof(channel::ModuleEntry) < shared_.modules.size()) {
+        channel::ModuleEntry entry;
+        std::memcpy(&entry, &shared_.modules[place - 1], sizeof entry);
+        const std::string_view rest(shared_.modules.begin() + (place - 1 + sizeof entry), shared_.modules.end());
+        KnownModule& module = catalog_.from_agent(entry, std::string(rest.substr(0, entry.path_size)), pid);
+        module.description.load_bias = entry.bias;
+        modules_[number] = static_cast<std::uint16_t>(module.number);
+    }
+    return modules_[number];
+}
+
+base::PackedFrame AgentSource::in_catalog(base::PackedFrame frame, pid_t pid) {
+    return {module_in_catalog(frame.module(), pid), frame.address()};
+}
+
+}  // namespace mpisample::record

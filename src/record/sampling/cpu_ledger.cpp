@@ -1,0 +1,196 @@
+#include "record/sampling/cpu_ledger.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/clock.hpp"
+
+namespace mpisample::record {
+namespace {
+
+using channel::Cause;
+using format::SampleKind;
+
+// In intervals of the CPU timer.
+constexpr std::int64_t longest_silence = 4;
+constexpr std::int64_t most_stray = 2;
+
+/// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
+constexpr std::int64_t reach_ns = 100 * base::ns_per_ms;
+
+/// The clocks of event and thread jitter against each other, so three quarters of an interval count as one.
+std::int64_t whole_intervals(std::int64_t amount_ns, std::int64_t interval_ns) {
+    return std::max<std::int64_t>(0, (amount_ns + interval_ns / 4) / interval_ns * interval_ns);
+}
+
+/// The stack's own time if the part lies too far back. What took `took_ns` of CPU time may reach back further.
+Span near(Span part, const CpuSample& sample, std::int64_t took_ns) {
+    if (sample.time_ns - part.end_ns > reach_ns + 8 * (took_ns - sample.timer_ns)) part.end_ns = sample.time_ns;
+    return part.at(sample.place);
+}
+
+}  // namespace
+
+void CpuLedger::add_run(Span run) {
+    cpu_ns_ += run.length_ns;
+    const std::int64_t advance_ns = -open_ns_;
+    open_ns_ += run.length_ns;
+    run.take_first(advance_ns);
+    if (run.length_ns > 0) runs_.push_back(run);
+}
+
+template <typename Use>
+void CpuLedger::take(std::int64_t amount_ns, Use use) {
+    open_ns_ -= amount_ns;
+    while (amount_ns > 0 && !runs_.empty()) {
+        const Span part = runs_.front().take_first(amount_ns);
+        if (runs_.front().length_ns == 0) runs_.pop_front();
+        amount_ns -= part.length_ns;
+        use(part);
+    }
+}
+
+void CpuLedger::write_off(SampleKind kind, std::int64_t most_ns, format::StackId stack) {
+    take(std::max<std::int64_t>(0, std::min(most_ns, open_ns_)), [&](Span part) {
+        part.place.stack = stack;
+        out_.write(kind, part);
+    });
+}
+
+void CpuLedger::charge(SampleKind kind, const CpuSample& sample, std::int64_t amount_ns) {
+    // Its last interval ends at the sample. What it stands for beyond that may lie between waits for a CPU.
+    const std::int64_t own_ns = std::min(amount_ns, interval_ns_);
+    take(amount_ns - own_ns, [&](const Span& part) { out_.write(kind, near(part, sample, amount_ns)); });
+    take(own_ns, [](const Span&) {});
+    out_.write(kind, {sample.time_ns, own_ns, sample.place});
+}
+
+void CpuLedger::account(const CpuSample& sample, Missed missed) {
+    interval_ns_ = std::max(sample.event_ns, sample.timer_ns);
+    unmatched_ticks_ns_ += sample.system_ns;
+    give_up_unseen(sample.time_ns - reach_ns);
+    if (sample.timer_ns != 0) write_off_silence(sample);
+    if (sample.cause == Cause::process_exit) exit_place_ = sample.place;
+    sampled_at_cpu_ns_ = cpu_ns_;
+
+    const std::int64_t overflowed_ns = sample.event_ns != 0 && open_ns_ > 0 ? open_ns_ - open_ns_ % sample.event_ns : 0;
+    const bool is_tick = sample.cause == Cause::user_tick || sample.cause == Cause::kernel_tick;
+    if (sample.cause == Cause::event && sample.event_ns != 0) {
+        account_overflow(sample, missed);
+    } else if (sample.cause == Cause::kernel_tick && sample.event_ns != 0) {
+        set_aside(overflowed_ns);
+        claim_unseen(sample);
+    } else if (sample.cause >= Cause::process_exit && sample.event_ns != 0) {
+        set_aside(overflowed_ns);
+    } else if (is_tick) {
+        if (missed == Missed::system) write_off(SampleKind::system, sample.system_ns);
+        account_tick(sample);
+    }
+}
+
+/// User code ran for long without a sample: the signal was blocked, or the queue was full.
+void CpuLedger::write_off_silence(const CpuSample& sample) {
+    const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns;
+    const std::int64_t each_ns = sample.event_ns != 0 ? sample.event_ns : sample.timer_ns;
+    const std::int64_t lost_ns = user_ns > longest_silence * interval_ns_ ? user_ns : sample.dropped * each_ns;
+    write_off(SampleKind::lost, std::min(lost_ns, open_ns_ - each_ns));
+}
+
+void CpuLedger::account_overflow(const CpuSample& sample, Missed missed) {
+    // The event also counts time that interrupts or a hypervisor took away, which the thread's clock may leave out.
+    const bool is_first = std::exchange(is_first_overflow_, false);
+    if (open_ns_ <= 0) return;
+    const std::int64_t own_ns =
+        is_first ? std::clamp(open_ns_, sample.event_ns, sample.event_ns + sample.timer_ns) : sample.event_ns;
+    const std::int64_t missed_ns = whole_intervals(open_ns_ - own_ns, sample.event_ns);
+    if (missed == Missed::system_for_timer) {
+        set_aside(missed_ns);
+    } else {
+        write_off(missed == Missed::system ? SampleKind::system : SampleKind::lost, missed_ns);
+    }
+    charge(SampleKind::running, sample, own_ns);
+}
+
+/// A tick stands for a whole interval, also in a thread that has not lived so long: most such threads get none.
+void CpuLedger::account_tick(const CpuSample& sample) {
+    if (sample.timer_ns == 0 || open_ns_ <= -sample.timer_ns / 2) return;
+    const std::int64_t amount_ns = std::max(sample.timer_ns, whole_intervals(open_ns_, sample.timer_ns));
+    const bool in_kernel = sample.cause == Cause::kernel_tick;
+    if (in_kernel) unmatched_ticks_ns_ -= amount_ns;
+    charge(in_kernel ? SampleKind::system : SampleKind::running, sample, amount_ns);
+}
+
+void CpuLedger::set_aside(std::int64_t amount_ns) {
+    take(amount_ns, [&](const Span& part) {
+        unseen_.push_back(part);
+        unseen_ns_ += part.length_ns;
+    });
+}
+
+// Ticks fall on system time at random. Each may stand for more than its own length, so that the total comes out exact,
+// but not for much more.
+void CpuLedger::claim_unseen(const CpuSample& sample) {
+    const std::int64_t own_ns = std::max(sample.system_ns, sample.timer_ns);
+    const std::int64_t most_extra_ns = sample.timer_ns * 3 / 2;
+    Tick& tick = ticks_.emplace_back(Tick{sample.place, sample.time_ns, own_ns + most_extra_ns});
+    std::int64_t left_ns = own_ns + std::min(most_extra_ns, sample.timer_ns / 2 + unseen_ns_ / 4);
+    while (left_ns > 0 && !unseen_.empty()) {
+        const Span part = unseen_.back().take_last(left_ns);
+        if (unseen_.back().length_ns == 0) unseen_.pop_back();
+        unseen_ns_ -= part.length_ns;
+        left_ns -= give_to(tick, near(part, sample, own_ns));
+    }
+    give_stray_to(tick, left_ns);
+    while (ticks_.size() > 64) ticks_.pop_front();
+}
+
+std::int64_t CpuLedger::give_to(Tick& tick, const Span& part) {
+    tick.spare_ns -= part.length_ns;
+    unmatched_ticks_ns_ -= part.length_ns;
+    out_.write(SampleKind::system, part.at(tick.place));
+    return part.length_ns;
+}
+
+/// It is the tick's in amount only, and must not put the tick's stack at a time far from where it was seen.
+void CpuLedger::give_stray_to(Tick& tick, std::int64_t most_ns) {
+    stray_.length_ns -= give_to(tick, {tick.time_ns, std::min(stray_.length_ns, most_ns), tick.place});
+}
+
+/// Time that no later tick has claimed goes to a tick nearby that can stand for more. A little may stray further.
+void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
+    for (; !unseen_.empty() && unseen_.front().end_ns < ended_before_ns; unseen_.pop_front()) {
+        Span& span = unseen_.front();
+        unseen_ns_ -= span.length_ns;
+        const auto room_of = [&span](const Tick& tick) {
+            return std::abs(tick.time_ns - span.end_ns) <= reach_ns ? tick.spare_ns : 0;
+        };
+        const auto lightest = std::ranges::max_element(ticks_, {}, room_of);
+        if (lightest != ticks_.end()) give_to(*lightest, span.take_first(room_of(*lightest)));
+        const Span strays = span.take_first(most_stray * interval_ns_ - stray_.length_ns);
+        stray_ = {strays.end_ns, stray_.length_ns + strays.length_ns, strays.place};
+        write_without_stack(span);
+    }
+}
+
+/// A throttled event misses samples too, so this is system time only as far as the kernel's ticks bear it out.
+void CpuLedger::write_without_stack(Span span) {
+    const Span system = span.take_first(unmatched_ticks_ns_ + longest_silence * interval_ns_);
+    unmatched_ticks_ns_ -= system.length_ns;
+    out_.write(SampleKind::system, system);
+    out_.write(SampleKind::lost, span);
+}
+
+void CpuLedger::close(SampleKind kind_of_rest) {
+    give_up_unseen(INT64_MAX);
+    for (Tick& tick : ticks_) give_stray_to(tick, tick.spare_ns);
+    write_without_stack(std::exchange(stray_, {}));
+    if (exit_place_) {
+        // What follows is the system call that ends the process.
+        take(std::max<std::int64_t>(open_ns_, 0),
+             [&](const Span& part) { out_.write(SampleKind::system, part.at(*exit_place_)); });
+    }
+    if (open_ns_ > interval_ns_ + interval_ns_ / 4) write_off(kind_of_rest, open_ns_);
+}
+
+}  // namespace mpisample::record

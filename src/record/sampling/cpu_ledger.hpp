@@ -1,0 +1,96 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "channel/queue.hpp"
+#include "record/sampling/spans.hpp"
+
+namespace mpisample::record {
+
+/// A sample of CPU time, from either engine.
+struct CpuSample {
+    channel::Cause cause = channel::Cause::event;
+    std::int64_t time_ns = 0;
+    Place place;
+    std::int64_t event_ns = 0;   ///< The period of the thread's perf event, or 0 if it has none.
+    std::int64_t timer_ns = 0;   ///< The CPU time between its timer's signals, or 0 if it has none.
+    std::int64_t system_ns = 0;  ///< See channel::Report.
+    std::uint32_t dropped = 0;
+};
+
+/// What a thread has been doing when its event overflowed and gave no sample.
+enum class Missed {
+    system_for_timer,  ///< System time, whose stacks the CPU timer finds.
+    system,
+    lost,
+};
+
+/// Divides a thread's CPU time, by its clock, among its samples. A sample stands for its interval and little more, so
+/// what is left has no stack.
+class CpuLedger {
+public:
+    explicit CpuLedger(SpanWriter& out) : out_(out) {}
+
+    /// In order of time.
+    void add_run(Span run);
+
+    /// CPU time that no sample has stood for yet. It is negative when samples are ahead of the clock.
+    std::int64_t open_ns() const { return open_ns_; }
+
+    /// After the runs up to the sample have been added.
+    void account(const CpuSample& sample, Missed missed);
+
+    /// The thread's event has been opened or given a new period, at a moment that is not known exactly.
+    void restart_event() { is_first_overflow_ = true; }
+
+    /// An agent has taken up the thread, whose samples come this far apart.
+    void begin_samples(std::int64_t interval_ns) {
+        interval_ns_ = interval_ns;
+        sampled_at_cpu_ns_ = cpu_ns_;
+        exit_place_.reset();
+    }
+
+    /// The oldest of what is open, up to this much.
+    void write_off(format::SampleKind kind, std::int64_t most_ns, format::StackId stack = format::empty_stack);
+
+    /// Less than one interval stays open: other threads' samples stand for as much more than their time.
+    void close(format::SampleKind kind_of_rest);
+
+private:
+    /// A tick in the kernel, and how much more it may stand for.
+    struct Tick {
+        Place place;
+        std::int64_t time_ns, spare_ns;
+    };
+
+    template <typename Use>
+    void take(std::int64_t amount_ns, Use use);
+    void charge(format::SampleKind kind, const CpuSample& sample, std::int64_t amount_ns);
+    void write_off_silence(const CpuSample& sample);
+    void account_overflow(const CpuSample& sample, Missed missed);
+    void account_tick(const CpuSample& sample);
+    void set_aside(std::int64_t amount_ns);
+    void claim_unseen(const CpuSample& sample);
+    std::int64_t give_to(Tick& tick, const Span& part);
+    void give_stray_to(Tick& tick, std::int64_t most_ns);
+    void give_up_unseen(std::int64_t ended_before_ns);
+    void write_without_stack(Span span);
+
+    SpanWriter& out_;
+    std::deque<Span> runs_;
+    std::int64_t cpu_ns_ = 0, open_ns_ = 0;
+    std::int64_t sampled_at_cpu_ns_ = 0;
+    std::int64_t interval_ns_ = 0;
+    bool is_first_overflow_ = true;
+
+    std::deque<Span> unseen_;  ///< System time that waits for a stack.
+    std::deque<Tick> ticks_;
+    Span stray_;  ///< System time that no tick nearby could stand for.
+    std::int64_t unseen_ns_ = 0;
+    std::int64_t unmatched_ticks_ns_ = 0;  ///< Ticks in the kernel, less what was written as system time.
+
+    std::optional<Place> exit_place_;
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,168 @@
+#include "record/sampling/module_catalog.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "channel/fingerprint.hpp"
+#include "elf/identity.hpp"
+
+namespace mpisample::record {
+namespace {
+
+constexpr std::size_t most_modules = 0xffff;
+constexpr std::uint64_t page_mask = 0xfff;
+
+void read_contents(KnownModule& module, base::Bytes bytes) {
+    const auto image = elf::Image::parse(bytes);
+    const auto identity = elf::identify(bytes);
+    if (!image || !identity) return;
+    module.bytes = bytes;
+    module.segments = image->segments();
+    module.description.build_id = identity->build_id;
+    module.description.content_id = identity->content_id;
+}
+
+base::Bytes file_bytes_of(const KnownModule& module, const Elf64_Phdr& segment) {
+    const base::Bytes rest = module.bytes.subspan(std::min(segment.p_offset, module.bytes.size()));
+    return rest.first(std::min(segment.p_filesz, rest.size()));
+}
+
+std::optional<std::uint64_t> bias_of(const KnownModule& module, const CodeRegion& region) {
+    for (const Elf64_Phdr& segment : module.segments) {
+        const bool holds = segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+                           region.offset + page_mask >= segment.p_offset &&
+                           region.offset < segment.p_offset + segment.p_filesz;
+        if (holds) return region.start - region.offset + segment.p_offset - segment.p_vaddr;
+    }
+    return std::nullopt;
+}
+
+/// Some file systems show another inode number in /proc than to stat. The first page holds the build id.
+bool starts_like_memory(const KnownModule& module, pid_t pid, std::uint64_t bias) {
+    const auto first = std::find_if(module.segments.begin(), module.segments.end(),
+                                    [](const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD; });
+    const base::Bytes expected = file_bytes_of(module, *first);
+    std::array<std::uint8_t, 1024> found;
+    const std::size_t size = std::min(found.size(), expected.size());
+    const base::Descriptor memory = base::open_for_reading(fmt::format("/proc/{}/mem", pid));
+    return pread(memory.get(), found.data(), size, static_cast<off_t>(bias + first->p_vaddr)) ==
+               static_cast<ssize_t>(size) &&
+           std::equal(found.begin(), found.begin() + static_cast<std::ptrdiff_t>(size), expected.begin());
+}
+
+}  // namespace
+
+const unwind::FrameTables* KnownModule::tables() {
+    if (!file_tables) file_tables.emplace(bytes);
+    return file_tables->tables();
+}
+
+ModuleCatalog::ModuleCatalog() {
+    add({format::ModuleKind::anonymous, "[anonymous]", "", ""});
+    const std::string boot_id = base::read_file("/proc/sys/kernel/random/boot_id").value_or("");
+    add({format::ModuleKind::kernel, "[kernel]", "", std::string(base::trim(boot_id))});
+}
+
+KnownModule& ModuleCatalog::add(format::Module description) {
+    KnownModule& module = modules_.emplace_back();
+    module.number = static_cast<std::uint32_t>(modules_.size() - 1);
+    module.description = std::move(description);
+    return module;
+}
+
+/// The kernel maps the same image into every process, and so into ours.
+KnownModule& ModuleCatalog::vdso() {
+    if (vdso_ != nullptr) return *vdso_;
+    vdso_ = &add({format::ModuleKind::vdso, "[vdso]", "", ""});
+    if (const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR))) {
+        read_contents(*vdso_, {header->e_ident, header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize});
+    }
+    return *vdso_;
+}
+
+KnownModule* ModuleCatalog::open(const std::string& path) {
+    const base::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || modules_.size() >= most_modules)
+        return nullptr;
+    KnownModule*& known =
+        by_file_[{status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size}];
+    if (known != nullptr) return known;
+
+    const std::string real_path(without_deleted_mark(link_target(fmt::format("/proc/self/fd/{}", file.get()))));
+    const bool is_ours = file_name(real_path).starts_with("libmpisample-agent");
+    known = &add({is_ours ? format::ModuleKind::profiler : format::ModuleKind::file, real_path, "", ""});
+    known->inode = status.st_ino;
+    known->mapping = base::Mapping::read_only(file.get());
+    return known;
+}
+
+KnownModule& ModuleCatalog::missing(std::string_view path, const std::string& build_id) {
+    if (modules_.size() >= most_modules) return modules_[anonymous];
+    KnownModule*& known = missing_[{std::string(path), build_id}];
+    // No file has this content id, so none is taken for it later.
+    if (known == nullptr)
+        known = &add({format::ModuleKind::file, std::string(path), build_id, build_id.empty() ? "00" : ""});
+    return *known;
+}
+
+void ModuleCatalog::hold_files_of(pid_t pid) {
+    for (const CodeRegion& region : code_regions(pid)) {
+        if (region.inode != 0 && held_.emplace(region.inode, region.path).second) open(region.path);
+    }
+}
+
+KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& is_loaded_one) {
+    path = without_deleted_mark(path);
+    const auto passes = [&](KnownModule* module) {
+        if (module != nullptr && module->bytes.empty()) read_contents(*module, module->mapping.bytes());
+        return module != nullptr && !module->bytes.empty() && is_loaded_one(*module);
+    };
+    if (KnownModule* module = open(std::string(path)); passes(module)) return module;
+    for (KnownModule& module : modules_) {
+        if (module.description.path == path && passes(&module)) return &module;
+    }
+    // A deleted program, and a file in a container, can be read through the process.
+    for (const std::string& place : {fmt::format("/proc/{}/exe", pid), fmt::format("/proc/{}/root{}", pid, path)}) {
+        if (KnownModule* module = open(place); passes(module)) return module;
+    }
+    return nullptr;
+}
+
+KnownModule& ModuleCatalog::from_agent(const channel::ModuleEntry& entry, std::string_view path, pid_t pid) {
+    if (entry.is_vdso) return vdso();
+    const auto is_loaded_one = [&](const KnownModule& module) {
+        const auto bytes_of = [&](const Elf64_Phdr& segment) { return file_bytes_of(module, segment); };
+        return entry.fingerprint == channel::fingerprint(module.segments, bytes_of);
+    };
+    if (KnownModule* module = find(path, pid, is_loaded_one)) return *module;
+    // The name may be a link that has changed, or relative to an earlier working directory.
+    const std::vector<CodeRegion> regions = code_regions(pid);
+    const auto region =
+        std::find_if(regions.begin(), regions.end(), [&](const auto& r) { return r.start >= entry.bias; });
+    if (KnownModule* module = region != regions.end() ? find(region->path, pid, is_loaded_one) : nullptr)
+        return *module;
+    const std::size_t id_size = std::min<std::size_t>(entry.build_id_size, entry.build_id.size());
+    return missing(without_deleted_mark(path), base::to_hex({entry.build_id.data(), id_size}));
+}
+
+std::pair<KnownModule*, std::uint64_t> ModuleCatalog::from_region(const CodeRegion& region, pid_t pid) {
+    if (region.path == "[vdso]") return {&vdso(), region.start};
+    if (!region.path.starts_with('/') || region.inode == 0) return {&modules_[anonymous], 0};
+    std::optional<std::uint64_t> bias;
+    KnownModule* found = find(region.path, pid, [&](const KnownModule& module) {
+        bias = bias_of(module, region);
+        return bias && (module.inode == region.inode || starts_like_memory(module, pid, *bias));
+    });
+    if (found != nullptr) return {found, *bias};
+    return {&missing(without_deleted_mark(region.path), ""), region.start - region.offset};
+}
+
+}  // namespace mpisample::record

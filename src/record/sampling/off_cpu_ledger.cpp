@@ -1,0 +1,123 @@
+#include "record/sampling/off_cpu_ledger.hpp"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "base/clock.hpp"
+
+namespace mpisample::record {
+namespace {
+
+using format::SampleKind;
+
+/// How many looks back a nap may lie, and still be stood for by a later one.
+constexpr std::int64_t nap_reach = 10;
+
+/// Otherwise it was preempted, or interrupts or a hypervisor had its CPU.
+bool may_have_slept(const Gap& gap) {
+    return gap.began_asleep || gap.asleep_at_end || gap.sleeps != 0;
+}
+
+}  // namespace
+
+// Long gaps are the likelier to hold a sleep. The brief ones are mostly interrupts, and get only what is left over.
+void OffCpuLedger::share_out_sleeps(std::uint64_t sleeps) {
+    const std::span uncounted = std::span(gaps_).subspan(std::exchange(counted_gaps_, gaps_.size()));
+    const auto is_long = [](const Gap& gap) { return gap.span.length_ns > 200'000 || gap.asleep_at_end; };
+    const auto long_gaps = static_cast<std::uint64_t>(std::ranges::count_if(uncounted, is_long));
+    const bool is_last_sleep = sleeps == 1 && !uncounted.empty() && uncounted.back().asleep_at_end;
+    std::uint64_t left_over = sleeps - std::min(sleeps, long_gaps);
+    for (auto gap = uncounted.rbegin(); gap != uncounted.rend(); ++gap) {
+        if (is_last_sleep || sleeps == 0) {
+            gap->sleeps = gap == uncounted.rbegin() ? sleeps : 0;
+        } else if (!is_long(*gap)) {
+            gap->sleeps = std::min<std::uint64_t>(left_over, 1);
+            left_over -= *gap->sleeps;
+        } else if (long_gaps == 1 || sleeps > long_gaps) {
+            gap->sleeps = (sleeps + long_gaps - 1) / long_gaps;
+        }
+    }
+}
+
+void OffCpuLedger::settle(std::optional<std::int64_t> waiting_ns, std::int64_t look_ns) {
+    if (waiting_ns) unplaced_waiting_ns_ += *waiting_ns - std::exchange(waiting_ns_, *waiting_ns);
+    std::int64_t doubtful_ns = 0;
+    for (const Gap& gap : gaps_) {
+        if (may_have_slept(gap)) {
+            doubtful_ns += gap.span.length_ns;
+        } else {
+            unplaced_waiting_ns_ -= gap.span.length_ns;
+        }
+    }
+    unplaced_waiting_ns_ = std::max<std::int64_t>(unplaced_waiting_ns_, 0);
+    const std::int64_t placed_ns = std::min(unplaced_waiting_ns_, doubtful_ns);
+    const double waiting_share =
+        doubtful_ns == 0 ? 0 : static_cast<double>(placed_ns) / static_cast<double>(doubtful_ns);
+    // A wait that ended after the last reading lies in the next gap. A longer remainder has been taken for sleep.
+    unplaced_waiting_ns_ = std::min(unplaced_waiting_ns_ - placed_ns, 100 * base::ns_per_ms);
+
+    for (const Gap& gap : gaps_) {
+        Span sleep = gap.span;
+        const auto wait_ns = static_cast<std::int64_t>(static_cast<double>(sleep.length_ns) * waiting_share);
+        const Span wait = !may_have_slept(gap) ? sleep.take_first(sleep.length_ns)
+                          : gap.asleep_at_end  ? sleep.take_first(wait_ns)
+                                               : sleep.take_last(wait_ns);
+        out_.write(SampleKind::preempted, wait.place.paused ? wait : wait.at(gap.before));
+        sleep.place = sleep.place.without_stack();
+        account_sleep(gap, sleep, look_ns);
+    }
+    gaps_.clear();
+    counted_gaps_ = 0;
+}
+
+void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t look_ns) {
+    slept_ns_ += sleep.length_ns;
+    give_up_naps(sleep.end_ns - sleep.length_ns - nap_reach * look_ns);
+    if (gap.began_asleep && gap.sleeps == 0) {
+        write_seen(sleep, gap.asleep_at_end.value_or(gap.before));
+        if (!gap.asleep_at_end) spend_credit();
+        return;
+    }
+    const bool is_only_sleep = !gap.began_asleep && gap.asleep_at_end && gap.sleeps == 1;
+    const bool is_enclosed =
+        gap.began_asleep && gap.asleep_at_end == gap.before && gap.before.stack != format::empty_stack;
+    const auto count = static_cast<std::int64_t>(gap.sleeps.value_or(1)) + (gap.began_asleep ? 1 : 0);
+    if (is_enclosed) {
+        write_seen(sleep, gap.before);
+    } else if (!is_only_sleep && sleep.length_ns > std::max<std::int64_t>(count, 1) * look_ns) {
+        out_.write(SampleKind::blocked, sleep);
+    } else if (!is_only_sleep && sleep.length_ns > 0) {
+        naps_.push_back(sleep);
+    }
+    spend_credit();
+    if (!gap.asleep_at_end) return;
+    // A little more than the look's own interval, since some looks come too late to read the stack.
+    credit_ = {*gap.asleep_at_end, gap.asleep_at_end->stack != format::empty_stack ? look_ns * 3 / 2 : 0};
+    if (is_only_sleep) write_seen(sleep, *gap.asleep_at_end);
+}
+
+void OffCpuLedger::write_seen(const Span& sleep, Place place) {
+    credit_.left_ns -= sleep.length_ns;
+    out_.write(SampleKind::blocked, sleep.at(place));
+}
+
+void OffCpuLedger::spend_credit() {
+    while (credit_.left_ns > 0 && !naps_.empty()) {
+        write_seen(naps_.back().take_last(credit_.left_ns), credit_.place);
+        if (naps_.back().length_ns == 0) naps_.pop_back();
+    }
+    credit_ = {};
+}
+
+void OffCpuLedger::give_up_naps(std::int64_t ended_before_ns) {
+    for (; !naps_.empty() && naps_.front().end_ns < ended_before_ns; naps_.pop_front())
+        out_.write(SampleKind::blocked, naps_.front());
+}
+
+void OffCpuLedger::close() {
+    spend_credit();
+    give_up_naps(INT64_MAX);
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,104 @@
+#include "record/sampling/outside_walker.hpp"
+
+#include <fmt/core.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+namespace mpisample::record {
+namespace {
+
+struct OtherProcess {
+    static constexpr std::uint32_t anonymous_module = ModuleCatalog::anonymous;
+    static std::uint64_t true_return_address(std::uint64_t /*slot*/, std::uint64_t value) { return value; }
+    bool is_outermost(std::uint64_t sp) const { return space.is_outermost(sp); }
+
+    AddressSpace& space;
+};
+
+bool read_from(base::Bytes bytes, std::uint64_t offset, std::uint64_t& value) {
+    if (offset > bytes.size() || bytes.size() - offset < sizeof value) return false;
+    std::memcpy(&value, bytes.data() + offset, sizeof value);
+    return true;
+}
+
+struct CopiedStack : OtherProcess {
+    bool find_code(std::uint64_t pc, unwind::Code& code) const { return space.find_recorded(pc, code); }
+    bool read(std::uint64_t address, std::uint64_t& value) const { return read_from(copy, address - sp, value); }
+    static base::Truncation read_failure() { return base::Truncation::stack_copy_ended; }
+
+    std::uint64_t sp;
+    base::Bytes copy;
+};
+
+class SleepingStack : public OtherProcess {
+public:
+    SleepingStack(AddressSpace& code, pid_t tid, const std::function<bool()>& has_stayed)
+        : OtherProcess{code}, tid_(tid), has_stayed_(has_stayed) {}
+
+    bool is_sound() const { return is_sound_; }
+
+    bool find_code(std::uint64_t pc, unwind::Code& code) const { return space.find_present(pc, code); }
+    static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
+
+    bool read(std::uint64_t address, std::uint64_t& value) {
+        if (read_from({window_.data(), size_}, address - start_, value)) return true;
+        start_ = address - address % page_size;
+        size_ = static_cast<std::size_t>(std::max<ssize_t>(0, fill_window()));
+        is_sound_ = is_sound_ && has_stayed_();
+        return is_sound_ && read_from({window_.data(), size_}, address - start_, value);
+    }
+
+private:
+    ssize_t fill_window() {
+        const iovec here{window_.data(), window_.size()};
+        const iovec there{reinterpret_cast<void*>(start_), window_.size()};
+        const ssize_t size = process_vm_readv(tid_, &here, 1, &there, 1, 0);
+        if (size >= 0 || errno == EFAULT) return size;
+        // Containers' seccomp filters often forbid that call.
+        const base::Descriptor memory = base::open_for_reading(fmt::format("/proc/{}/mem", tid_));
+        return pread(memory.get(), window_.data(), window_.size(), static_cast<off_t>(start_));
+    }
+
+    static constexpr std::size_t page_size = 4096;
+    pid_t tid_;
+    const std::function<bool()>& has_stayed_;
+    bool is_sound_ = true;
+    std::uint64_t start_ = 0;
+    std::size_t size_ = 0;
+    std::array<std::uint8_t, 4 * page_size> window_;
+};
+
+}  // namespace
+
+OutsideWalker::OutsideWalker()
+    : rules_(std::make_unique<unwind::RuleCache>()),
+      frames_(std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)) {}
+
+template <typename Space>
+Stack OutsideWalker::walk(const unwind::Registers& registers, Space&& space) {
+    const unwind::Walk walk = unwind::walk(registers, space, *rules_, {frames_.get(), base::max_stack_depth});
+    std::reverse(frames_.get(), frames_.get() + walk.depth);
+    return {{frames_.get(), walk.depth}, walk.truncation};
+}
+
+Stack OutsideWalker::walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy) {
+    return walk(registers, CopiedStack{{space}, registers.sp(), copy});
+}
+
+std::optional<Stack> OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
+                                                  const std::function<bool()>& has_stayed) {
+    // Most stacks are in this first read, so even a brief sleep outlasts it.
+    SleepingStack memory(space, tid, has_stayed);
+    std::uint64_t top = 0;
+    memory.read(place.sp, top);
+    if (!memory.is_sound()) return std::nullopt;
+    space.begin_check();
+    const Stack stack = walk(unwind::registers_from_sp_pc(place.sp, place.pc), memory);
+    return memory.is_sound() ? std::optional(stack) : std::nullopt;
+}
+
+}  // namespace mpisample::record

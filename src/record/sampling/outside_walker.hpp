@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "record/sampling/address_space.hpp"
+
+namespace mpisample::record {
+
+/// Frames by their numbers in the ModuleCatalog, outermost first.
+struct Stack {
+    std::span<const base::PackedFrame> frames;
+    base::Truncation truncation = base::Truncation::none;
+};
+
+/// Unwinds the stacks of other processes. A result lasts until the next call.
+class OutsideWalker {
+public:
+    OutsideWalker();
+
+    /// From the kernel's copy of the top of a stack.
+    Stack walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy);
+
+    /// From the thread's memory. `has_stayed` is asked after each read, since parts of two stacks must not be joined.
+    std::optional<Stack> walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
+                                       const std::function<bool()>& has_stayed);
+
+private:
+    template <typename Space>
+    Stack walk(const unwind::Registers& registers, Space&& space);
+
+    std::unique_ptr<unwind::RuleCache> rules_;
+    std::unique_ptr<base::PackedFrame[]> frames_;
+};
+
+}  // namespace mpisample::record

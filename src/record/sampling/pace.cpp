@@ -1,0 +1,59 @@
+#include "record/sampling/pace.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mpisample::record {
+namespace {
+
+constexpr std::int64_t attentive_round_ns = 10 * base::ns_per_ms;
+constexpr std::int64_t relaxed_round_ns = 40 * base::ns_per_ms;
+constexpr std::int64_t busy_round_ns = 125 * base::ns_per_ms;
+
+constexpr std::int64_t attention_span_ns = base::ns_per_second;
+constexpr std::int64_t longest_wariness_ns = 60 * base::ns_per_second;
+
+/// More would wait too long for their turn to be looked at.
+constexpr std::size_t most_threads_when_busy = 6;
+
+/// A queue must hold a round's samples, however fast they come.
+constexpr std::int64_t most_samples_per_round = 125;
+
+}  // namespace
+
+Pace::Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces)
+    : start_ns_(start_ns),
+      last_sleep_ns_(start_ns),
+      last_filling_ns_(start_ns),
+      longest_round_ns_(period_ns == 0 ? attentive_round_ns
+                                       : std::clamp(most_samples_per_round * period_ns, 2 * hurried_round_ns,
+                                                    traces ? attentive_round_ns : busy_round_ns)) {}
+
+/// Nearly every program sleeps while it starts up. The later a sleep comes, the more likely it is a habit.
+bool Pace::is_busy(std::int64_t now_ns) const {
+    const std::int64_t last_ns = std::max(last_sleep_ns_, last_filling_ns_);
+    return now_ns - last_ns >= std::clamp(4 * (last_ns - start_ns_), attention_span_ns, longest_wariness_ns);
+}
+
+void Pace::set_stride(std::uint32_t stride) {
+    slowness_ = std::sqrt(static_cast<double>(stride));
+}
+
+std::int64_t Pace::slowed(std::int64_t round_ns) const {
+    return static_cast<std::int64_t>(static_cast<double>(std::min(round_ns, longest_round_ns_)) * slowness_);
+}
+
+std::int64_t Pace::attentive_interval_ns() const {
+    return slowed(attentive_round_ns);
+}
+
+std::int64_t Pace::round_interval_ns(std::int64_t now_ns, std::size_t threads) const {
+    if (now_ns - last_sleep_ns_ < attention_span_ns) return attentive_interval_ns();
+    return slowed(is_busy(now_ns) && threads <= most_threads_when_busy ? busy_round_ns : relaxed_round_ns);
+}
+
+std::int64_t Pace::census_interval_ns(std::int64_t now_ns) const {
+    return std::clamp((now_ns - start_ns_) / 8, attentive_round_ns, (is_busy(now_ns) ? 4 : 2) * busy_round_ns);
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,85 @@
+#pragma once
+
+// What /proc tells an unprivileged parent about its descendants. See proc(5).
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.hpp"
+
+namespace mpisample::record {
+
+struct SchedulerTimes {
+    std::int64_t cpu_ns = 0;
+    std::int64_t waiting_ns = 0;  ///< For a CPU. A wait is added when it ends.
+    std::uint64_t turns = 0;      ///< 0 where the kernel keeps no such statistics.
+    bool operator==(const SchedulerTimes&) const = default;
+};
+
+/// CPU time as the kernel's ticks divide it, to 10 ms.
+struct TickTimes {
+    std::int64_t user_ns = 0;
+    std::int64_t system_ns = 0;
+};
+
+struct SleepState {
+    bool asleep = false;
+    std::uint64_t sleeps = 0;  ///< How often it has gone to sleep.
+};
+
+struct SleepingPlace {
+    std::uint64_t sp = 0;  ///< 0 for a thread that has exited.
+    std::uint64_t pc = 0;
+};
+
+class ThreadProbe {
+public:
+    ThreadProbe(pid_t pid, pid_t tid);
+
+    std::optional<SchedulerTimes> times();
+    std::optional<TickTimes> ticks();
+
+    /// It takes far longer to read than the times.
+    std::optional<SleepState> sleep_state();
+
+    /// Nothing while the thread runs or waits for a CPU, or if it may not be looked at.
+    std::optional<SleepingPlace> sleeping_place();
+
+    /// A read has found that the thread no longer exists.
+    bool is_gone() const { return gone_; }
+
+private:
+    std::string_view read(const char* name, base::Descriptor& kept, std::span<char> buffer);
+
+    std::string folder_;
+    base::Descriptor schedstat_, syscall_, status_;
+    bool gone_ = false;
+};
+
+struct CodeRegion {
+    std::uint64_t start = 0, end = 0, offset = 0, inode = 0;
+    std::string path;  ///< Empty for anonymous memory.
+};
+
+std::vector<CodeRegion> code_regions(pid_t pid);
+std::vector<pid_t> threads_of(pid_t pid);
+std::vector<pid_t> children_of(pid_t pid, pid_t tid);
+
+/// Whether the process was started with this variable in its environment.
+bool was_started_with(pid_t pid, std::string_view variable);
+
+/// Empty or 0 if the process is gone.
+std::string link_target(const std::string& path);
+std::uint64_t initial_stack_pointer(pid_t pid);
+
+/// The last part of a path, without the kernel's mark for a deleted file.
+std::string file_name(std::string_view path);
+std::string_view without_deleted_mark(std::string_view path);
+
+}  // namespace mpisample::record

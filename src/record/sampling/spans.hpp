@@ -1,0 +1,54 @@
+#pragma once
+
+// Stretches of one thread's time, and how they become samples.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+#include "format/records.hpp"
+
+namespace mpisample::record {
+
+/// Where a thread was.
+struct Place {
+    format::StackId stack = format::empty_stack;
+    format::RegionId region = format::no_region;
+    bool paused = false;
+
+    Place without_stack() const { return {format::empty_stack, region, paused}; }
+    bool operator==(const Place&) const = default;
+};
+
+/// Its place has a stack only once the thread has been seen there.
+struct Span {
+    std::int64_t end_ns = 0;
+    std::int64_t length_ns = 0;
+    Place place;
+
+    /// Both cut off at most this much, and give it.
+    Span take_first(std::int64_t most_ns);
+    Span take_last(std::int64_t most_ns);
+
+    Span at(Place seen) const { return {end_ns, length_ns, seen}; }
+};
+
+/// Turns spans into samples of whole periods. Each kind carries its remainder on to its next span.
+class SpanWriter {
+public:
+    using Sink = std::function<void(format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, Place place)>;
+
+    SpanWriter(std::int64_t period_ns, Sink sink);
+
+    void write(format::SampleKind kind, const Span& span);
+
+    /// What the samples so far add up to.
+    std::int64_t written_ns(format::SampleKind kind) const { return written_ns_[static_cast<std::size_t>(kind)]; }
+
+private:
+    std::int64_t period_ns_;
+    Sink sink_;
+    std::array<std::int64_t, format::sample_kind_count> given_ns_{}, written_ns_{};
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/sampling/address_space.hpp"
+#include "record/sampling/ledger.hpp"
+#include "record/sampling/proc.hpp"
+
+namespace mpisample::record {
+
+struct Process {
+    Process(pid_t id, ModuleCatalog& catalog) : pid(id), space(id, catalog) {}
+
+    pid_t pid;
+    AddressSpace space;
+    std::uint32_t threads_numbered = 0;
+    std::int64_t hold_files_at_ns = 0;
+};
+
+/// A thread's latest stack and the file's id for each of its beginnings, since the next one mostly begins alike.
+struct StackMemo {
+    base::Truncation truncation = base::Truncation::none;
+    std::vector<std::pair<base::PackedFrame, format::StackId>> path;
+};
+
+/// One of the kernel's threads, through all its execs and whichever engine samples it.
+struct Task {
+    Task(std::shared_ptr<Process> owner, pid_t id, std::int64_t start)
+        : process(std::move(owner)), tid(id), start_ns(start), alive_at_ns(start), probe(process->pid, id) {}
+
+    bool is_main() const { return tid == process->pid; }
+
+    void seen(std::int64_t time_ns, std::int64_t cpu_clock_ns) {
+        alive_at_ns = std::max(alive_at_ns, time_ns);
+        cpu_ns = std::max(cpu_ns, cpu_clock_ns);
+    }
+
+    std::shared_ptr<Process> process;
+    pid_t tid;
+    std::uint32_t number = 0;
+    std::string program;
+    std::optional<format::ThreadId> thread;  ///< In the file, once it has been needed.
+    std::int64_t start_ns, alive_at_ns;
+    std::int64_t cpu_ns = 0;
+    bool has_ended = false;  ///< Its last records may still be waiting.
+    bool is_closed = false;
+
+    ThreadProbe probe;
+    std::optional<Ledger> ledger;  ///< If the event is time.
+    StackMemo memo;
+
+    const channel::Slot* slot = nullptr;  ///< While an agent has it.
+    std::int64_t last_report_cpu_ns = 0;
+    bool has_ring = false;
+
+    /// What the ThreadWatch remembers.
+    struct Watch {
+        SchedulerTimes times;
+        std::int64_t looked_at_ns = 0, next_look_ns = 0;
+        std::optional<Place> sleeping_place;
+        std::optional<TickTimes> ticks_at_silence;
+    } watch;
+};
+
+using TaskPointer = std::shared_ptr<Task>;
+
+}  // namespace mpisample::record

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "record/plan.hpp"
+#include "record/storage/sample_log.hpp"
+
+namespace mpisample::record {
+
+/// The rate of one thread's perf event, in either engine, and for an event that is not time what it has missed.
+class ThreadEvent {
+public:
+    /// `fd` was opened at this stride, and outlives this.
+    ThreadEvent(const Plan& plan, int fd, std::uint32_t stride) : plan_(&plan), fd_(fd), stride_(stride) {}
+
+    std::uint32_t stride() const { return stride_; }
+
+    /// After its samples so far have been taken. It never falls.
+    void raise_stride(Task& task, std::uint32_t stride);
+
+    void note_sample() { ++samples_; }
+
+    /// The kernel has stopped the event for this long.
+    void note_throttled(std::int64_t duration_ns) { throttled_ns_ += static_cast<std::uint64_t>(duration_ns); }
+
+    /// Now and then, for a hardware counter: counts as lost what it missed, and slows it if it comes too often.
+    void review(Task& task, std::int64_t now_ns, SampleLog& log);
+
+private:
+    const Plan* plan_;
+    int fd_;
+    std::uint32_t stride_;
+    std::uint64_t samples_ = 0;  ///< Since the last review.
+    std::uint64_t reviewed_at_running_ns_ = 0, throttled_ns_ = 0, lost_ = 0;
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,223 @@
+#include "record/storage/sample_log.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "elf/keep.hpp"
+
+namespace mpisample::record {
+namespace {
+
+// What records take at most, for staying within --max-size.
+constexpr std::uint64_t sample_bytes = 12;
+constexpr std::uint64_t stack_bytes = 16;
+constexpr std::uint64_t definition_bytes = 80;
+
+/// Room for what only the last flush writes: the counts, what was left out, and the ending.
+std::uint64_t room_before_last_flush(std::uint64_t max_size) {
+    return max_size - 1024 - max_size / 5;
+}
+
+}  // namespace
+
+SampleLog::SampleLog(const format::Header& header, Bounds bounds, ModuleCatalog& catalog, Storage& storage)
+    : writer_(header),
+      bounds_(bounds),
+      period_ns_(header.event_is_time ? static_cast<std::int64_t>(header.period) : 0),
+      catalog_(catalog),
+      storage_(storage) {
+    storage_.share_among(header.world_size);
+}
+
+std::int64_t SampleLog::file_time(std::int64_t time_ns) const {
+    return std::clamp(time_ns, bounds_.begin_ns, bounds_.end_ns) - bounds_.begin_ns;
+}
+
+format::ThreadId SampleLog::thread_of(Task& task) {
+    if (task.thread) return *task.thread;
+    if (late_threads_) return *late_threads_;
+    format::Thread thread{static_cast<std::uint32_t>(task.process->pid), static_cast<std::uint32_t>(task.tid),
+                          task.program, task.number, file_time(task.start_ns)};
+    if (reached_max_size_) {
+        // It must not pass for a main thread, whose times add up to those of the run.
+        thread.number = std::max<std::uint32_t>(thread.number, 1);
+        return *(late_threads_ = writer_.add_thread(thread));
+    }
+    task.thread = writer_.add_thread(thread);
+    spend(definition_bytes + task.program.size());
+    return *task.thread;
+}
+
+void SampleLog::end_thread(Task& task, std::int64_t time_ns) {
+    if (task.thread) writer_.end_thread(*task.thread, file_time(time_ns));
+    task.thread.reset();
+}
+
+format::ModuleId SampleLog::module_id(KnownModule& module) {
+    if (module.id) return *module.id;
+    module.description.first_seen_ns = file_time(base::monotonic_ns());
+    module.id = writer_.add_module(module.description);
+    spend(definition_bytes + module.description.path.size());
+    if (!module.bytes.empty() && module.description.kind != format::ModuleKind::profiler &&
+        bounds_.keep_binaries != 0) {
+        storage_.copy_in_background([this, description = module.description, bytes = module.bytes,
+                                     mapped = module.mapping.bytes()](const std::string& run_folder) {
+            const elf::KeepResult result = elf::keep_binary(run_folder, description, bytes, bounds_.keep_binaries,
+                                                            storage_.space().room_for_binaries());
+            storage_.hold_copies(result.files);
+            if (!result.message.empty()) storage_.announce(result.message, "binaries");
+            if (result.kept) madvise(mapped.data(), mapped.size(), MADV_DONTNEED);
+        });
+    }
+    return *module.id;
+}
+
+format::Frame SampleLog::frame_of(base::PackedFrame frame) {
+    return {module_id(catalog_[frame.module()]), frame.address()};
+}
+
+format::StackId SampleLog::extend(format::StackId caller, format::Frame frame) {
+    const format::StackId stack = writer_.extend_stack(caller, frame);
+    if (stack <= newest_stack_) return stack;
+    newest_stack_ = stack;
+    if (frame.module == catalog_[ModuleCatalog::kernel].id) new_kernel_addresses_.push_back(frame.address);
+    spend(stack_bytes);
+    return stack;
+}
+
+format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stack,
+                                    std::span<const std::uint64_t> kernel_frames) {
+    if (time_ns < bounds_.begin_ns || loses_samples()) return format::empty_stack;
+    auto& path = task.memo.path;
+    if (std::exchange(task.memo.truncation, stack.truncation) != stack.truncation) path.clear();
+    std::size_t shared = 0;
+    while (shared < path.size() && shared < stack.frames.size() && path[shared].first == stack.frames[shared]) ++shared;
+    path.resize(shared);
+
+    format::StackId id = format::empty_stack;
+    if (!path.empty()) {
+        id = path.back().second;
+    } else if (stack.truncation != base::Truncation::none) {
+        id = writer_.truncated_root(stack.truncation);
+    }
+    for (const base::PackedFrame frame : stack.frames.subspan(shared)) {
+        if (reached_max_size_) return format::empty_stack;
+        id = extend(id, frame_of(frame));
+        path.emplace_back(frame, id);
+    }
+    for (std::size_t i = kernel_frames.size(); i-- > 0;) {
+        id = extend(id, {module_id(catalog_[ModuleCatalog::kernel]), kernel_frames[i] - (i == 0 ? 0 : 1)});
+    }
+    return id;
+}
+
+void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight,
+                    format::StackId stack, format::RegionId region) {
+    using format::SampleKind;
+    if (time_ns < bounds_.begin_ns) return;
+    if (time_ns - period_ns_ > bounds_.end_ns) {
+        const auto late =
+            period_ns_ != 0 ? static_cast<std::uint64_t>((time_ns - bounds_.end_ns) / period_ns_) : weight;
+        weight -= std::min(weight, late);
+    }
+    if (period_ns_ != 0 && bounds_.is_delayed) {
+        weight = std::min(weight, static_cast<std::uint64_t>((time_ns - bounds_.begin_ns) / period_ns_) + 1);
+    }
+    if (weight == 0) return;
+    const format::ThreadId thread = thread_of(task);
+    const bool on_cpu = !is_off_cpu(kind);
+    if (loses_samples() || (kind == SampleKind::running && stack == format::empty_stack)) {
+        left_out_[{thread, on_cpu ? SampleKind::lost : kind}] += weight;
+        return;
+    }
+    writer_.add_sample({file_time(time_ns), thread, stack, region, kind, weight});
+    spend(sample_bytes);
+}
+
+SpanWriter::Sink SampleLog::sink_for(Task& task) {
+    return [this, &task](format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, Place place) {
+        if (!place.paused) add(task, end_ns, kind, weight, place.stack, place.region);
+    };
+}
+
+void SampleLog::note(const std::string& text) {
+    if (notes_.insert(text).second) writer_.add_note(text);
+}
+
+void SampleLog::warn(const std::string& text) {
+    if (!notes_.contains(text)) unannounced_.push_back(text);
+    note(text);
+}
+
+/// Only a flush tells what the records really take, so near a limit flushes come early.
+void SampleLog::spend(std::uint64_t bytes) {
+    estimated_bytes_ += bytes;
+    const bool nears_max_size =
+        bounds_.max_size != 0 && written_bytes_ + estimated_bytes_ > room_before_last_flush(bounds_.max_size);
+    if (nears_max_size || (!loses_samples() && estimated_bytes_ > storage_.space().safe_write_size())) {
+        flush(base::monotonic_ns());
+    }
+}
+
+void SampleLog::write(std::vector<std::uint8_t> bytes) {
+    written_bytes_ += bytes.size();
+    estimated_bytes_ = 0;
+    storage_.append(std::move(bytes));
+    for (std::string& text : std::exchange(unannounced_, {})) storage_.announce(std::move(text));
+    if (new_kernel_addresses_.empty()) return;
+    storage_.copy_in_background([this, boot_id = catalog_[ModuleCatalog::kernel].description.content_id,
+                                 addresses = std::exchange(new_kernel_addresses_, {})](const std::string& run_folder) {
+        if (storage_.space().room() == Room::none) return;
+        const std::string message = elf::keep_kernel_symbols(run_folder, boot_id, addresses);
+        if (!message.empty()) storage_.announce(message, "binaries");
+    });
+}
+
+void SampleLog::add_left_out(std::int64_t time_ns) {
+    for (const auto& [key, weight] : std::exchange(left_out_, {})) {
+        writer_.add_sample({file_time(time_ns), key.first, format::empty_stack, format::no_region, key.second, weight});
+    }
+}
+
+void SampleLog::follow_room() {
+    room_ = storage_.room();
+    writer_.keep_timeline(room_ < Room::only_counts);
+    const auto warn_that = [this](const std::string& loss) {
+        warn("the file system is short of space, so " + loss + ". Free some, or choose another folder with -o.");
+    };
+    if (room_ >= Room::no_traced_timelines && writer_.has_extensions()) {
+        warn_that("traced calls are counted but left out of the timeline");
+    }
+    if (room_ == Room::only_counts)
+        warn_that("samples keep their stacks but not their times, and timelines show [lost]");
+    if (room_ == Room::none) warn_that("samples are counted as [lost]");
+    for (std::string& text : std::exchange(unannounced_, {})) storage_.announce(std::move(text));
+}
+
+void SampleLog::flush(std::int64_t now_ns) {
+    // With nothing to write, the storage still has to look at the free space.
+    if (reached_max_size_) return storage_.append({});
+    if (room_ == Room::none) {
+        storage_.append({});
+        return follow_room();
+    }
+    if (storage_.is_backed_up()) return note("the file system fell behind, so some samples are counted as [lost].");
+    add_left_out(now_ns);
+    write(writer_.flush(file_time(now_ns)));
+    follow_room();
+    if (bounds_.max_size != 0 && written_bytes_ + bounds_.max_size / 16 > room_before_last_flush(bounds_.max_size)) {
+        reached_max_size_ = true;
+        warn("a file has reached --max-size, so its later samples are counted as [lost]. Raise it, or lower -F.");
+        write(writer_.flush(file_time(now_ns)));
+    }
+}
+
+void SampleLog::finish(format::Ending ending) {
+    add_left_out(ending.time_ns);
+    ending.time_ns = file_time(ending.time_ns);
+    write(writer_.finish(ending));
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "format/writer.hpp"
+#include "record/sampling/module_catalog.hpp"
+#include "record/sampling/outside_walker.hpp"
+#include "record/sampling/task.hpp"
+#include "record/storage/storage.hpp"
+
+namespace mpisample::record {
+
+/// Turns what the engines find into the rank's file, within the bounds that the user has set.
+class SampleLog {
+public:
+    /// Times are those of CLOCK_MONOTONIC, here and in all calls.
+    struct Bounds {
+        std::int64_t begin_ns = 0, end_ns = 0;
+        bool is_delayed = false;
+        std::uint64_t max_size = 0;
+        std::uint64_t keep_binaries = 0;
+    };
+
+    SampleLog(const format::Header& header, Bounds bounds, ModuleCatalog& catalog, Storage& storage);
+
+    const Bounds& bounds() const { return bounds_; }
+    format::Writer& writer() { return writer_; }
+
+    /// About this much has been added to the writer.
+    void spend(std::uint64_t bytes);
+
+    /// While this holds, traced calls are only counted.
+    bool is_full() const { return loses_samples() || room_ >= Room::no_traced_timelines; }
+
+    format::ThreadId thread_of(Task& task);
+    void end_thread(Task& task, std::int64_t time_ns);
+    format::Frame frame_of(base::PackedFrame frame);
+
+    /// `kernel_frames` have the innermost first. Gives empty_stack for a sample that would not be kept.
+    format::StackId stack_of(Task& task, std::int64_t time_ns, Stack stack,
+                             std::span<const std::uint64_t> kernel_frames = {});
+
+    void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight,
+             format::StackId stack = format::empty_stack, format::RegionId region = format::no_region);
+
+    /// Adds the samples of a ledger, but for those of a pause.
+    SpanWriter::Sink sink_for(Task& task);
+
+    /// Both tell whoever reads the file. A warning is also printed at the next flush, once for the whole run.
+    void warn(const std::string& text);
+    void note(const std::string& text);
+
+    void flush(std::int64_t now_ns);
+    void finish(format::Ending ending);
+
+private:
+    /// While this holds, samples are only counted, as lost.
+    bool loses_samples() const { return reached_max_size_ || room_ == Room::none || storage_.is_backed_up(); }
+
+    void follow_room();
+    format::ModuleId module_id(KnownModule& module);
+    format::StackId extend(format::StackId caller, format::Frame frame);
+    std::int64_t file_time(std::int64_t time_ns) const;
+    void write(std::vector<std::uint8_t> bytes);
+    void add_left_out(std::int64_t time_ns);
+
+    format::Writer writer_;
+    Bounds bounds_;
+    std::int64_t period_ns_;
+    ModuleCatalog& catalog_;
+    Storage& storage_;
+    std::set<std::string> notes_;
+    std::vector<std::string> unannounced_;
+    std::vector<std::uint64_t> new_kernel_addresses_;
+
+    std::uint64_t written_bytes_ = 0;
+    std::uint64_t estimated_bytes_ = 0;  ///< What the next flush will write, erring high.
+    format::StackId newest_stack_ = format::empty_stack;
+    std::optional<format::ThreadId> late_threads_;  ///< One entry for all that appear after --max-size.
+    bool reached_max_size_ = false;
+    Room room_ = Room::all;  ///< As of the last flush.
+    std::map<std::pair<format::ThreadId, format::SampleKind>, std::uint64_t> left_out_;
+};
+
+}  // namespace mpisample::record

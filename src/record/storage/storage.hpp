@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <future>
+#include <string>
+#include <vector>
+
+#include "record/storage/announcer.hpp"
+#include "record/storage/free_space.hpp"
+#include "record/storage/run_folder.hpp"
+#include "record/worker.hpp"
+
+namespace mpisample::record {
+
+/// All of a rank's dealings with the output folder. No call but finish() waits for the file system.
+class Storage {
+public:
+    Storage(Destination destination, Announcer& announcer);
+
+    /// Before open(): how many ranks write to this file system.
+    void share_among(std::uint32_t ranks) { space_.share_among(ranks); }
+
+    void open();
+
+    /// Bytes for which there is no room wait for a later call, which may bring no bytes of its own.
+    void append(std::vector<std::uint8_t> bytes);
+    void announce(std::string text, std::string topic = {});
+
+    /// Runs a job with the run's folder, on a thread where it cannot hold up the sample file.
+    void copy_in_background(std::function<void(const std::string& run_folder)> job);
+
+    /// For those jobs: these files are given up when space runs short.
+    void hold_copies(const std::vector<std::string>& paths);
+
+    const FreeSpace& space() const { return space_; }
+    Room room() const { return space_.room(pending_bytes_); }
+
+    /// Nothing more can be written, and the user has been told.
+    bool has_failed() const { return failed_; }
+    bool is_backed_up() const;
+
+    /// Waits for what is pending, but gives up on a file system that does not answer.
+    void finish();
+
+private:
+    void fail(const std::string& text);
+    void fail_to_write(const std::string& cause, int error);
+    void write_waiting(bool is_last_chance);
+    void give_up_copies();
+    void close();
+
+    Destination destination_;
+    Announcer& announcer_;
+    RankFile rank_file_;
+    FreeSpace space_;
+    std::vector<std::uint8_t> waiting_;  ///< The writer's.
+    bool has_written_ = false;           ///< The writer's.
+    std::vector<std::string> copies_;    ///< The copier's.
+    std::atomic<bool> failed_ = false;
+    std::atomic<std::size_t> pending_bytes_ = 0;
+    std::promise<void> finishing_;
+    Worker copier_;
+    Worker writer_;
+};
+
+}  // namespace mpisample::record

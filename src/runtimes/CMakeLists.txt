@@ -1,0 +1,4 @@
+mpisample_folder(runtimes
+    USES base
+    SOURCES
+        launchers.cpp libraries.cpp)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mpisample::runtimes {
+
+/// What a process can see of the way it was started.
+struct Environment {
+    std::map<std::string, std::string, std::less<>> variables;
+    std::vector<std::vector<std::string>> ancestors;  ///< Their command lines, the parent's first.
+
+    /// Empty if unset.
+    std::string get(std::string_view name) const;
+};
+
+Environment current_environment();
+
+/// The node as Slurm names it, or else the host name.
+std::string host_name(const Environment& environment);
+
+struct Identity {
+    std::string launcher;  ///< Empty if there is none.
+    std::uint32_t rank = 0;
+    std::uint32_t size = 0;        ///< 0 if unknown.
+    std::uint32_t local_size = 0;  ///< Ranks on this node; 0 if unknown.
+    std::string job_id;            ///< The batch system's, or empty.
+    std::string launch_token;      ///< The same on all ranks of one launch; empty if the launcher offers none.
+};
+
+/// `rank_variable` names the rank's variable of a launcher that we do not know; UsageError if it holds no rank.
+Identity identify(const Environment& environment = current_environment(), const std::string& rank_variable = {});
+
+}  // namespace mpisample::runtimes

@@ -1,0 +1,160 @@
+#pragma once
+
+// The stack walk. It is fit for a signal handler, does no I/O, and never guesses: not from frame pointers, and not
+// by scanning the stack. It sees the process through a Space, which has:
+//
+//   static constexpr std::uint32_t anonymous_module;          the module of code outside any file
+//   bool find_code(std::uint64_t pc, Code& code);
+//   bool read(std::uint64_t address, std::uint64_t& value);
+//   base::Truncation read_failure() const;                    what a failed read means
+//   std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value);    undoes a hooked return
+//   bool is_outermost(std::uint64_t sp);                      asked of a frame that has no unwind information
+
+#include <bit>
+#include <cstdint>
+#include <span>
+
+#include "base/stack.hpp"
+#include "unwind/rule_cache.hpp"
+#include "unwind/step.hpp"
+
+namespace mpisample::unwind {
+
+struct Code {
+    std::uint32_t module = 0;
+    std::uint64_t bias = 0;
+    const FrameTables* tables = nullptr;  ///< Null if the module has none.
+};
+
+struct Walk {
+    std::uint32_t depth = 0;
+    base::Truncation truncation = base::Truncation::none;
+    Registers last;  ///< Those of the last frame written; after unknown_code or too_deep, of the one not written.
+};
+
+namespace detail {
+
+template <class Space>
+class Walker {
+public:
+    Walker(Registers& registers, Space& space, RuleCache& cache)
+        : registers_(registers), space_(space), cache_(cache) {}
+
+    base::Truncation run(std::span<base::PackedFrame> out, std::uint32_t& depth) {
+        for (base::PackedFrame& frame : out) {
+            Code code;
+            if (!space_.find_code(place(), code) && !find_code_behind_thunk(code)) {
+                if (depth == 0) out[depth++] = base::PackedFrame(Space::anonymous_module, place());
+                return base::Truncation::unknown_code;
+            }
+            frame = base::PackedFrame(code.module, place() - code.bias);
+            ++depth;
+            const Status status = code.tables != nullptr ? leave(frame, *code.tables) : Status::no_info;
+            if (status != Status::ok) return truncation_of(status);
+        }
+        return base::Truncation::too_deep;
+    }
+
+private:
+    std::uint64_t place() const { return registers_.pc() - (is_caller_ ? 1 : 0); }
+
+    /// Seen from another process, a traced function returns to code outside any file.
+    [[gnu::noinline]] bool find_code_behind_thunk(Code& code) {
+        std::uint64_t return_address = 0;
+        if (!is_caller_ || !read_return_thunk(registers_.pc(), space_, return_address)) return false;
+        registers_.set(pc_register, return_address);
+        return space_.find_code(place(), code);
+    }
+
+    Status leave(base::PackedFrame& frame, const FrameTables& tables) {
+        using Kind = CompactRule::Kind;
+        const CompactRule& rule = cache_.rule(frame, tables, is_caller_);
+        if (rule.kind == Kind::simple) [[likely]] {
+            return leave_simple(rule);
+        }
+        switch (rule.kind) {
+            case Kind::general: return leave_general(frame, tables);
+            case Kind::after_clone:
+                if (!registers_.has(syscall_result_register)) return Status::unknown_register;
+                return registers_.values[syscall_result_register] == 0 ? Status::outermost : leave_simple(rule);
+            case Kind::context_start: name_by_return_address(frame); return Status::outermost;
+            case Kind::outermost: return Status::outermost;
+            case Kind::no_info: return Status::no_info;
+            default: return Status::bad_info;
+        }
+    }
+
+    [[gnu::always_inline]] Status leave_simple(const CompactRule& rule) {
+        if (!registers_.has(rule.cfa_base)) return Status::unknown_register;
+        const std::uint64_t sp = registers_.sp();
+        const std::uint64_t cfa = registers_.values[rule.cfa_base] + rule.cfa_offset;
+        if (cfa <= sp) return Status::bad_info;
+        const std::uint64_t return_slot = cfa + return_address_offset;
+        std::uint64_t return_address = 0;
+        if (!space_.read(return_slot, return_address)) return Status::unreadable;
+
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < callee_saved.size(); ++i) {
+            if ((rule.saved >> i & 1U) == 0) continue;
+            restore_register(registers_, callee_saved[i], cfa + 8 * std::int64_t{rule.slots[i]}, sp,
+                             (rule.pushed >> i & 1U) != 0, space_);
+        }
+        registers_.known &= callee_saved_mask;
+        registers_.set(sp_register, cfa);
+        registers_.set(pc_register, space_.true_return_address(return_slot, return_address));
+        is_caller_ = true;
+        return Status::ok;
+    }
+
+    Status leave_general(base::PackedFrame& frame, const FrameTables& tables) {
+        const Row* row = cache_.row(frame, tables);
+        if (row == nullptr) return Status::bad_info;
+        if (row->is_signal_frame) name_by_return_address(frame);
+
+        Registers caller = registers_;
+        std::uint64_t return_slot = 0;
+        const Status status = step(tables, *row, Memory::of(space_), caller, return_slot);
+        if (status != Status::ok) return status;
+        // Only a signal, or code caught in the middle of vfork or longjmp, leads anywhere but up the stack.
+        if (is_caller_ && !row->is_signal_frame && caller.sp() <= registers_.sp()) return Status::bad_info;
+
+        registers_ = caller;
+        if (return_slot != 0) registers_.set(pc_register, space_.true_return_address(return_slot, caller.pc()));
+        is_caller_ = !row->is_signal_frame;
+        return Status::ok;
+    }
+
+    /// For a trampoline that is returned to at its first byte: the byte before belongs to something else.
+    void name_by_return_address(base::PackedFrame& frame) const {
+        if (is_caller_) frame = base::PackedFrame(frame.module(), frame.address() + 1);
+    }
+
+    base::Truncation truncation_of(Status status) {
+        using base::Truncation;
+        switch (status) {
+            case Status::outermost: return Truncation::none;
+            case Status::no_info:
+                return space_.is_outermost(registers_.sp()) ? Truncation::none : Truncation::no_unwind_info;
+            case Status::unreadable: return space_.read_failure();
+            case Status::unknown_register: return Truncation::unknown_register;
+            default: return Truncation::bad_unwind_info;
+        }
+    }
+
+    Registers& registers_;
+    Space& space_;
+    RuleCache& cache_;
+    bool is_caller_ = false;
+};
+
+}  // namespace detail
+
+/// Writes the frames to `out`, innermost first. The stack is whole only if its end was proven.
+template <class Space>
+Walk walk(const Registers& registers, Space& space, RuleCache& cache, std::span<base::PackedFrame> out) {
+    Walk result{.last = registers};
+    result.truncation = detail::Walker<Space>(result.last, space, cache).run(out, result.depth);
+    return result;
+}
+
+}  // namespace mpisample::unwind

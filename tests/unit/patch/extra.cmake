@@ -1,5 +1,0 @@
-add_library(patch_entries MODULE programs/patching/entries.S)
-target_link_options(patch_entries PRIVATE -Wl,-Bsymbolic)
-add_dependencies(test_patch patch_entries)
-target_compile_definitions(test_patch PRIVATE MPISAMPLE_ENTRIES="$<TARGET_FILE:patch_entries>")
-set_target_properties(patch_entries PROPERTIES LINKER_LANGUAGE C)

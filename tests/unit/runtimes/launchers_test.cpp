@@ -1,0 +1,52 @@
+#include <catch2/catch.hpp>
+
+#include "runtimes/launchers.hpp"
+
+using namespace mpisample::runtimes;
+
+TEST_CASE("each launcher's rank is found") {
+    const char* variable =
+        GENERATE("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "SLURM_PROCID", "PMIX_RANK", "FLUX_TASK_RANK",
+                 "PALS_RANKID", "ALPS_APP_PE", "JSM_NAMESPACE_RANK", "MV2_COMM_WORLD_RANK");
+    const Identity identity = identify({{{variable, "12"}}, {}});
+    CHECK(identity.rank == 12);
+    CHECK_FALSE(identity.launcher.empty());
+    CHECK(identify({{{variable, "-1"}}, {}}).launcher.empty());
+}
+
+TEST_CASE("a batch script is no launch") {
+    const Identity identity = identify({{{"SLURM_PROCID", "0"}, {"SLURM_JOB_ID", "7"}, {"SLURM_NTASKS", "4"}}, {}});
+    CHECK(identity.launcher.empty());
+    CHECK(identity.job_id == "7");
+}
+
+TEST_CASE("of nested launchers the inner one counts") {
+    Environment both{{{"OMPI_COMM_WORLD_RANK", "3"},
+                      {"OMPI_COMM_WORLD_SIZE", "4"},
+                      {"SLURM_PROCID", "1"},
+                      {"SLURM_STEP_ID", "0"},
+                      {"SLURM_STEP_NUM_TASKS", "2"},
+                      {"SLURM_STEP_TASKS_PER_NODE", "1(x2)"}},
+                     {}};
+    SECTION("by the nearest daemon") {
+        both.ancestors = {{"sh"}, {"/usr/bin/orted"}, {"slurmstepd: [7.0]"}};
+        CHECK(identify(both).rank == 3);
+        std::swap(both.ancestors[1], both.ancestors[2]);
+        CHECK(identify(both).rank == 1);
+        CHECK(identify(both).local_size == 1);
+    }
+    SECTION("or else by its size") {
+        CHECK(identify(both).size == 4);
+        both.variables["OMPI_COMM_WORLD_SIZE"] = "1";
+        CHECK(identify(both).size == 2);
+    }
+}
+
+TEST_CASE("Hydra's launches differ by their control port") {
+    const auto token = [](const char* port, const char* proxy) {
+        return identify({{{"PMI_RANK", "0"}}, {{"hydra_pmi_proxy", "--control-port", port, "--proxy-id", proxy}}})
+            .launch_token;
+    };
+    CHECK(token("head:4001", "0") == token("head:4001", "1"));
+    CHECK(token("head:4001", "0") != token("head:4002", "0"));
+}
