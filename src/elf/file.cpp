@@ -1,7 +1,7 @@
 #include "elf/file.hpp"
 
+#include <libdeflate.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include <array>
 #include <climits>
@@ -40,7 +40,7 @@ std::optional<DebugLink> debug_link(const Image& image) {
 
 bool is_debug_file_of(const File& file, const std::string& binary_build_id, const DebugLink& link) {
     if (!binary_build_id.empty()) return build_id(file.image) == binary_build_id;
-    return crc32_z(0, file.image.file().data(), file.image.file().size()) == link.crc;
+    return libdeflate_crc32(0, file.image.file().data(), file.image.file().size()) == link.crc;
 }
 
 std::vector<std::string> paths_beside(const std::string& binary_path, const DebugLink& link) {

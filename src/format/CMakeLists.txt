@@ -1,6 +1,6 @@
 mpisample_folder(format
     USES base
-    LIBRARIES PkgConfig::zstd ZLIB::ZLIB
+    LIBRARIES PkgConfig::zstd PkgConfig::libdeflate
     SOURCES
         chunk.cpp definitions.cpp mpi_events.cpp reader.cpp samples.cpp source.cpp trace_reader.cpp trace_writer.cpp
         writer.cpp)

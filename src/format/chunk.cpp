@@ -1,6 +1,6 @@
 #include "format/chunk.hpp"
 
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include <bit>
@@ -40,7 +40,7 @@ int level_for(ChunkKind kind, std::size_t size) {
 }  // namespace
 
 std::uint32_t checksum_of(base::Bytes bytes) {
-    return static_cast<std::uint32_t>(crc32_z(0, bytes.data(), bytes.size()));
+    return libdeflate_crc32(0, bytes.data(), bytes.size());
 }
 
 std::optional<ChunkHeader> parse_chunk_header(base::Bytes bytes) {

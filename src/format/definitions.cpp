@@ -87,6 +87,7 @@ void DefinitionEncoder::add_module(ModuleId id, const Module& module) {
     put_text(fields, module.content_id);
     put_number(fields, module.load_bias);
     put_time(fields, module.first_seen_ns);
+    if (is_label(module.kind)) put_text(fields, module.name);
     add_record(RecordKind::module, fields);
 }
 
@@ -114,6 +115,23 @@ void DefinitionEncoder::add_region(RegionId id, RegionId parent, std::string_vie
     put_number(fields, parent);
     put_text(fields, name);
     add_record(RecordKind::region, fields);
+}
+
+void DefinitionEncoder::add_metric(MetricId id, const Metric& metric) {
+    Buffer fields;
+    put_number(fields, id);
+    put_number(fields, static_cast<std::uint8_t>(metric.kind));
+    put_text(fields, metric.name);
+    put_text(fields, metric.unit);
+    add_record(RecordKind::metric, fields);
+}
+
+void DefinitionEncoder::add_metric_value(const MetricValue& value) {
+    Buffer fields;
+    put_number(fields, value.metric);
+    put_time(fields, value.time_ns);
+    put_number(fields, value.value);
+    add_record(RecordKind::metric_value, fields);
 }
 
 void DefinitionEncoder::add_note(std::string_view text) {
@@ -153,7 +171,8 @@ void DefinitionEncoder::add_record(RecordKind kind, const Buffer& fields) {
     put_bytes(records_, fields);
 }
 
-Definitions::Definitions() : sound_regions_{1} {
+Definitions::Definitions() : sound_regions_{1}, sound_metrics_{1} {
+    contents.metrics.emplace_back();
     contents.stacks.push_back({.sound = true});
     contents.regions.emplace_back();
 }
@@ -180,6 +199,8 @@ bool Definitions::decode_record(std::uint64_t kind, FieldReader& fields) {
         case RecordKind::thread_end: return decode_thread_end(fields);
         case RecordKind::stacks: return decode_stacks(fields);
         case RecordKind::region: return decode_region(fields);
+        case RecordKind::metric: return decode_metric(fields);
+        case RecordKind::metric_value: return decode_metric_value(fields);
         case RecordKind::note:
             if (std::string note = fields.text(); fields.ok() && contents.notes.size() < limit::notes) {
                 contents.notes.push_back(std::move(note));
@@ -200,8 +221,9 @@ bool Definitions::decode_module(FieldReader& fields) {
     const ModuleId id = fields.number32();
     const auto kind = static_cast<ModuleKind>(fields.number(UINT8_MAX));
     Module module{kind, fields.text(), fields.text(), fields.text(), fields.uleb128(), fields.time()};
+    if (kind > ModuleKind::state) module.kind = ModuleKind::anonymous;
+    if (is_label(module.kind)) module.name = fields.text();
     if (!fields.ok() || !may_define(id, contents.modules.size(), limit::modules)) return false;
-    if (kind > ModuleKind::profiler) module.kind = ModuleKind::anonymous;
     define_at(contents.modules, id, std::move(module));
     define_at<std::uint8_t>(sound_modules_, id, 1);
     return true;
@@ -231,6 +253,21 @@ bool Definitions::decode_region(FieldReader& fields) {
     define_at<std::uint8_t>(sound_regions_, id, is_set(sound_regions_, region.parent));
     define_at(contents.regions, id, std::move(region));
     return true;
+}
+
+bool Definitions::decode_metric(FieldReader& fields) {
+    const MetricId id = fields.number32();
+    Metric metric{static_cast<MetricKind>(fields.number(UINT8_MAX)), fields.text(), fields.text()};
+    if (!fields.ok() || !may_define(id, contents.metrics.size(), limit::metrics)) return false;
+    define_at(contents.metrics, id, std::move(metric));
+    define_at<std::uint8_t>(sound_metrics_, id, 1);
+    return true;
+}
+
+bool Definitions::decode_metric_value(FieldReader& fields) {
+    const MetricValue value{fields.number32(), fields.time(), fields.uleb128()};
+    if (fields.ok() && is_set(sound_metrics_, value.metric)) contents.metric_values.push_back(value);
+    return fields.ok();
 }
 
 bool Definitions::decode_stacks(FieldReader& fields) {

@@ -37,6 +37,8 @@ public:
     void add_thread(ThreadId id, const Thread& thread);
     void end_thread(ThreadId id, std::int64_t time_ns);
     void add_region(RegionId id, RegionId parent, std::string_view name);
+    void add_metric(MetricId id, const Metric& metric);
+    void add_metric_value(const MetricValue& value);
     void add_note(std::string_view text);
     void add_progress(std::int64_t time_ns);
 
@@ -65,9 +67,9 @@ public:
     /// leave.
     bool decode(base::Bytes content, std::uint64_t damaged_bytes);
 
-    bool are_sound(ThreadId thread, StackId stack, RegionId region) const {
+    bool are_sound(ThreadId thread, StackId stack, RegionId region, MetricId metric) const {
         return stack < contents.stacks.size() && contents.stacks[stack].sound && is_set(sound_threads_, thread) &&
-               is_set(sound_regions_, region);
+               is_set(sound_regions_, region) && is_set(sound_metrics_, metric);
     }
 
     Contents contents;
@@ -81,10 +83,12 @@ private:
     bool decode_thread(FieldReader& fields);
     bool decode_thread_end(FieldReader& fields);
     bool decode_region(FieldReader& fields);
+    bool decode_metric(FieldReader& fields);
+    bool decode_metric_value(FieldReader& fields);
     bool decode_stacks(FieldReader& fields);
     bool may_define(std::uint32_t id, std::size_t defined, std::uint32_t limit);
 
-    Flags sound_modules_, sound_threads_, sound_regions_;
+    Flags sound_modules_, sound_threads_, sound_regions_, sound_metrics_;
     std::uint64_t decoded_bytes_ = 0;
     std::uint64_t skipped_ids_ = 0;
     std::uint64_t skippable_ids_ = 0;

@@ -4,29 +4,25 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/byte_reader.hpp"
 #include "base/file.hpp"
+#include "base/varint.hpp"
 #include "format/layout.hpp"
 
 namespace mpisample::format {
 
 using Buffer = std::vector<std::uint8_t>;
 
-constexpr std::uint64_t zigzag(std::int64_t value) {
-    return static_cast<std::uint64_t>(value) << 1 ^ static_cast<std::uint64_t>(value >> 63);
-}
-
-constexpr std::int64_t unzigzag(std::uint64_t value) {
-    return static_cast<std::int64_t>(value >> 1 ^ (0 - (value & 1)));
-}
+using base::unzigzag;
+using base::zigzag;
 
 inline void put_number(Buffer& out, std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) out.push_back(static_cast<std::uint8_t>(value | 0x80));
-    out.push_back(static_cast<std::uint8_t>(value));
+    base::put_varint(std::back_inserter(out), value);
 }
 
 inline void put_signed(Buffer& out, std::int64_t value) {

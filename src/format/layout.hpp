@@ -31,6 +31,8 @@ enum class RecordKind : std::uint8_t {
     region = 5,
     note = 6,
     progress = 7,
+    metric = 8,
+    metric_value = 9,
 };
 
 namespace limit {
@@ -45,6 +47,8 @@ constexpr std::uint32_t modules = 1 << 20;
 constexpr std::uint32_t threads = 1 << 24;
 constexpr std::uint32_t stacks = 1 << 26;
 constexpr std::uint32_t regions = 1 << 20;
+constexpr std::uint32_t metrics = 1 << 16;
+constexpr std::size_t context_fields = 1 << 10;
 constexpr std::uint32_t notes = 1000;
 constexpr std::uint32_t depth = 2 * base::max_stack_depth;  // Kernel frames come on top of the user's.
 constexpr std::uint64_t weight = std::uint64_t{1} << 56;

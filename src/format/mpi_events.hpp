@@ -3,10 +3,8 @@
 // What a traced MPI call did: the payload of its timeline entry. docs/trace-format.md gives the bytes.
 // The encoders are inline and do not allocate, because the agent uses them.
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <string>
 #include <vector>
@@ -101,26 +99,8 @@ constexpr std::size_t max_encoded_size = 64;
 
 namespace detail {
 
-inline std::uint8_t* put(std::uint8_t* out, std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) [[unlikely]]* out++ = static_cast<std::uint8_t>(value | 0x80);
-    *out++ = static_cast<std::uint8_t>(value);
-    return out;
-}
-
-/// The same without a loop, for a number that soon takes several bytes. It may write up to four.
-inline std::uint8_t* put_counter(std::uint8_t* out, std::uint64_t value) {
-    static_assert(std::endian::native == std::endian::little);
-    if (value >> 14 == 0 || value >> 28 != 0) return put(out, value);
-    const bool has_four = value >> 21 != 0;
-    const auto groups = static_cast<std::uint32_t>((value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f'0000) |
-                                                   (value << 3 & 0x7f00'0000));
-    const std::uint32_t bytes = groups | (has_four ? 0x80'8080 : 0x8080);
-    std::memcpy(out, &bytes, sizeof bytes);
-    return out + (has_four ? 4 : 3);
-}
-
 inline std::uint8_t* put_signed(std::uint8_t* out, std::int32_t value) {
-    return put(out, (static_cast<std::uint32_t>(value) << 1) ^ static_cast<std::uint32_t>(value >> 31));
+    return base::put_varint(out, base::zigzag(value));
 }
 
 /// Each item begins with its kind and the size of the rest, so that a reader can skip what it does not know.
@@ -134,25 +114,25 @@ inline std::size_t close_item(std::uint8_t* start, Kind kind, const std::uint8_t
 
 /// Both write at most max_encoded_size bytes, and give their number.
 inline std::size_t encode(const Event& event, std::uint8_t* out) {
-    std::uint8_t* end = detail::put(out + 2, event.flags);
-    end = detail::put(end, event.communicator);
+    std::uint8_t* end = base::put_varint(out + 2, event.flags);
+    end = base::put_varint(end, event.communicator);
     end = detail::put_signed(end, event.peer);
     end = detail::put_signed(end, event.tag);
-    end = detail::put_counter(end, event.serial);
-    end = detail::put(end, event.bytes);
+    end = base::put_varint(end, event.serial);
+    end = base::put_varint(end, event.bytes);
     if (event.collective != Collective::none) {
-        end = detail::put(end, static_cast<std::uint8_t>(event.collective));
-        end = detail::put(end, event.bytes_received);
+        end = base::put_varint(end, static_cast<std::uint8_t>(event.collective));
+        end = base::put_varint(end, event.bytes_received);
     }
     return detail::close_item(out, event.kind, end);
 }
 
 inline std::size_t encode(const MemberRun& run, std::uint8_t* out) {
-    std::uint8_t* end = detail::put(out + 2, run.communicator);
-    end = detail::put(end, run.remote ? 1 : 0);
+    std::uint8_t* end = base::put_varint(out + 2, run.communicator);
+    end = base::put_varint(end, run.remote ? 1 : 0);
     end = detail::put_signed(end, run.first);
     end = detail::put_signed(end, run.stride);
-    end = detail::put(end, run.count);
+    end = base::put_varint(end, run.count);
     return detail::close_item(out, Kind::members, end);
 }
 

@@ -149,7 +149,8 @@ struct Reader::State {
     template <typename Entry>
     void drop_unsound(std::vector<Entry>& entries) {
         std::erase_if(entries, [&](const Entry& entry) {
-            if (definitions.are_sound(entry.thread, entry.stack, entry.region)) return false;
+            if (definitions.are_sound(entry.thread, entry.stack, entry.region, entry.metric)) return false;
+            if (entry.metric != sampled_event) return true;
             damage.weight += entry.weight;
             if (is_off_cpu(entry.kind)) damage.off_cpu += entry.weight;
             return true;
@@ -157,7 +158,7 @@ struct Reader::State {
     }
 
     bool read_timeline(Chunk& chunk, std::vector<Sample>& samples) {
-        if (!decode(chunk, [&](base::Bytes bytes) { return decode_timeline(bytes, samples); })) return false;
+        if (!decode(chunk, [&](base::Bytes bytes) { return decode_timeline(bytes, samples, contexts); })) return false;
         drop_unsound(samples);
         return true;
     }
@@ -165,6 +166,7 @@ struct Reader::State {
     Source source;
     Definitions definitions;
     std::vector<Chunk> timelines, counts, extensions;
+    Contexts contexts;
     Damage damage;
     Buffer content;
 };
@@ -204,7 +206,7 @@ void Reader::read_counts(const std::function<void(std::span<const Count>)>& visi
         if (counted_epochs.contains(chunk.tag) || !state_->read_timeline(chunk, samples)) continue;
         counts.clear();
         for (const Sample& sample : samples) {
-            counts.push_back({sample.thread, sample.stack, sample.region, sample.kind, sample.weight});
+            counts.push_back({sample.thread, sample.stack, sample.region, sample.kind, sample.weight, sample.metric});
         }
         visit(counts);
     }
@@ -216,6 +218,10 @@ void Reader::read_timeline(const std::function<void(std::span<const Sample>)>& v
     for (Chunk& chunk : state_->timelines) {
         if (state_->read_timeline(chunk, samples)) visit(samples);
     }
+}
+
+Context Reader::context(std::uint32_t number) const {
+    return state_->contexts[number];
 }
 
 void Reader::read_extensions(std::span<const std::uint32_t> kinds,

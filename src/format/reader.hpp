@@ -39,6 +39,8 @@ struct Contents {
     std::vector<std::optional<std::int64_t>> thread_ends_ns;  ///< One for each thread.
     std::vector<StackNode> stacks;
     std::vector<Region> regions;
+    std::vector<Metric> metrics;
+    std::vector<MetricValue> metric_values;  ///< In order of time.
     std::vector<std::string> notes;
     std::optional<Ending> ending;
     std::int64_t last_time_ns = 0;  ///< How far the recording has come.
@@ -51,6 +53,7 @@ struct Count {
     RegionId region = no_region;
     SampleKind kind = SampleKind::running;
     std::uint64_t weight = 0;
+    MetricId metric = sampled_event;
 };
 
 /// What was wrong with the parts that have been read so far.
@@ -85,6 +88,9 @@ public:
 
     /// Each thread's samples come nearly in order of time; threads take turns in long batches.
     void read_timeline(const std::function<void(std::span<const Sample>)>& visit);
+
+    /// For Sample::context, while that sample's batch is being visited. 0 gives none.
+    Context context(std::uint32_t number) const;
 
     /// The extension records of these kinds, in the order in which they were added. Others are skipped
     /// undecoded. Payloads are not checked against contents(), and after damage some may be missing: see damage().

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/context.hpp"
 #include "base/module.hpp"
 #include "base/stack.hpp"
 
@@ -16,10 +17,12 @@ using ModuleId = std::uint32_t;
 using ThreadId = std::uint32_t;
 using StackId = std::uint32_t;
 using RegionId = std::uint32_t;
+using MetricId = std::uint32_t;
 
-/// Defined in every file: the stack without frames, and the outside of all regions.
+/// Defined in every file: the stack without frames, the outside of all regions, and the event that was sampled.
 constexpr StackId empty_stack = 0;
 constexpr RegionId no_region = 0;
+constexpr MetricId sampled_event = 0;
 
 struct Header {
     std::string run_id;  ///< The same in all files of a run.
@@ -40,6 +43,9 @@ struct Header {
     std::uint32_t format_version = 0;  ///< Set by the reader.
 };
 
+using base::Context;
+using base::ContextField;
+using base::ContextKey;
 using base::Module;
 using base::ModuleKind;
 
@@ -72,6 +78,25 @@ constexpr bool is_off_cpu(SampleKind kind) {
     return kind == SampleKind::blocked || kind == SampleKind::preempted;
 }
 
+enum class MetricKind : std::uint8_t {
+    on_samples = 0,  ///< A counter, whose increases are the weights of samples of its own.
+    level = 1,       ///< Of the rank at a moment, such as its resident memory.
+    total = 2,       ///< Of the rank since its start, such as the bytes that it has written.
+};
+
+struct Metric {
+    MetricKind kind = MetricKind::on_samples;
+    std::string name;
+    std::string unit;
+};
+
+/// Of a level or a total.
+struct MetricValue {
+    MetricId metric = sampled_event;
+    std::int64_t time_ns = 0;
+    std::uint64_t value = 0;
+};
+
 /// `weight` periods that end at `time_ns`. One thread's samples are nearly, not strictly, in order of time.
 struct Sample {
     std::int64_t time_ns = 0;
@@ -80,6 +105,8 @@ struct Sample {
     RegionId region = no_region;
     SampleKind kind = SampleKind::running;
     std::uint64_t weight = 1;
+    MetricId metric = sampled_event;  ///< For any other, the weight is in that metric's unit and takes no time.
+    std::uint32_t context = 0;        ///< Set by the reader: see Reader::context().
 };
 
 /// How the recording ended. A file without one is still being written, or its writer was killed.

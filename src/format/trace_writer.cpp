@@ -28,12 +28,6 @@ void put_call_path(Buffer& out, CallPathId id, const CallPath& path) {
     if (path.site) put_code_address(out, *path.site);
 }
 
-std::uint8_t* put_number_at(std::uint8_t* out, std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) *out++ = static_cast<std::uint8_t>(value | 0x80);
-    *out++ = static_cast<std::uint8_t>(value);
-    return out;
-}
-
 using EightBytes = std::uint8_t __attribute__((vector_size(8)));
 
 EightBytes eight_bytes_at(const std::uint8_t* place) {
@@ -138,18 +132,18 @@ void TimelineBatch::add(const TimelineEntry& entry) {
         (entry.count != 1 ? entry_flag::folded : 0) | (entry.payload.empty() ? 0 : entry_flag::has_payload) |
         (entry.hidden ? entry_flag::hidden : 0) | (entry.unfinished ? entry_flag::unfinished : 0);
     std::uint8_t* shape = shapes_.open(3 * longest_number);
-    shape = put_number_at(shape, std::uint64_t{entry.path} << entry_flag::bits | flags);
-    shape = put_number_at(shape, entry.depth);
+    shape = base::put_varint(shape, std::uint64_t{entry.path} << entry_flag::bits | flags);
+    shape = base::put_varint(shape, entry.depth);
     if (!entry.payload.empty()) {
-        shape = put_number_at(shape, entry.payload.size());
+        shape = base::put_varint(shape, entry.payload.size());
         add_payload(entry.path, entry.payload);
     }
     shapes_.close(shape);
 
     std::uint8_t* time = times_.open(4 * longest_number);
-    time = put_number_at(time, zigzag(static_cast<std::int64_t>(entry.end_ticks - last_end_ticks_)));
-    time = put_number_at(time, entry.end_ticks - entry.start_ticks);
-    if (entry.count != 1) time = put_number_at(put_number_at(time, entry.count), entry.busy_ticks);
+    time = base::put_varint(time, zigzag(static_cast<std::int64_t>(entry.end_ticks - last_end_ticks_)));
+    time = base::put_varint(time, entry.end_ticks - entry.start_ticks);
+    if (entry.count != 1) time = base::put_varint(base::put_varint(time, entry.count), entry.busy_ticks);
     times_.close(time);
     last_end_ticks_ = entry.end_ticks;
 }

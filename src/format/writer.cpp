@@ -45,8 +45,9 @@ struct Writer::State {
     void seal_timeline() {
         seal_definitions();
         for (const auto& [key, sum] : std::exchange(untimed, {})) samples.push_back(sum);
-        if (!samples.empty()) encode_timeline(samples, tick_ns, epoch, encoder, sealed);
+        if (!samples.empty()) encode_timeline(samples, contexts, tick_ns, epoch, encoder, sealed);
         samples.clear();
+        contexts.clear();
     }
 
     void seal_extension() {
@@ -63,7 +64,7 @@ struct Writer::State {
         for (std::uint32_t index = 0; index < count_keys.size(); ++index) {
             const auto [place, manner] = count_keys[index];
             counts.push_back({base::high_half(place), base::low_half(place), base::high_half(manner),
-                              static_cast<SampleKind>(base::low_half(manner)), weights[index]});
+                              static_cast<SampleKind>(manner & 0xff), weights[index], base::low_half(manner) >> 8});
         }
         encode_counts(counts, epoch++, encoder, sealed);
         count_keys.clear();
@@ -125,7 +126,9 @@ struct Writer::State {
     StackId first_remembered_stack = empty_stack + 1;
     std::optional<StackId> overflow_root;
 
+    MetricId metrics = sampled_event + 1;
     std::vector<Sample> samples;
+    Contexts contexts;
     bool keeps_timeline = true;
     std::map<std::pair<ThreadId, SampleKind>, Sample> untimed;
     std::optional<std::int64_t> first_untimed_ns;
@@ -184,26 +187,37 @@ RegionId Writer::add_region(RegionId parent, std::string_view name) {
     return region->second;
 }
 
-void Writer::add_sample(const Sample& sample) {
+MetricId Writer::add_metric(const Metric& metric) {
+    state_->definitions.add_metric(state_->metrics, metric);
+    return state_->metrics++;
+}
+
+void Writer::add_metric_value(const MetricValue& value) {
+    state_->definitions.add_metric_value(value);
+    state_->seal_definitions_if_large();
+}
+
+void Writer::add_sample(const Sample& sample, Context context) {
     if (sample.weight == 0) return;
     State& state = *state_;
     Sample kept = sample;
     kept.weight = std::min(sample.weight, limit::weight);
+    kept.context = state.contexts.add(context.first(std::min(context.size(), limit::context_fields)));
     if (state.keeps_timeline) {
         state.samples.push_back(kept);
     } else {
         state.add_untimed(kept);
     }
 
-    const std::uint32_t index =
-        state.count_keys.add({base::join_halves(sample.thread, sample.stack),
-                              base::join_halves(sample.region, static_cast<std::uint8_t>(sample.kind))});
+    const std::uint32_t index = state.count_keys.add(
+        {base::join_halves(sample.thread, sample.stack),
+         base::join_halves(sample.region, sample.metric << 8 | static_cast<std::uint8_t>(sample.kind))});
     state.weights.resize(state.count_keys.size());
     state.weights[index] += kept.weight;
 
     if (++state.samples_in_epoch == most_samples_in_epoch || state.weights.size() == most_counts_in_epoch) {
         state.seal_epoch();
-    } else if (state.samples.size() == most_pending_samples) {
+    } else if (state.samples.size() == most_pending_samples || state.contexts.field_count() > most_pending_bytes) {
         state.seal_timeline();
     }
 }

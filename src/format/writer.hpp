@@ -29,8 +29,11 @@ public:
     StackId truncated_root(base::Truncation reason);
     RegionId add_region(RegionId parent, std::string_view name);
 
+    MetricId add_metric(const Metric& metric);
+    void add_metric_value(const MetricValue& value);
+
     /// Its time is kept to an eighth of a period, and at worst to 125 microseconds.
-    void add_sample(const Sample& sample);
+    void add_sample(const Sample& sample, Context context = {});
 
     /// While this is off, samples go only into the counts, which are far smaller. The timeline then has their weight
     /// without stacks, as lost or off the CPU, at each flush.

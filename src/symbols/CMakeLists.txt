@@ -1,6 +1,6 @@
 mpisample_folder(symbols
     USES base elf
-    LIBRARIES PkgConfig::libdw PkgConfig::libelf PkgConfig::zstd LibLZMA::LibLZMA ZLIB::ZLIB Threads::Threads
+    LIBRARIES PkgConfig::libdw PkgConfig::libelf PkgConfig::zstd LibLZMA::LibLZMA PkgConfig::libdeflate Threads::Threads
         ${CMAKE_DL_LIBS}
     SOURCES
         debug_info.cpp debuginfod.cpp decompress.cpp derived_names.cpp dwarf_file.cpp dwarf_names.cpp

@@ -1,11 +1,8 @@
 #include "symbols/decompress.hpp"
 
-#include <lzma.h>
-#include <zlib.h>
-#include <zstd.h>
-#ifdef MPISAMPLE_HAS_LIBDEFLATE
 #include <libdeflate.h>
-#endif
+#include <lzma.h>
+#include <zstd.h>
 
 #include <memory>
 
@@ -43,15 +40,10 @@ CompressedStream stream_of(const elf::Section& section) {
 
 /// libc's debug file is inflated for nearly every run, and libdeflate does that in well under half of zlib's time.
 bool inflate_exactly(base::Bytes stream, std::span<std::uint8_t> contents) {
-#ifdef MPISAMPLE_HAS_LIBDEFLATE
     const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
         libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
     return state && libdeflate_zlib_decompress(state.get(), stream.data(), stream.size(), contents.data(),
                                                contents.size(), nullptr) == LIBDEFLATE_SUCCESS;
-#else
-    uLongf size = contents.size();
-    return uncompress(contents.data(), &size, stream.data(), stream.size()) == Z_OK && size == contents.size();
-#endif
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #ifdef MPISAMPLE_HAS_PPROF
 
 #define ZLIB_CONST
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
@@ -36,21 +36,12 @@ enum Function { name = 2, source_file = 4 };
 
 /// Both gzip members and protobuf messages may be joined end to end, so each rank is packed on its own.
 std::string gzipped(std::string_view bytes) {
-    constexpr int gzip_window = 16 + MAX_WBITS, memory_level = 8;
-    z_stream stream{};
-    std::string packed;
-    int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level, Z_DEFAULT_STRATEGY);
-    if (status == Z_OK) {
-        packed.resize(deflateBound(&stream, bytes.size()));
-        stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-        stream.avail_in = bytes.size();
-        stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-        stream.avail_out = packed.size();
-        status = deflate(&stream, Z_FINISH);
-        packed.resize(stream.total_out);
-        deflateEnd(&stream);
-    }
-    if (status != Z_STREAM_END || stream.total_in != bytes.size()) throw base::Error("cannot compress the profile");
+    constexpr int fastest = 1;
+    const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> state(
+        libdeflate_alloc_compressor(fastest), libdeflate_free_compressor);
+    if (!state) throw std::bad_alloc();
+    std::string packed(libdeflate_gzip_compress_bound(state.get(), bytes.size()), '\0');
+    packed.resize(libdeflate_gzip_compress(state.get(), bytes.data(), bytes.size(), packed.data(), packed.size()));
     return packed;
 }
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "base/varint.hpp"
 #include "model/parallel.hpp"
 #include "output/html/page_text.hpp"
 #include "output/report/measure.hpp"
@@ -57,10 +58,7 @@ public:
 private:
     std::vector<std::uint8_t> encode(std::uint64_t CellWeight::*part) const {
         std::vector<std::uint8_t> bytes;
-        const auto put = [&](std::uint64_t number) {
-            for (; number >= 0x80; number >>= 7) bytes.push_back(number | 0x80);
-            bytes.push_back(number);
-        };
+        const auto put = [&](std::uint64_t number) { base::put_varint(std::back_inserter(bytes), number); };
         constexpr auto fixed_per_weight = static_cast<std::uint64_t>(fixed_one) / page_weights_per_period;
         for (const auto& cell : cells_) {
             std::vector<std::pair<std::uint32_t, std::uint64_t>> entries;

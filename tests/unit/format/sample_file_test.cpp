@@ -248,6 +248,44 @@ TEST_CASE("what follows lost definitions is still read") {
     CHECK(tally.contains("102 2  /lib/lib2+34 /lib/lib0+16 whole"));
 }
 
+TEST_CASE("labels, contexts and metrics come back") {
+    Writer writer(example_header());
+    const ThreadId thread = writer.add_thread({});
+    const ModuleId label = writer.add_module({ModuleKind::python, "mesh.py", "", "", 0, 0, "Mesh.order"});
+    const StackId stack = writer.extend_stack(empty_stack, {label, 12});
+    const MetricId faults = writer.add_metric({MetricKind::on_samples, "page-faults", ""});
+    const MetricId memory = writer.add_metric({MetricKind::level, "resident", "bytes"});
+    const std::vector<ContextField> receive{{ContextKey::peer, 7}, {ContextKey::tag, -1}, {ContextKey::peer, 2}};
+    const std::vector<std::vector<ContextField>> contexts{receive, {}, receive, {{ContextKey::peer, INT64_MIN}}, {}};
+    for (std::size_t i = 0; i < contexts.size(); ++i) {
+        writer.add_sample({static_cast<std::int64_t>(i) * 1'000'000, thread, stack, no_region, SampleKind::running,
+                           i + 1, i == 4 ? faults : sampled_event},
+                          contexts[i]);
+    }
+    writer.add_metric_value({memory, 5, 1ULL << 40});
+    const Buffer bytes = writer.finish({});
+
+    Reader reader(bytes);
+    CHECK(reader.contents().modules[label].name == "Mesh.order");
+    CHECK(reader.contents().metrics[memory].unit == "bytes");
+    CHECK(reader.contents().metric_values.at(0).value == 1ULL << 40);
+    std::vector<std::vector<ContextField>> read;
+    std::map<MetricId, std::uint64_t> timed, counted;
+    reader.read_timeline([&](std::span<const Sample> samples) {
+        for (const Sample& sample : samples) {
+            read.emplace_back(reader.context(sample.context).begin(), reader.context(sample.context).end());
+            timed[sample.metric] += sample.weight;
+        }
+    });
+    reader.read_counts([&](std::span<const Count> counts) {
+        for (const Count& count : counts) counted[count.metric] += count.weight;
+    });
+    CHECK(read == contexts);
+    CHECK(timed == std::map<MetricId, std::uint64_t>{{sampled_event, 10}, {faults, 5}});
+    CHECK(counted == timed);
+    CHECK_FALSE(reader.damage());
+}
+
 TEST_CASE("foreign and newer files are named as such") {
     CHECK_THAT(refusal_of(Buffer(100, 'x')), Catch::Contains("not a sample file"));
     Buffer newer = example_file();
