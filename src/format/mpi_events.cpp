@@ -10,8 +10,7 @@ namespace {
 constexpr std::size_t most_events_described = 4;
 
 std::int32_t read_zigzag(base::ByteReader& reader) {
-    const auto bits = static_cast<std::uint32_t>(reader.uleb128());
-    return static_cast<std::int32_t>((bits >> 1) ^ (0U - (bits & 1)));
+    return static_cast<std::int32_t>(base::unzigzag(reader.uleb128()));
 }
 
 MemberRun read_member_run(base::ByteReader& reader) {

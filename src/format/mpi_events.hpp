@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/varint.hpp"
+
 namespace mpisample::format::mpi {
 
 /// The same on all members of a communicator, and never reused.

@@ -76,7 +76,7 @@ TEST_CASE("the loader, longjmp and catch are watched when nothing is chosen") {
     if (!file) return;
     const Plan plan = make_plan(file->image, name, {});
     CHECK(plan.sites.size() == sites);
-    CHECK(plan.watches_loader == is_loader(name));
+    CHECK(plan.watches_loader == runtimes::is_loader(name));
     CHECK(plan.header().chosen == 0);
 }
 
@@ -99,9 +99,9 @@ TEST_CASE("damaged code gives a plan whose sites do not overlap") {
 TEST_CASE("MPI's own libraries are known by name") {
     for (const char* name :
          {"libmpi.so.40", "libmpich.so.12", "mca_btl_vader.so", "libopen-pal.so.40", "libshm-fi.so"}) {
-        CHECK(is_part_of_mpi(name));
+        CHECK(runtimes::is_part_of_mpi(name));
     }
     for (const char* name : {"libmpiP.so", "libmpisample-agent.so", "libucm.so.0", "libm.so.6"}) {
-        CHECK_FALSE(is_part_of_mpi(name));
+        CHECK_FALSE(runtimes::is_part_of_mpi(name));
     }
 }

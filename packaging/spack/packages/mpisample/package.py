@@ -32,7 +32,7 @@ class Mpisample(CMakePackage):
     depends_on("libpfm4")
     depends_on("otf2@3:", when="+otf2")
     depends_on("xz")
-    depends_on("zlib-api")
+    depends_on("libdeflate")
     depends_on("zstd")
 
     def cmake_args(self) -> list[str]:
