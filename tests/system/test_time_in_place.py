@@ -93,5 +93,7 @@ def test_what_a_throttled_event_misses_is_lost(workloads, engine):
     in_guest("6.1", ["sh", "-c", f'({lower}) & exec "$@"', "sh", *AS_NOBODY, *job], shift=3)
     profile = collapse()
     total = profile.count("workloads")
-    assert profile.count("workloads", "[lost]") > 0.3 * total > 3 * profile.count("workloads", "[kernel]")
+    # Each turn of the wrapper on the guest's one CPU lifts the throttle, so the ring loses less.
+    assert profile.count("workloads", "[lost]") > (0.5 if engine == "agent" else 0.05) * total
+    assert profile.count("workloads", "[kernel]") < 0.03 * total
     assert total == pytest.approx(2 * RATE, rel=0.1)
