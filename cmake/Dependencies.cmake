@@ -15,3 +15,10 @@ find_library(PFM_LIBRARY pfm REQUIRED)
 add_library(pfm::pfm UNKNOWN IMPORTED)
 set_target_properties(pfm::pfm PROPERTIES IMPORTED_LOCATION ${PFM_LIBRARY}
                                           INTERFACE_INCLUDE_DIRECTORIES ${PFM_INCLUDE_DIR})
+
+# Static where it can be had, so that no rank loads a library which only the trace configuration needs.
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc NAMES_PER_DIR REQUIRED)
+add_library(utf8proc::utf8proc UNKNOWN IMPORTED)
+set_target_properties(utf8proc::utf8proc PROPERTIES IMPORTED_LOCATION ${UTF8PROC_LIBRARY}
+                                                    INTERFACE_INCLUDE_DIRECTORIES ${UTF8PROC_INCLUDE_DIR})

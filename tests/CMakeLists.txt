@@ -18,11 +18,11 @@ function(mpisample_unit_test folder)
     set_tests_properties(unit.${folder} PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
-mpisample_unit_test(base parsing_test.cpp)
+mpisample_unit_test(base parsing_test.cpp unicode_test.cpp)
 mpisample_unit_test(unwind libdw_test.cpp odd_frames.S tables_test.cpp walk_test.cpp)
 mpisample_unit_test(elf keep_test.cpp)
 mpisample_unit_test(symbols spelling_test.cpp)
-mpisample_unit_test(runtimes launchers_test.cpp)
+mpisample_unit_test(runtimes launchers_test.cpp libraries_test.cpp)
 mpisample_unit_test(channel channel_test.cpp)
 mpisample_unit_test(format sample_file_test.cpp)
 mpisample_unit_test(record event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp rate_test.cpp rules_test.cpp

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "model/timeline_gaps.hpp"
+#include "runtimes/libraries.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -34,7 +35,8 @@ std::vector<std::uint8_t> stacks_through_libmpi(const format::Contents& contents
     std::vector<std::uint8_t> is_mpi;
     for (const format::Module& module : contents.modules) {
         const std::string_view name = base::base_name(module.path);
-        is_mpi.push_back(module.kind == format::ModuleKind::file && name.starts_with("libmpi"));
+        is_mpi.push_back(module.kind == format::ModuleKind::file &&
+                         runtimes::library_kind(name) == runtimes::LibraryKind::mpi);
     }
     std::vector<std::uint8_t> inside;
     for (const format::StackNode& node : contents.stacks) {

@@ -1,39 +1,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <initializer_list>
 
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "output/folded.hpp"
 
 namespace mpisample::output {
 namespace {
 
-struct Character {
-    char32_t code = 0;
-    std::size_t size = 0;  ///< 0 if the bytes are not UTF-8.
-};
-
 bool is_among(char32_t code, std::initializer_list<std::pair<char32_t, char32_t>> ranges) {
     return std::any_of(ranges.begin(), ranges.end(),
                        [code](auto range) { return code >= range.first && code <= range.second; });
-}
-
-/// RFC 3629: no overlong form, no surrogate, nothing above U+10FFFF.
-Character first_character(std::string_view bytes) {
-    const auto lead = static_cast<unsigned char>(bytes.front());
-    const auto size = static_cast<std::size_t>(std::countl_one(lead));
-    if (size == 0) return {lead, 1};
-    if (size == 1 || size > 4 || size > bytes.size()) return {};
-    char32_t code = lead & (0x7fU >> size);
-    for (const unsigned char byte : bytes.substr(1, size - 1)) {
-        if ((byte & 0xc0) != 0x80) return {};
-        code = code << 6 | (byte & 0x3fU);
-    }
-    const char32_t least = size == 2 ? 0x80 : size == 3 ? 0x800 : 0x10000;
-    return is_among(code, {{0, least - 1}, {0xd800, 0xdfff}, {0x110000, 0x1fffff}}) ? Character{}
-                                                                                    : Character{code, size};
 }
 
 /// Controls, what some reader takes for a space or a line's end, and what XML forbids.
@@ -51,7 +30,7 @@ bool needs_escape(char32_t code) {
 /// Some versions of flamegraph.pl read Unicode, where `\d` matches the digits of every script in these ranges.
 bool may_be_number(std::string_view word) {
     for (std::size_t at = 0; at < word.size();) {
-        const auto [code, size] = first_character(word.substr(at));
+        const auto [code, size] = base::first_character(word.substr(at));
         const bool digit =
             is_among(code, {{'0', '9'}, {0x660, 0x1c59}, {0xa620, 0xabf9}, {0xff10, 0xff19}, {0x104a0, 0x1fbf9}});
         if (!digit && (code != '.' || at == 0)) return false;
@@ -66,7 +45,7 @@ std::string printable(std::string_view bytes) {
     std::string text;
     text.reserve(bytes.size());
     while (!bytes.empty()) {
-        const auto [code, size] = first_character(bytes);
+        const auto [code, size] = base::first_character(bytes);
         const std::string_view character = bytes.substr(0, std::max<std::size_t>(size, 1));
         if (size != 0 && !needs_escape(code)) {
             text += character;

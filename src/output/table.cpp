@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/unicode.hpp"
 #include "output/folded.hpp"
 
 namespace mpisample::output {
@@ -13,10 +14,6 @@ namespace {
 
 /// A longer cell pushes the rest of its own row to the right, and not that of every row.
 constexpr std::size_t widest_column = 48;
-
-std::size_t code_points(std::string_view utf8) {
-    return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
 
 std::string format_number(double number, ColumnKind kind) {
     switch (kind) {
@@ -33,9 +30,9 @@ void append_column(std::vector<std::string>& lines, const Table& table, std::siz
     std::vector<std::string> cells{column.heading};
     for (const auto& row : table.rows) cells.push_back(format_cell(row.at(index), column.kind));
     std::size_t width = 0;
-    for (const auto& cell : cells) width = std::max(width, std::min(widest_column, code_points(cell)));
+    for (const auto& cell : cells) width = std::max(width, std::min(widest_column, base::column_width(cell)));
     for (std::size_t line = 0; line < lines.size(); ++line) {
-        const std::string padding(width - std::min(width, code_points(cells[line])), ' ');
+        const std::string padding(width - std::min(width, base::column_width(cells[line])), ' ');
         lines[line] += "  " + (column.kind == ColumnKind::text ? cells[line] + padding : padding + cells[line]);
     }
 }

@@ -7,7 +7,7 @@ mpisample_folder(record
         calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp calls/trace_memory.cpp calls/tracer.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
         patching/displacement.cpp patching/functions.cpp patching/instruction.cpp patching/patch_service.cpp
-        patching/plan.cpp patching/policy.cpp patching/runtimes.cpp patching/stub.cpp patching/survey.cpp
+        patching/plan.cpp patching/policy.cpp patching/stub.cpp patching/survey.cpp
         perf/event.cpp perf/event_names.cpp perf/interrupt_cost.cpp perf/ring.cpp
         sampling/address_space.cpp sampling/agent_source.cpp sampling/cpu_ledger.cpp sampling/ledger.cpp
         sampling/module_catalog.cpp sampling/off_cpu_ledger.cpp sampling/outside_walker.cpp sampling/pace.cpp

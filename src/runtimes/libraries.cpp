@@ -1,34 +1,73 @@
 #include "runtimes/libraries.hpp"
 
 #include <algorithm>
-#include <initializer_list>
+
+#include "runtimes/patterns.hpp"
 
 namespace mpisample::runtimes {
 namespace {
 
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+/// What a library is to the patching of functions.
+enum class Role : std::uint8_t { none, in_mpi, loader, libc };
+
+struct KnownLibraries {
+    LibraryKind kind;
+    Role role;
+    std::string_view patterns;
+};
+
+using Kind = LibraryKind;
+
+// clang-format off
+/// The first match gives the kind.
+constexpr KnownLibraries known_libraries[] = {
+    {Kind::mpi,      Role::in_mpi, "libmpi.so* libmpich.so* libmpich[cf]*.so* libmpich_*.so* libfmpich.so*"},
+    {Kind::mpi,      Role::in_mpi, "libmpifort*.so* libmpicxx*.so* libmpi++.so* libmpi_cxx.so* libmpi_mpifh*"},
+    {Kind::mpi,      Role::in_mpi, "libmpi_usempi* libmpi_abi.so* libmpi_ilp64.so* libmpi_mt.so* libmpi_dbg*.so*"},
+    {Kind::mpi,      Role::in_mpi, "libmpi_ibm*.so* libmpi_gtl_*.so* libmpi_cray*.so* libmpi_gnu*.so*"},
+    {Kind::mpi,      Role::in_mpi, "libmpi_intel*.so* libmpi_nvidia.so* libmpi_amd.so* libmpi_aocc.so*"},
+    {Kind::mpi,      Role::in_mpi, "libopen-pal*.so* libopen-rte*.so* libmca_common_*.so* mca_*_*.so"},
+    {Kind::support,  Role::in_mpi, "libuc[cpst].so* libuc[ct]_*.so* libfabric.so* lib*-fi.so libpsm2.so*"},
+    {Kind::support,  Role::in_mpi, "libpsm_infinipath.so* libpmi.so* libpmi[2x].so* libhcoll.so*"},
+    // UCX's libucm runs inside mmap and malloc, and rewrites their code.
+    {Kind::support,  Role::none,   "libucm.so* libucs_*.so* libinfinipath.so*"},
+    // Such a name may be a user's, which is too little to take its time for MPI's.
+    {Kind::own,      Role::in_mpi, "libmpi_* libmpich* libmca_* mca_* libpmi* pmix_mca_* libucc* libhcoll* *-fi.so"},
+    {Kind::system,   Role::loader, "ld-linux* ld-2.*"},
+    {Kind::system,   Role::libc,   "libc.so* libc-2.* libpthread.so* libpthread-2.* libdl.so* libdl-2.*"},
+    {Kind::system,   Role::libc,   "librt.so* librt-2.*"},
+    {Kind::system,   Role::none,   "ld-*.so* *vdso*"},
+    {Kind::language, Role::none,   "libm.so* libm-[0-9]*.so libmvec*.so* libstdc++.so* libc++*.so* libgcc_s.so*"},
+    {Kind::language, Role::none,   "libgfortran*.so* libgomp*.so* libomp.so* libiomp5.so libifcore*.so* libimf.so"},
+    {Kind::language, Role::none,   "libsvml.so libintlc.so*"},
+};
+// clang-format on
+
+bool has_role(std::string_view file_name, Role role) {
+    return std::ranges::any_of(known_libraries, [&](const KnownLibraries& known) {
+        return known.role == role && matches_any(known.patterns, file_name);
+    });
 }
 
 }  // namespace
 
+LibraryKind library_kind(std::string_view file_name) {
+    for (const KnownLibraries& known : known_libraries) {
+        if (matches_any(known.patterns, file_name)) return known.kind;
+    }
+    return LibraryKind::own;
+}
+
 bool is_part_of_mpi(std::string_view file_name) {
-    // UCX's libucm is left out: it runs inside mmap and malloc, and rewrites their code.
-    const bool is_fabric_provider = file_name.ends_with("-fi.so");
-    return is_fabric_provider ||
-           starts_with_any(file_name, {"libmpi.so",   "libmpi_",     "libmpich",   "libmpifort", "libmpicxx",
-                                       "libopen-pal", "libopen-rte", "libmca_",    "mca_",       "libpmi",
-                                       "pmix_mca_",   "libucp.",     "libucs.",    "libuct.",    "libuct_",
-                                       "libucc",      "libhcoll",    "libfabric.", "libpsm2.",   "libpsm_infinipath"});
+    return has_role(file_name, Role::in_mpi);
 }
 
 bool is_loader(std::string_view file_name) {
-    return starts_with_any(file_name, {"ld-linux", "ld-2."});
+    return has_role(file_name, Role::loader);
 }
 
 bool is_c_library(std::string_view file_name) {
-    return starts_with_any(file_name, {"libc.so", "libc-2.", "libpthread.so", "libpthread-2.", "libdl.so", "libdl-2.",
-                                       "librt.so", "librt-2."});
+    return has_role(file_name, Role::libc);
 }
 
 }  // namespace mpisample::runtimes

@@ -2,11 +2,23 @@
 
 // What is known about libraries by their file names, without the folder.
 
+#include <cstdint>
 #include <string_view>
 
 namespace mpisample::runtimes {
 
-/// An MPI library, one of its support libraries, or a plug-in of either.
+/// What a library's frames mean in a stack.
+enum class LibraryKind : std::uint8_t {
+    own,
+    mpi,      ///< A stack enters MPI here.
+    support,  ///< MPI builds on it. It counts as MPI only where the program did not call it itself.
+    system,
+    language,
+};
+
+LibraryKind library_kind(std::string_view file_name);
+
+/// An MPI library, one of its support libraries, or a plug-in of either: what --trace-mpi-internals patches.
 bool is_part_of_mpi(std::string_view file_name);
 
 bool is_loader(std::string_view file_name);

@@ -1,24 +1,15 @@
 #include "analysis/mpi_state/frame_facts.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cctype>
 
 #include "base/text.hpp"
+#include "runtimes/patterns.hpp"
 
 namespace mpisample::analysis {
 namespace {
 
-bool matches_any(std::string_view patterns, const std::string& text) {
-    while (!patterns.empty() && !text.empty()) {
-        const std::string_view pattern = patterns.substr(0, patterns.find(' '));
-        patterns.remove_prefix(std::min(patterns.size(), pattern.size() + 1));
-        const bool may_match = pattern[0] == text[0] || pattern[0] == '*' || pattern[0] == '[';
-        if (may_match && fnmatch(std::string(pattern).c_str(), text.c_str(), 0) == 0) return true;
-    }
-    return false;
-}
+using runtimes::matches_any;
 
 template <typename Result, std::size_t size>
 std::optional<Result> first_match(const rules::Rule<Result> (&table)[size], const std::string& text) {
@@ -44,9 +35,9 @@ std::string library_name(const Frame& frame) {
     return std::string(base::base_name(frame.module));
 }
 
-rules::Library library_of(const Frame& frame) {
-    if (frame.kernel) return rules::Library::system;
-    return first_match(rules::libraries, library_name(frame)).value_or(rules::Library::own);
+runtimes::LibraryKind library_of(const Frame& frame) {
+    if (frame.kernel) return runtimes::LibraryKind::system;
+    return runtimes::library_kind(library_name(frame));
 }
 
 /// The name without what follows it in `name? (lib+0x10)`, `name.part.0` or `name@plt`, and without glibc's prefixes.
@@ -95,18 +86,18 @@ std::optional<NamedCall> implied_call(std::string_view lower_name) {
     return named_call(lower_name, false);
 }
 
-std::optional<NamedCall> call_of(const std::string& name, rules::Library library) {
+std::optional<NamedCall> call_of(const std::string& name, runtimes::LibraryKind library) {
     const std::string lower_name = base::to_lower(name);
     const std::string_view stem = binding_stem(lower_name);
     if (stem.empty()) return implied_call(lower_name);
-    if (library != rules::Library::mpi && !is_linked_in_call(name, stem)) return std::nullopt;
+    if (library != runtimes::LibraryKind::mpi && !is_linked_in_call(name, stem)) return std::nullopt;
     return named_call(stem, true);
 }
 
 }  // namespace
 
 FrameFacts facts_of(const Frame& frame) {
-    if (frame.kind != FrameKind::code) return {rules::Library::system, std::nullopt, std::nullopt};
+    if (frame.kind != FrameKind::code) return {runtimes::LibraryKind::system, std::nullopt, std::nullopt};
     const std::string name = function_name(frame);
     FrameFacts facts{library_of(frame), first_match(rules::function_states, name), std::nullopt};
     if (!facts.state) facts.state = first_match(rules::library_states, library_name(frame));
@@ -118,8 +109,9 @@ FrameFacts facts_of(const Frame& frame) {
 std::vector<bool> runtime_frames(const Profile& profile) {
     std::vector<bool> runtime(profile.frames.size());
     std::transform(profile.frames.begin(), profile.frames.end(), runtime.begin(), [](const Frame& frame) {
-        const rules::Library library = library_of(frame);
-        return library == rules::Library::system || library == rules::Library::language || frame.name.ends_with("@plt");
+        const runtimes::LibraryKind library = library_of(frame);
+        return library == runtimes::LibraryKind::system || library == runtimes::LibraryKind::language ||
+               frame.name.ends_with("@plt");
     });
     return runtime;
 }

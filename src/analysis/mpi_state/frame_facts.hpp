@@ -4,6 +4,7 @@
 #include <string>
 
 #include "analysis/mpi_state/rules.hpp"
+#include "runtimes/libraries.hpp"
 
 namespace mpisample::analysis {
 
@@ -16,7 +17,7 @@ struct NamedCall {
 
 /// What the rules say about one frame, whatever stack it is in.
 struct FrameFacts {
-    rules::Library library = rules::Library::own;
+    runtimes::LibraryKind library = runtimes::LibraryKind::own;
     std::optional<State> state;
     std::optional<NamedCall> call;
 };

@@ -16,7 +16,7 @@ public:
     }
 
 private:
-    using Library = rules::Library;
+    using Library = runtimes::LibraryKind;
 
     StackId caller(StackId stack) const { return profile_.stacks[stack].caller; }
     const Frame& frame(StackId stack) const { return profile_.frames[profile_.stacks[stack].frame]; }

@@ -61,23 +61,6 @@ constexpr Rule<State> library_states[] = {
     {State::mpi_transfer, "libuct_cma.so* libuct_knem.so* libuct_xpmem.so* mca_smsc_*.so"},
 };
 
-enum class Library : std::uint8_t { own, mpi, support, system, language };
-
-/// By the file's name. A stack enters MPI in one of MPI's libraries. Those that MPI builds on count only where the
-/// program did not call them itself.
-constexpr Rule<Library> libraries[] = {
-    {Library::mpi,      "libmpi.so* libmpich.so* libmpich[cf]*.so* libmpich_*.so* libfmpich.so* libmpifort*.so*"},
-    {Library::mpi,      "libmpicxx*.so* libmpi++.so* libmpi_cxx.so* libmpi_mpifh* libmpi_usempi* libmpi_abi.so*"},
-    {Library::mpi,      "libmpi_ilp64.so* libmpi_mt.so* libmpi_dbg*.so* libmpi_ibm*.so* libmpi_gtl_*.so*"},
-    {Library::mpi,      "libmpi_cray*.so* libmpi_gnu*.so* libmpi_intel*.so* libmpi_nvidia.so* libmpi_amd.so*"},
-    {Library::mpi,      "libmpi_aocc.so* libopen-pal*.so* libopen-rte*.so* libmca_common_*.so* mca_*_*.so"},
-    {Library::support,  "libuc[cmpst].so* libuc[cst]_*.so* libfabric.so* lib*-fi.so libpsm2.so* libpsm_infinipath.so*"},
-    {Library::support,  "libinfinipath.so* libpmi.so* libpmi[2x].so* libhcoll.so*"},
-    {Library::system,   "libc.so* libc-[0-9]*.so ld-*.so* libpthread*.so* libdl[.-]*so* librt[.-]*so* *vdso*"},
-    {Library::language, "libm.so* libm-[0-9]*.so libmvec*.so* libstdc++.so* libc++*.so* libgcc_s.so* libgfortran*.so*"},
-    {Library::language, "libgomp*.so* libomp.so* libiomp5.so libifcore*.so* libimf.so libsvml.so libintlc.so*"},
-};
-
 /// MPI's calls, in lower case and without `mpi_`. They also tell a statically linked MPI from a program's own
 /// functions of similar names.
 constexpr Rule<CallRole> calls[] = {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/unicode.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/summary_parts.hpp"
@@ -98,8 +99,8 @@ std::string waiting_verdict(const analysis::Summary& summary, const analysis::La
 
 std::string cut_short(std::string text, std::size_t longest) {
     if (text.size() <= longest) return text;
-    while (longest > 0 && (text[longest] & 0xc0) == 0x80) --longest;
-    return text.substr(0, longest) + "...";
+    text.resize(base::first_bytes(text, longest).size());
+    return text + "...";
 }
 
 std::string abbreviated(const std::string& name) {

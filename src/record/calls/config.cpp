@@ -169,7 +169,7 @@ private:
 
 Config parse_config(std::string_view bytes, const std::string& name) {
     ConfigParser parser(name);
-    const std::string text = normalize_config_text(bytes);
+    const std::string text = normalize_config_text(bytes, name);
     std::size_t number = 0;
     for (const std::string_view line : base::split(text, '\n')) parser.parse_line(line, ++number);
     return parser.finish();

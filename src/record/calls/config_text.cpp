@@ -1,6 +1,6 @@
 #include "record/calls/config_text.hpp"
 
-#include <iconv.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -8,47 +8,44 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 
 namespace mpisample::tracer {
 namespace {
 
-/// Bytes that are not UTF-16 after all are given back, to be refused as no text.
-std::string from_utf16(std::string bytes, const char* encoding) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1) return bytes;
-    std::string text(2 * bytes.size(), '\0');
-    char *in = bytes.data(), *out = text.data();
-    std::size_t in_left = bytes.size(), out_left = text.size();
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-    return in_left == 0 ? text.substr(0, text.size() - out_left) : bytes;
-}
-
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-    std::string result;
-    for (std::size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-        result.append(text.substr(0, at)).append(to);
-        text.remove_prefix(at + from.size());
+/// What looks like a space or a quote, or like nothing, would become part of a name and match no function.
+void refuse_typography(std::string_view text, const std::string& origin) {
+    while (!text.empty()) {
+        const auto [code, size] = base::first_character(text);
+        if (base::is_typographic(code)) {
+            throw base::UsageError(
+                fmt::format("{}: U+{:04X} is a typographic quote or space, or is invisible; type the line again "
+                            "with plain quotes and spaces",
+                            origin, std::uint32_t{code}));
+        }
+        text.remove_prefix(std::max<std::size_t>(size, 1));
     }
-    return result.append(text);
 }
 
 }  // namespace
 
-std::string normalize_config_text(std::string_view bytes) {
-    std::string text(bytes);
-    if (bytes.starts_with("\xff\xfe")) text = from_utf16(text, "UTF-16LE");
-    if (bytes.starts_with("\xfe\xff")) text = from_utf16(text, "UTF-16BE");
-    constexpr std::pair<std::string_view, std::string_view> replacements[] = {
-        {"\ufeff", ""}, {"\u200b", ""},  {"\r\n", "\n"},   {"\r", "\n"},     {"\t", " "},     {"\f", " "},
-        {"\x1a", ""},   {"\u00a0", " "}, {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}};
-    for (const auto& [from, to] : replacements) text = replace_all(text, from, to);
+std::string normalize_config_text(std::string_view bytes, const std::string& name) {
+    const std::optional<std::string> decoded = base::decode_text_file(bytes);
+    if (!decoded) throw base::UsageError(name + ": cannot read it as UTF-16; save the file as UTF-8");
+    std::string text;
+    char last = 0;
+    for (const char letter : *decoded) {
+        if (std::exchange(last, letter) == '\r' && letter == '\n') continue;
+        text += letter == '\r' ? '\n' : letter == '\t' || letter == '\f' ? ' ' : letter;
+    }
     return text;
 }
 
 ConfigLine split_config_line(std::string_view line, const std::string& origin) {
-    if (std::ranges::any_of(line, [](unsigned char letter) { return letter < ' '; })) {
-        throw base::UsageError(origin + ": this is not text; save the file as UTF-8");
+    const auto control = std::ranges::find_if(line, [](unsigned char letter) { return letter < ' '; });
+    if (control != line.end()) {
+        throw base::UsageError(fmt::format(
+            "{}: control character {:#04x} is not text; remove it, or save the file as UTF-8", origin, int{*control}));
     }
     line = base::trim(line);
     ConfigLine result;
@@ -72,6 +69,7 @@ ConfigLine split_config_line(std::string_view line, const std::string& origin) {
             result.words.back() += letter;
         }
     }
+    refuse_typography(line.substr(0, at), origin);
     if (quote != 0) throw base::UsageError(origin + ": a quote is not closed");
     result.text = base::trim(line.substr(0, at));
     return result;

@@ -8,8 +8,8 @@
 
 namespace mpisample::tracer {
 
-/// UTF-8 without a byte-order mark, with LF line ends, and with plain spaces and quotes for typographic ones.
-std::string normalize_config_text(std::string_view bytes);
+/// UTF-8 without a byte-order mark, with LF line ends, and with spaces for tabs. Throws base::UsageError.
+std::string normalize_config_text(std::string_view bytes, const std::string& name);
 
 struct ConfigLine {
     std::string text;                ///< Without its comment and outer spaces.

@@ -4,8 +4,8 @@
 #include <initializer_list>
 
 #include "base/byte_reader.hpp"
-#include "record/patching/runtimes.hpp"
 #include "runtimes/libraries.hpp"
+#include "runtimes/stack_walkers.hpp"
 
 namespace mpisample::patch {
 namespace {
@@ -90,7 +90,7 @@ bool has_text_relocations(const elf::Image& image) {
 
 Reason module_refusal(const elf::Image& image) {
     if (has_text_relocations(image)) return Reason::relocated_code;
-    return walks_its_stacks(image) ? Reason::walks_its_stacks : Reason::none;
+    return runtimes::walks_its_stacks(image) ? Reason::walks_its_stacks : Reason::none;
 }
 
 Reason name_refusal(const Function& function, std::string_view file_name) {

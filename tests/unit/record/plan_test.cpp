@@ -95,13 +95,3 @@ TEST_CASE("damaged code gives a plan whose sites do not overlap") {
         REQUIRE(std::ranges::adjacent_find(plan.sites, overlap) == plan.sites.end());
     }
 }
-
-TEST_CASE("MPI's own libraries are known by name") {
-    for (const char* name :
-         {"libmpi.so.40", "libmpich.so.12", "mca_btl_vader.so", "libopen-pal.so.40", "libshm-fi.so"}) {
-        CHECK(runtimes::is_part_of_mpi(name));
-    }
-    for (const char* name : {"libmpiP.so", "libmpisample-agent.so", "libucm.so.0", "libm.so.6"}) {
-        CHECK_FALSE(runtimes::is_part_of_mpi(name));
-    }
-}

@@ -119,7 +119,7 @@ TEST_CASE("the way a configuration was saved changes nothing") {
     std::string utf16 = "\xff\xfe";
     for (const char letter : "SYMBOL solve ON\r\n"s) utf16 += {letter, '\0'};
     for (const std::string& text : {utf16, "\ufeffSYMBOL solve ON\r\n"s, "# x\rsymbol\tSOLVE\ton"s, "\"solve\""s,
-                                    "  State \"*:solve\" On # why\n\n"s, "SYMBOL\u00a0\u201csolve\u201d ON"s}) {
+                                    "  State \"*:solve\" On # why\n\n"s, "solve # \u201cwhy\u201d, caf\xe9"s}) {
         CAPTURE(text);
         const Rules rules = from_config(text);
         CHECK(patches(rules, program, "solve"));
@@ -132,8 +132,8 @@ TEST_CASE("other directives give one notice, and a wrong line its number") {
     const Rules rules = from_config("LOGFILE-NAME a.stf\nsolve\nmem_blocksize 64KB\nPROCESS 0:N ON\n");
     REQUIRE(rules.notices().size() == 1);
     CHECK_THAT(rules.notices()[0], Catch::Contains("LOGFILE-NAME, MEM_BLOCKSIZE, PROCESS"));
-    for (const char* line :
-         {"SYMBOL f", "SYMBOL f MAYBE", "SYMBL f ON", "STATE \"f ON", "STATE", "STATE MPI: ON", "\1"}) {
+    for (const char* line : {"SYMBOL f", "SYMBOL f MAYBE", "SYMBL f ON", "STATE \"f ON", "STATE", "STATE MPI: ON", "\1",
+                             "\x1a", "SYMBOL \u201cf\u201d ON", "SYMBOL\u00a0f ON", "f\u200b"}) {
         CHECK_THROWS_WITH(from_config("# x\r\nsolve\r\n"s + line), Catch::Contains("line 3"));
     }
 }

@@ -31,8 +31,8 @@ class Mpisample(CMakePackage):
     depends_on("libdeflate")
     depends_on("libpfm4")
     depends_on("otf2@3:", when="+otf2")
+    depends_on("utf8proc")
     depends_on("xz")
-    depends_on("libdeflate")
     depends_on("zstd")
 
     def cmake_args(self) -> list[str]:

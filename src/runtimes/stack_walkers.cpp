@@ -1,11 +1,11 @@
 // Runtimes are known by what a file defines, not by its name, so that one that is linked statically is found too.
 
-#include "record/patching/runtimes.hpp"
+#include "runtimes/stack_walkers.hpp"
 
 #include <algorithm>
 #include <string_view>
 
-namespace mpisample::patch {
+namespace mpisample::runtimes {
 namespace {
 
 constexpr std::string_view runtime_sections[] = {
@@ -52,4 +52,4 @@ bool walks_its_stacks(const elf::Image& image) {
            std::ranges::any_of(image.symbols(SHT_SYMTAB), is_runtime_symbol);
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::runtimes
