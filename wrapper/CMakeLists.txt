@@ -1,2 +1,2 @@
 mpisample_command(mpisample USES record SOURCES main.cpp)
-add_dependencies(mpisample mpisample-agent mpisample-agent-patch mpisample-agent-mpi)
+add_dependencies(mpisample mpisample_agents)

@@ -3,49 +3,64 @@
 # which the hooks of traced functions do not save.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 mpisample_headers(agent)
-add_library(mpisample_agent OBJECT
+set(core_sources
     own_descriptors.cpp own_memory.cpp process.cpp relocations.cpp scratch.cpp
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
     libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
-    patching/caller_code.cpp patching/hooked_calls.cpp patching/modules.cpp patching/stub_area.cpp patching/thunks.cpp
-    patching/trampolines.S patching/wrapper_link.cpp
     sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
     ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
-target_link_libraries(mpisample_agent PUBLIC mpisample_agent_headers mpisample_unwind mpisample_channel
-                                             mpisample_format_headers)
-target_compile_options(mpisample_agent PUBLIC
-    "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fvisibility-inlines-hidden>"
-    -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
-target_compile_options(mpisample_agent PRIVATE
-    -mno-sse -mno-mmx -fomit-frame-pointer $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-loop-distribute-patterns>)
 
-# What an agent needs in order to patch functions. The plain agent lacks it, so that a default run does not map it.
-add_library(mpisample_agent_patching OBJECT patching/early_start.cpp patching/thunk_area.S)
-target_link_libraries(mpisample_agent_patching PRIVATE mpisample_agent)
-target_link_options(mpisample_agent_patching INTERFACE -Wl,-z,initfirst)
+# mpisample_agent_core(NAME SOURCE...): the core and these sources. They are compiled together, so that a unity build
+# can inline the tracer into the hooks, and the hooks into the stack walk.
+function(mpisample_agent_core name)
+    add_library(${name} OBJECT ${core_sources} ${ARGN})
+    target_link_libraries(${name} PUBLIC mpisample_agent_headers mpisample_unwind mpisample_channel
+                                         mpisample_format_headers)
+    target_compile_options(${name} PUBLIC
+        "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fvisibility-inlines-hidden>"
+        -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+    target_compile_options(${name} PRIVATE ${MPISAMPLE_ARCH_AGENT_OPTIONS}
+        -fomit-frame-pointer $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-loop-distribute-patterns>)
+endfunction()
 
-# mpisample_agent_library(NAME SOURCE...): the preloadable libNAME.so, from the agent and these further sources.
-function(mpisample_agent_library name)
+# mpisample_agent_library(NAME CORE SOURCE...): the preloadable libNAME.so, from a core and these further sources.
+add_custom_target(mpisample_agents)
+function(mpisample_agent_library name core)
     add_library(${name} SHARED ${ARGN})
-    target_link_libraries(${name} PRIVATE mpisample_agent Threads::Threads ${CMAKE_DL_LIBS} rt)
+    add_dependencies(mpisample_agents ${name})
+    target_link_libraries(${name} PRIVATE ${core} Threads::Threads ${CMAKE_DL_LIBS} rt)
     target_link_options(${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,--exclude-libs,ALL
                         -Wl,--version-script=${MPISAMPLE_ARCH_DIR}/agent_versions.map)
     set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPISAMPLE_PRIVATE_LIBDIR})
     install(TARGETS ${name} LIBRARY DESTINATION ${MPISAMPLE_PRIVATE_LIBDIR})
 endfunction()
 
-mpisample_agent_library(mpisample-agent)
+mpisample_agent_core(mpisample_agent without_patching.cpp)
+mpisample_agent_library(mpisample-agent mpisample_agent)
 
-mpisample_agent_library(mpisample-agent-patch)
-target_link_libraries(mpisample-agent-patch PRIVATE mpisample_agent_patching)
+# An agent that traces starts before all other libraries.
+add_library(mpisample_agent_early OBJECT early_start.cpp)
+target_link_libraries(mpisample_agent_early PRIVATE mpisample_agent)
+target_link_options(mpisample_agent_early INTERFACE -Wl,-z,initfirst)
+
+set(tracing_core mpisample_agent)
+if(MPISAMPLE_CAN_PATCH)
+    set(tracing_core mpisample_agent_patching)
+    mpisample_agent_core(mpisample_agent_patching
+        patching/caller_code.cpp patching/hooked_calls.cpp patching/modules.cpp patching/stub_area.cpp
+        patching/thunks.cpp patching/wrapper_link.cpp
+        ${MPISAMPLE_ARCH_DIR}/thunk_area.S ${MPISAMPLE_ARCH_DIR}/trampolines.S)
+    mpisample_agent_library(mpisample-agent-patch mpisample_agent_patching)
+    target_link_libraries(mpisample-agent-patch PRIVATE mpisample_agent_early)
+endif()
 
 include(mpi/generate.cmake)
-mpisample_agent_library(mpisample-agent-mpi
+mpisample_agent_library(mpisample-agent-mpi ${tracing_core}
     mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/dispatch.cpp mpi/handlers.cpp mpi/journal.cpp
-    mpi/jumps.cpp mpi/linkage.cpp mpi/members.cpp mpi/point_to_point.cpp mpi/requests.cpp mpi/stubs_x86_64.S
-    mpi/weak_references.cpp)
-target_link_libraries(mpisample-agent-mpi PRIVATE mpisample_agent_patching)
+    mpi/jumps.cpp mpi/linkage.cpp mpi/members.cpp mpi/point_to_point.cpp mpi/requests.cpp mpi/weak_references.cpp
+    ${MPISAMPLE_ARCH_DIR}/mpi_entries.S)
+target_link_libraries(mpisample-agent-mpi PRIVATE mpisample_agent_early)
 target_include_directories(mpisample-agent-mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(mpisample-agent-mpi PRIVATE MPISAMPLE_MPI_SYMBOL_COUNT=${symbol_count})
 

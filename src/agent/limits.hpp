@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent {
 

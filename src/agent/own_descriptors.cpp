@@ -8,7 +8,8 @@
 
 #include "agent/libc/signals.hpp"
 #include "agent/scratch.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/calls.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent {
 namespace {

@@ -8,7 +8,8 @@
 #include <atomic>
 
 #include "agent/process.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/cpu.hpp"
+#include "arch/system_call.hpp"
 
 // The linker's names for the bounds of this library.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
@@ -46,7 +47,7 @@ void* remember(long address, std::size_t size, bool is_queue) {
 void* map_private(std::size_t size) {
     // Locked memory that cannot be touched is not filled.
     const bool locked = new_mappings_are_locked;
-    size = (size + page_size - 1) & -page_size;
+    size = (size + arch::page_size() - 1) & -arch::page_size();
     const long address = system_call(SYS_mmap, 0, size, locked ? PROT_NONE : PROT_READ | PROT_WRITE,
                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (address >= 0 && locked) {
@@ -67,12 +68,13 @@ channel::Channel* map_channel(long fd) {
 // mapped and as far beyond as is asked. It goes there in steps, so as not to use up the program's `ulimit -v`.
 channel::QueueMemory* map_queue(std::uint32_t slot) {
     constexpr std::size_t size = sizeof(channel::QueueMemory), longest_step = 2 << 20;
-    long from = reinterpret_cast<long>(this_process.channel + 1) - static_cast<long>(page_size);
-    for (std::size_t left = page_size + slot * size, taken = 0;; ++taken) {
+    long from = reinterpret_cast<long>(this_process.channel + 1) - static_cast<long>(arch::page_size());
+    for (std::size_t left = arch::page_size() + slot * size, taken = 0;; ++taken) {
         const std::size_t step = std::min(left, longest_step);
         left -= step;
-        const long start = system_call(SYS_mremap, from, 0, step + (left == 0 ? size : page_size), MREMAP_MAYMOVE);
-        if (taken != 0) system_call(SYS_munmap, from, page_size);
+        const long start =
+            system_call(SYS_mremap, from, 0, step + (left == 0 ? size : arch::page_size()), MREMAP_MAYMOVE);
+        if (taken != 0) system_call(SYS_munmap, from, arch::page_size());
         if (start < 0) return nullptr;
         system_call(SYS_munmap, start, step);
         from = start + static_cast<long>(step);
@@ -93,7 +95,7 @@ void unmap(void* start, std::size_t size) {
 
 AddressRange own_range_from(std::uintptr_t address) {
     const AddressRange library{reinterpret_cast<std::uintptr_t>(__ehdr_start),
-                               (reinterpret_cast<std::uintptr_t>(_end) + page_size - 1) & -page_size};
+                               (reinterpret_cast<std::uintptr_t>(_end) + arch::page_size() - 1) & -arch::page_size()};
     AddressRange lowest = library.end > address ? library : AddressRange();
     for (const OwnMapping& mapping : own_mappings) {
         const std::uintptr_t start = mapping.start;

@@ -14,7 +14,7 @@
 #include "agent/sampling/code_map.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "channel/environment.hpp"
 
 namespace mpisample::agent {

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "agent/process.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent {
 

@@ -1,5 +1,33 @@
-mpisample_headers(arch)
-target_link_libraries(mpisample_arch_headers INTERFACE mpisample_base_headers)
+string(TOLOWER ${CMAKE_SYSTEM_PROCESSOR} cpu)
+set(cpu_folder ${CMAKE_CURRENT_SOURCE_DIR}/${cpu})
+if(NOT EXISTS ${cpu_folder}/cpu.cmake)
+    message(FATAL_ERROR "mpisample does not run on ${cpu}: src/arch has no folder for it")
+endif()
+include(${cpu_folder}/cpu.cmake)
 
-# What the agent is built with. It compiles these itself.
-set(MPISAMPLE_ARCH_DIR ${CMAKE_CURRENT_SOURCE_DIR}/x86_64 PARENT_SCOPE)
+# The CPU that this build runs on. The agent links this but no C++ runtime.
+mpisample_folder(arch
+    HEADERS_OF base
+    SOURCES
+        ${cpu}/bare_code.cpp ${cpu}/registers.cpp)
+target_compile_options(mpisample_arch PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTIONS)
+target_link_libraries(mpisample_arch_headers INTERFACE mpisample_base_headers)
+file(CREATE_LINK ${cpu_folder} ${PROJECT_BINARY_DIR}/headers/arch/this_cpu SYMBOLIC)
+
+# The files of every CPU.
+add_library(mpisample_arch_files STATIC machine.cpp x86_64/machine.cpp x86_64/stores.cpp)
+target_link_libraries(mpisample_arch_files PUBLIC mpisample_arch_headers)
+
+# The wrapper's side of patching.
+if(cpu_can_patch)
+    add_library(mpisample_arch_patching STATIC ${cpu}/instruction.cpp ${cpu}/stub_code.cpp)
+else()
+    message(STATUS "mpisample will lack --trace and --trace-mpi-internals")
+    add_library(mpisample_arch_patching STATIC without_patching.cpp)
+endif()
+target_link_libraries(mpisample_arch_patching PUBLIC mpisample_arch_headers PRIVATE ${cpu_patching_libraries})
+
+# The agent compiles the assembly files itself.
+set(MPISAMPLE_ARCH_DIR ${cpu_folder} PARENT_SCOPE)
+set(MPISAMPLE_ARCH_AGENT_OPTIONS ${cpu_agent_options} PARENT_SCOPE)
+set(MPISAMPLE_CAN_PATCH ${cpu_can_patch} PARENT_SCOPE)

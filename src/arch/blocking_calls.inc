@@ -1,4 +1,4 @@
-// The libc functions that can sleep without first having saved rbp. Each takes at most six arguments.
+// The libc functions that can sleep without first having saved the frame pointer. Each takes at most six arguments.
 // Those that a handler always interrupts are in waiting_calls.cpp.
 BLOCKING_CALL(__read_chk)
 BLOCKING_CALL(accept)

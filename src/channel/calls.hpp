@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/cpu.hpp"
 #include "base/stack.hpp"
 
 namespace mpisample::tracer::shared {
@@ -70,7 +71,7 @@ struct Limits {
     std::uint32_t depth;
 };
 
-struct alignas(4096) Control {
+struct alignas(arch::largest_page_size) Control {
     Limits limits;
     bool ticks_are_cycles;  ///< Else they are nanoseconds of CLOCK_MONOTONIC.
     std::uint32_t slot_capacity;
@@ -144,7 +145,7 @@ struct UntimedCalls {
     std::atomic<std::uint64_t> function, calls;
 };
 
-struct alignas(4096) Slot {
+struct alignas(arch::largest_page_size) Slot {
     Watched<std::uint32_t> depth, last_node;
 
     /// Positions count cells for ever. Those between `published` and `written` may still be folded.

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/cpu.hpp"
 #include "base/stack.hpp"
 #include "channel/receipts.hpp"
 
@@ -72,13 +73,13 @@ struct Slot {
 };
 
 /// A process maps only those of its own threads.
-struct alignas(4096) QueueMemory {
+struct alignas(arch::largest_page_size) QueueMemory {
     alignas(64) std::atomic<std::uint64_t> written;  ///< Words, ever.
     alignas(64) std::atomic<std::uint64_t> read;
     alignas(64) std::array<std::uint64_t, queue_words> words;
 };
 
-struct alignas(4096) Channel {
+struct alignas(arch::largest_page_size) Channel {
     std::uint64_t magic;
     std::uint64_t token;  ///< Also in the program's environment, since a pid and a descriptor can be reused.
     Settings settings;

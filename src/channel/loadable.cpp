@@ -12,7 +12,8 @@
 #include <climits>
 #include <string_view>
 
-#include "arch/x86_64/system_call.hpp"
+#include "arch/cpu.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::channel {
 namespace {
@@ -91,7 +92,7 @@ Verdict judge_linker(const ProgramFile& linker, FileId own_linker) {
 Verdict judge_elf(const ProgramFile& file, FileId own_linker) {
     Elf64_Ehdr header{};
     file.read(&header, sizeof header, 0);
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != elf_machine || file.gains_privilege())
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::elf_machine || file.gains_privilege())
         return Verdict::refuses_agent;
     for (unsigned i = 0; i < header.e_phnum; ++i) {
         Elf64_Phdr segment{};

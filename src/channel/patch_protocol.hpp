@@ -14,6 +14,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/stub_layout.hpp"
+
 namespace mpisample::patch {
 
 /// Holds the name of the wrapper's socket, in the abstract namespace.
@@ -35,7 +37,7 @@ enum class Watch : std::uint32_t {
 };
 
 /// A stub is this header, an entrance that passes the header's address to the agent, and the function's displaced
-/// instructions. The agent's trampolines rely on the two offsets.
+/// instructions.
 struct StubHeader {
     std::uint64_t function;  ///< 0 if it is not timed. The agent replaces any other value with its own name for it.
     Watch watch;
@@ -43,11 +45,7 @@ struct StubHeader {
     bool has_unwind_rules;
     std::uint16_t unused = 0;
 };
-constexpr std::size_t stub_entrance_offset = 16;
-constexpr std::size_t stub_body_offset = 32;
-
-/// The length of the jump that replaces a function's first bytes.
-constexpr std::size_t jump_length = 5;
+static_assert(sizeof(StubHeader) == arch::stub_header_size);
 
 struct Site {
     std::uint64_t address;
@@ -57,20 +55,8 @@ struct Site {
     std::uint32_t stub;  ///< An offset into the code.
 };
 
-/// A place in the code that refers to the module, and so depends on where both are mapped.
-struct Fixup {
-    enum class Kind : std::uint32_t { relative32, absolute64 };
-    std::uint64_t target;  ///< A relative field holds the distance from its own end to here.
-    std::uint32_t offset;
-    Kind kind;
-};
-
-/// From `offset` on, the code does what the module would do at `address`, with `pushed` more bytes on the stack.
-struct Mark {
-    std::uint64_t address;
-    std::uint32_t offset;
-    std::uint32_t pushed;
-};
+using arch::Fixup;
+using arch::Mark;
 
 /// The image is the code, the marks, the sites and the fixups. The code begins with a slot for the agent's entry point.
 struct PlanHeader {

@@ -28,7 +28,7 @@ std::vector<Entry> entries_of(base::Bytes bytes) {
 void unpack_relocations(const Image& image, base::Bytes table, std::vector<Relocation>& relocations) {
     const auto add = [&](std::uint64_t place) {
         base::ByteReader addend(image.bytes_at(place));
-        relocations.push_back({place, R_X86_64_RELATIVE, 0, addend.read<std::int64_t>()});
+        relocations.push_back({place, arch::RelocationKind::relative, 0, addend.read<std::int64_t>()});
     };
     std::uint64_t next = 0;
     for (const std::uint64_t word : entries_of<std::uint64_t>(table)) {
@@ -122,7 +122,7 @@ std::vector<Relocation> Image::relocations() const {
         if (section.header.sh_type == packed_relocations_type) unpack_relocations(*this, section.bytes, relocations);
         if (section.header.sh_type != SHT_RELA) continue;
         for (const auto& entry : entries_of<Elf64_Rela>(section.bytes))
-            relocations.push_back({entry.r_offset, static_cast<std::uint32_t>(ELF64_R_TYPE(entry.r_info)),
+            relocations.push_back({entry.r_offset, machine().relocation_kind(ELF64_R_TYPE(entry.r_info)),
                                    static_cast<std::uint32_t>(ELF64_R_SYM(entry.r_info)), entry.r_addend});
     }
     return relocations;

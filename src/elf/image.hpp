@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "arch/machine.hpp"
 #include "base/file.hpp"
 
 namespace mpisample::elf {
@@ -28,7 +29,7 @@ struct Symbol {
 
 struct Relocation {
     std::uint64_t place = 0;
-    std::uint32_t type = 0;
+    arch::RelocationKind kind = arch::RelocationKind::other;
     std::uint32_t symbol = 0;  ///< An index into symbols(SHT_DYNSYM).
     std::int64_t addend = 0;
 };
@@ -46,6 +47,7 @@ public:
 
     base::Bytes file() const { return file_; }
     const Elf64_Ehdr& header() const { return header_; }
+    const arch::Machine& machine() const { return arch::Machine::of(header_.e_machine); }
     const std::vector<Elf64_Phdr>& segments() const { return segments_; }
     const std::vector<Section>& sections() const { return sections_; }
 

@@ -2,22 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "base/byte_reader.hpp"
-#include "elf/stores.hpp"
 
 namespace mpisample::elf {
 namespace {
-
-// `lea DISPLACEMENT(%rip), REGISTER` is REX.W, 8d, a ModRM byte of 00 REGISTER 101, and four bytes.
-constexpr std::uint8_t lea_opcode = 0x8d;
-constexpr std::size_t lea_size = 7;
-constexpr std::uint8_t modrm_of_rdi = 0x3d;
-constexpr std::uint8_t jmp_opcode = 0xe9;
-
-/// Compilers load the arguments of `__assert_fail(expression, file, line, function)` back to back.
-constexpr std::uint64_t reach = 2 * lea_size;
 
 constexpr std::size_t longest_text = 255;
 
@@ -43,34 +32,26 @@ bool is_laid_out_as_array(std::uint64_t address, std::string_view text, base::By
 class ReferenceScanner {
 public:
     explicit ReferenceScanner(const Image& image)
-        : code_(image.section(".text")), constants_(image.section(".rodata")) {}
+        : machine_(image.machine()), code_(image.section(".text")), constants_(image.section(".rodata")) {}
 
     std::vector<Reference> scan(const std::function<void()>& after_each_piece) {
         constexpr std::size_t piece = 1 << 20;
-        if (code_ == nullptr || code_->bytes.size() < lea_size) return {};
-        const std::size_t end = code_->bytes.size() - lea_size + 1;
-        for (std::size_t begin = 0; begin < end; begin += piece) {
-            const std::size_t size = std::min(piece, end - begin);
-            scan_piece(begin, begin + size);
+        if (code_ == nullptr) return {};
+        for (std::size_t begin = 0; begin < code_->bytes.size(); begin += piece) {
+            for (const arch::TakenAddress& taken : machine_.taken_addresses(code(), begin, begin + piece)) {
+                add(taken.site, taken.target, taken.is_first_argument);
+            }
             if (after_each_piece) after_each_piece();
         }
         return std::move(references_);
     }
 
 private:
-    void scan_piece(std::size_t begin, std::size_t end) {
-        const std::uint8_t* const code = code_->bytes.data();
-        for (std::size_t at = begin; at < end; ++at) {
-            const void* const opcode = std::memchr(code + at + 1, lea_opcode, end - at);
-            if (opcode == nullptr) return;
-            at = static_cast<std::size_t>(static_cast<const std::uint8_t*>(opcode) - code) - 1;
-            if ((code[at + 2] & 0xc7) != 0x05 || (code[at] & 0xfb) != 0x48) continue;
-            std::int32_t displacement = 0;
-            std::memcpy(&displacement, code + at + 3, sizeof displacement);
-            const std::uint64_t site = code_->header.sh_addr + at;
-            const bool first_argument = code[at] == 0x48 && code[at + 2] == modrm_of_rdi;
-            add(site, site + lea_size + static_cast<std::uint64_t>(displacement), first_argument);
-        }
+    arch::Code code() const { return {code_->header.sh_addr, code_->bytes}; }
+
+    /// Compilers load the arguments of `__assert_fail(expression, file, line, function)` back to back.
+    bool are_close(std::uint64_t first, std::uint64_t second) const {
+        return second - first <= machine_.argument_distance();
     }
 
     void add(std::uint64_t site, std::uint64_t target, bool first_argument) {
@@ -83,12 +64,12 @@ private:
 
         const bool array = is_laid_out_as_array(target, text, rest);
         if (!array && first_argument) return;  // That is where `assert` passes its expression.
-        const Referent other = site - last_file_site_ <= reach ? Referent::reported : Referent::literal;
+        const Referent other = are_close(last_file_site_, site) ? Referent::reported : Referent::literal;
         references_.push_back({site, target, array ? Referent::array : other, text});
     }
 
     void add_code(std::uint64_t site, std::uint64_t target) {
-        const auto destination = destination_of(*code_, site - code_->header.sh_addr);
+        const auto destination = machine_.destination_of(code(), site);
         references_.push_back(
             {site, target, destination ? Referent::stored : Referent::code, {}, destination.value_or(Destination{})});
     }
@@ -97,9 +78,10 @@ private:
         last_file_site_ = file_site;
         if (references_.empty()) return;
         Reference& last = references_.back();
-        if (last.referent == Referent::literal && file_site - last.site <= reach) last.referent = Referent::reported;
+        if (last.referent == Referent::literal && are_close(last.site, file_site)) last.referent = Referent::reported;
     }
 
+    const arch::Machine& machine_;
     const Section* code_;
     const Section* constants_;
     std::uint64_t last_file_site_ = 0;
@@ -107,16 +89,10 @@ private:
 };
 
 void add_jumps_of_exports(const Image& image, std::vector<Reference>& references) {
-    constexpr std::uint64_t jump_size = 5;
-    constexpr std::uint32_t endbr64 = 0xfa1e0ff3;
     for (const Symbol& symbol : image.symbols(SHT_DYNSYM)) {
-        if (symbol.type != STT_FUNC || (symbol.size != jump_size && symbol.size != sizeof endbr64 + jump_size))
-            continue;
-        base::ByteReader code(image.bytes_at(symbol.address));
-        if (symbol.size > jump_size && code.read<std::uint32_t>() != endbr64) continue;
-        if (code.read<std::uint8_t>() != jmp_opcode) continue;
-        const auto displacement = static_cast<std::uint64_t>(code.read<std::int32_t>());
-        references.push_back({symbol.address, symbol.address + symbol.size + displacement, Referent::jump, {}});
+        if (symbol.type != STT_FUNC) continue;
+        const auto target = image.machine().only_jump({symbol.address, image.bytes_at(symbol.address)}, symbol.size);
+        if (target) references.push_back({symbol.address, *target, Referent::jump, {}});
     }
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "arch/machine.hpp"
 #include "elf/image.hpp"
 
 namespace mpisample::elf {
@@ -21,12 +22,7 @@ enum class Referent : std::uint8_t {
     stored = 5,    ///< Code whose address is then stored in an object.
 };
 
-/// `offset` bytes into an object. `address` is the object's, or that of the slot which the loader points at it.
-struct Destination {
-    std::uint64_t address = 0;
-    bool through_slot = false;
-    std::uint64_t offset = 0;
-};
+using arch::Destination;
 
 /// An instruction that takes the address of code or of an identifier.
 struct Reference {

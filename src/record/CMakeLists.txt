@@ -1,13 +1,13 @@
 mpisample_folder(record
-    USES base unwind elf runtimes channel format
+    USES base arch_patching unwind elf runtimes channel format
     LIBRARIES pfm::pfm Threads::Threads
     SOURCES
         agent_channel.cpp check.cpp plan.cpp recorder.cpp session.cpp worker.cpp
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp
         calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp calls/trace_memory.cpp calls/tracer.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
-        patching/displacement.cpp patching/functions.cpp patching/instruction.cpp patching/patch_service.cpp
-        patching/plan.cpp patching/policy.cpp patching/stub.cpp patching/survey.cpp
+        patching/displacement.cpp patching/functions.cpp patching/patch_service.cpp
+        patching/plan.cpp patching/policy.cpp patching/survey.cpp
         perf/event.cpp perf/event_names.cpp perf/interrupt_cost.cpp perf/ring.cpp
         sampling/address_space.cpp sampling/agent_source.cpp sampling/cpu_ledger.cpp sampling/ledger.cpp
         sampling/module_catalog.cpp sampling/off_cpu_ledger.cpp sampling/outside_walker.cpp sampling/pace.cpp
@@ -16,11 +16,3 @@ mpisample_folder(record
         storage/announcer.cpp storage/free_space.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp)
 target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}")
 target_include_directories(mpisample_record PRIVATE ${libdw_INCLUDE_DIRS})
-
-find_package(zydis 4 QUIET)
-if(zydis_FOUND)
-    target_link_libraries(mpisample_record PRIVATE Zydis::Zydis)
-    target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_HAVE_ZYDIS)
-else()
-    message(STATUS "Zydis 4 was not found: mpisample will lack --trace and --trace-mpi-internals")
-endif()

@@ -78,7 +78,9 @@ private:
     std::string field_at(const elf::Destination& destination) const {
         if (!destination.through_slot) return field_at(destination.address + destination.offset);
         const auto slot = std::ranges::find(relocations_, destination.address, &elf::Relocation::place);
-        if (slot == relocations_.end() || slot->type != R_X86_64_GLOB_DAT || slot->symbol >= symbols_.size()) return "";
+        if (slot == relocations_.end() || slot->kind != arch::RelocationKind::global_data ||
+            slot->symbol >= symbols_.size())
+            return "";
         return field_name(symbols_[slot->symbol], destination.offset);
     }
 
@@ -86,7 +88,7 @@ private:
     void by_exported_objects() {
         for (const elf::Relocation& relocation : relocations_) {
             Function* const function = nameless_at(static_cast<std::uint64_t>(relocation.addend));
-            if (function != nullptr && relocation.type == R_X86_64_RELATIVE)
+            if (function != nullptr && relocation.kind == arch::RelocationKind::relative)
                 name(*function, field_at(relocation.place), NameKind::derived);
         }
     }

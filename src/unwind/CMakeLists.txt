@@ -1,7 +1,8 @@
 mpisample_folder(unwind
-    HEADERS_OF base arch
+    USES arch
+    HEADERS_OF base
     SOURCES
-        encoding.cpp entries.cpp expression.cpp file_tables.cpp row.cpp rule_cache.cpp step.cpp tables.cpp x86_64.cpp)
+        encoding.cpp entries.cpp expression.cpp file_tables.cpp row.cpp rule_cache.cpp step.cpp tables.cpp)
 
 # The agent links this folder but no C++ runtime.
 target_compile_options(mpisample_unwind PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTIONS)

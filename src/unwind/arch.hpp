@@ -1,9 +1,28 @@
 #pragma once
 
-// The one place that chooses a processor. A port supplies the names that x86_64.hpp declares.
+// The names of this CPU in which unwinding is written.
 
-#if defined(__x86_64__)
-#include "unwind/x86_64.hpp"
-#else
-#error "mpisample unwinds x86-64 stacks only"
-#endif
+#include "arch/bare_code.hpp"
+#include "arch/registers.hpp"
+
+namespace mpisample::unwind {
+
+using arch::BareCode;
+using arch::callee_saved;
+using arch::callee_saved_mask;
+using arch::frame_pointer_index;
+using arch::pc_register;
+using arch::perf_register_mask;
+using arch::read_bare_code;
+using arch::read_return_thunk;
+using arch::red_zone;
+using arch::register_count;
+using arch::Registers;
+using arch::registers_from_context;
+using arch::registers_from_perf;
+using arch::registers_from_sp_pc;
+using arch::return_address_offset;
+using arch::sp_register;
+using arch::syscall_result_register;
+
+}  // namespace mpisample::unwind

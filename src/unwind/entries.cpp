@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "unwind/arch.hpp"
 #include "unwind/encoding.hpp"
 
 namespace mpisample::unwind {
@@ -66,9 +65,9 @@ std::optional<Cie> parse_cie(const FrameTables& tables, std::uint64_t position) 
     Cie cie;
     cie.inherited.code_alignment = record.uleb128();
     cie.inherited.data_alignment = record.sleb128();
-    const std::uint64_t return_column = version == 1 ? record.read<std::uint8_t>() : record.uleb128();
+    cie.inherited.return_column = version == 1 ? record.read<std::uint8_t>() : record.uleb128();
     read_augmentation(record, letters, cie);
-    if (!record.ok() || return_column != pc_register) return std::nullopt;
+    if (!record.ok()) return std::nullopt;
     cie.inherited.initial_instructions = rest_of(record);
     return cie;
 }

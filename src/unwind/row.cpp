@@ -139,6 +139,8 @@ private:
 }  // namespace
 
 std::optional<Row> row_at(const FrameTables& tables, const Fde& fde, std::uint64_t address) {
+    // The file of another CPU still tells where its functions are, but its rules mean nothing here.
+    if (fde.return_column != pc_register) return std::nullopt;
     return RowBuilder(tables, fde, address).build();
 }
 

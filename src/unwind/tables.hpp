@@ -44,6 +44,7 @@ struct Fde {
     std::uint64_t lsda = 0;  ///< The address of the function's exception table, or 0.
     std::uint64_t code_alignment = 0;
     std::int64_t data_alignment = 0;
+    std::uint64_t return_column = 0;
     Program initial_instructions;
     Program instructions;
     std::uint8_t pointer_encoding = 0;

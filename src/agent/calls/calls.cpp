@@ -11,7 +11,7 @@
 #include "agent/calls/region_calls.hpp"
 #include "agent/calls/tracing.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "channel/ticks.hpp"
 
 namespace mpisample::agent::tracing {
@@ -71,7 +71,7 @@ private:
 }
 
 bool may_update(const TracedThread& thread) {
-    return !Excursion::is_under_way() && (thread.update == nullptr || !interrupts_update(thread));
+    return !AgentWork::is_under_way() && (thread.update == nullptr || !interrupts_update(thread));
 }
 
 bool is_recording_in(const shared::Control& control) {
@@ -91,12 +91,12 @@ bool wait_for_wrapper(const shared::Slot& slot) {
 }
 
 base::PackedFrame locate_site(std::uintptr_t return_address) {
-    const Excursion excursion;
+    const AgentWork work;
     return locate(return_address - 1);
 }
 
 [[gnu::noinline]] void take_slot(TracedThread& thread, shared::Control& control) {
-    const Excursion excursion;
+    const AgentWork work;
     if (thread.is_attached()) return;  // A signal handler came first.
     const std::uint32_t serial = thread_serial();
     const ClaimedSlot claimed = serial != 0 ? claim_slot(control, serial) : ClaimedSlot{};
@@ -114,7 +114,7 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
 }
 
 [[gnu::noinline]] bool attach_thread(TracedThread& thread) {
-    shared::Control* found = Excursion::is_under_way() ? nullptr : control();
+    shared::Control* found = AgentWork::is_under_way() ? nullptr : control();
     if (found == nullptr || !is_recording_in(*found)) return false;
     if (!thread.has_no_slot) take_slot(thread, *found);
     if (thread.has_no_slot) ++found->calls_without_slot;
@@ -126,7 +126,7 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
     if (function == Function::none || !(thread.is_attached() || attach_thread(thread))) return false;
     if (!is_recording_in(*thread.control)) return false;
     if (may_update(thread)) return true;
-    if (!Excursion::is_under_way()) thread.tree.count_untimed(static_cast<std::uint64_t>(function));
+    if (!AgentWork::is_under_way()) thread.tree.count_untimed(static_cast<std::uint64_t>(function));
     return false;
 }
 

@@ -8,7 +8,7 @@
 
 #include "agent/calls/machine.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent::tracing {
 namespace {
@@ -36,9 +36,9 @@ long open_trace_memory() {
     char path[64] = {}, target[96] = {};
     if (space == nullptr || space - value >= long{sizeof path}) return -1;
     std::memcpy(path, value, space - value);
-    system_call(SYS_readlink, path, target, sizeof target - 1);
+    system_call(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1);
     if (std::strcmp(target, space + 1) != 0) return -1;
-    return system_call(SYS_open, path, O_RDWR | O_CLOEXEC);
+    return system_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
 }
 
 void* map_trace_memory(std::uint64_t offset, std::size_t size) {
@@ -68,8 +68,8 @@ bool map_process_mark() {
 }
 
 [[gnu::noinline]] Control* map_control() {
-    if (control_is_unreachable || Excursion::is_under_way()) return nullptr;
-    const Excursion excursion;
+    if (control_is_unreachable || AgentWork::is_under_way()) return nullptr;
+    const AgentWork work;
     if (!connect()) return nullptr;
     void* memory = map_trace_memory(0, sizeof(Control));
     if (memory != nullptr && map_process_mark()) {
@@ -112,7 +112,7 @@ ClaimedSlot claim_slot(Control& control, std::uint32_t serial) {
         }
         // Unlike gettid(), this names the thread as the wrapper's /proc does, also from another pid namespace.
         std::memset(owner.task, 0, sizeof owner.task);
-        system_call(SYS_readlink, "/proc/thread-self", owner.task, sizeof owner.task - 1);
+        system_call(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", owner.task, sizeof owner.task - 1);
         owner.serial = serial;
         owner.state = SlotState::active;
         raise_to(control.slots_used, index + 1);

@@ -41,7 +41,7 @@ std::uint32_t store_name(Names& names, format::FunctionKind kind, std::string_vi
 }
 
 bool rules_allow_mpi_call(const char* rules, std::string_view name) {
-    const Excursion excursion;
+    const AgentWork work;
     char lower[max_name_length + 1] = {};
     for (std::size_t i = 0; i < name.size() && i < max_name_length; ++i) {
         lower[i] = name[i] >= 'A' && name[i] <= 'Z' ? static_cast<char>(name[i] - 'A' + 'a') : name[i];

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/cpu.hpp"
 #include "channel/calls.hpp"
 
 namespace mpisample::agent::tracing {
@@ -83,7 +84,7 @@ public:
         // The wrapper has read these cells since we last wrote them, so they are far away.
         shared::Slot& slot = *slot_;
         const std::uint64_t written = written_;
-        prefetch_for_writing(slot.cell(written + 24));
+        arch::prefetch_for_writing(&slot.cell(written + 24));
         published_ = written;
         published_time_ = now;
         slot.written.set(written);
@@ -100,11 +101,6 @@ private:
             asm("" ::: "memory");
         }
         for (; done < size; ++done) static_cast<volatile char*>(to)[done] = from[done];
-    }
-
-    // Without -mprfchw, the builtin fetches only a copy to read, and the store still waits for the other core.
-    static void prefetch_for_writing(const shared::Cell& cell) {
-        asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(&cell));
     }
 
     void publish_before(std::uint64_t position, std::uint64_t time) {

@@ -18,7 +18,8 @@
 #include "agent/process.hpp"
 #include "agent/scratch.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/cpu.hpp"
+#include "arch/system_call.hpp"
 #include "channel/environment.hpp"
 #include "channel/loadable.hpp"
 
@@ -164,7 +165,7 @@ std::size_t write_command(ShellText text, const char* command, Variables own, Va
 /// show in other threads. So that shell is told to exec another with the agent's variables.
 template <typename Start>
 auto start_shell_with_agent(const char* command, Start start) {
-    constexpr std::size_t longest_argument = 32 * page_size;  // The kernel's MAX_ARG_STRLEN.
+    const std::size_t longest_argument = 32 * arch::page_size();  // The kernel's MAX_ARG_STRLEN.
     if (command == nullptr || command[0] == '-' || command[0] == '+') return start(command);
     const Variables own = environ;
     const NewEnvironment environment({_PATH_BSHELL}, own);

@@ -12,7 +12,7 @@
 #include "agent/limits.hpp"
 #include "agent/own_descriptors.hpp"
 #include "agent/own_memory.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent {
 namespace {

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cerrno>
 
-// The targets of the stubs in x86_64.S.
+// The targets of the stubs in agent_entries.S.
 extern "C" {
 #define BLOCKING_CALL(name) void* mpisample_next_##name;
 #include "arch/blocking_calls.inc"

@@ -8,7 +8,8 @@
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/sampling/code_map.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/signal_context.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent {
 namespace {
@@ -21,10 +22,11 @@ long with_errno(long result) {
 }
 
 /// The handler returns through libc's restorer, which does what any other must.
-[[gnu::noinline]] long change_raw_action(int signal, const KernelAction* wanted, KernelAction* previous, long size) {
+[[gnu::noinline]] long change_raw_action(int signal, const arch::KernelAction* wanted, arch::KernelAction* previous,
+                                         long size) {
     const auto address = reinterpret_cast<std::uintptr_t>(wanted);
     const bool is_readable_action =
-        wanted == nullptr || (is_readable(address) && is_readable(address + offsetof(KernelAction, mask)));
+        wanted == nullptr || (is_readable(address) && is_readable(address + offsetof(arch::KernelAction, mask)));
     // What libc would refuse, or crash on, is the kernel's to answer.
     if (!is_readable_action || is_libcs_signal(signal) || size != sizeof wanted->mask)
         return with_errno(system_call(SYS_rt_sigaction, signal, wanted, previous, size));
@@ -60,8 +62,8 @@ MPISAMPLE_INTERPOSE long interposed_syscall(long, long, long, long, long, long, 
 long interposed_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
     switch (number) {
         case SYS_rt_sigaction:
-            return change_raw_action(static_cast<int>(first), reinterpret_cast<const KernelAction*>(second),
-                                     reinterpret_cast<KernelAction*>(third), fourth);
+            return change_raw_action(static_cast<int>(first), reinterpret_cast<const arch::KernelAction*>(second),
+                                     reinterpret_cast<arch::KernelAction*>(third), fourth);
         case SYS_rt_sigprocmask: return change_raw_mask(first, second, third, fourth);
         case SYS_sigaltstack:
             return change_signal_stack(reinterpret_cast<const stack_t*>(first), reinterpret_cast<stack_t*>(second));

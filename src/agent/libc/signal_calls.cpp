@@ -101,7 +101,7 @@ struct BsdAction {
     int flags;
 };
 
-/// x86_64.S exports it as sigvec.
+/// agent_entries.S exports it as sigvec.
 extern "C" int mpisample_sigvec(int signal, const BsdAction* wanted, BsdAction* previous) {
     struct sigaction action {};
     if (wanted != nullptr) {

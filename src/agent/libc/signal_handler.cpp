@@ -10,7 +10,9 @@
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/calls.hpp"
+#include "arch/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
 namespace mpisample::agent {
@@ -62,7 +64,7 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
     SampledThread* const thread = current_thread;
     const bool is_sampling = thread != nullptr && thread->is_sampling();
     SampleRequest request{thread, Triggers::source_of(*info), context};
-    if (Interruption(*context).has_failed_call(EINTR)) ++thread_signals.calls_interrupted;
+    if (arch::Interruption(*context).has_failed_call(EINTR)) ++thread_signals.calls_interrupted;
     if (request.source == Triggers::Source::foreign) {
         const bool blocked = is_sampling && thread->wishes.blocks_sampling_signal && this_process.is_own();
         return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
@@ -100,7 +102,7 @@ void discard_pending() {
 }
 
 /// The calls that SA_RESTART governs, by signal(7).
-bool can_fail_by_signal(const Interruption& interruption) {
+bool can_fail_by_signal(const arch::Interruption& interruption) {
     static constexpr std::array calls{SYS_read,    SYS_readv,  SYS_write,   SYS_writev,  SYS_ioctl,   SYS_openat,
                                       SYS_wait4,   SYS_waitid, SYS_accept,  SYS_accept4, SYS_connect, SYS_recvfrom,
                                       SYS_recvmsg, SYS_sendto, SYS_sendmsg, SYS_flock,   SYS_fcntl};
@@ -129,10 +131,10 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
         program_action = *wanted;
         set_kernel_action();
         // As libc and the kernel would have kept it.
-        KernelAction installed{};
+        arch::KernelAction installed{};
         system_call(SYS_rt_sigaction, sampling_signal, nullptr, &installed, kernel_mask_size);
         program_action.sa_restorer = installed.restorer;
-        program_action.sa_flags |= static_cast<int>(installed.flags & KernelAction::has_restorer);
+        program_action.sa_flags |= static_cast<int>(installed.flags & arch::KernelAction::has_restorer);
         program_action.sa_mask.__val[0] &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
         if (!is_handler(program_action.sa_handler)) discard_pending();
     }
@@ -178,13 +180,13 @@ AllSignalsBlocked::~AllSignalsBlocked() {
 }
 
 void keep_call_interrupted(ucontext_t& context) {
-    Interruption interruption(context);
+    arch::Interruption interruption(context);
     if (!interruption.restarts_call() || !can_fail_by_signal(interruption)) return;
     std::uint64_t pending = 0;
     system_call(SYS_rt_sigpending, &pending, kernel_mask_size);
     for (pending &= ~context.uc_sigmask.__val[0]; pending != 0; pending &= pending - 1) {
         const int signal = std::countr_zero(pending) + 1;
-        KernelAction action{};
+        arch::KernelAction action{};
         system_call(SYS_rt_sigaction, signal, nullptr, &action, kernel_mask_size);
         if (signal == sampling_signal || !is_handler(action.handler)) continue;
         if ((action.flags & SA_RESTART) == 0) interruption.fail_call(EINTR);

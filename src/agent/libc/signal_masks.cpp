@@ -9,7 +9,7 @@
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 
 namespace mpisample::agent {
 namespace {
@@ -120,7 +120,7 @@ void prepare_jump(const void* buffer) {
     if (static_cast<const __jmp_buf_tag*>(buffer)->__mask_was_saved != 0) hand_mask_to_kernel();
 }
 
-/// For the stubs in x86_64.S.
+/// For the stubs in agent_entries.S.
 extern "C" void mpisample_prepare_saving(int saves_mask) {
     next();
     if (saves_mask != 0) hand_mask_to_kernel();

@@ -6,7 +6,9 @@
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/calls.hpp"
+#include "arch/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "unwind/arch.hpp"
 
 namespace mpisample::agent {
@@ -42,7 +44,7 @@ std::uintptr_t address_of(const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
-void note_handler(int signal, SignalFrame frame) {
+void note_handler(int signal, arch::SignalFrame frame) {
     ++thread_signals.handlers_run;
     thread_signals.latest_handled = signal_bit(signal);
     if (frame.is_kernels()) give_receipt(*frame.info);
@@ -86,7 +88,7 @@ bool remove_signal_stack(SampledThread& thread) {
 }
 
 void run_program_handler(const struct sigaction& action, int signal, siginfo_t* info, ucontext_t* context) {
-    SignalFrame frame{info, context};
+    arch::SignalFrame frame{info, context};
     const std::uintptr_t sp = frame.interrupted_sp();
     note_handler(signal, frame);
     SampledThread* thread = current_thread;
@@ -146,7 +148,7 @@ int change_action(int signal, const struct sigaction* action, struct sigaction* 
                                      signal_bit(SIGILL) | signal_bit(SIGTRAP) | signal_bit(SIGABRT);
     for (int signal = 1; signal < NSIG; ++signal) {
         if (signal == sampling_signal || is_libcs_signal(signal) || (signal_bit(signal) & faults) != 0) continue;
-        KernelAction action{};
+        arch::KernelAction action{};
         system_call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
         if (is_handler(action.handler) && !is_relay(action.handler)) return true;
     }

@@ -10,7 +10,7 @@
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/calls.hpp"
 #include "base/clock.hpp"
 
 // The tracer knows by the section that a call from here is the program's.
@@ -23,7 +23,9 @@ namespace {
 
 class Wait {
 public:
-    explicit Wait(bool is_timed = false) : start_ns_(is_timed ? base::monotonic_ns() : 0) { save_frame_pointer(); }
+    explicit Wait(bool is_timed = false) : start_ns_(is_timed ? base::monotonic_ns() : 0) {
+        arch::save_frame_pointer();
+    }
 
     /// After each attempt.
     bool goes_on(bool was_interrupted) {

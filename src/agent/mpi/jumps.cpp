@@ -6,6 +6,7 @@
 
 #include "agent/mpi/dispatch.hpp"
 #include "agent/services.hpp"
+#include "arch/calls.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -18,7 +19,7 @@ public:
 
     void operator()(void* buffer, int value) {
         if (real_ == nullptr) link();
-        end_call_below(mpisample_mpi_jump_target(buffer));
+        end_call_below(arch::stack_pointer_in(buffer));
         agent::prepare_jump(buffer);
         real_.load()(buffer, value);
     }

@@ -55,9 +55,6 @@ Result mpisample_mpi_invoke(void* target, const Word* arguments);
 Result mpisample_mpi_invoke_outermost(void* target, const Word* arguments);
 Result mpisample_mpi_invoke_outermost_with_few(void* target, const Word* arguments);
 _Unwind_Reason_Code mpisample_mpi_personality(int version, _Unwind_Action actions);
-
-/// The stack pointer that a longjmp to this buffer restores.
-Word mpisample_mpi_jump_target(const void* jump_buffer);
 }
 #pragma GCC visibility pop
 

@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <span>
 
+#include "agent/early_start.hpp"
 #include "agent/mpi/array.hpp"
 #include "agent/mpi/linkage.hpp"
-#include "agent/patching/early_start.hpp"
 #include "agent/relocations.hpp"
 
 namespace mpisample::agent_mpi {
@@ -85,7 +85,7 @@ void clear_references_unmet_by(decltype(&find_in_scope_of) find) {
 
 /// Before any other constructor there is only the global scope, and a dlopen would run constructors out of turn.
 [[gnu::constructor]] void clear_references_at_start() {
-    clear_references_unmet_by(agent_patch::has_started_first() ? find_in_global_scope : find_in_scope_of);
+    clear_references_unmet_by(agent::has_started_first() ? find_in_global_scope : find_in_scope_of);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the trampolines call. It must leave the vector registers alone, so it calls libc only in an Excursion.
+// What the trampolines call. It must leave the vector registers alone, so it calls libc only in AgentWork.
 
 #include <link.h>
 #include <sys/mman.h>
@@ -28,7 +28,6 @@ namespace mpisample::agent::patching {
 namespace {
 
 using tracer::Caveat;
-using tracing::system_call;
 
 /// A thread's timed calls that have not returned, outermost first. They only decide when a call's time ends, never
 /// where the program goes. A signal handler may add and remove calls of its own between any two instructions.
@@ -122,17 +121,10 @@ private:
     hooked_calls.end_between(is_on_signal_stack ? start : 0, limit);
 }
 
-/// glibc keeps the stack pointer in the seventh word of a jmp_buf, scrambled with the thread's pointer guard.
-std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
-    std::uintptr_t sp = jump_buffer[6];
-    asm("ror $17, %0; xor %%fs:0x30, %0" : "+r"(sp));
-    return sp;
-}
-
 [[gnu::noinline]] void follow_loader() {
     // The version rises when a second namespace is made (glibc 2.35).
     if (_r_debug.r_version > 1) tracing::add_caveat(Caveat::other_namespace);
-    const tracing::Excursion excursion;
+    const tracing::AgentWork work;
     patch_new_modules();
 }
 
@@ -145,7 +137,7 @@ std::uintptr_t stack_pointer_in(const std::uintptr_t* jump_buffer) {
             if (hooked_calls.has_call_below(slot + 1)) end_abandoned_calls(slot + 1);
             return;
         case patch::Watch::long_jump:
-            return end_abandoned_calls(stack_pointer_in(reinterpret_cast<const std::uintptr_t*>(first_argument)));
+            return end_abandoned_calls(arch::stack_pointer_in(reinterpret_cast<const void*>(first_argument)));
     }
 }
 
@@ -176,11 +168,11 @@ bool is_between(std::uintptr_t address, const char* begin, const char* end) {
     return address >= reinterpret_cast<std::uintptr_t>(begin) && address < reinterpret_cast<std::uintptr_t>(end);
 }
 
-/// The agent's stub for a blocking call only pushes rbp and passes the call on, so its caller decides.
+/// The agent's stub for a blocking call only saves the frame pointer and passes the call on, so its caller decides.
 bool is_called_by_agent(const std::uintptr_t* return_slot) {
     if (is_between(*return_slot, __start_mpisample_waits, __stop_mpisample_waits)) return false;
     const bool is_passed_on = is_between(*return_slot, mpisample_blocking_calls_begin, mpisample_blocking_calls_end);
-    return is_between(return_slot[is_passed_on ? 2 : 0], __ehdr_start, __etext);
+    return is_between(return_slot[is_passed_on ? arch::blocking_call_words : 0], __ehdr_start, __etext);
 }
 
 /// Gives the thunk through which the function has to be called, or 0.

@@ -1,5 +1,6 @@
 #include "agent/patching/modules.hpp"
 
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -18,8 +19,6 @@
 #include "agent/patching/wrapper_link.hpp"
 #include "agent/services.hpp"
 #include "base/hash.hpp"
-
-extern "C" [[gnu::visibility("hidden")]] std::uintptr_t mpisample_shadow_stack_pointer();
 
 namespace mpisample::agent::patching {
 namespace {
@@ -51,7 +50,7 @@ std::span<MetModule> modules_met() {
 /// The folder has two links, and one for each thread.
 bool has_other_threads() {
     struct stat status {};
-    return system_call(SYS_stat, "/proc/self/task", &status) == 0 && status.st_nlink > 3;
+    return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) == 0 && status.st_nlink > 3;
 }
 
 bool holds_address(const dl_phdr_info& module, const void* address) {
@@ -82,7 +81,7 @@ bool describe_module(const dl_phdr_info& module, patch::Request& request) {
 }
 
 Reason make_room(const dl_phdr_info& module, const patch::PlanHeader& plan, StubArea& stubs) {
-    if (mpisample_shadow_stack_pointer() != 0) return Reason::shadow_stack;
+    if (arch::has_shadow_stack()) return Reason::shadow_stack;
     if (!prepare_thunks()) return Reason::not_writable;
     return stubs.reserve(plan, module.dlpi_addr) ? Reason::none : Reason::no_room_nearby;
 }
@@ -163,7 +162,7 @@ namespace mpisample::agent {
 
 void tracing::patch_hooks::process_started() {
     if (!patching::WrapperLink::is_offered() || patching::met_modules != nullptr) return;
-    const Excursion excursion;
+    const AgentWork work;
     void* const memory = mmap(nullptr, patching::most_modules * sizeof(patching::MetModule), PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return;
@@ -175,7 +174,7 @@ void tracing::patch_hooks::process_started() {
 
 void hooks::leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp) {
     if (patching::is_in_thunk(pc)) {
-        if (pc % THUNK_SIZE >= THUNK_JUMP_OFFSET) sp += sizeof pc;
+        sp += arch::pushed_in_thunk(pc);
         pc = patching::true_return_of(pc) - 1;
         return;
     }

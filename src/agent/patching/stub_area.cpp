@@ -3,22 +3,19 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "agent/calls/tracing.hpp"
+#include "arch/cpu.hpp"
+#include "arch/hooks.hpp"
 #include "base/hash.hpp"
-
-extern "C" [[gnu::visibility("hidden")]] void mpisample_enter();
 
 namespace mpisample::agent::patching {
 namespace {
 
-constexpr std::intptr_t stub_page_size = 4096;
-
 /// Memory that starts between `first` and `last`, or null. An address given to mmap is only a hint.
 std::uint8_t* map_between(std::intptr_t first, std::intptr_t last, std::intptr_t hint, std::size_t size) {
-    void* memory = mmap(reinterpret_cast<void*>(hint & -stub_page_size), size, PROT_READ | PROT_WRITE,
+    void* memory = mmap(reinterpret_cast<void*>(hint & -arch::page_size()), size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return nullptr;
     const auto address = reinterpret_cast<std::intptr_t>(memory);
@@ -29,7 +26,7 @@ std::uint8_t* map_between(std::intptr_t first, std::intptr_t last, std::intptr_t
 
 /// Below the module if possible. Above a program lies its heap, so there the search starts from the far end.
 std::uint8_t* map_near(std::intptr_t lowest, std::intptr_t highest, std::intptr_t size) {
-    constexpr std::intptr_t reach = INT32_MAX - stub_page_size;
+    constexpr std::intptr_t reach = arch::jump_reach - arch::largest_page_size;
     constexpr std::intptr_t stride = 1 << 20;
     const std::intptr_t first = std::max(highest - reach, stride);
     const std::intptr_t last = lowest + reach - size;
@@ -44,20 +41,10 @@ std::uint8_t* map_near(std::intptr_t lowest, std::intptr_t highest, std::intptr_
     return memory;
 }
 
-template <typename Value>
-void store_at(std::uint8_t* place, Value value) {
-    std::memcpy(place, &value, sizeof value);
-}
-
-bool takes_one_store(const patch::Site& site) {
-    constexpr std::uintptr_t cache_line = 64;
-    return site.address % cache_line + sizeof(std::uint64_t) <= cache_line;
-}
-
 /// The segment stays executable throughout, for this thread and any other may be running in it.
 bool set_writable(const dl_phdr_info& module, const Elf64_Phdr& segment, bool is_writable) {
     const std::uintptr_t start = module.dlpi_addr + segment.p_vaddr;
-    const std::uintptr_t page = start & -stub_page_size;
+    const std::uintptr_t page = start & -arch::page_size();
     const int protection = PROT_READ | PROT_EXEC | (is_writable || (segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0);
     return mprotect(reinterpret_cast<void*>(page), start + segment.p_memsz - page, protection) == 0;
 }
@@ -77,15 +64,9 @@ void StubArea::release() {
 }
 
 bool StubArea::link(std::uint32_t module) {
-    store_at(memory_, &mpisample_enter);
+    *reinterpret_cast<void (**)()>(memory_) = &mpisample_enter;
     for (const patch::Fixup& fixup : part<patch::Fixup>(plan_.fixups_offset(), plan_.fixup_count)) {
-        std::uint8_t* field = memory_ + fixup.offset;
-        const std::uintptr_t target = bias_ + fixup.target;
-        if (fixup.kind == patch::Fixup::Kind::absolute64) {
-            store_at(field, target);
-        } else {
-            store_at(field, static_cast<std::int32_t>(target - reinterpret_cast<std::uintptr_t>(field + 4)));
-        }
+        arch::apply_fixup(fixup.kind, memory_ + fixup.offset, bias_ + fixup.target);
     }
     for (const patch::Site& site : sites()) {
         auto& header = *reinterpret_cast<patch::StubHeader*>(memory_ + site.stub);
@@ -100,24 +81,13 @@ patch::Reason StubArea::refusal_of(const patch::Site& site, bool may_be_running)
         return patch::Reason::code_changed;
     }
     // A thread that stands between two of the old instructions would go on in the middle of the jump.
-    const bool is_atomic = site.is_one_instruction && takes_one_store(site);
+    const bool is_atomic = site.is_one_instruction && arch::jump_is_one_store(bias_ + site.address);
     return may_be_running && !is_atomic ? patch::Reason::thread_running : patch::Reason::none;
 }
 
 void StubArea::write_jump(const patch::Site& site) const {
-    auto* entry = reinterpret_cast<std::uint8_t*>(bias_ + site.address);
-    const std::uintptr_t stub = reinterpret_cast<std::uintptr_t>(memory_) + site.stub + patch::stub_entrance_offset;
-    const auto distance = static_cast<std::uint32_t>(stub - (bias_ + site.address + patch::jump_length));
-    const std::uint64_t jump = 0xe9 | std::uint64_t{distance} << 8;
-
-    // One store, so that a thread that is already running sees the old bytes or the new.
-    std::uint64_t word = 0;
-    if (!takes_one_store(site)) {
-        std::memcpy(entry, &jump, patch::jump_length);
-        return;
-    }
-    std::memcpy(&word, entry, sizeof word);
-    store_at(entry, (word & ~std::uint64_t{0} << 8 * patch::jump_length) | jump);
+    arch::write_jump(bias_ + site.address,
+                     reinterpret_cast<std::uintptr_t>(memory_) + site.stub + arch::stub_header_size);
 }
 
 bool StubArea::install(const dl_phdr_info& module, bool may_be_running) const {

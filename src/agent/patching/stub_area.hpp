@@ -12,7 +12,7 @@ namespace mpisample::agent::patching {
 /// The memory that holds one module's plan. It is a plain value: release() is explicit.
 class StubArea {
 public:
-    /// Maps writable memory from which 32-bit distances reach the module. False if there is none.
+    /// Maps writable memory from which jumps reach the module. False if there is none.
     bool reserve(const patch::PlanHeader& plan, std::uintptr_t bias);
     void release();
 

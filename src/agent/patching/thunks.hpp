@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "agent/patching/thunks.h"
+#include "arch/hooks.hpp"
 
 extern "C" {
 struct TrueReturn {
@@ -24,13 +24,8 @@ inline std::uintptr_t offset_in_thunks(std::uintptr_t address) {
     return address - reinterpret_cast<std::uintptr_t>(mpisample_thunks);
 }
 
-/// THUNK_AREA_SIZE, or 0 in the plain agent.
-inline std::uintptr_t thunk_area_size() {
-    return offset_in_thunks(reinterpret_cast<std::uintptr_t>(mpisample_true_returns));
-}
-
 inline bool is_in_thunk(std::uintptr_t address) {
-    return offset_in_thunks(address) < thunk_area_size();
+    return offset_in_thunks(address) < THUNK_AREA_SIZE;
 }
 
 /// Where the thunk that holds this address returns to.

@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "agent/process.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "base/byte_reader.hpp"
 #include "channel/fingerprint.hpp"
 

@@ -16,7 +16,8 @@
 #include "agent/own_memory.hpp"
 #include "agent/process.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/cpu.hpp"
+#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
 extern "C" void* __libc_stack_end;
@@ -27,7 +28,7 @@ constinit thread_local SampledThread* current_thread = nullptr;
 
 namespace {
 
-constexpr std::size_t guard_size = page_size;
+constexpr std::size_t guard_size = arch::largest_page_size;
 /// Handlers that were installed behind our back, such as a sanitizer's, run here too.
 constexpr std::size_t signal_stack_size = 256 * 1024;
 constexpr std::size_t state_size = 512;

@@ -12,7 +12,9 @@
 #include "agent/process.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/cpu.hpp"
+#include "arch/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 #include "unwind/initial_stack.hpp"
 
@@ -67,9 +69,9 @@ public:
 
 private:
     bool probe(std::uint64_t address) {
-        if (probed_page_ != 0 && address - probed_page_ <= page_size - sizeof address) return true;
+        if (probed_page_ != 0 && address - probed_page_ <= arch::smallest_page_size - sizeof address) return true;
         if (!is_readable(address)) return false;
-        probed_page_ = address & -page_size;
+        probed_page_ = address & -arch::smallest_page_size;
         return true;
     }
 
@@ -87,7 +89,7 @@ std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, u
     if (source == Triggers::Source::yield) return Cause::yielded;
     if (source == Triggers::Source::exit) return Cause::process_exit;
     if (source == Triggers::Source::event) return Cause::event;
-    if (Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
+    if (arch::Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
         return Cause::kernel_tick;
     // The event may be open before the first tick, but only that is fair to a thread that runs for less than a period.
     return triggers_.has_event() && has_user_sample_ ? std::nullopt : std::optional(Cause::user_tick);

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "agent/process.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 

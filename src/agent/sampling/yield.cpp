@@ -8,7 +8,7 @@
 #include "agent/process.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "agent/services.hpp"
-#include "arch/x86_64/signal_context.hpp"
+#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
 namespace mpisample::agent {

@@ -1,36 +1,12 @@
 #pragma once
 
-// All that the sampling core of the agent knows about x86-64, with src/agent/x86_64.S.
-
 #include <ucontext.h>
 
-#include <array>
-#include <cerrno>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
 
-#include "arch/x86_64/system_call.hpp"
-
-namespace mpisample::agent {
-
-constexpr std::size_t page_size = 4096;
-
-using channel::system_call;
-
-/// Makes the calling function put rbp on its stack, for the same reason as the stubs of the blocking calls do.
-[[gnu::always_inline]] inline void save_frame_pointer() {
-    asm volatile("" : : : "rbp");
-}
-
-/// clone(). The kernel clears `word` when the function has returned.
-extern "C" long mpisample_start_thread(long flags, void* stack_top, void (*function)(void*), void* word,
-                                       void* argument);
-
-extern "C" void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top);
-
-extern "C" [[noreturn]] void mpisample_enter_handler(int signal, siginfo_t* info, ucontext_t* context,
-                                                     void (*handler)(int, siginfo_t*, void*), const sigset_t* mask);
+namespace mpisample::arch {
 
 /// What the kernel puts on a stack for a handler: the return address, the context, the siginfo and the vector
 /// registers, in this order. See struct rt_sigframe in arch/x86/include/asm/sigframe.h.
@@ -107,4 +83,4 @@ private:
     greg_t* registers_;
 };
 
-}  // namespace mpisample::agent
+}  // namespace mpisample::arch

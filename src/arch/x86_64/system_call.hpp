@@ -1,16 +1,9 @@
 #pragma once
 
-// What the code that wrapper and agent share knows about x86-64.
-
-#include <elf.h>
-
 #include <array>
 
-namespace mpisample::channel {
+namespace mpisample::arch {
 
-constexpr unsigned elf_machine = EM_X86_64;
-
-/// A system call that no other library can intercept and that leaves errno alone. A failure gives -errno.
 template <typename... Arguments>
 long system_call(long number, Arguments... arguments) {
     const std::array<long, 6> words{(long)arguments...};
@@ -24,4 +17,4 @@ long system_call(long number, Arguments... arguments) {
     return number;
 }
 
-}  // namespace mpisample::channel
+}  // namespace mpisample::arch

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "arch/cpu.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "channel/ticks.hpp"
@@ -15,7 +16,7 @@ bool kernel_trusts_cycles() {
     const std::string sources =
         base::read_file("/sys/devices/system/clocksource/clocksource0/available_clocksource").value_or("");
     const auto names = base::split(base::trim(sources), ' ');
-    return std::ranges::find(names, "tsc") != names.end();
+    return std::ranges::find(names, arch::cycle_clock_source) != names.end();
 }
 
 }  // namespace

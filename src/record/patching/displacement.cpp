@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "arch/stub_code.hpp"
+
 namespace mpisample::patch {
 namespace {
 
@@ -11,7 +13,7 @@ public:
         : function_(function), findings_(findings), code_(code), end_(function.begin) {}
 
     Reason run(bool has_landing_pads) {
-        if (!take_until(std::min(function_.end, function_.begin + jump_length))) return Reason::undecodable;
+        if (!take_until(std::min(function_.end, function_.begin + arch::patch_length()))) return Reason::undecodable;
         if (!cover_padding()) return Reason::too_short;
         if (findings_.first_side_entry < end_) return Reason::jumped_into;
         if (!are_movable()) return Reason::unmovable_instruction;
@@ -30,7 +32,7 @@ public:
     Displacement result() { return {Reason::none, std::move(instructions_), code_.first(end_ - function_.begin)}; }
 
 private:
-    std::optional<Instruction> next() const { return decode(code_.subspan(end_ - function_.begin), end_); }
+    std::optional<Instruction> next() const { return arch::decode(code_.subspan(end_ - function_.begin), end_); }
 
     bool take_until(std::uint64_t address) {
         while (end_ < address) {
@@ -44,7 +46,7 @@ private:
 
     /// A function that is shorter than the jump can use the alignment after it, which never runs.
     bool cover_padding() {
-        while (end_ - function_.begin < jump_length) {
+        while (end_ - function_.begin < arch::patch_length()) {
             const std::optional<Instruction> filler = next();
             if (!filler || !filler->is_padding || instructions_.back().falls_through()) return false;
             end_ = filler->end();

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "arch/instruction.hpp"
 #include "channel/patch_protocol.hpp"
-#include "record/patching/instruction.hpp"
 #include "record/patching/survey.hpp"
 
 namespace mpisample::patch {

@@ -1,9 +1,12 @@
 #include "record/patching/plan.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
+#include "base/hash.hpp"
+#include "record/patching/displacement.hpp"
 #include "record/patching/policy.hpp"
-#include "record/patching/stub.hpp"
 #include "runtimes/libraries.hpp"
 #include "unwind/file_tables.hpp"
 #include "unwind/row.hpp"
@@ -64,13 +67,21 @@ private:
         if (is_chosen && !is_timed) plan_.skipped.push_back({function.begin, refusal});
 
         if (displacement.refusal != Reason::none || (!is_timed && watch == Watch::none)) return;
-        add_stub(plan_,
-                 {.function = is_timed ? 1U : 0U,
+        add_stub({.function = is_timed ? 1U : 0U,
                   .watch = watch,
                   .is_used_by_agent = may_be_used_by_agent(function, file_name_),
                   .has_unwind_rules = fde.has_value()},
                  displacement);
         plan_.watches_loader |= watch == Watch::loader;
+    }
+
+    void add_stub(const StubHeader& header, const Displacement& displacement) {
+        const auto header_bytes = std::bit_cast<std::array<std::uint8_t, sizeof header>>(header);
+        const std::uint32_t stub = arch::append_stub(plan_, header_bytes, displacement.instructions);
+        const base::Bytes original = displacement.original;
+        plan_.sites.push_back(
+            {displacement.instructions.front().address, base::stable_hash(original.data(), original.size()),
+             static_cast<std::uint16_t>(original.size()), displacement.instructions.size() == 1, stub});
     }
 
     /// A stub may only run where a call has just been made: the return address on top, and nothing live below it.
@@ -110,6 +121,10 @@ private:
 };
 
 }  // namespace
+
+bool is_available() {
+    return arch::can_patch();
+}
 
 const char* describe(Reason reason) {
     switch (reason) {

@@ -7,12 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "arch/stub_code.hpp"
 #include "channel/patch_protocol.hpp"
 #include "elf/image.hpp"
 
 namespace mpisample::patch {
 
-/// False in a build without Zydis, whose plans patch nothing.
+/// False on a CPU without patching and in a build without its decoder, whose plans patch nothing.
 bool is_available();
 
 /// The reason as reports spell it.
@@ -24,11 +25,8 @@ struct Skipped {
 };
 
 /// How to patch one module, wherever it is loaded.
-struct Plan {
-    std::vector<std::uint8_t> code;
-    std::vector<Mark> marks;  ///< In order of offset.
+struct Plan : arch::StubCode {
     std::vector<Site> sites;  ///< In order of address.
-    std::vector<Fixup> fixups;
 
     std::vector<std::uint64_t> timed;  ///< The chosen functions that have a site.
     std::vector<Skipped> skipped;      ///< The other chosen functions.

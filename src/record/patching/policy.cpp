@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "arch/instruction.hpp"
 #include "base/byte_reader.hpp"
 #include "runtimes/libraries.hpp"
 #include "runtimes/stack_walkers.hpp"
@@ -98,8 +99,9 @@ Reason name_refusal(const Function& function, std::string_view file_name) {
     if (runtimes::is_loader(file_name) || (runtimes::is_c_library(file_name) && is_reserved_in_libc(function))) {
         return Reason::used_by_tracer;
     }
-    if (is_named(function, {"__morestack*", "__x86_indirect_thunk*", "__x86_return_thunk", "__llvm_retpoline*",
-                            "mcount", "__fentry__", "_Unwind_*", "setcontext", "jump_fcontext", "ontop_fcontext"})) {
+    if (std::ranges::any_of(function.symbols, arch::has_special_convention) ||
+        is_named(function, {"__morestack*", "mcount", "__fentry__", "_Unwind_*", "setcontext", "jump_fcontext",
+                            "ontop_fcontext"})) {
         return Reason::special_convention;
     }
     return Reason::none;

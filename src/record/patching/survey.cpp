@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/byte_reader.hpp"
-#include "record/patching/instruction.hpp"
 #include "unwind/row.hpp"
 
 namespace mpisample::patch {
@@ -26,13 +25,13 @@ public:
 
     bool is_loaded_by(const Instruction& instruction) {
         using Base = Instruction::Base;
-        constexpr unsigned rbp_register = 6;
+        constexpr unsigned frame_pointer = arch::callee_saved[arch::frame_pointer_index];
         const bool is_candidate =
-            instruction.base == Base::rsp || (instruction.base == Base::rbp && instruction.displacement == 8);
+            instruction.base == Base::sp || (instruction.base == Base::frame_pointer && instruction.displacement == 8);
         if (!instruction.loads_word || instruction.is_indexed || !is_candidate || tables_ == nullptr) return false;
         if (instruction.address >= row_.end) look_up(instruction.address);
         return row_.cfa.kind == unwind::CfaRule::Kind::register_offset &&
-               row_.cfa.base == (instruction.base == Base::rsp ? unwind::sp_register : rbp_register) &&
+               row_.cfa.base == (instruction.base == Base::sp ? unwind::sp_register : frame_pointer) &&
                row_.cfa.offset == instruction.displacement - unwind::return_address_offset;
     }
 
@@ -55,7 +54,7 @@ public:
     void read_relocations() {
         const std::vector<elf::Symbol> symbols = image_.symbols(SHT_DYNSYM);
         for (const elf::Relocation& relocation : image_.relocations()) {
-            if (relocation.type == R_X86_64_RELATIVE) note_pointer(relocation.addend);
+            if (relocation.kind == arch::RelocationKind::relative) note_pointer(relocation.addend);
             if (relocation.symbol < symbols.size() && is_caller_dependent(symbols[relocation.symbol].name)) {
                 caller_dependent_slots_.insert(relocation.place);
             }
@@ -69,7 +68,7 @@ public:
         base::Bytes code = image_.bytes_at(function.begin);
         code = code.first(std::min(code.size(), function.end - function.begin));
         for (std::uint64_t address = function.begin; !code.empty();) {
-            const std::optional<Instruction> instruction = decode(code, address);
+            const std::optional<Instruction> instruction = arch::decode(code, address);
             findings_[index].is_undecodable |= !instruction;
             const std::size_t length = instruction ? instruction->bytes.size() : 1;
             if (instruction) read_instruction(*instruction);
@@ -117,15 +116,15 @@ private:
         Findings& own = findings_[current_.index];
         if (instruction.target) return read_transfer(instruction, *instruction.target);
         if (instruction.flow == Instruction::Flow::jump) {
-            own.has_indirect_jump |= instruction.base != Base::rip;
+            own.has_indirect_jump |= instruction.base != Base::pc;
             own.needs_its_caller |= jumps_to_caller_dependent(instruction);
         }
         own.needs_its_caller |= return_address_.is_loaded_by(instruction);
-        current_.uses_red_zone |= instruction.base == Base::rsp && instruction.displacement < 0;
-        if (instruction.is_lea && instruction.base == Base::rip) {
-            note_pointer(instruction.rip_target());
-            data_addresses_.push_back(instruction.rip_target());
-            current_.tables.push_back({current_.index, instruction.rip_target(), true});
+        current_.uses_red_zone |= instruction.base == Base::sp && instruction.displacement < 0;
+        if (instruction.takes_address && instruction.base == Base::pc) {
+            note_pointer(instruction.relative_operand());
+            data_addresses_.push_back(instruction.relative_operand());
+            current_.tables.push_back({current_.index, instruction.relative_operand(), true});
         }
         if (image_.header().e_type != ET_EXEC) return;
         if (instruction.immediate != 0) note_pointer(instruction.immediate);
@@ -165,15 +164,15 @@ private:
     }
 
     bool jumps_to_caller_dependent(const Instruction& instruction) const {
-        return instruction.flow == Instruction::Flow::jump && instruction.base == Instruction::Base::rip &&
-               caller_dependent_slots_.contains(instruction.rip_target());
+        return instruction.flow == Instruction::Flow::jump && instruction.base == Instruction::Base::pc &&
+               caller_dependent_slots_.contains(instruction.relative_operand());
     }
 
-    /// The jump through the GOT is a PLT entry's first instruction, or follows an endbr64.
+    /// The jump through the GOT is a PLT entry's first instruction, or follows a marker for indirect branches.
     bool is_caller_dependent_plt(std::uint64_t address) const {
-        std::optional<Instruction> instruction = decode(image_.bytes_at(address), address);
+        std::optional<Instruction> instruction = arch::decode(image_.bytes_at(address), address);
         if (instruction && instruction->falls_through()) {
-            instruction = decode(image_.bytes_at(instruction->end()), instruction->end());
+            instruction = arch::decode(image_.bytes_at(instruction->end()), instruction->end());
         }
         return instruction && jumps_to_caller_dependent(*instruction);
     }

@@ -5,9 +5,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "arch/instruction.hpp"
 #include "record/patching/functions.hpp"
 
 namespace mpisample::patch {
+
+using arch::Instruction;
 
 /// The most bytes that are ever displaced. Nothing is noted about jumps to later ones.
 constexpr std::uint64_t max_displaced = 192;

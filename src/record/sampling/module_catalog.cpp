@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "arch/cpu.hpp"
 #include "base/text.hpp"
 #include "channel/fingerprint.hpp"
 #include "elf/identity.hpp"
@@ -17,7 +18,6 @@ namespace mpisample::record {
 namespace {
 
 constexpr std::size_t most_modules = 0xffff;
-constexpr std::uint64_t page_mask = 0xfff;
 
 void read_contents(KnownModule& module, base::Bytes bytes) {
     const auto image = elf::Image::parse(bytes);
@@ -37,7 +37,7 @@ base::Bytes file_bytes_of(const KnownModule& module, const Elf64_Phdr& segment) 
 std::optional<std::uint64_t> bias_of(const KnownModule& module, const CodeRegion& region) {
     for (const Elf64_Phdr& segment : module.segments) {
         const bool holds = segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
-                           region.offset + page_mask >= segment.p_offset &&
+                           region.offset + arch::page_size() > segment.p_offset &&
                            region.offset < segment.p_offset + segment.p_filesz;
         if (holds) return region.start - region.offset + segment.p_offset - segment.p_vaddr;
     }

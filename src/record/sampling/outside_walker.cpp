@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include "arch/cpu.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -46,7 +47,7 @@ public:
 
     bool read(std::uint64_t address, std::uint64_t& value) {
         if (read_from({window_.data(), size_}, address - start_, value)) return true;
-        start_ = address - address % page_size;
+        start_ = address - address % arch::smallest_page_size;
         size_ = static_cast<std::size_t>(std::max<ssize_t>(0, fill_window()));
         is_sound_ = is_sound_ && has_stayed_();
         return is_sound_ && read_from({window_.data(), size_}, address - start_, value);
@@ -63,13 +64,12 @@ private:
         return pread(memory.get(), window_.data(), window_.size(), static_cast<off_t>(start_));
     }
 
-    static constexpr std::size_t page_size = 4096;
     pid_t tid_;
     const std::function<bool()>& has_stayed_;
     bool is_sound_ = true;
     std::uint64_t start_ = 0;
     std::size_t size_ = 0;
-    std::array<std::uint8_t, 4 * page_size> window_;
+    std::array<std::uint8_t, 4 * arch::smallest_page_size> window_;
 };
 
 }  // namespace

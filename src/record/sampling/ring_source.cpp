@@ -6,6 +6,7 @@
 #include <bit>
 #include <cerrno>
 
+#include "arch/cpu.hpp"
 #include "base/clock.hpp"
 #include "base/limits.hpp"
 #include "record/sampling/rate.hpp"
@@ -14,7 +15,6 @@
 namespace mpisample::record {
 namespace {
 
-constexpr std::uint64_t control_page_bytes = 4096;
 constexpr std::uint64_t smallest_ring_bytes = 16 << 10;
 constexpr std::uint64_t thread_ring_bytes = 512 << 10;
 constexpr std::uint64_t main_ring_bytes = 2 << 20;
@@ -45,7 +45,7 @@ std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next
     attributes.sample_period = plan_.rate_at(stride_);
     attributes.disabled = attributes.enable_on_exec = from_next_exec ? 1 : 0;
     std::uint64_t left = lockable_bytes_;
-    for (const Attached& other : attached_) left -= std::min(left, other.ring.size() + control_page_bytes);
+    for (const Attached& other : attached_) left -= std::min(left, other.ring.size() + arch::page_size());
     const std::uint64_t largest = task.is_main() && plan_.engine == Engine::ring ? main_ring_bytes : thread_ring_bytes;
     for (std::uint64_t size = std::clamp(std::bit_floor(left / 3 * 2), smallest_ring_bytes, largest);; size /= 2) {
         auto ring = perf::Ring::open(attributes, unwind::perf_register_mask, task.tid, size);

@@ -42,6 +42,7 @@ std::optional<Row> row_of(const ByteList& instructions, std::uint64_t address = 
     fde.end = 100;
     fde.code_alignment = 1;
     fde.data_alignment = -8;
+    fde.return_column = pc_register;
     fde.instructions.end = instructions.size();
     return row_at(tables, fde, address);
 }

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <optional>
 
-#include "elf/references.hpp"
+#include "arch/machine.hpp"
 
-namespace mpisample::elf {
+namespace mpisample::arch::x86_64 {
 
 /// Where the address that the `lea` at this offset takes is stored, as in `module.progress = function`. It follows only
 /// the few forms of `lea` and `mov` that such an assignment compiles to, and gives up at any other instruction.
-std::optional<Destination> destination_of(const Section& code, std::size_t lea_offset);
+std::optional<Destination> destination_of(Code code, std::size_t lea_offset);
 
-}  // namespace mpisample::elf
+}  // namespace mpisample::arch::x86_64

@@ -1,4 +1,4 @@
-#include "agent/patching/thunks.h"
+#include "arch/x86_64/thunks.h"
 
 // The thunks are written at run time, but lie within this library so that unwinders find their FDE.
 //

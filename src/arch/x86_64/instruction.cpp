@@ -1,13 +1,10 @@
 // The only file that uses Zydis.
 
-#include "record/patching/instruction.hpp"
+#include "arch/instruction.hpp"
 
-#include "record/patching/plan.hpp"
-
-#ifdef MPISAMPLE_HAVE_ZYDIS
 #include <Zydis/Zydis.h>
 
-namespace mpisample::patch {
+namespace mpisample::arch {
 namespace {
 
 /// Operands are never decoded: the raw fields say enough, at a third of the cost.
@@ -22,7 +19,7 @@ void read_memory_operand(const ZydisDecodedInstruction& decoded, Instruction& in
     using Base = Instruction::Base;
     const auto& raw = decoded.raw;
     if ((decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM) == 0) return;
-    instruction.modrm_offset = raw.modrm.offset;
+    instruction.operand_offset = raw.modrm.offset;
     if (raw.modrm.mod == 3) return;
     instruction.displacement = raw.disp.value;
     instruction.displacement_offset = raw.disp.offset;
@@ -34,9 +31,9 @@ void read_memory_operand(const ZydisDecodedInstruction& decoded, Instruction& in
     if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX) is_high_register = raw.evex.B == 0;
     instruction.is_indexed = has_sib && (raw.sib.index != 4 || raw.rex.X != 0);
     if (raw.modrm.mod == 0 && base == 5) {
-        instruction.base = has_sib ? Base::absolute : Base::rip;
+        instruction.base = has_sib ? Base::absolute : Base::pc;
     } else if (!is_high_register && (base == 4 || base == 5)) {
-        instruction.base = base == 4 ? Base::rsp : Base::rbp;
+        instruction.base = base == 4 ? Base::sp : Base::frame_pointer;
     } else {
         instruction.base = Base::other;
     }
@@ -55,7 +52,7 @@ void read_flow(const ZydisDecodedInstruction& decoded, Instruction& instruction)
             instruction.flow = Flow::call;
             // The return address is pushed first, which would shift an operand on the stack.
             instruction.is_movable =
-                instruction.target || (decoded.raw.modrm.reg == 2 && instruction.base != Instruction::Base::rsp);
+                instruction.target || (decoded.raw.modrm.reg == 2 && instruction.base != Instruction::Base::sp);
             return;
         case ZYDIS_MNEMONIC_JMP: instruction.flow = Flow::jump; return;
         case ZYDIS_MNEMONIC_INT3: instruction.is_padding = true; [[fallthrough]];
@@ -76,11 +73,16 @@ void read_flow(const ZydisDecodedInstruction& decoded, Instruction& instruction)
 
 }  // namespace
 
-bool is_available() {
+bool can_patch() {
     return true;
 }
 
-std::optional<Instruction> decode(base::Bytes code, std::uint64_t address) {
+bool has_special_convention(std::string_view symbol) {
+    return symbol.starts_with("__x86_indirect_thunk") || symbol == "__x86_return_thunk" ||
+           symbol.starts_with("__llvm_retpoline");
+}
+
+std::optional<Instruction> decode(std::span<const std::uint8_t> code, std::uint64_t address) {
     static const ZydisDecoder decoder = minimal_decoder();
     ZydisDecodedInstruction decoded;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(), &decoded))) {
@@ -91,9 +93,9 @@ std::optional<Instruction> decode(base::Bytes code, std::uint64_t address) {
     instruction.bytes = code.first(decoded.length);
     read_memory_operand(decoded, instruction);
     read_flow(decoded, instruction);
-    instruction.is_lea = decoded.mnemonic == ZYDIS_MNEMONIC_LEA;
+    instruction.takes_address = decoded.mnemonic == ZYDIS_MNEMONIC_LEA;
     if (decoded.mnemonic == ZYDIS_MNEMONIC_POP && instruction.base == Instruction::Base::no_memory) {
-        instruction.base = Instruction::Base::rsp;
+        instruction.base = Instruction::Base::sp;
         instruction.loads_word = true;
     } else {
         instruction.loads_word =
@@ -102,16 +104,4 @@ std::optional<Instruction> decode(base::Bytes code, std::uint64_t address) {
     return instruction;
 }
 
-}  // namespace mpisample::patch
-
-#else
-
-bool mpisample::patch::is_available() {
-    return false;
-}
-
-std::optional<mpisample::patch::Instruction> mpisample::patch::decode(base::Bytes, std::uint64_t) {
-    return std::nullopt;
-}
-
-#endif
+}  // namespace mpisample::arch

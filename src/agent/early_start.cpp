@@ -1,14 +1,14 @@
-// The agent is linked with -z initfirst, so that its patches are in place before any constructor can call a function
-// or start a thread. That is also before libc's constructor, which sets the variables below.
+// An agent that traces is linked with -z initfirst, so that it is ready before any constructor can call a function or
+// start a thread. That is also before libc's constructor, which sets the variables below.
 
-#include "agent/patching/early_start.hpp"
+#include "agent/early_start.hpp"
 
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
-namespace mpisample::agent_patch {
+namespace mpisample::agent {
 namespace {
 
 constinit bool is_first = false;
@@ -29,4 +29,4 @@ bool has_started_first() {
     return is_first;
 }
 
-}  // namespace mpisample::agent_patch
+}  // namespace mpisample::agent

@@ -1,10 +1,10 @@
+#include "arch/bare_code.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <string_view>
 
-#include "unwind/arch.hpp"
-
-namespace mpisample::unwind {
+namespace mpisample::arch {
 namespace {
 
 using namespace std::string_view_literals;
@@ -97,30 +97,6 @@ BareCode read_destructor_runner(std::span<const std::uint8_t> code, std::uint64_
 
 }  // namespace
 
-Registers registers_from_context(const ucontext_t& context) {
-    static constexpr std::uint8_t places[register_count] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                                            REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                                            REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    Registers registers;
-    for (unsigned i = 0; i < register_count; ++i) registers.set(i, context.uc_mcontext.gregs[places[i]]);
-    return registers;
-}
-
-Registers registers_from_perf(const std::uint64_t* values) {
-    // perf's order is ax, bx, cx, dx, si, di, bp, sp, ip, r8 to r15.
-    static constexpr std::uint8_t numbers[register_count] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
-    Registers registers;
-    for (unsigned i = 0; i < register_count; ++i) registers.set(numbers[i], values[i]);
-    return registers;
-}
-
-Registers registers_from_sp_pc(std::uint64_t sp, std::uint64_t pc) {
-    Registers registers;
-    registers.set(sp_register, sp);
-    registers.set(pc_register, pc);
-    return registers;
-}
-
 BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t position) {
     if (is_context_start(code, position)) return {BareCode::Kind::context_start, 0};
     if (const BareCode runner = read_destructor_runner(code, position); runner.kind != BareCode::Kind::unknown) {
@@ -150,4 +126,4 @@ BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t positi
     return {};
 }
 
-}  // namespace mpisample::unwind
+}  // namespace mpisample::arch

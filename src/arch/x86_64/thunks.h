@@ -10,7 +10,7 @@
 //     4   push true_return(%rip)
 //    10   jmp  mpisample_leave
 //
-// unwind::read_return_thunk knows these bytes too, for walks from outside the process.
+// read_return_thunk() knows these bytes too, for walks from outside the process.
 
 #define THUNK_SIZE 16
 #define THUNK_RETURN_OFFSET 4

@@ -1,4 +1,4 @@
-#include "record/patching/stub.hpp"
+#include "arch/stub_code.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -6,27 +6,24 @@
 #include <map>
 #include <utility>
 
-#include "base/hash.hpp"
+#include "arch/x86_64/hooks.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::arch {
 namespace {
 
 class StubWriter {
 public:
-    StubWriter(Plan& plan, const Displacement& displacement)
-        : plan_(plan), displacement_(displacement), entry_(displacement.instructions.front().address) {}
+    StubWriter(StubCode& stubs, std::span<const Instruction> displaced)
+        : stubs_(stubs), displaced_(displaced), entry_(displaced.front().address) {}
 
-    void write(const StubHeader& header) {
-        if (plan_.code.empty()) emit_value(std::uint64_t{0});
+    std::uint32_t write(StubHeaderBytes header) {
+        if (stubs_.code.empty()) emit_value(std::uint64_t{0});
         align();
-        const base::Bytes original = displacement_.original;
-        plan_.sites.push_back({entry_, base::stable_hash(original.data(), original.size()),
-                               static_cast<std::uint16_t>(original.size()), displacement_.instructions.size() == 1,
-                               here()});
+        const std::uint32_t start = here();
         write_entrance(header);
-        for (const Instruction& instruction : displacement_.instructions) write_moved(instruction);
+        for (const Instruction& instruction : displaced_) write_moved(instruction);
 
-        const Instruction& last = displacement_.instructions.back();
+        const Instruction& last = displaced_.back();
         if (last.falls_through() && last.flow != Instruction::Flow::call) {
             mark(last.end());
             emit({0xe9});
@@ -35,12 +32,14 @@ public:
         for (const auto& [field, target] : inner_jumps_) set_distance(field, moved_.at(target));
         for (const auto& [field, value] : literals_) write_literal(field, value);
         align();
+        return start;
     }
 
 private:
-    void write_entrance(const StubHeader& header) {
+    /// mpisample_enter relies on the body's following 32 bytes after the header's start.
+    void write_entrance(StubHeaderBytes header) {
         const std::uint32_t start = here();
-        emit_value(header);
+        stubs_.code.insert(stubs_.code.end(), header.begin(), header.end());
         mark(entry_);
         emit({0x50});  // push %rax
         mark(entry_, 8);
@@ -62,7 +61,7 @@ private:
         } else {
             emit({0x0f, static_cast<std::uint8_t>(0x80U | instruction.condition)});
         }
-        if (std::ranges::count(displacement_.instructions, *instruction.target, &Instruction::address) != 0) {
+        if (std::ranges::count(displaced_, *instruction.target, &Instruction::address) != 0) {
             inner_jumps_.emplace_back(emit_field(), *instruction.target);
         } else {
             emit_module_distance(*instruction.target);
@@ -80,37 +79,37 @@ private:
         }
         const std::uint32_t start = here();
         copy(instruction);
-        plan_.code[start + instruction.modrm_offset] ^= 0b110U << 3;  // From `call *` to `jmp *`.
+        stubs_.code[start + instruction.operand_offset] ^= 0b110U << 3;  // From `call *` to `jmp *`.
     }
 
     void copy(const Instruction& instruction) {
-        if (instruction.base == Instruction::Base::rip) {
+        if (instruction.base == Instruction::Base::pc) {
             const std::uint64_t after_field = instruction.bytes.size() - instruction.displacement_offset - 4;
-            plan_.fixups.push_back({instruction.rip_target() - after_field, here() + instruction.displacement_offset,
-                                    Fixup::Kind::relative32});
+            stubs_.fixups.push_back({instruction.relative_operand() - after_field,
+                                     here() + instruction.displacement_offset, Fixup::Kind::relative32});
         }
-        plan_.code.insert(plan_.code.end(), instruction.bytes.begin(), instruction.bytes.end());
+        stubs_.code.insert(stubs_.code.end(), instruction.bytes.begin(), instruction.bytes.end());
     }
 
     void write_literal(std::uint32_t field, std::uint64_t address) {
         set_distance(field, here());
-        plan_.fixups.push_back({address, here(), Fixup::Kind::absolute64});
+        stubs_.fixups.push_back({address, here(), Fixup::Kind::absolute64});
         emit_value(std::uint64_t{0});
     }
 
-    std::uint32_t here() const { return static_cast<std::uint32_t>(plan_.code.size()); }
-    void mark(std::uint64_t address, std::uint32_t pushed = 0) { plan_.marks.push_back({address, here(), pushed}); }
-    void emit(std::initializer_list<std::uint8_t> bytes) { plan_.code.insert(plan_.code.end(), bytes); }
+    std::uint32_t here() const { return static_cast<std::uint32_t>(stubs_.code.size()); }
+    void mark(std::uint64_t address, std::uint32_t pushed = 0) { stubs_.marks.push_back({address, here(), pushed}); }
+    void emit(std::initializer_list<std::uint8_t> bytes) { stubs_.code.insert(stubs_.code.end(), bytes); }
 
     void align() {
         constexpr std::uint8_t int3 = 0xcc;
-        plan_.code.resize((plan_.code.size() + 15) / 16 * 16, int3);
+        stubs_.code.resize((stubs_.code.size() + 15) / 16 * 16, int3);
     }
 
     template <typename Value>
     void emit_value(const Value& value) {
-        plan_.code.resize(plan_.code.size() + sizeof value);
-        std::memcpy(&plan_.code[plan_.code.size() - sizeof value], &value, sizeof value);
+        stubs_.code.resize(stubs_.code.size() + sizeof value);
+        std::memcpy(&stubs_.code[stubs_.code.size() - sizeof value], &value, sizeof value);
     }
 
     std::uint32_t emit_field() {
@@ -119,16 +118,16 @@ private:
     }
 
     void emit_module_distance(std::uint64_t target) {
-        plan_.fixups.push_back({target, emit_field(), Fixup::Kind::relative32});
+        stubs_.fixups.push_back({target, emit_field(), Fixup::Kind::relative32});
     }
 
     void set_distance(std::uint32_t field, std::uint32_t target) {
         const std::uint32_t distance = target - (field + 4);
-        std::memcpy(&plan_.code[field], &distance, sizeof distance);
+        std::memcpy(&stubs_.code[field], &distance, sizeof distance);
     }
 
-    Plan& plan_;
-    const Displacement& displacement_;
+    StubCode& stubs_;
+    std::span<const Instruction> displaced_;
     std::uint64_t entry_;
     std::map<std::uint64_t, std::uint32_t> moved_;
     std::vector<std::pair<std::uint32_t, std::uint64_t>> inner_jumps_;
@@ -137,8 +136,12 @@ private:
 
 }  // namespace
 
-void add_stub(Plan& plan, const StubHeader& header, const Displacement& displacement) {
-    StubWriter(plan, displacement).write(header);
+std::size_t patch_length() {
+    return jump_length;
 }
 
-}  // namespace mpisample::patch
+std::uint32_t append_stub(StubCode& stubs, StubHeaderBytes header, std::span<const Instruction> displaced) {
+    return StubWriter(stubs, displaced).write(header);
+}
+
+}  // namespace mpisample::arch

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string_view>
 
-#include "base/file.hpp"
+namespace mpisample::arch {
 
-namespace mpisample::patch {
-
-/// What planning needs to know of one x86-64 instruction.
+/// What planning needs to know of one instruction.
 struct Instruction {
     enum class Flow : std::uint8_t {
         next,
@@ -16,10 +16,10 @@ struct Instruction {
         branch,  ///< A conditional jump.
         stop,    ///< A return or a trap.
     };
-    enum class Base : std::uint8_t { no_memory, rip, rsp, rbp, absolute, other };
+    enum class Base : std::uint8_t { no_memory, pc, sp, frame_pointer, absolute, other };
 
     std::uint64_t address = 0;
-    base::Bytes bytes;
+    std::span<const std::uint8_t> bytes;
     Flow flow = Flow::next;
     std::optional<std::uint64_t> target;  ///< Of a direct call, jump or branch.
 
@@ -27,21 +27,27 @@ struct Instruction {
     bool is_indexed = false;
     std::int64_t displacement = 0;
     std::uint8_t displacement_offset = 0;
-    std::uint8_t modrm_offset = 0;
+    std::uint8_t operand_offset = 0;
     std::uint8_t condition = 0;   ///< The low bits of a branch's opcode.
     std::uint64_t immediate = 0;  ///< Only one that is wide enough for an address.
 
-    bool is_lea = false;
-    bool loads_word = false;  ///< A 64-bit mov from memory, or a pop.
+    bool takes_address = false;
+    bool loads_word = false;  ///< A 64-bit load from memory, or a pop.
     bool is_padding = false;
     bool is_movable = true;
 
     std::uint64_t end() const { return address + bytes.size(); }
-    std::uint64_t rip_target() const { return end() + displacement; }
+    std::uint64_t relative_operand() const { return end() + displacement; }
     bool falls_through() const { return flow != Flow::jump && flow != Flow::stop; }
 };
 
-/// The instruction at the start of `code`, which has this address. Nothing if there is no whole and valid one.
-std::optional<Instruction> decode(base::Bytes code, std::uint64_t address);
+/// Whether this build can patch functions. If not, nothing decodes.
+bool can_patch();
 
-}  // namespace mpisample::patch
+/// A helper of the compiler that does not call and return in the usual way.
+bool has_special_convention(std::string_view symbol);
+
+/// The instruction at the start of `code`, which has this address. Nothing if there is no whole and valid one.
+std::optional<Instruction> decode(std::span<const std::uint8_t> code, std::uint64_t address);
+
+}  // namespace mpisample::arch

@@ -35,7 +35,7 @@ begin_function mpisample_enter
     sub $8, %rsp                    // Room for the address of the stub's body.
     .cfi_def_cfa_offset 24
     save_registers
-    lea 32(%rax), %rcx              // patch::stub_body_offset
+    lea 32(%rax), %rcx              // The stub's body, after its header and entrance.
     mov %rcx, 8(%rbp)
     mov %rdi, %rdx
     mov %rax, %rdi
@@ -76,14 +76,5 @@ begin_function mpisample_shadow_stack_pointer
     .byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8  // rdsspq %rax
     ret
 end_function mpisample_shadow_stack_pointer
-
-// The plain agent has an empty area of thunks: mlockall counts even pages that are never touched.
-    .bss
-    .p2align 4
-    .weak mpisample_thunks, mpisample_true_returns
-    .hidden mpisample_thunks, mpisample_true_returns
-mpisample_thunks:
-mpisample_true_returns:
-    .zero 16
 
     .section .note.GNU-stack, "", @progbits

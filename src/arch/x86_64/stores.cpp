@@ -1,10 +1,10 @@
-#include "elf/stores.hpp"
+#include "arch/x86_64/stores.hpp"
 
 #include <array>
 
 #include "base/byte_reader.hpp"
 
-namespace mpisample::elf {
+namespace mpisample::arch::x86_64 {
 namespace {
 
 enum class Operation : std::uint8_t { store = 0x89, load = 0x8b, take_address = 0x8d };
@@ -18,7 +18,7 @@ struct Move {
     std::size_t end = 0;
 };
 
-std::optional<Move> decode_move(const Section& code, std::size_t position) {
+std::optional<Move> decode_move(Code code, std::size_t position) {
     base::ByteReader reader(code.bytes);
     reader.seek(position);
     const auto [rex, opcode, modrm] = reader.read<std::array<std::uint8_t, 3>>();
@@ -34,14 +34,14 @@ std::optional<Move> decode_move(const Section& code, std::size_t position) {
     move.end = reader.position();
     if (relative_to_rip) {
         move.base_register.reset();
-        move.offset += code.header.sh_addr + move.end;
+        move.offset += code.address + move.end;
     }
     return reader.ok() ? std::optional(move) : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Destination> destination_of(const Section& code, std::size_t lea_offset) {
+std::optional<Destination> destination_of(Code code, std::size_t lea_offset) {
     constexpr std::size_t relative_move_size = 7;
     constexpr int most_instructions = 8;
 
@@ -71,4 +71,4 @@ std::optional<Destination> destination_of(const Section& code, std::size_t lea_o
     return std::nullopt;
 }
 
-}  // namespace mpisample::elf
+}  // namespace mpisample::arch::x86_64

@@ -1,4 +1,4 @@
-// All that the MPI wrappers know about x86-64. stubs.hpp describes these functions.
+// The MPI wrappers' entry points. agent/mpi/stubs.hpp describes these functions.
 
     .set c, 0
     .set fortran, 1
@@ -97,14 +97,5 @@ internal \name
 invoker mpisample_mpi_invoke, 10
 invoker mpisample_mpi_invoke_outermost, 10, mpisample_mpi_personality
 invoker mpisample_mpi_invoke_outermost_with_few, 1, mpisample_mpi_personality
-
-// glibc keeps the stack pointer in the seventh word, XORed with the thread's pointer guard and rotated.
-internal mpisample_mpi_jump_target
-    .cfi_startproc
-    mov 48(%rdi), %rax
-    ror $17, %rax
-    xor %fs:0x30, %rax
-    ret
-    .cfi_endproc
 
     .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,18 @@
+// Takes the place of patching/ in an agent that patches nothing, and so has no thunk and no stub to see through.
+
+#include "agent/calls/tracing.hpp"
+#include "agent/services.hpp"
+
+namespace mpisample::agent {
+
+void tracing::patch_hooks::process_started() {}
+
+void tracing::patch_hooks::thread_ending() {}
+
+std::uintptr_t hooks::true_return_address(std::uintptr_t /*slot*/, std::uintptr_t value) {
+    return value;
+}
+
+void hooks::leave_generated_code(std::uintptr_t& /*pc*/, std::uintptr_t& /*sp*/) {}
+
+}  // namespace mpisample::agent

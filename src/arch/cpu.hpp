@@ -1,0 +1,13 @@
+#pragma once
+
+// Facts about the CPU that this build runs on. CMake points this_cpu/ at its folder.
+//
+//   elf_machine                 the e_machine of its programs
+//   page_size()                 known only at run time on some CPUs; fit for a signal handler
+//   smallest_page_size          a block that is aligned to this lies within one page
+//   largest_page_size           an offset that is aligned to this can be mapped
+//   read_cycle_counter()        a counter of constant rate
+//   cycle_clock_source          the kernel's name for that counter
+//   prefetch_for_writing(at)    two cache lines
+
+#include "this_cpu/cpu.hpp"

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <elf.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mpisample::arch {
+
+constexpr unsigned elf_machine = EM_X86_64;
+
+constexpr std::size_t smallest_page_size = 4096;
+constexpr std::size_t largest_page_size = 4096;
+
+/// Not constexpr, so that no caller relies on what other CPUs cannot give.
+inline std::size_t page_size() {
+    return smallest_page_size;
+}
+
+constexpr char cycle_clock_source[] = "tsc";
+
+inline std::uint64_t read_cycle_counter() {
+    return __builtin_ia32_rdtsc();
+}
+
+/// Without -mprfchw, the builtin fetches only a copy to read, and the store still waits for the other core.
+inline void prefetch_for_writing(const void* place) {
+    asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(place));
+}
+
+}  // namespace mpisample::arch

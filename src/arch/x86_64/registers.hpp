@@ -1,0 +1,42 @@
+#pragma once
+
+// Registers are numbered as in the psABI's DWARF mapping.
+
+#include <array>
+#include <cstdint>
+
+namespace mpisample::arch {
+
+constexpr unsigned register_count = 17;
+constexpr unsigned sp_register = 7;
+constexpr unsigned pc_register = 16;
+
+/// rbx, rbp and r12 to r15.
+constexpr std::array<std::uint8_t, 6> callee_saved = {3, 6, 12, 13, 14, 15};
+constexpr unsigned frame_pointer_index = 1;
+constexpr std::uint32_t callee_saved_mask = 0xf048;
+
+/// Bytes below the stack pointer that a function may use and a signal leaves alone.
+constexpr std::uint64_t red_zone = 128;
+
+/// Where a call leaves its return address, from the CFA.
+constexpr std::int64_t return_address_offset = -8;
+
+/// Holds zero in a new thread after the system call that made it.
+constexpr unsigned syscall_result_register = 0;
+
+/// For perf_event_attr::sample_regs_user: ax to ip, and r8 to r15. A sample then holds register_count values.
+constexpr std::uint64_t perf_register_mask = 0xff01ff;
+
+/// True if `pc` is where one of the agent's return thunks goes on: `call *-24(%rsp)`, then `push return_address(%rip)`.
+template <class Space>
+bool read_return_thunk(std::uint64_t pc, Space& space, std::uint64_t& return_address) {
+    std::uint64_t before = 0;
+    std::uint64_t after = 0;
+    if (pc % 16 != 4 || !space.read(pc - 4, before) || before << 16 != 0x35ffe82454ff0000) return false;
+    if (!space.read(pc + 4, after)) return false;
+    const auto distance = static_cast<std::int32_t>(before >> 48 | after << 16);
+    return space.read(pc + 6 + distance, return_address);
+}
+
+}  // namespace mpisample::arch
