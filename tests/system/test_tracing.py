@@ -192,10 +192,14 @@ def test_the_first_release_s_trace_is_still_read():
 def test_a_damaged_trace_is_reported(loops):
     run(["mpisample", "--trace", "step_*", loops, "sleep", 3])
     whole = next(Path().glob("**/*.mps")).read_bytes()
+    assert run(["mpisample-report", "graph"]).stderr == ""
+    reported = 0
     for place in range(len(whole) - 1, len(whole) // 2, -len(whole) // 30):
         Path("bad.mps").write_bytes(whole[:place] + bytes([whole[place] ^ 0xff]) + whole[place + 1:])
         result = run(["mpisample-report", "graph", "bad.mps"], status=None)
         assert result.returncode in (0, 1) and (result.stderr or result.stdout.count("step_leaf") == 3)
+        reported += "damaged" in result.stderr
+    assert reported > 0
 
 
 def test_delay_and_duration_bound_the_trace_and_keep_its_clock(loops):

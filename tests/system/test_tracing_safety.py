@@ -111,7 +111,7 @@ def test_a_default_run_maps_and_opens_nothing_for_tracing(area):
     listing = run(["mpisample", "sh", "-c", "cat /proc/$$/maps; ls -l /proc/$$/fd"]).stdout
     assert "libmpisample-agent.so" in listing and "mpisample-trace" not in listing and "socket:" not in listing
     symbols = run([need("nm"), area / "lib/mpisample/libmpisample-agent.so"]).stdout
-    assert len(set(re.findall(r"(\w+) \w mpisample_(?:thunks|true_returns)\n", symbols))) == 1, "it holds thunks"
+    assert "mpisample_call_on_stack" in symbols and not re.search(r"mpisample_thunks|5agent8patching", symbols)
 
 
 @pytest.mark.parametrize("options,env", [(["--trace-max-size", "50K"], {}), ([], {"MPISAMPLE_TRACE_MAX_SIZE": "50K"})])

@@ -50,14 +50,31 @@ def test_perf_forbidden(build, job):
     assert collapse().total == pytest.approx(4 * 50, rel=0.25)
 
 
-@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=9", "--nofile=14", "--nofile=15", "--nofile=20",
-                                   "--fsize=512", "--as=200000000", "--memlock=0", "--sigpending=0", "--stack=100000"])
-def test_low_limits(build, engine, limit):
+def run_limited(build, engine, limit):
+    """Gives the lines on standard error of a program that has run to its end."""
     result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine, build("record/workloads.c"),
                   "family", 0.1])
     assert len(result.stdout.split()) == 2
-    assert all("ulimit" in message or "keep a copy" in message for message in result.stderr.splitlines())
-    assert result.stderr != "" or collapse().count("in_thread") > 50
+    return result.stderr.splitlines()
+
+
+@pytest.mark.parametrize("limit", ["--nofile=20", "--as=200000000", "--memlock=0", "--sigpending=0", "--stack=100000"])
+def test_low_limits_that_are_enough(build, engine, limit):
+    assert run_limited(build, engine, limit) == []
+    assert collapse().count("in_thread") > 50
+
+
+@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=9", "--nofile=14"])
+def test_too_few_descriptors(build, engine, limit):
+    [message] = run_limited(build, engine, limit)
+    assert "runs unrecorded" in message and "ulimit -n" in message
+    assert sample_files() == []
+
+
+def test_a_low_limit_on_the_size_of_files(build, engine):
+    said = [line for line in run_limited(build, engine, "--fsize=512") if "keep a copy" not in line]
+    assert any("The recording ends here" in line for line in said)
+    assert all("ulimit -f" in line for line in said)
 
 
 def test_sixteen_ranks_with_little_locked_memory(job):

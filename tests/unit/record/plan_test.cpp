@@ -17,15 +17,15 @@ bool choose_all(std::span<const std::string> /*names*/) {
     return true;
 }
 
-/// Nothing, after a warning, where the test cannot run.
-std::optional<elf::File> open_for_planning(const std::string& path) {
-    std::optional<elf::File> file = is_available() ? elf::File::open(path) : std::nullopt;
-    if (!file) WARN("skipped: Zydis or " << path << " is not installed");
-    return file;
+elf::File open_for_planning(const std::string& path) {
+    if (!is_available()) FAIL("this build cannot patch: run scripts/install-dependencies test, and configure again");
+    std::optional<elf::File> file = elf::File::open(path);
+    if (!file) throw std::runtime_error(path + " is missing: run scripts/install-dependencies test");
+    return std::move(*file);
 }
 
-std::optional<elf::File> system_library(const std::string& name) {
-    return open_for_planning("/usr/lib/x86_64-linux-gnu/" + name);
+elf::File system_library(const std::string& name) {
+    return open_for_planning(MPISAMPLE_SYSTEM_LIBRARIES + name);
 }
 
 Reason verdict_on(const elf::File& file, const std::string& name) {
@@ -53,15 +53,13 @@ TEST_CASE("each shape of entry is patched, or refused for its own reason") {
         {"refused_jumps_to_reader", Reason::needs_its_caller},
     }));
     const auto file = open_for_planning(MPISAMPLE_ENTRIES);
-    if (!file) return;
     INFO(name);
-    CHECK(std::string(describe(verdict_on(*file, name))) == describe(expected));
+    CHECK(std::string(describe(verdict_on(file, name))) == describe(expected));
 }
 
 TEST_CASE("nine in ten of libmpi's function entries are patched") {
     const auto file = system_library("libmpi.so.40");
-    if (!file) return;
-    const Plan plan = make_plan(file->image, "libmpi.so.40", choose_all);
+    const Plan plan = make_plan(file.image, "libmpi.so.40", choose_all);
     const std::size_t refused = std::ranges::count_if(
         plan.skipped, [](const Skipped& skipped) { return skipped.reason != Reason::not_an_entry; });
     CHECK(plan.timed.size() > 1000);
@@ -73,8 +71,7 @@ TEST_CASE("the loader, longjmp and catch are watched when nothing is chosen") {
     const auto [name, sites] = GENERATE(table<std::string, std::size_t>(
         {{"ld-linux-x86-64.so.2", 1}, {"libc.so.6", 2}, {"libstdc++.so.6", 1}, {"libm.so.6", 0}}));
     const auto file = system_library(name);
-    if (!file) return;
-    const Plan plan = make_plan(file->image, name, {});
+    const Plan plan = make_plan(file.image, name, {});
     CHECK(plan.sites.size() == sites);
     CHECK(plan.watches_loader == runtimes::is_loader(name));
     CHECK(plan.header().chosen == 0);
@@ -82,11 +79,10 @@ TEST_CASE("the loader, longjmp and catch are watched when nothing is chosen") {
 
 TEST_CASE("damaged code gives a plan whose sites do not overlap") {
     const auto file = open_for_planning(MPISAMPLE_ENTRIES);
-    if (!file) return;
-    const elf::Section& text = *file->image.section(".text");
+    const elf::Section& text = *file.image.section(".text");
     std::mt19937 random(1);
     for (int round = 0; round < 200; ++round) {
-        std::vector<std::uint8_t> bytes(file->image.file().begin(), file->image.file().end());
+        std::vector<std::uint8_t> bytes(file.image.file().begin(), file.image.file().end());
         for (int i = 0; i < 30; ++i) bytes[text.header.sh_offset + random() % text.header.sh_size] = random();
         for (int i = 0; i < 10; ++i)
             bytes[sizeof(Elf64_Ehdr) + random() % (bytes.size() - sizeof(Elf64_Ehdr))] = random();

@@ -111,11 +111,8 @@ bool agrees(const FrameTables& tables, Row row, Dwarf_Frame* frame, std::uint64_
 TEST_CASE("every row of real libraries agrees with libdw") {
     const std::string name = GENERATE("libc.so.6", "libstdc++.so.6", "libgfortran.so.5", "libmpi.so.40", "libmvec.so.1",
                                       "ld-linux-x86-64.so.2");
-    const base::Descriptor file = base::open_for_reading("/usr/lib/x86_64-linux-gnu/" + name);
-    if (!file) {
-        WARN(name << " is not installed");
-        return;
-    }
+    const base::Descriptor file = base::open_for_reading(MPISAMPLE_SYSTEM_LIBRARIES + name);
+    if (!file) FAIL(name << " is missing: run scripts/install-dependencies test");
     const base::Mapping mapping = base::Mapping::read_only(file.get());
     const FileTables file_tables(mapping.bytes());
     REQUIRE(file_tables.tables() != nullptr);
