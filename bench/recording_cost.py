@@ -44,7 +44,8 @@ def cost_of_a_sample(rounds: int) -> bool:
     fixed = ["mpisample", "-F", str(RATE)]
     contestants = {"mpisample": fixed, "perf": PERF, "floor": perf_wrapper("")}
     meter = StolenTime()
-    cost = show("Cost of a sample at 999 Hz, recorder included (us)", interleave(contestants, meter.cost_us, 3 * rounds))
+    cost = show("Cost of a sample at 999 Hz, recorder included (us)",
+                interleave(contestants, meter.cost_us, 3 * rounds))
     show("The same with the ring", interleave({"--engine ring": [*fixed, "--engine", "ring"]}, meter.cost_us, rounds))
     return at_most("over perf", cost["mpisample"] / cost["perf"], 1.25)
 

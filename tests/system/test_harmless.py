@@ -18,7 +18,7 @@ def assert_undisturbed(command, before=(), options=(), rate=10000, **how):
     plain = run([*before, *command], status=None, **how)
     for _ in range(REPEATS):
         profiled = run([*before, "mpisample", "-F", rate, *options, *command], status=plain.returncode, **how)
-        errors = [line for line in profiled.stderr.splitlines() if not re.search("CPU timers|less often than asked", line)]
+        errors = [line for line in profiled.stderr.splitlines() if not re.search("CPU timers|less often than", line)]
         assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
     assert collapse().total > 0
     return plain

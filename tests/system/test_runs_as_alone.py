@@ -42,7 +42,8 @@ def test_new_threads_take_no_descriptor(build):
 
 
 def test_mlockall_under_an_ordinary_limit(build):
-    output = as_alone(build("record/process_state.c"), "locks", before=["prlimit", "--memlock=8388608", *unprivileged()])
+    limited = ["prlimit", "--memlock=8388608", *unprivileged()]
+    output = as_alone(build("record/process_state.c"), "locks", before=limited)
     assert [line[-1] for line in output.splitlines()] == ["1"] * 4
 
 
