@@ -61,8 +61,6 @@ public:
         apply_twins();
         if (program != words.end() && *program == "--") ++program;
         options.command.assign(program, words.end());
-        options.tracing.delay_ns = options.delay_ns;
-        options.tracing.duration_ns = options.duration_ns;
         options.version = MPISAMPLE_VERSION;
         return true;
     }

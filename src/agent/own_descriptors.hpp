@@ -4,7 +4,8 @@ namespace mpisample::agent {
 
 /// Runs a function that opens files so that no thread of the program finds a descriptor's number taken, and waits
 /// for it. It has 64 KB of stack and all signals blocked. It may run on another thread with the caller's thread-local
-/// variables, so it must keep to system_call(), close what it opens, and use no descriptor of the program's.
+/// variables, so it must close what it opens, use no descriptor of the program's, and call no libc function that may
+/// be traced unless tracing is held off.
 /// False if it could not be run.
 bool run_with_own_descriptors(void (*function)(void*), void* argument);
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 
+#include "agent/limits.hpp"
 #include "agent/process.hpp"
 #include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
@@ -25,8 +26,8 @@ struct OwnMapping {
     bool is_queue;
 };
 
-/// Each thread has a queue and a private block.
-constinit std::array<OwnMapping, 3 * channel::max_slots> own_mappings{};
+/// Each thread has a queue and a private block, and may have traced calls and scratch memory.
+constinit std::array<OwnMapping, 4 * channel::max_slots> own_mappings{};
 std::atomic<bool> new_mappings_are_locked;
 
 void* remember(long address, std::size_t size, bool is_queue) {
@@ -40,6 +41,26 @@ void* remember(long address, std::size_t size, bool is_queue) {
         break;
     }
     return reinterpret_cast<void*>(address);
+}
+
+// The agent keeps no descriptor. But mremap with an old size of 0 maps a shared file again, from a page that is
+// mapped and as far beyond as is asked. It goes there in steps, so as not to use up the program's `ulimit -v`.
+long map_from_channel(channel::Part part) {
+    if (this_process.channel == nullptr || part.end() > this_process.channel->file_size) return -1;
+    const std::size_t longest_step = soft_limit(RLIMIT_AS) == RLIM_INFINITY ? 256 << 20 : 2 << 20;
+    long from = reinterpret_cast<long>(this_process.channel + 1) - static_cast<long>(arch::page_size());
+    for (std::size_t left = arch::page_size() + part.offset - sizeof(channel::Channel), taken = 0;; ++taken) {
+        const std::size_t step = std::min(left, longest_step);
+        left -= step;
+        const long start =
+            system_call(SYS_mremap, from, 0, step + (left == 0 ? part.size : arch::page_size()), MREMAP_MAYMOVE);
+        if (taken != 0) system_call(SYS_munmap, from, arch::page_size());
+        if (start < 0) return start;
+        system_call(SYS_munmap, start, step);
+        from = start + static_cast<long>(step);
+        if (left == 0) break;
+    }
+    return from;
 }
 
 }  // namespace
@@ -64,24 +85,15 @@ channel::Channel* map_channel(long fd) {
     return static_cast<channel::Channel*>(remember(address, size, false));
 }
 
-// The agent keeps no descriptor. But mremap with an old size of 0 maps a shared file again, from a page that is
-// mapped and as far beyond as is asked. It goes there in steps, so as not to use up the program's `ulimit -v`.
 channel::QueueMemory* map_queue(std::uint32_t slot) {
-    constexpr std::size_t size = sizeof(channel::QueueMemory), longest_step = 2 << 20;
-    long from = reinterpret_cast<long>(this_process.channel + 1) - static_cast<long>(arch::page_size());
-    for (std::size_t left = arch::page_size() + slot * size, taken = 0;; ++taken) {
-        const std::size_t step = std::min(left, longest_step);
-        left -= step;
-        const long start =
-            system_call(SYS_mremap, from, 0, step + (left == 0 ? size : arch::page_size()), MREMAP_MAYMOVE);
-        if (taken != 0) system_call(SYS_munmap, from, arch::page_size());
-        if (start < 0) return nullptr;
-        system_call(SYS_munmap, start, step);
-        from = start + static_cast<long>(step);
-        if (left == 0) break;
-    }
-    system_call(SYS_madvise, from, size, MADV_DONTFORK);
-    return static_cast<channel::QueueMemory*>(remember(from, size, true));
+    const channel::Part part = channel::queue_part(slot);
+    const long address = map_from_channel(part);
+    if (address >= 0) system_call(SYS_madvise, address, part.size, MADV_DONTFORK);
+    return static_cast<channel::QueueMemory*>(remember(address, part.size, true));
+}
+
+void* map_part(channel::Part part) {
+    return remember(map_from_channel(part), part.size, false);
 }
 
 void unmap(void* start, std::size_t size) {

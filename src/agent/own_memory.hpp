@@ -2,19 +2,32 @@
 
 // The agent's mappings. A process maps only what its threads use, and none of it counts as the program's locked memory.
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-#include "channel/layout.hpp"
+#include "channel/parts.hpp"
 
 namespace mpisample::agent {
 
-/// All three give null if there is no room. Private memory starts out as zeros.
+/// These give null on failure. Private memory starts out as zeros.
 void* map_private(std::size_t size);
 channel::Channel* map_channel(long fd);
 channel::QueueMemory* map_queue(std::uint32_t slot);
 
+/// It stays mapped in the child of a fork. Null also if `ulimit -f` has left the part out of the channel.
+void* map_part(channel::Part part);
+
 void unmap(void* start, std::size_t size);
+
+/// Of threads that race to set a mapping, the losers give theirs back. Gives the one that is kept.
+template <typename Value>
+Value* keep_first(std::atomic<Value*>& kept, void* memory) {
+    Value* first = nullptr;
+    if (memory != nullptr && !kept.compare_exchange_strong(first, static_cast<Value*>(memory)))
+        unmap(memory, sizeof(Value));
+    return kept;
+}
 
 struct AddressRange {
     std::uintptr_t start = 0, end = 0;

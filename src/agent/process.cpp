@@ -38,7 +38,15 @@ void copy_settings() {
     }
 }
 
+/// In a pid namespace that has kept the wrapper's /proc, our numbers would name other threads to the wrapper.
+bool has_foreign_proc() {
+    std::array<char, 16> number{};
+    system_call(SYS_readlinkat, AT_FDCWD, "/proc/self", number.data(), number.size() - 1);
+    return std::strtol(number.data(), nullptr, 10) != system_call(SYS_getpid);
+}
+
 channel::Channel* open_channel() {
+    if (has_foreign_proc()) return nullptr;
     const char* path = setting(channel::path_setting);
     const char* token = setting(channel::token_setting);
     if (path == nullptr || token == nullptr || setting(channel::library_setting) == nullptr) return nullptr;
@@ -55,16 +63,6 @@ channel::Channel* open_channel() {
         return nullptr;
     }
     return shared;
-}
-
-void continue_in_child() {
-    this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
-    forget_queues();
-    // In a new pid namespace our numbers would name other threads to the wrapper.
-    const bool is_visible = system_call(SYS_getppid) != 0;
-    if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
-    if (!is_visible) this_process.channel = nullptr;
-    hooks::forked();
 }
 
 void report_exit(int /*status*/, void* /*unused*/) {
@@ -112,6 +110,18 @@ bool connect() {
     }
     errno = saved_errno;
     return this_process.is_recording();
+}
+
+void continue_in_child() {
+    if (this_process.is_own() && system_call(SYS_getppid) != 0) return;
+    this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
+    forget_queues();
+    own_slot = nullptr;
+    // In a new pid namespace our numbers would name other threads to the wrapper.
+    const bool is_visible = system_call(SYS_getppid) != 0;
+    if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
+    if (!is_visible) this_process.channel = nullptr;
+    hooks::forked();
 }
 
 const char* setting(std::string_view name) {

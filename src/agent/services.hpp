@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/module.hpp"
 #include "base/stack.hpp"
 #include "channel/environment.hpp"
+#include "channel/layout.hpp"
 
 namespace mpisample::agent {
 
@@ -19,12 +21,19 @@ bool connect();
 const char* setting(std::string_view name);
 using channel::setting_prefix;
 
-/// Names the calling thread to record::Recording::agent_thread(). Never reused, also across fork and exec.
-/// Takes up a thread that the agent has not met. 0 if it cannot.
-std::uint32_t thread_serial();
+/// The calling thread's slot, which is its own until it is gone. Takes up a thread that the agent has not met. Null if
+/// it cannot. The child of a fork has another slot, and the child of a vfork is given its parent's.
+channel::Slot* thread_slot();
 
-/// A code address in the form that record::Recording::agent_frame() reads. Fit for a signal handler.
+/// For a process that is known to have a copy of its parent's memory, and may not have run the handlers of fork.
+void continue_in_child();
+
+/// A code address as a frame that the wrapper can read. Fit for a signal handler.
 base::PackedFrame locate(std::uintptr_t address);
+
+/// The same for a function that has only a name. It hashes both texts, so keep the module number of a frequent one.
+/// If the label cannot be entered, the frame is that of anonymous code. It may change the vector registers.
+base::PackedFrame label_frame(base::ModuleKind kind, std::string_view name, std::string_view file, std::uint32_t line);
 
 /// The calling thread's samples carry this token from now on. 0 is outside all regions.
 void set_region(std::uint32_t token);
@@ -45,7 +54,7 @@ namespace hooks {
 /// From the library's constructor, once connected.
 void process_started();
 
-/// In the child, whose only thread has a new serial by then.
+/// In the child, whose only thread has a new slot by then.
 void forked();
 
 /// On a thread that is about to end, or that ends the process by exit() or _exit().

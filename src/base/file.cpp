@@ -36,8 +36,8 @@ Mapping Mapping::read_only(int fd) {
     return {mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0), size};
 }
 
-Mapping Mapping::shared(int fd, std::size_t size) {
-    return {mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), size};
+Mapping Mapping::shared(int fd, std::size_t size, std::uint64_t offset) {
+    return {mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset)), size};
 }
 
 Descriptor open_for_reading(const std::string& path) {

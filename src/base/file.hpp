@@ -46,7 +46,7 @@ public:
 
     /// Both give an empty mapping, with errno set, on failure.
     static Mapping read_only(int fd);
-    static Mapping shared(int fd, std::size_t size);
+    static Mapping shared(int fd, std::size_t size, std::uint64_t offset = 0);
 
     std::span<std::uint8_t> bytes() const { return bytes_; }
     explicit operator bool() const { return !bytes_.empty(); }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The memory that a rank's traced threads share with the wrapper: one Control, then a Slot for each thread. Only the
-// pages that are touched exist. It outlives the program, so the wrapper can read the last state of a killed thread.
+// The parts of the channel that tracing uses: one Control, and ThreadCalls for each slot. Only the pages that are
+// touched exist. They outlive the program, so the wrapper can read the last state of a killed thread.
 
 #include <atomic>
 #include <cstddef>
@@ -12,10 +12,6 @@
 
 namespace mpisample::tracer::shared {
 
-/// Its value is the path of the memory under /proc, a space, and what that link reads.
-constexpr const char* setting_name = "MPISAMPLE_INTERNAL_TRACE";
-
-constexpr std::uint32_t max_threads = 4096;
 constexpr std::uint32_t max_depth = 16383;
 constexpr std::uint32_t max_nodes = 1U << 17;
 constexpr std::uint32_t ring_cells = 1U << 17;
@@ -53,14 +49,6 @@ struct Names {
     std::uint8_t text[1U << 18];
 };
 
-enum class SlotState : std::uint32_t { free, claimed, active, ending };
-
-struct SlotOwner {
-    std::atomic<SlotState> state;
-    std::atomic<std::uint32_t> serial;
-    char task[24];  ///< Its folder under /proc, or empty.
-};
-
 enum class Phase : std::uint32_t { recording, outside_window, closed };
 
 /// What the wrapper decides for the timelines, in ticks.
@@ -74,18 +62,15 @@ struct Limits {
 struct alignas(arch::largest_page_size) Control {
     Limits limits;
     bool ticks_are_cycles;  ///< Else they are nanoseconds of CLOCK_MONOTONIC.
-    std::uint32_t slot_capacity;
     Watched<Phase> phase;
 
-    alignas(64) std::atomic<std::uint32_t> slots_used;
-    std::atomic<std::uint64_t> calls_without_slot;
+    alignas(64) std::atomic<std::uint64_t> calls_without_slot;
     std::atomic<std::uint64_t> unmatched_region_ends;
     std::atomic<std::uint64_t> regions_without_token;
     std::atomic<std::uint32_t> caveats;  ///< Bits of Caveat.
 
     /// Globs in lower case, each after a `+` or `-` and before a NUL. The last that matches decides.
     char mpi_rules[1U << 15];
-    SlotOwner owners[max_threads];
     Names names;
 
     /// A token is an index plus one. An entry is 0, or has the outer token in its upper half and the place of its name,
@@ -145,7 +130,7 @@ struct UntimedCalls {
     std::atomic<std::uint64_t> function, calls;
 };
 
-struct alignas(arch::largest_page_size) Slot {
+struct alignas(arch::largest_page_size) ThreadCalls {
     Watched<std::uint32_t> depth, last_node;
 
     /// Positions count cells for ever. Those between `published` and `written` may still be folded.
@@ -164,9 +149,5 @@ struct alignas(arch::largest_page_size) Slot {
 
     Cell& cell(std::uint64_t position) { return cells[position % ring_cells]; }
 };
-
-constexpr std::uint64_t slot_offset(std::uint32_t index) {
-    return sizeof(Control) + index * sizeof(Slot);
-}
 
 }  // namespace mpisample::tracer::shared

@@ -11,12 +11,13 @@
 
 #include "arch/cpu.hpp"
 #include "base/stack.hpp"
+#include "channel/context.hpp"
 #include "channel/receipts.hpp"
 
 namespace mpisample::channel {
 
 /// Change it with the layout: an agent of another release must not connect.
-constexpr std::uint64_t magic = 0x336c6e6863'73706d;
+constexpr std::uint64_t magic = 0x346c6e6863'73706d;
 
 constexpr std::uint32_t max_modules = 2048;
 constexpr std::uint32_t max_slots = 1024;
@@ -50,16 +51,17 @@ struct ModuleEntry {
     std::array<std::uint8_t, 64> build_id;
 };
 
+/// A thread that has `ended` is no longer sampled, but may still make traced calls.
 enum class SlotState : std::uint32_t { free, claimed, live, ended };
 
 /// The wrapper holds each thread's perf event, so that the program never sees a descriptor or a locked page.
 enum class EventWish : std::uint8_t { none, if_it_lives, now };
 enum class EventState : std::uint32_t { none, opening, open, refused };
 
-/// One thread, from its first sight by an agent to its end or its exec.
-struct Slot {
+/// One thread, from its first sight by an agent until it is gone or has made an exec. Its queue and its traced calls
+/// lie in the parts that have the slot's number.
+struct alignas(64) Slot {
     std::atomic<SlotState> state;
-    std::uint32_t serial;
     std::int32_t pid, tid;
     std::uint32_t program;  ///< The executable's module.
     std::atomic<std::uint32_t> region;
@@ -70,6 +72,8 @@ struct Slot {
     std::atomic<EventWish> wish;
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;
+    std::atomic<bool> has_calls;
+    ThreadContext context;
 };
 
 /// A process maps only those of its own threads.
@@ -83,11 +87,11 @@ struct alignas(arch::largest_page_size) Channel {
     std::uint64_t magic;
     std::uint64_t token;  ///< Also in the program's environment, since a pid and a descriptor can be reused.
     Settings settings;
+    std::uint64_t file_size;
     std::uint32_t slot_count;
     std::atomic<bool> closed;
     std::atomic<std::int64_t> interval_ns;  ///< The CPU time that one sample stands for at present.
     std::atomic<std::uint32_t> requests;    ///< A futex, on which the wrapper sleeps between its rounds.
-    std::atomic<std::uint32_t> last_serial;
     std::atomic<std::uint32_t> slots_touched;
     Receipts receipts;
     std::array<Slot, max_slots> slots;
@@ -96,9 +100,6 @@ struct alignas(arch::largest_page_size) Channel {
     std::array<std::atomic<std::uint64_t>, max_modules> module_keys;
     std::array<std::atomic<std::uint32_t>, max_modules> module_places;  ///< In `modules`, plus one; 0 until written.
     alignas(ModuleEntry) std::array<char, module_bytes> modules;
-
-    /// The slots' queues follow.
-    static constexpr std::size_t size_for(std::size_t slots) { return sizeof(Channel) + slots * sizeof(QueueMemory); }
 };
 
 }  // namespace mpisample::channel

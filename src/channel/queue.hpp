@@ -25,7 +25,8 @@ struct Report {
     std::int64_t tick_ns = 0;    ///< The interval of its CPU timer.
     std::int64_t yielded_ns = 0;
     std::uint64_t sleeps = 0;  ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
-    std::uint32_t region = 0;
+    std::uint16_t region = 0;
+    std::uint16_t context_size = 0;
     std::uint32_t dropped = 0;  ///< Reports before this one that found the queue full.
     std::uint16_t kept = 0;
     std::uint16_t added = 0;
@@ -43,12 +44,12 @@ public:
 
     QueueMemory* memory() const { return memory_; }
 
-    /// `added` has the innermost frame first. False if there is no room.
-    bool push(Report report, std::span<const base::PackedFrame> added);
+    /// `added` has the innermost frame first. False if the queue is full.
+    bool push(Report report, std::span<const base::PackedFrame> added, const ThreadContext& context);
 
     /// Takes the next report and brings `stack`, which has the outermost frame first and room for max_stack_depth,
     /// up to date. False if there is none; a queue that was overwritten is emptied.
-    bool pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth);
+    bool pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth, ThreadContext& context);
 
     std::uint64_t words_waiting() const;
 

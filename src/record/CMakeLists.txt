@@ -2,9 +2,9 @@ mpisample_folder(record
     USES base arch_patching unwind elf runtimes channel format
     LIBRARIES pfm::pfm Threads::Threads
     SOURCES
-        agent_channel.cpp check.cpp plan.cpp recorder.cpp session.cpp worker.cpp
+        agent_channel.cpp agent_modules.cpp check.cpp plan.cpp recorder.cpp session.cpp worker.cpp
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp
-        calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp calls/trace_memory.cpp calls/tracer.cpp
+        calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
         patching/displacement.cpp patching/functions.cpp patching/patch_service.cpp
         patching/plan.cpp patching/policy.cpp patching/survey.cpp

@@ -1,5 +1,6 @@
 #include "record/agent_channel.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -24,13 +25,13 @@ std::string path_through_proc(const base::Descriptor& file) {
 
 }  // namespace
 
-AgentChannel::AgentChannel(const Plan& plan, const std::string& library_name,
+void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
                            const std::vector<std::pair<std::string, std::string>>& further_settings) {
     const std::string library = preloadable_path(library_name);
-    create_memory();
     channel::Channel& channel = shared();
     channel.magic = channel::magic;
     channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
+    channel.file_size = file_size_;
     channel.slot_count = slot_count_;
     channel.settings = {plan.period_ns, kernel_tick_ns(), 0, plan.perf_allowed, kernel_defers_timers()};
     channel.interval_ns = plan.period_ns * plan.least_stride;
@@ -61,15 +62,25 @@ void AgentChannel::answer(channel::Slot& slot, channel::EventState state) {
     syscall(SYS_futex, &slot.event, FUTEX_WAKE, 1);
 }
 
-void AgentChannel::create_memory() {
-    // The memory counts as a file, and against the program's address space.
-    const std::uint64_t allowed = std::min(base::soft_limit(RLIMIT_FSIZE), base::soft_limit(RLIMIT_AS) / 16);
+base::Mapping AgentChannel::map(channel::Part part) const {
+    return part.end() <= file_size_ ? base::Mapping::shared(file_.get(), part.size, part.offset) : base::Mapping();
+}
+
+bool AgentChannel::blank(channel::Part part) const {
+    return fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(part.offset),
+                     static_cast<off_t>(part.size)) == 0;
+}
+
+AgentChannel::AgentChannel() {
+    // The memory counts as a file, of which the queues leave most to the other parts, and against our address space.
+    const std::uint64_t largest_file = base::soft_limit(RLIMIT_FSIZE);
+    const std::uint64_t allowed = std::min(largest_file / 4, base::soft_limit(RLIMIT_AS) / 16);
     constexpr std::uint32_t fewest_slots = 8;
-    while (slot_count_ > fewest_slots && channel::Channel::size_for(slot_count_) > allowed) slot_count_ /= 2;
-    const std::size_t size = channel::Channel::size_for(slot_count_);
+    while (slot_count_ > fewest_slots && channel::queue_part(slot_count_).offset > allowed) slot_count_ /= 2;
+    const std::uint64_t queues_end = channel::queue_part(slot_count_).offset;
+    file_size_ = std::clamp(largest_file, queues_end, channel::calls_part(slot_count_, slot_count_).offset);
     file_ = base::Descriptor(memfd_create("mpisample", MFD_CLOEXEC));
-    if (file_ && ftruncate(file_.get(), static_cast<off_t>(size)) == 0)
-        memory_ = base::Mapping::shared(file_.get(), size);
+    if (file_ && ftruncate(file_.get(), static_cast<off_t>(file_size_)) == 0) memory_ = map({0, queues_end});
     if (memory_) return;
     throw base::Error(fmt::format("cannot make memory to share with the agent: {}. Raise `ulimit {}`.",
                                   base::errno_text(errno),

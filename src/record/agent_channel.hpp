@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/file.hpp"
-#include "channel/layout.hpp"
+#include "channel/parts.hpp"
 #include "record/plan.hpp"
 
 namespace mpisample::record {
@@ -13,8 +13,9 @@ namespace mpisample::record {
 /// The wrapper's end of the shared memory, and the environment that leads the program to it.
 class AgentChannel {
 public:
-    /// Throws base::Error.
-    AgentChannel(const Plan& plan, const std::string& library_name,
+    /// Both throw base::Error.
+    AgentChannel();
+    void prepare(const Plan& plan, const std::string& library_name,
                  const std::vector<std::pair<std::string, std::string>>& further_settings);
 
     channel::Channel& shared() const { return *reinterpret_cast<channel::Channel*>(memory_.bytes().data()); }
@@ -22,6 +23,12 @@ public:
         return reinterpret_cast<channel::QueueMemory*>(&shared() + 1)[slot];
     }
     std::uint32_t slot_count() const { return slot_count_; }
+
+    /// Empty if `ulimit -f` or `ulimit -v` leaves no space for it.
+    base::Mapping map(channel::Part part) const;
+
+    /// Blanks a part and gives its pages back. False if it cannot.
+    bool blank(channel::Part part) const;
 
     /// Sleeps until an agent has a request, wake() is called or the time is up.
     void await_request(std::int64_t timeout_ns);
@@ -34,10 +41,10 @@ public:
     char* const* environment() const { return environment_.data(); }
 
 private:
-    void create_memory();
     std::string preloadable_path(const std::string& library_name);
 
     std::uint32_t slot_count_ = channel::max_slots;
+    std::uint64_t file_size_ = 0;
     std::uint32_t requests_seen_ = 0;
     base::Descriptor file_, library_;
     base::Mapping memory_;

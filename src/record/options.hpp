@@ -4,7 +4,7 @@
 #include <string>
 
 #include "elf/keep.hpp"
-#include "record/calls/tracer.hpp"
+#include "record/calls/options.hpp"
 #include "record/launch/child.hpp"
 
 namespace mpisample::record {

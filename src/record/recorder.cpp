@@ -30,15 +30,21 @@ format::Header starting_now(format::Header header, const Options& options) {
 
 }  // namespace
 
-Recorder::Recorder(const Parts& parts, const format::Header& header, std::uint32_t local_ranks, pid_t child)
+Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> patches, const format::Header& header,
+                   std::uint32_t local_ranks, pid_t child)
     : parts_(parts),
       log_(starting_now(header, parts.options), bounds_from(parts.options), catalog_, parts.storage),
       tasks_(parts.plan.period_ns, catalog_, log_),
       rings_(parts.plan, local_ranks, tasks_, log_, walker_),
-      agents_(parts.channel == nullptr ? nullptr
-                                       : std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_,
-                                                                       catalog_, rings_, region_lookup())),
-      watch_(parts.plan, tasks_, log_, rings_, agents_.get(), walker_, region_lookup()),
+      modules_(parts.channel != nullptr ? std::make_unique<AgentModules>(*parts.channel, catalog_) : nullptr),
+      calls_(modules_ ? std::make_unique<tracer::Collector>(parts.tracing, parts.rules, *parts.channel, *modules_, log_,
+                                                            child)
+                      : nullptr),
+      agents_(modules_
+                  ? std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_, *modules_, rings_, *calls_)
+                  : nullptr),
+      patches_(std::move(patches)),
+      watch_(parts.plan, tasks_, log_, rings_, agents_.get(), walker_),
       pace_(base::monotonic_ns(), parts.plan.period_ns * parts.plan.least_stride, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
@@ -48,20 +54,6 @@ Recorder::Recorder(const Parts& parts, const format::Header& header, std::uint32
     root_ = tasks_.add(child, child, base::monotonic_ns() - times.cpu_ns, file_name(parts.options.command.front()),
                        times.waiting_ns);
     if (!agents_) rings_.attach(root_, true);
-}
-
-RegionLookup Recorder::region_lookup() {
-    return [this](std::uint32_t token) {
-        return token == 0 || parts_.extension == nullptr ? format::no_region : parts_.extension->region(*this, token);
-    };
-}
-
-std::optional<format::ThreadId> Recorder::agent_thread(std::uint32_t serial) {
-    return agents_->thread_of(serial);
-}
-
-format::Frame Recorder::agent_frame(base::PackedFrame frame) {
-    return log_.frame_of(agents_->in_catalog(frame, root_->tid));
 }
 
 void Recorder::program_ended(const launch::Outcome& outcome) {
@@ -79,6 +71,7 @@ std::optional<launch::Outcome> Recorder::outcome() {
 void Recorder::run() {
     // With slack, our timer would fire together with the program's, and find it just awake too often.
     prctl(PR_SET_TIMERSLACK, 1);
+    if (patches_) patches_->start();
     for (const std::string& warning : parts_.plan.warnings) log_.warn(warning);
     const std::int64_t start = base::monotonic_ns();
     log_.flush(start);
@@ -120,9 +113,10 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     // Traced calls come as fast as ever.
     if (!parts_.options.tracing.any()) pace_.set_stride(stride / parts_.plan.least_stride);
     if (watch_.look_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
-    if (parts_.extension != nullptr) hurry_ |= parts_.extension->poll(*this);
+    if (patches_) patches_->pass_on_news(log_, *modules_, root_->tid);
+    if (agents_) hurry_ |= agents_->drain_calls();
     if (now_ns >= next_flush_ns_) {
-        if (parts_.extension != nullptr) parts_.extension->flush(*this, false);
+        if (agents_) agents_->flush_calls(false);
         log_.flush(now_ns);
         next_flush_ns_ = now_ns + around(flush_interval_ns);
     }
@@ -151,7 +145,7 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
     if (parts_.channel != nullptr) parts_.channel->shared().closed = true;
     collect();
     if (agents_) agents_->close_events();
-    if (parts_.extension != nullptr) parts_.extension->flush(*this, true);
+    finish_tracing();
     const format::ThreadId root_thread = log_.thread_of(*root_);
     for (const auto& [tid, task] : tasks_.all()) {
         const bool needs_look = !task->is_closed && (!task->has_ended || task == root_);
@@ -169,6 +163,14 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
         account_for_the_rest(*outcome);
     }
     log_.finish({end_ns, outcome ? outcome->exit_code : -1, outcome ? outcome->signal : 0});
+}
+
+void Recorder::finish_tracing() {
+    if (agents_) agents_->flush_calls(true);
+    if (!patches_) return;
+    patches_->stop();
+    patches_->pass_on_news(log_, *modules_, root_->tid);
+    for (const std::string& warning : parts_.rules.unused_rule_warnings()) log_.warn(warning);
 }
 
 /// The kernel's total also holds threads and processes that came and went unseen, and the ends of all the others.

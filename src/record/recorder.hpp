@@ -4,25 +4,27 @@
 #include <optional>
 #include <random>
 
-#include "record/extension.hpp"
+#include "record/patching/patch_service.hpp"
 #include "record/sampling/pace.hpp"
 #include "record/sampling/thread_watch.hpp"
 
 namespace mpisample::record {
 
-/// Records one rank: it drives the sources and the watch, and flushes the file.
-class Recorder : private Recording {
+/// Records one rank: it drives the sources, the watch and the tracing, and flushes the file.
+class Recorder {
 public:
     struct Parts {
         const Options& options;
         const Plan& plan;
         Storage& storage;
-        AgentChannel* channel;  ///< Null without the agent.
-        Extension* extension;   ///< May be null.
+        AgentChannel* channel;           ///< Null without the agent.
+        const tracer::Options& tracing;  ///< What can be had of `options.tracing`.
+        const tracer::Rules& rules;
     };
 
-    /// The child has not made its exec yet. Throws base::Error.
-    Recorder(const Parts& parts, const format::Header& header, std::uint32_t local_ranks, pid_t child);
+    /// The child has not made its exec yet. `patches` may be null. Throws base::Error.
+    Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> patches, const format::Header& header,
+             std::uint32_t local_ranks, pid_t child);
 
     /// Returns when the recording is complete.
     void run();
@@ -31,20 +33,12 @@ public:
     void program_ended(const launch::Outcome& outcome);
 
 private:
-    format::Writer& writer() override { return log_.writer(); }
-    std::optional<format::ThreadId> agent_thread(std::uint32_t serial) override;
-    format::Frame agent_frame(base::PackedFrame frame) override;
-    std::int64_t file_time(std::int64_t monotonic_ns) const override { return monotonic_ns - log_.bounds().begin_ns; }
-    void spend(std::uint64_t bytes) override { log_.spend(bytes); }
-    bool is_full() const override { return log_.is_full(); }
-    void warn(const std::string& text) override { log_.warn(text); }
-
-    RegionLookup region_lookup();
     std::optional<launch::Outcome> outcome();
     void collect();
     void do_what_is_due(std::int64_t now_ns);
     void wait();
     void finish(const std::optional<launch::Outcome>& outcome);
+    void finish_tracing();
     void account_for_the_rest(const launch::Outcome& outcome);
 
     Parts parts_;
@@ -53,7 +47,13 @@ private:
     SampleLog log_;
     TaskTable tasks_;
     RingSource rings_;
+
+    // These are null without the agent.
+    std::unique_ptr<AgentModules> modules_;
+    std::unique_ptr<tracer::Collector> calls_;
     std::unique_ptr<AgentSource> agents_;
+    std::unique_ptr<tracer::PatchService> patches_;
+
     ThreadWatch watch_;
     TaskPointer root_;
 

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/rank_list.hpp"
 #include "base/secrets.hpp"
+#include "channel/patch_protocol.hpp"
 #include "record/launch/supervisor.hpp"
 #include "record/recorder.hpp"
 
@@ -72,8 +73,9 @@ public:
         launch::Child child(options_.command, channel_ ? channel_->environment() : environ, inheritance);
         launch::SignalDetector detector;
         Storage storage(destination_, announcer_);
-        Recorder recorder({options_, plan_, storage, channel_.get(), extension_.get()}, header(child.pid()),
-                          identity_.local_size != 0 ? identity_.local_size : identity_.size, child.pid());
+        Recorder recorder({options_, plan_, storage, channel_.get(), tracing_, *rules_}, std::move(patches_),
+                          header(child.pid()), identity_.local_size != 0 ? identity_.local_size : identity_.size,
+                          child.pid());
         Worker recording;
         channel::Receipts* const receipts = channel_ ? &channel_->shared().receipts : nullptr;
         if (receipts != nullptr) receipts->receiver = child.pid();
@@ -93,24 +95,40 @@ public:
     }
 
 private:
-    /// Without the agent there is still the ring, and without the tracer still the agent.
-    void prepare_agent() {
+    /// Without tracing there is still the agent.
+    void prepare_tracing() {
         try {
-            extension_ = tracer::make_extension(options_.tracing);
+            tracing_ = options_.tracing;
+            rules_ = std::make_unique<tracer::Rules>(tracing_);
+            if (rules_->mpi_call_rules().size() >= sizeof(tracer::shared::Control::mpi_rules)) {
+                throw base::UsageError(tracing_.config_file +
+                                       ": the lines on MPI calls take more than 32 KB; use wildcards");
+            }
+            if (rules_->patches_anything()) patches_ = std::make_unique<tracer::PatchService>(*rules_);
         } catch (const base::UsageError&) {
             throw;
         } catch (const base::Error& error) {
-            if (options_.tracing.any()) plan_.warnings.push_back(fmt::format("nothing is traced: {}", error.what()));
+            plan_.warnings.push_back(fmt::format("nothing is traced: {}", error.what()));
+            tracing_ = {};
+            rules_ = std::make_unique<tracer::Rules>(tracing_);
         }
+    }
+
+    /// Without the agent there is still the ring.
+    void prepare_agent() {
+        prepare_tracing();
+        const char* library = patches_ ? "libmpisample-agent-patch.so" : plain_agent_library;
+        if (rules_->traces_mpi_calls()) library = "libmpisample-agent-mpi.so";
+        std::vector<std::pair<std::string, std::string>> settings;
+        if (patches_) settings.emplace_back(patch::socket_variable, patches_->socket_name());
         try {
-            const auto library = extension_ ? extension_->agent_library() : std::nullopt;
-            channel_ = std::make_unique<AgentChannel>(
-                plan_, library.value_or(plain_agent_library),
-                extension_ ? extension_->environment() : std::vector<std::pair<std::string, std::string>>());
+            channel_ = std::make_unique<AgentChannel>();
+            channel_->prepare(plan_, library, settings);
         } catch (const base::Error& error) {
             plan_.warnings.push_back(fmt::format("using the ring engine: {}", error.what()));
             plan_.engine = Engine::ring;
-            extension_.reset();
+            channel_.reset();
+            patches_.reset();
         }
     }
 
@@ -138,7 +156,9 @@ private:
     const runtimes::Identity& identity_;
     Destination destination_;
     Announcer& announcer_;
-    std::unique_ptr<Extension> extension_;
+    tracer::Options tracing_;
+    std::unique_ptr<tracer::Rules> rules_ = std::make_unique<tracer::Rules>(tracing_);
+    std::unique_ptr<tracer::PatchService> patches_;
     std::unique_ptr<AgentChannel> channel_;
 };
 

@@ -136,6 +136,17 @@ def test_calls_in_signal_handlers_are_counted(loops):
     assert counts() == {"step_leaf": 2_000_000, "step_tick": ticks}
 
 
+def test_calls_in_thread_destructors_are_counted(build):
+    messages = run(["mpisample", "--trace", "cleanup", build("thread_destructors.c", "-pthread")]).stderr
+    assert counts() == {"cleanup": 400} and "missing" not in messages
+
+
+@pytest.mark.parametrize("limit", ["-f 100000", "-v 600000"])
+def test_tracing_works_within_modest_limits(loops, limit):
+    run(["bash", "-c", f"ulimit {limit}; mpisample --trace step_tick {loops} poll 80"])
+    assert counts() == {"step_tick": 10}
+
+
 @pytest.mark.parametrize("limit", ["-f 100", "-f 2000"])
 def test_a_limit_on_file_size_costs_the_trace_and_not_the_job(loops, limit):
     result = run(["bash", "-c", f"ulimit {limit}; mpisample --trace 'step_*' {loops} poll 80"])

@@ -109,7 +109,8 @@ def test_a_call_of_an_mpi_function_that_is_not_there_is_marked():
 
 def test_a_default_run_maps_and_opens_nothing_for_tracing(area):
     listing = run(["mpisample", "sh", "-c", "cat /proc/$$/maps; ls -l /proc/$$/fd"]).stdout
-    assert "libmpisample-agent.so" in listing and "mpisample-trace" not in listing and "socket:" not in listing
+    assert "libmpisample-agent.so" in listing and "socket:" not in listing
+    assert listing.count("memfd:mpisample") == 2, "only the channel's head and one queue"
     symbols = run([need("nm"), area / "lib/mpisample/libmpisample-agent.so"]).stdout
     assert "mpisample_call_on_stack" in symbols and not re.search(r"mpisample_thunks|5agent8patching", symbols)
 

@@ -21,8 +21,8 @@ public:
     static constexpr std::uint32_t max_open_regions = 64;
 
     constexpr CallTree() = default;
-    CallTree(shared::Slot& slot, std::uint32_t serial, const Timeline& timeline, LocateSite locate)
-        : slot_(&slot), timeline_(timeline), locate_(locate), next_token_(Token{serial} << 48) {}
+    CallTree(shared::ThreadCalls& slot, std::uint32_t tid, const Timeline& timeline, LocateSite locate)
+        : slot_(&slot), timeline_(timeline), locate_(locate), next_token_(Token{tid} << 48) {}
 
     /// 0 if the call could only be counted.
     [[gnu::always_inline]] Token enter(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now) {
@@ -88,7 +88,7 @@ public:
     void publish() { timeline_.publish(++last_time_); }
 
     [[gnu::noinline]] void count_untimed(std::uint64_t function) const {
-        constexpr std::size_t size = std::extent_v<decltype(shared::Slot::untimed)>;
+        constexpr std::size_t size = std::extent_v<decltype(shared::ThreadCalls::untimed)>;
         slot_->has_untimed = true;
         for (std::size_t probe = 0; probe < size; ++probe) {
             shared::UntimedCalls& entry = slot_->untimed[(mix(function) + probe) % size];
@@ -114,7 +114,7 @@ private:
     // These two work on local copies, since each access to a Watched value makes the compiler load members again.
     [[gnu::always_inline]] Token push(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now,
                                       std::uint64_t new_calls) {
-        shared::Slot& slot = *slot_;
+        shared::ThreadCalls& slot = *slot_;
         const std::uint32_t depth = depth_ + 1;
         if (depth > shared::max_depth) return 0;
         const std::uint32_t parent = slot.frames[depth - 1].node.get();
@@ -136,7 +136,7 @@ private:
 
     [[gnu::always_inline]] void pop(std::uint64_t now, std::uint16_t flags) {
         now = advance(now);
-        shared::Slot& slot = *slot_;
+        shared::ThreadCalls& slot = *slot_;
         const std::uint32_t depth = depth_;
         const shared::Frame& frame = slot.frames[depth];
         const std::uint32_t index = frame.node.get();
@@ -213,7 +213,7 @@ private:
         return first = index;
     }
 
-    shared::Slot* slot_ = nullptr;
+    shared::ThreadCalls* slot_ = nullptr;
     Timeline timeline_;
     LocateSite locate_ = nullptr;
     Token next_token_ = 0;

@@ -10,8 +10,10 @@
 #include "agent/calls/machine.hpp"
 #include "agent/calls/region_calls.hpp"
 #include "agent/calls/tracing.hpp"
+#include "agent/process.hpp"
 #include "agent/services.hpp"
 #include "arch/system_call.hpp"
+#include "channel/patch_protocol.hpp"
 #include "channel/ticks.hpp"
 
 namespace mpisample::agent::tracing {
@@ -30,7 +32,6 @@ struct TracedThread {
     bool ticks_are_cycles = false;
     const void* volatile update = nullptr;  ///< The place on the stack of the update that is under way.
     const shared::Control* control = nullptr;
-    shared::SlotOwner* owner = nullptr;
     CallTree tree;
 
     bool is_attached() const { return process_mark->load(std::memory_order_relaxed) == expected_mark; }
@@ -79,7 +80,7 @@ bool is_recording_in(const shared::Control& control) {
 }
 
 /// The timeline is never overwritten, so a full ring holds its thread up, unless the wrapper has stopped reading.
-bool wait_for_wrapper(const shared::Slot& slot) {
+bool wait_for_wrapper(const shared::ThreadCalls& slot) {
     constexpr timespec nap{0, 200'000};
     constexpr int most_naps = 10'000;
     const std::uint64_t consumed = slot.consumed.get();
@@ -98,19 +99,19 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
 [[gnu::noinline]] void take_slot(TracedThread& thread, shared::Control& control) {
     const AgentWork work;
     if (thread.is_attached()) return;  // A signal handler came first.
-    const std::uint32_t serial = thread_serial();
-    const ClaimedSlot claimed = serial != 0 ? claim_slot(control, serial) : ClaimedSlot{};
-    thread.has_no_slot = claimed.slot == nullptr;
+    if (*process_mark() == 0) continue_in_child();
+    if (!this_process.is_own()) return;  // The child of a vfork has no slot.
+    channel::Slot* slot = thread_slot();
+    shared::ThreadCalls* calls = slot != nullptr ? calls_of(*slot) : nullptr;
+    thread.has_no_slot = calls == nullptr;
     if (thread.has_no_slot) return;
     thread.control = &control;
-    thread.owner = claimed.owner;
     thread.ticks_are_cycles = control.ticks_are_cycles;
     thread.update = nullptr;
-    thread.tree =
-        CallTree(*claimed.slot, serial, Timeline(*claimed.slot, control.limits, wait_for_wrapper), locate_site);
-    thread.expected_mark = static_cast<std::uint32_t>(system_call(SYS_getpid));
-    process_mark() = thread.expected_mark;
-    thread.process_mark = &process_mark();
+    thread.tree = CallTree(*calls, static_cast<std::uint32_t>(slot->tid),
+                           Timeline(*calls, control.limits, wait_for_wrapper), locate_site);
+    thread.expected_mark = *process_mark();
+    thread.process_mark = process_mark();
 }
 
 [[gnu::noinline]] bool attach_thread(TracedThread& thread) {
@@ -118,7 +119,7 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
     if (found == nullptr || !is_recording_in(*found)) return false;
     if (!thread.has_no_slot) take_slot(thread, *found);
     if (thread.has_no_slot) ++found->calls_without_slot;
-    return !thread.has_no_slot;
+    return thread.is_attached();
 }
 
 /// Whether a call that begins now can be timed. If not, it has been counted where it should be.
@@ -221,19 +222,14 @@ void flush() {
 namespace mpisample::agent::hooks {
 
 void process_started() {
+    // The mark has to be there before a fork that runs no handlers.
+    if (setting(patch::socket_variable) != nullptr) tracing::control();
     tracing::patch_hooks::process_started();
 }
 
 void forked() {
-    tracing::TracedThread& thread = tracing::traced_thread;
-    if (thread.is_attached()) {
-        // Either the child has traced a call already, or the kernel is too old to wipe the mark.
-        if (thread.expected_mark == system_call(SYS_getpid)) {
-            thread.owner->serial = thread_serial();
-        } else {
-            tracing::process_mark() = 0;
-        }
-    }
+    tracing::traced_thread.has_no_slot = false;
+    if (auto* mark = tracing::process_mark()) *mark = static_cast<std::uint32_t>(this_process.pid);
 }
 
 void thread_ending() {
@@ -244,7 +240,6 @@ void thread_ending() {
     if (!tracing::may_update(thread)) return;
     const tracing::Update update(thread);
     thread.tree.end_thread(thread.now());
-    thread.owner->state = tracer::shared::SlotState::ending;
 }
 
 }  // namespace mpisample::agent::hooks

@@ -1,26 +1,22 @@
 #pragma once
 
-// The process's way to the wrapper's memory. It is opened on first use, so a program that traces nothing pays nothing.
+// The parts of the channel that tracing uses. They are mapped on first use, so a program that traces nothing pays
+// nothing.
 
 #include <cstdint>
 
-#include "channel/calls.hpp"
+#include "channel/parts.hpp"
 
 namespace mpisample::agent::tracing {
 
 /// Null if nothing is being recorded.
 tracer::shared::Control* control();
 
-/// A word that is 0 in the child of any kind of fork, until a thread of that child claims a slot.
-/// Valid once control() has succeeded.
-std::atomic<std::uint32_t>& process_mark();
+/// The process's id, or 0 in the child of any kind of fork until the agent has noticed it. Null until control() has
+/// succeeded.
+std::atomic<std::uint32_t>* process_mark();
 
-struct ClaimedSlot {
-    tracer::shared::Slot* slot = nullptr;
-    tracer::shared::SlotOwner* owner = nullptr;
-};
-
-/// A blank slot for the calling thread, or none. The wrapper frees it once the thread is gone.
-ClaimedSlot claim_slot(tracer::shared::Control& control, std::uint32_t serial);
+/// Where the thread that owns this slot records its calls, or null. The wrapper blanks it once the thread is gone.
+tracer::shared::ThreadCalls* calls_of(channel::Slot& slot);
 
 }  // namespace mpisample::agent::tracing

@@ -21,13 +21,13 @@ namespace shared = tracer::shared;
 class Timeline {
 public:
     /// Gives the reader time to move `consumed` on. False if it will not.
-    using WaitForReader = bool (*)(const shared::Slot& slot);
+    using WaitForReader = bool (*)(const shared::ThreadCalls& slot);
 
     static constexpr std::uint32_t repeats_before_folding = 8;
     static constexpr std::uint64_t max_unpublished = 4096;
 
     constexpr Timeline() = default;
-    Timeline(shared::Slot& slot, const shared::Limits& limits, WaitForReader wait)
+    Timeline(shared::ThreadCalls& slot, const shared::Limits& limits, WaitForReader wait)
         : slot_(&slot), limits_(limits), wait_(wait) {}
 
     void open(shared::Frame& frame, std::uint64_t now) const {
@@ -82,7 +82,7 @@ public:
     /// Makes all cells final.
     void publish(std::uint64_t now) {
         // The wrapper has read these cells since we last wrote them, so they are far away.
-        shared::Slot& slot = *slot_;
+        shared::ThreadCalls& slot = *slot_;
         const std::uint64_t written = written_;
         arch::prefetch_for_writing(&slot.cell(written + 24));
         published_ = written;
@@ -192,7 +192,7 @@ private:
         slot_->cell(place) = cell;
     }
 
-    shared::Slot* slot_ = nullptr;
+    shared::ThreadCalls* slot_ = nullptr;
     shared::Limits limits_{};
     WaitForReader wait_ = nullptr;
     std::uint64_t written_ = 0;

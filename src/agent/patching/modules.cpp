@@ -14,6 +14,7 @@
 
 #include "agent/calls/machine.hpp"
 #include "agent/calls/tracing.hpp"
+#include "agent/own_descriptors.hpp"
 #include "agent/patching/stub_area.hpp"
 #include "agent/patching/thunks.hpp"
 #include "agent/patching/wrapper_link.hpp"
@@ -122,7 +123,9 @@ int meet_if_new(dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
     if (place == known.size()) ++met_count;
     met_modules[place].headers = module->dlpi_phdr;
     met_modules[place].code = CallerCode(*module);
-    patch_module(*module, met_modules[place].stubs);
+    const auto patch = [&] { patch_module(*module, met_modules[place].stubs); };
+    thread_slot();  // Or locate() would take up the thread that stands in for this one.
+    if (!run_with_own_descriptors(patch)) patch();
     return 0;
 }
 

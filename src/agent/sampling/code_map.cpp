@@ -9,7 +9,9 @@
 #include <climits>
 #include <cstring>
 
+#include "agent/own_memory.hpp"
 #include "agent/process.hpp"
+#include "agent/services.hpp"
 #include "arch/system_call.hpp"
 #include "base/byte_reader.hpp"
 #include "channel/fingerprint.hpp"
@@ -171,6 +173,15 @@ std::uint32_t register_program() {
         system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program_path.data(), program_path.size() - 1);
     }
     return register_module(*program_map, program_headers);
+}
+
+base::PackedFrame label_frame(base::ModuleKind kind, std::string_view name, std::string_view file, std::uint32_t line) {
+    static constinit std::atomic<channel::Labels*> mapped = nullptr;
+    channel::Labels* labels = mapped;
+    if (labels == nullptr && this_process.channel != nullptr)
+        labels = keep_first(mapped, map_part(channel::labels_part(this_process.channel->slot_count)));
+    const auto module = labels != nullptr ? labels->enter({kind, name, file}) : std::nullopt;
+    return module ? base::PackedFrame(*module, line) : base::PackedFrame(channel::anonymous_module, 0);
 }
 
 bool CodeMap::find(std::uintptr_t pc, unwind::Code& code) {

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <climits>
 #include <new>
 #include <utility>
 
@@ -25,6 +26,7 @@ extern "C" void* __libc_stack_end;
 namespace mpisample::agent {
 
 constinit thread_local SampledThread* current_thread = nullptr;
+constinit thread_local channel::Slot* own_slot = nullptr;
 
 namespace {
 
@@ -156,16 +158,16 @@ bool SampledThread::claim_slot() {
         shared.slots[number].state = channel::SlotState::free;
         return false;
     }
-    slot_ = &shared.slots[number];
+    own_slot = slot_ = &shared.slots[number];
     last_sent_ = {};
     dropped_ = 0;
     has_user_sample_ = false;
-    slot_->serial = ++shared.last_serial;
     slot_->pid = this_process.pid;
     slot_->tid = static_cast<pid_t>(system_call(SYS_gettid));
     slot_->program = this_process.program;
     slot_->linker_entry = std::exchange(linker_entry_, {0, 0});
     slot_->region = 0;
+    slot_->context.clear();
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();
     slot_->start_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -206,6 +208,9 @@ void SampledThread::step_aside() {
 void SampledThread::end(void* self) {
     if (!this_process.is_own()) return;
     auto& thread = *static_cast<SampledThread*>(self);
+    // The program's own destructors go first. The last round is left to sanitizers, which end the thread in it.
+    if (++thread.destructor_rounds_ < PTHREAD_DESTRUCTOR_ITERATIONS - 1 && pthread_setspecific(ending_key, self) == 0)
+        return;
     hooks::thread_ending();
     const bool was_sampling = std::exchange(thread.sampling_, false);
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -227,9 +232,9 @@ ExecAttempt::~ExecAttempt() {
     if (thread_ != nullptr) thread_->triggers_.exec_failed();
 }
 
-std::uint32_t thread_serial() {
-    const SampledThread* thread = calling_thread();
-    return thread != nullptr && thread->slot() != nullptr ? thread->slot()->serial : 0;
+channel::Slot* thread_slot() {
+    if (own_slot == nullptr) calling_thread();
+    return own_slot;
 }
 
 base::PackedFrame locate(std::uintptr_t address) {
@@ -238,9 +243,7 @@ base::PackedFrame locate(std::uintptr_t address) {
 }
 
 void set_region(std::uint32_t token) {
-    SampledThread* thread = calling_thread();
-    if (thread == nullptr || thread->slot() == nullptr) return;
-    thread->slot()->region.store(token, std::memory_order_relaxed);
+    if (channel::Slot* slot = thread_slot()) slot->region.store(token, std::memory_order_relaxed);
 }
 
 MPISAMPLE_INTERPOSE int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*routine)(void*),

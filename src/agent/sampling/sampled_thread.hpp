@@ -25,7 +25,7 @@ public:
     static SampledThread* allocate(std::size_t stack_size);
     void release();
 
-    /// Begins to sample the calling thread, or releases itself if the wrapper has no room for it.
+    /// Begins to sample the calling thread, or releases itself if the wrapper has no slot for it.
     void start();
     static void start_with_first();
     void restart_after_fork(bool go_on);
@@ -68,6 +68,7 @@ private:
     bool sampling_ = false;
     bool has_user_sample_ = false;
     bool locating_ = false;
+    std::uint8_t destructor_rounds_ = 0;
     channel::Slot* slot_ = nullptr;
     channel::Queue queue_;
     base::PackedFrame linker_entry_{0, 0};
@@ -94,6 +95,9 @@ struct SampledThread::Workspace {
 };
 
 extern constinit thread_local SampledThread* current_thread;
+
+/// It outlasts current_thread.
+extern constinit thread_local channel::Slot* own_slot;
 
 /// Lives while the calling thread tries an exec, and so ends only if that fails.
 class ExecAttempt {

@@ -152,7 +152,7 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     report.cause = cause;
     report.time_ns = base::monotonic_ns();
     report.cpu_ns = cpu_clock_at(report);
-    report.region = slot_->region.load(std::memory_order_relaxed);
+    report.region = static_cast<std::uint16_t>(slot_->region.load(std::memory_order_relaxed));
     report.paused = slot_->paused.load(std::memory_order_relaxed);
     if (cause == channel::Cause::yielded) report.yielded_ns = std::exchange(yielded_ns_, 0);
 
@@ -183,7 +183,7 @@ void SampledThread::send(channel::Report report, std::span<const base::PackedFra
     const auto differing = std::mismatch(frames.rbegin(), frames.rend(), last_sent_.rbegin(), last_sent_.rend()).first;
     report.kept = static_cast<std::uint16_t>(differing - frames.rbegin());
     report.dropped = dropped_;
-    if (queue_.push(report, frames.first(frames.size() - report.kept))) {
+    if (queue_.push(report, frames.first(frames.size() - report.kept), slot_->context)) {
         last_sent_ = frames;
         dropped_ = 0;
     } else {

@@ -1,94 +1,145 @@
 #include "record/calls/collector.hpp"
 
-#include <unistd.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
+#include <iterator>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "channel/caveat.hpp"
 
 namespace mpisample::tracer {
 namespace {
 
-using shared::SlotState;
+// Calls that take longer, or lie further apart, are not polling, and too few to need folding.
+constexpr std::int64_t longest_folded_call_ns = 100'000;
+constexpr std::int64_t longest_folded_gap_ns = base::ns_per_ms;
 
-bool task_is_gone(const std::string& task) {
-    return !task.empty() && access(("/proc/" + task).c_str(), F_OK) != 0 && errno == ENOENT;
-}
+constexpr std::pair<Caveat, const char*> caveat_warnings[] = {
+    {Caveat::too_many_call_sites,
+     "traced functions are called from too many places, so some calls are counted with no time; trace fewer functions"},
+    {Caveat::foreign_caller,
+     "calls from generated code, or from code without unwind tables, are counted with no time, because such code may "
+     "walk its own stacks; the samples still show their time"},
+    {Caveat::unseen_leap,
+     "some traced calls were left by a switch of stacks or by an exception that could not be followed; their counts "
+     "are exact, but their times and nesting may be wrong, so compare them with the samples"},
+    {Caveat::missing_mpi_function,
+     "the program called a function that its MPI lacks, and got an error; it found the name only because --trace-mpi "
+     "defines it, so run without that option if the results differ"},
+    {Caveat::other_namespace,
+     "libraries in another namespace of the loader (dlmopen, LD_AUDIT) are not traced; open them with dlopen to trace "
+     "them"},
+};
 
 }  // namespace
 
-void Collector::begin_trace(record::Recording& recording) {
+Collector::Collector(const Options& options, const Rules& rules, const record::AgentChannel& channel,
+                     record::AgentModules& modules, record::SampleLog& log, pid_t pid)
+    : options_(options),
+      channel_(channel),
+      log_(log),
+      clock_(options.any()),
+      budget_(options.max_size),
+      memory_(channel.map(channel::control_part(channel.slot_count()))),
+      control_(reinterpret_cast<shared::Control*>(memory_.bytes().data())) {
+    for (const std::string& notice : rules.notices()) log_.warn(notice);
+    if (control_ == nullptr) {
+        if (options.any())
+            log_.warn(
+                "nothing is traced, because the shared memory cannot be made large enough; raise ulimit -f and -v");
+        return;
+    }
+    paths_ = std::make_unique<PathTable>(control_->names, modules, log, pid);
+    control_->ticks_are_cycles = clock_.counts_cycles();
+    control_->limits = {clock_.ticks_in(options.min_duration_ns), clock_.ticks_in(longest_folded_call_ns),
+                        clock_.ticks_in(longest_folded_gap_ns), options.depth != 0 ? options.depth : shared::max_depth};
+    rules.mpi_call_rules().copy(control_->mpi_rules, sizeof control_->mpi_rules - 1);
+    keep_window();
+    if (options.any()) begin_trace();
+}
+
+void Collector::keep_window() {
+    const std::int64_t now_ns = base::monotonic_ns();
+    const bool inside = now_ns >= log_.bounds().begin_ns && now_ns < log_.bounds().end_ns;
+    const shared::Phase phase = inside ? shared::Phase::recording : shared::Phase::outside_window;
+    if (control_ != nullptr && control_->phase.get() != phase) control_->phase.set(phase);
+}
+
+/// Writes what marks a file as traced.
+void Collector::begin_trace() {
     if (std::exchange(has_begun_, true)) return;
-    const TraceClock::Reading first = clock_.first();
-    format::add_clock_reading(recording.writer(), {first.ticks, recording.file_time(first.monotonic_ns)});
-    write_clock(recording);
+    write_clock(clock_.first());
+    write_clock(clock_.read());
 }
 
-std::uint64_t Collector::write_clock(record::Recording& recording) const {
-    const TraceClock::Reading now = clock_.read();
-    format::add_clock_reading(recording.writer(), {now.ticks, recording.file_time(now.monotonic_ns)});
-    return now.ticks;
+void Collector::write_clock(TraceClock::Reading reading) {
+    format::add_clock_reading(log_.writer(), {reading.ticks, reading.monotonic_ns - log_.bounds().begin_ns});
 }
 
-void Collector::follow_new_threads(record::Recording& recording) {
-    const shared::Control& control = memory_.control();
-    const std::uint32_t used = std::min(control.slots_used.load(), memory_.capacity());
-    missed_thread_ = false;
-    for (std::uint32_t index = 0; index < used; ++index) {
-        const shared::SlotOwner& owner = control.owners[index];
-        if (owner.state < SlotState::active || threads_.contains(index)) continue;
-        const std::optional<format::ThreadId> thread = recording.agent_thread(owner.serial);
-        MappedSlot slot = thread ? memory_.map_slot(index) : nullptr;
-        if (!thread || !slot) {
-            missed_thread_ = true;
-            continue;
-        }
-        begin_trace(recording);
-        std::string task(owner.task, strnlen(owner.task, sizeof owner.task));
-        for (auto& [other_index, other] : threads_) {
-            other.replaced |= other.task == task && control.owners[other_index].serial < owner.serial && !task.empty();
-        }
-        ThreadCollector collector(*slot, *thread, paths_, budget_);
-        threads_.emplace(index, Followed{std::move(slot), std::move(task), std::move(collector)});
+std::unique_ptr<ThreadCollector> Collector::follow(std::uint32_t slot, format::ThreadId thread) {
+    base::Mapping calls = channel_.map(channel::calls_part(channel_.slot_count(), slot));
+    if (!calls || !paths_) {
+        has_missed_thread_ = true;
+        return nullptr;
     }
+    begin_trace();
+    return std::make_unique<ThreadCollector>(std::move(calls), thread, log_, *paths_, budget_);
 }
 
-Collector::Threads::iterator Collector::retire(record::Recording& recording, Threads::iterator thread,
-                                               bool reuse_slot) {
-    thread->second.collector.drain(recording, true);
-    thread->second.collector.flush(recording, clock_.read().ticks);
-    if (reuse_slot) memory_.free_slot(thread->first);
-    return threads_.erase(thread);
+void Collector::retire(ThreadCollector& thread) {
+    thread.drain(true, log_.is_full());
+    thread.flush(clock_.read().ticks);
 }
 
-bool Collector::poll(record::Recording& recording) {
-    follow_new_threads(recording);
-    bool hurry = false;
-    for (auto next = threads_.begin(); next != threads_.end();) {
-        Followed& thread = next->second;
-        const bool is_ending = memory_.control().owners[next->first].state == SlotState::ending;
-        if (thread.replaced || (is_ending && task_is_gone(thread.task))) {
-            next = retire(recording, next, true);
-        } else {
-            hurry |= thread.collector.drain(recording, false) > shared::ring_cells / 32;
-            ++next;
-        }
-    }
-    return hurry;
-}
-
-void Collector::flush(record::Recording& recording, bool last) {
-    poll(recording);
+void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
+    if (control_ == nullptr) return;
+    if (last) control_->phase.set(shared::Phase::closed);
     // A full file takes nothing more until its end, and the counts keep.
-    if (!has_begun_ || (!last && recording.is_full())) return;
+    if (has_begun_ && (last || !log_.is_full())) {
+        const TraceClock::Reading now = clock_.read();
+        write_clock(now);
+        for (ThreadCollector* thread : threads) last ? retire(*thread) : thread->flush(now.ticks);
+    }
+    if (budget_.has_cut()) {
+        log_.warn(
+            "a rank's timeline has reached --trace-max-size and is cut there. Calls are still counted and timed, and "
+            "sampling goes on. For more, raise it, as in --trace-max-size 4G or --trace-max-size unlimited");
+    }
+    if (last) warn_of_gaps();
+}
 
-    const std::uint64_t now_ticks = write_clock(recording);
-    for (auto next = threads_.begin(); next != threads_.end();) {
-        if (last || task_is_gone(next->second.task)) {
-            next = retire(recording, next, !last);
-        } else {
-            (next++)->second.collector.flush(recording, now_ticks);
-        }
+format::RegionId Collector::region(std::uint32_t token) {
+    if (control_ == nullptr || token == 0 || token > std::size(control_->regions)) return format::no_region;
+    // The entry comes first, so that a scribbled table cannot make a cycle.
+    const auto [known, is_new] = regions_.try_emplace(token, format::no_region);
+    if (!is_new) return known->second;
+    const std::uint64_t entry = control_->regions[token - 1];
+    const format::RegionId outer = region(entry >> 32);
+    const std::string name = name_at(control_->names, static_cast<std::uint32_t>(entry) - 1).text;
+    return regions_[token] = log_.writer().add_region(outer, name);
+}
+
+void Collector::warn_of_gaps() {
+    const shared::Control& control = *control_;
+    for (const auto& [caveat, warning] : caveat_warnings) {
+        if ((control.caveats & static_cast<std::uint32_t>(caveat)) != 0) log_.warn(warning);
+    }
+    if (control.calls_without_slot != 0 || has_missed_thread_) {
+        log_.warn(
+            fmt::format("some threads are missing from the trace: each needs {} MB within ulimit -f and "
+                        "ulimit -v, and at most {} can be traced at once",
+                        (sizeof(shared::ThreadCalls) >> 20) + 1, channel_.slot_count()));
+    }
+    if (const std::uint64_t calls = control.calls_without_slot; calls != 0) {
+        log_.writer().add_note(fmt::format("{} calls were made by threads that could not be traced", calls));
+    }
+    if (control.unmatched_region_ends != 0) {
+        log_.warn("mpisample_region_end was called with a name that was not open on its thread, and ignored");
+    }
+    if (control.regions_without_token != 0) {
+        log_.warn("some regions were too many or too deeply nested: their time is that of the region outside");
     }
 }
 

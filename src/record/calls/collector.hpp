@@ -1,53 +1,54 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
+#include <memory>
 #include <optional>
-#include <string>
+#include <span>
+#include <unordered_map>
 
-#include "record/calls/path_table.hpp"
+#include "record/calls/rules.hpp"
 #include "record/calls/thread_collector.hpp"
 #include "record/calls/trace_clock.hpp"
-#include "record/calls/trace_memory.hpp"
 
 namespace mpisample::tracer {
 
-/// Follows the threads that claim slots, until they are gone.
+/// Writes a rank's traced calls and regions into its file. The program can overwrite the channel: check what is read.
 class Collector {
 public:
-    Collector(const TraceMemory& memory, const TraceClock& clock, TimelineBudget& budget)
-        : memory_(memory), clock_(clock), budget_(budget), paths_(memory) {}
+    /// Before the program starts, whose process is `pid`.
+    Collector(const Options& options, const Rules& rules, const record::AgentChannel& channel,
+              record::AgentModules& modules, record::SampleLog& log, pid_t pid);
 
-    /// True if a ring is filling fast.
-    bool poll(record::Recording& recording);
-    void flush(record::Recording& recording, bool last);
+    /// Tells the threads whether they are within --delay and --duration.
+    void keep_window();
 
-    /// Writes what marks a file as traced. It happens by itself once a thread makes a traced call.
-    void begin_trace(record::Recording& recording);
+    /// For a thread that has begun to trace. Null if its calls cannot be mapped.
+    std::unique_ptr<ThreadCollector> follow(std::uint32_t slot, format::ThreadId thread);
 
-    /// Whether there is a thread whose slot could not be read.
-    bool has_missed_thread() const { return missed_thread_; }
+    /// Takes all that is left of a thread that is gone.
+    void retire(ThreadCollector& thread);
+
+    /// Before each flush of the file, and with `last` once the recording has ended.
+    void flush(std::span<ThreadCollector* const> threads, bool last);
+
+    /// The file's region for a token that was given to agent::set_region().
+    format::RegionId region(std::uint32_t token);
 
 private:
-    struct Followed {
-        MappedSlot slot;
-        std::string task;
-        ThreadCollector collector;
-        bool replaced = false;  ///< By exec.
-    };
-    using Threads = std::map<std::uint32_t, Followed>;
+    void begin_trace();
+    void write_clock(TraceClock::Reading reading);
+    void warn_of_gaps();
 
-    void follow_new_threads(record::Recording& recording);
-    Threads::iterator retire(record::Recording& recording, Threads::iterator thread, bool reuse_slot);
-    std::uint64_t write_clock(record::Recording& recording) const;
-
-    const TraceMemory& memory_;
-    const TraceClock& clock_;
-    TimelineBudget& budget_;
-    PathTable paths_;
-    Threads threads_;  ///< By slot.
+    const Options& options_;
+    const record::AgentChannel& channel_;
+    record::SampleLog& log_;
+    TraceClock clock_;
+    TimelineBudget budget_;
+    base::Mapping memory_;
+    shared::Control* control_;  ///< Null, with `paths_`, if the limits leave no space for it.
+    std::unique_ptr<PathTable> paths_;
+    std::unordered_map<std::uint32_t, format::RegionId> regions_;
     bool has_begun_ = false;
-    bool missed_thread_ = false;
+    bool has_missed_thread_ = false;
 };
 
 }  // namespace mpisample::tracer

@@ -2,9 +2,24 @@
 
 #include <bit>
 
+#include "base/byte_reader.hpp"
+
 namespace mpisample::tracer {
 
-format::CallPathId PathTable::find_or_add(record::Recording& recording, Key key) {
+FunctionName name_at(const shared::Names& names, std::uint32_t place) {
+    base::ByteReader in(names.text);
+    in.seek(place);
+    const bool is_mpi = in.read<format::FunctionKind>() == format::FunctionKind::mpi;
+    const base::Bytes text = in.take(in.read<std::uint8_t>());
+    if (place == 0 || !in.ok()) return {format::FunctionKind::region, "[too many names]"};
+    return {is_mpi ? format::FunctionKind::mpi : format::FunctionKind::region, {text.begin(), text.end()}};
+}
+
+format::Frame PathTable::frame_of(std::uint64_t bits) {
+    return log_.frame_of(modules_.in_catalog(std::bit_cast<base::PackedFrame>(bits), pid_));
+}
+
+format::CallPathId PathTable::find_or_add(Key key) {
     // Past this, only one path is added for each function and site, which keeps a file within its reader's limit.
     constexpr std::size_t most_paths_with_callers = 1 << 21;
     if (ids_.size() >= most_paths_with_callers && !ids_.contains(key)) {
@@ -17,23 +32,23 @@ format::CallPathId PathTable::find_or_add(record::Recording& recording, Key key)
     format::CallPath& path = unwritten_.emplace_back();
     path.caller = key.caller;
     path.callers_unknown = key.callers_unknown;
-    if (key.site != 0) path.site = recording.agent_frame(std::bit_cast<base::PackedFrame>(key.site));
+    if (key.site != 0) path.site = frame_of(key.site);
     if (shared::is_named(key.function)) {
-        TraceMemory::Name name = memory_.name_at(static_cast<std::uint32_t>(key.function));
+        FunctionName name = name_at(names_, static_cast<std::uint32_t>(key.function));
         path.kind = name.kind;
         path.name = std::move(name.text);
     } else {
-        path.entry = recording.agent_frame(std::bit_cast<base::PackedFrame>(key.function));
+        path.entry = frame_of(key.function);
     }
     return entry->second;
 }
 
-void PathTable::write(record::Recording& recording) {
+void PathTable::write() {
     constexpr std::size_t usual_bytes_of_path = 12;
     if (unwritten_.empty()) return;
     const auto first = static_cast<format::CallPathId>(ids_.size() - unwritten_.size() + 1);
-    format::add_call_paths(recording.writer(), first, unwritten_);
-    recording.spend(usual_bytes_of_path * unwritten_.size());
+    format::add_call_paths(log_.writer(), first, unwritten_);
+    log_.spend(usual_bytes_of_path * unwritten_.size());
     unwritten_.clear();
 }
 

@@ -5,10 +5,17 @@
 #include <tuple>
 #include <vector>
 
-#include "record/calls/trace_memory.hpp"
-#include "record/extension.hpp"
+#include "format/trace_records.hpp"
+#include "record/agent_modules.hpp"
+#include "record/storage/sample_log.hpp"
 
 namespace mpisample::tracer {
+
+struct FunctionName {
+    format::FunctionKind kind;
+    std::string text;
+};
+FunctionName name_at(const shared::Names& names, std::uint32_t place);
 
 /// Gives the nodes of all threads' call trees their ids in the file. Threads that do the same share them.
 class PathTable {
@@ -23,15 +30,22 @@ public:
         bool operator<(const Key& other) const { return fields() < other.fields(); }
     };
 
-    explicit PathTable(const TraceMemory& memory) : memory_(memory) {}
+    /// `pid` is the program's.
+    PathTable(const shared::Names& names, record::AgentModules& modules, record::SampleLog& log, pid_t pid)
+        : names_(names), modules_(modules), log_(log), pid_(pid) {}
 
-    format::CallPathId find_or_add(record::Recording& recording, Key key);
+    format::CallPathId find_or_add(Key key);
 
     /// Defines the paths that are new. It has to precede the records that use them.
-    void write(record::Recording& recording);
+    void write();
 
 private:
-    const TraceMemory& memory_;
+    format::Frame frame_of(std::uint64_t bits);
+
+    const shared::Names& names_;
+    record::AgentModules& modules_;
+    record::SampleLog& log_;
+    pid_t pid_;
     std::map<Key, format::CallPathId> ids_;
     std::vector<format::CallPath> unwritten_;
 };

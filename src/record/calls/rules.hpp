@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "record/calls/tracer.hpp"
+#include "record/calls/options.hpp"
 
 namespace mpisample::tracer {
 

@@ -15,19 +15,19 @@ constexpr std::size_t largest_payload = 4 << 20;
 
 }  // namespace
 
-std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
+std::uint64_t ThreadCollector::drain(bool ended, bool only_count) {
     const std::uint64_t end = ended ? slot_.written.get() : slot_.published.get();
     const std::uint64_t begin = position_;
     if (end <= begin || end - begin > shared::ring_cells) return 0;
-    define_new_nodes(recording);
+    define_new_nodes();
 
-    is_full_ = recording.is_full();
+    is_full_ = only_count;
     while (position_ < end) {
         __builtin_prefetch(&slot_.cell(position_ + cells_read_ahead));
         const Cell& cell = slot_.cell(position_);
         const std::uint32_t size = cell.node;
         if ((cell.flags & Cell::payload) == 0 || size > shared::max_payload) {
-            take_gathered_call(recording, cell);
+            take_gathered_call(cell);
             ++position_;
             continue;
         }
@@ -35,7 +35,7 @@ std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
         const Payload payload{reinterpret_cast<const std::uint8_t*>(&cell) + Cell::payload_offset, size};
         position_ += shared::cells_for_payload(size);
         if (position_ < end && is_whole_payload_of(slot_.cell(position_), depth)) {
-            take_call(recording, slot_.cell(position_++), payload);
+            take_call(slot_.cell(position_++), payload);
         } else {
             gather_payload(depth, payload);
         }
@@ -44,7 +44,7 @@ std::uint64_t ThreadCollector::drain(record::Recording& recording, bool ended) {
     return position_ - begin;
 }
 
-void ThreadCollector::define_new_nodes(record::Recording& recording) {
+void ThreadCollector::define_new_nodes() {
     const std::uint32_t last = std::min(slot_.last_node.get(), shared::max_nodes - 1);
     while (written_.size() <= last) {
         const shared::Node& node = slot_.nodes[written_.size()];
@@ -52,9 +52,9 @@ void ThreadCollector::define_new_nodes(record::Recording& recording) {
         const bool has_parent = parent < written_.size();
         const PathTable::Key key{has_parent ? written_[parent].path : format::no_call_path, node.function,
                                  node.return_address != 0 ? node.site.bits() : 0, !has_parent};
-        written_.push_back({.path = paths_.find_or_add(recording, key)});
+        written_.push_back({.path = paths_.find_or_add(key)});
     }
-    paths_.write(recording);
+    paths_.write();
 }
 
 /// Most calls have one piece of payload, just before their own cell, which then need not be copied.
@@ -69,14 +69,14 @@ void ThreadCollector::gather_payload(std::uint16_t depth, Payload piece) {
     if (payload.size() <= largest_payload) payload.insert(payload.end(), piece.begin(), piece.end());
 }
 
-void ThreadCollector::take_gathered_call(record::Recording& recording, const Cell& cell) {
+void ThreadCollector::take_gathered_call(const Cell& cell) {
     const std::uint16_t depth = cell.depth;
-    if (depth >= payloads_.size()) return take_call(recording, cell, {});
-    take_call(recording, cell, (cell.flags & Cell::has_payload) != 0 ? payloads_[depth] : Payload{});
+    if (depth >= payloads_.size()) return take_call(cell, {});
+    take_call(cell, (cell.flags & Cell::has_payload) != 0 ? payloads_[depth] : Payload{});
     payloads_[depth].clear();
 }
 
-void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, Payload payload) {
+void ThreadCollector::take_call(const Cell& cell, Payload payload) {
     // The program can write to the cell, so an index is read once.
     const std::uint32_t node = *static_cast<const volatile std::uint32_t*>(&cell.node);
     if (node == 0 || node >= written_.size() || cell.depth == 0 || cell.end < cell.start) return;
@@ -102,31 +102,31 @@ void ThreadCollector::take_call(record::Recording& recording, const Cell& cell, 
         const std::size_t size_before = batch_.size();
         batch_.add(entry);
         budget_.spend(batch_.size() - size_before);
-        if (batch_.size() >= batch_size) write_batch(recording);
+        if (batch_.size() >= batch_size) write_batch();
     }
 }
 
-void ThreadCollector::write_batch(record::Recording& recording) {
+void ThreadCollector::write_batch() {
     const std::size_t size = batch_.size();
-    batch_.write(recording.writer());
-    recording.spend(size);
-    is_full_ = recording.is_full();
+    batch_.write(log_.writer());
+    log_.spend(size);
+    is_full_ |= log_.is_full();
 }
 
 void ThreadCollector::note_drop(std::uint64_t ticks) {
     if (first_drop_ticks_ == 0) first_drop_ticks_ = ticks;
 }
 
-void ThreadCollector::flush(record::Recording& recording, std::uint64_t now_ticks) {
-    write_batch(recording);
-    define_new_nodes(recording);
+void ThreadCollector::flush(std::uint64_t now_ticks) {
+    write_batch();
+    define_new_nodes();
 
     format::ThreadProgress progress;
     progress.thread = thread_;
     progress.now_ticks = now_ticks;
     // Counts come first: a call that returns meanwhile is then missing until the next flush, and not there twice.
     add_tree_counts(progress);
-    add_untimed_counts(recording, progress);
+    add_untimed_counts(progress);
     add_open_calls(progress);
     progress.losses.filtered = slot_.filtered.get();
     progress.losses.dropped_in_ring = slot_.dropped.get();
@@ -135,9 +135,9 @@ void ThreadCollector::flush(record::Recording& recording, std::uint64_t now_tick
     const std::uint64_t in_ring = slot_.first_drop.get();
     progress.first_drop_ticks =
         in_ring != 0 && (first_drop_ticks_ == 0 || in_ring < first_drop_ticks_) ? in_ring : first_drop_ticks_;
-    paths_.write(recording);
-    format::add_thread_progress(recording.writer(), progress);
-    recording.spend(usual_bytes_of_counts * (progress.counts.size() + progress.open_calls.size() + 1));
+    paths_.write();
+    format::add_thread_progress(log_.writer(), progress);
+    log_.spend(usual_bytes_of_counts * (progress.counts.size() + progress.open_calls.size() + 1));
 }
 
 void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {
@@ -154,14 +154,14 @@ void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {
     }
 }
 
-void ThreadCollector::add_untimed_counts(record::Recording& recording, format::ThreadProgress& progress) {
+void ThreadCollector::add_untimed_counts(format::ThreadProgress& progress) {
     if (!slot_.has_untimed) return;
     for (const shared::UntimedCalls& entry : slot_.untimed) {
         const std::uint64_t calls = entry.calls, function = entry.function;
         if (calls == 0) continue;
         progress.losses.untimed += calls;
         const std::uint64_t before = std::exchange(written_untimed_[function], calls);
-        const format::CallPathId path = paths_.find_or_add(recording, {.function = function, .callers_unknown = true});
+        const format::CallPathId path = paths_.find_or_add({.function = function, .callers_unknown = true});
         if (calls != before) progress.counts.push_back({.path = path, .calls = calls - before});
     }
 }

@@ -7,38 +7,48 @@
 
 #include "record/calls/path_table.hpp"
 #include "record/calls/timeline_budget.hpp"
-#include "record/extension.hpp"
 
 namespace mpisample::tracer {
 
-/// Copies one thread's slot into the file.
+/// Copies one thread's calls from the channel into the file.
 class ThreadCollector {
 public:
-    ThreadCollector(shared::Slot& slot, format::ThreadId thread, PathTable& paths, TimelineBudget& budget)
-        : slot_(slot), thread_(thread), paths_(paths), budget_(budget), batch_(thread) {}
+    /// `memory` holds a shared::ThreadCalls.
+    ThreadCollector(base::Mapping memory, format::ThreadId thread, record::SampleLog& log, PathTable& paths,
+                    TimelineBudget& budget)
+        : memory_(std::move(memory)),
+          slot_(*reinterpret_cast<shared::ThreadCalls*>(memory_.bytes().data())),
+          thread_(thread),
+          log_(log),
+          paths_(paths),
+          budget_(budget),
+          batch_(thread) {}
 
-    /// Takes the cells that are final, which with `ended` all are. Gives their number.
-    std::uint64_t drain(record::Recording& recording, bool ended);
+    /// Takes the cells that are final, which with `ended` all are. Gives their number. With `only_count`, and once
+    /// the file is full, they stay out of the timeline.
+    std::uint64_t drain(bool ended, bool only_count);
 
     /// Writes the entries that were drained, and then the counts and open calls.
-    void flush(record::Recording& recording, std::uint64_t now_ticks);
+    void flush(std::uint64_t now_ticks);
 
 private:
     using Payload = std::span<const std::uint8_t>;
 
-    void define_new_nodes(record::Recording& recording);
+    void define_new_nodes();
     bool is_whole_payload_of(const shared::Cell& next, std::uint16_t depth) const;
     void gather_payload(std::uint16_t depth, Payload piece);
-    void take_gathered_call(record::Recording& recording, const shared::Cell& cell);
-    void take_call(record::Recording& recording, const shared::Cell& cell, Payload payload);
-    void write_batch(record::Recording& recording);
+    void take_gathered_call(const shared::Cell& cell);
+    void take_call(const shared::Cell& cell, Payload payload);
+    void write_batch();
     void note_drop(std::uint64_t ticks);
     void add_tree_counts(format::ThreadProgress& progress);
-    void add_untimed_counts(record::Recording& recording, format::ThreadProgress& progress);
+    void add_untimed_counts(format::ThreadProgress& progress);
     void add_open_calls(format::ThreadProgress& progress) const;
 
-    shared::Slot& slot_;
+    base::Mapping memory_;
+    shared::ThreadCalls& slot_;
     format::ThreadId thread_;
+    record::SampleLog& log_;
     PathTable& paths_;
     TimelineBudget& budget_;
     format::TimelineBatch batch_;

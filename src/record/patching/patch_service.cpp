@@ -9,8 +9,6 @@
 #include <csignal>
 #include <cstring>
 #include <map>
-#include <mutex>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
@@ -23,18 +21,6 @@
 
 namespace mpisample::tracer {
 namespace {
-
-/// What became of one module's plan in one process.
-struct AppliedPlan {
-    base::PackedFrame place;
-    format::PatchOutcome outcome;
-};
-
-/// What the serving thread has for the recording.
-struct PatchNews {
-    std::vector<AppliedPlan> applied;
-    std::vector<std::string> warnings;
-};
 
 template <typename Item>
 bool send_items(int socket, const std::vector<Item>& items) {
@@ -169,120 +155,83 @@ private:
     PatchNews news_;
 };
 
-/// Planning a large library takes a second, so it has a thread of its own and does not hold up the recorder.
-class PatchService : public record::Extension {
-public:
-    explicit PatchService(Rules& rules)
-        : server_(rules),
-          listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
-          stop_(eventfd(0, EFD_CLOEXEC)) {
-        // Binding to no name makes the kernel choose a free abstract one.
-        sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-        auto* generic = reinterpret_cast<sockaddr*>(&address);
-        socklen_t size = sizeof address;
-        if (!listener_ || !stop_ || bind(listener_.get(), generic, sizeof address.sun_family) != 0 ||
-            listen(listener_.get(), SOMAXCONN) != 0 || getsockname(listener_.get(), generic, &size) != 0) {
-            throw base::Error("cannot open the local socket that function tracing needs: " + base::errno_text(errno));
-        }
-        name_ = address.sun_path + 1;
-    }
-
-    ~PatchService() override { stop(); }
-
-    std::vector<std::pair<std::string, std::string>> environment() const override {
-        return {{patch::socket_variable, name_}};
-    }
-
-    std::optional<std::string> agent_library() const override { return std::nullopt; }
-
-    bool poll(record::Recording& recording) override {
-        if (listener_ && !thread_.joinable()) start();
-        pass_on_news(recording);
-        return false;
-    }
-
-    void flush(record::Recording& recording, bool last) override {
-        if (last) stop();
-        pass_on_news(recording);
-    }
-
-    format::RegionId region(record::Recording& /*recording*/, std::uint32_t /*token*/) override { return {}; }
-
-private:
-    /// The thread inherits a full signal mask, so that the wrapper's signals stay with its main thread.
-    void start() {
-        sigset_t all;
-        sigset_t previous;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &previous);
-        try {
-            thread_ = std::thread([this] { serve_until_stopped(); });
-        } catch (const std::system_error& error) {
-            listener_ = {};
-            add_news({{}, {fmt::format("no functions are traced: cannot start a thread: {}", error.what())}});
-        }
-        pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    }
-
-    void stop() {
-        eventfd_write(stop_.get(), 1);
-        if (thread_.joinable()) thread_.join();
-        listener_ = {};
-    }
-
-    void serve_until_stopped() {
-        constexpr time_t agent_patience_s = 60;
-        pollfd waits[] = {{stop_.get(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
-        while (::poll(waits, std::size(waits), -1) < 0 || waits[0].revents == 0) {
-            const base::Descriptor agent(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-            if (!agent || !patch::peer_is_same_user(agent.get())) continue;
-            patch::set_patience(agent.get(), agent_patience_s);
-            try {
-                add_news(server_.serve(agent.get()));
-            } catch (const std::exception& error) {
-                add_news({{}, {fmt::format("a library is not traced: {}", error.what())}});
-            }
-        }
-    }
-
-    void add_news(PatchNews news) {
-        const std::lock_guard lock(mutex_);
-        news_.push_back(std::move(news));
-    }
-
-    std::vector<PatchNews> take_news() {
-        const std::lock_guard lock(mutex_);
-        return std::exchange(news_, {});
-    }
-
-    void pass_on_news(record::Recording& recording) {
-        for (PatchNews& news : take_news()) {
-            for (const std::string& warning : news.warnings) recording.warn(warning);
-            for (auto& [place, outcome] : news.applied) {
-                outcome.module = recording.agent_frame(place).module;
-                format::add_patch_outcome(recording.writer(), outcome);
-            }
-        }
-    }
-
-    PlanServer server_;
-    base::Descriptor listener_;
-    base::Descriptor stop_;
-    std::string name_;
-    std::thread thread_;
-    std::mutex mutex_;
-    std::vector<PatchNews> news_;
-};
-
 }  // namespace
 
-std::unique_ptr<record::Extension> make_patch_service(Rules& rules) {
+PatchService::PatchService(Rules& rules)
+    : rules_(rules),
+      listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
+      stop_(eventfd(0, EFD_CLOEXEC)) {
     if (!patch::is_available()) {
         throw base::Error(
             "this mpisample was built without Zydis, which tracing functions needs; install Zydis 4 "
             "(Debian: libzydis-dev) and build again. --trace-mpi works without it");
     }
-    return std::make_unique<PatchService>(rules);
+    // Binding to no name makes the kernel choose a free abstract one.
+    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof address;
+    if (!listener_ || !stop_ || bind(listener_.get(), generic, sizeof address.sun_family) != 0 ||
+        listen(listener_.get(), SOMAXCONN) != 0 || getsockname(listener_.get(), generic, &size) != 0) {
+        throw base::Error("cannot open the local socket that function tracing needs: " + base::errno_text(errno));
+    }
+    name_ = address.sun_path + 1;
+}
+
+/// The thread inherits a full signal mask, so that the wrapper's signals stay with its main thread.
+void PatchService::start() {
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    try {
+        thread_ = std::thread([this] { serve_until_stopped(); });
+    } catch (const std::system_error& error) {
+        listener_ = {};
+        add_news({{}, {fmt::format("no functions are traced: cannot start a thread: {}", error.what())}});
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void PatchService::stop() {
+    eventfd_write(stop_.get(), 1);
+    if (thread_.joinable()) thread_.join();
+    listener_ = {};
+}
+
+void PatchService::serve_until_stopped() {
+    constexpr time_t agent_patience_s = 60;
+    PlanServer server(rules_);
+    pollfd waits[] = {{stop_.get(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
+    while (::poll(waits, std::size(waits), -1) < 0 || waits[0].revents == 0) {
+        const base::Descriptor agent(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+        if (!agent || !patch::peer_is_same_user(agent.get())) continue;
+        patch::set_patience(agent.get(), agent_patience_s);
+        try {
+            add_news(server.serve(agent.get()));
+        } catch (const std::exception& error) {
+            add_news({{}, {fmt::format("a library is not traced: {}", error.what())}});
+        }
+    }
+}
+
+void PatchService::add_news(PatchNews news) {
+    const std::lock_guard lock(mutex_);
+    news_.push_back(std::move(news));
+}
+
+std::vector<PatchNews> PatchService::take_news() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(news_, {});
+}
+
+void PatchService::pass_on_news(record::SampleLog& log, record::AgentModules& modules, pid_t pid) {
+    for (PatchNews& news : take_news()) {
+        for (const std::string& warning : news.warnings) log.warn(warning);
+        for (auto& [place, outcome] : news.applied) {
+            outcome.module = log.frame_of(modules.in_catalog(place, pid)).module;
+            format::add_patch_outcome(log.writer(), outcome);
+        }
+    }
 }
 
 }  // namespace mpisample::tracer

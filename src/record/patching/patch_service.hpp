@@ -1,15 +1,59 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <thread>
 
+#include "format/trace_records.hpp"
+#include "record/agent_modules.hpp"
 #include "record/calls/rules.hpp"
-#include "record/extension.hpp"
+#include "record/storage/sample_log.hpp"
 
 namespace mpisample::tracer {
 
-/// The wrapper's half of function patching. The tracer's extension passes environment(), poll() and flush() on to it.
-/// `rules` outlives it, and is its alone until the last flush() returns. It starts no thread before the first poll().
-/// Throws base::Error if this build cannot patch.
-std::unique_ptr<record::Extension> make_patch_service(Rules& rules);
+/// What became of one module's plan in one process.
+struct AppliedPlan {
+    base::PackedFrame place;
+    format::PatchOutcome outcome;
+};
+
+/// What the serving thread has for the recording.
+struct PatchNews {
+    std::vector<AppliedPlan> applied;
+    std::vector<std::string> warnings;
+};
+
+/// The wrapper's half of function patching. Planning a large library takes a second, so it has a thread of its own.
+class PatchService {
+public:
+    /// It starts no thread, so it may precede a fork. Throws base::Error if this build cannot patch.
+    explicit PatchService(Rules& rules);
+    PatchService(const PatchService&) = delete;
+    PatchService& operator=(const PatchService&) = delete;
+    ~PatchService() { stop(); }
+
+    /// The value of patch::socket_variable.
+    const std::string& socket_name() const { return name_; }
+
+    /// In between, the rules are the serving thread's alone.
+    void start();
+    void stop();
+
+    /// Writes what has been patched since the last call. `pid` is the program's.
+    void pass_on_news(record::SampleLog& log, record::AgentModules& modules, pid_t pid);
+
+private:
+    void serve_until_stopped();
+    void add_news(PatchNews news);
+    std::vector<PatchNews> take_news();
+
+    Rules& rules_;
+    base::Descriptor listener_;
+    base::Descriptor stop_;
+    std::string name_;
+    std::thread thread_;
+    std::mutex mutex_;
+    std::vector<PatchNews> news_;
+};
 
 }  // namespace mpisample::tracer

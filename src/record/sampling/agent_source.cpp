@@ -1,9 +1,11 @@
 #include "record/sampling/agent_source.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 
 #include "record/sampling/rate.hpp"
 
@@ -15,10 +17,14 @@ bool are_plausible(std::initializer_list<std::int64_t> times_ns, std::int64_t li
     return std::ranges::all_of(times_ns, [&](std::int64_t ns) { return ns >= 0 && ns <= limit_ns; });
 }
 
+bool is_gone(pid_t pid, pid_t tid) {
+    return syscall(SYS_tgkill, pid, tid, 0) != 0 && errno != EPERM;
+}
+
 }  // namespace
 
 AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log,
-                         ModuleCatalog& catalog, RingSource& rings, RegionLookup region_of)
+                         AgentModules& modules, RingSource& rings, tracer::Collector& calls)
     : plan_(plan),
       channel_(channel),
       shared_(channel.shared()),
@@ -27,35 +33,40 @@ AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tas
       missed_(kernel_defers_timers() ? Missed::system_for_timer : Missed::system),
       tasks_(tasks),
       log_(log),
-      catalog_(catalog),
+      modules_(modules),
       rings_(rings),
-      region_of_(std::move(region_of)),
-      modules_(channel::max_modules) {
+      calls_(calls) {
     shared_.settings.begin_ns = log.bounds().begin_ns;
 }
 
 bool AgentSource::drain() {
     using channel::SlotState;
     bool filling = false;
-    std::vector<std::pair<std::uint32_t, std::uint32_t>> newcomers;
+    std::vector<std::pair<std::int64_t, std::uint32_t>> newcomers;
     const std::uint32_t touched = std::min(shared_.slots_touched.load(), channel_.slot_count());
     for (std::uint32_t slot = 0; slot < touched; ++slot) {
         const SlotState state = shared_.slots[slot].state.load(std::memory_order_acquire);
         if (state != SlotState::live && state != SlotState::ended) continue;
         const auto link = links_.find(slot);
         if (link == links_.end()) {
-            newcomers.emplace_back(shared_.slots[slot].serial, slot);
+            newcomers.emplace_back(shared_.slots[slot].start_ns, slot);
             continue;
         }
-        filling |= link->second.queue.words_waiting() > channel::queue_words / 8;
-        read_reports(link->second);
-        Task& task = *link->second.task;
-        if (state == SlotState::ended) task.has_ended = true;
-        task.has_ended ? release(slot) : serve(slot);
+        if (const TaskPointer task = link->second.task) {
+            filling |= link->second.queue.words_waiting() > channel::queue_words / 8;
+            read_reports(link->second);
+            if (state == SlotState::live) {
+                task->has_ended ? release(slot) : serve(slot);
+                continue;
+            }
+            task->has_ended = true;
+            end_sampling(slot);
+        }
+        if (is_gone(link->second.pid, link->second.tid)) release(slot);
     }
     // One thread may have gone through several execs.
     std::sort(newcomers.begin(), newcomers.end());
-    for (const auto& [serial, slot] : newcomers) greet(slot);
+    for (const auto& [start_ns, slot] : newcomers) greet(slot);
     return filling || newcomers.size() > channel_.slot_count() / 8;
 }
 
@@ -139,7 +150,7 @@ void AgentSource::greet(std::uint32_t number) {
     if (!are_plausible({slot.start_ns, slot.start_cpu_ns, slot.start_user_ns},
                        base::monotonic_ns() + base::ns_per_second))
         return;
-    const std::string program = file_name(catalog_[module_in_catalog(slot.program, slot.pid)].description.path);
+    const std::string program = file_name(modules_.find(slot.program, slot.pid).description.path);
     TaskPointer task = tasks_.find(slot.tid);
     if (task && task->slot != nullptr) {
         drain(*task);
@@ -156,9 +167,13 @@ void AgentSource::greet(std::uint32_t number) {
     task->cpu_ns = task->last_report_cpu_ns = slot.start_cpu_ns;
     task->seen(slot.start_ns, 0);
     task->watch.ticks_at_silence.reset();
-    threads_[slot.serial] = log_.thread_of(*task);
+    const format::ThreadId thread = log_.thread_of(*task);
     if (task->ledger) begin_accounts(*task, slot, had_ring);
-    Link& link = links_[number] = {task, channel::Queue(&channel_.queue(number)),
+    Link& link = links_[number] = {task,
+                                   slot.pid,
+                                   slot.tid,
+                                   thread,
+                                   channel::Queue(&channel_.queue(number)),
                                    std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)};
     read_reports(link);
     if (slot.state == channel::SlotState::live) serve(number);
@@ -171,7 +186,7 @@ void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had
     if (slot.start_cpu_ns < ledger.last().cpu_ns && slot.start_ns == ledger.last().time_ns)
         ledger.set_clock(slot.start_cpu_ns);
     if (slot.linker_entry.address() != 0 && !had_ring) {
-        const base::PackedFrame entry = in_catalog(slot.linker_entry, slot.pid);
+        const base::PackedFrame entry = modules_.in_catalog(slot.linker_entry, slot.pid);
         ledger.cpu.write_off(SampleKind::starting, INT64_MAX, log_.stack_of(task, slot.start_ns, {{&entry, 1}}));
     }
     ledger.cpu.write_off(SampleKind::lost, slot.start_user_ns - ledger.written_ns(SampleKind::running) -
@@ -181,14 +196,17 @@ void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had
 }
 
 void AgentSource::read_reports(Link& link) {
-    for (channel::Report report; link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth);) {
+    if (!link.task) return;
+    channel::ThreadContext context;
+    for (channel::Report report;
+         link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth, context);) {
         for (std::uint32_t i = report.kept; i < link.depth; ++i)
-            link.frames[i] = in_catalog(link.frames[i], link.task->process->pid);
-        take(link, report);
+            link.frames[i] = modules_.in_catalog(link.frames[i], link.task->process->pid);
+        take(link, report, context);
     }
 }
 
-void AgentSource::take(Link& link, const channel::Report& report) {
+void AgentSource::take(Link& link, const channel::Report& report, const channel::ThreadContext& context) {
     using channel::Cause;
     using format::SampleKind;
     Task& task = *link.task;
@@ -203,14 +221,13 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     task.watch.ticks_at_silence.reset();
     if (report.paused) log_.note("the program paused the recording, and that time is left out.");
     const Stack stack{{link.frames.get(), link.depth}, report.truncation};
-    const Place place{log_.stack_of(task, report.time_ns, stack), region_of_(report.region), report.paused};
+    const Place place{log_.stack_of(task, report.time_ns, stack), region_of(report.region), report.paused, context};
     const std::uint32_t stride = link.event ? link.event->stride() : stride_;
     if (link.event && report.cause == Cause::event) link.event->note_sample();
     if (!task.ledger) {
         if (report.paused) return;
         log_.add(task, report.time_ns, SampleKind::lost, std::uint64_t{report.dropped} * stride);
-        if (report.cause == Cause::event)
-            log_.add(task, report.time_ns, SampleKind::running, stride, place.stack, place.region);
+        if (report.cause == Cause::event) log_.add(task, report.time_ns, SampleKind::running, stride, place);
         return;
     }
     const auto sleeps = report.has_sleeps ? std::optional(report.sleeps) : std::nullopt;
@@ -222,41 +239,50 @@ void AgentSource::take(Link& link, const channel::Report& report) {
                              missed_);
 }
 
-void AgentSource::release(std::uint32_t number) {
+void AgentSource::end_sampling(std::uint32_t number) {
     Task& task = *links_.at(number).task;
     close_event(number, channel::EventState::none);
     if (task.has_ended && !task.has_ring) tasks_.close(task);
     task.slot = nullptr;
+    links_.at(number).task = nullptr;
+}
+
+void AgentSource::release(std::uint32_t number) {
+    Link& link = links_.at(number);
+    if (link.task) end_sampling(number);
+    follow_calls(number, link);
+    if (link.calls) calls_.retire(*link.calls);
     links_.erase(number);
     channel::Slot& slot = shared_.slots[number];
+    const bool is_blank =
+        !slot.has_calls.exchange(false) || channel_.blank(channel::calls_part(channel_.slot_count(), number));
     channel_.queue(number).written = channel_.queue(number).read = 0;
     slot.wish = channel::EventWish::none;
     slot.in_exec = false;
-    slot.state.store(channel::SlotState::free, std::memory_order_release);
+    slot.state.store(is_blank ? channel::SlotState::free : channel::SlotState::claimed, std::memory_order_release);
 }
 
-std::optional<format::ThreadId> AgentSource::thread_of(std::uint32_t serial) {
-    if (!threads_.contains(serial)) drain();
-    const auto found = threads_.find(serial);
-    return found == threads_.end() ? std::nullopt : std::optional(found->second);
+void AgentSource::follow_calls(std::uint32_t number, Link& link) {
+    if (!link.calls && shared_.slots[number].has_calls) link.calls = calls_.follow(number, link.thread);
 }
 
-std::uint32_t AgentSource::module_in_catalog(std::uint32_t number, pid_t pid) {
-    if (number >= channel::max_modules) return ModuleCatalog::anonymous;
-    const std::size_t place = modules_[number] == 0 ? shared_.module_places[number].load() : 0;
-    if (place != 0 && place - 1 + sizeof(channel::ModuleEntry) < shared_.modules.size()) {
-        channel::ModuleEntry entry;
-        std::memcpy(&entry, &shared_.modules[place - 1], sizeof entry);
-        const std::string_view rest(shared_.modules.begin() + (place - 1 + sizeof entry), shared_.modules.end());
-        KnownModule& module = catalog_.from_agent(entry, std::string(rest.substr(0, entry.path_size)), pid);
-        module.description.load_bias = entry.bias;
-        modules_[number] = static_cast<std::uint16_t>(module.number);
+bool AgentSource::drain_calls() {
+    calls_.keep_window();
+    bool filling = false;
+    for (auto& [number, link] : links_) {
+        follow_calls(number, link);
+        if (link.calls) filling |= link.calls->drain(false, log_.is_full()) > tracer::shared::ring_cells / 32;
     }
-    return modules_[number];
+    return filling;
 }
 
-base::PackedFrame AgentSource::in_catalog(base::PackedFrame frame, pid_t pid) {
-    return {module_in_catalog(frame.module(), pid), frame.address()};
+void AgentSource::flush_calls(bool last) {
+    std::vector<tracer::ThreadCollector*> threads;
+    for (auto& [number, link] : links_) {
+        follow_calls(number, link);
+        if (link.calls) threads.push_back(link.calls.get());
+    }
+    calls_.flush(threads, last);
 }
 
 }  // namespace mpisample::record

@@ -1,21 +1,19 @@
 #pragma once
 
-#include <functional>
 #include <map>
 
 #include "channel/queue.hpp"
-#include "record/agent_channel.hpp"
+#include "record/calls/collector.hpp"
 #include "record/sampling/ring_source.hpp"
 
 namespace mpisample::record {
 
-using RegionLookup = std::function<format::RegionId(std::uint32_t token)>;
-
-/// The wrapper's side of the agent engine: it reads the threads' reports and weighs them.
+/// The wrapper's side of the agent engine: it follows each slot from its claim until its thread is gone, weighs the
+/// thread's reports, and hands its calls to the collector.
 class AgentSource {
 public:
-    AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, ModuleCatalog& catalog,
-                RingSource& rings, RegionLookup region_of);
+    AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, AgentModules& modules,
+                RingSource& rings, tracer::Collector& calls);
 
     /// True if a queue had filled so far that the next call should come soon.
     bool drain();
@@ -30,17 +28,23 @@ public:
     void close_event(const Task& task);
     void close_events();
 
-    std::optional<format::ThreadId> thread_of(std::uint32_t serial);
-    base::PackedFrame in_catalog(base::PackedFrame frame, pid_t pid);
+    /// Once in a round. True if the next should come soon.
+    bool drain_calls();
+    void flush_calls(bool last);
+
+    format::RegionId region_of(std::uint32_t token) { return calls_.region(token); }
 
 private:
     struct Link {
-        TaskPointer task;
+        TaskPointer task;  ///< Null once the thread is no longer sampled.
+        pid_t pid, tid;
+        format::ThreadId thread;
         channel::Queue queue;
         std::unique_ptr<base::PackedFrame[]> frames;
         std::uint32_t depth = 0;
         base::Descriptor descriptor{};
         std::optional<ThreadEvent> event{};
+        std::unique_ptr<tracer::ThreadCollector> calls{};
     };
 
     void greet(std::uint32_t slot);
@@ -49,10 +53,11 @@ private:
     void close_event(std::uint32_t slot, channel::EventState answer);
     std::uint32_t number_of(const Task& task) const;
     void read_reports(Link& link);
-    void take(Link& link, const channel::Report& report);
+    void take(Link& link, const channel::Report& report, const channel::ThreadContext& context);
+    void end_sampling(std::uint32_t slot);
+    void follow_calls(std::uint32_t slot, Link& link);
     void release(std::uint32_t slot);
     std::int64_t timer_interval_ns() const;
-    std::uint32_t module_in_catalog(std::uint32_t number, pid_t pid);
 
     const Plan& plan_;
     AgentChannel& channel_;
@@ -62,12 +67,10 @@ private:
     Missed missed_;
     TaskTable& tasks_;
     SampleLog& log_;
-    ModuleCatalog& catalog_;
+    AgentModules& modules_;
     RingSource& rings_;
-    RegionLookup region_of_;
-    std::map<std::uint32_t, Link> links_;                ///< By slot.
-    std::map<std::uint32_t, format::ThreadId> threads_;  ///< By serial.
-    std::vector<std::uint16_t> modules_;                 ///< By the agents' number; 0 until looked up.
+    tracer::Collector& calls_;
+    std::map<std::uint32_t, Link> links_;  ///< By slot.
 };
 
 }  // namespace mpisample::record

@@ -113,6 +113,17 @@ KnownModule& ModuleCatalog::missing(std::string_view path, const std::string& bu
     return *known;
 }
 
+base::PackedFrame ModuleCatalog::label_frame(format::ModuleKind kind, std::string_view name, std::string_view file,
+                                             std::uint32_t line) {
+    constexpr std::size_t kept_for_files = 4096;
+    std::tuple key{kind, std::string(name), std::string(file)};
+    if (const auto known = labels_.find(key); known != labels_.end()) return {known->second, line};
+    if (modules_.size() + kept_for_files >= most_modules) return {anonymous, 0};
+    const std::uint32_t number = add({kind, std::get<2>(key), "", "", 0, 0, std::get<1>(key)}).number;
+    labels_.emplace(std::move(key), number);
+    return {number, line};
+}
+
 void ModuleCatalog::hold_files_of(pid_t pid) {
     for (const CodeRegion& region : code_regions(pid)) {
         if (region.inode != 0 && held_.emplace(region.inode, region.path).second) open(region.path);

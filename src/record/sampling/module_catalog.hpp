@@ -53,6 +53,10 @@ public:
     /// The module that is mapped there, and the bias with which.
     std::pair<KnownModule*, std::uint64_t> from_region(const CodeRegion& region, pid_t pid);
 
+    /// A frame for a function that has only a name. It is that of anonymous code if there are too many.
+    base::PackedFrame label_frame(format::ModuleKind kind, std::string_view name, std::string_view file,
+                                  std::uint32_t line);
+
 private:
     using Test = std::function<bool(const KnownModule&)>;
 
@@ -65,6 +69,7 @@ private:
     std::deque<KnownModule> modules_;
     std::map<std::tuple<dev_t, ino_t, std::int64_t, std::int64_t, off_t>, KnownModule*> by_file_;
     std::map<std::pair<std::string, std::string>, KnownModule*> missing_;
+    std::map<std::tuple<format::ModuleKind, std::string, std::string>, std::uint32_t> labels_;
     std::set<std::pair<std::uint64_t, std::string>> held_;  ///< Inodes and paths.
     KnownModule* vdso_ = nullptr;
 };

@@ -97,7 +97,7 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
     if (is_only_sleep) write_seen(sleep, *gap.asleep_at_end);
 }
 
-void OffCpuLedger::write_seen(const Span& sleep, Place place) {
+void OffCpuLedger::write_seen(const Span& sleep, const Place& place) {
     credit_.left_ns -= sleep.length_ns;
     out_.write(SampleKind::blocked, sleep.at(place));
 }

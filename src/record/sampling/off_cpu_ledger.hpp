@@ -49,7 +49,7 @@ private:
     };
 
     void account_sleep(const Gap& gap, const Span& sleep, std::int64_t look_ns);
-    void write_seen(const Span& sleep, Place place);
+    void write_seen(const Span& sleep, const Place& place);
     void spend_credit();
     void give_up_naps(std::int64_t ended_before_ns);
 

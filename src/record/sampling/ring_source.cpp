@@ -180,7 +180,7 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRe
     const Place place{log_.stack_of(task, time_ns, stack, sample.kernel_frames)};
     if (!task.ledger) {
         const std::uint64_t weight = attributes_.freq != 0 ? sample.period : from.event.stride();
-        return log_.add(task, time_ns, format::SampleKind::running, weight, place.stack);
+        return log_.add(task, time_ns, format::SampleKind::running, weight, place);
     }
     // Some kernels leave the time in which the event was throttled out of its count.
     const auto counted_ns = static_cast<std::int64_t>(sample.count);

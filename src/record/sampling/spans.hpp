@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "channel/context.hpp"
 #include "format/records.hpp"
 
 namespace mpisample::record {
@@ -15,9 +16,14 @@ struct Place {
     format::StackId stack = format::empty_stack;
     format::RegionId region = format::no_region;
     bool paused = false;
+    channel::ThreadContext context{};  ///< It was seen with the stack, and is dropped with it.
 
     Place without_stack() const { return {format::empty_stack, region, paused}; }
-    bool operator==(const Place&) const = default;
+
+    /// Two sleeps in one loop are at the same place, whatever each waits for.
+    bool operator==(const Place& other) const {
+        return stack == other.stack && region == other.region && paused == other.paused;
+    }
 };
 
 /// Its place has a stack only once the thread has been seen there.
@@ -30,13 +36,14 @@ struct Span {
     Span take_first(std::int64_t most_ns);
     Span take_last(std::int64_t most_ns);
 
-    Span at(Place seen) const { return {end_ns, length_ns, seen}; }
+    Span at(const Place& seen) const { return {end_ns, length_ns, seen}; }
 };
 
 /// Turns spans into samples of whole periods. Each kind carries its remainder on to its next span.
 class SpanWriter {
 public:
-    using Sink = std::function<void(format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, Place place)>;
+    using Sink =
+        std::function<void(format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, const Place& place)>;
 
     SpanWriter(std::int64_t period_ns, Sink sink);
 

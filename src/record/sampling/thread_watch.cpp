@@ -37,14 +37,8 @@ bool awaits_agent(const Task& task) {
 }  // namespace
 
 ThreadWatch::ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, AgentSource* agents,
-                         OutsideWalker& walker, RegionLookup region_of)
-    : plan_(plan),
-      tasks_(tasks),
-      log_(log),
-      rings_(rings),
-      agents_(agents),
-      walker_(walker),
-      region_of_(std::move(region_of)) {}
+                         OutsideWalker& walker)
+    : plan_(plan), tasks_(tasks), log_(log), rings_(rings), agents_(agents), walker_(walker) {}
 
 bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
     look_ns_ = look_ns;
@@ -108,7 +102,7 @@ bool ThreadWatch::look(const TaskPointer& pointer) {
 
 Place ThreadWatch::place_of(const Task& task, format::StackId stack) const {
     if (task.slot == nullptr) return {stack};
-    return {stack, region_of_(task.slot->region), task.slot->paused};
+    return {stack, agents_->region_of(task.slot->region), task.slot->paused};
 }
 
 bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now_ns) {
@@ -122,6 +116,7 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
         const bool asleep = !task.has_ended && (stack || (state && state->asleep));
         watch.sleeping_place =
             asleep ? std::optional(place_of(task, stack.value_or(format::empty_stack))) : std::nullopt;
+        if (watch.sleeping_place && task.slot != nullptr) watch.sleeping_place->context = task.slot->context;
     }
     watch.times = times;
 

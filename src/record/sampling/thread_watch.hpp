@@ -10,7 +10,7 @@ class ThreadWatch {
 public:
     /// `agents` may be null.
     ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, AgentSource* agents,
-                OutsideWalker& walker, RegionLookup region_of);
+                OutsideWalker& walker);
 
     /// Looks at a bounded number of threads, main threads first. True if a main thread has slept.
     /// A look stands for at most `look_ns`, and a sample for `stride` periods.
@@ -33,7 +33,6 @@ private:
     RingSource& rings_;
     AgentSource* agents_;
     OutsideWalker& walker_;
-    RegionLookup region_of_;
     std::vector<TaskPointer> due_;
     std::int64_t look_ns_ = 0, sample_ns_ = 0;
 };

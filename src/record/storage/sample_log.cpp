@@ -59,7 +59,7 @@ format::ModuleId SampleLog::module_id(KnownModule& module) {
     if (module.id) return *module.id;
     module.description.first_seen_ns = file_time(base::monotonic_ns());
     module.id = writer_.add_module(module.description);
-    spend(definition_bytes + module.description.path.size());
+    spend(definition_bytes + module.description.path.size() + module.description.name.size());
     if (!module.bytes.empty() && module.description.kind != format::ModuleKind::profiler &&
         bounds_.keep_binaries != 0) {
         storage_.copy_in_background([this, description = module.description, bytes = module.bytes,
@@ -114,7 +114,7 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
 }
 
 void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight,
-                    format::StackId stack, format::RegionId region) {
+                    const Place& place) {
     using format::SampleKind;
     if (time_ns < bounds_.begin_ns) return;
     if (time_ns - period_ns_ > bounds_.end_ns) {
@@ -128,17 +128,47 @@ void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, s
     if (weight == 0) return;
     const format::ThreadId thread = thread_of(task);
     const bool on_cpu = !is_off_cpu(kind);
-    if (loses_samples() || (kind == SampleKind::running && stack == format::empty_stack)) {
+    if (loses_samples() || (kind == SampleKind::running && place.stack == format::empty_stack)) {
         left_out_[{thread, on_cpu ? SampleKind::lost : kind}] += weight;
         return;
     }
-    writer_.add_sample({file_time(time_ns), thread, stack, region, kind, weight});
-    spend(sample_bytes);
+    write_sample({file_time(time_ns), thread, place.stack, place.region, kind, weight}, place.context);
+}
+
+void SampleLog::write_sample(const format::Sample& sample, const channel::ThreadContext& context) {
+    std::array<base::ContextField, channel::ThreadContext::max_fields> fields;
+    for (std::size_t i = 0; i < context.size(); ++i) fields[i] = context[i];
+    writer_.add_sample(sample, std::span(fields).first(context.size()));
+    spend(sample_bytes * (1 + context.size()));
+}
+
+format::MetricId SampleLog::add_metric(const format::Metric& metric) {
+    const format::MetricId id = writer_.add_metric(metric);
+    spend(definition_bytes + metric.name.size());
+    return id;
+}
+
+bool SampleLog::keeps_metrics_at(std::int64_t time_ns) const {
+    return time_ns >= bounds_.begin_ns && time_ns <= bounds_.end_ns && !loses_samples();
+}
+
+void SampleLog::add_metric_sample(Task& task, std::int64_t time_ns, format::MetricId metric, std::uint64_t increase,
+                                  const Place& place) {
+    if (increase == 0 || place.paused || !keeps_metrics_at(time_ns)) return;
+    write_sample(
+        {file_time(time_ns), thread_of(task), place.stack, place.region, format::SampleKind::running, increase, metric},
+        place.context);
+}
+
+void SampleLog::add_metric_value(std::int64_t time_ns, format::MetricId metric, std::uint64_t value) {
+    if (!keeps_metrics_at(time_ns)) return;
+    writer_.add_metric_value({metric, file_time(time_ns), value});
+    spend(2 * sample_bytes);
 }
 
 SpanWriter::Sink SampleLog::sink_for(Task& task) {
-    return [this, &task](format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, Place place) {
-        if (!place.paused) add(task, end_ns, kind, weight, place.stack, place.region);
+    return [this, &task](format::SampleKind kind, std::int64_t end_ns, std::uint64_t weight, const Place& place) {
+        if (!place.paused) add(task, end_ns, kind, weight, place);
     };
 }
 

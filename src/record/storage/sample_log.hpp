@@ -41,8 +41,16 @@ public:
     format::StackId stack_of(Task& task, std::int64_t time_ns, Stack stack,
                              std::span<const std::uint64_t> kernel_frames = {});
 
-    void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight,
-             format::StackId stack = format::empty_stack, format::RegionId region = format::no_region);
+    void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight, const Place& place = {});
+
+    format::MetricId add_metric(const format::Metric& metric);
+
+    /// A counter's increase, at the place where it was read.
+    void add_metric_sample(Task& task, std::int64_t time_ns, format::MetricId metric, std::uint64_t increase,
+                           const Place& place);
+
+    /// A level or a total of the rank.
+    void add_metric_value(std::int64_t time_ns, format::MetricId metric, std::uint64_t value);
 
     /// Adds the samples of a ledger, but for those of a pause.
     SpanWriter::Sink sink_for(Task& task);
@@ -59,6 +67,8 @@ private:
     bool loses_samples() const { return reached_max_size_ || room_ == Room::none || storage_.is_backed_up(); }
 
     void follow_room();
+    bool keeps_metrics_at(std::int64_t time_ns) const;
+    void write_sample(const format::Sample& sample, const channel::ThreadContext& context);
     format::ModuleId module_id(KnownModule& module);
     format::StackId extend(format::StackId caller, format::Frame frame);
     std::int64_t file_time(std::int64_t time_ns) const;

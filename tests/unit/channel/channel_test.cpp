@@ -4,6 +4,7 @@
 #include <random>
 
 #include "channel/environment.hpp"
+#include "channel/labels.hpp"
 #include "channel/queue.hpp"
 
 using namespace mpisample;
@@ -17,6 +18,7 @@ struct OneQueue {
     std::vector<base::PackedFrame> stack = std::vector<base::PackedFrame>(base::max_stack_depth);
     std::uint32_t depth = 0;
     Report report;
+    ThreadContext context;
 };
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
@@ -36,20 +38,48 @@ TEST_CASE_METHOD(OneQueue, "stacks arrive as they were sent, however often the q
         for (auto& frame : added) frame = {static_cast<std::uint32_t>(random() % 100), random()};
         sent.resize(report.kept);
         sent.insert(sent.end(), added.rbegin(), added.rend());
-        REQUIRE(queue.push(report, added));
-        REQUIRE(queue.pop(report, stack, depth));
+        REQUIRE(queue.push(report, added, context));
+        REQUIRE(queue.pop(report, stack, depth, context));
         REQUIRE(std::equal(sent.begin(), sent.end(), stack.begin(), stack.begin() + depth));
     }
-    CHECK_FALSE(queue.pop(report, stack, depth));
+    CHECK_FALSE(queue.pop(report, stack, depth, context));
 }
 
 TEST_CASE_METHOD(OneQueue, "a full queue refuses, and an overwritten one gives nothing") {
     const std::vector<base::PackedFrame> deepest(base::max_stack_depth, {1, 2});
-    CHECK(queue.push({}, deepest));
-    CHECK_FALSE(queue.push({}, deepest));
+    CHECK(queue.push({}, deepest, context));
+    CHECK_FALSE(queue.push({}, deepest, context));
     memory->words.fill(~0UL);
-    CHECK_FALSE(queue.pop(report, stack, depth));
+    CHECK_FALSE(queue.pop(report, stack, depth, context));
     CHECK(queue.words_waiting() == 0);
+}
+
+TEST_CASE_METHOD(OneQueue, "each report has its own context, as far as that fits") {
+    const std::vector<base::ContextField> fields(ThreadContext::max_fields + 1, {base::ContextKey::tag, -1});
+    context.set(fields);
+    REQUIRE(queue.push({}, {}, context));
+    REQUIRE(queue.push({}, {}, {}));
+    context.clear();
+    REQUIRE(queue.pop(report, stack, depth, context));
+    REQUIRE(context.size() == ThreadContext::max_fields);
+    CHECK(context[context.size() - 1] == fields[0]);
+    REQUIRE(queue.pop(report, stack, depth, context));
+    CHECK(context.size() == 0);
+}
+
+TEST_CASE("tens of thousands of labels keep their numbers, and a full table refuses") {
+    const auto labels = std::make_unique<Labels>();
+    const std::string file(60, 'f');
+    int kept = 0;
+    for (;; ++kept) {
+        const std::string name = "function_" + std::to_string(kept);
+        const Label label{base::ModuleKind::python, name, file};
+        const auto module = labels->enter(label);
+        if (!module) break;
+        REQUIRE((labels->enter(label) == module && labels->find(*module) == label));
+    }
+    CHECK(kept > 40'000);
+    CHECK_FALSE(labels->find(anonymous_module));
 }
 
 TEST_CASE("the agent gives the program back the environment that it was to have") {

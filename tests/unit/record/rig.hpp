@@ -7,6 +7,7 @@
 
 #include "agent/calls/call_tree.hpp"
 #include "format/reader.hpp"
+#include "log_rig.hpp"
 #include "model/calls/nesting.hpp"
 #include "record/calls/thread_collector.hpp"
 
@@ -47,14 +48,13 @@ struct ReadBack {
     }
 };
 
-class Rig final : public record::Recording {
+class Rig : private LogRig {
 public:
     static constexpr shared::Limits usual_limits{0, 1000, 10'000, shared::max_depth};
 
     explicit Rig(const shared::Limits& limits = usual_limits)
-        : tree(*slot_, 1, {*slot_, limits, [](const shared::Slot&) { return false; }}, nullptr) {
-        writer_.add_module({});
-        writer_.add_thread({});
+        : tree(calls_, 1, {calls_, limits, [](const shared::ThreadCalls&) { return false; }}, nullptr) {
+        log.writer().add_thread({});
     }
 
     CallTree::Token enter(std::uint64_t function) { return tree.enter(function, 0, now += 10); }
@@ -76,12 +76,12 @@ public:
         }
     }
 
-    void drain() { collector_.drain(*this, false); }
+    void drain() { collector_.drain(false, full); }
 
     ReadBack read_back() {
-        collector_.drain(*this, true);
-        collector_.flush(*this, now += 10);
-        const std::vector<std::uint8_t> bytes = writer_.finish({});
+        collector_.drain(true, full);
+        collector_.flush(now += 10);
+        const std::vector<std::uint8_t> bytes = log.writer().finish({});
         format::Reader reader(bytes);
         ReadBack result{format::read_trace_summary(reader), {}, {}};
         format::read_trace_timelines(reader, result.summary, [&](format::ThreadId, const format::TimelineEntry& entry) {
@@ -99,24 +99,14 @@ public:
         return result;
     }
 
-    format::Writer& writer() override { return writer_; }
-    std::optional<format::ThreadId> agent_thread(std::uint32_t) override { return 0; }
-    format::Frame agent_frame(base::PackedFrame frame) override { return {0, frame.address()}; }
-    std::int64_t file_time(std::int64_t monotonic_ns) const override { return monotonic_ns; }
-    bool is_full() const override { return full; }
-    void spend(std::uint64_t) override {}
-    void warn(const std::string&) override {}
-
 private:
-    std::unique_ptr<tracer::TraceMemory> memory_ = tracer::TraceMemory::create();
-    tracer::MappedSlot slot_ = memory_->map_slot(0);
-    format::Writer writer_{[] {
-        format::Header header;
-        header.period = 1;
-        return header;
-    }()};
-    tracer::PathTable paths_{*memory_};
-    tracer::ThreadCollector collector_{*slot_, 0, paths_, budget};
+    base::Mapping map_calls() const { return memory.map(channel::calls_part(memory.slot_count(), 0)); }
+
+    base::Mapping agents_mapping_ = map_calls();
+    shared::ThreadCalls& calls_ = *reinterpret_cast<shared::ThreadCalls*>(agents_mapping_.bytes().data());
+    std::unique_ptr<shared::Names> names_ = std::make_unique<shared::Names>();
+    tracer::PathTable paths_{*names_, modules, log, 0};
+    tracer::ThreadCollector collector_{map_calls(), 0, log, paths_, budget};
 
 public:
     tracer::TimelineBudget budget{UINT64_MAX};

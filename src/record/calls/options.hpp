@@ -1,11 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
-
-#include "record/extension.hpp"
 
 namespace mpisample::tracer {
 
@@ -17,14 +14,9 @@ struct Options {
     std::int64_t min_duration_ns = 0;    ///< Shorter calls stay out of the timeline.
     unsigned depth = 0;                  ///< So do calls nested deeper than this. 0 is no limit.
     std::uint64_t max_size = 256 << 20;  ///< Of a rank's timelines, before compression.
-    std::int64_t delay_ns = 0;           ///< --delay.
-    std::int64_t duration_ns = 0;        ///< --duration. 0 is no limit.
 
     /// Whether the user asked for tracing. Regions are recorded either way.
     bool any() const { return mpi || mpi_internals || !patterns.empty() || !config_file.empty(); }
 };
-
-/// Starts no thread, so it may precede a fork. Throws base::UsageError for a wrong pattern or configuration file.
-std::unique_ptr<record::Extension> make_extension(const Options& options);
 
 }  // namespace mpisample::tracer
