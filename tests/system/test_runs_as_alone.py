@@ -47,6 +47,12 @@ def test_mlockall_under_an_ordinary_limit(build):
     assert [line[-1] for line in output.splitlines()] == ["1"] * 4
 
 
+def test_mlockall_in_a_traced_run(build):
+    limited = ["prlimit", "--memlock=8388608", *unprivileged()]
+    output = run([*limited, "mpisample", "--trace", "main", build("record/process_state.c"), "locks"]).stdout
+    assert [line[-1] for line in output.splitlines()] == ["1"] * 4
+
+
 def test_an_ignored_signal_ends_no_wait(build):
     assert as_alone(build("record/pestered.c")).count("in full 1") == 15
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -15,6 +14,7 @@
 #include "agent/calls/machine.hpp"
 #include "agent/calls/tracing.hpp"
 #include "agent/own_descriptors.hpp"
+#include "agent/own_memory.hpp"
 #include "agent/patching/stub_area.hpp"
 #include "agent/patching/thunks.hpp"
 #include "agent/patching/wrapper_link.hpp"
@@ -166,9 +166,8 @@ namespace mpisample::agent {
 void tracing::patch_hooks::process_started() {
     if (!patching::WrapperLink::is_offered() || patching::met_modules != nullptr) return;
     const AgentWork work;
-    void* const memory = mmap(nullptr, patching::most_modules * sizeof(patching::MetModule), PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) return;
+    void* const memory = map_private(patching::most_modules * sizeof(patching::MetModule));
+    if (memory == nullptr) return;
     patching::met_modules = static_cast<patching::MetModule*>(memory);
     patching::code_may_be_running = patching::has_other_threads();
     patching::patch_new_modules();
