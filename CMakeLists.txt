@@ -25,6 +25,7 @@ foreach(folder base arch unwind elf symbols runtimes channel format agent record
     add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(wrapper)
+add_subdirectory(options)
 add_subdirectory(collapse)
 add_subdirectory(report)
 add_subdirectory(bench)

@@ -28,40 +28,41 @@ struct Plan {
     std::int64_t duration_ns = 0;
 };
 
-struct Model {
+struct Recorded {
     format::Contents contents;
     std::vector<format::Sample> samples;  ///< In order of time.
 };
 
-Model load_model(const analysis::RunFile& file) {
+Recorded load_recorded(const model::RunFile& file) {
     format::Reader reader(file.path, file.size);
-    Model model{reader.contents(), {}};
+    Recorded recorded{reader.contents(), {}};
     reader.read_timeline([&](std::span<const format::Sample> batch) {
-        model.samples.insert(model.samples.end(), batch.begin(), batch.end());
+        recorded.samples.insert(recorded.samples.end(), batch.begin(), batch.end());
     });
-    std::stable_sort(model.samples.begin(), model.samples.end(),
+    std::stable_sort(recorded.samples.begin(), recorded.samples.end(),
                      [](auto& a, auto& b) { return a.time_ns < b.time_ns; });
-    if (model.samples.empty() || model.samples.front().time_ns == model.samples.back().time_ns) {
+    if (recorded.samples.empty() || recorded.samples.front().time_ns == recorded.samples.back().time_ns) {
         throw base::Error(file.path + " is too short to be a model. Record a longer run.");
     }
-    return model;
+    return recorded;
 }
 
 class Replay {
 public:
-    Replay(const Model& model, const Plan& plan, std::uint32_t rank)
-        : model_(model),
+    Replay(const Recorded& recorded, const Plan& plan, std::uint32_t rank)
+        : recorded_(recorded),
           random_(rank + 1),
-          writer_(header_for(model, plan, rank)),
-          stacks_(model.contents.stacks.size()) {
+          writer_(header_for(recorded, plan, rank)),
+          stacks_(recorded.contents.stacks.size()) {
         constexpr std::uint64_t page = 4096;
-        for (format::Module module : model.contents.modules) {
+        for (format::Module module : recorded.contents.modules) {
             if (module.kind == format::ModuleKind::file && module.load_bias != 0)
                 module.load_bias += page * below(1 << 20);
             writer_.add_module(module);
         }
-        for (const format::Thread& thread : model.contents.threads) writer_.add_thread(thread);
-        for (const format::Region& region : std::span(model.contents.regions).subspan(1))
+        for (const format::Thread& thread : recorded.contents.threads) writer_.add_thread(thread);
+        for (const format::Metric& metric : std::span(recorded.contents.metrics).subspan(1)) writer_.add_metric(metric);
+        for (const format::Region& region : std::span(recorded.contents.regions).subspan(1))
             writer_.add_region(region.parent, region.name);
     }
 
@@ -80,9 +81,9 @@ public:
     }
 
 private:
-    static format::Header header_for(const Model& model, const Plan& plan, std::uint32_t rank) {
+    static format::Header header_for(const Recorded& recorded, const Plan& plan, std::uint32_t rank) {
         constexpr std::uint32_t ranks_per_host = 128;
-        format::Header header = model.contents.header;
+        format::Header header = recorded.contents.header;
         header.run_id = plan.run_id;
         header.rank = rank;
         header.world_size = plan.ranks;
@@ -97,29 +98,30 @@ private:
 
     /// Gives the time that it reached.
     std::int64_t replay_stretch(std::int64_t now_ns, std::int64_t end_ns) {
-        const std::int64_t first_ns = model_.samples.front().time_ns, last_ns = model_.samples.back().time_ns;
+        const std::int64_t first_ns = recorded_.samples.front().time_ns, last_ns = recorded_.samples.back().time_ns;
         const std::int64_t from_ns = first_ns + below(last_ns - first_ns);
         const std::int64_t length_ns = std::min(end_ns - now_ns, last_ns - from_ns);
         const auto after = [&](std::int64_t time_ns) {
-            return std::ranges::upper_bound(model_.samples, time_ns, {}, &format::Sample::time_ns);
+            return std::ranges::upper_bound(recorded_.samples, time_ns, {}, &format::Sample::time_ns);
         };
         for (format::Sample sample : std::span(after(from_ns), after(from_ns + length_ns))) {
             sample.time_ns += now_ns - from_ns;
             sample.stack = own_stack(sample.stack);
+            sample.context = 0;
             writer_.add_sample(sample);
         }
         return now_ns + length_ns;
     }
 
     format::StackId own_stack(format::StackId id) {
-        const format::StackNode& node = model_.contents.stacks[id];
+        const format::StackNode& node = recorded_.contents.stacks[id];
         if (node.is_root()) return writer_.truncated_root(node.truncation);
         if (stacks_[id] == format::empty_stack)
             stacks_[id] = writer_.extend_stack(own_stack(node.caller), {node.module, node.address});
         return stacks_[id];
     }
 
-    const Model& model_;
+    const Recorded& recorded_;
     std::mt19937_64 random_;
     format::Writer writer_;
     std::vector<format::StackId> stacks_;
@@ -127,19 +129,19 @@ private:
 
 void multiply(const std::string& source, const Plan& plan) {
     constexpr std::uint32_t ranks_per_folder = 1000;
-    const analysis::Run run = analysis::find_run({source}, {});
-    std::vector<Model> models(run.files.size());
-    std::transform(run.files.begin(), run.files.end(), models.begin(), load_model);
+    const model::Run run = model::find_run({source}, {});
+    std::vector<Recorded> sources(run.files.size());
+    std::transform(run.files.begin(), run.files.end(), sources.begin(), load_recorded);
 
     if (!fs::create_directories(plan.folder)) throw base::Error(plan.folder.native() + " is there already.");
     if (const fs::path binaries = fs::path(run.folders.front()) / "binaries"; fs::exists(binaries)) {
         fs::copy(binaries, plan.folder / "binaries", fs::copy_options::recursive);
     }
-    analysis::for_each_index(plan.ranks, 0, "writing ranks", [&](std::size_t rank, unsigned) {
+    model::for_each_index(plan.ranks, 0, "writing ranks", [&](std::size_t rank, unsigned) {
         const fs::path group = plan.folder / fmt::format("ranks-{}", rank - rank % ranks_per_folder);
         fs::create_directory(group);
         output::OutputFile file(group / fmt::format("rank-{}.mps", rank));
-        Replay(models[rank % models.size()], plan, static_cast<std::uint32_t>(rank)).write(plan.duration_ns, file);
+        Replay(sources[rank % sources.size()], plan, static_cast<std::uint32_t>(rank)).write(plan.duration_ns, file);
         file.commit();
     });
 }

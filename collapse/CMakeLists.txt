@@ -1,1 +1,1 @@
-mpisample_command(mpisample-collapse USES output SOURCES diagnostics.cpp fold.cpp main.cpp options.cpp)
+mpisample_command(mpisample-collapse USES options output SOURCES diagnostics.cpp fold.cpp main.cpp options.cpp)

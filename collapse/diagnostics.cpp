@@ -39,13 +39,13 @@ void tell_outside_mpi(std::uint64_t outside, std::uint64_t total) {
     base::tell(fmt::format("--view mpi leaves out the {} of the samples that are outside MPI", share(outside, total)));
 }
 
-void tell_if_much_blocked(const analysis::Profile& profile) {
-    if (profile.selection.time == analysis::TimeKind::wall || profile.selection.shard.index != 0) return;
+void tell_if_much_blocked(const model::Profile& profile) {
+    if (profile.selection.time == model::TimeKind::wall || profile.selection.shard.index != 0) return;
     std::uint64_t blocked = 0, all = 0;
-    for (const analysis::Count& count : profile.counts) {
+    for (const model::Count& count : profile.counts) {
         if (!count.main_thread || !count.principal) continue;
         all += count.weight;
-        if (count.kind == analysis::SampleKind::blocked) blocked += count.weight;
+        if (count.kind == model::SampleKind::blocked) blocked += count.weight;
     }
     if (blocked <= all / 10) return;
     base::tell(
@@ -54,17 +54,13 @@ void tell_if_much_blocked(const analysis::Profile& profile) {
                     share(blocked, all)));
 }
 
-void tell_what_may_mislead(const analysis::Profile& profile, const Options& options) {
-    if (options.blame) {
-        for (const std::string& limit : output::limits_of_blame(profile)) base::tell(limit);
-    } else if (options.selection.has_window() && output::spans_hosts(profile)) {
-        base::tell("--from and --to go by each host's own clock, so the window is off by their skew");
-    }
+void tell_limits_of_blame(const model::Profile& profile) {
+    for (const std::string& limit : output::limits_of_blame(profile)) base::tell(limit);
 }
 
-void tell_closing_line(const analysis::Profile& profile) {
+void tell_closing_line(const model::Profile& profile) {
     std::set<std::uint32_t> ranks;
-    for (const analysis::Rank& rank : profile.ranks) ranks.insert(rank.rank);
+    for (const model::Rank& rank : profile.ranks) ranks.insert(rank.rank);
     const auto& [total, truncated, lost, unreadable] = profile.quality;
     const bool counts_events = !profile.run.header.event_is_time && profile.run.header.period == 1;
     const auto [index, shards] = profile.selection.shard;
@@ -74,8 +70,8 @@ void tell_closing_line(const analysis::Profile& profile) {
                            share(truncated, total), share(lost + unreadable, total + unreadable)));
 }
 
-std::string explain_no_stacks(const analysis::Profile& profile, const Options& options) {
-    const analysis::Selection& selection = profile.selection;
+std::string explain_no_stacks(const model::Profile& profile, const Options& options) {
+    const model::Selection& selection = profile.selection;
     if (profile.quality.total != 0 && options.blame)
         return "nothing to blame: no rank waited in MPI while another worked.";
     if (profile.quality.total != 0) return "no samples are inside MPI. Leave out --view mpi to see the others.";
@@ -84,16 +80,16 @@ std::string explain_no_stacks(const analysis::Profile& profile, const Options& o
     if (!selection.region.empty()) return "no samples are in that region.";
     if (selection.has_window()) {
         std::int64_t end_ns = 0;
-        for (const analysis::Rank& rank : profile.ranks) end_ns = std::max(end_ns, rank.end_ns);
+        for (const model::Rank& rank : profile.ranks) end_ns = std::max(end_ns, rank.end_ns);
         return fmt::format("no samples lie between --from and --to. The recording lasts {:.3f} s.",
                            static_cast<double>(end_ns) / base::ns_per_second);
     }
     return "no samples were found. Record a longer run, or raise the rate with mpisample -F.";
 }
 
-std::string table_of_runs(const std::vector<analysis::RunListing>& runs) {
+std::string table_of_runs(const std::vector<model::RunListing>& runs) {
     std::size_t width = 3;
-    for (const analysis::RunListing& run : runs) width = std::max(width, run.header.run_id.size());
+    for (const model::RunListing& run : runs) width = std::max(width, run.header.run_id.size());
     const auto row = [&](const std::string& id, const std::string& start, const auto& ranks,
                          const std::string& command) {
         return fmt::format("{:<{}}  {:<19}  {:>5} {}\n", output::printable(id), width, start, ranks,

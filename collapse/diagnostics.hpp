@@ -14,17 +14,16 @@ namespace mpisample::collapse {
 void tell_outside_mpi(std::uint64_t outside, std::uint64_t total);
 
 /// Names --time wall if the main threads were blocked for more than a tenth of the run.
-void tell_if_much_blocked(const analysis::Profile& profile);
+void tell_if_much_blocked(const model::Profile& profile);
 
-/// The limits of --blame, and of a window over several hosts.
-void tell_what_may_mislead(const analysis::Profile& profile, const Options& options);
+void tell_limits_of_blame(const model::Profile& profile);
 
 /// Ranks, samples, and the shares truncated and lost.
-void tell_closing_line(const analysis::Profile& profile);
+void tell_closing_line(const model::Profile& profile);
 
 /// Why no stack is left, and what to try.
-std::string explain_no_stacks(const analysis::Profile& profile, const Options& options);
+std::string explain_no_stacks(const model::Profile& profile, const Options& options);
 
-std::string table_of_runs(const std::vector<analysis::RunListing>& runs);
+std::string table_of_runs(const std::vector<model::RunListing>& runs);
 
 }  // namespace mpisample::collapse

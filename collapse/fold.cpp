@@ -6,13 +6,14 @@
 #include <mutex>
 
 #include "analysis/mpi_state/blame.hpp"
+#include "base/error.hpp"
 #include "diagnostics.hpp"
 #include "output/folded.hpp"
 
 namespace mpisample::collapse {
 namespace {
 
-using analysis::Count;
+using model::Count;
 
 void add_up_equal_lines(std::vector<Line>& lines) {
     const auto key = [](const Line& line) { return std::pair(line.stack, line.kind); };
@@ -37,7 +38,7 @@ void append_lines(std::vector<Line>& lines, const std::vector<Line>& more) {
     lines.insert(lines.end(), more.begin(), more.end());
 }
 
-std::string root_frames(const std::vector<Root>& roots, const analysis::Rank& rank, const format::Thread& thread) {
+std::string root_frames(const std::vector<Root>& roots, const model::Rank& rank, const format::Thread& thread) {
     std::string text;
     for (const Root root : roots) {
         switch (root) {
@@ -51,27 +52,28 @@ std::string root_frames(const std::vector<Root>& roots, const analysis::Rank& ra
 
 class Folder {
 public:
-    Folder(analysis::Profile& profile, const Options& options) : profile_(profile), options_(options) {
+    Folder(const model::Profile& profile, const Options& options, model::StackTree& tree)
+        : profile_(profile), options_(options) {
         if (!options.blame && options.view == analysis::View::expert) return;
         const analysis::MpiStacks& mpi = mpi_.emplace(profile);
-        if (options.blame) blame_.emplace(profile, mpi).tell_unexplained();
-        view_.emplace(profile, mpi, options.view);
+        const std::string warning = options.blame ? blame_.emplace(profile, mpi).warning() : "";
+        if (!warning.empty()) base::tell(warning);
+        view_.emplace(tree, mpi, options.view);
     }
 
     LineGroups fold() && {
         if (options_.roots.empty() && !blame_) {
             add("", profile_.counts);
         } else {
-            profile_.for_each_rank("folding ranks", [&](std::size_t index, analysis::RankReader& rank, unsigned) {
-                add_rank(index, rank);
-            });
+            profile_.for_each_rank(
+                "folding ranks", [&](std::size_t index, model::RankReader& rank, unsigned) { add_rank(index, rank); });
         }
         if (hidden_ != 0) tell_outside_mpi(hidden_, hidden_ + shown_);
         return std::move(groups_);
     }
 
 private:
-    void add_rank(std::size_t index, analysis::RankReader& rank) {
+    void add_rank(std::size_t index, model::RankReader& rank) {
         std::map<format::ThreadId, std::vector<Count>> by_thread;
         for (const Count& count : blame_ ? blame_->counts(index, rank) : rank.counts())
             by_thread[count.thread].push_back(count);
@@ -95,7 +97,7 @@ private:
         hidden_ += hidden;
     }
 
-    const analysis::Profile& profile_;
+    const model::Profile& profile_;
     const Options& options_;
     std::optional<analysis::MpiStacks> mpi_;
     std::optional<analysis::Blame> blame_;
@@ -109,8 +111,8 @@ private:
 
 }  // namespace
 
-LineGroups fold(analysis::Profile& profile, const Options& options) {
-    return Folder(profile, options).fold();
+LineGroups fold(const model::Profile& profile, const Options& options, model::StackTree& tree) {
+    return Folder(profile, options, tree).fold();
 }
 
 }  // namespace mpisample::collapse

@@ -11,15 +11,15 @@ namespace mpisample::collapse {
 
 /// A line before it is spelled. With --by rank there are millions, whose text would fill the memory.
 struct Line {
-    analysis::StackId stack = analysis::root_stack;
-    analysis::SampleKind kind = analysis::SampleKind::running;
+    model::StackId stack = model::root_stack;
+    model::SampleKind kind = model::SampleKind::running;
     std::uint64_t weight = 0;
 };
 
 /// By their root frames, such as `rank_3;`. Without --by, those are empty.
 using LineGroups = std::map<std::string, std::vector<Line>>;
 
-/// Applies --time, --blame, --view and --by. A view adds its stacks to the profile.
-LineGroups fold(analysis::Profile& profile, const Options& options);
+/// Applies --time, --blame, --view and --by. `tree` is a copy of the profile's, to which a view adds its stacks.
+LineGroups fold(const model::Profile& profile, const Options& options, model::StackTree& tree);
 
 }  // namespace mpisample::collapse

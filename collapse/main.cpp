@@ -6,51 +6,74 @@
 #include "diagnostics.hpp"
 #include "fold.hpp"
 #include "output/folded.hpp"
+#include "output/output_file.hpp"
 
 namespace mpisample::collapse {
 namespace {
 
 void list_runs(const Options& options) {
-    output::write_file(options.output, table_of_runs(analysis::list_runs(options.sample_paths)));
+    output::write_file(options.output, table_of_runs(model::list_runs(options.sample_paths)));
 }
 
-void merge_folded(const Options& options, output::FoldedStacks stacks) {
-    if (stacks.empty()) throw base::Error("no samples were found: the folded files are empty.");
-    std::uint64_t samples = 0;
-    for (const auto& [stack, count] : stacks) samples += count;
-    output::OutputFile file(options.output);
-    output::write_folded(std::move(stacks), "", file);
+/// The lines of folded files join those without root frames: --by does not go with them.
+void write_stacks(const model::StackTree& tree, const LineGroups& groups, const model::Profile& folded,
+                  const std::string& path) {
+    output::FoldedStacks stacks;
+    stacks.add_tree(tree);
+    stacks.add_tree(folded);
+    std::vector<std::uint64_t> counts;
+    const auto add = [&](output::FoldedStacks::Id id, std::uint64_t weight) {
+        counts.resize(stacks.size());
+        if (__builtin_add_overflow(counts[id], weight, &counts[id])) {
+            throw base::Error("a count goes past 64 bits. Merge fewer files.");
+        }
+    };
+    const auto ending = [&](output::FoldedStacks::Id id) {
+        return counts[id] != 0 ? std::optional(fmt::format(" {}", counts[id])) : std::nullopt;
+    };
+    for (const model::Count& count : folded.counts) add(stacks.add(1, count.stack, count.kind), count.weight);
+
+    output::OutputFile file(path);
+    for (const auto& group : groups) {
+        for (const Line& line : group.second) add(stacks.add(0, line.stack, line.kind), line.weight);
+        stacks.spell(ending, [&](std::string_view line, output::FoldedStacks::Id) {
+            file.write(group.first);
+            file.write(line);
+            file.write("\n");
+        });
+        stacks.clear();
+        counts.clear();
+    }
     file.commit();
-    base::tell(fmt::format("{} samples from {} folded {}", samples, options.folded_paths.size(),
+}
+
+void merge_folded(const Options& options, const model::Profile& folded) {
+    if (folded.counts.empty()) throw base::Error("no samples were found: the folded files are empty.");
+    write_stacks({}, {{"", {}}}, folded, options.output);
+    base::tell(fmt::format("{} samples from {} folded {}", folded.quality.total, options.folded_paths.size(),
                            options.folded_paths.size() == 1 ? "file" : "files"));
 }
 
-void collapse_samples(const Options& options, output::FoldedStacks stacks) {
-    const analysis::Run run = analysis::find_run(options.sample_paths, options.selection);
-    analysis::Profile profile = analysis::load_profile(run, options.selection);
-    LineGroups groups = fold(profile, options);
-    if (!stacks.empty()) groups.try_emplace("");  // Folded files and --by do not go together.
+void collapse_samples(const Options& options, const model::Profile& folded) {
+    const model::Run run = model::find_run(options.sample_paths, options.selection);
+    const model::Profile profile = model::load_profile(run, options.selection);
+    model::StackTree tree{profile.frames, profile.stacks};
+    LineGroups groups = fold(profile, options, tree);
+    if (!folded.counts.empty()) groups.try_emplace("");
 
     // One shard of several may well be empty.
     if (groups.empty() && options.selection.shard.count == 1) throw base::Error(explain_no_stacks(profile, options));
-    const output::StackSpeller speller(profile);
-    output::OutputFile file(options.output);
-    for (const auto& [roots, lines] : groups) {
-        for (const Line& line : lines) stacks[speller.spell(line.stack, line.kind)] += line.weight;
-        output::write_folded(std::exchange(stacks, {}), roots, file);
-    }
-    file.commit();
-    tell_what_may_mislead(profile, options);
+    write_stacks(tree, groups, folded, options.output);
+    if (options.blame) tell_limits_of_blame(profile);
     if (!options.blame) tell_if_much_blocked(profile);
     tell_closing_line(profile);
 }
 
 void run_command(const Options& options) {
     if (options.list_runs) return list_runs(options);
-    output::FoldedStacks stacks;
-    for (const std::string& path : options.folded_paths) output::read_folded(path, stacks);
-    if (options.sample_paths.empty() && !options.folded_paths.empty()) return merge_folded(options, std::move(stacks));
-    collapse_samples(options, std::move(stacks));
+    const model::Profile folded = model::load_folded(options.folded_paths);
+    if (options.sample_paths.empty() && !options.folded_paths.empty()) return merge_folded(options, folded);
+    collapse_samples(options, folded);
 }
 
 }  // namespace

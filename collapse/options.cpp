@@ -9,7 +9,7 @@
 #include <sstream>
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "output/folded.hpp"
+#include "options/choices.hpp"
 #include "output/output_file.hpp"
 #include "runtimes/launchers.hpp"
 
@@ -40,7 +40,7 @@ std::vector<Root> parse_roots(const std::vector<std::string>& lists) {
     return roots;
 }
 
-analysis::Shard shard_from_launcher() {
+model::Shard shard_from_launcher() {
     const runtimes::Identity identity = runtimes::identify();
     if (identity.launcher.empty()) return {};
     if (identity.rank >= identity.size) {
@@ -49,7 +49,7 @@ analysis::Shard shard_from_launcher() {
     return {identity.rank, identity.size};
 }
 
-analysis::Shard parse_shard(const std::string& text) {
+model::Shard parse_shard(const std::string& text) {
     if (text == "auto") return shard_from_launcher();
     const auto parts = base::split(text, '/');
     const auto index = base::parse_integer<std::uint32_t>(parts.front());
@@ -101,11 +101,11 @@ std::optional<Options> parse_options(int argc, char** argv) {
     app.add_option("--by", roots, "Put these root frames in front (default: all merged)")
         ->option_text("rank,host,thread")
         ->allow_extra_args(false);
-    analysis::add_view_option(app, options.view);
+    options::add_view_option(app, options.view);
     app.add_flag("--blame", options.blame, "Charge waiting in MPI to what the other ranks were doing");
     app.add_option("--shard", shard, "Take every Nth rank from K on; auto asks the launcher")->option_text("K/N|auto");
     app.add_flag("--list-runs", options.list_runs, "List the runs in the folder, oldest first");
-    analysis::add_selection_options(app, options.selection);
+    options::add_selection_options(app, options.selection);
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -121,7 +121,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
     options.selection.shard = parse_shard(shard);
     options.output = expand_output(output, options.selection.shard.index);
     for (const std::string& path : paths) {
-        (output::may_be_folded(path) ? options.folded_paths : options.sample_paths).push_back(path);
+        (model::may_be_folded(path) ? options.folded_paths : options.sample_paths).push_back(path);
     }
     check_folded_input(app, options);
     if (options.selection.shard.count == 1) return options;

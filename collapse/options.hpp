@@ -15,7 +15,7 @@ enum class Root { rank, host, thread };
 struct Options {
     std::vector<std::string> sample_paths;
     std::vector<std::string> folded_paths;
-    analysis::Selection selection;
+    model::Selection selection;
     std::vector<Root> roots;
     analysis::View view = analysis::View::expert;
     bool blame = false;

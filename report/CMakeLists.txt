@@ -1,5 +1,5 @@
 mpisample_command(mpisample-report
-    USES output
+    USES options output
     SOURCES
         callgraph_command.cpp command.cpp diff_command.cpp export_command.cpp html_command.cpp main.cpp
         messages_command.cpp source_command.cpp summary_command.cpp trace_commands.cpp)

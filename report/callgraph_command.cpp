@@ -17,7 +17,7 @@ void add_callgraph_command(CLI::App& app) {
         .add_option("--min-percent", options->min_percent, "Leave out what is smaller (default: 0.5, with --json 0)")
         ->check(CLI::Range(0.0, 100.0))
         ->option_text("PERCENT");
-    analysis::add_view_option(command, options->view);
+    options::add_view_option(command, options->view);
     add_table_options(command, *options);
     command.footer(
         "Examples:\n  mpisample-report callgraph --view user\n"
@@ -25,8 +25,7 @@ void add_callgraph_command(CLI::App& app) {
     command.callback([options] {
         options->graph.json = options->json;
         options->graph.min_percent = options->min_percent.value_or(options->json ? 0 : 0.5);
-        const analysis::ShownProfile shown(output::load_samples_or_folded(options->paths, options->selection),
-                                           options->view);
+        const analysis::ShownProfile shown(options->load_samples_or_folded(), options->view);
         options->print(output::call_graph_report(shown, options->graph));
     });
 }

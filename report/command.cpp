@@ -7,6 +7,34 @@
 
 namespace mpisample::report {
 
+model::Profile CommonOptions::load(const model::Needs& needs) const {
+    return model::load_profile(model::find_run(paths, selection), selection, needs);
+}
+
+model::Profile CommonOptions::load_samples(const model::Needs& needs) const {
+    model::Profile profile = load(needs);
+    if (!profile.counts.empty()) return profile;
+    throw base::Error("there are no samples; check --ranks, --from, --to and --region, or record a longer run");
+}
+
+model::Profile CommonOptions::load_samples_or_folded() const {
+    if (paths.empty() || !std::ranges::all_of(paths, model::may_be_folded)) return load_samples();
+    if (!selection.ranks.is_everything() || selection.has_window() || !selection.region.empty() ||
+        selection.threads != model::ThreadChoice::usual || selection.time != model::TimeKind::cpu) {
+        throw base::UsageError("samples cannot be chosen from folded files; give those options when you make them");
+    }
+    model::Profile profile = model::load_folded(paths);
+    if (profile.counts.empty()) throw base::Error("there are no samples in " + paths.front());
+    return profile;
+}
+
+model::Profile CommonOptions::load_calls() const {
+    model::Profile profile = load({.samples = false, .calls = true});
+    if (profile.has_calls) return profile;
+    throw base::Error(
+        "this run has no traced calls; record it with --trace-mpi, --trace PATTERN or --trace-config FILE");
+}
+
 void CommonOptions::print(std::string_view text) const {
     output::write_file(output, text);
 }
@@ -17,7 +45,7 @@ void CommonOptions::refuse_terminal() const {
 
 void add_sample_options(CLI::App& command, CommonOptions& options) {
     command.add_option("-o,--output", options.output, "Where to write the result")->type_name("FILE");
-    analysis::add_selection_options(command, options.selection);
+    options::add_selection_options(command, options.selection);
 }
 
 void add_input_options(CLI::App& command, CommonOptions& options) {

@@ -7,18 +7,23 @@
 #include <string>
 #include <vector>
 
-#include "model/run.hpp"
-#include "model/selection.hpp"
+#include "model/profile.hpp"
+#include "options/choices.hpp"
 
 namespace mpisample::report {
 
 struct CommonOptions {
     std::vector<std::string> paths;
-    analysis::Selection selection;
+    model::Selection selection;
     std::string output;  ///< Empty for standard output.
     bool json = false;
 
-    analysis::Run find_run() const { return analysis::find_run(paths, selection); }
+    model::Profile load(const model::Needs& needs) const;
+
+    /// These throw base::Error if there is none of what they name.
+    model::Profile load_samples(const model::Needs& needs = {}) const;
+    model::Profile load_samples_or_folded() const;
+    model::Profile load_calls() const;
 
     /// Writes the whole result to where -o says.
     void print(std::string_view text) const;

@@ -7,20 +7,33 @@
 namespace mpisample::report {
 namespace {
 
-using Exporter = void (*)(const analysis::Run&, const analysis::Selection&, analysis::View, const std::string& path);
+using Exporter = void (*)(const CommonOptions& options, analysis::View view);
 
 /// Views shape sampled stacks, and OTF2 holds none.
-void export_otf2_in_any_view(const analysis::Run& run, const analysis::Selection& selection, analysis::View /*view*/,
-                             const std::string& folder) {
-    output::export_otf2(run, selection, folder);
+void to_otf2(const CommonOptions& options, analysis::View /*view*/) {
+    output::export_otf2(options.load({.samples = false, .calls = true}), options.output);
+}
+
+void to_perfetto(const CommonOptions& options, analysis::View view) {
+    CommonOptions whole_time = options;
+    whole_time.selection.time = model::TimeKind::wall;
+    output::export_perfetto({whole_time.load({.calls = true}), view}, options.output);
+}
+
+void to_pprof(const CommonOptions& options, analysis::View view) {
+    output::export_pprof({options.load_samples(), view}, options.output);
+}
+
+void to_speedscope(const CommonOptions& options, analysis::View view) {
+    output::export_speedscope({options.load_samples(), view}, options.output);
 }
 
 const std::map<std::string, Exporter>& exporters() {
     static const std::map<std::string, Exporter> by_format{
-        {"otf2", export_otf2_in_any_view},
-        {"perfetto", output::export_perfetto},
-        {"pprof", output::export_pprof},
-        {"speedscope", output::export_speedscope},
+        {"otf2", to_otf2},
+        {"perfetto", to_perfetto},
+        {"pprof", to_pprof},
+        {"speedscope", to_speedscope},
     };
     return by_format;
 }
@@ -40,7 +53,7 @@ void add_export_command(CLI::App& app) {
         ->required()
         ->check(CLI::IsMember(exporters()))
         ->option_text(formats);
-    analysis::add_view_option(command, options->view);
+    options::add_view_option(command, options->view);
     add_input_options(command, *options);
     command.footer(
         "Examples:\n  mpisample-report export --format pprof -o run.pb.gz\n"
@@ -48,7 +61,7 @@ void add_export_command(CLI::App& app) {
         "  mpisample-report export --format perfetto --ranks 0-7 --view user -o run.json");
     command.callback([options] {
         options->refuse_terminal();
-        exporters().at(options->format)(options->find_run(), options->selection, options->view, options->output);
+        exporters().at(options->format)(*options, options->view);
     });
 }
 

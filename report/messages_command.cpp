@@ -14,7 +14,7 @@ struct MessagesOptions : CommonOptions {
 };
 
 void show_messages(const MessagesOptions& options) {
-    const analysis::MessageSummary summary = analysis::summarize_messages(options.find_run(), options.selection);
+    const analysis::MessageSummary summary = analysis::summarize_messages(options.load_calls());
     options.print(options.json ? output::messages_json(summary, options.top.value_or(message_rows_in_json))
                                : output::messages_text(summary, options.top.value_or(message_rows_in_text)));
 }

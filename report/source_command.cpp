@@ -34,7 +34,7 @@ void add_source_command(CLI::App& app) {
     command.callback([common, options] {
         options->json = common->json;
         common->selection.symbols.lines = true;
-        common->print(output::source_report(analysis::load_samples(common->find_run(), common->selection), *options));
+        common->print(output::source_report(common->load_samples(), *options));
     });
 }
 

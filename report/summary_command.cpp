@@ -9,15 +9,16 @@ void add_summary_command(CLI::App& app) {
     CLI::App& command = *app.add_subcommand("summary", "Where the time went, which ranks were late, and why");
     add_top_option(command, options->top);
     command.add_flag("--per-rank", options->per_rank, "Add a line for each rank");
-    command.add_flag_callback(
-        "--no-blame", [options] { options->blame = false; },
-        "Do not look for stragglers, which is faster on a large run");
+    const CLI::Option* no_blame =
+        command.add_flag("--no-blame", "Do not look for stragglers, which is faster on a large run");
     add_table_options(command, *common);
     command.footer("Examples:\n  mpisample-report\n  mpisample-report summary --per-rank --from 10 --to 20 run.data");
-    command.callback([common, options] {
+    command.callback([common, options, no_blame] {
         options->json = common->json;
         common->selection.symbols.lines = true;
-        common->print(output::summary_report(analysis::load_samples(common->find_run(), common->selection), *options));
+        const model::Profile profile = common->load_samples();
+        const auto summary = analysis::summarize(profile, analysis::MpiStacks(profile), no_blame->count() == 0);
+        common->print(output::summary_report(profile, summary, *options));
     });
 }
 

@@ -1,3 +1,4 @@
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "command.hpp"
 #include "output/trace/calls.hpp"
@@ -18,8 +19,12 @@ void add_calls_command(CLI::App& app) {
     add_table_options(*command, *options);
     command->footer("Examples:\n  mpisample-report calls\n  mpisample-report calls --json --ranks 0 --region solve");
     command->callback([options] {
-        const analysis::CallTotals totals =
-            analysis::total_calls(options->find_run(), options->selection, options->by_rank);
+        const analysis::CallTotals totals = analysis::total_calls(options->load_calls(), options->by_rank);
+        if (options->selection.has_window()) {
+            base::tell(
+                "with --from or --to these are the timeline's calls that begin there: a fold counts as a whole, and "
+                "calls that the timeline left out do not count");
+        }
         options->print(options->json ? output::calls_json(totals) : output::calls_text(totals, options->unpatched));
     });
 }
@@ -48,9 +53,9 @@ void add_graph_command(CLI::App& app) {
     command->callback([options] {
         options->graph.min_duration_ns = base::parse_duration(options->min_duration, "--min-duration");
         options->graph.json = options->json;
-        const analysis::Run run = options->find_run();
+        const model::Profile profile = options->load_calls();
         output::OutputFile file(options->output);
-        output::write_function_graph(run, options->selection, options->graph, file);
+        output::write_function_graph(profile, options->graph, file);
         file.commit();
     });
 }

@@ -1,15 +1,9 @@
 #include "analysis/call_totals.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <mutex>
 #include <tuple>
-
-#include "base/error.hpp"
-#include "model/parallel.hpp"
-#include "model/wording.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -20,24 +14,18 @@ struct CallSum {
     __int128_t total_ns = 0, self_ns = 0, max_rank_ns = 0;
 };
 
-void add_calls_in_window(const RankTrace& trace, const ThreadTrace& thread, const Selection& selection,
-                         std::int64_t start_ns, std::vector<CallSum>& sums) {
+void add_calls_in_window(const model::ThreadTrace& thread, std::vector<CallSum>& sums) {
     struct Open {
         std::uint32_t function;
-        bool in_region, counted;
+        bool counted;
     };
     std::vector<Open> stack;
     std::vector<std::uint32_t> counted_open(sums.size());
-    for (const TracedCall& call : thread.calls) {
+    for (const model::TracedCall& call : thread.calls) {
         for (; stack.size() > call.depth; stack.pop_back()) counted_open[stack.back().function] -= stack.back().counted;
-        const TracedFunction& function = trace.functions[call.function];
-        const bool in_region = selection.region.empty() || (!stack.empty() && stack.back().in_region) ||
-                               (function.kind == format::FunctionKind::region && function.name == selection.region);
-        const std::int64_t time_ns = start_ns + call.start_ns;
-        const bool counted = in_region && time_ns >= selection.from_ns && time_ns <= selection.to_ns;
         if (!stack.empty() && stack.back().counted) sums[stack.back().function].self_ns -= call.busy_ns;
-        stack.push_back({call.function, in_region, counted});
-        if (!counted) continue;
+        stack.push_back({call.function, call.counted});
+        if (!call.counted) continue;
         CallSum& sum = sums[call.function];
         sum.calls += call.count;
         sum.self_ns += call.busy_ns;
@@ -45,11 +33,11 @@ void add_calls_in_window(const RankTrace& trace, const ThreadTrace& thread, cons
     }
 }
 
-std::vector<CallSum> sum_threads(const RankTrace& trace, const Selection& selection, std::int64_t start_ns) {
+std::vector<CallSum> sum_threads(const model::RankTrace& trace, bool has_window) {
     std::vector<CallSum> sums(trace.functions.size());
-    for (const ThreadTrace& thread : trace.threads) {
-        if (selection.has_window()) {
-            add_calls_in_window(trace, thread, selection, start_ns, sums);
+    for (const model::ThreadTrace& thread : trace.threads) {
+        if (has_window) {
+            add_calls_in_window(thread, sums);
             continue;
         }
         for (const auto& [function, totals] : thread.totals) {
@@ -63,10 +51,10 @@ std::vector<CallSum> sum_threads(const RankTrace& trace, const Selection& select
 
 class RunCallSums {
 public:
-    void add(const RankTrace& trace, const std::vector<CallSum>& sums, std::optional<std::uint32_t> rank) {
+    void add(const model::RankTrace& trace, const std::vector<CallSum>& sums, std::optional<std::uint32_t> rank) {
         for (std::size_t index = 0; index < sums.size(); ++index) {
             if (sums[index].calls == 0 && sums[index].total_ns == 0) continue;
-            const TracedFunction& function = trace.functions[index];
+            const model::TracedFunction& function = trace.functions[index];
             CallSum& sum = functions_[{rank, function.name, function.kind, function.library}];
             sum.calls += sums[index].calls;
             sum.total_ns += sums[index].total_ns;
@@ -74,8 +62,8 @@ public:
             sum.max_rank_ns = std::max(sum.max_rank_ns, sums[index].total_ns);
             ++sum.ranks;
         }
-        for (const PatchedLibrary& library : trace.libraries) {
-            PatchedLibrary& kept = libraries_[library.path];
+        for (const model::PatchedLibrary& library : trace.libraries) {
+            model::PatchedLibrary& kept = libraries_[library.path];
             if (std::pair(library.patched, library.skipped.size()) >= std::pair(kept.patched, kept.skipped.size())) {
                 kept = library;
             }
@@ -106,53 +94,23 @@ public:
 private:
     std::map<std::tuple<std::optional<std::uint32_t>, std::string, format::FunctionKind, std::string>, CallSum>
         functions_;
-    std::map<std::string, PatchedLibrary> libraries_;
+    std::map<std::string, model::PatchedLibrary> libraries_;
     format::TraceLosses losses_;
 };
 
 }  // namespace
 
-void TraceWarnings::add(const RankTrace& trace) {
-    for (const auto* texts : {&trace.warnings, &trace.notes}) {
-        for (const std::string& text : *texts) ranks_by_text_[text].push_back(trace.header.rank);
-    }
-}
-
-void TraceWarnings::tell() const {
-    std::vector<std::string> lines;
-    lines.reserve(ranks_by_text_.size());
-    for (const auto& [text, ranks] : ranks_by_text_)
-        lines.push_back(fmt::format("{}: {}", describe_ranks(ranks), text));
-    tell_some(lines, "warnings about the traces");
-}
-
-void require_traces(const Traces& traces) {
-    if (!traces.empty()) return;
-    throw base::Error(
-        "this run has no traced calls; record it with --trace-mpi, --trace PATTERN or --trace-config FILE");
-}
-
-CallTotals total_calls(const Run& run, const Selection& selection, bool by_rank) {
-    const Traces traces(run, selection);
-    require_traces(traces);
-    const TraceDetail detail = selection.has_window() ? TraceDetail::timeline : TraceDetail::totals;
+CallTotals total_calls(const model::Profile& profile, bool by_rank) {
+    const bool has_window = profile.selection.has_window();
     RunCallSums sums;
-    TraceWarnings warnings;
     std::mutex mutex;
-    for_each_index(run.files.size(), selection.jobs, "adding up calls", [&](std::size_t index, unsigned) {
-        const RunFile& file = run.files[index];
-        const RankTrace trace = traces.read(index, detail);
-        const std::vector<CallSum> rank_sums = sum_threads(trace, selection, file.start_ns);
+    profile.for_each_rank("adding up calls", [&](std::size_t index, model::RankReader& rank, unsigned) {
+        // A call's own time needs all its callees, also those after the window.
+        const model::RankTrace trace = rank.trace(has_window ? model::TraceDetail::all : model::TraceDetail::totals);
+        const std::vector<CallSum> rank_sums = sum_threads(trace, has_window);
         const std::scoped_lock lock(mutex);
-        warnings.add(trace);
-        sums.add(trace, rank_sums, by_rank ? std::optional(file.rank) : std::nullopt);
+        sums.add(trace, rank_sums, by_rank ? std::optional(profile.ranks[index].rank) : std::nullopt);
     });
-    warnings.tell();
-    if (selection.has_window()) {
-        base::tell(
-            "with --from or --to these are the timeline's calls that begin there: a fold counts as a whole, and "
-            "calls that the timeline left out do not count");
-    }
     return sums.result();
 }
 

@@ -123,12 +123,12 @@ struct Reader::State {
                 if (contents.ending) contents.last_time_ns = std::max(contents.last_time_ns, contents.ending->time_ns);
                 break;
             case ChunkKind::timeline:
-                // Counts make most timelines needless, but the user should still learn that the file is damaged.
+            case ChunkKind::extension:
+                // Many reports need neither, but the user should still learn that the file is damaged.
                 if (!sound_frame(source, chunk)) reject(chunk);
-                timelines.push_back(chunk);
+                (chunk.kind == ChunkKind::timeline ? timelines : extensions).push_back(chunk);
                 break;
             case ChunkKind::counts: counts.push_back(chunk); break;
-            case ChunkKind::extension: extensions.push_back(chunk); break;
             case ChunkKind::header: break;
         }
     }

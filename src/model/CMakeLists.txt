@@ -1,7 +1,7 @@
 mpisample_folder(model
     USES base symbols runtimes format
-    LIBRARIES CLI11::CLI11 Threads::Threads
+    LIBRARIES Threads::Threads
     SOURCES
-        chosen_samples.cpp code_names.cpp load_profile.cpp parallel.cpp profile.cpp run.cpp run_folders.cpp
-        selection.cpp stack_map.cpp wording.cpp
-        calls/named_paths.cpp calls/nesting.cpp calls/rank_reader.cpp calls/tick_scale.cpp)
+        chosen_samples.cpp code_names.cpp load_folded.cpp load_profile.cpp parallel.cpp profile.cpp run.cpp
+        run_folders.cpp stack_map.cpp warnings.cpp
+        calls/chosen_calls.cpp calls/named_paths.cpp calls/nesting.cpp calls/tick_scale.cpp)

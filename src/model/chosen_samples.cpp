@@ -7,7 +7,7 @@
 #include "model/timeline_gaps.hpp"
 #include "runtimes/libraries.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 /// Holds any weight times any period.
@@ -47,16 +47,23 @@ std::vector<std::uint8_t> stacks_through_libmpi(const format::Contents& contents
 
 }  // namespace
 
-ChosenSamples::ChosenSamples(const RunFile& file, const Run& run, const Selection& selection)
+ChosenSamples::ChosenSamples(const RunFile& file, std::string_view bytes, const Run& run, const Selection& selection)
     : selection_(selection),
       run_period_(run.header.period),
       start_ns_(file.start_ns),
-      reader_(file.path, file.size),
+      reader_(bytes.empty()
+                  ? format::Reader(file.path, file.size)
+                  : format::Reader(base::Bytes(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()))),
       contents_(reader_.contents()),
       chosen_regions_{selection.region.empty()} {
     for (const format::Region& region : std::span(contents_.regions).subspan(1)) {
         chosen_regions_.push_back(chosen_regions_[region.parent] != 0 || region.name == selection.region);
     }
+    if (selection.metric.empty()) return;
+    metric_ = 1;
+    while (metric_ < contents_.metrics.size() && contents_.metrics[metric_].name != selection.metric) ++metric_;
+    period_ = 1;
+    is_time_ = false;
 }
 
 std::uint32_t ChosenSamples::find_principal_pid() {
@@ -77,6 +84,7 @@ std::uint32_t ChosenSamples::find_principal_pid() {
     std::map<std::uint32_t, Claim> claims{{first_pid, {}}};
     reader_.read_counts([&](std::span<const format::Count> counts) {
         for (const format::Count& count : counts) {
+            if (count.metric != format::sampled_event) continue;
             Claim& claim = claims[threads[count.thread].pid];
             if (in_mpi[count.stack] != 0) claim.in_mpi += count.weight;
             if (!is_off_cpu(count.kind)) claim.on_cpu += count.weight;
@@ -97,8 +105,8 @@ std::pair<std::int64_t, std::int64_t> ChosenSamples::life_of(std::uint32_t pid) 
 
 template <typename Entry>
 bool ChosenSamples::is_chosen(const Entry& entry) const {
-    return chosen_regions_[entry.region] != 0 &&
-           (selection_.threads != ThreadChoice::main || contents_.threads[entry.thread].number == 0);
+    return entry.metric == metric_ && chosen_regions_[entry.region] != 0 &&
+           selection_.takes(contents_.threads[entry.thread]);
 }
 
 /// Fills a count where it lies. Building one aside and copying it took a sixth of the time of a pass.
@@ -116,17 +124,15 @@ void ChosenSamples::describe(const Entry& entry, std::uint32_t principal_pid, Co
 /// Keeps the periods that end inside the window, so windows that touch add up to the whole.
 bool ChosenSamples::cut_to_window(TimedCount& count) const {
     const std::int64_t from = selection_.from_ns, to = selection_.to_ns;
-    if (!contents_.header.event_is_time) return count.end_ns >= from && count.end_ns < to;
+    if (!is_time_) return selection_.contains(count.end_ns);
 
     const auto periods_ending_from = [&, end = Wide{count.end_ns}, all = count.weight](std::int64_t moment) {
-        return end < moment
-                   ? 0
-                   : static_cast<std::uint64_t>(std::min<Wide>((end - moment) / contents_.header.period + 1, all));
+        return end < moment ? 0 : static_cast<std::uint64_t>(std::min<Wide>((end - moment) / period_ + 1, all));
     };
     // The run's clock starts at 0, but rounding can put a period a little before.
     count.weight = (from <= 0 ? count.weight : periods_ending_from(from)) - periods_ending_from(to);
-    count.begin_ns = std::clamp(count.begin_ns, from, to);
-    count.end_ns = std::clamp(count.end_ns, from, to);
+    count.begin_ns = selection_.clamp(count.begin_ns);
+    count.end_ns = selection_.clamp(count.end_ns);
     return count.weight != 0;
 }
 
@@ -138,7 +144,7 @@ void ChosenSamples::read_counts(std::uint32_t principal_pid, const std::function
             visit(batch);
         });
     }
-    Rescaler rescale(contents_.header.period, run_period_);
+    Rescaler rescale(period_, run_period_);
     reader_.read_counts([&](std::span<const format::Count> counts) {
         batch.resize(counts.size());
         auto next = batch.begin();
@@ -154,14 +160,14 @@ void ChosenSamples::read_counts(std::uint32_t principal_pid, const std::function
 void ChosenSamples::read_timeline(std::uint32_t principal_pid,
                                   const std::function<void(std::span<TimedCount>)>& visit) {
     constexpr std::uint64_t longest_ns = std::uint64_t{1} << 60;
-    const std::uint64_t period_ns = contents_.header.event_is_time ? contents_.header.period : 0;
-    const std::uint64_t heaviest = longest_ns / contents_.header.period;
-    Rescaler rescale(contents_.header.period, run_period_);
+    const std::uint64_t period_ns = is_time_ ? period_ : 0;
+    const std::uint64_t heaviest = longest_ns / period_;
+    Rescaler rescale(period_, run_period_);
     std::vector<TimelineGaps> gaps(contents_.threads.size(), TimelineGaps(static_cast<std::int64_t>(period_ns)));
     const bool has_lumps = contents_.header.format_version == 1;
     std::vector<TimedCount> batch;
     const auto fit = [&](TimedCount& count) {
-        const bool inside = count.begin_ns >= selection_.from_ns && count.end_ns < selection_.to_ns;
+        const bool inside = selection_.contains(count.begin_ns) && selection_.contains(count.end_ns);
         if (!inside && !cut_to_window(count)) return false;
         count.weight = rescale(count.weight);
         return true;
@@ -170,7 +176,9 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
         batch.resize(samples.size());
         auto next = batch.begin();
         for (const format::Sample& sample : samples) {
+            if (sample.metric != metric_) continue;
             describe(sample, principal_pid, *next);
+            next->context = sample.context == 0 ? format::Context() : reader_.context(sample.context);
             next->end_ns = start_ns_ + sample.time_ns;
             next->begin_ns = next->end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);
             TimelineGaps& own_gaps = gaps[sample.thread];
@@ -193,4 +201,4 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
     });
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -6,14 +6,15 @@
 
 #include "model/profile.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// The samples of one file that a Selection takes, rescaled to the run's period, with the file's own stack ids.
 /// A weight depends on nothing but this file and that period, which is why shards add up exactly. Rescaling may
 /// leave a weight of 0.
 class ChosenSamples {
 public:
-    ChosenSamples(const RunFile& file, const Run& run, const Selection& selection);
+    /// It reads `bytes` in place of the file, unless they are empty.
+    ChosenSamples(const RunFile& file, std::string_view bytes, const Run& run, const Selection& selection);
 
     format::Reader& reader() { return reader_; }
 
@@ -40,6 +41,9 @@ private:
     format::Reader reader_;
     const format::Contents& contents_;
     std::vector<std::uint8_t> chosen_regions_;
+    format::MetricId metric_ = format::sampled_event;
+    std::uint64_t period_ = contents_.header.period;  ///< Both are those of the chosen metric.
+    bool is_time_ = contents_.header.event_is_time;
 };
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

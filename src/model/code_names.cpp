@@ -5,10 +5,11 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "model/parallel.hpp"
-#include "model/wording.hpp"
+#include "model/warnings.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 void keep_distinct(std::vector<std::uint64_t>& addresses) {
@@ -16,8 +17,23 @@ void keep_distinct(std::vector<std::uint64_t>& addresses) {
     addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
 }
 
+symbols::Resolution name_label(const format::Module& label, std::span<const std::uint64_t> lines) {
+    const bool is_python = label.kind == format::ModuleKind::python;
+    symbols::Frame frame;
+    frame.kind = symbols::NameKind::symbol;
+    frame.name = is_python ? "py::" + label.name + ':' + std::string(base::base_name(label.path)) : label.name;
+    if (is_python) frame.file = label.path;
+    symbols::Resolution resolution;
+    for (const std::uint64_t line : lines) {
+        if (is_python) frame.line = static_cast<std::uint32_t>(line);
+        resolution.chains.push_back({frame});
+    }
+    return resolution;
+}
+
 symbols::Resolution name_addresses(const symbols::Options& options, const format::Module& module,
                                    std::span<const std::uint64_t> addresses) {
+    if (base::is_label(module.kind)) return name_label(module, addresses);
     symbols::Chain chain;
     if (module.kind == format::ModuleKind::anonymous) {
         chain.emplace_back().name = "[anonymous code]";
@@ -32,7 +48,7 @@ symbols::Resolution name_addresses(const symbols::Options& options, const format
 CodeNames::Identity CodeNames::identity(const format::Module& module) {
     // Only the kernel's addresses depend on where it was loaded.
     const std::uint64_t bias = module.kind == format::ModuleKind::kernel ? module.load_bias : 0;
-    return {module.kind, module.build_id, module.content_id, module.path, bias};
+    return {module.kind, module.build_id, module.content_id, module.path, module.name, bias};
 }
 
 CodeNames::ModuleIndex CodeNames::add_module(const format::Module& module) {
@@ -88,4 +104,4 @@ const symbols::Chain& CodeNames::chain(ModuleIndex module, std::uint64_t address
     return code.chains[index];
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

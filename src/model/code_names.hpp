@@ -8,7 +8,7 @@
 
 #include "symbols/symbolizer.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// Names addresses from many files, each once: add them all, resolve(), then look them up. The const functions may
 /// run on several threads at once.
@@ -35,11 +35,11 @@ private:
         std::vector<std::uint64_t> addresses;
         std::vector<symbols::Chain> chains;
     };
-    using Identity = std::tuple<format::ModuleKind, std::string, std::string, std::string, std::uint64_t>;
+    using Identity = std::tuple<format::ModuleKind, std::string, std::string, std::string, std::string, std::uint64_t>;
     static Identity identity(const format::Module& module);
 
     std::map<Identity, ModuleIndex> indices_;
     std::vector<Code> modules_;
 };
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -7,7 +7,7 @@
 #include "base/pair_table.hpp"
 #include "model/profile.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// Adds up counts that differ only in weight.
 class CountTable {
@@ -39,4 +39,4 @@ private:
     std::vector<Count> counts_;
 };
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

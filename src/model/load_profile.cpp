@@ -1,16 +1,20 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <mutex>
+#include <numeric>
 #include <set>
 
 #include "base/error.hpp"
+#include "model/calls/chosen_calls.hpp"
+#include "model/calls/named_paths.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
 #include "model/parallel.hpp"
 #include "model/stack_map.hpp"
-#include "model/wording.hpp"
+#include "model/warnings.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 /// What one worker has read. Workers share nothing that a count touches.
@@ -19,6 +23,7 @@ struct WorkerTotals {
     std::array<std::vector<std::uint64_t>, CountTable::manners> weights;  ///< Each by the tree's ids.
     std::map<std::string, std::vector<std::uint32_t>> ranks_by_note;
     std::set<std::string> regions;
+    std::map<std::string, format::Metric> metrics;
 
     void add(AddressTree::Id stack, const Count& count) {
         std::vector<std::uint64_t>& of_manner = weights[CountTable::manner_of(count)];
@@ -32,45 +37,125 @@ struct FileOutcome {
     std::string failure;
     format::Damage damage;
     bool rescaled = false;
+    bool traced = false;
+    std::uint64_t filtered_calls = 0;
 };
 
-FileOutcome load_file(const RunFile& file, const Profile& profile, const StackMap& map, WorkerTotals& totals) {
+/// How one worker numbers what it meets. Modules and programs have the same numbers for all.
+struct AddPlaces {
+    StackMap& map;
+    std::mutex& mutex;
+    WorkerTotals& totals;
+
+    CodeNames::ModuleIndex module(const format::Module& module) const {
+        const std::lock_guard lock(mutex);
+        return map.code.add_module(module);
+    }
+
+    std::uint64_t program(const std::string& name) const {
+        const std::lock_guard lock(mutex);
+        const std::size_t number = map.program_number(name);
+        if (number == map.programs.size()) map.programs.push_back(name);
+        return number;
+    }
+
+    AddressTree::Id node(const AddressTree::Node& node) const { return totals.tree.add(node); }
+};
+
+void load_calls(format::Reader& reader, const Needs& needs, const AddPlaces& places, FileOutcome& outcome) {
+    const format::TraceSummary summary = format::read_trace_summary(reader);
+    for (const std::string& warning : trace_warnings(reader, summary)) {
+        places.totals.ranks_by_note[warning].push_back(reader.contents().header.rank);
+    }
+    for (const auto& path : summary.paths) {
+        if (path && path->kind == format::FunctionKind::region) places.totals.regions.insert(path->name);
+    }
+    for (const auto& [thread, progress] : summary.threads) outcome.filtered_calls += progress.losses.filtered;
+    if (!needs.calls) return;
+    const std::lock_guard lock(places.mutex);
+    add_trace_addresses(reader.contents(), summary, places.map.code);
+}
+
+FileOutcome load_file(const RunFile& file, bool keep, const Profile& profile, const Needs& needs,
+                      const AddPlaces& places) {
     const Selection& selection = profile.selection;
+    WorkerTotals& totals = places.totals;
+    FileOutcome outcome;
+    std::string bytes = keep ? base::read_file(file.path).value_or("") : "";
+    bytes.resize(std::min<std::uint64_t>(bytes.size(), file.size));
     std::optional<ChosenSamples> samples;
     try {
-        samples.emplace(file, profile.run, selection);
+        samples.emplace(file, bytes, profile.run, selection);
     } catch (const base::Error& error) {
-        return {std::nullopt, error.what(), {}, false};
+        outcome.failure = error.what();
+        return outcome;
     }
     const format::Contents& contents = samples->reader().contents();
     const std::uint32_t pid = samples->find_principal_pid();
-    FileStacks stacks(contents, map, [&](const AddressTree::Node& node) { return totals.tree.add(node); });
+    FileStacks stacks(contents, places);
     samples->read_counts(pid, [&](std::span<Count> counts) {
+        if (!needs.samples) return;  // They are read all the same, for the warning about damage.
         for (const Count& count : counts) totals.add(stacks(count.thread, count.stack), count);
     });
+    outcome.traced = format::has_trace(samples->reader());
+    if (outcome.traced) load_calls(samples->reader(), needs, places, outcome);
     for (const std::string& note : contents.notes) totals.ranks_by_note[note].push_back(file.rank);
     for (const format::Region& region : contents.regions) totals.regions.insert(region.name);
+    for (std::size_t id = format::sampled_event + 1; id < contents.metrics.size(); ++id) {
+        if (!contents.metrics[id].name.empty()) totals.metrics.emplace(contents.metrics[id].name, contents.metrics[id]);
+    }
 
+    outcome.damage = samples->reader().damage();
+    if (selection.time == TimeKind::cpu) outcome.damage.weight -= std::exchange(outcome.damage.off_cpu, 0);
+    outcome.rescaled = selection.metric.empty() && contents.header.period != profile.run.header.period;
     const auto [begin_ns, end_ns] = samples->life_of(pid);
-    const auto within_window = [&](std::int64_t ns) { return std::clamp(ns, selection.from_ns, selection.to_ns); };
-    const std::int64_t elapsed_ns = within_window(end_ns) - within_window(begin_ns);
-    format::Damage damage = samples->reader().damage();
-    if (selection.time == TimeKind::cpu) damage.weight -= std::exchange(damage.off_cpu, 0);
-    return {Rank{file, file.start_ns + contents.last_time_ns, pid, elapsed_ns, contents.ending}, "", damage,
-            contents.header.period != profile.run.header.period};
+    const std::int64_t elapsed_ns = selection.clamp(end_ns) - selection.clamp(begin_ns);
+    outcome.rank =
+        Rank{file, file.start_ns + contents.last_time_ns, pid, elapsed_ns, contents.ending, std::move(bytes)};
+    return outcome;
+}
+
+std::vector<bool> files_to_keep(const Run& run, std::uint64_t room) {
+    std::vector<bool> kept;
+    for (const RunFile& file : run.files) {
+        kept.push_back(file.size <= room);
+        if (kept.back()) room -= file.size;
+    }
+    return kept;
+}
+
+void merge_metrics(const std::vector<WorkerTotals>& workers, Profile& profile) {
+    std::map<std::string, format::Metric> metrics;
+    for (const WorkerTotals& worker : workers) metrics.insert(worker.metrics.begin(), worker.metrics.end());
+    std::string counters;
+    bool is_known = profile.selection.metric.empty() || profile.selection.shard.count > 1;
+    for (const auto& [name, metric] : metrics) {
+        profile.metrics.push_back(metric);
+        if (metric.kind != format::MetricKind::on_samples) continue;
+        counters += (counters.empty() ? "" : ", ") + name;
+        is_known |= name == profile.selection.metric;
+    }
+    if (is_known) return;
+    throw base::Error(fmt::format("no chosen rank counted '{}'. The run has: {}", profile.selection.metric,
+                                  counters.empty() ? "no counters" : counters));
 }
 
 /// Names the workers' stacks and adds up their weights.
-void merge_totals(std::vector<WorkerTotals>& workers, StackMap& map, Profile& profile) {
+void merge_totals(std::vector<WorkerTotals>& workers, StackMap& map, const Needs& needs, Profile& profile) {
     std::vector<std::vector<AddressTree::Id>> merged_ids;
     for (WorkerTotals& worker : workers) {
-        const AddressTree tree = std::exchange(worker.tree, {});
+        AddressTree tree = std::exchange(worker.tree, {});
         std::vector<AddressTree::Id>& ids = merged_ids.emplace_back(tree.size(), AddressTree::root);
+        if (map.tree.size() == 1) {
+            std::iota(ids.begin(), ids.end(), AddressTree::root);
+            map.tree = std::move(tree);
+            continue;
+        }
         for (AddressTree::Id id = AddressTree::root + 1; id < tree.size(); ++id) {
             ids[id] = map.tree.add({ids[tree[id].caller], tree[id].module, tree[id].address});
         }
     }
-    map.name_stacks(profile);
+    map.name_stacks(profile, needs.calls && profile.has_calls);
 
     CountTable table;
     for (std::size_t worker = 0; worker < workers.size(); ++worker) {
@@ -107,7 +192,9 @@ std::string describe_damage(const std::string& path, const format::Damage& damag
 void tell_file_trouble(const std::vector<FileOutcome>& outcomes, const Run& run) {
     std::vector<std::string> troubles;
     std::vector<std::uint32_t> incomplete, rescaled;
-    for (const auto& [rank, failure, damage, was_rescaled] : outcomes) {
+    std::uint64_t filtered = 0;
+    for (const auto& [rank, failure, damage, was_rescaled, traced, filtered_calls] : outcomes) {
+        filtered += filtered_calls;
         if (!rank) {
             troubles.push_back(failure);
             continue;
@@ -122,6 +209,9 @@ void tell_file_trouble(const std::vector<FileOutcome>& outcomes, const Run& run)
             fmt::format("warning: the recording of {} is incomplete: the job is still running or was killed, or "
                         "the file was cut short. All that it holds is used.",
                         describe_ranks(incomplete)));
+    }
+    if (filtered != 0) {
+        base::tell(fmt::format("--trace-min-duration and --trace-depth left {} calls out of the timeline", filtered));
     }
     if (!rescaled.empty()) {
         base::tell(fmt::format("the counts of {} are rescaled to the sampling rate of rank {}",
@@ -155,17 +245,24 @@ void tell_if_region_unknown(const std::vector<WorkerTotals>& workers, const std:
 
 }  // namespace
 
-Profile load_profile(const Run& run, const Selection& selection) {
+Profile load_profile(const Run& run, const Selection& selection, const Needs& needs) {
     Profile profile;
     profile.run = run;
     profile.selection = selection;
+    if (!selection.metric.empty()) {
+        profile.run.header.event = selection.metric;
+        profile.run.header.event_is_time = false;
+        profile.run.header.period = 1;
+    }
     const auto map = std::make_shared<StackMap>();
     profile.stack_map = map;
 
     std::vector<WorkerTotals> workers(worker_count(selection.jobs));
     std::vector<FileOutcome> outcomes(run.files.size());
+    const std::vector<bool> kept = files_to_keep(run, needs.kept_bytes);
+    std::mutex mutex;
     for_each_index(run.files.size(), selection.jobs, "reading ranks", [&](std::size_t index, unsigned worker) {
-        outcomes[index] = load_file(run.files[index], profile, *map, workers[worker]);
+        outcomes[index] = load_file(run.files[index], kept[index], profile, needs, {*map, mutex, workers[worker]});
     });
     tell_file_trouble(outcomes, run);
     tell_notes(workers);
@@ -174,11 +271,16 @@ Profile load_profile(const Run& run, const Selection& selection) {
     for (FileOutcome& outcome : outcomes) {
         if (outcome.rank) profile.ranks.push_back(std::move(*outcome.rank));
         profile.quality.unreadable += outcome.damage.weight;
+        profile.has_calls |= outcome.traced;
     }
     if (profile.ranks.empty() && !run.files.empty()) throw base::Error("none of the sample files can be read.");
-    merge_totals(workers, *map, profile);
+    if (selection.has_window() && profile.spans_hosts()) {
+        base::tell("--from and --to go by each host's own clock, so the window is off by their skew");
+    }
+    merge_metrics(workers, profile);
+    merge_totals(workers, *map, needs, profile);
     assess_quality(profile);
     return profile;
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -16,7 +16,7 @@
 #include "base/clock.hpp"
 #include "base/limits.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 /// One line on the terminal, which appears only if the work has many steps or takes a while, and is wiped at the end.
@@ -100,4 +100,4 @@ void for_each_index(std::size_t count, unsigned jobs, std::string_view label,
     if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

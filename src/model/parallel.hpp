@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// How many threads for_each_index() uses: `jobs`, or with 0 one for each CPU, within the limit on descriptors.
 unsigned worker_count(unsigned jobs);
@@ -15,4 +15,4 @@ unsigned worker_count(unsigned jobs);
 void for_each_index(std::size_t count, unsigned jobs, std::string_view label,
                     const std::function<void(std::size_t index, unsigned worker)>& work);
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

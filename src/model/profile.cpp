@@ -2,23 +2,26 @@
 
 #include <array>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
+#include "model/calls/chosen_calls.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
 #include "model/parallel.hpp"
 #include "model/stack_map.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 /// The first reading placed every stack that this one can meet.
 struct FindPlaced {
-    const AddressTree& tree;
+    const StackMap& map;
     const std::string& path;
 
-    AddressTree::Id operator()(const AddressTree::Node& node) const {
-        if (const auto id = tree.find(node)) return *id;
+    CodeNames::ModuleIndex module(const format::Module& module) const { return map.code.find_module(module); }
+    std::uint64_t program(const std::string& name) const { return map.program_number(name); }
+
+    AddressTree::Id node(const AddressTree::Node& node) const {
+        if (const auto id = map.tree.find(node)) return *id;
         throw base::Error(path + " is damaged, or was replaced while it was being read.");
     }
 };
@@ -27,35 +30,53 @@ class MappedRankReader : public RankReader {
 public:
     MappedRankReader(const Profile& profile, const Rank& rank)
         : map_(*profile.stack_map),
-          principal_pid_(rank.principal_pid),
-          samples_(rank, profile.run, profile.selection),
-          stacks_(samples_.reader().contents(), map_, {map_.tree, rank.path}) {}
+          rank_(rank),
+          selection_(profile.selection),
+          samples_(rank, rank.bytes, profile.run, selection_),
+          stacks_(samples_.reader().contents(), {map_, rank.path}) {}
 
     format::Reader& file() override { return samples_.reader(); }
 
     std::vector<Count> counts() override {
         CountTable table;
-        samples_.read_counts(principal_pid_, [&](std::span<Count> counts) {
+        samples_.read_counts(rank_.principal_pid, [&](std::span<Count> counts) {
             for (Count& count : counts) table.add(with_named_stack(count));
         });
         return std::move(table).by_stack();
     }
 
     void read_timeline(const std::function<void(std::span<const TimedCount>)>& visit) override {
-        samples_.read_timeline(principal_pid_, [&](std::span<TimedCount> counts) {
+        samples_.read_timeline(rank_.principal_pid, [&](std::span<TimedCount> counts) {
             for (Count& count : counts) with_named_stack(count);
             visit(counts);
         });
     }
 
+    RankTrace trace(TraceDetail detail) override { return calls().collect(detail); }
+    RankTrace read_calls(const CallVisitor& visit) override { return calls().read(visit); }
+
+    std::vector<format::MetricValue> metric_values(std::string_view name) override {
+        const format::Contents& contents = file().contents();
+        std::vector<format::MetricValue> values;
+        for (format::MetricValue value : contents.metric_values) {
+            value.time_ns += rank_.start_ns;
+            if (contents.metrics[value.metric].name == name && selection_.contains(value.time_ns))
+                values.push_back(value);
+        }
+        return values;
+    }
+
 private:
+    ChosenCalls calls() { return {file(), rank_, selection_, map_.code}; }
+
     Count& with_named_stack(Count& count) {
         count.stack = map_.named(stacks_(count.thread, count.stack));
         return count;
     }
 
     const StackMap& map_;
-    std::uint32_t principal_pid_;
+    const Rank& rank_;
+    const Selection& selection_;
     ChosenSamples samples_;
     FileStacks<FindPlaced> stacks_;
 };
@@ -77,16 +98,20 @@ std::span<const std::string_view> kind_frames(SampleKind kind) {
     return {};
 }
 
-std::vector<FrameId> Profile::frames_of(StackId stack) const {
+std::vector<FrameId> StackTree::frames_of(StackId stack) const {
     std::vector<FrameId> ids;
     for (; stack != root_stack; stack = stacks[stack].caller) ids.push_back(stacks[stack].frame);
     std::reverse(ids.begin(), ids.end());
     return ids;
 }
 
-double Profile::seconds(std::uint64_t weight) const {
-    if (!run.header.event_is_time) return 0;
-    return static_cast<double>(weight) * static_cast<double>(run.header.period) / base::ns_per_second;
+double Profile::amount(std::uint64_t weight) const {
+    const double per_weight = static_cast<double>(run.header.period) * (run.header.event_is_time ? 1e-9 : 1);
+    return static_cast<double>(weight) * per_weight;
+}
+
+bool Profile::spans_hosts() const {
+    return std::ranges::any_of(ranks, [&](const Rank& rank) { return rank.host != ranks.front().host; });
 }
 
 std::unique_ptr<RankReader> Profile::open_rank(std::size_t index) const {
@@ -99,4 +124,4 @@ void Profile::for_each_rank(std::string_view label,
                    [&](std::size_t index, unsigned worker) { visit(index, *open_rank(index), worker); });
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -1,6 +1,6 @@
 #pragma once
 
-// The samples of a run, merged and named. A Profile holds each distinct stack once, with totals over all ranks.
+// A run, merged and named. A Profile holds each distinct stack once, with totals over all ranks.
 // What belongs to one rank is read again when it is wanted, so memory does not grow with ranks or samples.
 
 #include <cstdint>
@@ -13,10 +13,11 @@
 #include <vector>
 
 #include "format/reader.hpp"
+#include "model/calls/trace.hpp"
 #include "model/run.hpp"
 #include "model/selection.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 using FrameId = std::uint32_t;
 using StackId = std::uint32_t;
@@ -29,10 +30,13 @@ enum class FrameKind : std::uint8_t {
     code,
     program,    ///< The outermost frame of every stack.
     truncated,  ///< `[truncated: reason]`, right after the program.
+    python,     ///< `py::Mesh.order:mesh.py`. This and the following are labels, which have no code in a file.
+    generated,  ///< Named by the program that generated it.
+    state,      ///< What the thread is in, such as `[OpenMP idle]`.
 };
 
 struct Frame {
-    std::string name;  ///< Any bytes, without `_[i]` and `_[k]`.
+    std::string name;  ///< Any bytes, without `_[i]`, `_[j]` and `_[k]`.
     FrameKind kind = FrameKind::code;
     symbols::NameKind name_kind = symbols::NameKind::symbol;
     bool inlined = false;
@@ -41,6 +45,9 @@ struct Frame {
     std::string file;    ///< With `line`, only if Selection::symbols.lines is set. Each line is then its own frame.
     std::uint32_t line = 0;
 
+    bool is_marker() const { return kind == FrameKind::program || kind == FrameKind::truncated; }
+    bool is_label() const { return kind >= FrameKind::python; }
+
     // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
     friend auto operator<=>(const Frame&, const Frame&) = default;
 };
@@ -48,6 +55,14 @@ struct Frame {
 struct StackNode {
     StackId caller = root_stack;  ///< Less than the node's own id, so one rising loop can classify all stacks.
     FrameId frame = 0;            ///< Means nothing in root_stack.
+};
+
+struct StackTree {
+    std::vector<Frame> frames;
+    std::vector<StackNode> stacks;
+
+    /// Outermost first.
+    std::vector<FrameId> frames_of(StackId stack) const;
 };
 
 /// The frames that follow a stack for time of this kind, such as `[blocked]`.
@@ -68,6 +83,7 @@ struct Count {
 struct TimedCount : Count {
     std::int64_t begin_ns = 0;
     std::int64_t end_ns = 0;
+    format::Context context{};  ///< Valid only while its batch is being visited.
 };
 
 /// One sample file. Times are on the run's clock.
@@ -79,9 +95,10 @@ struct Rank : RunFile {
     std::uint32_t principal_pid = 0;
     std::int64_t elapsed_ns = 0;           ///< The life of the principal process, within the window.
     std::optional<format::Ending> ending;  ///< As in the file.
+    std::string bytes{};                   ///< The whole file, if it is among Needs::kept_bytes.
 };
 
-/// One rank's samples, with the profile's stack ids.
+/// One rank's samples, calls and metrics: as the selection chooses them, named, and on the run's clock.
 class RankReader {
 public:
     virtual ~RankReader() = default;
@@ -94,6 +111,16 @@ public:
 
     /// In batches. One thread's are nearly in order of time; threads take turns.
     virtual void read_timeline(const std::function<void(std::span<const TimedCount>)>& visit) = 0;
+
+    /// These two take a profile with Needs::calls. The first holds the timelines, nested.
+    virtual RankTrace trace(TraceDetail detail) = 0;
+
+    /// Holds no timeline: each thread's calls pass by in the order of their return, chosen or not, with the depths and
+    /// spans that were recorded. Gives the totals.
+    virtual RankTrace read_calls(const CallVisitor& visit) = 0;
+
+    /// Of a level or a total, within the window and in order of time. None if the rank lacks it.
+    virtual std::vector<format::MetricValue> metric_values(std::string_view name) = 0;
 };
 
 /// Weights of the samples that --time and --threads ask for.
@@ -106,22 +133,22 @@ struct Quality {
 
 class StackMap;
 
-/// Ids and order depend only on the input, not on the number of threads.
-struct Profile {
-    Run run;
+/// It does not change once it is loaded. Ids and order depend only on the input, not on the number of threads.
+struct Profile : StackTree {
+    Run run;  ///< With Selection::metric, the event of its header is that counter.
     Selection selection;
-    std::vector<Rank> ranks;  ///< By rank.
-    std::vector<Frame> frames;
-    std::vector<StackNode> stacks;
+    std::vector<Rank> ranks;    ///< By rank.
     std::vector<Count> counts;  ///< Over all ranks, by stack.
     Quality quality;
+    std::vector<format::Metric> metrics;        ///< Those of any rank, by name.
+    bool has_calls = false;                     ///< Some rank was traced.
     std::shared_ptr<const StackMap> stack_map;  ///< From the files' stacks to `stacks`.
 
-    /// Outermost first.
-    std::vector<FrameId> frames_of(StackId stack) const;
+    /// In seconds, or else in events.
+    double amount(std::uint64_t weight) const;
 
-    /// Zero for events other than time.
-    double seconds(std::uint64_t weight) const;
+    /// Whether the ranks' times come from more than one clock.
+    bool spans_hosts() const;
 
     /// Reads ranks[index] again. It may be called on several threads at once, and any number of times.
     std::unique_ptr<RankReader> open_rank(std::size_t index) const;
@@ -131,8 +158,22 @@ struct Profile {
                        const std::function<void(std::size_t index, RankReader& rank, unsigned worker)>& visit) const;
 };
 
-/// Tells the user of incomplete and damaged files and of the recorder's notes. Throws base::Error if no file can be
-/// read; a profile without samples is not an error.
-Profile load_profile(const Run& run, const Selection& selection);
+/// What a command will ask for. Only that is named; the warnings are the same for all.
+struct Needs {
+    bool samples = true;
+    bool calls = false;
+    std::uint64_t kept_bytes = 0;  ///< Files stay in memory up to this total, for work that reads them many times.
+};
 
-}  // namespace mpisample::analysis
+/// Gives each warning about the files, once. Throws base::Error if no file can be read; a profile without samples is
+/// not an error.
+Profile load_profile(const Run& run, const Selection& selection, const Needs& needs = {});
+
+/// Whether a path names something other than a folder or a sample file.
+bool may_be_folded(const std::string& path);
+
+/// The sum of folded files, where `-` is standard input. It has no ranks, and its event is `samples`. Throws
+/// base::Error for a file that is something else.
+Profile load_folded(const std::vector<std::string>& paths);
+
+}  // namespace mpisample::model

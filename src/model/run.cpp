@@ -10,9 +10,9 @@
 #include "format/reader.hpp"
 #include "model/parallel.hpp"
 #include "model/run_folders.hpp"
-#include "model/wording.hpp"
+#include "model/warnings.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 std::vector<std::string> or_default_folder(const std::vector<std::string>& paths) {
@@ -226,10 +226,4 @@ std::vector<RunListing> list_runs(const std::vector<std::string>& paths) {
     return listings;
 }
 
-symbols::Options symbol_options(const Run& run, const Selection& selection) {
-    symbols::Options options = selection.symbols;
-    options.run_folders = run.folders;
-    return options;
-}
-
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -8,7 +8,7 @@
 
 #include "model/selection.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 struct RunFile {
     std::string path;
@@ -38,7 +38,4 @@ struct RunListing {
 /// The runs in these paths, oldest first. Throws base::Error if there is none.
 std::vector<RunListing> list_runs(const std::vector<std::string>& paths);
 
-/// The selection's options for naming code, with the run's folders.
-symbols::Options symbol_options(const Run& run, const Selection& selection);
-
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -11,9 +11,9 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "format/reader.hpp"
-#include "model/wording.hpp"
+#include "model/warnings.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 namespace fs = std::filesystem;
@@ -174,4 +174,4 @@ std::vector<FoundRun> find_runs_in(const std::string& path) {
     return runs;
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

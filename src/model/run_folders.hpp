@@ -8,7 +8,7 @@
 #include "format/reader.hpp"
 #include "model/run.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 struct FoundFile {
     std::optional<std::uint32_t> named_rank;  ///< What the file's name says, which spares opening it.
@@ -35,4 +35,4 @@ format::Preview preview_in_run(const std::string& path);
 /// An absolute path without `.` and `..`, by which to see that a file was named twice.
 std::string plain_path(const std::string& path);
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

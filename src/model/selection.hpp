@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -9,11 +10,7 @@
 #include "format/records.hpp"
 #include "symbols/symbolizer.hpp"
 
-namespace CLI {
-class App;
-}
-
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 enum class TimeKind : std::uint8_t { cpu, wall };
 
@@ -29,7 +26,7 @@ struct Shard {
     std::uint32_t count = 1;
 };
 
-/// Which samples to take, and how to name their frames.
+/// Which samples, calls and metrics to take, and how to name their frames.
 struct Selection {
     std::string run_id;  ///< Empty for the newest run.
     base::RankList ranks;
@@ -38,18 +35,27 @@ struct Selection {
     std::int64_t from_ns = std::numeric_limits<std::int64_t>::min();  ///< On the run's clock: see Run.
     std::int64_t to_ns = std::numeric_limits<std::int64_t>::max();
     std::string region;  ///< Empty for all samples.
+    std::string metric;  ///< The counter whose samples to take; empty for the event that was sampled.
     Shard shard;
     symbols::Options symbols;  ///< Its run_folders are filled in from the run.
     unsigned jobs = 0;         ///< Threads to work with; 0 for one on each CPU.
 
-    bool has_window() const;
+    bool has_window() const {
+        return from_ns != std::numeric_limits<std::int64_t>::min() || to_ns != std::numeric_limits<std::int64_t>::max();
+    }
+
+    /// The window holds its start and not its end, so that windows that touch add up to the whole.
+    bool overlaps(std::int64_t begin_ns, std::int64_t end_ns) const { return end_ns >= from_ns && begin_ns < to_ns; }
+    bool contains(std::int64_t time_ns) const { return overlaps(time_ns, time_ns); }
+    std::int64_t clamp(std::int64_t time_ns) const { return std::clamp(time_ns, from_ns, to_ns); }
+
+    bool takes(const format::Thread& thread) const { return threads != ThreadChoice::main || thread.number == 0; }
 
     /// Whether --time and --threads ask for time of this kind.
-    bool counts(format::SampleKind kind, bool main_thread) const;
+    bool counts(format::SampleKind kind, bool main_thread) const {
+        if (threads == ThreadChoice::main && !main_thread) return false;
+        return !is_off_cpu(kind) || (time == TimeKind::wall && (main_thread || threads == ThreadChoice::all));
+    }
 };
 
-/// Adds --run, --ranks, --threads, --time, --from, --to, --region, --lines, --no-inline, --debug-dir, --sysroot and
-/// -j. `selection` has to outlive the parse, which throws base::UsageError as well as CLI11's errors.
-void add_selection_options(CLI::App& app, Selection& selection);
-
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

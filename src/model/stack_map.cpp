@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 Frame marker_frame(FrameKind kind, std::string name) {
@@ -13,6 +13,15 @@ Frame marker_frame(FrameKind kind, std::string name) {
     frame.kind = kind;
     frame.name = std::move(name);
     return frame;
+}
+
+FrameKind frame_kind(format::ModuleKind kind) {
+    switch (kind) {
+        case format::ModuleKind::python: return FrameKind::python;
+        case format::ModuleKind::generated: return FrameKind::generated;
+        case format::ModuleKind::state: return FrameKind::state;
+        default: return FrameKind::code;
+    }
 }
 
 /// Numbers the frames in their own order, and gives each list as numbers.
@@ -59,35 +68,23 @@ std::vector<StackId> list_depth_first(const base::PairTable& nodes, std::vector<
 
 }  // namespace
 
-CodeNames::ModuleIndex StackMap::module_index(const format::Module& module) const {
-    const std::lock_guard lock(mutex_);
-    return code_.add_module(module);
-}
-
-std::uint32_t StackMap::program_number(const std::string& program) const {
-    const std::lock_guard lock(mutex_);
-    const auto [entry, is_new] = program_numbers_.try_emplace(program, static_cast<std::uint32_t>(programs_.size()));
-    if (is_new) programs_.push_back(program);
-    return entry->second;
-}
-
-std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node) const {
-    if (node.module == AddressTree::program_mark) return {marker_frame(FrameKind::program, programs_[node.address])};
+std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node, bool lines) const {
+    if (node.module == AddressTree::program_mark) return {marker_frame(FrameKind::program, programs[node.address])};
     if (node.module == AddressTree::truncation_mark) {
         const char* reason = base::describe(static_cast<base::Truncation>(node.address));
         return {marker_frame(FrameKind::truncated, fmt::format("[truncated: {}]", reason))};
     }
-    const format::Module& module = code_.module(node.module);
+    const format::Module& module = code.module(node.module);
     std::vector<Frame> frames;
-    for (const symbols::Frame& frame : code_.chain(node.module, node.address)) {
+    for (const symbols::Frame& frame : code.chain(node.module, node.address)) {
         const bool kernel = module.kind == format::ModuleKind::kernel;
-        frames.push_back(
-            {frame.name, FrameKind::code, frame.kind, frame.inlined, kernel, module.path, frame.file, frame.line});
+        frames.push_back({frame.name, frame_kind(module.kind), frame.kind, frame.inlined, kernel, module.path,
+                          lines ? frame.file : "", lines ? frame.line : 0});
     }
     return frames;
 }
 
-void StackMap::name_stacks(Profile& profile) {
+void StackMap::name_stacks(Profile& profile, bool has_calls) {
     base::PairTable places;
     std::vector<AddressTree::Node> distinct;
     std::vector<std::uint32_t> place_of(tree.size());
@@ -96,12 +93,16 @@ void StackMap::name_stacks(Profile& profile) {
         place_of[id] = places.add({node.module, node.address});
         if (place_of[id] < distinct.size()) continue;
         distinct.push_back(node);
-        if (node.module < AddressTree::truncation_mark) code_.add_address(node.module, node.address);
+        if (node.module < AddressTree::truncation_mark) code.add_address(node.module, node.address);
     }
-    code_.resolve(symbol_options(profile.run, profile.selection), profile.selection.jobs);
+    symbols::Options options = profile.selection.symbols;
+    options.run_folders = profile.run.folders;
+    const bool lines = std::exchange(options.lines, options.lines || has_calls);
+    code.resolve(options, profile.selection.jobs);
 
     std::vector<std::vector<Frame>> lists(distinct.size());
-    std::transform(distinct.begin(), distinct.end(), lists.begin(), [&](const auto& node) { return frames_at(node); });
+    std::transform(distinct.begin(), distinct.end(), lists.begin(),
+                   [&](const auto& node) { return frames_at(node, lines); });
     const auto frame_ids = intern_frames(lists, profile.frames);
 
     base::PairTable stacks;
@@ -115,4 +116,4 @@ void StackMap::name_stacks(Profile& profile) {
     for (StackId& stack : named_) stack = new_ids[stack];
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -2,8 +2,6 @@
 
 // From the stacks of many files to the named stacks of a Profile, by way of one tree of addresses.
 
-#include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +10,7 @@
 #include "model/code_names.hpp"
 #include "model/profile.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// Stacks of addresses, from all files. A node's id is greater than its caller's.
 class AddressTree {
@@ -49,35 +47,32 @@ private:
 
 class StackMap {
 public:
-    /// These two may run on several threads at once.
-    CodeNames::ModuleIndex module_index(const format::Module& module) const;
-    std::uint32_t program_number(const std::string& program) const;
+    /// The size of `programs` for one that is not among them.
+    std::size_t program_number(const std::string& name) const {
+        return std::ranges::find(programs, name) - programs.begin();
+    }
 
-    /// Names every stack of `tree`, and fills in the profile's frames and stacks.
-    void name_stacks(Profile& profile);
+    /// Names all of `code`, and fills in the profile's frames and stacks from `tree`. Calls need lines for their sites.
+    void name_stacks(Profile& profile, bool has_calls);
 
     StackId named(AddressTree::Id id) const { return named_[id]; }
 
     AddressTree tree;
+    CodeNames code;  ///< Of samples and of traced calls.
+    std::vector<std::string> programs;
 
 private:
-    std::vector<Frame> frames_at(const AddressTree::Node& node) const;
+    std::vector<Frame> frames_at(const AddressTree::Node& node, bool lines) const;
 
-    // Numbers are handed out on first sight, which no caller can tell from their having been there all along.
-    mutable std::mutex mutex_;
-    mutable CodeNames code_;
-    mutable std::map<std::string, std::uint32_t> program_numbers_;
-    mutable std::vector<std::string> programs_;
     std::vector<StackId> named_;
 };
 
-/// Finds one file's stacks in an AddressTree. `Place` gives the id of an AddressTree::Node.
+/// Finds one file's stacks in an AddressTree. `Place` gives the number of each module(), program() and node().
 template <typename Place>
 class FileStacks {
 public:
-    FileStacks(const format::Contents& contents, const StackMap& map, Place place)
+    FileStacks(const format::Contents& contents, Place place)
         : contents_(contents),
-          map_(map),
           place_(place),
           modules_(contents.modules.size(), unknown),
           programs_(contents.threads.size(), unknown),
@@ -98,8 +93,8 @@ private:
     };
 
     AddressTree::Id place_program(format::ThreadId thread) {
-        const std::uint32_t number = map_.program_number(contents_.threads[thread].program);
-        return programs_[thread] = place_({AddressTree::root, AddressTree::program_mark, number});
+        const std::uint64_t number = place_.program(contents_.threads[thread].program);
+        return programs_[thread] = place_.node({AddressTree::root, AddressTree::program_mark, number});
     }
 
     AddressTree::Id place_stack(AddressTree::Id program, format::StackId stack) {
@@ -118,16 +113,16 @@ private:
     AddressTree::Id extend(AddressTree::Id caller, const format::StackNode& node) {
         if (node.is_root()) {
             if (node.truncation == base::Truncation::none) return caller;
-            return place_({caller, AddressTree::truncation_mark, static_cast<std::uint64_t>(node.truncation)});
+            return place_.node({caller, AddressTree::truncation_mark, static_cast<std::uint64_t>(node.truncation)});
         }
         const format::Module& module = contents_.modules[node.module];
-        if (modules_[node.module] == unknown) modules_[node.module] = map_.module_index(module);
+        if (modules_[node.module] == unknown) modules_[node.module] = place_.module(module);
         // Anonymous code has one name, and addresses that differ from rank to rank.
-        return place_({caller, modules_[node.module], module.kind == format::ModuleKind::anonymous ? 0 : node.address});
+        return place_.node(
+            {caller, modules_[node.module], module.kind == format::ModuleKind::anonymous ? 0 : node.address});
     }
 
     const format::Contents& contents_;
-    const StackMap& map_;
     Place place_;
     std::vector<CodeNames::ModuleIndex> modules_;
     std::vector<AddressTree::Id> programs_;
@@ -135,4 +130,4 @@ private:
     std::vector<format::StackId> unplaced_;
 };
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -7,7 +7,7 @@
 
 #include "model/profile.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// A file of version 1 holds the time that a thread lacked a CPU as one lump, on top of the samples before it.
 /// This moves it to where it was spent: the gaps between one thread's samples.
@@ -60,4 +60,4 @@ private:
     std::vector<Gap> gaps_;
 };
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

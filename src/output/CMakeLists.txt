@@ -2,12 +2,12 @@ mpisample_folder(output
     USES model analysis
     LIBRARIES nlohmann_json::nlohmann_json
     SOURCES
-        folded_file.cpp folded_names.cpp output_file.cpp recordings.cpp table.cpp
+        folded_names.cpp folded_stacks.cpp output_file.cpp recordings.cpp table.cpp
         export/perfetto.cpp export/pprof.cpp export/rank_output.cpp export/speedscope.cpp
         html/html_report.cpp html/page_grid.cpp html/page_stacks.cpp html/page_text.cpp html/page_timeline.cpp
         html/page_trace.cpp
         otf2/otf2_folder.cpp
-        report/call_graph_report.cpp report/diff_report.cpp report/folded_profile.cpp report/source_report.cpp
+        report/call_graph_report.cpp report/diff_report.cpp report/source_report.cpp
         report/summary_report.cpp report/summary_sentences.cpp report/summary_tables.cpp
         trace/calls.cpp trace/function_graph.cpp trace/message_tables.cpp)
 

@@ -3,13 +3,15 @@
 // Folded stacks, as flamegraph.pl reads them: `outermost;...;innermost COUNT`.
 
 #include <cstdint>
-#include <map>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/numbering.hpp"
+#include "base/pair_table.hpp"
 #include "model/profile.hpp"
-#include "output/output_file.hpp"
 
 namespace mpisample::output {
 
@@ -19,32 +21,41 @@ std::string printable(std::string_view bytes);
 /// Any bytes as one frame of a folded line. A second call changes nothing.
 std::string folded_name(std::string_view bytes);
 
-/// The same, with `file:line`, `_[i]` and `_[k]` where they apply.
-std::string folded_name(const analysis::Frame& frame);
+/// The same, with `file:line`, `_[i]`, `_[j]` and `_[k]` where they apply.
+std::string folded_name(const model::Frame& frame);
 
-/// Counts by stack, whose frames are folded names joined by `;`.
-using FoldedStacks = std::map<std::string, std::uint64_t, std::less<>>;
-
-/// Adds the lines of a folded file; `-` is standard input. Throws base::Error if it is something else.
-void read_folded(const std::string& path, FoldedStacks& stacks);
-
-/// Whether a path names something other than a folder or a sample file.
-bool may_be_folded(const std::string& path);
-
-/// Writes the lines in the order of their bytes, each after the same root frames, which end in `;`.
-void write_folded(FoldedStacks stacks, std::string_view roots, OutputFile& file);
-
-/// Spells the stacks of a profile.
-class StackSpeller {
+/// Stacks of several trees, joined where they are spelled alike. Only one of them is spelled out at a time.
+class FoldedStacks {
 public:
-    explicit StackSpeller(const analysis::Profile& profile);
+    using Id = std::uint32_t;
 
-    /// With the frames for its kind, such as `[blocked]`.
-    std::string spell(analysis::StackId stack, analysis::SampleKind kind) const;
+    FoldedStacks();
+
+    /// Trees are numbered from 0, and have to outlive it. `program`, unless empty, renames the outermost frames.
+    void add_tree(const model::StackTree& tree, const std::string& program = "");
+
+    /// A stack of that tree, with the frames for its kind, such as `[blocked]`. Ids are less than size().
+    Id add(std::size_t tree, model::StackId stack, model::SampleKind kind);
+    Id size() const { return nodes_.size(); }
+
+    /// Forgets the stacks, and keeps the trees.
+    void clear();
+
+    /// Visits the stacks that have an `ending`, spelled with it, in the order of their bytes.
+    void spell(const std::function<std::optional<std::string>(Id)>& ending,
+               const std::function<void(std::string_view line, Id)>& visit) const;
 
 private:
-    const analysis::Profile& profile_;
-    std::vector<std::string> names_;
+    struct Source {
+        const model::StackTree* tree;
+        std::vector<std::uint32_t> names;  ///< By frame.
+        std::vector<Id> ids;               ///< By stack; 0 until it is added.
+        std::vector<model::StackId> added;
+    };
+
+    std::vector<Source> sources_;
+    base::Numbering<std::string> names_;
+    base::PairTable nodes_;  ///< Caller and name.
 };
 
 }  // namespace mpisample::output

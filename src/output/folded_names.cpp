@@ -67,27 +67,17 @@ std::string folded_name(std::string_view bytes) {
     return name;
 }
 
-std::string folded_name(const analysis::Frame& frame) {
+std::string folded_name(const model::Frame& frame) {
     std::string name = frame.name;
-    if (!frame.file.empty() && frame.line != 0) {
+    if (frame.kind == model::FrameKind::python && frame.line != 0) {
+        name += fmt::format(":{}", frame.line);
+    } else if (!frame.file.empty() && frame.line != 0) {
         name += fmt::format(" ({}:{})", base::base_name(frame.file), frame.line);
     }
     if (frame.inlined) name += "_[i]";
+    if (frame.kind == model::FrameKind::generated) name += "_[j]";
     if (frame.kernel) name += "_[k]";
     return folded_name(name);
-}
-
-StackSpeller::StackSpeller(const analysis::Profile& profile) : profile_(profile) {
-    names_.reserve(profile.frames.size());
-    for (const analysis::Frame& frame : profile.frames) names_.push_back(folded_name(frame));
-}
-
-std::string StackSpeller::spell(analysis::StackId stack, analysis::SampleKind kind) const {
-    std::string text;
-    const auto add = [&](std::string_view name) { (text.empty() ? text : text += ';') += name; };
-    for (const analysis::FrameId frame : profile_.frames_of(stack)) add(names_[frame]);
-    for (const std::string_view name : analysis::kind_frames(kind)) add(name);
-    return text;
 }
 
 }  // namespace mpisample::output

@@ -4,7 +4,7 @@
 
 #include "base/byte_reader.hpp"
 #include "format/writer.hpp"
-#include "model/calls/trace.hpp"
+#include "model/profile.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace mpisample;
@@ -25,10 +25,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const base::Descriptor file(memfd_create("trace", 0));
     base::write_all(file.get(), bytes);
 
-    analysis::Run run;
+    model::Run run;
+    run.header = header;
     run.files.push_back({"/proc/self/fd/" + std::to_string(file.get()), bytes.size(), 0, "", 0});
-    analysis::Selection selection;
+    model::Selection selection;
     selection.jobs = 1;
-    analysis::Traces(run, selection).read(0);
+    model::load_profile(run, selection, {.calls = true}).open_rank(0)->trace(model::TraceDetail::all);
     return 0;
 }

@@ -12,9 +12,9 @@ namespace mpi = format::mpi;
 /// A rank may run several MPI programs in turn, each with serials of its own. Its number goes above these bits.
 constexpr unsigned serial_bits = 48;
 
-std::map<std::uint32_t, std::uint64_t> number_processes(const RankTrace& trace) {
+std::map<std::uint32_t, std::uint64_t> number_processes(const model::RankTrace& trace) {
     std::multimap<std::int64_t, std::uint32_t> by_start;
-    for (const ThreadTrace& thread : trace.threads) {
+    for (const model::ThreadTrace& thread : trace.threads) {
         if (!thread.calls.empty()) by_start.emplace(thread.calls.front().start_ns, thread.thread.pid);
     }
     std::map<std::uint32_t, std::uint64_t> numbers;
@@ -24,27 +24,19 @@ std::map<std::uint32_t, std::uint64_t> number_processes(const RankTrace& trace) 
 
 class EndpointFinder {
 public:
-    EndpointFinder(const RankTrace& trace, std::int64_t start_ns, const Selection& selection)
-        : trace_(trace), start_ns_(start_ns), selection_(selection) {
+    explicit EndpointFinder(const model::RankTrace& trace) : trace_(trace) {
         found_.rank = trace.header.rank;
         found_.has_losses = trace.first_drop_ns.has_value();
-        found_.has_mpi_calls = std::ranges::any_of(
-            trace.functions, [](const TracedFunction& function) { return function.kind == format::FunctionKind::mpi; });
+        found_.has_mpi_calls = std::ranges::any_of(trace.functions, [](const model::TracedFunction& function) {
+            return function.kind == format::FunctionKind::mpi;
+        });
     }
 
-    void read_thread(const ThreadTrace& thread, std::uint64_t process) {
-        const bool thread_chosen = selection_.threads != ThreadChoice::main || thread.thread.number == 0;
-        std::int64_t region_end = std::numeric_limits<std::int64_t>::min();
-        for (const TracedCall& call : thread.calls) {
-            const TracedFunction& function = trace_.functions[call.function];
-            if (function.kind == format::FunctionKind::region && function.name == selection_.region) {
-                region_end = std::max(region_end, call.end_ns);
-            }
+    void read_thread(const model::ThreadTrace& thread, std::uint64_t process) {
+        for (const model::TracedCall& call : thread.calls) {
+            const model::TracedFunction& function = trace_.functions[call.function];
             if (function.kind != format::FunctionKind::mpi || call.payload_size == 0) continue;
-            Endpoint common = common_part(call, process);
-            common.chosen = thread_chosen && common.start_ns >= selection_.from_ns &&
-                            common.start_ns < selection_.to_ns &&
-                            (selection_.region.empty() || call.end_ns <= region_end);
+            const Endpoint common = common_part(call, process);
             if (!mpi::decode(thread.payload(call), payload_)) found_.has_losses = true;
             for (const mpi::Event& event : payload_.events) add_event(event, common, function.name);
         }
@@ -64,17 +56,18 @@ public:
     }
 
 private:
-    Endpoint common_part(const TracedCall& call, std::uint64_t process) {
+    Endpoint common_part(const model::TracedCall& call, std::uint64_t process) {
         const auto [place, is_new] = places_.try_emplace({call.function, call.site}, found_.places.size());
         if (is_new) {
             found_.places.push_back({trace_.functions[call.function].name,
-                                     call.site != TracedCall::no_site ? trace_.sites[call.site] : ""});
+                                     call.site != model::TracedCall::no_site ? trace_.sites[call.site] : ""});
         }
         return {.order = process << serial_bits,
-                .start_ns = start_ns_ + call.start_ns,
-                .end_ns = start_ns_ + call.end_ns,
+                .start_ns = call.start_ns,
+                .end_ns = call.end_ns,
                 .call = calls_++,
                 .place = place->second,
+                .chosen = call.counted,
                 .matchable = !trace_.first_drop_ns || call.end_ns <= *trace_.first_drop_ns};
     }
 
@@ -114,9 +107,7 @@ private:
         }
     }
 
-    const RankTrace& trace_;
-    std::int64_t start_ns_;
-    const Selection& selection_;
+    const model::RankTrace& trace_;
     MessageMatcher::Rank found_;
     mpi::Payload payload_;
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> places_;
@@ -127,10 +118,10 @@ private:
 
 }  // namespace
 
-MessageMatcher::Rank find_endpoints(const RankTrace& trace, std::int64_t start_ns, const Selection& selection) {
-    EndpointFinder finder(trace, start_ns, selection);
+MessageMatcher::Rank find_endpoints(const model::RankTrace& trace) {
+    EndpointFinder finder(trace);
     auto processes = number_processes(trace);
-    for (const ThreadTrace& thread : trace.threads) finder.read_thread(thread, processes[thread.thread.pid]);
+    for (const model::ThreadTrace& thread : trace.threads) finder.read_thread(thread, processes[thread.thread.pid]);
     return std::move(finder).finish();
 }
 

@@ -44,6 +44,6 @@ struct MessageMatcher::Rank {
     std::map<std::uint32_t, OneSidedPair> one_sided;  ///< By target.
 };
 
-MessageMatcher::Rank find_endpoints(const RankTrace& trace, std::int64_t start_ns, const Selection& selection);
+MessageMatcher::Rank find_endpoints(const model::RankTrace& trace);
 
 }  // namespace mpisample::analysis

@@ -3,7 +3,6 @@
 
 #include "analysis/messages/matching.hpp"
 #include "base/error.hpp"
-#include "model/parallel.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -93,12 +92,12 @@ std::vector<CollectiveTraffic> sum_collectives(const std::vector<const MessageMa
 
 }  // namespace
 
-MessageMatcher::MessageMatcher(std::size_t files, const Selection& selection) : selection_(selection), ranks_(files) {}
+MessageMatcher::MessageMatcher(std::size_t files) : ranks_(files) {}
 
 MessageMatcher::~MessageMatcher() = default;
 
-void MessageMatcher::add(std::size_t index, const RankTrace& trace, std::int64_t start_ns) {
-    ranks_[index] = find_endpoints(trace, start_ns, selection_);
+void MessageMatcher::add(std::size_t index, const model::RankTrace& trace) {
+    ranks_[index] = find_endpoints(trace);
 }
 
 MessageSummary MessageMatcher::summarize() const {
@@ -130,13 +129,10 @@ MessageSummary MessageMatcher::summarize() const {
     return summary;
 }
 
-MessageSummary summarize_messages(const Run& run, const Selection& selection) {
-    Selection every_thread = selection;
-    every_thread.threads = ThreadChoice::all;
-    const Traces traces(run, every_thread);
-    MessageMatcher matcher(run.files.size(), selection);
-    for_each_index(run.files.size(), selection.jobs, "reading messages", [&](std::size_t index, unsigned /*worker*/) {
-        matcher.add(index, traces.read(index), run.files[index].start_ns);
+MessageSummary summarize_messages(const model::Profile& profile) {
+    MessageMatcher matcher(profile.ranks.size());
+    profile.for_each_rank("reading messages", [&](std::size_t index, model::RankReader& rank, unsigned) {
+        matcher.add(index, rank.trace(model::TraceDetail::all));
     });
     MessageSummary summary = matcher.summarize();
     if (summary.ranks == 0)

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/calls/trace.hpp"
-#include "model/run.hpp"
+#include "model/profile.hpp"
 
 namespace mpisample::analysis {
 
@@ -94,23 +93,22 @@ struct MessageSummary {
 /// Takes in the ranks one at a time, and keeps only the two ends of each message.
 class MessageMatcher {
 public:
-    /// All calls are matched, and those within the selection's window, threads and region are counted.
-    MessageMatcher(std::size_t files, const Selection& selection);
+    /// All calls are matched, and the figures hold those that are TracedCall::counted.
+    explicit MessageMatcher(std::size_t files);
     ~MessageMatcher();
 
-    /// May run on several threads, for different indices. `start_ns` is the trace's start on the run's clock.
-    void add(std::size_t index, const RankTrace& trace, std::int64_t start_ns);
+    /// May run on several threads, for different indices.
+    void add(std::size_t index, const model::RankTrace& trace);
 
     MessageSummary summarize() const;
 
     struct Rank;
 
 private:
-    const Selection& selection_;
     std::vector<Rank> ranks_;
 };
 
 /// Throws base::Error if the run has no traced MPI calls.
-MessageSummary summarize_messages(const Run& run, const Selection& selection);
+MessageSummary summarize_messages(const model::Profile& profile);
 
 }  // namespace mpisample::analysis

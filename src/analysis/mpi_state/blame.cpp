@@ -42,15 +42,15 @@ std::vector<Count> whole_periods(const std::vector<ChargedStack>& charges) {
 
 TimeSpan time_span(const Profile& profile) {
     if (profile.ranks.empty()) return {};
-    const auto first = std::ranges::min_element(profile.ranks, {}, &Rank::start_ns)->start_ns;
-    const auto last = std::ranges::max_element(profile.ranks, {}, &Rank::end_ns)->end_ns;
+    const auto first = std::ranges::min_element(profile.ranks, {}, &model::Rank::start_ns)->start_ns;
+    const auto last = std::ranges::max_element(profile.ranks, {}, &model::Rank::end_ns)->end_ns;
     const auto from = std::min(std::max(first, profile.selection.from_ns), last);
     return {from, std::max(from + 1, std::min(last, profile.selection.to_ns))};
 }
 
-Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes> times)
+Blame::Blame(const Profile& profile, const MpiStacks& mpi, const MeasureRank& measure)
     : parts_(mpi.size()),
-      times_(std::move(times)),
+      times_(profile.ranks.size()),
       finalize_ns_(times_.size(), std::numeric_limits<std::int64_t>::max()),
       span_(time_span(profile)) {
     const format::Header& header = profile.run.header;
@@ -68,7 +68,8 @@ Blame::Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes
     }
 
     std::vector<RanksAtInstant> instants(instants_before(span_.to_ns));
-    profile.for_each_rank("finding waits", [&](std::size_t index, RankReader& rank, unsigned) {
+    profile.for_each_rank("finding waits", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
+        times_[index] = measure(index, rank, worker);
         rank.read_timeline([&](std::span<const TimedCount> samples) {
             for (const TimedCount& sample : samples) {
                 const Part part = part_of(index, sample);
@@ -123,7 +124,7 @@ double Blame::charge(std::size_t index, const TimedCount& sample) const {
     return charged_before_[instants_before(sample.end_ns)] - charged_before_[instants_before(sample.begin_ns)];
 }
 
-std::vector<Count> Blame::counts(std::size_t index, RankReader& rank) const {
+std::vector<Count> Blame::counts(std::size_t index, model::RankReader& rank) const {
     std::vector<ChargedStack> charges;
     std::unordered_map<std::uint64_t, std::size_t> places;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
@@ -139,15 +140,14 @@ std::vector<Count> Blame::counts(std::size_t index, RankReader& rank) const {
     return whole_periods(charges);
 }
 
-void Blame::tell_unexplained() const {
+std::string Blame::warning() const {
     if (times_.size() < 2) {
-        base::tell("blame compares ranks, and only one is chosen; choose those that wait too, and use --by rank");
-    } else if (waiting_ == 0) {
-        base::tell("no rank waited in MPI, so there is nothing to blame");
-    } else if (20 * unexplained_ >= waiting_) {
-        base::tell(fmt::format("{}% of the waiting is charged to nobody, because no chosen rank was working meanwhile",
-                               100 * unexplained_ / waiting_));
+        return "blame compares ranks, and only one is chosen; choose those that wait too, and use --by rank";
     }
+    if (waiting_ == 0) return "no rank waited in MPI, so there is nothing to blame";
+    if (20 * unexplained_ < waiting_) return "";
+    return fmt::format("{}% of the waiting is charged to nobody, because no chosen rank was working meanwhile",
+                       100 * unexplained_ / waiting_);
 }
 
 }  // namespace mpisample::analysis

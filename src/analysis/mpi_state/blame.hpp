@@ -23,13 +23,17 @@ TimeSpan time_span(const Profile& profile);
 
 class Blame {
 public:
-    /// Reads every rank's timeline. Throws base::Error if the run's event is not time.
-    Blame(const Profile& profile, const MpiStacks& mpi, std::vector<RankTimes> times);
-    Blame(const Profile& profile, const MpiStacks& mpi) : Blame(profile, mpi, measure_ranks(profile, mpi)) {}
+    using MeasureRank = std::function<RankTimes(std::size_t index, model::RankReader& rank, unsigned worker)>;
+
+    /// Reads every rank once, for `measure` and for its timeline. Throws base::Error if the run's event is not time.
+    Blame(const Profile& profile, const MpiStacks& mpi, const MeasureRank& measure);
+    Blame(const Profile& profile, const MpiStacks& mpi)
+        : Blame(profile, mpi,
+                [&](std::size_t, model::RankReader& rank, unsigned) { return measure_rank(mpi, rank.counts()); }) {}
 
     /// What Profile::ranks[index] is charged, in place of RankReader::counts(). These include time off the CPU,
     /// whatever --time says. Several threads may ask at once.
-    std::vector<Count> counts(std::size_t index, RankReader& rank) const;
+    std::vector<Count> counts(std::size_t index, model::RankReader& rank) const;
 
     /// The periods that one sample of that rank is charged.
     double charge(std::size_t index, const TimedCount& sample) const;
@@ -38,8 +42,8 @@ public:
     std::uint64_t waiting() const { return waiting_; }
     std::uint64_t unexplained() const { return unexplained_; }
 
-    /// Tells the user how much of the waiting is charged to nobody, if that is much.
-    void tell_unexplained() const;
+    /// Why little or nothing is blamed. Empty if most of the waiting is.
+    std::string warning() const;
 
 private:
     enum class Part : std::uint8_t { none, waits, finalizes, works };

@@ -97,7 +97,8 @@ std::optional<NamedCall> call_of(const std::string& name, runtimes::LibraryKind 
 }  // namespace
 
 FrameFacts facts_of(const Frame& frame) {
-    if (frame.kind != FrameKind::code) return {runtimes::LibraryKind::system, std::nullopt, std::nullopt};
+    if (frame.is_label()) return {};
+    if (frame.is_marker()) return {runtimes::LibraryKind::system, std::nullopt, std::nullopt};
     const std::string name = function_name(frame);
     FrameFacts facts{library_of(frame), first_match(rules::function_states, name), std::nullopt};
     if (!facts.state) facts.state = first_match(rules::library_states, library_name(frame));

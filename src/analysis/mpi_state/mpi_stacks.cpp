@@ -24,7 +24,7 @@ private:
 
     Facts classify(StackId stack) {
         Facts facts = result_.stacks_[caller(stack)];
-        if (frame(stack).kind != FrameKind::code) return {};
+        if (frame(stack).is_marker()) return {};
         if (facts.entry == root_stack) {
             if (!enters_mpi(stack)) return outside_mpi(stack, facts);
             facts.entry = stack;

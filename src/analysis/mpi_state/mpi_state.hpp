@@ -12,6 +12,16 @@
 
 namespace mpisample::analysis {
 
+using model::Count;
+using model::Frame;
+using model::FrameId;
+using model::FrameKind;
+using model::Profile;
+using model::root_stack;
+using model::SampleKind;
+using model::StackId;
+using model::TimedCount;
+
 enum class State : std::uint8_t {
     compute,
     mpi_wait,

@@ -62,7 +62,7 @@ RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts) {
 
 std::vector<RankTimes> measure_ranks(const Profile& profile, const MpiStacks& mpi) {
     std::vector<RankTimes> times(profile.ranks.size());
-    profile.for_each_rank("measuring ranks", [&](std::size_t index, RankReader& rank, unsigned) {
+    profile.for_each_rank("measuring ranks", [&](std::size_t index, model::RankReader& rank, unsigned) {
         times[index] = measure_rank(mpi, rank.counts());
     });
     return times;

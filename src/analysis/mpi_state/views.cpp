@@ -1,19 +1,20 @@
 #include "analysis/mpi_state/views.hpp"
 
 #include <map>
-#include <unordered_map>
+
+#include "base/pair_table.hpp"
 
 namespace mpisample::analysis {
 namespace {
 
-/// Appends frames and stacks to a profile, each once.
+/// Appends frames and stacks to a tree, each once.
 class ViewGrower {
 public:
-    ViewGrower(Profile& profile, Detail detail) : profile_(profile), detail_(detail), copies_(profile.frames.size()) {}
+    ViewGrower(model::StackTree& tree, Detail detail) : tree_(tree), detail_(detail), copies_(tree.frames.size()) {}
 
     StackId with_frame(StackId caller, FrameId original) {
         if (!copies_[original]) {
-            Frame frame = profile_.frames[original];
+            Frame frame = tree_.frames[original];
             if (detail_ == Detail::functions) frame.file.clear(), frame.line = 0;
             copies_[original] = add(std::move(frame));
         }
@@ -28,30 +29,31 @@ public:
 
 private:
     FrameId add(Frame frame) {
-        const auto [place, is_new] = frames_.try_emplace(std::move(frame), profile_.frames.size());
-        if (is_new) profile_.frames.push_back(place->first);
+        const auto [place, is_new] = frames_.try_emplace(std::move(frame), tree_.frames.size());
+        if (is_new) tree_.frames.push_back(place->first);
         return place->second;
     }
 
     StackId extend(StackId caller, FrameId frame) {
-        const auto [place, is_new] = stacks_.try_emplace(std::uint64_t{caller} << 32 | frame, profile_.stacks.size());
-        if (is_new) profile_.stacks.push_back({caller, frame});
-        return place->second;
+        const StackId stack = first_stack_ + stacks_.add({caller, frame});
+        if (stack == tree_.stacks.size()) tree_.stacks.push_back({caller, frame});
+        return stack;
     }
 
-    Profile& profile_;
+    model::StackTree& tree_;
     Detail detail_;
     std::vector<std::optional<FrameId>> copies_;
     std::map<Frame, FrameId> frames_;
-    std::unordered_map<std::uint64_t, StackId> stacks_;
+    StackId first_stack_ = static_cast<StackId>(tree_.stacks.size());
+    base::PairTable stacks_;
 };
 
 /// The MPI view of a stack in MPI, whose call may be known only from a frame far inside.
-StackId from_call_inwards(const Profile& profile, const MpiStacks& mpi, ViewGrower& grower, StackId start,
+StackId from_call_inwards(const model::StackTree& tree, const MpiStacks& mpi, ViewGrower& grower, StackId start,
                           StackId stack) {
     std::vector<FrameId> inner;
-    for (StackId part = stack; mpi.in_mpi(part); part = profile.stacks[part].caller) {
-        if (!mpi.is_binding(part)) inner.push_back(profile.stacks[part].frame);
+    for (StackId part = stack; mpi.in_mpi(part); part = tree.stacks[part].caller) {
+        if (!mpi.is_binding(part)) inner.push_back(tree.stacks[part].frame);
     }
     StackId shown = grower.with_call(start, mpi.call(stack));
     for (; !inner.empty(); inner.pop_back()) shown = grower.with_frame(shown, inner.back());
@@ -60,22 +62,22 @@ StackId from_call_inwards(const Profile& profile, const MpiStacks& mpi, ViewGrow
 
 }  // namespace
 
-StackView::StackView(Profile& profile, const MpiStacks& mpi, View view, Detail detail) : mpi_(mpi), view_(view) {
+StackView::StackView(model::StackTree& tree, const MpiStacks& mpi, View view, Detail detail) : mpi_(mpi), view_(view) {
     if (view == View::expert && detail == Detail::as_loaded) return;
-    ViewGrower grower(profile, detail);
+    ViewGrower grower(tree, detail);
     shown_.resize(mpi.size(), root_stack);
     for (StackId stack = 1; stack < shown_.size(); ++stack) {
-        const auto [caller, frame] = profile.stacks[stack];
+        const auto [caller, frame] = tree.stacks[stack];
         if (view == View::expert || !mpi.in_mpi(stack)) {
-            const bool hidden = view == View::mpi && profile.frames[frame].kind == FrameKind::code;
+            const bool hidden = view == View::mpi && !tree.frames[frame].is_marker();
             shown_[stack] = hidden ? shown_[caller] : grower.with_frame(shown_[caller], frame);
         } else if (mpi.in_mpi(caller) && mpi.call(caller) == mpi.call(stack)) {
             const bool hidden = view == View::user || mpi.is_binding(stack);
             shown_[stack] = hidden ? shown_[caller] : grower.with_frame(shown_[caller], frame);
         } else {
-            const StackId outside = shown_[profile.stacks[mpi.entry(stack)].caller];
+            const StackId outside = shown_[tree.stacks[mpi.entry(stack)].caller];
             shown_[stack] = view == View::user ? grower.with_call(outside, mpi.call(stack))
-                                               : from_call_inwards(profile, mpi, grower, outside, stack);
+                                               : from_call_inwards(tree, mpi, grower, outside, stack);
         }
     }
 }

@@ -14,9 +14,6 @@ enum class View : std::uint8_t {
     mpi,     ///< Each stack starts there, after the program's name. Stacks outside MPI are left out.
 };
 
-/// Adds --view, whose default is the value that `view` has.
-void add_view_option(CLI::App& app, View& view);
-
 enum class Detail : std::uint8_t {
     as_loaded,
     functions,  ///< The lines of a function are one frame.
@@ -25,9 +22,9 @@ enum class Detail : std::uint8_t {
 /// The stacks as a view shows them.
 class StackView {
 public:
-    /// Appends the view's frames and stacks to the profile's, whose ids stay valid. Two stacks that the view shows
-    /// alike get one id. Make `mpi` first.
-    StackView(Profile& profile, const MpiStacks& mpi, View view, Detail detail = Detail::as_loaded);
+    /// Appends the view's frames and stacks to `tree`, which starts as a copy of the profile's. Two stacks that the
+    /// view shows alike get one id.
+    StackView(model::StackTree& tree, const MpiStacks& mpi, View view, Detail detail = Detail::as_loaded);
 
     /// The count with the stack and kind to show, or nothing if the view leaves it out. As the user view hides what
     /// follows an MPI call, `[blocked]` included, ask Selection::counts() and MpiStacks::state() before this.

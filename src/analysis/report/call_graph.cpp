@@ -34,17 +34,17 @@ std::string_view without_parameters(std::string_view name) {
 }  // namespace
 
 CallGraph build_call_graph(const ShownProfile& shown) {
-    const Profile& profile = shown.profile();
+    const model::StackTree& tree = shown.tree();
     base::Numbering<std::string_view> names;
     std::vector<std::uint32_t> function_of;
-    function_of.reserve(profile.frames.size());
-    for (const Frame& frame : profile.frames) function_of.push_back(names.number(frame.name));
+    function_of.reserve(tree.frames.size());
+    for (const Frame& frame : tree.frames) function_of.push_back(names.number(frame.name));
 
     CallGraph graph;
     for (const std::string_view name : names.keys()) graph.functions.push_back({std::string(name), ""});
     std::vector<OncePerCount> totals(names.size());
     std::map<std::pair<std::uint32_t, std::uint32_t>, OncePerCount> edges;
-    for (const Count& count : profile.counts) {
+    for (const Count& count : shown.profile().counts) {
         const std::vector<FrameId> frames = shown.frames(count);
         if (frames.empty()) continue;
         graph.total += count.weight;
@@ -53,7 +53,7 @@ CallGraph build_call_graph(const ShownProfile& shown) {
         const std::size_t outermost = frames.size() > 1 ? 1 : 0;
         for (std::size_t depth = outermost; depth < frames.size(); ++depth) {
             const std::uint32_t function = function_of[frames[depth]];
-            if (totals[function].weight == 0) graph.functions[function].module = profile.frames[frames[depth]].module;
+            if (totals[function].weight == 0) graph.functions[function].module = tree.frames[frames[depth]].module;
             totals[function].add(count);
             if (depth > outermost) edges[{function_of[frames[depth - 1]], function}].add(count);
         }
@@ -95,7 +95,7 @@ std::vector<std::string> match_functions(const std::vector<std::string>& names, 
 std::vector<SourceCost> source_costs(const Profile& profile, const std::string& function) {
     base::Numbering<std::string> names;
     for (const Frame& frame : profile.frames) {
-        if (frame.kind == FrameKind::code) names.number(frame.name);
+        if (!frame.is_marker()) names.number(frame.name);
     }
     std::vector<std::string> matches = match_functions(names.keys(), function);
     std::ranges::sort(matches);
@@ -109,7 +109,7 @@ std::vector<SourceCost> source_costs(const Profile& profile, const std::string& 
         if (!profile.selection.counts(count.kind, count.main_thread)) continue;
         for (StackId stack = count.stack; stack != root_stack; stack = profile.stacks[stack].caller) {
             const Frame& frame = profile.frames[profile.stacks[stack].frame];
-            if (frame.kind != FrameKind::code || !std::ranges::binary_search(matches, frame.name)) continue;
+            if (frame.is_marker() || !std::ranges::binary_search(matches, frame.name)) continue;
             auto& [total, lines] = places[{frame.name, frame.file}];
             total.add(count);
             lines[frame.line].total.add(count);

@@ -4,6 +4,8 @@
 
 #include "analysis/report/spreads.hpp"
 #include "analysis/report/summary.hpp"
+#include "base/numbering.hpp"
+#include "base/pair_table.hpp"
 #include "symbols/spelling.hpp"
 
 namespace mpisample::analysis {
@@ -53,90 +55,83 @@ private:
     std::uint64_t shortest_finalize_, usual_wait_, usual_work_, notable_;
 };
 
-/// A blamed stack in the program's own terms: its functions, outermost first, and last the MPI call if it is in one.
-struct BlamedPath {
-    std::vector<std::string_view> functions;
-    bool blocked = false;
-    std::uint64_t weight = 0;
-
-    BlamedCode code_at(std::size_t depth) const {
-        return {std::string(functions[depth]), std::string(depth > 0 ? functions[depth - 1] : ""), blocked, weight};
+/// The stacks in the program's own terms: its functions, and last the MPI call if there is one.
+class OwnPaths {
+public:
+    OwnPaths(const Profile& profile, const MpiStacks& mpi) : path_of_(mpi.size()) {
+        std::vector<bool> runtime = runtime_frames(profile);
+        for (FrameId frame = 0; frame < runtime.size(); ++frame) {
+            if (symbols::is_in_standard_library(profile.frames[frame].name)) runtime[frame] = true;
+        }
+        paths_.add({~std::uint64_t{0}, names_.number("")});
+        for (StackId stack = 1; stack < mpi.size(); ++stack) {
+            const auto [caller, frame] = profile.stacks[stack];
+            if (mpi.in_mpi(stack)) {
+                path_of_[stack] = extend(profile.stacks[mpi.entry(stack)].caller, mpi.call(stack));
+            } else {
+                path_of_[stack] = runtime[frame] ? path_of_[caller] : extend(caller, profile.frames[frame].name);
+            }
+        }
     }
+
+    std::vector<BlamedCode> innermost_code(const BlameByStack& blame) const {
+        std::map<std::tuple<std::string_view, std::string_view, bool>, std::uint64_t> weights;
+        for (const auto& [key, weight] : blame) {
+            const Path path = path_of_[key.first];
+            if (path != 0) weights[{name(path), name(caller_of(path)), key.second == SampleKind::blocked}] += weight;
+        }
+        std::vector<BlamedCode> code;
+        for (const auto& [key, weight] : weights) {
+            const auto [function, caller, blocked] = key;
+            code.push_back({std::string(function), std::string(caller), blocked, weight});
+        }
+        sort_largest_first(code, &BlamedCode::weight);
+        return code;
+    }
+
+    /// Follows the heaviest callee while it holds two fifths of the blame. Where that ends at main, it takes the
+    /// heaviest leaf. Also gives all the blame.
+    std::pair<BlamedCode, std::uint64_t> find_culprit(const BlameByStack& blame) const {
+        std::vector<std::uint64_t> all(paths_.size()), blocked(paths_.size());
+        for (const auto& [key, weight] : blame) {
+            if (path_of_[key.first] == 0) continue;
+            all[path_of_[key.first]] += weight;
+            if (key.second == SampleKind::blocked) blocked[path_of_[key.first]] += weight;
+        }
+        std::vector<Path> heaviest(paths_.size());
+        for (Path path = paths_.size() - 1; path != 0; --path) {
+            all[caller_of(path)] += all[path];
+            blocked[caller_of(path)] += blocked[path];
+            Path& best = heaviest[caller_of(path)];
+            if (best == 0 || std::pair(all[path], name(best)) > std::pair(all[best], name(path))) best = path;
+        }
+        if (all[0] == 0) return {};
+        Path path = 0;
+        while (heaviest[path] != 0 && 5 * all[heaviest[path]] >= 2 * all[0]) path = heaviest[path];
+        for (const auto* outer : {"", "_start", "main", "MAIN__"}) {
+            if (name(path) == outer || caller_of(path) == 0) return {innermost_code(blame).front(), all[0]};
+        }
+        const std::uint64_t running = all[path] - blocked[path];
+        return {{std::string(name(path)), std::string(name(caller_of(path))), blocked[path] > running,
+                 std::max(blocked[path], running)},
+                all[0]};
+    }
+
+private:
+    using Path = std::uint32_t;  ///< 0 has no function.
+
+    Path extend(StackId caller, std::string_view function) {
+        return paths_.add({path_of_[caller], names_.number(function)});
+    }
+    Path caller_of(Path path) const { return static_cast<Path>(paths_[path].first); }
+    std::string_view name(Path path) const { return names_.keys()[paths_[path].second]; }
+
+    base::Numbering<std::string_view> names_;
+    base::PairTable paths_;
+    std::vector<Path> path_of_;  ///< By stack.
 };
 
-std::vector<BlamedPath> blamed_paths(const Profile& profile, const MpiStacks& mpi, const BlameByStack& blame) {
-    std::vector<bool> runtime = runtime_frames(profile);
-    for (FrameId frame = 0; frame < runtime.size(); ++frame) {
-        if (symbols::is_in_standard_library(profile.frames[frame].name)) runtime[frame] = true;
-    }
-    std::vector<BlamedPath> paths;
-    for (const auto& [key, weight] : blame) {
-        const auto [stack, kind] = key;
-        BlamedPath path{{}, kind == SampleKind::blocked, weight};
-        const StackId outside = mpi.in_mpi(stack) ? profile.stacks[mpi.entry(stack)].caller : stack;
-        for (const FrameId frame : profile.frames_of(outside)) {
-            if (!runtime[frame]) path.functions.emplace_back(profile.frames[frame].name);
-        }
-        if (mpi.in_mpi(stack)) path.functions.emplace_back(mpi.call(stack));
-        if (!path.functions.empty()) paths.push_back(std::move(path));
-    }
-    return paths;
-}
-
-std::vector<BlamedCode> innermost_code(const std::vector<BlamedPath>& paths) {
-    std::map<std::tuple<std::string, std::string, bool>, std::uint64_t> weights;
-    for (const BlamedPath& path : paths) {
-        const BlamedCode code = path.code_at(path.functions.size() - 1);
-        weights[{code.function, code.caller, code.blocked}] += code.weight;
-    }
-    std::vector<BlamedCode> code;
-    code.reserve(weights.size());
-    for (const auto& [key, weight] : weights) {
-        code.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), weight});
-    }
-    sort_largest_first(code, &BlamedCode::weight);
-    return code;
-}
-
-std::uint64_t weight_of_paths(const std::vector<BlamedPath>& paths, bool only_blocked = false) {
-    std::uint64_t weight = 0;
-    for (const BlamedPath& path : paths) weight += path.blocked || !only_blocked ? path.weight : 0;
-    return weight;
-}
-
-/// Follows the heaviest callee while it holds two fifths of the blame. Where that ends at main, it takes the heaviest
-/// leaf.
-BlamedCode find_culprit(const std::vector<BlamedPath>& all) {
-    if (all.empty()) return {};
-    const std::uint64_t total = weight_of_paths(all);
-    std::vector<BlamedPath> paths = all;
-    std::size_t depth = 0;
-    for (;; ++depth) {
-        std::map<std::string_view, std::uint64_t> callees;
-        for (const BlamedPath& path : paths) {
-            if (depth < path.functions.size()) callees[path.functions[depth]] += path.weight;
-        }
-        const auto most = std::ranges::max_element(callees, {}, [](const auto& entry) { return entry.second; });
-        if (most == callees.end() || 5 * most->second < 2 * total) break;
-        std::erase_if(paths, [&](const BlamedPath& path) {
-            return depth >= path.functions.size() || path.functions[depth] != most->first;
-        });
-    }
-    BlamedCode culprit = depth > 1 ? paths.front().code_at(depth - 1) : BlamedCode{};
-    for (const auto* outer : {"", "_start", "main", "MAIN__"}) {
-        if (culprit.function == outer) return innermost_code(all).front();
-    }
-    const std::uint64_t blocked = weight_of_paths(paths, true), running = weight_of_paths(paths) - blocked;
-    culprit.blocked = blocked > running;
-    culprit.weight = std::max(blocked, running);
-    return culprit;
-}
-
 }  // namespace
-
-bool can_blame(const Profile& profile) {
-    return profile.ranks.size() > 1 && profile.run.header.event_is_time;
-}
 
 Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::vector<RankTimes>& ranks,
                        const Blame& blame) {
@@ -147,7 +142,7 @@ Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::
     lateness.unexplained = blame.unexplained();
     BlameByStack of_all, of_stragglers;
     std::mutex mutex;
-    profile.for_each_rank("blaming", [&](std::size_t index, RankReader& rank, unsigned) {
+    profile.for_each_rank("blaming", [&](std::size_t index, model::RankReader& rank, unsigned) {
         const std::vector<Count> counts = blame.counts(index, rank);
         for (const Count& count : counts) lateness.caused[index] += count.weight;
         const bool late = test.looks_late(ranks[index]) && test.made_others_wait(lateness.caused[index], suspects);
@@ -161,11 +156,10 @@ Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::
     std::ranges::sort(lateness.stragglers);
     sort_largest_first(lateness.stragglers, [&](std::size_t index) { return lateness.caused[index]; });
 
-    auto paths = blamed_paths(profile, mpi, of_all);
-    lateness.code = innermost_code(paths);
-    if (!lateness.stragglers.empty()) paths = blamed_paths(profile, mpi, of_stragglers);
-    lateness.culprit = find_culprit(paths);
-    lateness.culprit_out_of = weight_of_paths(paths);
+    const OwnPaths paths(profile, mpi);
+    lateness.code = paths.innermost_code(of_all);
+    std::tie(lateness.culprit, lateness.culprit_out_of) =
+        paths.find_culprit(lateness.stragglers.empty() ? of_all : of_stragglers);
     return lateness;
 }
 

@@ -17,19 +17,21 @@ public:
     const Profile& profile() const { return profile_; }
     const MpiStacks& mpi() const { return mpi_; }
 
-    bool shows(const Count& count) const;
+    /// The profile's frames and stacks, followed by those of the view.
+    const model::StackTree& tree() const { return tree_; }
+
+    /// The count with its stack in tree(), or nothing if it is not shown.
+    std::optional<Count> show(const Count& count) const;
 
     /// Outermost first, from the program's name to markers such as `[blocked]`. Empty if the count is not shown.
     std::vector<FrameId> frames(const Count& count) const;
 
 private:
-    Profile profile_;
+    const Profile profile_;
     MpiStacks mpi_;
+    model::StackTree tree_;
     StackView view_;
     std::array<std::vector<FrameId>, sample_kind_count> markers_;
 };
-
-/// Throws base::Error if the profile has no samples at all.
-Profile load_samples(const Run& run, const Selection& selection);
 
 }  // namespace mpisample::analysis

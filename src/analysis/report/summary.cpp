@@ -28,8 +28,7 @@ struct SummaryRows {
             if (!mpi.in_mpi(stack)) {
                 const bool is_inner =
                     rows.function && runtime[profile.stacks[stack].frame] && runtime[profile.stacks[caller].frame];
-                if (frame.kind == FrameKind::code && !frame.kernel && !is_inner)
-                    rows.function = functions.number(frame.name);
+                if (!frame.is_marker() && !frame.kernel && !is_inner) rows.function = functions.number(frame.name);
             } else if (!mpi.in_mpi(caller) || mpi.call(caller) != mpi.call(stack)) {
                 const Frame& site = profile.frames[profile.stacks[profile.stacks[mpi.entry(stack)].caller].frame];
                 rows = {calls.number(mpi.call(stack)), sites.number({mpi.call(stack), site.name, site.file, site.line}),
@@ -148,17 +147,23 @@ std::uint64_t Summary::total_of(std::uint64_t RankTimes::*part) const {
     return total;
 }
 
-Summary summarize(const Profile& profile, const MpiStacks& mpi) {
+Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame) {
     const SummaryRows rows(profile, mpi);
-    std::vector<SummaryTally> tallies(worker_count(profile.selection.jobs), SummaryTally(rows));
+    std::vector<SummaryTally> tallies(model::worker_count(profile.selection.jobs), SummaryTally(rows));
     Summary summary;
     summary.ranks.resize(profile.ranks.size());
-    profile.for_each_rank("measuring ranks", [&](std::size_t index, RankReader& rank, unsigned worker) {
+    const auto measure = [&](std::size_t index, model::RankReader& rank, unsigned worker) {
         const std::vector<Count> counts = rank.counts();
         summary.ranks[index] = measure_rank(mpi, counts);
         tally_rank(profile, mpi, rows, summary.ranks[index], counts, tallies[worker]);
         for (Spreads* part : tallies[worker].parts()) part->end_rank(profile.ranks[index].rank);
-    });
+        return summary.ranks[index];
+    };
+    if (with_blame && profile.ranks.size() > 1 && profile.run.header.event_is_time) {
+        summary.lateness = find_lateness(profile, mpi, summary.ranks, summary.blame.emplace(profile, mpi, measure));
+    } else {
+        profile.for_each_rank("measuring ranks", measure);
+    }
     const auto sums = tallies.front().parts();
     for (SummaryTally& tally : std::span(tallies).subspan(1)) {
         for (std::size_t part = 0; part < sums.size(); ++part) sums[part]->merge(*tally.parts()[part]);

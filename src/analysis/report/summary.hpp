@@ -74,6 +74,7 @@ struct Summary {
     std::vector<FunctionCost> functions;
     std::vector<AlgorithmCost> algorithms;
     std::vector<TransportCost> transports;
+    std::optional<Blame> blame;  ///< Both or neither.
     std::optional<Lateness> lateness;
 
     /// Over all ranks.
@@ -81,11 +82,8 @@ struct Summary {
     std::uint64_t total_of(std::uint64_t RankTimes::*part) const;
 };
 
-/// All but Summary::lateness. It reads no timeline.
-Summary summarize(const Profile& profile, const MpiStacks& mpi);
-
-/// Whether the profile has several ranks, and samples of time.
-bool can_blame(const Profile& profile);
+/// Blame needs several ranks and samples of time. Without it, no timeline is read.
+Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame);
 
 Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::vector<RankTimes>& ranks,
                        const Blame& blame);

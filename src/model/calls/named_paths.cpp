@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 class PathNamer {
@@ -128,4 +128,4 @@ std::vector<NamedPath> name_paths(const format::Contents& contents, const format
     return paths;
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

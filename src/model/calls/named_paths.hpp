@@ -6,8 +6,9 @@
 
 #include "format/reader.hpp"
 #include "model/calls/trace.hpp"
+#include "model/code_names.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 struct NamedPath {
     std::uint32_t function = 0;
@@ -23,4 +24,4 @@ void add_trace_addresses(const format::Contents& contents, const format::TraceSu
 std::vector<NamedPath> name_paths(const format::Contents& contents, const format::TraceSummary& summary,
                                   const CodeNames& names, std::string_view region, RankTrace& trace);
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -4,7 +4,7 @@
 #include "model/calls/nesting.hpp"
 #include "model/calls/tick_scale.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 /// For each call, how many entries it and its callees take. A call whose own caller was left out of the timeline goes
@@ -138,4 +138,4 @@ void nest_calls(std::vector<TracedCall>& calls) {
     CallLayout(calls, sizes).run();
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

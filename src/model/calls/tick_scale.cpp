@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 namespace {
 
 double rate_between(const format::ClockReading& first, const format::ClockReading& last) {
@@ -31,4 +31,4 @@ std::int64_t TickScale::duration_ns(std::uint64_t ticks) const {
     return scale_ticks(ticks, ns_per_tick_);
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

@@ -5,7 +5,7 @@
 
 #include "format/trace_records.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// Turns a trace's ticks into nanoseconds. Results stay within largest_ns, so that two can be added.
 class TickScale {
@@ -24,4 +24,4 @@ private:
     double ns_per_tick_;
 };
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

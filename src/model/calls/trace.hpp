@@ -1,8 +1,9 @@
 #pragma once
 
-// The traced calls of one rank, with names and with times in nanoseconds.
+// The traced calls of one rank, with names and with times on the run's clock.
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <span>
@@ -10,10 +11,8 @@
 #include <vector>
 
 #include "format/trace_records.hpp"
-#include "model/code_names.hpp"
-#include "model/run.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 struct TracedFunction {
     std::string name;
@@ -25,8 +24,7 @@ struct TracedFunction {
 struct TracedCall {
     static constexpr std::uint32_t no_site = std::numeric_limits<std::uint32_t>::max();
 
-    std::int64_t start_ns =
-        0;  ///< Since Header::start_unix_ns. A call lies within its caller, and siblings never overlap.
+    std::int64_t start_ns = 0;  ///< A call lies within its caller, and siblings never overlap.
     std::int64_t end_ns = 0;
     std::int64_t busy_ns = 0;  ///< Inside the calls. Less than the span only where they are folded.
     std::uint64_t count = 1;
@@ -38,9 +36,11 @@ struct TracedCall {
     bool hidden = false;       ///< Below --trace-min-duration or --trace-depth: use its payload, but do not draw it.
     bool unfinished = false;   ///< It had not returned when its thread or the recording ended.
     bool interleaved = false;  ///< Folded in turn with its siblings, so its place among them is not a measured one.
+    bool chosen = true;        ///< It is of a chosen thread and region, and reaches into the window.
+    bool counted = true;       ///< It also begins in the window, so that the counts of windows that touch add up.
 };
 
-/// Exact, whatever the timeline lacks. `total_ns` counts a recursion once.
+/// Exact, for the chosen threads and region, whatever the timeline lacks. `total_ns` counts a recursion once.
 struct FunctionTotals {
     std::uint64_t calls = 0;
     std::int64_t total_ns = 0;
@@ -76,33 +76,16 @@ struct RankTrace {
     std::vector<PatchedLibrary> libraries;
     format::TraceLosses losses;
     std::optional<std::int64_t> first_drop_ns;  ///< The timelines lack calls and payloads that ended after this.
-    std::vector<std::string> warnings;          ///< What the user has to be told: damage and losses.
-    std::vector<std::string> notes;             ///< What the recorder had to say.
 };
 
-enum class TraceDetail {
-    totals,
-    timeline,
-    window,  ///< Of the timeline, only the calls that reach into the selection's window.
+enum class TraceDetail : std::uint8_t {
+    totals,  ///< No timelines.
+    chosen,  ///< Only the threads and calls that are chosen.
+    all,     ///< The others too, which messages need for their matching.
 };
 
-/// The traces of a run's chosen ranks, named once and read one rank at a time.
-class Traces {
-public:
-    /// `run` has to outlive it. Of the selection it applies the threads and symbols, and to the totals the region.
-    Traces(const Run& run, const Selection& selection);
+/// The trace has its names and totals, and the payload lasts until the visitor returns.
+using CallVisitor =
+    std::function<void(const RankTrace&, ThreadTrace&, const TracedCall&, std::span<const std::uint8_t> payload)>;
 
-    /// Whether no file has a trace.
-    bool empty() const { return empty_; }
-
-    /// What can be read of run.files[index]. Add its start_ns for the run's clock. May run on several threads at once.
-    RankTrace read(std::size_t index, TraceDetail detail = TraceDetail::timeline) const;
-
-private:
-    const Run& run_;
-    Selection selection_;
-    bool empty_ = true;
-    CodeNames names_;
-};
-
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

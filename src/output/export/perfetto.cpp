@@ -9,7 +9,6 @@
 #include "analysis/report/shown_profile.hpp"
 #include "base/error.hpp"
 #include "format/mpi_events.hpp"
-#include "model/calls/trace.hpp"
 #include "output/export/exports.hpp"
 #include "output/export/rank_output.hpp"
 #include "output/folded.hpp"
@@ -20,8 +19,7 @@ namespace {
 /// Writes the events of one rank, each after a comma.
 class TrackEvents {
 public:
-    TrackEvents(std::size_t index, const analysis::Rank& rank, const RankWrite& write)
-        : pid_(index + 1), write_(write) {
+    TrackEvents(std::size_t index, const model::Rank& rank, const RankWrite& write) : pid_(index + 1), write_(write) {
         describe("process_name", 0, R"("name":)" + json_string(rank_title(rank)));
         describe("process_sort_index", 0, fmt::format(R"("sort_index":{})", index));
     }
@@ -71,7 +69,7 @@ public:
         : events_(events), track_(events.add_track(title)), names_(json_names), period_ns_(period_ns) {}
 
     /// Samples keep their lengths: one that overlaps the one before it starts where that ends.
-    void add(const analysis::TimedCount& sample, const std::vector<std::uint32_t>& frames) {
+    void add(const model::TimedCount& sample, const std::vector<std::uint32_t>& frames) {
         if (sample.begin_ns > end_ns_ + 2 * period_ns_) close();
         const std::int64_t begin_ns = open_.empty() ? std::max(end_ns_, sample.begin_ns) : end_ns_;
         close(std::ranges::mismatch(open_, frames).in1 - open_.begin());
@@ -96,8 +94,8 @@ private:
 };
 
 struct SliceNames {
-    explicit SliceNames(const analysis::Profile& profile) {
-        for (const auto& frame : profile.frames) {
+    explicit SliceNames(const model::StackTree& tree) {
+        for (const auto& frame : tree.frames) {
             frames.push_back(json_string(frame.line == 0 ? frame.name : folded_name(frame)));
         }
         for (const auto& state : analysis::state_names) states.push_back(json_string(state.label));
@@ -106,16 +104,16 @@ struct SliceNames {
     std::vector<std::string> frames, states;
 };
 
-void write_sampled_tracks(const analysis::ShownProfile& shown, const SliceNames& names, analysis::RankReader& rank,
+void write_sampled_tracks(const analysis::ShownProfile& shown, const SliceNames& names, model::RankReader& rank,
                           TrackEvents& events) {
     const auto period_ns = static_cast<std::int64_t>(shown.profile().run.header.period);
     const analysis::RankTimes times = analysis::measure_rank(shown.mpi(), rank.counts());
     SampledTrack states(events, "state", names.states, period_ns);
     std::map<format::ThreadId, SampledTrack> threads;
-    rank.read_timeline([&](std::span<const analysis::TimedCount> samples) {
-        for (const analysis::TimedCount& sample : samples) {
+    rank.read_timeline([&](std::span<const model::TimedCount> samples) {
+        for (const model::TimedCount& sample : samples) {
             if (times.follows(sample)) states.add(sample, {static_cast<std::uint32_t>(shown.mpi().state(sample))});
-            if (!shown.shows(sample) && !threads.contains(sample.thread)) continue;
+            if (!shown.show(sample) && !threads.contains(sample.thread)) continue;
             if (!threads.contains(sample.thread)) {
                 const std::string title = thread_title(rank.file().contents().threads[sample.thread]);
                 threads.try_emplace(sample.thread, events, title + ", sampled", names.frames, period_ns);
@@ -127,8 +125,8 @@ void write_sampled_tracks(const analysis::ShownProfile& shown, const SliceNames&
     for (auto& [thread, track] : threads) track.close();
 }
 
-std::string call_arguments(const analysis::RankTrace& trace, const analysis::ThreadTrace& thread,
-                           const analysis::TracedCall& call) {
+std::string call_arguments(const model::RankTrace& trace, const model::ThreadTrace& thread,
+                           const model::TracedCall& call) {
     std::string arguments;
     const auto add = [&](const char* key, const std::string& json) {
         arguments += fmt::format(R"({}"{}":{})", arguments.empty() ? R"(,"args":{)" : ",", key, json);
@@ -136,30 +134,27 @@ std::string call_arguments(const analysis::RankTrace& trace, const analysis::Thr
     if (call.count > 1) add("calls", std::to_string(call.count));
     if (call.count > 1) add("busy_ns", std::to_string(call.busy_ns));
     if (call.unfinished) add("unfinished", "true");
-    if (call.site != analysis::TracedCall::no_site) add("called_from", json_string(trace.sites[call.site]));
+    if (call.site != model::TracedCall::no_site) add("called_from", json_string(trace.sites[call.site]));
     if (const auto text = format::mpi::describe(thread.payload(call)); !text.empty()) add("mpi", json_string(text));
     return arguments.empty() ? "" : arguments + '}';
 }
 
-void write_traced_tracks(const analysis::RankTrace& trace, std::int64_t start_ns, const analysis::Selection& selection,
-                         TrackEvents& events) {
-    for (const std::string& warning : trace.warnings) base::tell(warning);
+void write_traced_tracks(const model::RankTrace& trace, const model::Selection& selection, TrackEvents& events) {
     std::vector<std::string> names;
     names.reserve(trace.functions.size());
     for (const auto& function : trace.functions) names.push_back(json_string(function.name));
-    for (const analysis::ThreadTrace& thread : trace.threads) {
+    for (const model::ThreadTrace& thread : trace.threads) {
         const std::size_t track = events.add_track(thread_title(thread.thread) + ", traced");
         std::vector<std::int64_t> ends;
         const auto close = [&](std::size_t kept_depth) {
             for (; ends.size() > kept_depth; ends.pop_back()) events.end(track, ends.back());
         };
-        for (const analysis::TracedCall& call : thread.calls) {
+        for (const model::TracedCall& call : thread.calls) {
             close(call.depth);
-            const std::int64_t begin_ns = std::max(start_ns + call.start_ns, selection.from_ns);
-            const std::int64_t end_ns = std::min(start_ns + call.end_ns, selection.to_ns);
-            if (call.hidden || begin_ns > end_ns) continue;
-            events.begin(track, names[call.function], begin_ns, call_arguments(trace, thread, call));
-            ends.push_back(end_ns);
+            if (call.hidden) continue;
+            events.begin(track, names[call.function], selection.clamp(call.start_ns),
+                         call_arguments(trace, thread, call));
+            ends.push_back(selection.clamp(call.end_ns));
         }
         close(0);
     }
@@ -167,26 +162,22 @@ void write_traced_tracks(const analysis::RankTrace& trace, std::int64_t start_ns
 
 }  // namespace
 
-void export_perfetto(const analysis::Run& run, const analysis::Selection& selection, analysis::View view,
-                     const std::string& path) {
-    analysis::Selection whole_time = selection;
-    whole_time.time = analysis::TimeKind::wall;
-    const analysis::Traces traces(run, selection);
-    if (!run.header.event_is_time && traces.empty()) {
+void export_perfetto(const analysis::ShownProfile& shown, const std::string& path) {
+    const model::Profile& profile = shown.profile();
+    const bool is_time = profile.run.header.event_is_time;
+    if (!is_time && !profile.has_calls) {
         throw base::Error("a timeline needs samples of time; export to pprof or speedscope, or record without --event");
     }
-    const analysis::ShownProfile shown(analysis::load_profile(run, whole_time), view);
-    const analysis::Profile& profile = shown.profile();
-    const SliceNames names(profile);
+    const SliceNames names(shown.tree());
     OutputFile file(path);
     file.write(R"({"displayTimeUnit":"ms","traceEvents":[)"
                "\n"
                R"({"ph":"M","pid":1,"tid":0,"name":"process_labels","args":{"labels":"mpisample"}})");
-    write_ranks(profile, file, [&](std::size_t index, analysis::RankReader& reader, const RankWrite& write) {
-        const analysis::Rank& rank = profile.ranks[index];
+    write_ranks(profile, file, [&](std::size_t index, model::RankReader& reader, const RankWrite& write) {
+        const model::Rank& rank = profile.ranks[index];
         TrackEvents events(index, rank, write);
-        if (run.header.event_is_time) write_sampled_tracks(shown, names, reader, events);
-        if (!traces.empty()) write_traced_tracks(traces.read(file_index(run, rank)), rank.start_ns, selection, events);
+        if (is_time) write_sampled_tracks(shown, names, reader, events);
+        write_traced_tracks(reader.trace(model::TraceDetail::chosen), profile.selection, events);
     });
     file.write("]}\n");
     file.commit();

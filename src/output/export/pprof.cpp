@@ -62,11 +62,13 @@ public:
         return bytes;
     }
 
-    std::string samples(std::size_t index, analysis::RankReader& rank) const {
+    void write_samples(std::size_t index, model::RankReader& rank, const RankWrite& write) const {
+        constexpr std::size_t piece_size = 1 << 20;
         std::string bytes;
-        pbf_writer message(bytes);
-        for (const analysis::Count& count : rank.counts()) {
-            std::vector<analysis::FrameId> locations = shown_.frames(count);
+        for (const model::Count& count : rank.counts()) {
+            if (bytes.size() >= piece_size) write(gzipped(std::exchange(bytes, {})));
+            pbf_writer message(bytes);
+            std::vector<model::FrameId> locations = shown_.frames(count);
             if (locations.empty()) continue;
             for (auto& location : locations) ++location;
             const std::uint64_t values[] = {count.weight, count.weight * profile_.run.header.period};
@@ -79,7 +81,7 @@ public:
             const std::uint32_t thread = rank.file().contents().threads[count.thread].number;
             add_label(sample, thread_key_, thread_labels_[std::min<std::size_t>(thread, numbered_threads)]);
         }
-        return bytes;
+        write(gzipped(bytes));
     }
 
 private:
@@ -100,7 +102,7 @@ private:
 
     void add_facts(pbf_writer& message) {
         const format::Header& header = profile_.run.header;
-        const std::string clock = profile_.selection.time == analysis::TimeKind::cpu ? "cpu" : "wall";
+        const std::string clock = profile_.selection.time == model::TimeKind::cpu ? "cpu" : "wall";
         const std::string type = header.event_is_time ? clock : header.event;
         const char* unit = header.event_is_time ? "nanoseconds" : "count";
         add_value_type(message, field::sample_type, "samples", "count");
@@ -117,8 +119,8 @@ private:
         base::Numbering<std::pair<std::string, std::string>> functions;
         // pprof takes the first mapping for the program.
         modules.number(profile_.run.header.command.empty() ? "" : profile_.run.header.command.front());
-        for (std::size_t index = 0; index < profile_.frames.size(); ++index) {
-            const analysis::Frame& frame = profile_.frames[index];
+        for (std::size_t index = 0; index < shown_.tree().frames.size(); ++index) {
+            const model::Frame& frame = shown_.tree().frames[index];
             pbf_writer location(message, field::location);
             location.add_uint64(field::id, index + 1);
             location.add_uint64(field::mapping_id, frame.module.empty() ? 1 : modules.number(frame.module) + 1);
@@ -145,7 +147,7 @@ private:
         host_key_ = strings_.number("host");
         state_key_ = strings_.number("state");
         thread_key_ = strings_.number("thread");
-        for (const analysis::Rank& rank : profile_.ranks) {
+        for (const model::Rank& rank : profile_.ranks) {
             const std::uint32_t number = strings_.number(std::to_string(rank.rank));
             rank_labels_.emplace_back(number, strings_.number(rank.host));
         }
@@ -157,7 +159,7 @@ private:
     }
 
     const analysis::ShownProfile& shown_;
-    const analysis::Profile& profile_;
+    const model::Profile& profile_;
     base::Numbering<std::string> strings_;
     std::uint32_t rank_key_ = 0, host_key_ = 0, state_key_ = 0, thread_key_ = 0;
     std::vector<std::pair<std::uint32_t, std::uint32_t>> rank_labels_;
@@ -166,14 +168,12 @@ private:
 
 }  // namespace
 
-void export_pprof(const analysis::Run& run, const analysis::Selection& selection, analysis::View view,
-                  const std::string& path) {
-    const analysis::ShownProfile shown(analysis::load_samples(run, selection), view);
+void export_pprof(const analysis::ShownProfile& shown, const std::string& path) {
     PprofEncoder encoder(shown);
     OutputFile file(path);
     file.write(gzipped(encoder.head()));
-    write_ranks(shown.profile(), file, [&](std::size_t index, analysis::RankReader& rank, const RankWrite& write) {
-        write(gzipped(encoder.samples(index, rank)));
+    write_ranks(shown.profile(), file, [&](std::size_t index, model::RankReader& rank, const RankWrite& write) {
+        encoder.write_samples(index, rank, write);
     });
     file.commit();
 }
@@ -182,8 +182,7 @@ void export_pprof(const analysis::Run& run, const analysis::Selection& selection
 
 #else
 
-void mpisample::output::export_pprof(const analysis::Run&, const analysis::Selection&, analysis::View,
-                                     const std::string&) {
+void mpisample::output::export_pprof(const analysis::ShownProfile&, const std::string&) {
     throw base::Error("this build cannot export to pprof; install protozero and zlib, and build mpisample again");
 }
 

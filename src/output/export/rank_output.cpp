@@ -46,33 +46,27 @@ private:
 
 }  // namespace
 
-void write_ranks(const analysis::Profile& profile, OutputFile& file,
-                 const std::function<void(std::size_t, analysis::RankReader&, const RankWrite&)>& encode) {
+void write_ranks(const model::Profile& profile, OutputFile& file,
+                 const std::function<void(std::size_t, model::RankReader&, const RankWrite&)>& encode) {
     RankTurns turns(file);
-    analysis::for_each_index(profile.ranks.size(), profile.selection.jobs, "exporting",
-                             [&](std::size_t index, unsigned) {
-                                 try {
-                                     std::string buffer;
-                                     encode(index, *profile.open_rank(index), [&](std::string_view text) {
-                                         buffer += text;
-                                         if (buffer.size() < most_buffered) return;
-                                         turns.write(index, buffer, false);
-                                         buffer.clear();
-                                     });
-                                     turns.write(index, buffer, true);
-                                 } catch (...) {
-                                     turns.fail();
-                                     throw;
-                                 }
-                             });
+    model::for_each_index(profile.ranks.size(), profile.selection.jobs, "exporting", [&](std::size_t index, unsigned) {
+        try {
+            std::string buffer;
+            encode(index, *profile.open_rank(index), [&](std::string_view text) {
+                buffer += text;
+                if (buffer.size() < most_buffered) return;
+                turns.write(index, buffer, false);
+                buffer.clear();
+            });
+            turns.write(index, buffer, true);
+        } catch (...) {
+            turns.fail();
+            throw;
+        }
+    });
 }
 
-std::size_t file_index(const analysis::Run& run, const analysis::RunFile& rank) {
-    const auto first = std::ranges::lower_bound(run.files, rank.rank, {}, &analysis::RunFile::rank);
-    return std::ranges::find(first, run.files.end(), rank.path, &analysis::RunFile::path) - run.files.begin();
-}
-
-std::string rank_title(const analysis::RunFile& rank) {
+std::string rank_title(const model::RunFile& rank) {
     return fmt::format("rank {} ({})", rank.rank, rank.host);
 }
 

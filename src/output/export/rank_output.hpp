@@ -12,14 +12,11 @@ using RankWrite = std::function<void(std::string_view)>;
 
 /// Encodes the ranks on all cores, and writes what `encode` gives in the order of the ranks. A rank that is ahead of
 /// its turn buffers a bounded amount and then waits.
-void write_ranks(const analysis::Profile& profile, OutputFile& file,
-                 const std::function<void(std::size_t index, analysis::RankReader&, const RankWrite&)>& encode);
-
-/// A rank's place in Run::files. That in Profile::ranks differs after a file that could not be read.
-std::size_t file_index(const analysis::Run& run, const analysis::RunFile& rank);
+void write_ranks(const model::Profile& profile, OutputFile& file,
+                 const std::function<void(std::size_t index, model::RankReader&, const RankWrite&)>& encode);
 
 /// `rank 3 (host)`
-std::string rank_title(const analysis::RunFile& rank);
+std::string rank_title(const model::RunFile& rank);
 
 /// `program 4711 thread 0`
 std::string thread_title(const format::Thread& thread);

@@ -13,12 +13,12 @@ namespace mpisample::output {
 namespace {
 
 /// For each thread its samples in order, with neighbours of one stack joined.
-std::map<format::ThreadId, std::vector<analysis::Count>> samples_by_thread(const analysis::ShownProfile& shown,
-                                                                           analysis::RankReader& rank) {
-    std::map<format::ThreadId, std::vector<analysis::Count>> threads;
-    rank.read_timeline([&](std::span<const analysis::TimedCount> samples) {
-        for (const analysis::Count& sample : samples) {
-            if (!shown.shows(sample)) continue;
+std::map<format::ThreadId, std::vector<model::Count>> samples_by_thread(const analysis::ShownProfile& shown,
+                                                                        model::RankReader& rank) {
+    std::map<format::ThreadId, std::vector<model::Count>> threads;
+    rank.read_timeline([&](std::span<const model::TimedCount> samples) {
+        for (const model::Count& sample : samples) {
+            if (!shown.show(sample)) continue;
             auto& counts = threads[sample.thread];
             if (!counts.empty() && counts.back().stack == sample.stack && counts.back().kind == sample.kind) {
                 counts.back().weight += sample.weight;
@@ -31,15 +31,15 @@ std::map<format::ThreadId, std::vector<analysis::Count>> samples_by_thread(const
 }
 
 void write_sampled_profile(const analysis::ShownProfile& shown, const std::string& name,
-                           const std::vector<analysis::Count>& counts, const RankWrite& write) {
+                           const std::vector<model::Count>& counts, const RankWrite& write) {
     const format::Header& header = shown.profile().run.header;
     write(fmt::format(R"({{"type":"sampled","name":{},"unit":"{}","samples":[)", json_string(name),
                       header.event_is_time ? "nanoseconds" : "none"));
     std::string weights;
     std::uint64_t total = 0;
-    for (const analysis::Count& count : counts) {
+    for (const model::Count& count : counts) {
         std::string stack = weights.empty() ? "[" : ",[";
-        for (const analysis::FrameId frame : shown.frames(count)) stack += std::to_string(frame) + ',';
+        for (const model::FrameId frame : shown.frames(count)) stack += std::to_string(frame) + ',';
         stack.back() = ']';
         write(stack);
         weights += (weights.empty() ? "" : ",") + std::to_string(count.weight * header.period);
@@ -48,9 +48,9 @@ void write_sampled_profile(const analysis::ShownProfile& shown, const std::strin
     write(fmt::format(R"(],"weights":[{}],"startValue":0,"endValue":{}}})", weights, total));
 }
 
-void write_shared_frames(const analysis::Profile& profile, OutputFile& file) {
+void write_shared_frames(const model::StackTree& tree, OutputFile& file) {
     const char* separator = "";
-    for (const analysis::Frame& frame : profile.frames) {
+    for (const model::Frame& frame : tree.frames) {
         const std::string place =
             frame.file.empty() ? "" : fmt::format(R"(,"file":{},"line":{})", json_string(frame.file), frame.line);
         file.write(
@@ -60,17 +60,15 @@ void write_shared_frames(const analysis::Profile& profile, OutputFile& file) {
 
 }  // namespace
 
-void export_speedscope(const analysis::Run& run, const analysis::Selection& selection, analysis::View view,
-                       const std::string& path) {
-    const analysis::ShownProfile shown(analysis::load_samples(run, selection), view);
-    const analysis::Profile& profile = shown.profile();
+void export_speedscope(const analysis::ShownProfile& shown, const std::string& path) {
+    const model::Profile& profile = shown.profile();
     OutputFile file(path);
     file.write(fmt::format(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"mpisample",)"
                            R"("name":{},"shared":{{"frames":[)",
                            json_string(command_of(profile))));
-    write_shared_frames(profile, file);
+    write_shared_frames(shown.tree(), file);
     file.write("]},\"profiles\":[\n");
-    write_ranks(profile, file, [&](std::size_t index, analysis::RankReader& rank, const RankWrite& write) {
+    write_ranks(profile, file, [&](std::size_t index, model::RankReader& rank, const RankWrite& write) {
         // A rank without samples gets an empty profile, so every rank but the first starts with a comma.
         const std::string title = rank_title(profile.ranks[index]);
         const auto threads = samples_by_thread(shown, rank);

@@ -29,7 +29,7 @@ Json page_table(const Table& table) {
     return {{"title", table.title}, {"columns", columns}, {"rows", rows}};
 }
 
-Json page_summary(const analysis::Profile& profile, const analysis::Summary& summary) {
+Json page_summary(const model::Profile& profile, const analysis::Summary& summary) {
     const Measure measure(profile.run.header);
     const analysis::StateWeights totals = summary.state_totals();
     Json states = Json::array(), tables = Json::array();
@@ -52,23 +52,13 @@ Json page_summary(const analysis::Profile& profile, const analysis::Summary& sum
 
 }  // namespace
 
-std::string html_report(const analysis::Run& run, analysis::Selection selection) {
-    selection.symbols.lines = true;
-    analysis::Profile profile = analysis::load_samples(run, selection);
-    const analysis::MpiStacks mpi(profile);
-    analysis::Summary summary = analysis::summarize(profile, mpi);
-    std::optional<analysis::Blame> blame;
-    if (analysis::can_blame(profile)) {
-        summary.lateness = find_lateness(profile, mpi, summary.ranks, blame.emplace(profile, mpi, summary.ranks));
-    }
+std::string html_report(const model::Profile& profile, const analysis::MpiStacks& mpi,
+                        const analysis::Summary& summary) {
     Json data = page_summary(profile, summary);
-
-    // The page itself chooses between CPU time and wall time.
-    profile.selection.time = analysis::TimeKind::wall;
     const PageStacks stacks(profile, mpi);
     const PageGrid grid(profile, summary, stacks.weights());
     stacks.add_to(data);
-    add_page_timeline(profile, mpi, summary, blame ? &*blame : nullptr, stacks, grid, data);
+    add_page_timeline(profile, mpi, summary, stacks, grid, data);
     data["trace"] = page_trace(profile, grid);
     return std::string(page_halves[0]) + script_safe_json(data) + std::string(page_halves[1]);
 }

@@ -33,7 +33,7 @@ bool stacks_fit(const std::vector<std::uint64_t>& stack_weights, std::uint64_t c
 
 }  // namespace
 
-PageGrid::PageGrid(const analysis::Profile& profile, const analysis::Summary& summary,
+PageGrid::PageGrid(const model::Profile& profile, const analysis::Summary& summary,
                    const std::vector<std::uint64_t>& stack_weights)
     : span(analysis::time_span(profile)) {
     if (summary.lateness) late = summary.lateness->stragglers;

@@ -11,7 +11,7 @@ namespace mpisample::output {
 /// page's size allows, and each covers whole rows and columns of the picture.
 struct PageGrid {
     /// `stack_weights` bound how many stacks the cells can hold.
-    PageGrid(const analysis::Profile& profile, const analysis::Summary& summary,
+    PageGrid(const model::Profile& profile, const analysis::Summary& summary,
              const std::vector<std::uint64_t>& stack_weights);
 
     std::size_t row_of(std::size_t rank_index) const;

@@ -18,9 +18,10 @@ constexpr std::string_view rare_callees = "[rare callees]";
 
 class PageStacks::Builder {
 public:
-    Builder(analysis::Profile& profile, const analysis::MpiStacks& mpi) : profile_(profile), mpi_(mpi) {
+    Builder(const model::Profile& profile, const analysis::MpiStacks& mpi)
+        : profile_(profile), mpi_(mpi), tree_(profile) {
         for (const auto view : {analysis::View::expert, analysis::View::user, analysis::View::mpi}) {
-            views_.emplace_back(profile, mpi, view, analysis::Detail::functions);
+            views_.emplace_back(tree_, mpi, view, analysis::Detail::functions);
         }
         nodes_.number({0, names_.number("all"), false});
         add_nodes();
@@ -29,7 +30,7 @@ public:
     void fill(PageStacks& result) {
         base::Numbering<Stack> stacks;
         result.ids_.resize(mpi_.size() * analysis::sample_kind_count);
-        for (const analysis::Count& count : profile_.counts) {
+        for (const model::Count& count : profile_.counts) {
             Stack stack{{}, mpi_.state(count), format::is_off_cpu(count.kind)};
             for (std::size_t view = 0; view < views_.size(); ++view) stack.nodes[view] = leaf(views_[view].show(count));
             const std::uint32_t id = result.ids_[slot(count)] = stacks.number(stack);
@@ -44,33 +45,33 @@ public:
 private:
     /// The weight under each stack of each view, and whether all of that is in MPI.
     void weigh(std::vector<std::uint64_t>& weights, std::vector<bool>& in_mpi) const {
-        for (const analysis::Count& count : profile_.counts) {
+        for (const model::Count& count : profile_.counts) {
             for (const auto& view : views_) {
                 if (const auto shown = view.show(count)) weights[shown->stack] += count.weight;
             }
         }
-        for (auto stack = static_cast<analysis::StackId>(weights.size()) - 1; stack > 0; --stack) {
-            weights[profile_.stacks[stack].caller] += weights[stack];
+        for (auto stack = static_cast<model::StackId>(weights.size()) - 1; stack > 0; --stack) {
+            weights[tree_.stacks[stack].caller] += weights[stack];
         }
-        for (analysis::StackId stack = 1; stack < mpi_.size(); ++stack) {
+        for (model::StackId stack = 1; stack < mpi_.size(); ++stack) {
             if (!mpi_.in_mpi(stack)) continue;
-            for (const auto& view : views_) in_mpi[view.show({stack}).value_or(analysis::Count{}).stack] = true;
+            for (const auto& view : views_) in_mpi[view.show({stack}).value_or(model::Count{}).stack] = true;
         }
     }
 
     void add_nodes() {
-        std::vector<std::uint64_t> weights(profile_.stacks.size());
-        std::vector<bool> in_mpi(profile_.stacks.size());
+        std::vector<std::uint64_t> weights(tree_.stacks.size());
+        std::vector<bool> in_mpi(tree_.stacks.size());
         weigh(weights, in_mpi);
         std::vector<std::uint64_t> sorted = weights;
         std::ranges::sort(sorted, std::greater<>{});
         const std::uint64_t rare = sorted.size() > most_page_nodes ? sorted[most_page_nodes] : 0;
 
         node_of_.resize(weights.size());
-        for (analysis::StackId stack = 1; stack < weights.size(); ++stack) {
-            const auto [caller, frame] = profile_.stacks[stack];
+        for (model::StackId stack = 1; stack < weights.size(); ++stack) {
+            const auto [caller, frame] = tree_.stacks[stack];
             if (weights[stack] > rare) {
-                node_of_[stack] = child(node_of_[caller], profile_.frames[frame].name, in_mpi[stack]);
+                node_of_[stack] = child(node_of_[caller], tree_.frames[frame].name, in_mpi[stack]);
             } else if (weights[stack] > 0) {
                 node_of_[stack] =
                     weights[caller] > rare ? child(node_of_[caller], rare_callees, true) : node_of_[caller];
@@ -78,10 +79,10 @@ private:
         }
     }
 
-    std::uint32_t leaf(const std::optional<analysis::Count>& shown) {
+    std::uint32_t leaf(const std::optional<model::Count>& shown) {
         if (!shown) return 0;
         std::uint32_t node = node_of_[shown->stack];
-        for (const std::string_view marker : analysis::kind_frames(shown->kind)) node = child(node, marker, true);
+        for (const std::string_view marker : model::kind_frames(shown->kind)) node = child(node, marker, true);
         return node;
     }
 
@@ -89,15 +90,16 @@ private:
         return nodes_.number({parent, names_.number(std::string(name)), by_state});
     }
 
-    const analysis::Profile& profile_;
+    const model::Profile& profile_;
     const analysis::MpiStacks& mpi_;
+    model::StackTree tree_;
     std::vector<analysis::StackView> views_;
     base::Numbering<std::string> names_;
     base::Numbering<Node> nodes_;
     std::vector<std::uint32_t> node_of_;
 };
 
-PageStacks::PageStacks(analysis::Profile& profile, const analysis::MpiStacks& mpi) {
+PageStacks::PageStacks(const model::Profile& profile, const analysis::MpiStacks& mpi) {
     Builder(profile, mpi).fill(*this);
 }
 

@@ -12,11 +12,10 @@ namespace mpisample::output {
 /// The page's stacks, in all three views. Rare callees are joined, so that their number is bounded.
 class PageStacks {
 public:
-    /// Appends the views' stacks to the profile.
-    PageStacks(analysis::Profile& profile, const analysis::MpiStacks& mpi);
+    PageStacks(const model::Profile& profile, const analysis::MpiStacks& mpi);
 
     /// For a count of the profile.
-    std::uint32_t id(const analysis::Count& count) const { return ids_[slot(count)]; }
+    std::uint32_t id(const model::Count& count) const { return ids_[slot(count)]; }
 
     /// Over all ranks, by id.
     const std::vector<std::uint64_t>& weights() const { return weights_; }
@@ -42,7 +41,7 @@ private:
         }
     };
 
-    static std::size_t slot(const analysis::Count& count) {
+    static std::size_t slot(const model::Count& count) {
         return count.stack * analysis::sample_kind_count + static_cast<std::size_t>(count.kind);
     }
 

@@ -116,7 +116,7 @@ private:
 
 /// Calls `visit` with each column of the picture that the sample touches, its part in there, and that part's periods.
 template <typename Visit>
-void for_each_column(const PageGrid& grid, const analysis::TimedCount& sample, Visit visit) {
+void for_each_column(const PageGrid& grid, const model::TimedCount& sample, Visit visit) {
     const std::int64_t from_ns = grid.span.from_ns, to_ns = grid.span.to_ns;
     const double width_ns = static_cast<double>(to_ns - from_ns) / static_cast<double>(grid.columns);
     const auto column_at = [&](std::int64_t time_ns) {
@@ -127,7 +127,7 @@ void for_each_column(const PageGrid& grid, const analysis::TimedCount& sample, V
     const std::size_t first = column_at(sample.begin_ns), last = column_at(sample.end_ns);
     if (first >= last) return visit(last, sample, periods);
     const double periods_per_ns = periods / static_cast<double>(sample.end_ns - sample.begin_ns);
-    analysis::TimedCount part = sample;
+    model::TimedCount part = sample;
     for (std::size_t column = first; column <= last; ++column, part.begin_ns = part.end_ns) {
         const auto edge_ns = from_ns + static_cast<std::int64_t>(width_ns * static_cast<double>(column + 1));
         part.end_ns = column == last ? sample.end_ns : std::max(part.begin_ns, edge_ns);
@@ -137,7 +137,7 @@ void for_each_column(const PageGrid& grid, const analysis::TimedCount& sample, V
 
 using PictureRow = std::vector<analysis::StateWeights>;
 
-Json picture_json(const analysis::Profile& profile, const PageGrid& grid, const std::vector<PictureRow>& picture) {
+Json picture_json(const model::Profile& profile, const PageGrid& grid, const std::vector<PictureRow>& picture) {
     std::vector<std::uint8_t> shares;
     Json rows = Json::array();
     for (std::size_t row = 0; row < picture.size(); ++row) {
@@ -159,26 +159,28 @@ Json picture_json(const analysis::Profile& profile, const PageGrid& grid, const 
 
 }  // namespace
 
-void add_page_timeline(const analysis::Profile& profile, const analysis::MpiStacks& mpi,
-                       const analysis::Summary& summary, const analysis::Blame* blame, const PageStacks& stacks,
-                       const PageGrid& grid, Json& data) {
+void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,
+                       const PageStacks& stacks, const PageGrid& grid, Json& data) {
+    // The page itself chooses between CPU time and wall time.
+    model::Selection wall_time = profile.selection;
+    wall_time.time = model::TimeKind::wall;
     CellTable table(grid);
-    std::vector<CellBuffer> buffers(analysis::worker_count(profile.selection.jobs), {table, stacks.weights().size()});
+    std::vector<CellBuffer> buffers(model::worker_count(profile.selection.jobs), {table, stacks.weights().size()});
     std::vector<PictureRow> picture(grid.row_starts.size(), PictureRow(grid.columns));
     std::mutex picture_mutex;
     const int column_shift = std::countr_zero(grid.columns / grid.cell_columns);
-    profile.for_each_rank("drawing", [&](std::size_t index, analysis::RankReader& rank, unsigned worker) {
+    profile.for_each_rank("drawing", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
         const std::size_t row = grid.row_of(index), first_cell = grid.group_of(row) * grid.cell_columns;
         PictureRow states(grid.columns);
-        const auto add = [&](std::size_t column, const analysis::TimedCount& part, double periods) {
+        const auto add = [&](std::size_t column, const model::TimedCount& part, double periods) {
             const bool followed = summary.ranks[index].follows(part);
             if (followed) states[column].of(mpi.state(part)) += to_fixed(periods);
-            if (!followed && !profile.selection.counts(part.kind, part.main_thread)) return;
+            if (!followed && !wall_time.counts(part.kind, part.main_thread)) return;
             buffers[worker].add(first_cell + (column >> column_shift), stacks.id(part),
-                                {to_fixed(periods), blame != nullptr ? to_fixed(blame->charge(index, part)) : 0});
+                                {to_fixed(periods), summary.blame ? to_fixed(summary.blame->charge(index, part)) : 0});
         };
-        rank.read_timeline([&](std::span<const analysis::TimedCount> samples) {
-            for (const analysis::TimedCount& sample : samples) for_each_column(grid, sample, add);
+        rank.read_timeline([&](std::span<const model::TimedCount> samples) {
+            for (const model::TimedCount& sample : samples) for_each_column(grid, sample, add);
         });
         buffers[worker].flush();
         const std::lock_guard lock(picture_mutex);

@@ -8,12 +8,11 @@ namespace mpisample::output {
 /// The page's weights are whole numbers of this part of a period, as blame comes in fractions.
 constexpr std::uint64_t page_weights_per_period = 64;
 
-/// Reads all timelines, and sets `picture` and `cells`: see page/types.d.ts. `blame` may be null.
-void add_page_timeline(const analysis::Profile& profile, const analysis::MpiStacks& mpi,
-                       const analysis::Summary& summary, const analysis::Blame* blame, const PageStacks& stacks,
-                       const PageGrid& grid, Json& data);
+/// Reads all timelines, and sets `picture` and `cells`: see page/types.d.ts.
+void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,
+                       const PageStacks& stacks, const PageGrid& grid, Json& data);
 
 /// The longest traced calls of some ranks, or null if nothing was traced.
-Json page_trace(const analysis::Profile& profile, const PageGrid& grid);
+Json page_trace(const model::Profile& profile, const PageGrid& grid);
 
 }  // namespace mpisample::output

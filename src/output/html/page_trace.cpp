@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/error.hpp"
 #include "base/numbering.hpp"
 #include "format/mpi_events.hpp"
 #include "model/calls/trace.hpp"
@@ -20,21 +19,20 @@ constexpr std::size_t most_traced_text_bytes = 1 << 20;
 /// Gathers the lanes of the traced timeline, a rank at a time.
 class PageLanes {
 public:
-    PageLanes(analysis::TimeSpan span, std::size_t calls_per_rank) : span_(span), calls_per_rank_(calls_per_rank) {}
+    explicit PageLanes(std::size_t calls_per_rank) : calls_per_rank_(calls_per_rank) {}
 
-    void add_rank(const analysis::Rank& rank, const analysis::RankTrace& trace) {
-        for (const std::string& warning : trace.warnings) base::tell(warning);
-        has_losses_ = has_losses_ || !trace.warnings.empty();
-        const std::int64_t too_short_ns = longest_left_out(rank, trace);
-        for (const analysis::ThreadTrace& thread : trace.threads) {
+    void add_rank(const model::Rank& rank, const model::RankTrace& trace) {
+        has_losses_ |= trace.first_drop_ns || !rank.ending || trace.losses.untimed + trace.losses.uncounted != 0;
+        const std::int64_t too_short_ns = longest_left_out(trace);
+        for (const model::ThreadTrace& thread : trace.threads) {
             Json calls = Json::array();
-            for (const analysis::TracedCall& call : thread.calls) {
-                if (!is_in_window(rank, call)) continue;
+            for (const model::TracedCall& call : thread.calls) {
+                if (call.hidden) continue;
                 if (call.end_ns - call.start_ns <= too_short_ns || call.depth >= most_traced_depth) {
                     ++left_out_;
                     continue;
                 }
-                const Json entry{static_cast<double>(rank.start_ns + call.start_ns) / 1e9,
+                const Json entry{static_cast<double>(call.start_ns) / 1e9,
                                  static_cast<double>(call.end_ns - call.start_ns) / 1e9,
                                  call.depth,
                                  texts_.number(trace.functions[call.function].name),
@@ -59,17 +57,12 @@ public:
     }
 
 private:
-    bool is_in_window(const analysis::Rank& rank, const analysis::TracedCall& call) const {
-        return !call.hidden && rank.start_ns + call.end_ns >= span_.from_ns &&
-               rank.start_ns + call.start_ns <= span_.to_ns;
-    }
-
     /// A caller lasts as long as its callees, so keeping the longest calls keeps their nesting.
-    std::int64_t longest_left_out(const analysis::Rank& rank, const analysis::RankTrace& trace) const {
+    std::int64_t longest_left_out(const model::RankTrace& trace) const {
         std::vector<std::int64_t> durations;
-        for (const analysis::ThreadTrace& thread : trace.threads) {
-            for (const analysis::TracedCall& call : thread.calls) {
-                if (is_in_window(rank, call)) durations.push_back(call.end_ns - call.start_ns);
+        for (const model::ThreadTrace& thread : trace.threads) {
+            for (const model::TracedCall& call : thread.calls) {
+                if (!call.hidden) durations.push_back(call.end_ns - call.start_ns);
             }
         }
         if (durations.size() <= calls_per_rank_) return -1;
@@ -77,16 +70,15 @@ private:
         return durations[calls_per_rank_];
     }
 
-    static std::string detail(const analysis::RankTrace& trace, const analysis::ThreadTrace& thread,
-                              const analysis::TracedCall& call) {
+    static std::string detail(const model::RankTrace& trace, const model::ThreadTrace& thread,
+                              const model::TracedCall& call) {
         std::string text = format::mpi::describe(thread.payload(call));
         const auto add = [&](const std::string& more) { text += (text.empty() ? "" : "; ") + more; };
-        if (call.site != analysis::TracedCall::no_site) add("called from " + trace.sites[call.site]);
+        if (call.site != model::TracedCall::no_site) add("called from " + trace.sites[call.site]);
         if (call.unfinished) add("it did not return");
         return text;
     }
 
-    analysis::TimeSpan span_;
     std::size_t calls_per_rank_;
     base::Numbering<std::string> texts_;
     Json lanes_ = Json::array();
@@ -96,20 +88,16 @@ private:
 
 }  // namespace
 
-Json page_trace(const analysis::Profile& profile, const PageGrid& grid) {
+Json page_trace(const model::Profile& profile, const PageGrid& grid) {
+    if (!profile.has_calls) return nullptr;
     std::set<std::size_t> chosen(grid.late.begin(), grid.late.end());
     for (std::size_t index = 0; chosen.size() < std::min(profile.ranks.size(), most_traced_ranks); ++index) {
         chosen.insert(index);
     }
-    analysis::Run run = profile.run;
-    run.files.clear();
-    for (const std::size_t index : chosen) run.files.push_back(profile.ranks[index]);
-    const analysis::Traces traces(run, profile.selection);
-    if (traces.empty()) return nullptr;
-
-    PageLanes lanes(grid.span, most_traced_calls / chosen.size());
-    std::size_t file = 0;
-    for (const std::size_t index : chosen) lanes.add_rank(profile.ranks[index], traces.read(file++));
+    PageLanes lanes(most_traced_calls / chosen.size());
+    for (const std::size_t index : chosen) {
+        lanes.add_rank(profile.ranks[index], profile.open_rank(index)->trace(model::TraceDetail::chosen));
+    }
     return lanes.to_json(profile.ranks.size() - chosen.size());
 }
 

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "model/run.hpp"
+#include "model/profile.hpp"
 
 namespace mpisample::output {
 
 /// Writes the traced calls as the archive FOLDER/traces.otf2, in place of an earlier one. Throws base::Error, also if
 /// the build lacks libotf2.
-void export_otf2(const analysis::Run& run, const analysis::Selection& selection, const std::string& folder);
+void export_otf2(const model::Profile& profile, const std::string& folder);
 
 }  // namespace mpisample::output

@@ -66,7 +66,7 @@ OTF2_StringRef Definitions::string(const std::string& text) {
     return entry->second;
 }
 
-OTF2_RegionRef Definitions::region(const analysis::TracedFunction& function) {
+OTF2_RegionRef Definitions::region(const model::TracedFunction& function) {
     const auto [entry, is_new] =
         region_refs_.try_emplace({function.kind, function.name, function.library}, regions_.size());
     if (!is_new) return entry->second;

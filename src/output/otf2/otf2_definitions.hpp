@@ -38,7 +38,7 @@ public:
     static OTF2_LocationRef location(std::uint32_t rank, std::uint64_t thread) { return thread << 32 | rank; }
 
     OTF2_StringRef string(const std::string& text);
-    OTF2_RegionRef region(const analysis::TracedFunction& function);
+    OTF2_RegionRef region(const model::TracedFunction& function);
 
     /// What one call listed. Communicators with members in another job are left out.
     void add_members(std::span<const format::mpi::MemberRun> runs);

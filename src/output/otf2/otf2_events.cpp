@@ -10,7 +10,7 @@ namespace mpisample::output::otf2 {
 namespace {
 
 namespace mpi = format::mpi;
-using analysis::TracedCall;
+using model::TracedCall;
 
 struct Operation {
     OTF2_CollectiveOp code;
@@ -48,9 +48,7 @@ struct Transfer {
 /// What the threads of one rank share.
 class RankContext {
 public:
-    RankContext(Definitions& all, const analysis::RankTrace& rank, std::int64_t start_ns,
-                const analysis::Selection& selection)
-        : definitions(all), trace(rank), start_ns_(start_ns), selection_(selection) {
+    RankContext(Definitions& all, const model::RankTrace& rank) : definitions(all), trace(rank) {
         for (const auto& function : trace.functions) regions.push_back(definitions.region(function));
         for (const auto& site : trace.sites) sites.push_back(definitions.string(site));
         // One thread may use a communicator that another listed, or complete a request that another posted.
@@ -59,12 +57,7 @@ public:
         for_each_payload([&](const TracedCall& call, const mpi::Payload& payload) { add_requests(call, payload); });
     }
 
-    std::int64_t run_time(std::int64_t ns) const { return start_ns_ + ns; }
-
-    bool includes(const TracedCall& call) const {
-        return run_time(call.end_ns) >= selection_.from_ns && run_time(call.start_ns) < selection_.to_ns &&
-               (!call.hidden || call.payload_size > 0);
-    }
+    static bool includes(const TracedCall& call) { return call.chosen && (!call.hidden || call.payload_size > 0); }
 
     /// Whether the export holds the posting of this event's request.
     bool has_request(const mpi::Event& event) const {
@@ -81,7 +74,7 @@ public:
     }
 
     Definitions& definitions;
-    const analysis::RankTrace& trace;
+    const model::RankTrace& trace;
     std::vector<OTF2_RegionRef> regions;
     std::vector<OTF2_StringRef> sites;
     std::uint64_t left_out = 0;
@@ -118,20 +111,18 @@ private:
         return transfer;
     }
 
-    std::int64_t start_ns_;
-    const analysis::Selection& selection_;
     std::unordered_set<std::uint64_t> requests_;
 };
 
 class ThreadWriter {
 public:
-    ThreadWriter(RankContext& rank, const analysis::ThreadTrace& thread, OTF2_EvtWriter* writer)
+    ThreadWriter(RankContext& rank, const model::ThreadTrace& thread, OTF2_EvtWriter* writer)
         : rank_(rank), thread_(thread), writer_(writer) {}
 
     void write() {
         for (const TracedCall& call : thread_.calls) {
             while (!open_.empty() && open_.back()->depth >= call.depth) leave();
-            if (rank_.includes(call)) enter(call);
+            if (RankContext::includes(call)) enter(call);
         }
         while (!open_.empty()) leave();
         rank_.definitions.extend_to(now_);
@@ -139,7 +130,7 @@ public:
 
 private:
     /// OTF2 refuses a time that goes back, as a damaged file's might.
-    void advance_to(std::int64_t ns) { now_ = std::max(static_cast<std::int64_t>(now_), rank_.run_time(ns)); }
+    void advance_to(std::int64_t ns) { now_ = std::max(static_cast<std::int64_t>(now_), ns); }
 
     void enter(const TracedCall& call) {
         advance_to(call.start_ns);
@@ -214,7 +205,7 @@ private:
     }
 
     RankContext& rank_;
-    const analysis::ThreadTrace& thread_;
+    const model::ThreadTrace& thread_;
     OTF2_EvtWriter* writer_;
     std::unique_ptr<OTF2_AttributeList, decltype(&OTF2_AttributeList_Delete)> attributes_{
         checked(OTF2_AttributeList_New()), OTF2_AttributeList_Delete};
@@ -223,7 +214,7 @@ private:
     OTF2_TimeStamp now_ = 0;
 };
 
-void write_thread(OTF2_Archive* archive, RankContext& rank, const analysis::ThreadTrace& thread, std::uint64_t index) {
+void write_thread(OTF2_Archive* archive, RankContext& rank, const model::ThreadTrace& thread, std::uint64_t index) {
     const OTF2_LocationRef location = Definitions::location(rank.trace.header.rank, index);
     OTF2_EvtWriter* const writer = checked(OTF2_Archive_GetEvtWriter(archive, location));
     ThreadWriter(rank, thread, writer).write();
@@ -235,14 +226,13 @@ void write_thread(OTF2_Archive* archive, RankContext& rank, const analysis::Thre
 
 }  // namespace
 
-std::uint64_t write_rank(OTF2_Archive* archive, Definitions& definitions, const analysis::RankTrace& trace,
-                         std::int64_t start_ns, const analysis::Selection& selection) {
+std::uint64_t write_rank(OTF2_Archive* archive, Definitions& definitions, const model::RankTrace& trace,
+                         const model::Selection& selection) {
     definitions.add_rank(trace.header.rank, trace.header.host);
-    RankContext rank(definitions, trace, start_ns, selection);
+    RankContext rank(definitions, trace);
     std::uint64_t written = 0;
-    for (const analysis::ThreadTrace& thread : trace.threads) {
-        if (selection.threads == analysis::ThreadChoice::main && thread.thread.number != 0) continue;
-        write_thread(archive, rank, thread, written++);
+    for (const model::ThreadTrace& thread : trace.threads) {
+        if (selection.takes(thread.thread)) write_thread(archive, rank, thread, written++);
     }
     if (written == 0) write_thread(archive, rank, {}, 0);
     return rank.left_out;

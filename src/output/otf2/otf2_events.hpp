@@ -5,9 +5,9 @@
 
 namespace mpisample::output::otf2 {
 
-/// Writes the events of a rank's threads, and defines all that they refer to. `start_ns` is the trace's start on the
-/// run's clock. Gives the number of messages and collectives that OTF2 has no terms for.
-std::uint64_t write_rank(OTF2_Archive* archive, Definitions& definitions, const analysis::RankTrace& trace,
-                         std::int64_t start_ns, const analysis::Selection& selection);
+/// Writes the events of a rank's threads, and defines all that they refer to. Gives the number of
+/// messages and collectives that OTF2 has no terms for.
+std::uint64_t write_rank(OTF2_Archive* archive, Definitions& definitions, const model::RankTrace& trace,
+                         const model::Selection& selection);
 
 }  // namespace mpisample::output::otf2

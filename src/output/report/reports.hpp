@@ -7,17 +7,19 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/report/shown_profile.hpp"
+#include "analysis/report/difference.hpp"
+#include "analysis/report/summary.hpp"
+#include "output/output_file.hpp"
 
 namespace mpisample::output {
 
 struct SummaryOptions {
     bool json = false;
-    bool blame = true;
     bool per_rank = false;
     std::size_t top = 5;  ///< The rows of each table in text.
 };
-std::string summary_report(const analysis::Profile& profile, const SummaryOptions& options);
+std::string summary_report(const model::Profile& profile, const analysis::Summary& summary,
+                           const SummaryOptions& options);
 
 struct CallGraphOptions {
     bool json = false;
@@ -33,26 +35,23 @@ struct SourceOptions {
     std::vector<std::string> folders;                           ///< Searched for the ends of the paths.
     std::uint32_t context = 3;
 };
-std::string source_report(const analysis::Profile& profile, const SourceOptions& options);
+std::string source_report(const model::Profile& profile, const SourceOptions& options);
 
 struct DiffOptions {
     bool json = false;
-    bool folded = false;
     std::size_t top = 20;
 };
-std::string diff_report(const analysis::ShownProfile& before, const analysis::ShownProfile& after,
+std::string diff_report(const analysis::Compared& runs, const analysis::Difference& difference,
                         const DiffOptions& options);
 
-/// One self-contained page.
-std::string html_report(const analysis::Run& run, analysis::Selection selection);
+/// Stacks with two counts, both in the periods of the run before. Two builds of different names get the later name.
+void write_folded_diff(const analysis::Compared& runs, OutputFile& file);
 
-/// The profile of a run's files, or else of folded files. That has no ranks, and its event is `samples`.
-analysis::Profile load_samples_or_folded(const std::vector<std::string>& paths, const analysis::Selection& selection);
-
-/// Whether the ranks' times come from more than one clock.
-bool spans_hosts(const analysis::Profile& profile);
+/// One self-contained page. The profile has to be loaded with lines and calls.
+std::string html_report(const model::Profile& profile, const analysis::MpiStacks& mpi,
+                        const analysis::Summary& summary);
 
 /// What can make blame fall on the wrong code, with these ranks.
-std::vector<std::string> limits_of_blame(const analysis::Profile& profile);
+std::vector<std::string> limits_of_blame(const model::Profile& profile);
 
 }  // namespace mpisample::output

@@ -99,7 +99,7 @@ std::string listing(Table table) {
 
 }  // namespace
 
-std::string source_report(const analysis::Profile& profile, const SourceOptions& options) {
+std::string source_report(const model::Profile& profile, const SourceOptions& options) {
     const Measure measure(profile.run.header);
     const auto costs = analysis::source_costs(profile, options.function);
     if (costs.empty()) throw base::Error(fmt::format("'{}' has no time on the CPU; try --time wall", options.function));

@@ -21,25 +21,25 @@ std::string cut_short(std::string text, std::size_t longest);
 /// A long C++ name loses its template arguments.
 std::string abbreviated(const std::string& name);
 
-std::string command_of(const analysis::Profile& profile);
-double longest_elapsed_s(const analysis::Profile& profile);
+std::string command_of(const model::Profile& profile);
+double longest_elapsed_s(const model::Profile& profile);
 
 /// Such as "4 ranks on 2 hosts, 12.0 s, 999 Hz".
-std::string run_facts(const analysis::Profile& profile);
+std::string run_facts(const model::Profile& profile);
 
 /// How many samples there are, and how many of them are lost or truncated.
-std::string sample_facts(const analysis::Profile& profile);
+std::string sample_facts(const model::Profile& profile);
 
 /// Who is late and why.
-std::string verdict(const analysis::Profile& profile, const analysis::Summary& summary);
+std::string verdict(const model::Profile& profile, const analysis::Summary& summary);
 
 /// What a reader has to know before trusting the figures.
-std::vector<std::string> caveats(const analysis::Profile& profile, const analysis::Summary& summary);
+std::vector<std::string> caveats(const model::Profile& profile, const analysis::Summary& summary);
 
-Table rank_table(const analysis::Profile& profile, const analysis::Summary& summary);
+Table rank_table(const model::Profile& profile, const analysis::Summary& summary);
 
 /// All tables but that of the ranks, with all their rows.
-std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const analysis::Summary& summary);
+std::vector<KeyedTable> summary_tables(const model::Profile& profile, const analysis::Summary& summary);
 
 /// The tables that have rows, cut to `top` rows each and with abbreviated names. The first, of the states, lacks only
 /// those without time.

@@ -22,9 +22,9 @@ std::string paragraph(std::string_view text) {
     return lines + '\n';
 }
 
-std::string summary_json(const analysis::Profile& profile, const analysis::Summary& summary) {
+std::string summary_json(const model::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
-    const analysis::Quality& quality = profile.quality;
+    const model::Quality& quality = profile.quality;
     Json stragglers = summary.lateness ? Json::array() : Json();
     if (summary.lateness) {
         for (const std::size_t index : summary.lateness->stragglers) stragglers.push_back(profile.ranks[index].rank);
@@ -47,7 +47,7 @@ std::string summary_json(const analysis::Profile& profile, const analysis::Summa
     return json_text(json);
 }
 
-std::string summary_text(const analysis::Profile& profile, const analysis::Summary& summary,
+std::string summary_text(const model::Profile& profile, const analysis::Summary& summary,
                          const SummaryOptions& options) {
     std::string text = fmt::format("{}\n{}\n{}\n\n{}", command_of(profile), run_facts(profile), sample_facts(profile),
                                    paragraph(verdict(profile, summary)));
@@ -59,12 +59,8 @@ std::string summary_text(const analysis::Profile& profile, const analysis::Summa
 
 }  // namespace
 
-std::string summary_report(const analysis::Profile& profile, const SummaryOptions& options) {
-    const analysis::MpiStacks mpi(profile);
-    analysis::Summary summary = analysis::summarize(profile, mpi);
-    if (options.blame && analysis::can_blame(profile)) {
-        summary.lateness = find_lateness(profile, mpi, summary.ranks, analysis::Blame(profile, mpi, summary.ranks));
-    }
+std::string summary_report(const model::Profile& profile, const analysis::Summary& summary,
+                           const SummaryOptions& options) {
     return options.json ? summary_json(profile, summary) : summary_text(profile, summary, options);
 }
 

@@ -27,7 +27,7 @@ std::string culprit_phrase(const analysis::BlamedCode& code) {
 }
 
 /// "Ranks 3, 7 and 9", with their host if they share one and others run elsewhere.
-std::string straggler_names(const analysis::Profile& profile, const std::vector<std::size_t>& stragglers) {
+std::string straggler_names(const model::Profile& profile, const std::vector<std::size_t>& stragglers) {
     std::string text = stragglers.size() == 1 ? "Rank " : "Ranks ";
     const std::size_t named = std::min(stragglers.size(), most_named_stragglers);
     for (std::size_t i = 0; i < named; ++i) {
@@ -42,7 +42,7 @@ std::string straggler_names(const analysis::Profile& profile, const std::vector<
     return one_host && others ? text + " on " + printable(host) : text;
 }
 
-std::string straggler_verdict(const analysis::Profile& profile, const analysis::Lateness& lateness) {
+std::string straggler_verdict(const model::Profile& profile, const analysis::Lateness& lateness) {
     const Measure measure(profile.run.header);
     const bool one = lateness.stragglers.size() == 1;
     const std::size_t others = profile.ranks.size() - lateness.stragglers.size();
@@ -66,7 +66,7 @@ double preempted_share(const analysis::Summary& summary) {
     return share_of(summary.total_of(&analysis::RankTimes::preempted), summary.state_totals().total());
 }
 
-std::string split_verdict(const analysis::Profile& profile, const analysis::Summary& summary) {
+std::string split_verdict(const model::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = working_totals(summary);
     if (totals.total() == 0) return "No main thread has samples outside MPI's start and end.";
     const auto largest = std::ranges::max_element(totals);
@@ -108,22 +108,22 @@ std::string abbreviated(const std::string& name) {
     return name.size() <= longest_whole_name ? name : symbols::without_template_arguments(name);
 }
 
-std::string command_of(const analysis::Profile& profile) {
+std::string command_of(const model::Profile& profile) {
     std::string command;
     for (const std::string& word : profile.run.header.command) command += (command.empty() ? "" : " ") + word;
     return cut_short(printable(command), 200);
 }
 
-double longest_elapsed_s(const analysis::Profile& profile) {
+double longest_elapsed_s(const model::Profile& profile) {
     std::int64_t longest_ns = 0;
-    for (const analysis::Rank& rank : profile.ranks) longest_ns = std::max(longest_ns, rank.elapsed_ns);
+    for (const model::Rank& rank : profile.ranks) longest_ns = std::max(longest_ns, rank.elapsed_ns);
     return static_cast<double>(longest_ns) * 1e-9;
 }
 
-std::string run_facts(const analysis::Profile& profile) {
+std::string run_facts(const model::Profile& profile) {
     const format::Header& header = profile.run.header;
     std::set<std::string_view> hosts;
-    for (const analysis::Rank& rank : profile.ranks) hosts.insert(rank.host);
+    for (const model::Rank& rank : profile.ranks) hosts.insert(rank.host);
     const std::string ranks = header.world_size > profile.ranks.size()
                                   ? fmt::format("{} of {} ranks", profile.ranks.size(), header.world_size)
                                   : counted(profile.ranks.size(), "rank");
@@ -134,8 +134,8 @@ std::string run_facts(const analysis::Profile& profile) {
                        format_seconds(longest_elapsed_s(profile)), rate);
 }
 
-std::string sample_facts(const analysis::Profile& profile) {
-    const analysis::Quality& quality = profile.quality;
+std::string sample_facts(const model::Profile& profile) {
+    const model::Quality& quality = profile.quality;
     const auto part = [&](std::uint64_t count, std::string_view what) {
         const std::string share =
             count == 0 ? "" : " (" + format_share(std::max(0.001, share_of(count, quality.total))) + ')';
@@ -145,32 +145,28 @@ std::string sample_facts(const analysis::Profile& profile) {
                        part(quality.truncated, "truncated"));
 }
 
-std::string verdict(const analysis::Profile& profile, const analysis::Summary& summary) {
+std::string verdict(const model::Profile& profile, const analysis::Summary& summary) {
     if (!summary.lateness) return split_verdict(profile, summary);
     const analysis::Lateness& lateness = *summary.lateness;
     if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness);
     return "No straggler. " + split_verdict(profile, summary) + waiting_verdict(summary, lateness);
 }
 
-bool spans_hosts(const analysis::Profile& profile) {
-    return std::ranges::any_of(profile.ranks, [&](const auto& rank) { return rank.host != profile.ranks[0].host; });
-}
-
-std::vector<std::string> limits_of_blame(const analysis::Profile& profile) {
+std::vector<std::string> limits_of_blame(const model::Profile& profile) {
     std::vector<std::string> texts;
     if (profile.ranks.size() > 2) {
         texts.emplace_back(
             "Blame assumes that any rank may wait for any other. If they work in separate groups, choose one with "
             "--ranks.");
     }
-    if (spans_hosts(profile)) {
+    if (profile.spans_hosts()) {
         texts.emplace_back(
             "Blame compares hosts by their own clocks, and mixes up phases that are shorter than the skew.");
     }
     return texts;
 }
 
-std::vector<std::string> caveats(const analysis::Profile& profile, const analysis::Summary& summary) {
+std::vector<std::string> caveats(const model::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
     const auto stand_ins =
         std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.stand_in.has_value(); });

@@ -12,7 +12,7 @@ using analysis::state_names;
 /// Makes the summary's tables. Most start with a quantity's spread over the ranks.
 class SummaryTables {
 public:
-    SummaryTables(const analysis::Profile& profile, const analysis::Summary& summary)
+    SummaryTables(const model::Profile& profile, const analysis::Summary& summary)
         : profile_(profile), summary_(summary), measure_(profile.run.header), total_(summary.state_totals().total()) {}
 
     Table states() const {
@@ -58,7 +58,7 @@ public:
     }
 
     Table functions() const {
-        const bool is_cpu_time = measure_.is_time() && profile_.selection.time == analysis::TimeKind::cpu;
+        const bool is_cpu_time = measure_.is_time() && profile_.selection.time == model::TimeKind::cpu;
         const std::string noun = is_cpu_time ? "CPU time" : measure_.noun();
         Table table = spread_table("Hottest functions outside MPI, by their own " + noun, {{"name", "function"}});
         for (const auto& [name, time] : summary_.functions) add_row(table, time, profile_.quality.total, {name});
@@ -123,7 +123,7 @@ private:
 
     double mean(std::uint64_t weight) const { return measure_(weight) / static_cast<double>(summary_.ranks.size()); }
 
-    const analysis::Profile& profile_;
+    const model::Profile& profile_;
     const analysis::Summary& summary_;
     Measure measure_;
     std::uint64_t total_;
@@ -131,7 +131,7 @@ private:
 
 }  // namespace
 
-Table rank_table(const analysis::Profile& profile, const analysis::Summary& summary) {
+Table rank_table(const model::Profile& profile, const analysis::Summary& summary) {
     const Measure measure(profile.run.header);
     Table table{"Ranks", {{"rank", "rank", ColumnKind::count}, {"elapsed_s", "elapsed", ColumnKind::seconds}}};
     for (const auto& [key, label] : state_names) {
@@ -142,7 +142,7 @@ Table rank_table(const analysis::Profile& profile, const analysis::Summary& summ
                                                measure.column("caused_wait", "blamed for"),
                                                {"host", "host"}});
     for (std::size_t index = 0; index < summary.ranks.size(); ++index) {
-        const analysis::Rank& rank = profile.ranks[index];
+        const model::Rank& rank = profile.ranks[index];
         const analysis::RankTimes& times = summary.ranks[index];
         std::vector<Cell> row{std::uint64_t{rank.rank}, static_cast<double>(rank.elapsed_ns) * 1e-9};
         for (const std::uint64_t weight : times.states) row.emplace_back(measure(weight));
@@ -153,7 +153,7 @@ Table rank_table(const analysis::Profile& profile, const analysis::Summary& summ
     return table;
 }
 
-std::vector<KeyedTable> summary_tables(const analysis::Profile& profile, const analysis::Summary& summary) {
+std::vector<KeyedTable> summary_tables(const model::Profile& profile, const analysis::Summary& summary) {
     const SummaryTables tables(profile, summary);
     return {{"states", tables.states()},      {"blame", tables.blame()},           {"mpi_calls", tables.calls()},
             {"call_sites", tables.sites()},   {"algorithms", tables.algorithms()}, {"transports", tables.transports()},

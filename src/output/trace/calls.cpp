@@ -29,7 +29,7 @@ Table traced_functions_table(const analysis::CallTotals& totals) {
                  {"", "In"},
                  {"name", "Function"}}};
     for (const analysis::FunctionCalls& row : totals.functions) {
-        const analysis::TracedFunction& function = row.function;
+        const model::TracedFunction& function = row.function;
         const std::string kind = kind_name(function.kind);
         table.rows.push_back({std::uint64_t{row.rank.value_or(0)}, row.calls, row.total_s, row.self_s,
                               row.calls != 0 ? Cell(row.total_s / static_cast<double>(row.calls)) : Cell(), row.ranks,
@@ -43,7 +43,7 @@ Table patched_libraries_table(const analysis::CallTotals& totals) {
     Table table{
         "Chosen functions",
         {{"patched", "Patched", ColumnKind::count}, {"unpatched", "Left alone", ColumnKind::count}, {"path", "File"}}};
-    for (const analysis::PatchedLibrary& library : totals.libraries) {
+    for (const model::PatchedLibrary& library : totals.libraries) {
         table.rows.push_back({library.patched, std::uint64_t{library.skipped.size()}, library.path});
     }
     return table;
@@ -51,7 +51,7 @@ Table patched_libraries_table(const analysis::CallTotals& totals) {
 
 std::string patches_in_a_line(const analysis::CallTotals& totals) {
     std::uint64_t patched = 0;
-    for (const analysis::PatchedLibrary& library : totals.libraries) patched += library.patched;
+    for (const model::PatchedLibrary& library : totals.libraries) patched += library.patched;
     return fmt::format("{} functions in {} files were patched: see --unpatched\n", patched, totals.libraries.size());
 }
 
@@ -60,7 +60,7 @@ Table unpatched_functions_table(const analysis::CallTotals& totals) {
     Table table{"Left alone, so their calls are not counted",
                 {{"library", "In"}, {"reason", "Reason"}, {"name", "Function"}}};
     std::map<std::string, std::size_t> frequency;
-    for (const analysis::PatchedLibrary& library : totals.libraries) {
+    for (const model::PatchedLibrary& library : totals.libraries) {
         const std::string file(base::base_name(library.path));
         for (const auto& [function, reason] : library.skipped) {
             table.rows.push_back({file, reason, function});

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/call_totals.hpp"
 #include "base/error.hpp"
 #include "format/mpi_events.hpp"
 #include "output/folded.hpp"
@@ -17,14 +16,14 @@
 namespace mpisample::output {
 namespace {
 
-using analysis::RankTrace;
-using analysis::ThreadTrace;
-using analysis::TracedCall;
+using model::RankTrace;
+using model::ThreadTrace;
+using model::TracedCall;
 
 /// A call as it is shown: at its depth below the chosen ones, and on the run's clock.
 struct GraphCall {
     const TracedCall& call;
-    const analysis::TracedFunction& function;
+    const model::TracedFunction& function;
     std::uint32_t depth;
     double start_s;
     std::string site, details;
@@ -145,15 +144,14 @@ bool is_graph_root(const std::string& pattern, const std::string& name) {
 
 class GraphWalker {
 public:
-    GraphWalker(const GraphOptions& options, const analysis::Selection& selection, GraphPrinter& printer)
-        : options_(options), selection_(selection), printer_(printer) {}
+    GraphWalker(const GraphOptions& options, GraphPrinter& printer) : options_(options), printer_(printer) {}
 
-    void add_rank(const RankTrace& trace, std::int64_t start_ns) {
+    void add_rank(const RankTrace& trace) {
         std::vector<bool> is_root;
-        for (const analysis::TracedFunction& function : trace.functions) {
+        for (const model::TracedFunction& function : trace.functions) {
             is_root.push_back(options_.function.empty() || is_graph_root(options_.function, function.name));
         }
-        for (const ThreadTrace& thread : trace.threads) add_thread(trace, thread, is_root, start_ns);
+        for (const ThreadTrace& thread : trace.threads) add_thread(trace, thread, is_root);
     }
 
     bool has_shown_call() const { return has_shown_call_; }
@@ -161,20 +159,18 @@ public:
 private:
     static constexpr std::uint32_t outside = ~std::uint32_t{0};
 
-    void add_thread(const RankTrace& trace, const ThreadTrace& thread, const std::vector<bool>& is_root,
-                    std::int64_t start_ns) {
-        std::uint32_t region_depth = outside, root_depth = outside, skipped_depth = outside;
+    void add_thread(const RankTrace& trace, const ThreadTrace& thread, const std::vector<bool>& is_root) {
+        std::uint32_t root_depth = outside, skipped_depth = outside;
         std::uint64_t roots = 0;
         for (const TracedCall& call : thread.calls) {
-            for (std::uint32_t* depth : {&region_depth, &root_depth, &skipped_depth}) {
+            for (std::uint32_t* depth : {&root_depth, &skipped_depth}) {
                 if (call.depth <= *depth) *depth = outside;
             }
-            const analysis::TracedFunction& function = trace.functions[call.function];
-            if (region_depth == outside && opens_chosen_region(function)) region_depth = call.depth;
+            const model::TracedFunction& function = trace.functions[call.function];
             if (skipped_depth == outside && (call.hidden || call.busy_ns < options_.min_duration_ns)) {
                 skipped_depth = call.depth;
             }
-            if (region_depth == outside || skipped_depth != outside) continue;
+            if (skipped_depth != outside) continue;
             if (root_depth == outside) {
                 if (!is_root[call.function]) continue;
                 if (options_.limit != 0 && roots == options_.limit) return;
@@ -182,45 +178,28 @@ private:
                 root_depth = call.depth;
             }
             if (options_.depth != 0 && call.depth - root_depth >= options_.depth) continue;
-            printer_.add({call, function, call.depth - root_depth, static_cast<double>(start_ns + call.start_ns) / 1e9,
+            printer_.add({call, function, call.depth - root_depth, static_cast<double>(call.start_ns) / 1e9,
                           call.site != TracedCall::no_site ? trace.sites[call.site] : "",
                           format::mpi::describe(thread.payload(call))});
             has_shown_call_ = true;
         }
     }
 
-    bool opens_chosen_region(const analysis::TracedFunction& function) const {
-        return selection_.region.empty() ||
-               (function.kind == format::FunctionKind::region && function.name == selection_.region);
-    }
-
     const GraphOptions& options_;
-    const analysis::Selection& selection_;
     GraphPrinter& printer_;
     bool has_shown_call_ = false;
 };
 
 }  // namespace
 
-void write_function_graph(const analysis::Run& run, const analysis::Selection& selection, const GraphOptions& options,
-                          OutputFile& out) {
-    const analysis::Traces traces(run, selection);
-    analysis::require_traces(traces);
+void write_function_graph(const model::Profile& profile, const GraphOptions& options, OutputFile& out) {
     TextGraph text(out);
     JsonGraph json(out);
     GraphPrinter& printer = options.json ? static_cast<GraphPrinter&>(json) : text;
-    GraphWalker walker(options, selection, printer);
-    analysis::TraceWarnings warnings;
-    std::uint64_t filtered = 0;
-    for (std::size_t index = 0; index < run.files.size(); ++index) {
-        const RankTrace trace = traces.read(index, analysis::TraceDetail::window);
-        warnings.add(trace);
-        filtered += trace.losses.filtered;
-        walker.add_rank(trace, run.files[index].start_ns);
+    GraphWalker walker(options, printer);
+    for (std::size_t index = 0; index < profile.ranks.size(); ++index) {
+        walker.add_rank(profile.open_rank(index)->trace(model::TraceDetail::chosen));
     }
-    warnings.tell();
-    if (filtered != 0)
-        base::tell(fmt::format("--trace-min-duration and --trace-depth left {} calls out of the timeline", filtered));
     if (!walker.has_shown_call()) {
         const std::string what = options.function.empty() ? "call" : "call of " + printable(options.function);
         throw base::Error("the chosen part of the timeline has no " + what +

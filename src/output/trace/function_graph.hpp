@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "model/run.hpp"
+#include "model/profile.hpp"
 #include "output/output_file.hpp"
 
 namespace mpisample::output {
@@ -18,8 +18,7 @@ struct GraphOptions {
     bool json = false;
 };
 
-/// Tells the user what the traces lack. Throws base::Error if there is no call to show.
-void write_function_graph(const analysis::Run& run, const analysis::Selection& selection, const GraphOptions& options,
-                          OutputFile& out);
+/// Throws base::Error if there is no call to show.
+void write_function_graph(const model::Profile& profile, const GraphOptions& options, OutputFile& out);
 
 }  // namespace mpisample::output

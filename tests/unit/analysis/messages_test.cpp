@@ -9,6 +9,9 @@ namespace mpisample::analysis {
 namespace {
 
 namespace mpi = format::mpi;
+using model::RankTrace;
+using model::ThreadTrace;
+using model::TracedCall;
 
 /// A rank with one thread, whose operations are posted in the order in which they are added.
 class ScriptedRank {
@@ -42,9 +45,9 @@ mpi::Event message_end(mpi::Kind kind, std::int32_t peer, std::uint64_t bytes = 
     return {.kind = kind, .peer = peer, .communicator = mpi::world, .serial = serial, .bytes = bytes};
 }
 
-MessageSummary match_ranks(const std::vector<ScriptedRank>& ranks, const Selection& selection = {}) {
-    MessageMatcher matcher(ranks.size(), selection);
-    for (std::size_t i = 0; i < ranks.size(); ++i) matcher.add(i, ranks[i].trace, 0);
+MessageSummary match_ranks(const std::vector<ScriptedRank>& ranks) {
+    MessageMatcher matcher(ranks.size());
+    for (std::size_t i = 0; i < ranks.size(); ++i) matcher.add(i, ranks[i].trace);
     return matcher.summarize();
 }
 
@@ -127,11 +130,9 @@ TEST_CASE("a clock that runs ahead is reported, and makes no wait longer than it
 }
 
 TEST_CASE("a window chooses what is counted, not what is matched") {
-    Selection selection;
-    selection.to_ns = 200;
-    const auto summary = match_ranks({ScriptedRank(0).call(300, 310, {message_end(sent, 1)}),
-                                      ScriptedRank(1).call(100, 400, {message_end(received, 0)})},
-                                     selection);
+    ScriptedRank sender(0);
+    sender.call(300, 310, {message_end(sent, 1)}).trace.threads[0].calls[0].counted = false;
+    const auto summary = match_ranks({sender, ScriptedRank(1).call(100, 400, {message_end(received, 0)})});
     CHECK(summary.counts.sent.count == 0);
     CHECK(summary.pairs.at(0).late.wait_ns == 200);
 }

@@ -46,11 +46,11 @@ std::string state_of(std::string_view text, SampleKind kind = SampleKind::runnin
 
 std::string seen_in(View view, std::string_view text, SampleKind kind = SampleKind::running) {
     Profile profile;
-    profile.selection.time = TimeKind::wall;
+    profile.selection.time = model::TimeKind::wall;
     const Count count = add_stack(profile, text, kind);
     const ShownProfile shown(std::move(profile), view);
     std::string names;
-    for (const FrameId frame : shown.frames(count)) names += shown.profile().frames[frame].name + ';';
+    for (const FrameId frame : shown.frames(count)) names += shown.tree().frames[frame].name + ';';
     return names.substr(0, names.size() - 1);
 }
 

@@ -13,7 +13,7 @@
 namespace loading_test {
 
 using namespace mpisample;
-using namespace mpisample::analysis;
+using namespace mpisample::model;
 using Weights = std::map<std::string, std::uint64_t>;
 
 constexpr std::int64_t ms = 1'000'000;

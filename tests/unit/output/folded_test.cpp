@@ -66,7 +66,7 @@ TEST_CASE("ordinary names stay as they are, and awkward ones stay readable") {
 }
 
 TEST_CASE("the mark of an inlined frame comes after its line") {
-    analysis::Frame frame;
+    model::Frame frame;
     frame.name = "f";
     frame.inlined = true;
     frame.file = "/src/grid.c";

@@ -68,13 +68,17 @@ public:
     }
 
     Json summary() const {
-        return Json::parse(output::summary_report(output::load_samples_or_folded(paths_, {}), {.json = true}));
+        const model::Profile profile = model::load_profile(model::find_run(paths_, {}), {});
+        return Json::parse(
+            output::summary_report(profile, summarize(profile, analysis::MpiStacks(profile), true), {.json = true}));
     }
 
     std::string page(unsigned jobs) const {
-        analysis::Selection selection;
+        model::Selection selection;
         selection.jobs = jobs;
-        return output::html_report(analysis::find_run(paths_, selection), selection);
+        const model::Profile profile = model::load_profile(model::find_run(paths_, selection), selection);
+        const analysis::MpiStacks mpi(profile);
+        return output::html_report(profile, mpi, summarize(profile, mpi, true));
     }
 
 private:

@@ -18,7 +18,7 @@ namespace shared = tracer::shared;
 
 struct ReadBack {
     format::TraceSummary summary;
-    std::vector<analysis::TracedCall> calls;  ///< With the path for the function, and ticks for nanoseconds.
+    std::vector<model::TracedCall> calls;  ///< With the path for the function, and ticks for nanoseconds.
     std::vector<std::uint8_t> payloads;
 
     const format::ThreadProgress& progress() const { return summary.threads.at(0); }
@@ -29,7 +29,7 @@ struct ReadBack {
     /// The functions of the timeline, with `xN` for folds and a dot for each level.
     std::string outline() const {
         std::string text;
-        for (const analysis::TracedCall& call : calls) {
+        for (const model::TracedCall& call : calls) {
             text += (text.empty() ? "" : " ") + std::string(call.depth, '.');
             text += static_cast<char>(path(call.function).entry.address);
             if (call.count != 1) text += "x" + std::to_string(call.count);
@@ -85,7 +85,7 @@ public:
         format::Reader reader(bytes);
         ReadBack result{format::read_trace_summary(reader), {}, {}};
         format::read_trace_timelines(reader, result.summary, [&](format::ThreadId, const format::TimelineEntry& entry) {
-            analysis::TracedCall& call = result.calls.emplace_back();
+            model::TracedCall& call = result.calls.emplace_back();
             call.start_ns = entry.start_ticks;
             call.end_ns = entry.end_ticks;
             call.busy_ns = entry.busy_ticks;
@@ -95,7 +95,7 @@ public:
             call.hidden = entry.hidden;
             result.payloads.insert(result.payloads.end(), entry.payload.begin(), entry.payload.end());
         });
-        analysis::nest_calls(result.calls);
+        model::nest_calls(result.calls);
         return result;
     }
 

@@ -12,7 +12,7 @@ namespace {
 
 std::uint64_t calls_in_timeline(const ReadBack& trace) {
     std::uint64_t calls = 0;
-    for (const analysis::TracedCall& call : trace.calls) calls += call.count;
+    for (const model::TracedCall& call : trace.calls) calls += call.count;
     return calls;
 }
 
@@ -49,8 +49,8 @@ private:
 
 /// Whether each entry lies in one of the path that called it, and after its earlier siblings.
 bool is_nested(const ReadBack& trace) {
-    std::vector<analysis::TracedCall> open;
-    for (const analysis::TracedCall& call : trace.calls) {
+    std::vector<model::TracedCall> open;
+    for (const model::TracedCall& call : trace.calls) {
         if (call.depth > open.size() || call.busy_ns > call.end_ns - call.start_ns) return false;
         if (call.depth < open.size() && call.start_ns < open[call.depth].end_ns) return false;
         open.resize(call.depth);
@@ -108,7 +108,7 @@ TEST_CASE("folding keeps every call and its time under its true callers") {
         program.run(0);
         const ReadBack trace = rig.read_back();
         std::map<format::CallPathId, std::pair<std::uint64_t, std::uint64_t>> in_timeline, in_tree;
-        for (const analysis::TracedCall& call : trace.calls) {
+        for (const model::TracedCall& call : trace.calls) {
             in_timeline[call.function].first += call.count;
             in_timeline[call.function].second += call.busy_ns;
         }
@@ -221,17 +221,17 @@ TEST_CASE("counts stay exact past the depth and the size of the tree") {
 TEST_CASE("any calls at all come out nested") {
     std::mt19937 random(1);  // NOLINT: the same on every run
     for (int round = 0; round < 200; ++round) {
-        std::vector<analysis::TracedCall> calls(random() % 40);
-        for (analysis::TracedCall& call : calls) {
+        std::vector<model::TracedCall> calls(random() % 40);
+        for (model::TracedCall& call : calls) {
             call.start_ns = random() % 100;
             call.end_ns = call.start_ns + random() % 100;
             call.busy_ns = random() % 200;
             call.count = random() % 3;
             call.depth = random() % 5;
         }
-        analysis::nest_calls(calls);
+        model::nest_calls(calls);
         std::vector<std::int64_t> ends;
-        for (const analysis::TracedCall& call : calls) {
+        for (const model::TracedCall& call : calls) {
             REQUIRE(call.depth <= ends.size());
             REQUIRE((call.depth == ends.size() || call.start_ns >= ends[call.depth]));
             ends.resize(call.depth);

@@ -1,4 +1,4 @@
-#include "model/wording.hpp"
+#include "model/warnings.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 std::string describe_ranks(std::vector<std::uint32_t> ranks) {
     constexpr std::size_t most_ranges = 16;
@@ -25,17 +25,17 @@ std::string describe_ranks(std::vector<std::uint32_t> ranks) {
     return text;
 }
 
-void tell_some(const std::vector<std::string>& messages, const std::string& more) {
-    constexpr std::size_t most_messages = 20;
-    for (std::size_t i = 0; i < std::min(messages.size(), most_messages); ++i) tell_safely(messages[i]);
-    if (messages.size() > most_messages)
-        base::tell(fmt::format("and {} more {}", messages.size() - most_messages, more));
+void tell_some(const std::vector<std::string>& warnings, const std::string& more) {
+    constexpr std::size_t most_warnings = 20;
+    for (std::size_t i = 0; i < std::min(warnings.size(), most_warnings); ++i) tell_safely(warnings[i]);
+    if (warnings.size() > most_warnings)
+        base::tell(fmt::format("and {} more {}", warnings.size() - most_warnings, more));
 }
 
-void tell_safely(std::string message) {
+void tell_safely(std::string warning) {
     const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; };
-    std::replace_if(message.begin(), message.end(), is_control, '?');
-    base::tell(message);
+    std::replace_if(warning.begin(), warning.end(), is_control, '?');
+    base::tell(warning);
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

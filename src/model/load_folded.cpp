@@ -6,12 +6,14 @@
 #include <array>
 #include <cerrno>
 #include <functional>
+#include <unordered_map>
 
 #include "base/error.hpp"
+#include "base/pair_table.hpp"
 #include "base/text.hpp"
-#include "output/folded.hpp"
+#include "model/profile.hpp"
 
-namespace mpisample::output {
+namespace mpisample::model {
 namespace {
 
 constexpr std::size_t longest_folded_line = 64 << 20;
@@ -43,16 +45,65 @@ std::optional<std::pair<std::string_view, std::uint64_t>> split_count(std::strin
     return std::pair(line.substr(0, space), *count);
 }
 
-/// Another tool's names may break the rules that our output keeps.
-std::string with_folded_names(std::string_view stack) {
-    std::string text;
-    for (const std::string_view frame : base::split(stack, ';'))
-        (text.empty() ? text : text += ';') += folded_name(frame);
-    return text;
-}
+/// Grows a profile's tree from spelled-out stacks.
+class FoldedSum {
+public:
+    FoldedSum() {
+        stacks_.add({~std::uint64_t{0}, 0});
+        profile_.stacks.emplace_back();
+    }
+
+    std::uint64_t& count_of(std::string_view text) {
+        // Lines are mostly sorted, so each shares its outer frames with the one before.
+        const auto shared = static_cast<std::size_t>(std::ranges::mismatch(text, last_text_).in1 - text.begin());
+        while (last_frames_.back().next > shared) last_frames_.pop_back();
+        last_text_ = text;
+        for (std::size_t start = 0; (start = last_frames_.back().next) <= text.size();) {
+            const std::string_view name = text.substr(start, text.find(';', start) - start);
+            last_frames_.push_back({extend(last_frames_.back().stack, name), start + name.size() + 1});
+        }
+        counts_.resize(stacks_.size());
+        return counts_[last_frames_.back().stack];
+    }
+
+    Profile finish() && {
+        for (StackId stack = root_stack; stack < counts_.size(); ++stack) {
+            if (counts_[stack] == 0) continue;
+            profile_.counts.push_back(
+                {.stack = stack, .main_thread = true, .principal = true, .weight = counts_[stack]});
+            profile_.quality.total += counts_[stack];
+        }
+        return std::move(profile_);
+    }
+
+private:
+    struct Parsed {
+        StackId stack;
+        std::size_t next;  ///< Where the next frame starts in the text.
+    };
+
+    StackId extend(StackId caller, std::string_view name) {
+        auto& known = caller == root_stack ? programs_ : functions_;
+        const auto [frame, is_new] = known.try_emplace(std::string(name), profile_.frames.size());
+        if (is_new) {
+            profile_.frames.emplace_back().name = name;
+            if (caller == root_stack) profile_.frames.back().kind = FrameKind::program;
+        }
+        const StackId stack = stacks_.add({caller, frame->second});
+        if (stack == profile_.stacks.size()) profile_.stacks.push_back({caller, frame->second});
+        return stack;
+    }
+
+    Profile profile_;
+    std::unordered_map<std::string, FrameId> programs_, functions_;
+    base::PairTable stacks_;
+    std::vector<std::uint64_t> counts_;
+    std::string last_text_;
+    std::vector<Parsed> last_frames_{{root_stack, 0}};
+};
 
 /// Gives what is wrong with the line, or nothing.
-std::string_view add_folded_line(std::string_view line, FoldedStacks& stacks) {
+std::string_view add_folded_line(std::string_view line, FoldedSum& stacks) {
     line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
     if (line.empty()) return {};
     if (line.find('\r') != std::string_view::npos) return "has a carriage return inside; lines must end in LF or CR LF";
@@ -61,14 +112,11 @@ std::string_view add_folded_line(std::string_view line, FoldedStacks& stacks) {
     const auto [stack, count] = *parts;
     if (split_count(stack)) return "has two counts";
     if (count == 0) return {};
-    const auto known = stacks.find(stack);
-    std::uint64_t& total = known != stacks.end() ? known->second : stacks[with_folded_names(stack)];
+    std::uint64_t& total = stacks.count_of(stack);
     return __builtin_add_overflow(total, count, &total) ? "takes a count past 64 bits" : "";
 }
 
-}  // namespace
-
-void read_folded(const std::string& path, FoldedStacks& stacks) {
+void read_folded(const std::string& path, FoldedSum& stacks) {
     const std::string name = path == "-" ? "standard input" : path;
     const base::Descriptor file = path == "-" ? base::Descriptor(dup(STDIN_FILENO)) : base::open_for_reading(path);
     if (!file) throw base::Error(fmt::format("cannot read {}: {}", name, base::errno_text(errno)));
@@ -82,6 +130,8 @@ void read_folded(const std::string& path, FoldedStacks& stacks) {
     });
 }
 
+}  // namespace
+
 bool may_be_folded(const std::string& path) {
     struct stat status {};
     if (path == "-") return true;
@@ -92,20 +142,15 @@ bool may_be_folded(const std::string& path) {
     return !file || read(file.get(), start.data(), start.size()) < 0 || !format::has_magic(start);
 }
 
-void write_folded(FoldedStacks stacks, std::string_view roots, OutputFile& file) {
-    std::vector<std::string> lines;
-    lines.reserve(stacks.size());
-    while (!stacks.empty()) {
-        auto stack = stacks.extract(stacks.begin());
-        lines.push_back(std::move(stack.key() += fmt::format(" {}", stack.mapped())));
-    }
-    // `f (lib+0x10) 1` sorts before `f 1`, although its stack sorts after.
-    if (!std::is_sorted(lines.begin(), lines.end())) std::sort(lines.begin(), lines.end());
-    for (const std::string& line : lines) {
-        file.write(roots);
-        file.write(line);
-        file.write("\n");
-    }
+Profile load_folded(const std::vector<std::string>& paths) {
+    FoldedSum stacks;
+    for (const std::string& path : paths) read_folded(path, stacks);
+    Profile profile = std::move(stacks).finish();
+    profile.run.header.command = paths;
+    profile.run.header.event = "samples";
+    profile.run.header.event_is_time = false;
+    profile.run.header.period = 1;
+    return profile;
 }
 
-}  // namespace mpisample::output
+}  // namespace mpisample::model

@@ -1,18 +1,18 @@
 #pragma once
 
-// Messages that stay short for 10,000 ranks.
+// Warnings that stay short for 10,000 ranks.
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-namespace mpisample::analysis {
+namespace mpisample::model {
 
 /// `rank 3` or `ranks 0-2,7`, cut short if there are many ranges.
 std::string describe_ranks(std::vector<std::uint32_t> ranks);
 
 /// Tells the first few, and how many `more` there are. Control characters from files do not reach the terminal.
-void tell_some(const std::vector<std::string>& messages, const std::string& more);
-void tell_safely(std::string message);
+void tell_some(const std::vector<std::string>& warnings, const std::string& more);
+void tell_safely(std::string warning);
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::model

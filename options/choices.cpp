@@ -1,4 +1,4 @@
-#include "model/selection.hpp"
+#include "options/choices.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -7,8 +7,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace mpisample::analysis {
+namespace mpisample::options {
 namespace {
+
+using analysis::View;
+using model::Selection;
+using model::ThreadChoice;
+using model::TimeKind;
 
 CLI::Option* add_text_option(CLI::App& app, const std::string& name, const std::string& value, const std::string& help,
                              const std::function<void(const std::string&)>& take) {
@@ -62,13 +67,16 @@ void add_naming_options(CLI::App& app, symbols::Options& options) {
 
 }  // namespace
 
-bool Selection::has_window() const {
-    return from_ns != std::numeric_limits<std::int64_t>::min() || to_ns != std::numeric_limits<std::int64_t>::max();
-}
-
-bool Selection::counts(format::SampleKind kind, bool main_thread) const {
-    if (threads == ThreadChoice::main && !main_thread) return false;
-    return !is_off_cpu(kind) || (time == TimeKind::wall && (main_thread || threads == ThreadChoice::all));
+void add_view_option(CLI::App& app, View& view) {
+    static const std::vector<std::string> names{"expert", "user", "mpi"};
+    const auto choose = [&view](const std::string& name) {
+        view = static_cast<View>(std::ranges::find(names, name) - names.begin());
+    };
+    app.add_option_function<std::string>("--view", choose,
+                                         "Every frame, or end or start each stack at the MPI call (default: " +
+                                             names[static_cast<std::size_t>(view)] + ")")
+        ->check(CLI::IsMember(names))
+        ->option_text("expert|user|mpi");
 }
 
 void add_selection_options(CLI::App& app, Selection& selection) {
@@ -82,4 +90,4 @@ void add_selection_options(CLI::App& app, Selection& selection) {
                     });
 }
 
-}  // namespace mpisample::analysis
+}  // namespace mpisample::options

@@ -1,0 +1,1 @@
+mpisample_folder(options USES analysis LIBRARIES CLI11::CLI11 SOURCES choices.cpp)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "analysis/report/shown_profile.hpp"
+
+namespace mpisample::analysis {
+
+/// Something for the run before, and for the run after.
+template <typename Value>
+using BothRuns = std::array<Value, 2>;
+using Compared = BothRuns<const ShownProfile*>;
+
+/// In seconds, or else in events.
+struct Difference {
+    struct Function {
+        std::string name;
+        BothRuns<double> self{}, total{};
+    };
+
+    std::array<BothRuns<double>, state_count> states{};  ///< The mean of a rank.
+    std::vector<Function> functions;                     ///< Summed over ranks, the largest change of `self` first.
+};
+
+Difference compare(const Compared& runs);
+
+}  // namespace mpisample::analysis
