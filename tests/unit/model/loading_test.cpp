@@ -266,6 +266,62 @@ TEST_CASE("counts of different events are not added up") {
     CHECK(folder.load(selection).quality.total == 3);
 }
 
+TEST_CASE("labels are frames of their own kinds, and a timed sample has its context") {
+    const Folder folder;
+    const std::vector<format::ContextField> fields{{format::ContextKey::peer, 3}};
+    folder.add(Folder::header(0), [&](format::Writer& writer) {
+        format::StackId stack = format::empty_stack;
+        for (const auto& [kind, name] : {std::pair{format::ModuleKind::python, "Mesh.order"},
+                                         {format::ModuleKind::generated, "jit"},
+                                         {format::ModuleKind::state, "[OpenMP idle]"}}) {
+            stack = writer.extend_stack(stack, {writer.add_module({kind, "/src/mesh.py", "", "", 0, 0, name}), 12});
+        }
+        writer.add_sample(lasting(1, stack), fields);
+    });
+    Selection selection;
+    selection.symbols.lines = GENERATE(false, true);
+    const Profile profile = folder.load(selection);
+    CHECK(weights_of(profile) == Weights{{"app;py::Mesh.order:mesh.py;jit;[OpenMP idle];", 1}});
+    const std::vector<FrameId> frames = profile.frames_of(profile.counts.at(0).stack);
+    CHECK(profile.frames[frames[1]].line == (selection.symbols.lines ? 12 : 0));
+    CHECK(profile.frames[frames[2]].kind == FrameKind::generated);
+    std::vector<format::ContextField> found;
+    profile.open_rank(0)->read_timeline([&](std::span<const TimedCount> samples) {
+        found.assign(samples[0].context.begin(), samples[0].context.end());
+    });
+    CHECK((found == fields));
+}
+
+TEST_CASE("metrics go by name across ranks, and never count as time") {
+    const Folder folder;
+    for (const std::uint32_t rank : {0, 1}) {
+        folder.add(Folder::header(rank, rank * (100 * ms)), [&](format::Writer& writer) {
+            if (rank == 1) writer.add_metric({format::MetricKind::on_samples, "cycles", ""});
+            format::Sample faults = lasting(7, at(writer, 2));
+            faults.metric = writer.add_metric({format::MetricKind::on_samples, "faults", ""});
+            writer.add_sample(faults);
+            writer.add_sample(lasting(1, at(writer, 1)));
+            const format::MetricId memory = writer.add_metric({format::MetricKind::level, "memory", "bytes"});
+            for (const std::uint64_t time : {10, 60})
+                writer.add_metric_value({memory, static_cast<std::int64_t>(time) * ms, time});
+        });
+    }
+    CHECK(weights_of(folder.load()) == Weights{{"app;app+0x1;", 2}});
+    CHECK(folder.load().metrics.size() == 3);
+    Selection selection;
+    selection.metric = "faults";
+    CHECK(weights_of(folder.load(selection)) == Weights{{"app;app+0x2;", 14}});
+    selection.from_ns = 105 * ms;
+    selection.to_ns = 150 * ms;
+    const Profile profile = folder.load(selection);
+    CHECK(profile.quality.total == 7);
+    const auto values = profile.open_rank(1)->metric_values("memory");
+    REQUIRE(values.size() == 1);
+    CHECK(values[0].time_ns == 110 * ms);
+    selection.metric = "memory";
+    CHECK_THROWS_WITH(folder.load(selection), Catch::Contains("cycles, faults"));
+}
+
 TEST_CASE("a worker's exception reaches the caller") {
     const auto fail_once = [](std::size_t index, unsigned) {
         if (index == 50) throw base::Error("fifty");

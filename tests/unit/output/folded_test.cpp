@@ -74,4 +74,15 @@ TEST_CASE("the mark of an inlined frame comes after its line") {
     CHECK(folded_name(frame) == "f (grid.c:12)_[i]");
 }
 
+TEST_CASE("labels are spelled as perf spells them") {
+    model::Frame frame;
+    frame.name = "py::Mesh.order:mesh.py";
+    frame.kind = model::FrameKind::python;
+    frame.line = 12;
+    CHECK(folded_name(frame) == "py::Mesh.order:mesh.py:12");
+    frame.name = "jit";
+    frame.kind = model::FrameKind::generated;
+    CHECK(folded_name(frame) == "jit_[j]");
+}
+
 }  // namespace folded_test
