@@ -10,7 +10,7 @@ void add_summary_command(CLI::App& app) {
     add_top_option(command, options->top);
     command.add_flag("--per-rank", options->per_rank, "Add a line for each rank");
     const CLI::Option* no_blame =
-        command.add_flag("--no-blame", "Do not look for stragglers, which is faster on a large run");
+        command.add_flag("--no-blame")->description("Do not look for stragglers, which is faster on a large run");
     add_table_options(command, *common);
     command.footer("Examples:\n  mpisample-report\n  mpisample-report summary --per-rank --from 10 --to 20 run.data");
     command.callback([common, options, no_blame] {
