@@ -8,7 +8,9 @@
 static int rank;
 static char out[64], in[64];
 
-#define SPIN() for (const clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+#define SPIN()                                                              \
+    for (const clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) \
+        for (volatile int turn = 0; turn < 200000; ++turn) continue
 #define SEND(size) \
     MPI_Sendrecv(out, size, MPI_BYTE, rank, 0, in, size, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
 #define WORK(name, size)                              \
