@@ -83,7 +83,7 @@ def test_memory_follows_the_tree_of_deep_stacks(build):
         process = start(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0 and usage.ru_maxrss < 150 << 10, command
-    assert int(run(["sh", "-c", "mpisample-collapse | wc -c"]).stdout) > 100 << 20
+    assert int(run(["sh", "-c", "mpisample-collapse | wc -c"]).stdout) > 150 << 20
 
 
 def test_files_of_version_2_stay_readable():
