@@ -95,5 +95,5 @@ def test_what_a_throttled_event_misses_is_lost(workloads, engine):
     total = profile.count("workloads")
     # Each turn of the wrapper on the guest's one CPU lifts the throttle, so the ring loses less.
     assert profile.count("workloads", "[lost]") > (0.5 if engine == "agent" else 0.05) * total
-    assert profile.count("workloads", "[kernel]") < 0.03 * total
+    assert profile.count("workloads", "[kernel]") < profile.count("workloads", "[lost]") / 10
     assert total == pytest.approx(2 * RATE, rel=0.1)

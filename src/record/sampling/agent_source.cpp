@@ -167,6 +167,7 @@ void AgentSource::greet(std::uint32_t number) {
     task->cpu_ns = task->last_report_cpu_ns = slot.start_cpu_ns;
     task->seen(slot.start_ns, 0);
     task->watch.ticks_at_silence.reset();
+    task->watch.ticks_at_start.reset();
     const format::ThreadId thread = log_.thread_of(*task);
     if (task->ledger) begin_accounts(*task, slot, had_ring);
     Link& link = links_[number] = {task,

@@ -62,7 +62,7 @@ struct Task {
         SchedulerTimes times;
         std::int64_t looked_at_ns = 0, next_look_ns = 0;
         std::optional<Place> sleeping_place;
-        std::optional<TickTimes> ticks_at_silence;
+        std::optional<TickTimes> ticks_at_silence, ticks_at_start;
     } watch;
 };
 

@@ -15,10 +15,10 @@ constexpr std::size_t most_looks_per_round = 6;
 constexpr std::int64_t longest_look_interval_ns = 250 * ns_per_ms;
 
 /// How much CPU time a thread may use unsampled before it gets a ring: without an agent, with a silent one, and
-/// while the dynamic linker is loading one.
+/// in user code while the dynamic linker is loading one. On a slow file system its system time has no bound.
 constexpr std::int64_t longest_unsampled_ns = 3 * ns_per_ms;
 constexpr std::int64_t longest_silence_ns = 20 * ns_per_ms;
-constexpr std::int64_t longest_start_ns = 250 * ns_per_ms;
+constexpr std::int64_t longest_start_ns = 1000 * ns_per_ms;
 
 /// A system call's time waits this long for the call to return and show its stack.
 constexpr std::int64_t longest_call_ns = 5000 * ns_per_ms;
@@ -30,8 +30,11 @@ bool is_without_agent(const Task& task) {
     return task.slot == nullptr || task.slot->in_exec;
 }
 
-bool awaits_agent(const Task& task) {
-    return task.is_main() && is_without_agent(task) && was_started_with(task.tid, channel::path_setting);
+bool awaits_agent(Task& task) {
+    if (!task.is_main() || !is_without_agent(task) || !was_started_with(task.tid, channel::path_setting)) return false;
+    const auto ticks = task.probe.ticks();
+    if (!task.watch.ticks_at_start) task.watch.ticks_at_start = ticks;
+    return ticks && ticks->user_ns - task.watch.ticks_at_start->user_ns < longest_start_ns;
 }
 
 }  // namespace
@@ -169,7 +172,7 @@ void ThreadWatch::attend_to_silence(const TaskPointer& pointer, std::int64_t now
     if (task.has_ring) return task.ledger ? rings_.catch_up(task) : void();
     const std::int64_t silence_ns = task.cpu_ns - task.last_report_cpu_ns;
     if (silence_ns < (is_without_agent(task) ? longest_unsampled_ns : longest_silence_ns + 2 * sample_ns_)) return;
-    if (agents_ != nullptr && silence_ns < longest_start_ns && awaits_agent(task)) return;
+    if (agents_ != nullptr && awaits_agent(task)) return;
     if (!task.ledger) return is_without_agent(task) ? void(rings_.attach(pointer)) : void();
 
     const auto ticks = task.probe.ticks();
