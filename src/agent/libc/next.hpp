@@ -43,7 +43,7 @@ struct NextFunctions {
     int (*sched_yield)();
     void (*exit_at_once)(int);
     long (*syscall)(long, long, long, long, long, long, long);
-#define NEXT_FUNCTION(name) decltype(&::name) name;
+#define NEXT_FUNCTION(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): it declares the name.
 #include "agent/libc/next_functions.inc"
 #undef NEXT_FUNCTION
 };
