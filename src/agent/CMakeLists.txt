@@ -4,12 +4,12 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 mpisample_headers(agent)
 set(core_sources
-    own_descriptors.cpp own_memory.cpp process.cpp relocations.cpp scratch.cpp
+    imports.cpp loaded_library.cpp own_descriptors.cpp own_memory.cpp process.cpp relocations.cpp scratch.cpp
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
     libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
     sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
-    ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
+    ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/loader_calls.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
 
 # mpisample_agent_core(NAME SOURCE...): the core and these sources. They are compiled together, so that a unity build
 # can inline the tracer into the hooks, and the hooks into the stack walk.

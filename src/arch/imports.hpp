@@ -1,0 +1,15 @@
+#pragma once
+
+// What the agent needs to redirect imports on this CPU.
+//
+//   call_slot_relocation                        fills a slot that only a PLT stub jumps through
+//   address_slot_relocation                     fills a slot that any code may use
+//   find_slot_uses(code, lowest, highest, use)  calls use(slot, is_call) for each use of the slots in that range. It
+//   may
+//                                               go by byte patterns, so a few may be no instructions.
+
+#include "this_cpu/imports.hpp"
+
+// In loader_calls.S. Each calls mpisample_before_loader_call(), and then jumps to mpisample_real_NAME.
+extern "C" void mpisample_dlopen();
+extern "C" void mpisample_dlsym();
