@@ -95,6 +95,19 @@ def test_every_way_of_sending_is_followed(build, mpi):
     check_variety()
 
 
+@pytest.mark.parametrize("mpi, settings", [
+    (OPENMPI, []), (MPICH, []), (CONDA_OPENMPI, []),
+    (OPENMPI, ["OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any", "UCX_TLS=sm,self"])])
+def test_only_what_moves_is_counted_whatever_the_handles(build, mpi, settings):
+    trace(mpi, 2, "env", *settings, build(TRAFFIC, mpi=mpi), "corners")
+    messages = report("messages")
+    assert pairs(messages) == {(0, 1): (7, 1000008)} and messages["matched"] == 7
+    assert collectives(messages) == {"MPI_Barrier": (0, 0), "MPI_Neighbor_alltoall": (48, 48),
+                                     "MPI_Neighbor_allgatherv": (24, 24), "MPI_Exscan": (16, 8)}
+    waits = [call["details"] for call in report("graph", "--ranks", "0", "--function", "MPI_Wait")["calls"]]
+    assert len(waits) == 7 and "tag 22" not in (waits[5] or "") and "tag 21" not in (waits[6] or "")
+
+
 def test_intel_mpi_runs_a_program_that_was_built_for_mpich(build):
     program = build(TRAFFIC, mpi=CONDA_MPICH)
     trace(INTEL_MPI, 3, "env", f"LD_PRELOAD={INTEL_MPI.prefix}/lib/libmpi.so.12", program, "variety")

@@ -1,10 +1,12 @@
 #include "agent/mpi/abi.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 #include <new>
 
 #include "agent/mpi/handle_table.hpp"
@@ -44,7 +46,6 @@ constexpr Abi mpich_abi = {
     .error_truncate = 14,
     .error_in_status = 17,
     .error_pending = 18,
-    .thread_multiple = 3,
     .cartesian = 2,
     .graph = 1,
     .distributed_graph = 3,
@@ -67,7 +68,6 @@ constexpr Abi standard_abi = {
     .error_truncate = 15,
     .error_in_status = 19,
     .error_pending = 18,
-    .thread_multiple = 4096,
     .cartesian = 211,
     .graph = 212,
     .distributed_graph = 213,
@@ -96,7 +96,6 @@ Abi open_mpi_abi(void* library) {
         .error_truncate = 15,
         .error_in_status = 18,
         .error_pending = 19,
-        .thread_multiple = 3,
         .cartesian = 1,
         .graph = 2,
         .distributed_graph = 3,
@@ -117,7 +116,7 @@ bool find_queries(void* library, Queries& query) {
            find(query.comm_remote_group, "PMPI_Comm_remote_group") && find(query.group_size, "PMPI_Group_size") &&
            find(query.group_translate_ranks, "PMPI_Group_translate_ranks") &&
            find(query.group_free, "PMPI_Group_free") && find(query.topo_test, "PMPI_Topo_test") &&
-           find(query.cartdim_get, "PMPI_Cartdim_get") &&
+           find(query.cartdim_get, "PMPI_Cartdim_get") && find(query.cart_shift, "PMPI_Cart_shift") &&
            find(query.graph_neighbors_count, "PMPI_Graph_neighbors_count") &&
            find(query.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count");
 }
@@ -154,6 +153,18 @@ constinit std::atomic<const Abi*> identified_abi = nullptr;
     return identified_abi;
 }
 
+/// Takes the last segment, which holds the variables, of the module whose path contains `name`.
+int take_static_data(dl_phdr_info* module, std::size_t /*size*/, void* name) {
+    if (std::strstr(module->dlpi_name, static_cast<const char*>(name)) == nullptr) return 0;
+    for (int i = module->dlpi_phnum; i-- > 0;) {
+        if (module->dlpi_phdr[i].p_type != PT_LOAD) continue;
+        shared_requests_start = module->dlpi_addr + module->dlpi_phdr[i].p_vaddr;
+        shared_requests_size = module->dlpi_phdr[i].p_memsz;
+        break;
+    }
+    return 1;
+}
+
 struct TypeSize {
     Handle type;
     std::int64_t size;
@@ -169,6 +180,14 @@ const Abi* find_abi(void* target) {
     const Abi* abi = identified_abi.load(std::memory_order_acquire);
     if (abi == nullptr) abi = identify_abi_once(target);
     return abi != &unknown_abi ? abi : nullptr;
+}
+
+void Abi::find_shared_requests() const {
+    if (family != Family::open_mpi) return;
+    // Open MPI unloads the plug-ins that it has not chosen. From version 5 on they may be part of a library.
+    for (const char* name : {"/mca_pml_ucx.so", "/libopen_mpi.so", "/libmpi.so"}) {
+        if (dl_iterate_phdr(take_static_data, const_cast<char*>(name)) != 0) return;
+    }
 }
 
 Status Abi::status_at(const void* array, std::size_t index) const {

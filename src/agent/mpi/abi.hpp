@@ -2,6 +2,7 @@
 
 // What the families of MPI libraries spell differently, in place of their mpi.h.
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -46,10 +47,15 @@ struct Queries {
     int (*group_free)(Handle*);
     int (*topo_test)(Handle, int*);
     int (*cartdim_get)(Handle, int*);
+    int (*cart_shift)(Handle, int, int, int*, int*);
     int (*graph_neighbors_count)(Handle, int, int*);
     int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
     int (*group_from_session_pset)(Handle, const char*, Handle*);  ///< Null before MPI 4.
 };
+
+/// The static data of Open MPI's messaging layer. A request that lies there is not one operation's own: over UCX, for
+/// one, all sends that end at once get the same.
+inline constinit std::atomic<Word> shared_requests_start = 0, shared_requests_size = 0;
 
 struct Abi {
     Family family = Family::standard;
@@ -60,7 +66,6 @@ struct Abi {
     Word in_place = 0, status_ignore = 0;
     int any_source = 0, any_tag = 0, proc_null = 0, root = 0;
     int error_truncate = 0, error_in_status = 0, error_pending = 0;
-    int thread_multiple = 0;
     int cartesian = 0, graph = 0, distributed_graph = 0;
     Queries query = {};
 
@@ -74,14 +79,25 @@ struct Abi {
     /// Whether a new request is one of those that the library shares among operations that have already ended.
     bool is_finished(Handle request) const {
         constexpr Handle mpich_builtin_kind = 1;
-        return family == Family::mpich ? request >> 30 == mpich_builtin_kind : request == finished_request;
+        if (family == Family::mpich) return request >> 30 == mpich_builtin_kind;
+        return request == finished_request || request - shared_requests_start.load(std::memory_order_relaxed) <
+                                                  shared_requests_size.load(std::memory_order_relaxed);
     }
+
+    /// To be called once MPI has started, and so has chosen its messaging layer.
+    void find_shared_requests() const;
 
     Status status_at(const void* array, std::size_t index = 0) const;
 
     /// The size of `count` elements of a datatype.
     std::uint64_t bytes(std::int64_t count, Handle type) const;
 };
+
+/// Whether a thread level is known to be below MPI_THREAD_MULTIPLE, which is 3, 7 in the libmpi_abi of MPICH 4.3, and
+/// 4096 in that of MPI 5.
+constexpr bool lets_one_thread_in(int level) {
+    return (level >= 0 && level <= 2) || level == 1024 || level == 2048;
+}
 
 /// Null if the library that serves the function at `target` is of no known family.
 const Abi* find_abi(void* target);

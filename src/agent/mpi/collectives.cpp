@@ -1,12 +1,25 @@
 // The bytes that a rank puts into a collective and takes out of it. With MPI_IN_PLACE they are the same as with two
 // buffers. Only the arguments that are significant on this rank are read: the others may be anything.
 
+#include <bit>
+
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/requests.hpp"
 #include "agent/mpi/shared_state.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
+
+/// The places of a collective's buffer. At the edge of a grid, some stand for MPI_PROC_NULL and move nothing.
+struct Places {
+    static constexpr int most_absent = 64;
+
+    int count = 0;
+    std::uint64_t absent = 0;  ///< One bit for each place.
+
+    int present() const { return absent == 0 ? count : count - std::popcount(absent); }
+    bool is_present(int place) const { return place >= most_absent || (absent >> place & 1) == 0; }
+};
 
 /// The sending or the receiving arguments: one block for each peer, of one size or each of its own.
 class Blocks {
@@ -24,10 +37,10 @@ public:
             count, call_.has(types_) ? call_.abi.handle_at(call_.pointer(types_), peer) : call_.handle(type_));
     }
 
-    std::uint64_t all(int peers) const {
-        if (!call_.has(counts_)) return peers > 0 ? one() * peers : 0;
+    std::uint64_t all(Places peers) const {
+        if (!call_.has(counts_)) return peers.present() > 0 ? one() * peers.present() : 0;
         std::uint64_t sum = 0;
-        for (int peer = 0; peer < peers; ++peer) sum += one(peer);
+        for (int peer = 0; peer < peers.count; ++peer) sum += peers.is_present(peer) ? one(peer) : 0;
         return sum;
     }
 
@@ -55,7 +68,7 @@ bool is_root(const Call& call, const Communicator& communicator) {
 Volume rooted_volume(const Call& call, const Communicator& communicator) {
     const Blocks sent = Blocks::sent(call);
     const Blocks received = Blocks::received(call);
-    const int peers = communicator.peers().size();
+    const Places peers = {communicator.peers().size()};
     const bool root = is_root(call, communicator);
     const bool has_share = call.integer(Arg::root) >= 0;  // Not so on the root's side of an intercommunicator.
     const auto share = [&](const Blocks& own, const Blocks& whole) -> std::uint64_t {
@@ -71,15 +84,16 @@ Volume rooted_volume(const Call& call, const Communicator& communicator) {
     }
 }
 
-Volume unrooted_volume(const Call& call, const Communicator& communicator, int sources, int destinations) {
+Volume unrooted_volume(const Call& call, const Communicator& communicator, Places sources, Places destinations) {
     const Blocks sent = Blocks::sent(call);
     const Blocks received = Blocks::received(call);
     switch (call.function().collective) {
         case Collective::barrier: return {};
         case Collective::allgather:
         case Collective::allgatherv:
-            return {is_in_place(call) ? received.one(communicator.rank) : sent.all(destinations > 0 ? 1 : 0),
-                    received.all(sources)};
+            return {
+                is_in_place(call) ? received.one(communicator.rank) : sent.all({destinations.present() > 0 ? 1 : 0}),
+                received.all(sources)};
         case Collective::alltoall:
         case Collective::alltoallv:
         case Collective::alltoallw: {
@@ -88,7 +102,8 @@ Volume unrooted_volume(const Call& call, const Communicator& communicator, int s
         }
         case Collective::reduce_scatter:
         case Collective::reduce_scatter_block:
-            return {sent.all(communicator.local.size()), sent.one(communicator.rank)};
+            return {sent.all({communicator.local.size()}), sent.one(communicator.rank)};
+        case Collective::exscan: return {sent.one(), communicator.rank > 0 ? sent.one() : 0};
         default: {
             const std::uint64_t each_way = sent.one();
             return {each_way, each_way};
@@ -96,23 +111,35 @@ Volume unrooted_volume(const Call& call, const Communicator& communicator, int s
     }
 }
 
+Places grid_neighbors(const Abi& abi, Handle communicator) {
+    int dimensions = 0;
+    abi.query.cartdim_get(communicator, &dimensions);
+    Places places = {2 * dimensions};
+    for (int dimension = 0; dimension < dimensions && 2 * dimension < Places::most_absent; ++dimension) {
+        int below = 0;
+        int above = 0;
+        abi.query.cart_shift(communicator, dimension, 1, &below, &above);
+        if (below == abi.proc_null) places.absent |= std::uint64_t{1} << 2 * dimension;
+        if (above == abi.proc_null) places.absent |= std::uint64_t{2} << 2 * dimension;
+    }
+    return places;
+}
+
 [[gnu::noinline]] Volume neighbor_volume(Call call, const Communicator& communicator) {
     const Abi& abi = call.abi;
     const Handle handle = call.handle(Arg::comm);
     int topology = 0;
-    int sources = 0;
-    int destinations = 0;
+    Places sources;
+    Places destinations;
     abi.query.topo_test(handle, &topology);
     if (topology == abi.cartesian) {
-        int dimensions = 0;
-        abi.query.cartdim_get(handle, &dimensions);
-        sources = destinations = 2 * dimensions;
+        sources = destinations = grid_neighbors(abi, handle);
     } else if (topology == abi.graph) {
-        abi.query.graph_neighbors_count(handle, communicator.rank, &sources);
+        abi.query.graph_neighbors_count(handle, communicator.rank, &sources.count);
         destinations = sources;
     } else if (topology == abi.distributed_graph) {
         int weighted = 0;
-        abi.query.dist_graph_neighbors_count(handle, &sources, &destinations, &weighted);
+        abi.query.dist_graph_neighbors_count(handle, &sources.count, &destinations.count, &weighted);
     }
     return unrooted_volume(call, communicator, sources, destinations);
 }
@@ -134,7 +161,7 @@ void on_collective(Call& call) {
                                                   : communicator->peers().world_rank(call.integer(Arg::root));
         volume = rooted_volume(call, *communicator);
     } else {
-        volume = unrooted_volume(call, *communicator, communicator->peers().size(), communicator->peers().size());
+        volume = unrooted_volume(call, *communicator, {communicator->peers().size()}, {communicator->peers().size()});
     }
     event.collective = call.function().collective;
     event.serial = Serial::next();

@@ -10,16 +10,19 @@ constinit std::atomic<bool> session_was_opened = false;
 
 void on_initialize(Call& call) {
     if (!call.run() || session_was_opened) return;
-    int level = call.abi.thread_multiple;
+    call.abi.find_shared_requests();
+    int level = -1;
     call.abi.query.query_thread(&level);
-    calls_may_overlap = level == call.abi.thread_multiple;
+    calls_may_overlap = !lets_one_thread_in(level);
 }
 
 /// Each session has a thread level of its own.
 void on_open_session(Call& call) {
     session_was_opened = true;
     calls_may_overlap = true;
-    if (call.run()) add_session(call.handle_behind(Arg::result));
+    if (!call.run()) return;
+    call.abi.find_shared_requests();
+    add_session(call.handle_behind(Arg::result));
 }
 
 void on_close_session(Call& call) {

@@ -71,6 +71,12 @@ void record_completion(const Call& call, const Request& request, Status status, 
 using Handles = Array<Handle, requests_on_stack>;
 using Statuses = Array<StatusSpace, requests_on_stack>;
 
+bool copy_handles(const Call& call, int count, Handles& handles) {
+    if (count <= 0 || call.word(Arg::request) == 0 || !handles.allocate(count)) return false;
+    for (int i = 0; i < count; ++i) handles[i] = call.abi.handle_at(call.pointer(Arg::request), i);
+    return true;
+}
+
 /// One call of the MPI_Wait and MPI_Test families.
 class Completion {
 public:
@@ -82,8 +88,7 @@ public:
 
     /// MPI overwrites the handles, and only a status says what has arrived.
     bool prepare() {
-        if (count_ <= 0 || call_.word(Arg::request) == 0 || !handles_.allocate(count_)) return false;
-        for (int i = 0; i < count_; ++i) handles_[i] = call_.abi.handle_at(call_.pointer(Arg::request), i);
+        if (!copy_handles(call_, count_, handles_)) return false;
         if (!call_.ignores_status()) return true;
         const std::size_t statuses = finishes_one() ? 1 : count_;
         if (!statuses_.allocate(statuses)) return false;
@@ -124,12 +129,19 @@ private:
     std::uint64_t before_call_ = Serial::latest();
 };
 
-void start_request(const Call& call, Handle handle) {
+/// Open MPI replaces a persistent request whose last message is still on its way, so the handle may have changed.
+void start_request(const Call& call, Handle before, Handle after, std::uint64_t before_call) {
+    const auto existed = [=](const Request& r) { return r.persistent && r.created <= before_call; };
     Request started;
-    if (const TableLock lock; Request* const found = requests.find(handle)) {
+    if (const TableLock lock; Request* const found = requests.find(before, existed)) {
         found->active = true;
         found->event.serial = Serial::next();
         started = *found;
+        if (after != before) {
+            started.created = started.event.serial;
+            requests.erase(before, found);
+            requests.add(after, started);  // It takes the node that was just given up, so it cannot fail.
+        }
     }
     if (started.active) record(call, *started.communicator, started.event);
 }
@@ -168,9 +180,15 @@ Event arrival(const Communicator& communicator, Event posted, const Status& stat
 }
 
 void on_start(Call& call) {
-    if (!call.run()) return;
     const int count = call.has(Arg::count) ? call.integer(Arg::count) : 1;
-    for (int i = 0; i < count; ++i) start_request(call, call.abi.handle_at(call.pointer(Arg::request), i));
+    Handles before;
+    const bool copied = copy_handles(call, count, before);
+    const std::uint64_t before_call = Serial::latest();
+    if (!call.run()) return;
+    for (int i = 0; i < count; ++i) {
+        const Handle after = call.abi.handle_at(call.pointer(Arg::request), i);
+        start_request(call, copied ? before[i] : after, after, before_call);
+    }
 }
 
 void on_complete(Call& call) {

@@ -178,6 +178,32 @@ static void variety(void) {
     collectives();
 }
 
+// Requests whose handles say little, and collectives in which not every block moves. For two ranks.
+static void corners(void) {
+    enum { rounds = 5, bytes = 200000 };
+    static char data[bytes], pool[rounds * (bytes + MPI_BSEND_OVERHEAD + 100)];
+    MPI_Request requests[2];
+    if (rank == 0) {
+        MPI_Buffer_attach(pool, sizeof pool);
+        MPI_Bsend_init(data, bytes, MPI_CHAR, 1, 3, WORLD, requests);
+        for (int i = 0; i < rounds; ++i) MPI_Start(requests), MPI_Wait(requests, MPI_STATUS_IGNORE);
+        MPI_Request_free(requests);
+    }
+    MPI_Barrier(WORLD);
+    for (int i = 0; i < rounds && rank == 1; ++i) MPI_Recv(data, bytes, MPI_CHAR, 0, 3, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+
+    for (int i = 0; i < 2 && rank == 0; ++i) MPI_Isend(out, 1, MPI_INT, 1, 21 + i, WORLD, &requests[i]);
+    for (int i = 0; i < 2; ++i) rank == 0 ? (void)MPI_Wait(&requests[i], MPI_STATUS_IGNORE) : receive_anything(WORLD);
+
+    MPI_Comm line;
+    const int periodic = 0, counts[] = {3, 3}, places[] = {0, 3};
+    MPI_Cart_create(WORLD, 1, &size, &periodic, 0, &line);
+    MPI_Neighbor_alltoall(out, 6, MPI_INT, in, 6, MPI_INT, line);
+    MPI_Neighbor_allgatherv(out, 3, MPI_INT, in, counts, places, MPI_INT, line);
+    MPI_Exscan(out, in, 2, MPI_INT, MPI_SUM, WORLD);
+}
+
 __attribute__((noinline)) static void send_late(int tag) {
     MPI_Barrier(WORLD);
     usleep(300000);
@@ -312,6 +338,7 @@ int main(int argc, char** argv) {
     MPI_Comm_size(WORLD, &size);
     if (strcmp(scene, "counts") == 0) counts();
     if (strcmp(scene, "variety") == 0) variety();
+    if (strcmp(scene, "corners") == 0) corners();
     if (strcmp(scene, "late") == 0) late();
     if (strcmp(scene, "paused") == 0) paused();
     if (strcmp(scene, "errors") == 0) errors();
