@@ -14,5 +14,6 @@ mpisample_folder(record
         sampling/proc.cpp sampling/rate.cpp sampling/ring_source.cpp sampling/spans.cpp sampling/task_table.cpp
         sampling/thread_event.cpp sampling/thread_watch.cpp
         storage/announcer.cpp storage/free_space.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp)
-target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}")
+target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}"
+                                                    MPISAMPLE_INSTALL_PREFIX="${CMAKE_INSTALL_PREFIX}")
 target_include_directories(mpisample_record PRIVATE ${libdw_INCLUDE_DIRS})

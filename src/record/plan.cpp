@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -140,11 +141,17 @@ std::string explain_thread_refusal(const Plan& plan, int error) {
     return perf::explain_refusal(plan.event, error);
 }
 
+// `srun --bcast` and PALS copy the command alone to the node, where the installation may still be in sight.
 std::optional<std::string> find_library(const std::string& file_name) {
-    std::string path = link_target("/proc/self/exe");
-    for (int level = 0; level < 2; ++level) path.resize(std::min(path.size(), path.rfind('/')));
-    path += "/" MPISAMPLE_PRIVATE_LIBDIR "/" + file_name;
-    return access(path.c_str(), R_OK) == 0 ? std::optional(path) : std::nullopt;
+    namespace fs = std::filesystem;
+    for (const std::string& command : {std::string("/proc/self/exe"), launch::find_program("mpisample").value_or(""),
+                                       std::string(MPISAMPLE_INSTALL_PREFIX "/bin/mpisample")}) {
+        std::error_code error;
+        const fs::path prefix = fs::canonical(command, error).parent_path().parent_path();
+        const fs::path path = prefix / MPISAMPLE_PRIVATE_LIBDIR / file_name;
+        if (!error && access(path.c_str(), R_OK) == 0) return path;
+    }
+    return std::nullopt;
 }
 
 bool kernel_defers_timers() {

@@ -34,12 +34,13 @@ const std::vector<Launcher>& launchers() {
          {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"},
          {"orted", "orterun", "prted", "prte", "prterun", "mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi"}},
         {"mvapich",
-         {"MV2_COMM_WORLD_RANK"},
-         {"MV2_COMM_WORLD_SIZE"},
-         {"MV2_COMM_WORLD_LOCAL_SIZE"},
+         {"MV2_COMM_WORLD_RANK", "MVP_COMM_WORLD_RANK"},
+         {"MV2_COMM_WORLD_SIZE", "MVP_COMM_WORLD_SIZE"},
+         {"MV2_COMM_WORLD_LOCAL_SIZE", "MVP_COMM_WORLD_LOCAL_SIZE"},
          {"MPIRUN_ID"},
          {"mpispawn"}},
-        {"flux", {"FLUX_TASK_RANK"}, {"FLUX_JOB_SIZE"}, {}, {"FLUX_JOB_ID"}, {"flux-shell"}},
+        // A job's id is unique only within its instance, and each batch job is one.
+        {"flux", {"FLUX_TASK_RANK"}, {"FLUX_JOB_SIZE"}, {}, {"FLUX_JOB_ID_PATH", "FLUX_JOB_ID"}, {"flux-shell"}},
         {"pals", {"PALS_RANKID"}, {"PMI_SIZE"}, {"PALS_LOCAL_SIZE"}, {"PALS_APID"}, {"palsd"}},
         {"alps", {"ALPS_APP_PE"}, {}, {}, {"ALPS_APP_ID"}, {"apshepherd"}},
         {"jsrun",
@@ -53,7 +54,8 @@ const std::vector<Launcher>& launchers() {
          {"SLURM_PROCID"},
          {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"},
          {"SLURM_STEP_TASKS_PER_NODE"},
-         {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"},
+         // Not srun's port, of which each part of a heterogeneous step has its own.
+         {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"},
          {"slurmstepd"}},
         {"pmix", {"PMIX_RANK"}, {}, {}, {"PMIX_NAMESPACE"}, {}},
     };
@@ -73,8 +75,10 @@ std::uint32_t leading_number(const std::string& text) {
 }
 
 bool has_set_variables(const Launcher& launcher, const Environment& environment) {
+    // A batch script has no step, or since Slurm 26.05 a negative one.
     const bool in_batch_script = launcher.name == "slurm" && !environment.get("SLURM_JOB_ID").empty() &&
-                                 environment.get("SLURM_STEP_ID").empty() && environment.get("SLURM_PROCID") == "0";
+                                 !base::parse_integer<std::uint32_t>(environment.get("SLURM_STEP_ID")) &&
+                                 environment.get("SLURM_PROCID") == "0";
     return !in_batch_script && base::parse_integer<std::uint32_t>(first_set(environment, launcher.rank));
 }
 
@@ -120,10 +124,6 @@ std::string launch_token(const Launcher& launcher, const Environment& environmen
         if (const std::string value = environment.get(name); !value.empty()) token += value + "/";
     }
     if (launcher.name == "hydra") token += hydra_control_address(launcher, environment);
-    // Job ids repeat between clusters. The port does not, but each part of a heterogeneous step has its own.
-    if (launcher.name == "slurm" && environment.get("SLURM_HET_SIZE").empty()) {
-        token += environment.get("SLURM_SRUN_COMM_PORT");
-    }
     return token;
 }
 

@@ -71,6 +71,17 @@ def test_slurm(build, engine):
     assert collapse("--by", "host", "pmi2").roots() == {"host_n1", "host_n2"}
 
 
+def test_slurm_copies_the_wrapper_and_runs_a_heterogeneous_step(work, busy):
+    job = " ".join(map(str, busy))
+    result = run(with_slurm("salloc", "-Q", "-N2", "-n3", "sh", "-ec", f"""
+        srun -n1 -N1 --bcast={work}/copy "$(command -v mpisample)" -o copied {job}
+        srun -n2 -N1 mpisample -o parts {job} : -n1 -N1 mpisample -o parts {job}
+    """))
+    assert Path("copy").exists() and messages(result) == []
+    assert collapse("copied").count("main", "computes") > 0
+    assert [ranks(folder) for folder in runs("parts")] == [[0, 1, 2]]
+
+
 def test_two_commands_under_one_launch_are_two_runs(busy):
     run([*MPICH.mpirun(2), "sh", "-c", 'mpisample "$@"; mpisample "$@"', "sh", *busy])
     assert [ranks(folder) for folder in runs()] == [[0, 1], [0, 1]]

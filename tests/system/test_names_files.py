@@ -3,7 +3,9 @@
 import functools
 import http.server
 import re
+import os
 import shutil
+import socket
 import threading
 from pathlib import Path
 
@@ -180,3 +182,16 @@ def test_debuginfod_is_asked_only_when_set_and_never_while_recording(split, serv
     assert not has_names(collapse())
     assert requests == []
     assert has_names(collapse(env=settings))
+
+
+def test_a_debuginfod_server_that_does_not_answer_is_asked_once(split, work):
+    need("debuginfod-find")
+    split()
+    os.remove("app.dbg")
+    run(["mpisample", "sh", "-c", "./app; ./app"])
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}", "no_proxy": "127.0.0.1",
+                    "DEBUGINFOD_CACHE_PATH": str(work / "cache"), "DEBUGINFOD_RETRY_LIMIT": "0"}
+        profile = collapse(env=settings)
+    asked = {line.split()[-1] for line in profile.messages.splitlines() if "waiting for debuginfod" in line}
+    assert len(asked) == 1 and profile.messages.count("do not answer") == 1 and profile.total > 0

@@ -7,7 +7,7 @@ using namespace mpisample::runtimes;
 TEST_CASE("each launcher's rank is found") {
     const char* variable =
         GENERATE("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "SLURM_PROCID", "PMIX_RANK", "FLUX_TASK_RANK",
-                 "PALS_RANKID", "ALPS_APP_PE", "JSM_NAMESPACE_RANK", "MV2_COMM_WORLD_RANK");
+                 "PALS_RANKID", "ALPS_APP_PE", "JSM_NAMESPACE_RANK", "MV2_COMM_WORLD_RANK", "MVP_COMM_WORLD_RANK");
     const Identity identity = identify({{{variable, "12"}}, {}});
     CHECK(identity.rank == 12);
     CHECK_FALSE(identity.launcher.empty());
@@ -15,7 +15,9 @@ TEST_CASE("each launcher's rank is found") {
 }
 
 TEST_CASE("a batch script is no launch") {
-    const Identity identity = identify({{{"SLURM_PROCID", "0"}, {"SLURM_JOB_ID", "7"}, {"SLURM_NTASKS", "4"}}, {}});
+    const char* step = GENERATE("", "-5");
+    const Identity identity =
+        identify({{{"SLURM_PROCID", "0"}, {"SLURM_JOB_ID", "7"}, {"SLURM_NTASKS", "4"}, {"SLURM_STEP_ID", step}}, {}});
     CHECK(identity.launcher.empty());
     CHECK(identity.job_id == "7");
 }
@@ -40,6 +42,19 @@ TEST_CASE("of nested launchers the inner one counts") {
         both.variables["OMPI_COMM_WORLD_SIZE"] = "1";
         CHECK(identify(both).size == 2);
     }
+}
+
+TEST_CASE("Flux jobs of one id differ by their instance") {
+    const auto token = [](const char* path) {
+        return identify({{{"FLUX_TASK_RANK", "0"}, {"FLUX_JOB_ID", "f2"}, {"FLUX_JOB_ID_PATH", path}}, {}})
+            .launch_token;
+    };
+    CHECK(token("/fA/f2") != token("/fB/f2"));
+}
+
+TEST_CASE("PALS may give no world size") {
+    const Identity identity = identify({{{"PALS_RANKID", "5"}, {"PALS_APID", "a"}}, {}});
+    CHECK(std::tuple(identity.launcher, identity.rank, identity.size) == std::tuple("pals", 5, 0));
 }
 
 TEST_CASE("Hydra's launches differ by their control port") {

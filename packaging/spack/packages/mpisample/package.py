@@ -35,5 +35,5 @@ class Mpisample(CMakePackage):
     depends_on("xz")
     depends_on("zstd")
 
-    def cmake_args(self) -> list[str]:
+    def cmake_args(self) -> "list[str]":
         return [self.define_from_variant("MPISAMPLE_OTF2", "otf2")]
