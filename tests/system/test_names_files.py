@@ -2,8 +2,8 @@
 
 import functools
 import http.server
-import re
 import os
+import re
 import shutil
 import socket
 import threading

@@ -34,6 +34,7 @@ class Mpisample(CMakePackage):
     depends_on("utf8proc")
     depends_on("xz")
     depends_on("zstd")
+    depends_on("zydis@4:")
 
     def cmake_args(self) -> "list[str]":
         return [self.define_from_variant("MPISAMPLE_OTF2", "otf2")]
