@@ -10,6 +10,7 @@
 #include "symbols/dwarf_file.hpp"
 #include "symbols/dwarf_names.hpp"
 #include "symbols/line_program.hpp"
+#include "symbols/split_unit.hpp"
 
 namespace mpisample::symbols {
 namespace {
@@ -37,13 +38,21 @@ void put_in_order(Queries& queries) {
     queries.erase(std::unique(queries.begin(), queries.end()), queries.end());
 }
 
-Queries covered_by(Dwarf_Die& die, const Queries& queries) {
-    Queries found;
+/// `split` is the unit of an entry that lies in a split file.
+std::vector<elf::AddressRange> ranges_of(Dwarf_Die die, const SplitUnit* split) {
+    if (split != nullptr) return split->ranges_of(die);
+    std::vector<elf::AddressRange> ranges;
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
     for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;)
-        add_between(queries, start, end, found);
+        ranges.push_back({start, end});
+    return ranges;
+}
+
+Queries covered_by(Dwarf_Die die, const SplitUnit* split, const Queries& queries) {
+    Queries found;
+    for (const auto [start, end] : ranges_of(die, split)) add_between(queries, start, end, found);
     put_in_order(found);
     return found;
 }
@@ -55,52 +64,48 @@ Dwarf_Word number_attribute(Dwarf_Die die, unsigned name) {
 }
 
 /// `level` is the number of scopes round `parent`'s children. Of two entries that claim an address, the first gets it.
-void find_inlined_calls(Dwarf_Die parent, const Queries& queries, std::size_t level, int depth) {
+void find_inlined_calls(Dwarf_Die parent, const SplitUnit* split, const Queries& queries, std::size_t level,
+                        int depth) {
     if (depth > deepest_nesting) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
-            return find_inlined_calls(child, queries, level, depth + 1);
+            return find_inlined_calls(child, split, queries, level, depth + 1);
         if (tag != DW_TAG_inlined_subroutine) return;
-        Queries inside = covered_by(child, queries);
+        Queries inside = covered_by(child, split, queries);
         std::erase_if(inside, [&](const Query* query) { return query->scopes.size() != level; });
         for (Query* query : inside) query->scopes.push_back(child);
-        if (!inside.empty()) find_inlined_calls(child, inside, level + 1, depth + 1);
+        if (!inside.empty()) find_inlined_calls(child, split, inside, level + 1, depth + 1);
     });
 }
 
 /// Most functions stand at the top or in a namespace. Only `everywhere` finds those inside functions and classes.
-void find_subprograms(Dwarf_Die parent, const Queries& queries, bool everywhere, int depth) {
+void find_subprograms(Dwarf_Die parent, const SplitUnit* split, const Queries& queries, bool everywhere, int depth) {
     if (depth > deepest_nesting) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_subprogram) {
-            Queries inside = covered_by(child, queries);
+            Queries inside = covered_by(child, split, queries);
             std::erase_if(inside, [](const Query* query) { return !query->scopes.empty(); });
             for (Query* query : inside) query->scopes.push_back(child);
-            if (!inside.empty()) find_inlined_calls(child, inside, 1, depth + 1);
+            if (!inside.empty()) find_inlined_calls(child, split, inside, 1, depth + 1);
         }
         if (everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module)
-            find_subprograms(child, queries, everywhere, depth + 1);
+            find_subprograms(child, split, queries, everywhere, depth + 1);
     });
 }
 
 class UnitReader {
 public:
-    UnitReader(Dwarf_Die unit, bool lines) : unit_(unit), entries_(unit), lines_(lines) {
-        // With -gsplit-dwarf the unit is a skeleton, and its entries are in a .dwo file.
-        std::uint8_t type = 0;
-        Dwarf_Die split{};
-        if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) == 0 &&
-            type == DW_UT_skeleton && split.addr != nullptr)
-            entries_ = split;
+    UnitReader(Dwarf_Die unit, const SplitUnit* split, bool lines)
+        : unit_(unit), split_(split), entries_(split != nullptr ? split->entries() : unit), lines_(lines) {
         if (lines) read_lines_if_some_are_discarded();
     }
 
     void answer(const Queries& queries) {
-        find_subprograms(entries_, queries, false, 0);
+        find_subprograms(entries_, split_, queries, false, 0);
         if (std::ranges::any_of(queries, [](const Query* query) { return query->scopes.empty(); }))
-            find_subprograms(entries_, queries, true, 0);
+            find_subprograms(entries_, split_, queries, true, 0);
         for (Query* query : queries) describe(*query);
     }
 
@@ -113,9 +118,7 @@ private:
             if (lines_ && i > 0) locate_call(query.scopes[i], frames[i - 1]);
         }
         if (lines_) locate_address(query.address, frames.back());
-        Dwarf_Addr base = 0;
-        Dwarf_Addr end = 0;
-        if (!query.scopes.empty()) dwarf_ranges(query.scopes.data(), 0, &base, &query.answer->function_start, &end);
+        if (!query.scopes.empty()) query.answer->function_start = ranges_of(query.scopes[0], split_).front().start;
     }
 
     const std::string& name(Dwarf_Die scope) {
@@ -172,6 +175,7 @@ private:
     }
 
     Dwarf_Die unit_;
+    const SplitUnit* split_;
     Dwarf_Die entries_;
     bool lines_;
     std::optional<std::vector<LineRange>> kept_lines_;
@@ -204,7 +208,7 @@ std::map<Dwarf_Off, Queries> queries_by_unit(Dwarf* dwarf, const Queries& querie
     Dwarf_Die unit;
     for (Dwarf_CU* at = nullptr; dwarf_get_units(dwarf, at, &at, nullptr, nullptr, &unit, nullptr) == 0;)
         if (unit.addr != nullptr && !by_unit.contains(dwarf_dieoffset(&unit)))
-            by_unit[dwarf_dieoffset(&unit)] = covered_by(unit, rest);
+            by_unit[dwarf_dieoffset(&unit)] = covered_by(unit, nullptr, rest);
     return by_unit;
 }
 
@@ -227,13 +231,22 @@ std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& opti
     for (std::size_t i = 0; i < storage.size(); ++i)
         queries.push_back(&(storage[i] = {sorted_addresses[i], {}, &chains[i]}));
 
+    SplitFiles split_files(files);
+    std::vector<std::string> missing;
     for (auto& [offset, inside] : queries_by_unit(dwarf.get(), queries)) {
         // Several units describe the one copy of an inline function that the linker kept. That copy is the first's.
         std::erase_if(inside, [](const Query* query) { return !query->scopes.empty(); });
         Dwarf_Die unit;
-        if (!inside.empty() && dwarf_offdie(dwarf.get(), offset, &unit) != nullptr)
-            UnitReader(unit, options.lines).answer(inside);
+        if (inside.empty() || dwarf_offdie(dwarf.get(), offset, &unit) == nullptr) continue;
+        std::unique_ptr<SplitUnit> split;
+        if (const std::string_view name = split_file_name(unit); !name.empty()) {
+            split = SplitUnit::find(unit, file->image, files, split_files);
+            // With -fsplit-dwarf-inlining the skeleton has the inlined calls too.
+            if (!split && options.inlines && dwarf_haschildren(&unit) <= 0) missing.emplace_back(name);
+        }
+        UnitReader(unit, split.get(), options.lines).answer(inside);
     }
+    files.explain_missing_split_files(missing);
     return chains;
 }
 

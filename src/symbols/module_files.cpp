@@ -172,6 +172,37 @@ void ModuleFiles::explain_missing_binary() {
                         "a folder that holds the file that ran");
 }
 
+std::vector<std::string> ModuleFiles::package_paths() const {
+    std::vector<std::string> paths = {options_.sysroot + module_.path + ".dwp", module_.path + ".dwp"};
+    for (const elf::File& file : files_) paths.push_back(file.path + ".dwp");
+    append(paths, paths_by_name(std::string(base::base_name(module_.path)) + ".dwp"));
+    return paths;
+}
+
+std::vector<std::string> ModuleFiles::split_paths(const std::string& name, const std::string& folder) const {
+    const std::string stated = name.starts_with('/') || folder.empty() ? name : folder + "/" + name;
+    std::vector<std::string> paths = {options_.sysroot + stated, stated};
+    std::vector<std::string> roots = options_.debug_dirs;
+    // A relative name starts from the top of the build tree, which usually lies above the binary.
+    for (std::string path = module_.path; path.find('/') != std::string::npos;) {
+        path.erase(path.rfind('/'));
+        roots.push_back(options_.sysroot + path);
+    }
+    for (const std::string& root : roots)
+        for (const std::string& tail : {stated, name, std::string(base::base_name(name))})
+            paths.push_back(fmt::format("{}/{}", root, tail));
+    return paths;
+}
+
+void ModuleFiles::explain_missing_split_files(const std::vector<std::string>& paths) {
+    if (paths.empty()) return;
+    warnings_.push_back(fmt::format(
+        "inlined frames are missing in {}: its split debug file {}{} cannot be read or is of another build. Give "
+        "--debug-dir a folder that holds it, or {}.dwp",
+        module_.path, paths.front(), paths.size() > 1 ? fmt::format(" (and {} more)", paths.size() - 1) : "",
+        base::base_name(module_.path)));
+}
+
 const elf::File* ModuleFiles::shared_debug_file(const elf::File& file) {
     const auto link = elf::shared_debug_link(file.image, file.path);
     if (!link) return nullptr;

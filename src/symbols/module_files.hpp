@@ -26,6 +26,13 @@ public:
     /// The dwz file that a file refers to. Null if it refers to none. Throws base::Error if it cannot be found.
     const elf::File* shared_debug_file(const elf::File& file);
 
+    /// Where a .dwp package may be, and a file that a unit compiled in `folder` names for its entries.
+    std::vector<std::string> package_paths() const;
+    std::vector<std::string> split_paths(const std::string& name, const std::string& folder) const;
+
+    /// Warns of these files, with one message.
+    void explain_missing_split_files(const std::vector<std::string>& paths);
+
     const std::deque<elf::File>& all() const { return files_; }
 
 private:
