@@ -8,6 +8,7 @@ set(core_sources
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
     libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
+    python/python_frames.cpp
     sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
     ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/loader_calls.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
 
@@ -16,7 +17,7 @@ set(core_sources
 function(mpisample_agent_core name)
     add_library(${name} OBJECT ${core_sources} ${ARGN})
     target_link_libraries(${name} PUBLIC mpisample_agent_headers mpisample_unwind mpisample_channel
-                                         mpisample_format_headers)
+                                         mpisample_format_headers mpisample_runtimes_headers)
     target_compile_options(${name} PUBLIC
         "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fvisibility-inlines-hidden>"
         -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)

@@ -26,8 +26,8 @@ struct OwnMapping {
     bool is_queue;
 };
 
-/// Each thread has a queue and a private block, and may have traced calls and scratch memory.
-constinit std::array<OwnMapping, 4 * channel::max_slots> own_mappings{};
+/// Each thread has a queue and a private block, and may have traced calls, Python frames and scratch memory.
+constinit std::array<OwnMapping, 5 * channel::max_slots> own_mappings{};
 std::atomic<bool> new_mappings_are_locked;
 
 void* remember(long address, std::size_t size, bool is_queue) {

@@ -9,6 +9,7 @@
 //   base::Truncation read_failure() const;                    what a failed read means
 //   std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value);    undoes a hooked return
 //   bool is_outermost(std::uint64_t sp);                      asked of a frame that has no unwind information
+//   std::uint64_t* stack_pointers;                            optional; unless null, it gets that of each frame
 
 #include <bit>
 #include <cstdint>
@@ -48,6 +49,9 @@ public:
                 return base::Truncation::unknown_code;
             }
             frame = base::PackedFrame(code.module, place() - code.bias);
+            if constexpr (requires { space_.stack_pointers; }) {
+                if (space_.stack_pointers != nullptr) space_.stack_pointers[depth] = registers_.sp();
+            }
             ++depth;
             const Status status = code.tables != nullptr ? leave(frame, *code.tables) : Status::no_info;
             if (status != Status::ok) return truncation_of(status);

@@ -11,6 +11,7 @@
 
 #include "agent/own_memory.hpp"
 #include "agent/process.hpp"
+#include "agent/python/python_frames.hpp"
 #include "agent/services.hpp"
 #include "arch/system_call.hpp"
 #include "base/byte_reader.hpp"
@@ -225,6 +226,7 @@ void CodeMap::fill(Entry& entry, const link_map& map, std::uintptr_t pc) {
     if (segment == headers.end()) return;
     entry.module = register_module(map, headers);
     if (entry.module == channel::anonymous_module) return;
+    look_for_python(entry.module, headers, map.l_addr);
     entry.start = map.l_addr + segment->p_vaddr;
     entry.size = segment->p_memsz;
     entry.bias = map.l_addr;

@@ -103,6 +103,7 @@ SampledThread* SampledThread::allocate(std::size_t stack_size) {
 }
 
 void SampledThread::release() {
+    workspace_->python.release();
     unmap(signal_stack().data() - guard_size, block_size);
 }
 

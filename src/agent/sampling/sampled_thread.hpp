@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "agent/python/python_frames.hpp"
 #include "agent/sampling/code_map.hpp"
 #include "agent/sampling/triggers.hpp"
 #include "channel/queue.hpp"
@@ -90,6 +91,7 @@ private:
 struct SampledThread::Workspace {
     CodeMap walk_code;
     CodeMap locate_code;  ///< A sample can interrupt locate().
+    PythonFrames python;
     unwind::RuleCache rules;
     std::array<std::array<base::PackedFrame, base::max_stack_depth>, 2> frames;
 };

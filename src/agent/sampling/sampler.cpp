@@ -67,6 +67,8 @@ public:
 
     static base::Truncation read_failure() { return base::Truncation::unreadable_stack; }
 
+    std::uint64_t* stack_pointers = nullptr;
+
 private:
     bool probe(std::uint64_t address) {
         if (probed_page_ != 0 && address - probed_page_ <= arch::smallest_page_size - sizeof address) return true;
@@ -117,9 +119,11 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     unwind::Registers registers = unwind::registers_from_context(context);
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
+    memory.stack_pointers = workspace_->python.stack_pointers();
     workspace_->walk_code.begin_walk();
     const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
-    const unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
+    unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
+    workspace_->python.add_to(frames, walk);
     report.truncation = walk.truncation;
     send(report, frames.first(walk.depth));
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;

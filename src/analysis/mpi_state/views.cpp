@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/mpi_state/python_stacks.hpp"
 #include "base/pair_table.hpp"
 
 namespace mpisample::analysis {
@@ -48,6 +49,18 @@ private:
     base::PairTable stacks_;
 };
 
+/// A stack with no Python frame, without the interpreter's frames.
+StackId without_interpreter(const model::StackTree& tree, const PythonStacks& python, ViewGrower& grower,
+                            StackId stack) {
+    std::vector<FrameId> kept;
+    for (StackId part = stack; part != root_stack; part = tree.stacks[part].caller) {
+        if (!python.is_interpreter(tree.stacks[part].frame)) kept.push_back(tree.stacks[part].frame);
+    }
+    StackId shown = root_stack;
+    for (; !kept.empty(); kept.pop_back()) shown = grower.with_frame(shown, kept.back());
+    return shown;
+}
+
 /// The MPI view of a stack in MPI, whose call may be known only from a frame far inside.
 StackId from_call_inwards(const model::StackTree& tree, const MpiStacks& mpi, ViewGrower& grower, StackId start,
                           StackId stack) {
@@ -64,11 +77,16 @@ StackId from_call_inwards(const model::StackTree& tree, const MpiStacks& mpi, Vi
 
 StackView::StackView(model::StackTree& tree, const MpiStacks& mpi, View view, Detail detail) : mpi_(mpi), view_(view) {
     if (view == View::expert && detail == Detail::as_loaded) return;
+    const PythonStacks python(tree);
     ViewGrower grower(tree, detail);
     shown_.resize(mpi.size(), root_stack);
     for (StackId stack = 1; stack < shown_.size(); ++stack) {
         const auto [caller, frame] = tree.stacks[stack];
-        if (view == View::expert || !mpi.in_mpi(stack)) {
+        if (view == View::user && !mpi.in_mpi(stack) && python.has_python_frame(stack)) {
+            const StackId outer =
+                python.has_python_frame(caller) ? shown_[caller] : without_interpreter(tree, python, grower, caller);
+            shown_[stack] = python.is_interpreter(frame) ? outer : grower.with_frame(outer, frame);
+        } else if (view == View::expert || !mpi.in_mpi(stack)) {
             const bool hidden = view == View::mpi && !tree.frames[frame].is_marker();
             shown_[stack] = hidden ? shown_[caller] : grower.with_frame(shown_[caller], frame);
         } else if (mpi.in_mpi(caller) && mpi.call(caller) == mpi.call(stack)) {

@@ -2,6 +2,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "analysis/mpi_state/python_stacks.hpp"
 #include "analysis/report/spreads.hpp"
 #include "analysis/report/summary.hpp"
 #include "base/numbering.hpp"
@@ -60,8 +61,10 @@ class OwnPaths {
 public:
     OwnPaths(const Profile& profile, const MpiStacks& mpi) : path_of_(mpi.size()) {
         std::vector<bool> runtime = runtime_frames(profile);
+        const PythonStacks python(profile);
         for (FrameId frame = 0; frame < runtime.size(); ++frame) {
             if (symbols::is_in_standard_library(profile.frames[frame].name)) runtime[frame] = true;
+            if (python.is_native_code_of_packages(frame)) runtime[frame] = true;
         }
         paths_.add({~std::uint64_t{0}, names_.number("")});
         for (StackId stack = 1; stack < mpi.size(); ++stack) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/mpi_state/python_stacks.hpp"
 #include "analysis/report/spreads.hpp"
 #include "base/numbering.hpp"
 #include "base/text.hpp"
@@ -21,16 +22,19 @@ struct SummaryRows {
 
     SummaryRows(const Profile& profile, const MpiStacks& mpi) : of_stack(mpi.size()) {
         const std::vector<bool> runtime = runtime_frames(profile);
+        const PythonStacks python(profile);
         for (StackId stack = 1; stack < mpi.size(); ++stack) {
             const StackId caller = profile.stacks[stack].caller;
             const Frame& frame = profile.frames[profile.stacks[stack].frame];
             OfStack& rows = of_stack[stack] = of_stack[caller];
             if (!mpi.in_mpi(stack)) {
+                if (python.own_part(stack) != stack) continue;
                 const bool is_inner =
                     rows.function && runtime[profile.stacks[stack].frame] && runtime[profile.stacks[caller].frame];
                 if (!frame.is_marker() && !frame.kernel && !is_inner) rows.function = functions.number(frame.name);
             } else if (!mpi.in_mpi(caller) || mpi.call(caller) != mpi.call(stack)) {
-                const Frame& site = profile.frames[profile.stacks[profile.stacks[mpi.entry(stack)].caller].frame];
+                const StackId outside = python.own_part(profile.stacks[mpi.entry(stack)].caller);
+                const Frame& site = profile.frames[profile.stacks[outside].frame];
                 rows = {calls.number(mpi.call(stack)), sites.number({mpi.call(stack), site.name, site.file, site.line}),
                         std::nullopt};
             }

@@ -79,6 +79,13 @@ bool AddressSpace::find_present(std::uint64_t pc, unwind::Code& code) {
     return describe(region_at(pc), code);
 }
 
+std::uint64_t AddressSpace::bias_of(std::uint32_t module) const {
+    for (const auto& [start, region] : regions_) {
+        if (region.module != nullptr && region.module->number == module) return region.bias;
+    }
+    return 0;
+}
+
 bool AddressSpace::is_outermost(std::uint64_t sp) {
     if (initial_sp_ == 0) initial_sp_ = initial_stack_pointer(pid_);
     return unwind::is_initial_stack_pointer(sp, initial_sp_);

@@ -1,11 +1,6 @@
 #include "record/sampling/outside_walker.hpp"
 
-#include <fmt/core.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include "arch/cpu.hpp"
 
@@ -48,22 +43,14 @@ public:
     bool read(std::uint64_t address, std::uint64_t& value) {
         if (read_from({window_.data(), size_}, address - start_, value)) return true;
         start_ = address - address % arch::smallest_page_size;
-        size_ = static_cast<std::size_t>(std::max<ssize_t>(0, fill_window()));
+        size_ = read_memory(tid_, start_, window_);
         is_sound_ = is_sound_ && has_stayed_();
         return is_sound_ && read_from({window_.data(), size_}, address - start_, value);
     }
 
-private:
-    ssize_t fill_window() {
-        const iovec here{window_.data(), window_.size()};
-        const iovec there{reinterpret_cast<void*>(start_), window_.size()};
-        const ssize_t size = process_vm_readv(tid_, &here, 1, &there, 1, 0);
-        if (size >= 0 || errno == EFAULT) return size;
-        // Containers' seccomp filters often forbid that call.
-        const base::Descriptor memory = base::open_for_reading(fmt::format("/proc/{}/mem", tid_));
-        return pread(memory.get(), window_.data(), window_.size(), static_cast<off_t>(start_));
-    }
+    std::uint64_t* stack_pointers = nullptr;
 
+private:
     pid_t tid_;
     const std::function<bool()>& has_stayed_;
     bool is_sound_ = true;
@@ -78,15 +65,14 @@ OutsideWalker::OutsideWalker()
     : rules_(std::make_unique<unwind::RuleCache>()),
       frames_(std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)) {}
 
-template <typename Space>
-Stack OutsideWalker::walk(const unwind::Registers& registers, Space&& space) {
-    const unwind::Walk walk = unwind::walk(registers, space, *rules_, {frames_.get(), base::max_stack_depth});
+Stack OutsideWalker::outermost_first(const unwind::Walk& walk) {
     std::reverse(frames_.get(), frames_.get() + walk.depth);
     return {{frames_.get(), walk.depth}, walk.truncation};
 }
 
 Stack OutsideWalker::walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy) {
-    return walk(registers, CopiedStack{{space}, registers.sp(), copy});
+    CopiedStack memory{{space}, registers.sp(), copy};
+    return outermost_first(unwind::walk(registers, memory, *rules_, {frames_.get(), base::max_stack_depth}));
 }
 
 std::optional<Stack> OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
@@ -97,8 +83,11 @@ std::optional<Stack> OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid
     memory.read(place.sp, top);
     if (!memory.is_sound()) return std::nullopt;
     space.begin_check();
-    const Stack stack = walk(unwind::registers_from_sp_pc(place.sp, place.pc), memory);
-    return memory.is_sound() ? std::optional(stack) : std::nullopt;
+    memory.stack_pointers = python_.stack_pointers();
+    const std::span frames(frames_.get(), base::max_stack_depth);
+    unwind::Walk walk = unwind::walk(unwind::registers_from_sp_pc(place.sp, place.pc), memory, *rules_, frames);
+    if (!memory.is_sound() || (python_.add_to(frames, walk, space, tid) && !has_stayed())) return std::nullopt;
+    return outermost_first(walk);
 }
 
 }  // namespace mpisample::record

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "record/sampling/address_space.hpp"
+#include "record/sampling/python_walker.hpp"
 
 namespace mpisample::record {
 
@@ -27,9 +28,9 @@ public:
                                        const std::function<bool()>& has_stayed);
 
 private:
-    template <typename Space>
-    Stack walk(const unwind::Registers& registers, Space&& space);
+    Stack outermost_first(const unwind::Walk& walk);
 
+    PythonWalker python_;
     std::unique_ptr<unwind::RuleCache> rules_;
     std::unique_ptr<base::PackedFrame[]> frames_;
 };

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fmt/core.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -125,6 +126,18 @@ std::vector<pid_t> children_of(pid_t pid, pid_t tid) {
         if (const auto child = base::parse_integer<pid_t>(field)) children.push_back(*child);
     }
     return children;
+}
+
+std::size_t read_memory(pid_t tid, std::uint64_t address, std::span<std::uint8_t> out) {
+    const iovec here{out.data(), out.size()};
+    const iovec there{reinterpret_cast<void*>(address), out.size()};
+    ssize_t size = process_vm_readv(tid, &here, 1, &there, 1, 0);
+    if (size < 0 && errno != EFAULT) {
+        // Containers' seccomp filters often forbid that call.
+        const base::Descriptor memory = base::open_for_reading(fmt::format("/proc/{}/mem", tid));
+        size = pread(memory.get(), out.data(), out.size(), static_cast<off_t>(address));
+    }
+    return size > 0 ? static_cast<std::size_t>(size) : 0;
 }
 
 bool was_started_with(pid_t pid, std::string_view variable) {

@@ -71,6 +71,9 @@ std::vector<CodeRegion> code_regions(pid_t pid);
 std::vector<pid_t> threads_of(pid_t pid);
 std::vector<pid_t> children_of(pid_t pid, pid_t tid);
 
+/// Gives how many bytes could be read.
+std::size_t read_memory(pid_t tid, std::uint64_t address, std::span<std::uint8_t> out);
+
 /// Whether the process was started with this variable in its environment.
 bool was_started_with(pid_t pid, std::string_view variable);
 

@@ -8,6 +8,7 @@
 
 #include "record/sampling/address_space.hpp"
 #include "record/sampling/ledger.hpp"
+#include "record/sampling/perf_map.hpp"
 #include "record/sampling/proc.hpp"
 
 namespace mpisample::record {
@@ -17,6 +18,7 @@ struct Process {
 
     pid_t pid;
     AddressSpace space;
+    PerfMap perf_map{pid};
     std::uint32_t threads_numbered = 0;
     std::int64_t hold_files_at_ns = 0;
 };

@@ -59,6 +59,7 @@ format::ModuleId SampleLog::module_id(KnownModule& module) {
     if (module.id) return *module.id;
     module.description.first_seen_ns = file_time(base::monotonic_ns());
     module.id = writer_.add_module(module.description);
+    if (const std::string warning = python_warning(module); !warning.empty()) warn(warning);
     spend(definition_bytes + module.description.path.size() + module.description.name.size());
     if (!module.bytes.empty() && module.description.kind != format::ModuleKind::profiler &&
         bounds_.keep_binaries != 0) {
@@ -78,6 +79,12 @@ format::Frame SampleLog::frame_of(base::PackedFrame frame) {
     return {module_id(catalog_[frame.module()]), frame.address()};
 }
 
+base::PackedFrame SampleLog::with_generated_name(Process& process, base::PackedFrame frame) {
+    if (const std::string warning = process.perf_map.update(real_start_ns_); !warning.empty()) warn(warning);
+    const std::string_view name = process.perf_map.name_at(frame.address());
+    return name.empty() ? frame : catalog_.label_frame(format::ModuleKind::generated, name, "", 0);
+}
+
 format::StackId SampleLog::extend(format::StackId caller, format::Frame frame) {
     const format::StackId stack = writer_.extend_stack(caller, frame);
     if (stack <= newest_stack_) return stack;
@@ -93,7 +100,10 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
     auto& path = task.memo.path;
     if (std::exchange(task.memo.truncation, stack.truncation) != stack.truncation) path.clear();
     std::size_t shared = 0;
-    while (shared < path.size() && shared < stack.frames.size() && path[shared].first == stack.frames[shared]) ++shared;
+    // Anonymous code may have got a name since.
+    while (shared < path.size() && shared < stack.frames.size() && path[shared].first == stack.frames[shared] &&
+           stack.frames[shared].module() != ModuleCatalog::anonymous)
+        ++shared;
     path.resize(shared);
 
     format::StackId id = format::empty_stack;
@@ -102,8 +112,9 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
     } else if (stack.truncation != base::Truncation::none) {
         id = writer_.truncated_root(stack.truncation);
     }
-    for (const base::PackedFrame frame : stack.frames.subspan(shared)) {
+    for (base::PackedFrame frame : stack.frames.subspan(shared)) {
         if (reached_max_size_) return format::empty_stack;
+        if (frame.module() == ModuleCatalog::anonymous) frame = with_generated_name(*task.process, frame);
         id = extend(id, frame_of(frame));
         path.emplace_back(frame, id);
     }

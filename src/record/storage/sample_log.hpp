@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/clock.hpp"
 #include "format/writer.hpp"
 #include "record/sampling/module_catalog.hpp"
 #include "record/sampling/outside_walker.hpp"
@@ -70,6 +71,7 @@ private:
     bool keeps_metrics_at(std::int64_t time_ns) const;
     void write_sample(const format::Sample& sample, const channel::ThreadContext& context);
     format::ModuleId module_id(KnownModule& module);
+    base::PackedFrame with_generated_name(Process& process, base::PackedFrame frame);
     format::StackId extend(format::StackId caller, format::Frame frame);
     std::int64_t file_time(std::int64_t time_ns) const;
     void write(std::vector<std::uint8_t> bytes);
@@ -78,6 +80,7 @@ private:
     format::Writer writer_;
     Bounds bounds_;
     std::int64_t period_ns_;
+    std::int64_t real_start_ns_ = base::clock_ns(CLOCK_REALTIME);
     ModuleCatalog& catalog_;
     Storage& storage_;
     std::set<std::string> notes_;

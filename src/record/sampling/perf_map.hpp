@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace mpisample::record {
+
+/// The names that a process gives its generated code in /tmp/perf-PID.map, as Linux's
+/// tools/perf/Documentation/jit-interface.txt describes it. Later lines replace earlier ones.
+class PerfMap {
+public:
+    explicit PerfMap(pid_t pid);
+
+    /// Reads what has been added, unless it has only just done so. A file that was last written before `run_start_ns`
+    /// of CLOCK_REALTIME is that of an earlier process. Gives a warning if the file cannot be trusted.
+    std::string update(std::int64_t run_start_ns);
+
+    /// Empty if the address has no name.
+    std::string_view name_at(std::uint64_t address) const;
+
+private:
+    struct Function {
+        std::uint64_t end;
+        std::string name;
+    };
+
+    void read_on(int fd);
+    void add(std::string_view line);
+
+    std::string path_;
+    std::map<std::uint64_t, Function> functions_;  ///< By their start.
+    ino_t inode_ = 0;
+    off_t read_ = 0;
+    std::int64_t next_update_ns_ = 0;
+};
+
+}  // namespace mpisample::record

@@ -1,0 +1,36 @@
+#pragma once
+
+// The agent reads an interpreter from inside, and the wrapper from outside. So all that reads one is fit for a signal
+// handler, and sees the process through a Memory, which has:
+//
+//   bool read(std::uint64_t address, void* out, std::size_t size);         at most 1,024 bytes that stay meanwhile
+//   bool read_shared(std::uint64_t address, void* out, std::size_t size);  what another thread may free at any moment
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mpisample::runtimes::python {
+
+/// A failed read gives zero and clears ok() for good, so that one check serves several reads.
+template <class Memory>
+class Fields {
+public:
+    explicit Fields(Memory& memory) : memory_(memory) {}
+
+    bool ok() const { return ok_; }
+
+    void copy(std::uint64_t address, void* out, std::size_t size) { ok_ = ok_ && memory_.read(address, out, size); }
+
+    template <typename Value = std::uint64_t>
+    Value get(std::uint64_t address) {
+        Value value{};
+        copy(address, &value, sizeof value);
+        return value;
+    }
+
+private:
+    Memory& memory_;
+    bool ok_ = true;
+};
+
+}  // namespace mpisample::runtimes::python

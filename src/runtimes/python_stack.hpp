@@ -1,0 +1,231 @@
+#pragma once
+
+// Puts a thread's Python frames into its native stack, each just inside the native frame that evaluates it.
+
+#include <optional>
+
+#include "base/stack.hpp"
+#include "runtimes/python_lines.hpp"
+#include "runtimes/python_text.hpp"
+#include "runtimes/python_threads.hpp"
+
+namespace mpisample::runtimes::python {
+
+/// An interpreter of a known build, as one process has loaded it.
+struct Loaded {
+    Interpreter interpreter;
+    std::uint32_t module = 0;
+    std::uint64_t bias = 0;
+};
+
+struct MixedStack {
+    std::span<base::PackedFrame> frames;  ///< All the room. The innermost comes first.
+    std::uint32_t& depth;
+    base::Truncation& truncation;
+};
+
+/// What the reading of stacks needs, and what it keeps from one to the next. Valid when zero-filled.
+struct Workspace {
+    struct Known {
+        std::uint64_t key;
+        base::PackedFrame frame;
+    };
+
+    std::uint64_t thread_state;  ///< The last that was found.
+    Text name, file;
+    std::array<base::PackedFrame, 32> evaluation_calls;  ///< Places that were seen to call the evaluation function.
+    std::array<Known, 1024> known;
+    std::array<std::uint64_t, base::max_stack_depth> stack_pointers;  ///< The caller's to fill, for each native frame.
+    std::array<base::PackedFrame, base::max_stack_depth> labels;
+    std::array<std::uint16_t, base::max_stack_depth> hosts;  ///< For each label, the native frame that evaluates it.
+};
+
+/// For one stack. Beyond what python_memory.hpp lists, its Process has:
+///
+///   base::PackedFrame label(std::string_view name, std::string_view file, std::uint32_t line);
+template <class Process>
+class StackReader {
+public:
+    StackReader(Process& process, const Loaded& loaded, Workspace& work, MixedStack stack)
+        : process_(process),
+          fields_(process),
+          loaded_(loaded),
+          layout_(*loaded.interpreter.layout),
+          work_(work),
+          stack_(stack) {}
+
+    /// Leaves the stack as it is if a read fails. Frames whose place is not certain are left out.
+    void add_frames(std::uint64_t thread_descriptor) {
+        const ThreadState thread = ThreadFinder<Process>(process_, layout_, thread_descriptor)
+                                       .find(loaded_.bias + loaded_.interpreter.runtime, work_.thread_state);
+        work_.thread_state = thread.address;
+        if (thread.top == 0) return;
+        if (layout_.has_frame_objects()) {
+            follow_frame_objects(thread);
+        } else if (layout_.has_c_frames()) {
+            follow_c_frames(thread);
+        } else {
+            follow_entry_frames(thread);
+        }
+        if (fields_.ok()) merge();
+    }
+
+private:
+    /// Ends a chain that was caught half made and leads in a circle.
+    bool may_go_on() { return fields_.ok() && ++steps_ < 1U << 17; }
+
+    /// 3.9 and 3.10: the n-th frame belongs to the n-th call of the evaluation function.
+    void follow_frame_objects(ThreadState thread) {
+        std::uint32_t calls = 0;
+        for (std::uint32_t i = 0; i < stack_.depth; ++i) learn_evaluation_call(i);
+        for (std::uint32_t i = 0; i < stack_.depth; ++i) {
+            if (is_evaluation(i)) work_.hosts[calls++] = static_cast<std::uint16_t>(i);
+        }
+        std::uint64_t frame = thread.top;
+        for (; frame != 0 && count_ < calls && may_go_on(); frame = fields_.get(frame + layout_.frame.previous)) {
+            if (!note(frame)) return;
+        }
+        if (count_ == calls) {
+            if (frame == 0 || stack_.truncation != base::Truncation::none) placed_ = count_;
+        } else if (count_ + 1 == calls && work_.hosts[0] <= 1) {
+            // The innermost call has not yet pushed its frame, or has popped it.
+            for (; placed_ < count_; ++placed_) work_.hosts[placed_] = work_.hosts[placed_ + 1];
+        }
+    }
+
+    bool is_in_evaluation_symbol(std::uint32_t i) const {
+        return stack_.frames[i].module() == loaded_.module &&
+               stack_.frames[i].address() - loaded_.interpreter.evaluation < loaded_.interpreter.evaluation_size;
+    }
+
+    /// The function's cold part lies outside its symbol. It is known by its callers, which call nothing else there.
+    void learn_evaluation_call(std::uint32_t i) {
+        if (i + 1 == stack_.depth || !is_in_evaluation_symbol(i)) return;
+        for (base::PackedFrame& call : work_.evaluation_calls) {
+            if (call.bits() == 0) call = stack_.frames[i + 1];
+            if (call == stack_.frames[i + 1]) return;
+        }
+    }
+
+    bool is_evaluation(std::uint32_t i) const {
+        if (is_in_evaluation_symbol(i)) return true;
+        if (i + 1 == stack_.depth || stack_.frames[i].module() != loaded_.module) return false;
+        for (const base::PackedFrame call : work_.evaluation_calls) {
+            if (call.bits() == 0 || call == stack_.frames[i + 1]) return call.bits() != 0;
+        }
+        return false;
+    }
+
+    /// 3.11 and 3.12: each call has a _PyCFrame on the native stack, which points at its innermost frame.
+    void follow_c_frames(ThreadState thread) {
+        const std::uint64_t root = thread.address + layout_.thread.base;
+        for (std::uint64_t call = thread.top; find_host(call) && may_go_on();) {
+            std::uint64_t frame = fields_.get(call + layout_.c_frame.current);
+            call = fields_.get(call + layout_.c_frame.previous);
+            const std::uint64_t end = call != root && call != 0 ? fields_.get(call + layout_.c_frame.current) : 0;
+            for (; frame != end; frame = fields_.get(frame + layout_.frame.previous)) {
+                if (frame == 0 || !may_go_on()) return;
+                if (!is_entry(frame)) note(frame);
+            }
+            place();
+        }
+    }
+
+    /// Since 3.13: the frames of each call end in one that lies on the native stack.
+    void follow_entry_frames(ThreadState thread) {
+        const std::uint64_t base = thread.address + layout_.thread.base;
+        for (std::uint64_t frame = thread.top; frame != 0 && frame != base && may_go_on();
+             frame = fields_.get(frame + layout_.frame.previous)) {
+            if (!is_entry(frame)) {
+                note(frame);
+            } else if (find_host(frame)) {
+                place();
+            } else {
+                return;
+            }
+        }
+    }
+
+    std::uint8_t owner(std::uint64_t frame) { return fields_.template get<std::uint8_t>(frame + layout_.frame.owner); }
+    bool is_entry(std::uint64_t frame) { return owner(frame) >= owned_by_native_stack; }
+
+    /// Goes outwards to the interpreter's native frame that holds this variable.
+    bool find_host(std::uint64_t variable) {
+        for (; host_ + 1 < stack_.depth; ++host_) {
+            if (work_.stack_pointers[host_] <= variable && variable < work_.stack_pointers[host_ + 1])
+                return stack_.frames[host_].module() == loaded_.module;
+        }
+        return false;
+    }
+
+    void place() {
+        for (; placed_ < count_; ++placed_) work_.hosts[placed_] = static_cast<std::uint16_t>(host_);
+    }
+
+    /// False for a frame that is not shown.
+    bool note(std::uint64_t frame) {
+        constexpr std::uint64_t reference_tags = 3;
+        if (count_ == work_.labels.size()) return false;
+        const std::uint64_t code = fields_.get(frame + layout_.frame.code) & ~reference_tags;
+        if (code == 0 || fields_.get(code + object_type) != loaded_.bias + loaded_.interpreter.code_type) return false;
+        const std::optional<std::int64_t> offset = instruction_offset(frame, code);
+        if (offset) work_.labels[count_++] = label(code, *offset);
+        return offset.has_value();
+    }
+
+    /// In bytes. Nothing for a frame that tracebacks leave out too: a shim, or one that is still being set up.
+    std::optional<std::int64_t> instruction_offset(std::uint64_t frame, std::uint64_t code) {
+        const auto integer = [&](std::uint64_t at) -> std::int64_t { return fields_.template get<std::int32_t>(at); };
+        const std::uint64_t place = frame + layout_.frame.instruction;
+        if (layout_.has_frame_objects()) return integer(place) * (layout_.minor == 9 ? 1 : 2);
+        const auto offset = static_cast<std::int64_t>(fields_.get(place) - code - layout_.code.instructions);
+        if (offset < 2 * integer(code + layout_.code.first_traceable) && owner(frame) != owned_by_generator) return {};
+        return offset;
+    }
+
+    /// The texts are part of the key, since a new code object can have all the addresses of one that was freed.
+    base::PackedFrame label(std::uint64_t code, std::int64_t offset) {
+        work_.name.read(fields_, layout_, fields_.get(code + layout_.code.name));
+        if (const std::uint64_t file = fields_.get(code + layout_.code.file); file != file_) {
+            work_.file.read(fields_, layout_, file);
+            file_ = file;
+        }
+        const auto first_line = fields_.template get<std::uint32_t>(code + layout_.code.first_line);
+        const std::uint64_t lines = fields_.get(code + layout_.code.lines);
+        const std::uint64_t place = std::uint64_t{first_line} << 32 | static_cast<std::uint32_t>(offset);
+        const std::uint64_t key = mix(mix(mix(work_.name.hash(), place), work_.file.hash()), lines);
+        Workspace::Known& known = work_.known[key % work_.known.size()];
+        if (known.key != key && fields_.ok()) {
+            const std::uint32_t line =
+                offset < 0 ? first_line : LineTable<Process>(process_, lines).find(layout_, first_line, offset);
+            known = {key, process_.label(work_.name.utf8(), work_.file.utf8(), line)};
+        }
+        return known.frame;
+    }
+
+    /// In place, from the outside in. Where room is short, the outermost frames give way.
+    void merge() {
+        const std::size_t total = stack_.depth + placed_;
+        for (std::size_t natives = stack_.depth, labels = placed_; labels > 0;) {
+            const base::PackedFrame frame =
+                work_.hosts[labels - 1] >= natives ? work_.labels[--labels] : stack_.frames[--natives];
+            if (natives + labels < stack_.frames.size()) stack_.frames[natives + labels] = frame;
+        }
+        if (total > stack_.frames.size()) stack_.truncation = base::Truncation::too_deep;
+        stack_.depth = static_cast<std::uint32_t>(std::min(total, stack_.frames.size()));
+    }
+
+    Process& process_;
+    Fields<Process> fields_;
+    const Loaded& loaded_;
+    const Layout& layout_;
+    Workspace& work_;
+    MixedStack stack_;
+    std::uint32_t count_ = 0;   ///< Of labels.
+    std::uint32_t placed_ = 0;  ///< Of those that have a host.
+    std::uint32_t host_ = 0;
+    std::uint32_t steps_ = 0;
+    std::uint64_t file_ = 0;  ///< The address of the text in `work_.file`.
+};
+
+}  // namespace mpisample::runtimes::python
