@@ -7,10 +7,6 @@
 
 #include "unwind/walk.hpp"
 
-namespace mpisample::runtimes::python {
-struct Workspace;
-}
-
 namespace mpisample::agent {
 
 /// Finds out, once for each module, whether it is a Python interpreter. Fit for a signal handler.
@@ -29,7 +25,8 @@ public:
     void release();
 
 private:
-    runtimes::python::Workspace* workspace_;
+    struct Workspace;
+    Workspace* workspace_;
 };
 
 }  // namespace mpisample::agent
