@@ -1,4 +1,4 @@
-"""Three functions of unequal cost, in rounds of uneven length."""
+"""Three functions of unequal cost, in rounds of uneven length. Prints their percentages of the CPU time."""
 
 import random
 import time
@@ -25,6 +25,10 @@ def sorting(count: int) -> int:
     return sorted(range(count // 2), key=lambda i: i * 7919 % 1009)[0]
 
 
-while time.process_time() < 4:
-    for function in (generating, looping, sorting):
+seconds = {generating: 0.0, looping: 0.0, sorting: 0.0}
+while sum(seconds.values()) < 3:
+    for function in seconds:
+        start = time.thread_time()
         function(random.randrange(20000, 60000))
+        seconds[function] += time.thread_time() - start
+print(*(100 * each / sum(seconds.values()) for each in seconds.values()))
