@@ -74,7 +74,7 @@ std::string expand_output(std::string_view pattern, std::uint32_t shard) {
 void check_folded_input(const CLI::App& app, const Options& options) {
     if (options.folded_paths.empty()) return;
     for (const char* name : {"--by", "--view", "--blame", "--shard", "--list-runs", "--run", "--ranks", "--threads",
-                             "--time", "--from", "--to", "--region", "--lines", "--no-inline"}) {
+                             "--time", "--from", "--to", "--region", "--metric", "--lines", "--no-inline"}) {
         if (app.count(name) == 0) continue;
         throw base::UsageError(
             fmt::format("{} needs sample files, and {} is not one. Folded files can only be merged: "

@@ -44,6 +44,8 @@ void add_sample_options(CLI::App& app, Selection& selection) {
         selection.to_ns = base::parse_duration(text, "--to");
         check_window(selection);
     });
+    add("--metric", "EVENT", "Count this event of mpisample's --count, in place of time",
+        [&](const std::string& text) { selection.metric = text; });
     add("--region", "NAME", "Only inside this region of the program",
         [&](const std::string& text) { selection.region = text; });
 }

@@ -20,7 +20,8 @@ model::Profile CommonOptions::load_samples(const model::Needs& needs) const {
 model::Profile CommonOptions::load_samples_or_folded() const {
     if (paths.empty() || !std::ranges::all_of(paths, model::may_be_folded)) return load_samples();
     if (!selection.ranks.is_everything() || selection.has_window() || !selection.region.empty() ||
-        selection.threads != model::ThreadChoice::usual || selection.time != model::TimeKind::cpu) {
+        !selection.metric.empty() || selection.threads != model::ThreadChoice::usual ||
+        selection.time != model::TimeKind::cpu) {
         throw base::UsageError("samples cannot be chosen from folded files; give those options when you make them");
     }
     model::Profile profile = model::load_folded(paths);

@@ -47,6 +47,7 @@ void add_summary_command(CLI::App& app);
 void add_callgraph_command(CLI::App& app);
 void add_source_command(CLI::App& app);
 void add_diff_command(CLI::App& app);
+void add_scaling_command(CLI::App& app);
 void add_html_command(CLI::App& app);
 void add_calls_command(CLI::App& app);
 void add_graph_command(CLI::App& app);

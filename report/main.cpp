@@ -23,6 +23,7 @@ Examples:
   mpisample-report callgraph --function MPI_Allreduce
   mpisample-report source smooth
   mpisample-report diff before.data after.data
+  mpisample-report scaling n1.data n2.data n4.data
   mpisample-report html -o report.html
   mpisample-report export --format perfetto -o run.json)";
 
@@ -31,6 +32,7 @@ void add_commands(CLI::App& app) {
     add_callgraph_command(app);
     add_source_command(app);
     add_diff_command(app);
+    add_scaling_command(app);
     add_html_command(app);
     add_calls_command(app);
     add_graph_command(app);

@@ -135,6 +135,7 @@ private:
         add_plain("-e,--event", "NAME", options.event, "What to sample, by its libpfm4 name (task-clock)");
         add_count<std::uint64_t>("-c,--period", "N", options.period, INT64_MAX,
                                  "Sample every Nth event, in place of -F");
+        add_plain("--count", "EVENTS", options.counters, "Count these events beside time, as in cycles,instructions");
         add_text("--engine", "NAME", "auto, agent or ring (auto)", [this](const std::string& text) {
             using record::Engine;
             const std::map<std::string, Engine> engines{

@@ -17,7 +17,7 @@
 namespace mpisample::channel {
 
 /// Change it with the layout: an agent of another release must not connect.
-constexpr std::uint64_t magic = 0x346c6e6863'73706d;
+constexpr std::uint64_t magic = 0x356c6e6863'73706d;
 
 constexpr std::uint32_t max_modules = 2048;
 constexpr std::uint32_t max_slots = 1024;

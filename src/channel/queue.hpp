@@ -24,7 +24,8 @@ struct Report {
     std::int64_t system_ns = 0;  ///< Ticks in the kernel since these were last reported. Not read every time.
     std::int64_t tick_ns = 0;    ///< The interval of its CPU timer.
     std::int64_t yielded_ns = 0;
-    std::uint64_t sleeps = 0;  ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
+    std::uint64_t sleeps = 0;         ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
+    std::int64_t call_argument = -1;  ///< The first of the system call that it is leaving, if any: maybe a descriptor.
     std::uint16_t region = 0;
     std::uint16_t context_size = 0;
     std::uint32_t dropped = 0;  ///< Reports before this one that found the queue full.

@@ -59,11 +59,22 @@ ChosenSamples::ChosenSamples(const RunFile& file, std::string_view bytes, const 
     for (const format::Region& region : std::span(contents_.regions).subspan(1)) {
         chosen_regions_.push_back(chosen_regions_[region.parent] != 0 || region.name == selection.region);
     }
-    if (selection.metric.empty()) return;
+    if (!selection.metric.empty()) choose_counter(selection.metric);
+}
+
+void ChosenSamples::choose_counter(std::string_view name) {
     metric_ = 1;
-    while (metric_ < contents_.metrics.size() && contents_.metrics[metric_].name != selection.metric) ++metric_;
-    period_ = 1;
+    while (metric_ < contents_.metrics.size() && contents_.metrics[metric_].name != name) ++metric_;
+    period_ = run_period_ = 1;
     is_time_ = false;
+}
+
+void ChosenSamples::read_counter(std::string_view name, std::uint32_t principal_pid,
+                                 const std::function<void(std::span<Count>)>& visit) {
+    const std::tuple chosen(metric_, period_, run_period_, is_time_);
+    choose_counter(name);
+    read_counts(principal_pid, visit);
+    std::tie(metric_, period_, run_period_, is_time_) = chosen;
 }
 
 std::uint32_t ChosenSamples::find_principal_pid() {

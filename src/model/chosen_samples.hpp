@@ -28,7 +28,12 @@ public:
     void read_counts(std::uint32_t principal_pid, const std::function<void(std::span<Count>)>& visit);
     void read_timeline(std::uint32_t principal_pid, const std::function<void(std::span<TimedCount>)>& visit);
 
+    /// As read_counts(), for this counter in place of the chosen metric.
+    void read_counter(std::string_view name, std::uint32_t principal_pid,
+                      const std::function<void(std::span<Count>)>& visit);
+
 private:
+    void choose_counter(std::string_view name);
     template <typename Entry>
     bool is_chosen(const Entry& entry) const;
     template <typename Entry>

@@ -93,6 +93,13 @@ FileOutcome load_file(const RunFile& file, bool keep, const Profile& profile, co
     const format::Contents& contents = samples->reader().contents();
     const std::uint32_t pid = samples->find_principal_pid();
     FileStacks stacks(contents, places);
+    for (const format::Metric& metric : std::span(contents.metrics).subspan(format::sampled_event + 1)) {
+        if (!needs.samples || metric.kind != format::MetricKind::on_samples) continue;
+        // A counter may have stacks that no time has, and RankReader::counter_counts() needs their names.
+        samples->read_counter(metric.name, pid, [&](std::span<Count> counts) {
+            for (const Count& count : counts) stacks(count.thread, count.stack);
+        });
+    }
     samples->read_counts(pid, [&](std::span<Count> counts) {
         if (!needs.samples) return;  // They are read all the same, for the warning about damage.
         for (const Count& count : counts) totals.add(stacks(count.thread, count.stack), count);

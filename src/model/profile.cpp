@@ -66,6 +66,24 @@ public:
         return values;
     }
 
+    std::optional<std::uint64_t> value_before_window(std::string_view name) override {
+        const format::Contents& contents = file().contents();
+        std::optional<std::uint64_t> last;
+        for (const format::MetricValue& value : contents.metric_values) {
+            if (rank_.start_ns + value.time_ns >= selection_.from_ns) break;
+            if (contents.metrics[value.metric].name == name) last = value.value;
+        }
+        return last;
+    }
+
+    std::vector<Count> counter_counts(std::string_view name) override {
+        CountTable table;
+        samples_.read_counter(name, rank_.principal_pid, [&](std::span<Count> counts) {
+            for (Count& count : counts) table.add(with_named_stack(count));
+        });
+        return std::move(table).by_stack();
+    }
+
 private:
     ChosenCalls calls() { return {file(), rank_, selection_, map_.code}; }
 

@@ -121,6 +121,12 @@ public:
 
     /// Of a level or a total, within the window and in order of time. None if the rank lacks it.
     virtual std::vector<format::MetricValue> metric_values(std::string_view name) = 0;
+
+    /// Its last value before the window, if there is one.
+    virtual std::optional<std::uint64_t> value_before_window(std::string_view name) = 0;
+
+    /// As counts(), with a counter's increases as the weights.
+    virtual std::vector<Count> counter_counts(std::string_view name) = 0;
 };
 
 /// Weights of the samples that --time and --threads ask for.

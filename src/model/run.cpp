@@ -190,6 +190,12 @@ Run find_run(const std::vector<std::string>& paths, const Selection& selection) 
 
     const auto members = members_by_run(candidates, first->run_id);
     run.start_unix_ns = members.at(first->run_id).start_unix_ns;
+    // --run-name can give two jobs one id.
+    std::set<std::pair<std::string, std::uint32_t>> jobs;
+    for (const Candidate& candidate : candidates) {
+        if (const auto& file = candidate.preview) jobs.emplace(file->header.run_id, file->header.world_size);
+    }
+    run.run_count = jobs.size();
     if (speaks_for_run(selection)) {
         if (members.size() > 1) base::tell(fmt::format("adding up the samples of {} different runs", members.size()));
         for (const auto& [id, one_run] : members) tell_missing_and_doubled(one_run, selection.ranks);

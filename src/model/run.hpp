@@ -22,6 +22,7 @@ struct RunFile {
 struct Run {
     format::Header header;  ///< That of the lowest chosen rank. All weights are rescaled to its period.
     std::int64_t start_unix_ns = 0;
+    std::size_t run_count = 1;         ///< More where the user has named several, whose samples are added up.
     std::vector<RunFile> files;        ///< Those of the chosen ranks, by rank. Two may claim the same rank.
     std::vector<std::string> folders;  ///< Where the recorder kept binaries.
 };

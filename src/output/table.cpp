@@ -21,16 +21,53 @@ std::string format_number(double number, ColumnKind kind) {
         case ColumnKind::share: return format_share(number);
         case ColumnKind::seconds_change: return (number > 0 ? "+" : "") + format_seconds(number);
         case ColumnKind::count_change: return fmt::format("{:+.0f}", number);
+        case ColumnKind::bytes: return format_bytes(number);
+        case ColumnKind::ratio: return fmt::format("{:.2f}", number);
         default: return fmt::format("{:.0f}", number);
     }
 }
 
-void append_column(std::vector<std::string>& lines, const Table& table, std::size_t index) {
+/// A name's start and end both tell it from others.
+std::string without_middle(const std::string& text, std::size_t width) {
+    if (base::column_width(text) <= width) return text;
+    const std::size_t tail = (width - 3) / 3;
+    std::size_t resume = text.size() - tail;
+    while (resume < text.size() && (static_cast<unsigned char>(text[resume]) & 0xc0) == 0x80) ++resume;
+    return std::string(base::first_bytes(text, width - 3 - tail)) + "..." + text.substr(resume);
+}
+
+/// The most that a text may take for all rows to fit.
+std::size_t longest_text(const Table& table, std::size_t width) {
+    constexpr std::size_t shortest = 12;
+    std::vector<std::size_t> texts;
+    std::size_t fixed = 0;
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+        const Column& column = table.columns[index];
+        if (column.heading.empty()) continue;
+        std::size_t widest = base::column_width(column.heading);
+        for (const auto& row : table.rows)
+            widest = std::max(widest, base::column_width(format_cell(row.at(index), column.kind)));
+        fixed += 2 + (column.kind == ColumnKind::text ? 0 : widest);
+        if (column.kind == ColumnKind::text) texts.push_back(widest);
+    }
+    for (std::size_t longest = width; longest > shortest; --longest) {
+        std::size_t needed = fixed;
+        for (const std::size_t text : texts) needed += std::min(text, longest);
+        if (needed <= width) return longest;
+    }
+    return shortest;
+}
+
+/// `longest` is 0 to leave texts whole.
+void append_column(std::vector<std::string>& lines, const Table& table, std::size_t index, std::size_t longest) {
     const Column& column = table.columns[index];
     std::vector<std::string> cells{column.heading};
     for (const auto& row : table.rows) cells.push_back(format_cell(row.at(index), column.kind));
     std::size_t width = 0;
-    for (const auto& cell : cells) width = std::max(width, std::min(widest_column, base::column_width(cell)));
+    for (auto& cell : cells) {
+        if (longest != 0 && column.kind == ColumnKind::text) cell = without_middle(cell, longest);
+        width = std::max(width, std::min(std::max(widest_column, longest), base::column_width(cell)));
+    }
     for (std::size_t line = 0; line < lines.size(); ++line) {
         const std::string padding(width - std::min(width, base::column_width(cells[line])), ' ');
         lines[line] += "  " + (column.kind == ColumnKind::text ? cells[line] + padding : padding + cells[line]);
@@ -57,6 +94,14 @@ std::string format_seconds(double seconds) {
     return size >= 1e-6 ? fmt::format("{:.1f} us", seconds * 1e6) : fmt::format("{:.0f} ns", seconds * 1e9);
 }
 
+std::string format_bytes(double bytes) {
+    if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
+    constexpr std::string_view prefixes = "KMGTPE";
+    std::size_t prefix = 0;
+    for (bytes /= 1024; bytes >= 1024 && prefix + 1 < prefixes.size(); bytes /= 1024) ++prefix;
+    return fmt::format("{:.1f} {}iB", bytes, prefixes[prefix]);
+}
+
 std::string format_share(double share) {
     return fmt::format("{:.1f}%", 100 * share);
 }
@@ -65,6 +110,7 @@ std::string format_cell(const Cell& cell, ColumnKind kind) {
     if (const auto* text = std::get_if<std::string>(&cell)) return printable(*text);
     if (const auto* number = std::get_if<double>(&cell)) return format_number(*number, kind);
     const auto* count = std::get_if<std::uint64_t>(&cell);
+    if (count != nullptr && kind == ColumnKind::bytes) return format_bytes(static_cast<double>(*count));
     return count != nullptr ? std::to_string(*count) : "";
 }
 
@@ -74,10 +120,11 @@ void keep_top(Table& table, std::size_t rows) {
     table.rows.resize(rows);
 }
 
-std::string to_text(const Table& table) {
+std::string to_text(const Table& table, std::size_t width) {
+    const std::size_t longest = width == 0 ? 0 : longest_text(table, width);
     std::vector<std::string> lines(table.rows.size() + 1);
     for (std::size_t index = 0; index < table.columns.size(); ++index) {
-        if (!table.columns[index].heading.empty()) append_column(lines, table, index);
+        if (!table.columns[index].heading.empty()) append_column(lines, table, index, longest);
     }
     std::string text = table.title.empty() ? "" : printable(table.title) + '\n';
     for (const auto& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';

@@ -19,6 +19,8 @@ enum class ColumnKind : std::uint8_t {
     share,           ///< From 0 to 1, shown in percent.
     count_change,    ///< A count with its sign.
     seconds_change,  ///< Seconds with their sign.
+    bytes,           ///< Shown with a unit that suits them.
+    ratio,           ///< Shown with two decimals.
 };
 
 struct Column {
@@ -39,6 +41,9 @@ struct Table {
 /// `1.234 s`, `12.3 ms`, `4.5 us` or `67 ns`.
 std::string format_seconds(double seconds);
 
+/// `512 B` or `1.5 GiB`.
+std::string format_bytes(double bytes);
+
 /// `12.3%` for 0.123.
 std::string format_share(double share);
 
@@ -48,8 +53,11 @@ std::string format_cell(const Cell& cell, ColumnKind kind);
 /// Keeps the first rows, and says so in the title if there were more.
 void keep_top(Table& table, std::size_t rows);
 
-/// The title, the headings and the rows. Text columns that come last are best, as the last is never cut or padded.
-std::string to_text(const Table& table);
+constexpr std::size_t screen_width = 120;
+
+/// The title, the headings and the rows. Text columns that come last are best, as the last is never padded. Unless
+/// `width` is 0, the longest texts are cut so that rows fit it.
+std::string to_text(const Table& table, std::size_t width = 0);
 
 /// An array with one object for each row.
 Json to_json(const Table& table);

@@ -6,6 +6,7 @@ mpisample_folder(record
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp
         calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
+        metrics/counter_group.cpp metrics/file_calls.cpp metrics/rank_meter.cpp
         patching/displacement.cpp patching/functions.cpp patching/patch_service.cpp
         patching/plan.cpp patching/policy.cpp patching/survey.cpp
         perf/event.cpp perf/event_names.cpp perf/interrupt_cost.cpp perf/ring.cpp

@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "channel/layout.hpp"
 #include "channel/loadable.hpp"
+#include "record/metrics/counter_group.hpp"
 #include "record/sampling/proc.hpp"
 #include "record/sampling/rate.hpp"
 
@@ -131,6 +132,7 @@ Plan make_plan(const Options& options) {
                                  : "CPU time gets no stacks (--engine agent would use timers, in a dynamic program)";
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
+    plan_counters(options.counters, plan);
     return plan;
 }
 

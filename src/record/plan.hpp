@@ -16,6 +16,7 @@ struct Plan {
     std::int64_t period_ns = 0;      ///< 0 if the event is not time.
     std::uint32_t least_stride = 1;  ///< More where the node cannot bear the rate. See rate.hpp.
     bool slows_down = false;         ///< `-F auto`.
+    std::vector<perf::Event> counters;
     bool perf_allowed = false;
     bool kernel_allowed = false;
     std::vector<std::string> warnings;  ///< Where it falls short of the options.

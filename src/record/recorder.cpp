@@ -40,11 +40,11 @@ Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> pat
       calls_(modules_ ? std::make_unique<tracer::Collector>(parts.tracing, parts.rules, *parts.channel, *modules_, log_,
                                                             child)
                       : nullptr),
-      agents_(modules_
-                  ? std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_, *modules_, rings_, *calls_)
-                  : nullptr),
+      agents_(modules_ ? std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_, *modules_, rings_,
+                                                       files_, *calls_)
+                       : nullptr),
       patches_(std::move(patches)),
-      watch_(parts.plan, tasks_, log_, rings_, agents_.get(), walker_),
+      watch_(parts.plan, tasks_, log_, rings_, files_, agents_.get(), walker_),
       pace_(base::monotonic_ns(), parts.plan.period_ns * parts.plan.least_stride, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
@@ -115,6 +115,7 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     if (watch_.look_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
     if (patches_) patches_->pass_on_news(log_, *modules_, root_->tid);
     if (agents_) hurry_ |= agents_->drain_calls();
+    meter_.look(now_ns, now_ns >= next_flush_ns_);
     if (now_ns >= next_flush_ns_) {
         if (agents_) agents_->flush_calls(false);
         log_.flush(now_ns);
@@ -146,6 +147,7 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
     collect();
     if (agents_) agents_->close_events();
     finish_tracing();
+    meter_.finish(end_ns, outcome ? outcome->peak_resident_bytes : 0);
     const format::ThreadId root_thread = log_.thread_of(*root_);
     for (const auto& [tid, task] : tasks_.all()) {
         const bool needs_look = !task->is_closed && (!task->has_ended || task == root_);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <random>
 
+#include "record/metrics/rank_meter.hpp"
 #include "record/patching/patch_service.hpp"
 #include "record/sampling/pace.hpp"
 #include "record/sampling/thread_watch.hpp"
@@ -47,6 +48,8 @@ private:
     SampleLog log_;
     TaskTable tasks_;
     RingSource rings_;
+    FileCalls files_{catalog_};
+    RankMeter meter_{tasks_, log_, files_};
 
     // These are null without the agent.
     std::unique_ptr<AgentModules> modules_;

@@ -116,6 +116,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
         ++dropped_;
         return;
     }
+    report.call_argument = arch::Interruption(context).call_argument();
     unwind::Registers registers = unwind::registers_from_context(context);
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
     OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
@@ -126,6 +127,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     workspace_->python.add_to(frames, walk);
     report.truncation = walk.truncation;
     send(report, frames.first(walk.depth));
+    if (cause == Cause::kernel_tick) triggers_.note_call(report.call_argument, report.time_ns);
     if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
 }
 

@@ -95,6 +95,13 @@ void Triggers::note_tick() {
     if (!slot_->in_exec) ask_for_event();
 }
 
+void Triggers::note_call(std::int64_t argument, std::int64_t now_ns) {
+    constexpr std::int64_t usual_descriptors = 1024, pause_ns = 50 * base::ns_per_ms;
+    if (argument <= STDERR_FILENO || argument >= usual_descriptors) return;
+    if (now_ns - last_descriptor_ns_ > pause_ns) wake_wrapper();
+    last_descriptor_ns_ = now_ns;
+}
+
 void Triggers::note_system_time() {
     quiet_ticks_ = 0;
     adjust_timer();

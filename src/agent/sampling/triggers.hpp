@@ -38,6 +38,9 @@ public:
     void note_tick();
     void note_system_time();
 
+    /// A tick has found a system call. After a pause, the wrapper has to see its descriptor before that is closed.
+    void note_call(std::int64_t argument, std::int64_t now_ns);
+
     /// The CPU time that one of the timer's signals stands for.
     std::int64_t tick_interval_ns() const;
 
@@ -61,6 +64,7 @@ private:
     std::int64_t interval_ns_ = 0;
     std::uint32_t quiet_ticks_ = 0;
     int timer_ = -1;
+    std::int64_t last_descriptor_ns_ = 0;
 };
 
 }  // namespace mpisample::agent

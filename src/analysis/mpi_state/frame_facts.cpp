@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "format/metric_names.hpp"
 #include "runtimes/patterns.hpp"
 
 namespace mpisample::analysis {
@@ -96,12 +97,21 @@ std::optional<NamedCall> call_of(const std::string& name, runtimes::LibraryKind 
 
 }  // namespace
 
+bool is_file_label(const Frame& frame) {
+    return frame.kind == FrameKind::state && frame.name == format::names::file_label;
+}
+
 FrameFacts facts_of(const Frame& frame) {
+    if (is_file_label(frame)) return {runtimes::LibraryKind::system, std::nullopt, std::nullopt, true};
     if (frame.is_label()) return {};
     if (frame.is_marker()) return {runtimes::LibraryKind::system, std::nullopt, std::nullopt};
     const std::string name = function_name(frame);
     FrameFacts facts{library_of(frame), first_match(rules::function_states, name), std::nullopt};
     if (!facts.state) facts.state = first_match(rules::library_states, library_name(frame));
+    facts.on_file = std::ranges::any_of(rules::file_functions, [&](auto list) { return matches_any(list, name); });
+    facts.on_stream = matches_any(rules::stream_functions, name);
+    facts.converts_text = matches_any(rules::conversion_functions, name);
+    facts.is_nameless_fortran = name.empty() && matches_any(rules::fortran_runtimes, library_name(frame));
     facts.call = call_of(name, facts.library);
     if (facts.call) facts.call->guessed = frame.name_kind == symbols::NameKind::guess;
     return facts;
@@ -112,7 +122,7 @@ std::vector<bool> runtime_frames(const Profile& profile) {
     std::transform(profile.frames.begin(), profile.frames.end(), runtime.begin(), [](const Frame& frame) {
         const runtimes::LibraryKind library = library_of(frame);
         return library == runtimes::LibraryKind::system || library == runtimes::LibraryKind::language ||
-               frame.name.ends_with("@plt");
+               frame.name.ends_with("@plt") || is_file_label(frame);
     });
     return runtime;
 }

@@ -20,6 +20,8 @@ struct FrameFacts {
     runtimes::LibraryKind library = runtimes::LibraryKind::own;
     std::optional<State> state;
     std::optional<NamedCall> call;
+    bool on_file = false, on_stream = false;
+    bool is_nameless_fortran = false, converts_text = false;
 };
 
 FrameFacts facts_of(const Frame& frame);

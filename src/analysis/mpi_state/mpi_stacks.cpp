@@ -10,6 +10,7 @@ class MpiStacks::Builder {
 public:
     Builder(const Profile& profile, MpiStacks& result) : profile_(profile), result_(result) {
         for (const Frame& frame : profile.frames) frames_.push_back(facts_of(frame));
+        find_fortran_io();
         result.calls_ = {std::string(unnamed_call)};
         result.stacks_.resize(profile.stacks.size());
         for (StackId stack = 1; stack < profile.stacks.size(); ++stack) result.stacks_[stack] = classify(stack);
@@ -21,6 +22,18 @@ private:
     StackId caller(StackId stack) const { return profile_.stacks[stack].caller; }
     const Frame& frame(StackId stack) const { return profile_.frames[profile_.stacks[stack].frame]; }
     const FrameFacts& rules_for(StackId stack) const { return frames_[profile_.stacks[stack].frame]; }
+
+    /// Tail calls take the names of Fortran's I/O statements off the stack. In a stripped runtime, the function that is
+    /// left is known by what it is seen to call.
+    void find_fortran_io() {
+        for (StackId stack = 1; stack < profile_.stacks.size(); ++stack) {
+            if (!rules_for(stack).converts_text && !rules_for(stack).on_stream) continue;
+            StackId outermost = stack;
+            while (caller(outermost) != root_stack && rules_for(caller(outermost)).is_nameless_fortran)
+                outermost = caller(outermost);
+            if (outermost != stack) frames_[profile_.stacks[outermost].frame].on_file = true;
+        }
+    }
 
     Facts classify(StackId stack) {
         Facts facts = result_.stacks_[caller(stack)];
@@ -48,6 +61,10 @@ private:
 
     /// A cut stack that has only the system's frames may as well come from MPI.
     Facts outside_mpi(StackId stack, Facts facts) const {
+        if (rules_for(stack).on_file || facts.state == State::io) {
+            facts.state = rules_for(stack).on_stream ? State::compute : State::io;
+            return facts;
+        }
         const bool is_outermost = frame(caller(stack)).kind == FrameKind::program && !frame(stack).kernel;
         if (is_outermost || rules_for(stack).library != Library::system) facts.state = State::compute;
         return facts;
@@ -100,12 +117,13 @@ State MpiStacks::state(const Count& count) const {
     if (count.kind == SampleKind::lost) return State::unknown;
     const Facts& facts = stacks_[count.stack];
     const bool asleep = count.kind == SampleKind::blocked;
+    if (facts.state == State::io) return State::io;
     if (facts.entry == root_stack) return asleep ? State::blocked : facts.state;
     switch (facts.role) {
         case CallRole::start_up:
         case CallRole::shut_down:
         case CallRole::background: return State::mpi_other;
-        case CallRole::file: return facts.state;
+        case CallRole::file: return State::io;
         default: return asleep ? State::mpi_wait : facts.state;
     }
 }

@@ -28,6 +28,7 @@ enum class State : std::uint8_t {
     mpi_transfer,
     mpi_reduce,
     mpi_other,
+    io,       ///< In a call on a file, running or asleep.
     blocked,  ///< Asleep outside MPI.
     unknown,  ///< Lost, or without enough of a stack to tell.
 };
@@ -37,12 +38,13 @@ struct StateName {
 };
 
 /// In the order of State.
-constexpr std::array<StateName, 7> state_names{{
+constexpr std::array<StateName, 8> state_names{{
     {"compute", "compute"},
     {"mpi_wait", "MPI waiting"},
     {"mpi_transfer", "MPI moving data"},
     {"mpi_reduce", "MPI reducing"},
     {"mpi_other", "MPI other"},
+    {"io", "I/O"},
     {"blocked", "blocked"},
     {"unknown", "unknown"},
 }};
@@ -63,7 +65,7 @@ enum class CallRole : std::uint8_t {
     ordinary,
     waiting,     ///< It has nothing to do but wait or poll.
     reduction,   ///< It may call an operator of the program's.
-    file,        ///< It may sleep for the disk.
+    file,        ///< All of it is I/O, also its waiting for other ranks.
     start_up,    ///< MPI_Init and its like.
     shut_down,   ///< MPI_Finalize and its like.
     background,  ///< No call at all: one of MPI's own threads, constructors or destructors.
@@ -108,6 +110,9 @@ private:
     std::vector<Facts> stacks_;
     std::vector<std::string> calls_;
 };
+
+/// Whether the frame ends the stack of a call on a file. Its module is then that file.
+bool is_file_label(const Frame& frame);
 
 /// For each frame, whether it is the kernel's, a stub of the linker's, or in the C library or a language's runtime.
 std::vector<bool> runtime_frames(const Profile& profile);

@@ -61,6 +61,22 @@ constexpr Rule<State> library_states[] = {
     {State::mpi_transfer, "libuct_cma.so* libuct_knem.so* libuct_xpmem.so* mca_smsc_*.so"},
 };
 
+/// Outside MPI, all that these do is I/O.
+constexpr std::string_view file_functions[] = {
+    "open open64 openat openat64 creat creat64 fopen fopen64 unlink unlinkat rename renameat mkdir rmdir opendir",
+    "stat stat64 lstat lstat64 fstatat fstatat64 statx getdents64 truncate truncate64 ftruncate ftruncate64",
+    "pread pread64 preadv preadv64 pwrite pwrite64 pwritev pwritev64 fsync fdatasync msync sync syncfs aio_suspend*",
+    "_gfortran_st_* _gfortran_transfer_* _gfortran_flush_* for_write_* for_read_* for_open for_close _FortranAio*",
+    "H5Dwrite* H5Dread* H5Fcreate H5Fopen H5Fclose H5Fflush",
+};
+
+/// These serve sockets, pipes and terminals too, so they are I/O only with the recorder's label of a file.
+constexpr std::string_view stream_functions = "read write readv writev read_nocancel write_nocancel";
+
+/// Fortran's runtime calls these, and those above, only for I/O.
+constexpr std::string_view fortran_runtimes = "libgfortran*.so*";
+constexpr std::string_view conversion_functions = "snprintf snprintf_chk strtod strtof strtold";
+
 /// MPI's calls, in lower case and without `mpi_`. They also tell a statically linked MPI from a program's own
 /// functions of similar names.
 constexpr Rule<CallRole> calls[] = {

@@ -2,15 +2,35 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "analysis/report/call_graph.hpp"
 #include "analysis/report/spreads.hpp"
+#include "base/text.hpp"
+#include "runtimes/libraries.hpp"
 
 namespace mpisample::analysis {
+
+namespace {
+
+/// A change in a function's callees counts by the part of the function that it is. So the function whose work has
+/// doubled comes before those that merely hold it.
+double change_in_callees(const Difference::Function& function) {
+    const double change = std::abs(function.total[1] - function.total[0]);
+    return change == 0 ? 0 : change * change / std::max(function.total[0], function.total[1]);
+}
+
+bool only_starts_program(const CallGraph::Function& function) {
+    return function.name == "_start" || function.name == "main" ||
+           runtimes::library_kind(base::base_name(function.module)) == runtimes::LibraryKind::system;
+}
+
+}  // namespace
 
 Difference compare(const Compared& runs) {
     Difference difference;
     std::map<std::string, Difference::Function> by_name;
+    std::set<std::string> starters;
     for (std::size_t side = 0; side < runs.size(); ++side) {
         const Profile& profile = runs[side]->profile();
         for (const RankTimes& times : measure_ranks(profile, runs[side]->mpi())) {
@@ -21,14 +41,17 @@ Difference compare(const Compared& runs) {
         }
         for (const CallGraph::Function& function : build_call_graph(*runs[side]).functions) {
             Difference::Function& change = by_name[function.name];
+            if (only_starts_program(function)) starters.insert(function.name);
             change.name = function.name;
             change.self[side] = profile.amount(function.self);
             change.total[side] = profile.amount(function.total);
         }
     }
     for (auto& [name, change] : by_name) difference.functions.push_back(std::move(change));
-    sort_largest_first(difference.functions, [](const Difference::Function& change) {
-        return std::pair(std::abs(change.self[1] - change.self[0]), std::abs(change.total[1] - change.total[0]));
+    sort_largest_first(difference.functions, [&](const Difference::Function& change) {
+        const double own = std::abs(change.self[1] - change.self[0]);
+        return std::tuple(std::max(own, starters.contains(change.name) ? 0 : change_in_callees(change)), own,
+                          std::abs(change.total[1] - change.total[0]));
     });
     return difference;
 }

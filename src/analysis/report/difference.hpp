@@ -21,7 +21,7 @@ struct Difference {
     };
 
     std::array<BothRuns<double>, state_count> states{};  ///< The mean of a rank.
-    std::vector<Function> functions;                     ///< Summed over ranks, the largest change of `self` first.
+    std::vector<Function> functions;                     ///< Summed over ranks, the most telling change first.
 };
 
 Difference compare(const Compared& runs);

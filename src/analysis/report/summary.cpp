@@ -156,14 +156,16 @@ Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame)
     std::vector<SummaryTally> tallies(model::worker_count(profile.selection.jobs), SummaryTally(rows));
     Summary summary;
     summary.ranks.resize(profile.ranks.size());
+    CostTally costs(profile, mpi);
     const auto measure = [&](std::size_t index, model::RankReader& rank, unsigned worker) {
         const std::vector<Count> counts = rank.counts();
         summary.ranks[index] = measure_rank(mpi, counts);
+        costs.add_rank(index, rank, counts, summary.ranks[index]);
         tally_rank(profile, mpi, rows, summary.ranks[index], counts, tallies[worker]);
         for (Spreads* part : tallies[worker].parts()) part->end_rank(profile.ranks[index].rank);
         return summary.ranks[index];
     };
-    if (with_blame && profile.ranks.size() > 1 && profile.run.header.event_is_time) {
+    if (with_blame && profile.run.run_count == 1 && profile.ranks.size() > 1 && profile.run.header.event_is_time) {
         summary.lateness = find_lateness(profile, mpi, summary.ranks, summary.blame.emplace(profile, mpi, measure));
     } else {
         profile.for_each_rank("measuring ranks", measure);
@@ -174,6 +176,7 @@ Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame)
     }
     list_costs(rows, tallies.front(), summary);
     list_mechanisms(profile, mpi, summary);
+    summary.costs = std::move(costs).finish();
     return summary;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/costs/costs.hpp"
 #include "analysis/mpi_state/blame.hpp"
 
 namespace mpisample::analysis {
@@ -74,6 +75,7 @@ struct Summary {
     std::vector<FunctionCost> functions;
     std::vector<AlgorithmCost> algorithms;
     std::vector<TransportCost> transports;
+    Costs costs;
     std::optional<Blame> blame;  ///< Both or neither.
     std::optional<Lateness> lateness;
 

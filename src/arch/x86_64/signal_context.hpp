@@ -71,6 +71,13 @@ public:
 
     bool restarts_call() const { return registers_[REG_RCX] == registers_[REG_RIP] + syscall_size; }
     long call_number() const { return registers_[REG_RAX]; }
+
+    /// The low half of the first argument of the system call that the thread is leaving, or -1 if there is none.
+    std::int64_t call_argument() const {
+        const bool in_call = registers_[REG_RCX] == registers_[REG_RIP] || restarts_call();
+        return in_call ? registers_[REG_RDI] & UINT32_MAX : -1;
+    }
+
     long second_argument() const { return registers_[REG_RSI]; }
 
     void fail_call(int error) {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
+#include "analysis/costs/costs.hpp"
 #include "analysis/report/shown_profile.hpp"
 #include "base/numbering.hpp"
 #include "output/export/rank_output.hpp"
@@ -23,7 +24,7 @@ using protozero::pbf_writer;
 /// The field numbers of profile.proto.
 namespace field {
 enum Profile { sample_type = 1, sample = 2, mapping = 3, location = 4, function = 5, string_table = 6 };
-enum ProfileFacts { time_nanos = 9, duration_nanos = 10, period_type = 11, period = 12 };
+enum ProfileFacts { time_nanos = 9, duration_nanos = 10, period_type = 11, period = 12, default_sample_type = 14 };
 enum ValueType { type = 1, unit = 2 };
 enum Sample { location_ids = 1, values = 2, label = 3 };
 enum Label { key = 1, text = 2 };
@@ -48,7 +49,9 @@ std::string gzipped(std::string_view bytes) {
 /// Frame N is location N + 1. Every string is numbered by head(), before the ranks are encoded side by side.
 class PprofEncoder {
 public:
-    explicit PprofEncoder(const analysis::ShownProfile& shown) : shown_(shown), profile_(shown.profile()) {
+    explicit PprofEncoder(const analysis::ShownProfile& shown)
+        : shown_(shown), profile_(shown.profile()), counters_(analysis::counter_names(profile_)) {
+        std::erase(counters_, profile_.run.header.event);
         strings_.number("");
     }
 
@@ -63,18 +66,28 @@ public:
     }
 
     void write_samples(std::size_t index, model::RankReader& rank, const RankWrite& write) const {
-        constexpr std::size_t piece_size = 1 << 20;
+        write_counts(index, rank, std::nullopt, write);
+        for (std::size_t counter = 0; counter < counters_.size(); ++counter) write_counts(index, rank, counter, write);
+    }
+
+private:
+    /// A sample has either time or one counter. pprof adds up those of one stack.
+    void write_counts(std::size_t index, model::RankReader& rank, std::optional<std::size_t> counter,
+                      const RankWrite& write) const {
+        constexpr std::size_t piece_size = 1 << 20, first_counter = 2;
         std::string bytes;
-        for (const model::Count& count : rank.counts()) {
+        std::vector<std::uint64_t> values(first_counter + counters_.size());
+        for (const model::Count& count : counter ? rank.counter_counts(counters_[*counter]) : rank.counts()) {
             if (bytes.size() >= piece_size) write(gzipped(std::exchange(bytes, {})));
             pbf_writer message(bytes);
             std::vector<model::FrameId> locations = shown_.frames(count);
             if (locations.empty()) continue;
             for (auto& location : locations) ++location;
-            const std::uint64_t values[] = {count.weight, count.weight * profile_.run.header.period};
+            values[counter ? first_counter + *counter : 0] = count.weight;
+            values[1] = values[0] * profile_.run.header.period;
             pbf_writer sample(message, field::sample);
             sample.add_packed_uint64(field::location_ids, locations.rbegin(), locations.rend());
-            sample.add_packed_uint64(field::values, std::begin(values), std::end(values));
+            sample.add_packed_uint64(field::values, values.begin(), values.end());
             add_label(sample, rank_key_, rank_labels_[index].first);
             add_label(sample, host_key_, rank_labels_[index].second);
             add_label(sample, state_key_, state_labels_[index_of(shown_.mpi().state(count))]);
@@ -84,7 +97,6 @@ public:
         write(gzipped(bytes));
     }
 
-private:
     /// Labels are texts, because pprof takes a numeric label of 0 for none.
     static constexpr std::size_t numbered_threads = 1024;
 
@@ -107,6 +119,8 @@ private:
         const char* unit = header.event_is_time ? "nanoseconds" : "count";
         add_value_type(message, field::sample_type, "samples", "count");
         add_value_type(message, field::sample_type, type, unit);
+        for (const std::string& counter : counters_) add_value_type(message, field::sample_type, counter, "count");
+        if (!counters_.empty()) message.add_int64(field::default_sample_type, strings_.number(type));
         add_value_type(message, field::period_type, type, unit);
         message.add_uint64(field::period, header.period);
         message.add_int64(field::time_nanos, profile_.run.start_unix_ns);
@@ -123,7 +137,9 @@ private:
             const model::Frame& frame = shown_.tree().frames[index];
             pbf_writer location(message, field::location);
             location.add_uint64(field::id, index + 1);
-            location.add_uint64(field::mapping_id, frame.module.empty() ? 1 : modules.number(frame.module) + 1);
+            location.add_uint64(field::mapping_id, frame.module.empty() || analysis::is_file_label(frame)
+                                                       ? 1
+                                                       : modules.number(frame.module) + 1);
             pbf_writer line(location, field::line);
             line.add_uint64(field::function_id, functions.number({frame.name, frame.file}) + 1);
             line.add_int64(field::line_number, frame.line);
@@ -160,6 +176,7 @@ private:
 
     const analysis::ShownProfile& shown_;
     const model::Profile& profile_;
+    std::vector<std::string> counters_;
     base::Numbering<std::string> strings_;
     std::uint32_t rank_key_ = 0, host_key_ = 0, state_key_ = 0, thread_key_ = 0;
     std::vector<std::pair<std::uint32_t, std::uint32_t>> rank_labels_;

@@ -3,8 +3,8 @@
 #include "output/folded.hpp"
 #include "output/html/page_text.hpp"
 #include "output/html/page_timeline.hpp"
+#include "output/report/cost_parts.hpp"
 #include "output/report/reports.hpp"
-#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -40,9 +40,11 @@ Json page_summary(const model::Profile& profile, const analysis::Summary& summar
     for (const Table& table : shortened(summary_tables(profile, summary), page_table_rows)) {
         tables.push_back(page_table(table));
     }
+    std::string facts = run_facts(profile) + " · " + sample_facts(profile);
+    for (const std::string& line : cost_facts(profile, summary)) facts += " · " + line;
     return {{"command", command_of(profile)},
-            {"facts", run_facts(profile) + " · " + sample_facts(profile)},
-            {"verdict", verdict(profile, summary)},
+            {"facts", facts},
+            {"verdict", whole_verdict(profile, summary)},
             {"warnings", caveats(profile, summary)},
             {"states", states},
             {"tables", tables},

@@ -6,7 +6,7 @@
 #include "analysis/report/call_graph.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "output/report/measure.hpp"
+#include "output/report/cost_parts.hpp"
 #include "output/report/reports.hpp"
 
 namespace mpisample::output {
@@ -81,15 +81,21 @@ std::string call_graph_report(const analysis::ShownProfile& shown, const CallGra
     if (graph.total == 0) throw base::Error("no samples are left to show; try --time wall, or another --view");
     keep_chosen(graph, options);
     const Table table = function_table(graph, measure);
+    Table libraries = library_table(shown.profile(), analysis::library_costs(shown.profile(), shown.mpi()));
     if (options.json) {
         Json functions = to_json(table);
         for (std::size_t index = 0; index < functions.size(); ++index) {
             functions[index]["callers"] = edges_json(graph.functions[index].callers, measure);
             functions[index]["callees"] = edges_json(graph.functions[index].callees, measure);
         }
-        return json_text({{measure.key("total"), measure(graph.total)}, {"functions", functions}});
+        return json_text({{measure.key("total"), measure(graph.total)},
+                          {"functions", functions},
+                          {"libraries", to_json(libraries)}});
     }
     std::string text = to_text(table);
+    std::erase_if(libraries.rows,
+                  [&](const auto& row) { return 100 * std::get<double>(row[0]) < options.min_percent; });
+    if (options.function.empty() && !libraries.rows.empty()) text += '\n' + to_text(libraries, screen_width);
     for (const auto& function : graph.functions) {
         text += '\n' + to_text(neighbour_table(function, measure, options.min_percent));
     }

@@ -50,14 +50,15 @@ Table state_changes(const analysis::Difference& difference, const Measure& measu
 }
 
 Table function_changes(const analysis::Difference& difference, const Measure& measure) {
-    Table table{fmt::format("Functions by the change of their own {}, summed over ranks", measure.noun()),
-                {measure.change_column("self_change", "change"),
-                 measure.column("self_before", "before"),
-                 measure.column("self_after", "after"),
-                 measure.change_column("total_change", "with callees"),
-                 measure.column("total_before", ""),
-                 measure.column("total_after", ""),
-                 {"name", "function"}}};
+    Table table{
+        fmt::format("Functions by the change of their {}, own or in callees, summed over ranks", measure.noun()),
+        {measure.change_column("self_change", "change"),
+         measure.column("self_before", "before"),
+         measure.column("self_after", "after"),
+         measure.change_column("total_change", "with callees"),
+         measure.column("total_before", ""),
+         measure.column("total_after", ""),
+         {"name", "function"}}};
     for (const auto& [name, self, total] : difference.functions) {
         table.rows.push_back({self[1] - self[0], self[0], self[1], total[1] - total[0], total[0], total[1], name});
     }

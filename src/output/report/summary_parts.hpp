@@ -13,6 +13,7 @@ namespace mpisample::output {
 struct KeyedTable {
     std::string key;
     Table table;
+    bool is_minor = false;  ///< Only the JSON has it.
 };
 
 /// UTF-8 text of about this many bytes at most, with `...` where it was cut.

@@ -3,14 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "output/report/cost_parts.hpp"
 #include "output/report/reports.hpp"
-#include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
 namespace {
 
 std::string paragraph(std::string_view text) {
-    constexpr std::size_t width = 100;
+    constexpr std::size_t width = screen_width;
     std::string lines;
     std::size_t line_start = 0;
     for (const std::string_view word : base::split(text, ' ')) {
@@ -34,7 +34,7 @@ std::string summary_json(const model::Profile& profile, const analysis::Summary&
               {"event", profile.run.header.event},
               {"elapsed_s", longest_elapsed_s(profile)},
               {"mpi_share", share_of(totals.in_mpi(), totals.total())},
-              {"verdict", verdict(profile, summary)},
+              {"verdict", whole_verdict(profile, summary)},
               {"stragglers", stragglers},
               {"caveats", caveats(profile, summary)},
               {"samples",
@@ -43,17 +43,36 @@ std::string summary_json(const model::Profile& profile, const analysis::Summary&
                 {"truncated", quality.truncated},
                 {"unreadable", quality.unreadable}}},
               {"ranks", to_json(rank_table(profile, summary))}};
-    for (const auto& [key, table] : summary_tables(profile, summary)) json[key] = to_json(table);
+    for (const KeyedTable& keyed : summary_tables(profile, summary)) json[keyed.key] = to_json(keyed.table);
+    add_costs_json(summary.costs, json);
     return json_text(json);
+}
+
+/// Unless the user has chosen their number, rows give way until all fits one screen.
+std::string tables_text(const model::Profile& profile, const analysis::Summary& summary, std::size_t top,
+                        std::ptrdiff_t lines_above) {
+    constexpr std::ptrdiff_t screen_lines = 60;
+    const std::size_t fewest_rows = top == SummaryOptions().top ? 2 : top;
+    const std::vector<KeyedTable> tables = summary_tables(profile, summary);
+    for (;; --top) {
+        std::string text;
+        for (const Table& table : shortened(std::vector(tables), top)) text += '\n' + to_text(table, screen_width);
+        if (top == fewest_rows || lines_above + std::ranges::count(text, '\n') <= screen_lines) return text;
+    }
 }
 
 std::string summary_text(const model::Profile& profile, const analysis::Summary& summary,
                          const SummaryOptions& options) {
-    std::string text = fmt::format("{}\n{}\n{}\n\n{}", command_of(profile), run_facts(profile), sample_facts(profile),
-                                   paragraph(verdict(profile, summary)));
+    std::string text = fmt::format("{}\n{}\n{}\n", cut_short(command_of(profile), screen_width - 3), run_facts(profile),
+                                   sample_facts(profile));
+    for (const std::string& line : cost_facts(profile, summary)) text += line + '\n';
+    text += '\n' + paragraph(whole_verdict(profile, summary));
     for (const std::string& caveat : caveats(profile, summary)) text += paragraph(caveat);
-    for (const Table& table : shortened(summary_tables(profile, summary), options.top)) text += '\n' + to_text(table);
-    if (options.per_rank) text += '\n' + to_text(rank_table(profile, summary));
+    text += tables_text(profile, summary, options.top, std::ranges::count(text, '\n'));
+    if (!options.per_rank) return text;
+    for (const Table& table : {rank_table(profile, summary), rank_cost_table(profile, summary.costs)}) {
+        if (!table.rows.empty()) text += '\n' + to_text(table, screen_width);
+    }
     return text;
 }
 

@@ -124,7 +124,9 @@ std::string run_facts(const model::Profile& profile) {
     const format::Header& header = profile.run.header;
     std::set<std::string_view> hosts;
     for (const model::Rank& rank : profile.ranks) hosts.insert(rank.host);
-    const std::string ranks = header.world_size > profile.ranks.size()
+    const std::string ranks = profile.run.run_count > 1 ? fmt::format("{} runs with {} in all", profile.run.run_count,
+                                                                      counted(profile.ranks.size(), "rank"))
+                              : header.world_size > profile.ranks.size()
                                   ? fmt::format("{} of {} ranks", profile.ranks.size(), header.world_size)
                                   : counted(profile.ranks.size(), "rank");
     const std::string rate = header.event_is_time

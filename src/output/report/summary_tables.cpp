@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "output/report/summary_parts.hpp"
+#include "output/report/cost_parts.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -134,8 +134,10 @@ private:
 Table rank_table(const model::Profile& profile, const analysis::Summary& summary) {
     const Measure measure(profile.run.header);
     Table table{"Ranks", {{"rank", "rank", ColumnKind::count}, {"elapsed_s", "elapsed", ColumnKind::seconds}}};
-    for (const auto& [key, label] : state_names) {
-        table.columns.push_back(measure.column(std::string(key), std::string(label)));
+    for (std::size_t state = 0; state < state_count; ++state) {
+        const auto [key, label] = state_names[state];
+        table.columns.push_back(
+            measure.column(std::string(key), std::string(summary.states[state].total != 0 ? label : "")));
     }
     table.columns.insert(table.columns.end(), {measure.column("preempted", ""),
                                                measure.column("mpi_init_finalize", ""),
@@ -155,14 +157,18 @@ Table rank_table(const model::Profile& profile, const analysis::Summary& summary
 
 std::vector<KeyedTable> summary_tables(const model::Profile& profile, const analysis::Summary& summary) {
     const SummaryTables tables(profile, summary);
-    return {{"states", tables.states()},      {"blame", tables.blame()},           {"mpi_calls", tables.calls()},
-            {"call_sites", tables.sites()},   {"algorithms", tables.algorithms()}, {"transports", tables.transports()},
-            {"functions", tables.functions()}};
+    std::vector<KeyedTable> all{{"states", tables.states()},         {"blame", tables.blame()},
+                                {"mpi_calls", tables.calls()},       {"call_sites", tables.sites()},
+                                {"algorithms", tables.algorithms()}, {"transports", tables.transports()},
+                                {"functions", tables.functions()}};
+    std::ranges::move(cost_tables(profile, summary), std::back_inserter(all));
+    return all;
 }
 
 std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top) {
     std::vector<Table> result;
-    for (auto& [key, table] : tables) {
+    for (auto& [key, table, is_minor] : tables) {
+        if (is_minor) continue;
         if (key == "states") {
             std::erase_if(table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
         } else {

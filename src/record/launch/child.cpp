@@ -136,8 +136,9 @@ std::optional<Outcome> Child::outcome() const {
     syscall(SYS_waitid, P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT, &usage);
     if (info.si_pid == 0) return std::nullopt;
     const bool exited = info.si_code == CLD_EXITED;
-    return Outcome{exited ? info.si_status : -1, exited ? 0 : info.si_status, base::monotonic_ns(),
-                   to_ns(usage.ru_utime), to_ns(usage.ru_stime)};
+    return Outcome{exited ? info.si_status : -1, exited ? 0 : info.si_status,
+                   base::monotonic_ns(),         to_ns(usage.ru_utime),
+                   to_ns(usage.ru_stime),        static_cast<std::uint64_t>(usage.ru_maxrss) * 1024};
 }
 
 int Child::stop_signal() const {

@@ -48,6 +48,7 @@ struct Outcome {
     std::int64_t time_ns = 0;  ///< CLOCK_MONOTONIC.
     std::int64_t user_ns = 0;  ///< With that of the descendants it waited for.
     std::int64_t system_ns = 0;
+    std::uint64_t peak_resident_bytes = 0;  ///< Of the largest of those processes.
 };
 
 /// The program. It waits before its exec until start(), and is killed if the wrapper is.

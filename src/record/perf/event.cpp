@@ -19,10 +19,10 @@ bool Event::is_time() const {
            (attributes.config == PERF_COUNT_SW_TASK_CLOCK || attributes.config == PERF_COUNT_SW_CPU_CLOCK);
 }
 
-base::Descriptor open_event(perf_event_attr attributes, pid_t tid) {
-    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+base::Descriptor open_event(perf_event_attr attributes, pid_t tid, int group_leader) {
+    attributes.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     return base::Descriptor(
-        static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+        static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, group_leader, PERF_FLAG_FD_CLOEXEC)));
 }
 
 base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal) {
@@ -32,6 +32,11 @@ base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, in
     const bool signals = event && fcntl(event.get(), F_SETOWN_EX, &owner) == 0 &&
                          fcntl(event.get(), F_SETSIG, signal) == 0 && fcntl(event.get(), F_SETFL, O_ASYNC) == 0;
     return signals ? std::move(event) : base::Descriptor();
+}
+
+void restart(int event) {
+    ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void set_rate(int event, std::uint64_t rate) {

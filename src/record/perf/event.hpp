@@ -30,7 +30,10 @@ struct EventDescription {
 std::vector<EventDescription> known_events();
 
 /// perf_event_open for one thread on any CPU. Empty, with errno set, on failure.
-base::Descriptor open_event(perf_event_attr attributes, pid_t tid);
+base::Descriptor open_event(perf_event_attr attributes, pid_t tid, int group_leader = -1);
+
+/// Stops the event, and starts it again with all of its group.
+void restart(int event);
 
 /// Each overflow in user code sends the thread this signal. One from inside the kernel would interrupt system calls.
 base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal);

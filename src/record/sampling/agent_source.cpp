@@ -24,7 +24,7 @@ bool is_gone(pid_t pid, pid_t tid) {
 }  // namespace
 
 AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log,
-                         AgentModules& modules, RingSource& rings, tracer::Collector& calls)
+                         AgentModules& modules, RingSource& rings, FileCalls& files, tracer::Collector& calls)
     : plan_(plan),
       channel_(channel),
       shared_(channel.shared()),
@@ -35,6 +35,7 @@ AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tas
       log_(log),
       modules_(modules),
       rings_(rings),
+      files_(files),
       calls_(calls) {
     shared_.settings.begin_ns = log.bounds().begin_ns;
 }
@@ -109,12 +110,15 @@ void AgentSource::serve(std::uint32_t number) {
 
     perf_event_attr attributes = plan_.event.attributes;
     attributes.sample_period = plan_.rate_at(stride_);
+    if (!plan_.counters.empty()) CounterGroup::prepare_leader(attributes);
     Task& task = *link.task;
     link.descriptor = perf::open_signalling_event(attributes, task.tid, channel::sampling_signal);
     const int error = errno;
     // The thread may have ended, and another process have its number.
     if (link.descriptor && task.probe.times()) {
         link.event.emplace(plan_, link.descriptor.get(), stride_);
+        if (!plan_.counters.empty())
+            link.counters = CounterGroup::open(plan_, link.descriptor.get(), task, log_, counter_metrics_);
         if (task.ledger) task.ledger->cpu.restart_event();
         return AgentChannel::answer(slot, EventState::open);
     }
@@ -129,6 +133,10 @@ void AgentSource::serve(std::uint32_t number) {
 void AgentSource::close_event(std::uint32_t number, channel::EventState answer) {
     Link& link = links_.at(number);
     if (link.event) link.event->review(*link.task, link.task->alive_at_ns, log_);
+    if (link.counters) {
+        read_reports(link);
+        std::exchange(link.counters, nullptr)->finish();
+    }
     link.descriptor = base::Descriptor();
     read_reports(link);
     link.event.reset();
@@ -222,8 +230,10 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
     task.watch.ticks_at_silence.reset();
     if (report.paused) log_.note("the program paused the recording, and that time is left out.");
     const Stack stack{{link.frames.get(), link.depth}, report.truncation};
-    const Place place{log_.stack_of(task, report.time_ns, stack), region_of(report.region), report.paused, context};
+    const Place place{log_.stack_of(task, report.time_ns, files_.label(link.pid, stack, report.call_argument, true)),
+                      region_of(report.region), report.paused, context};
     const std::uint32_t stride = link.event ? link.event->stride() : stride_;
+    if (link.counters) link.counters->take(report, place, plan_.period_ns * stride);
     if (link.event && report.cause == Cause::event) link.event->note_sample();
     if (!task.ledger) {
         if (report.paused) return;

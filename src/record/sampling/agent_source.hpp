@@ -4,6 +4,8 @@
 
 #include "channel/queue.hpp"
 #include "record/calls/collector.hpp"
+#include "record/metrics/counter_group.hpp"
+#include "record/metrics/file_calls.hpp"
 #include "record/sampling/ring_source.hpp"
 
 namespace mpisample::record {
@@ -13,7 +15,7 @@ namespace mpisample::record {
 class AgentSource {
 public:
     AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, AgentModules& modules,
-                RingSource& rings, tracer::Collector& calls);
+                RingSource& rings, FileCalls& files, tracer::Collector& calls);
 
     /// True if a queue had filled so far that the next call should come soon.
     bool drain();
@@ -44,6 +46,7 @@ private:
         std::uint32_t depth = 0;
         base::Descriptor descriptor{};
         std::optional<ThreadEvent> event{};
+        std::unique_ptr<CounterGroup> counters{};
         std::unique_ptr<tracer::ThreadCollector> calls{};
     };
 
@@ -69,6 +72,8 @@ private:
     SampleLog& log_;
     AgentModules& modules_;
     RingSource& rings_;
+    FileCalls& files_;
+    CounterGroup::Metrics counter_metrics_;
     tracer::Collector& calls_;
     std::map<std::uint32_t, Link> links_;  ///< By slot.
 };

@@ -90,7 +90,8 @@ std::optional<SleepingPlace> ThreadProbe::sleeping_place() {
     std::array<char, 256> buffer;
     const auto fields = base::split(read("syscall", syscall_, buffer), ' ');
     if (fields.size() < 3) return std::nullopt;
-    return SleepingPlace{number_in(fields[fields.size() - 2], 16), number_in(fields.back(), 16)};
+    return SleepingPlace{number_in(fields[fields.size() - 2], 16), number_in(fields.back(), 16),
+                         fields.size() > 3 ? static_cast<std::int64_t>(number_in(fields[1], 16)) : -1};
 }
 
 std::vector<CodeRegion> code_regions(pid_t pid) {

@@ -36,6 +36,7 @@ struct SleepState {
 struct SleepingPlace {
     std::uint64_t sp = 0;  ///< 0 for a thread that has exited.
     std::uint64_t pc = 0;
+    std::int64_t call_argument = -1;  ///< The first of its system call, if it is in one.
 };
 
 class ThreadProbe {

@@ -39,9 +39,9 @@ bool awaits_agent(Task& task) {
 
 }  // namespace
 
-ThreadWatch::ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, AgentSource* agents,
-                         OutsideWalker& walker)
-    : plan_(plan), tasks_(tasks), log_(log), rings_(rings), agents_(agents), walker_(walker) {}
+ThreadWatch::ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, FileCalls& files,
+                         AgentSource* agents, OutsideWalker& walker)
+    : plan_(plan), tasks_(tasks), log_(log), rings_(rings), files_(files), agents_(agents), walker_(walker) {}
 
 bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
     look_ns_ = look_ns;
@@ -161,7 +161,8 @@ std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int6
         if (!place) {
             has_stayed();
         } else if (const auto stack = walker_.walk_sleeping(task.process->space, task.tid, *place, has_stayed)) {
-            return log_.stack_of(task, std::max(now_ns, log_.bounds().begin_ns), *stack);
+            return log_.stack_of(task, std::max(now_ns, log_.bounds().begin_ns),
+                                 files_.label(task.process->pid, *stack, place->call_argument, false));
         }
     }
     return found;

@@ -9,8 +9,8 @@ namespace mpisample::record {
 class ThreadWatch {
 public:
     /// `agents` may be null.
-    ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, AgentSource* agents,
-                OutsideWalker& walker);
+    ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, FileCalls& files,
+                AgentSource* agents, OutsideWalker& walker);
 
     /// Looks at a bounded number of threads, main threads first. True if a main thread has slept.
     /// A look stands for at most `look_ns`, and a sample for `stride` periods.
@@ -31,6 +31,7 @@ private:
     TaskTable& tasks_;
     SampleLog& log_;
     RingSource& rings_;
+    FileCalls& files_;
     AgentSource* agents_;
     OutsideWalker& walker_;
     std::vector<TaskPointer> due_;

@@ -44,6 +44,7 @@ public:
 
     void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight, const Place& place = {});
 
+    bool keeps_metrics_at(std::int64_t time_ns) const;
     format::MetricId add_metric(const format::Metric& metric);
 
     /// A counter's increase, at the place where it was read.
@@ -68,7 +69,6 @@ private:
     bool loses_samples() const { return reached_max_size_ || room_ == Room::none || storage_.is_backed_up(); }
 
     void follow_room();
-    bool keeps_metrics_at(std::int64_t time_ns) const;
     void write_sample(const format::Sample& sample, const channel::ThreadContext& context);
     format::ModuleId module_id(KnownModule& module);
     base::PackedFrame with_generated_name(Process& process, base::PackedFrame frame);

@@ -74,7 +74,10 @@ TEST_CASE("sleep in MPI is waiting, except at its start and end and for files") 
     CHECK(asleep("MPI_Recv") == "mpi_wait");
     CHECK(asleep("MPI_Init_thread") == "mpi_other");
     CHECK(asleep("ompi_mpi_finalize") == "mpi_other");
-    CHECK(asleep("MPI_File_write_all") == "mpi_transfer");
+    CHECK(asleep("MPI_File_write_all") == "io");
+    CHECK(state_of("main;libc.so.6!fsync", SampleKind::blocked) == "io");
+    CHECK(state_of("main;libgfortran.so.5!_gfortran_st_write_done;libgfortran.so.5!format") == "io");
+    CHECK(state_of("main;libgfortran.so.5!_gfortran_st_read;libc.so.6!read", SampleKind::blocked) == "blocked");
     CHECK(state_of("main;libc.so.6!nanosleep", SampleKind::blocked) == "blocked");
     CHECK(state_of("libc.so.6!start_thread;libucs.so.0!ucs_async_thread_func", SampleKind::blocked) == "mpi_other");
 }

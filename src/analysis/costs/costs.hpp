@@ -1,0 +1,90 @@
+#pragma once
+
+// What a run costs beside its split of time: files, memory, counters, libraries, placement and efficiency.
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/costs/efficiency.hpp"
+#include "analysis/costs/memory.hpp"
+#include "analysis/costs/placement.hpp"
+
+namespace mpisample::analysis {
+
+/// A value at a time on the run's clock.
+using Series = std::vector<std::pair<std::int64_t, std::uint64_t>>;
+
+/// A file of an older version has none of the optional parts.
+struct RankCosts {
+    std::optional<std::uint64_t> read_bytes, written_bytes;
+    Series read, written, resident;  ///< At most a few dozen values each.
+    std::optional<RankMemory> memory;
+    std::vector<std::optional<std::uint64_t>> counters;  ///< One for each of Costs::counter_names.
+    bool counters_scaled = false;
+    RankPlacement placement;
+    RankWork work;
+};
+
+struct FileCost {
+    std::string path;  ///< Empty where it is not known.
+    std::uint64_t weight = 0;
+};
+
+/// The time in a module's own code, with the system calls that it makes.
+struct LibraryCost {
+    std::string name;
+    bool is_program = false, is_runtime = false;  ///< MPI counts as a runtime.
+    std::uint64_t weight = 0;
+    std::uint64_t unnamed = 0;  ///< Part of `weight`: outside MPI, in functions without a name.
+    std::string named_caller;   ///< The nearest, for the largest part of `unnamed`. Empty if there is none.
+};
+
+struct FunctionCounters {
+    std::string name;
+    std::vector<std::uint64_t> counts;  ///< One for each of Costs::counter_names.
+};
+
+/// Lists have their largest entry first.
+struct Costs {
+    std::vector<RankCosts> ranks;  ///< One for each of Profile::ranks.
+    std::vector<FileCost> files;
+    std::vector<LibraryCost> libraries;
+    std::vector<std::string> counter_names;
+    std::vector<FunctionCounters> counters;
+
+    // These judge one job, and are empty for a sum of runs.
+    std::optional<Efficiency> efficiency;
+    MemoryFindings memory;
+    std::vector<Crowding> crowding;
+};
+
+std::vector<std::string> counter_names(const Profile& profile);
+
+/// Of the counts that --time and --threads ask for.
+std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& mpi);
+
+/// Gathers the costs while the ranks are read for other purposes.
+class CostTally {
+public:
+    CostTally(const Profile& profile, const MpiStacks& mpi);
+
+    /// Once for each rank, on any thread.
+    void add_rank(std::size_t index, model::RankReader& rank, std::span<const Count> counts, const RankTimes& times);
+
+    Costs finish() &&;
+
+private:
+    void add_counters(model::RankReader& rank, RankCosts& costs);
+
+    const Profile& profile_;
+    const MpiStacks& mpi_;
+    WorkMeter work_;
+    Costs costs_;
+    std::mutex mutex_;
+    std::map<StackId, std::vector<std::uint64_t>> counters_;
+};
+
+}  // namespace mpisample::analysis

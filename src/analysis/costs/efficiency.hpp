@@ -1,0 +1,43 @@
+#pragma once
+
+// The efficiencies of the POP Centre of Excellence. docs/costs.md defines them.
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/mpi_state/rank_times.hpp"
+
+namespace mpisample::analysis {
+
+/// One rank's time without the loading of the program and MPI's start and end.
+struct RankWork {
+    std::uint64_t working = 0;
+    std::uint64_t useful = 0;       ///< Part of `working`: outside MPI's communication.
+    std::uint64_t team_size = 1;    ///< Its own thread, and those that were seen to wait in OpenMP.
+    std::uint64_t team_useful = 0;  ///< What all those did outside MPI and OpenMP's waits.
+    bool has_openmp = false;
+};
+
+struct Efficiency {
+    double parallel = 0, load_balance = 0, communication = 0;
+    std::optional<double> openmp;
+};
+
+/// Whether the count is outside the loading of the program and MPI's start and end.
+bool is_working(const MpiStacks& mpi, const Count& count);
+
+class WorkMeter {
+public:
+    WorkMeter(const Profile& profile, const MpiStacks& mpi);
+    RankWork measure(std::span<const Count> counts, const RankTimes& times) const;
+
+private:
+    const MpiStacks& mpi_;
+    std::vector<bool> waits_in_openmp_;  ///< By stack.
+};
+
+/// Nothing if no rank did useful work.
+std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,19 @@
+#pragma once
+
+// The names by which the recorder writes what a rank costs beside time. docs/format.md describes them.
+
+#include <string_view>
+
+namespace mpisample::format::names {
+
+constexpr std::string_view resident = "resident_bytes", peak_resident = "peak_resident_bytes";
+constexpr std::string_view read = "read_bytes", written = "written_bytes";
+constexpr std::string_view node_cpus = "node_cpus", counters_scaled = "counters_scaled";
+
+/// A list of CPUs follows, as in `0-3,8`. Each value is a thread that may run on those from then on.
+constexpr std::string_view thread_on_cpus = "thread_on_cpus:";
+
+/// The label that ends the stack of a call on a file. Its path is that file's, or empty.
+constexpr std::string_view file_label = "[file I/O]";
+
+}  // namespace mpisample::format::names

@@ -1,0 +1,155 @@
+#include "record/metrics/rank_meter.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+#include "format/metric_names.hpp"
+
+namespace mpisample::record {
+namespace {
+
+namespace names = format::names;
+using format::MetricKind;
+
+constexpr std::int64_t shortest_meter_interval_ns = 20 * base::ns_per_ms;
+
+/// Smaller changes are not written, so that a steady run adds next to nothing to its file.
+constexpr std::uint64_t least_bytes_step = 256 << 10, resident_step_part = 64;
+
+constexpr std::size_t most_cpus = 8192, mask_word_bits = sizeof(unsigned long) * CHAR_BIT;
+constexpr std::size_t most_cpu_lists = 1024, most_open_processes = 16;
+
+/// The number that follows `key` in a small file under /proc.
+class ProcNumbers {
+public:
+    ProcNumbers(base::Descriptor& kept, pid_t pid, const char* name) {
+        if (!kept) kept = base::open_for_reading(fmt::format("/proc/{}/{}", pid, name));
+        size_ = static_cast<std::size_t>(std::max<ssize_t>(0, pread(kept.get(), text_.data(), text_.size(), 0)));
+    }
+
+    std::optional<std::uint64_t> after(std::string_view key) const {
+        std::string_view text(text_.data(), size_);
+        const std::size_t found = text.find(key);
+        if (found == std::string_view::npos) return std::nullopt;
+        text.remove_prefix(found + key.size());
+        return base::parse_integer<std::uint64_t>(text.substr(0, text.find_first_of(" \n")));
+    }
+
+private:
+    std::array<char, 256> text_{};
+    std::size_t size_;
+};
+
+std::string cpu_list(const std::vector<unsigned long>& mask) {
+    const auto has = [&](std::size_t cpu) {
+        return cpu / mask_word_bits < mask.size() && (mask[cpu / mask_word_bits] >> cpu % mask_word_bits & 1) != 0;
+    };
+    std::string list;
+    for (std::size_t cpu = 0; cpu < mask.size() * mask_word_bits; ++cpu) {
+        if (!has(cpu)) continue;
+        if (cpu == 0 || !has(cpu - 1)) {
+            list += fmt::format("{}{}", list.empty() ? "" : ",", cpu);
+        } else if (!has(cpu + 1)) {
+            list += fmt::format("-{}", cpu);
+        }
+    }
+    return list;
+}
+
+}  // namespace
+
+RankMeter::RankMeter(TaskTable& tasks, SampleLog& log, FileCalls& files)
+    : tasks_(tasks),
+      log_(log),
+      files_(files),
+      read_{{{MetricKind::total, std::string(names::read), "bytes"}}},
+      written_{{{MetricKind::total, std::string(names::written), "bytes"}}} {}
+
+RankMeter::Series& RankMeter::level(std::string_view name, std::string_view unit) {
+    const format::Metric metric{MetricKind::level, std::string(name), std::string(unit)};
+    return levels_.try_emplace(metric.name, Series{metric}).first->second;
+}
+
+void RankMeter::write(Series& series, std::int64_t time_ns, std::uint64_t value) {
+    if (!log_.keeps_metrics_at(time_ns)) return;
+    if (!series.id) series.id = log_.add_metric(series.metric);
+    log_.add_metric_value(time_ns, *series.id, series.last = value);
+}
+
+void RankMeter::look(std::int64_t now_ns, bool before_flush) {
+    if (now_ns < next_look_ns_ && !before_flush) return;
+    next_look_ns_ = now_ns + std::max(shortest_meter_interval_ns, (now_ns - log_.bounds().begin_ns) / 10);
+    read_processes(now_ns, false);
+    if (log_.keeps_metrics_at(now_ns)) read_placement(now_ns);
+}
+
+void RankMeter::finish(std::int64_t end_ns, std::uint64_t peak_bytes) {
+    read_processes(end_ns, true);
+    peak_bytes = std::max(peak_bytes_, log_.bounds().is_delayed ? 0 : peak_bytes);
+    if (peak_bytes != 0) write(level(names::peak_resident, "bytes"), end_ns, peak_bytes);
+}
+
+void RankMeter::read_processes(std::int64_t now_ns, bool is_last) {
+    static const auto page_size = static_cast<std::uint64_t>(getpagesize());
+    std::uint64_t resident = 0, read = 0, written = 0;
+    bool has_bytes = false;
+    std::erase_if(processes_, [&](const auto& process) { return !tasks_.all().contains(process.first); });
+    for (const auto& [pid, task] : tasks_.all()) {
+        if (!task->is_main()) continue;
+        ProcessFiles& files = processes_[pid];
+        resident += ProcNumbers(files.statm, pid, "statm").after(" ").value_or(0) * page_size;
+        // A process that has been waited for has passed its counts on to its parent.
+        const ProcNumbers io(files.io, pid, "io");
+        has_bytes |= io.after("rchar: ").has_value();
+        read += io.after("rchar: ").value_or(0);
+        written += io.after("wchar: ").value_or(0);
+        if (processes_.size() > most_open_processes) processes_.erase(pid);
+    }
+    if (has_bytes) {
+        follow(read_, read, files_.take_tally(FileCalls::Action::reads), now_ns, is_last);
+        follow(written_, written, files_.take_tally(FileCalls::Action::writes), now_ns, is_last);
+    }
+    if (resident == 0 || now_ns < log_.bounds().begin_ns) return;
+    peak_bytes_ = std::max(peak_bytes_, resident);
+    Series& series = level(names::resident, "bytes");
+    const std::uint64_t change = std::max(resident, series.last) - std::min(resident, series.last);
+    if (change >= std::max(least_bytes_step, series.last / resident_step_part)) write(series, now_ns, resident);
+}
+
+void RankMeter::follow(Traffic& traffic, std::uint64_t counted, FileCalls::Tally tally, std::int64_t now_ns,
+                       bool is_last) {
+    const std::uint32_t samples = tally.on_files + tally.elsewhere;
+    if (samples != 0) traffic.file_share = static_cast<double>(tally.on_files) / samples;
+    const std::uint64_t increase = counted - std::min(counted, traffic.counted);
+    traffic.counted += increase;
+    if (now_ns >= log_.bounds().begin_ns) traffic.on_files += traffic.file_share * static_cast<double>(increase);
+    const auto total = static_cast<std::uint64_t>(traffic.on_files);
+    if (is_last || total >= traffic.series.last + least_bytes_step) write(traffic.series, now_ns, total);
+}
+
+void RankMeter::read_placement(std::int64_t now_ns) {
+    if (Series& cpus = level(names::node_cpus, "CPUs"); !cpus.id) {
+        write(cpus, now_ns, static_cast<std::uint64_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN))));
+    }
+    std::map<format::ThreadId, Placement> living;
+    for (const auto& [tid, task] : tasks_.all()) {
+        if (!task->thread || task->has_ended) continue;
+        Placement& placement = living[*task->thread] = std::move(placements_[*task->thread]);
+        if (std::exchange(placement.cpu_ns, task->cpu_ns) == task->cpu_ns) continue;
+        std::vector<unsigned long> mask(most_cpus / mask_word_bits);
+        if (sched_getaffinity(tid, most_cpus / CHAR_BIT, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) continue;
+        while (!mask.empty() && mask.back() == 0) mask.pop_back();
+        if (mask == placement.mask || levels_.size() > most_cpu_lists) continue;
+        placement.mask = mask;
+        write(level(std::string(names::thread_on_cpus) + cpu_list(mask), "thread"), now_ns, *task->thread);
+    }
+    placements_ = std::move(living);
+}
+
+}  // namespace mpisample::record

@@ -1,0 +1,6 @@
+void transform(void);
+
+int main(void) {
+    transform();
+    return 0;
+}
