@@ -17,8 +17,8 @@ model::Profile CommonOptions::load_samples(const model::Needs& needs) const {
     throw base::Error("there are no samples; check --ranks, --from, --to and --region, or record a longer run");
 }
 
-model::Profile CommonOptions::load_samples_or_folded() const {
-    if (paths.empty() || !std::ranges::all_of(paths, model::may_be_folded)) return load_samples();
+model::Profile CommonOptions::load_samples_or_folded(const model::Needs& needs) const {
+    if (paths.empty() || !std::ranges::all_of(paths, model::may_be_folded)) return load_samples(needs);
     if (!selection.ranks.is_everything() || selection.has_window() || !selection.region.empty() ||
         !selection.metric.empty() || selection.threads != model::ThreadChoice::usual ||
         selection.time != model::TimeKind::cpu) {

@@ -22,7 +22,7 @@ struct CommonOptions {
 
     /// These throw base::Error if there is none of what they name.
     model::Profile load_samples(const model::Needs& needs = {}) const;
-    model::Profile load_samples_or_folded() const;
+    model::Profile load_samples_or_folded(const model::Needs& needs = {}) const;
     model::Profile load_calls() const;
 
     /// Writes the whole result to where -o says.

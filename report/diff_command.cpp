@@ -3,6 +3,23 @@
 #include "output/report/reports.hpp"
 
 namespace mpisample::report {
+namespace {
+
+/// None unless both runs were traced.
+std::vector<analysis::CallChange> changes_of_calls(const model::Profile& before, const model::Profile& after) {
+    std::vector<analysis::CallChange> changes;
+    if (before.has_calls && after.has_calls) {
+        changes = analysis::compare_calls(analysis::total_calls(before, false), analysis::total_calls(after, false));
+    }
+    if (changes.empty() && !before.selection.function.empty()) {
+        throw base::Error(
+            "--function needs two traced runs with a call of that function; `mpisample-report calls` "
+            "lists what a run has traced");
+    }
+    return changes;
+}
+
+}  // namespace
 
 void add_diff_command(CLI::App& app) {
     struct Options : CommonOptions {
@@ -19,22 +36,31 @@ void add_diff_command(CLI::App& app) {
     command.add_flag("--json", options->diff.json, "Write JSON instead of text");
     command.add_flag("--folded", options->folded,
                      "Write stacks with two counts for flamegraph.pl; --view is then expert");
+    command
+        .add_option("--function", options->selection.function,
+                    "Of the traced calls, compare only those of this function or glob, and their callees")
+        ->type_name("NAME")
+        ->excludes("--folded");
     add_top_option(command, options->diff.top);
     options::add_view_option(command, options->view);
     add_sample_options(command, *options);
     command.footer(
         "Examples:\n  mpisample-report diff before.data after.data\n"
+        "  mpisample-report diff --function MPI_Alltoall pairwise.data bruck.data\n"
         "  mpisample-report diff --folded before.data after.data | flamegraph.pl > change.svg");
     command.callback([options, &command] {
         if (options->folded && options->diff.json) throw base::UsageError("give either --folded or --json");
         if (options->folded && command.count("--view") == 0) options->view = analysis::View::expert;
         const auto load = [&](const std::string& path) {
             options->paths = {path};
-            return analysis::ShownProfile(options->load_samples_or_folded(), options->view);
+            return analysis::ShownProfile(options->load_samples_or_folded({.calls = !options->folded}), options->view);
         };
         const analysis::ShownProfile before = load(options->before), after = load(options->after);
         const analysis::Compared runs{&before, &after};
-        if (!options->folded) return options->print(output::diff_report(runs, analysis::compare(runs), options->diff));
+        if (!options->folded) {
+            const auto calls = changes_of_calls(before.profile(), after.profile());
+            return options->print(output::diff_report(runs, analysis::compare(runs), calls, options->diff));
+        }
         output::OutputFile file(options->output);
         output::write_folded_diff(runs, file);
         file.commit();

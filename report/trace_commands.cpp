@@ -13,13 +13,23 @@ void add_calls_command(CLI::App& app) {
     };
     const auto options = std::make_shared<Options>();
     CLI::App* command = app.add_subcommand("calls", "Exact counts and times of traced calls");
+    command
+        ->add_option("--function", options->selection.function,
+                     "Only calls of this function or glob, and their callees")
+        ->type_name("NAME");
     command->add_flag("--by-rank", options->by_rank, "Give each rank rows of its own");
     command->add_flag("--unpatched", options->unpatched,
                       "List every chosen function that was left alone, with the reason");
     add_table_options(*command, *options);
     command->footer("Examples:\n  mpisample-report calls\n  mpisample-report calls --json --ranks 0 --region solve");
     command->callback([options] {
-        const analysis::CallTotals totals = analysis::total_calls(options->load_calls(), options->by_rank);
+        const model::Profile profile = options->load_calls();
+        analysis::CallTotals totals = analysis::total_calls(profile, options->by_rank);
+        if (totals.functions.empty() && !options->selection.function.empty()) {
+            throw base::Error("there is no call of " + options->selection.function +
+                              "; without --function, all that was traced is listed");
+        }
+        analysis::mark_inlined_functions(profile, totals);
         if (options->selection.has_window()) {
             base::tell(
                 "with --from or --to these are the timeline's calls that begin there: a fold counts as a whole, and "
@@ -46,13 +56,21 @@ void add_graph_command(CLI::App& app) {
     command->add_option("--limit", options->graph.limit, "Show only each thread's first N outermost calls")
         ->type_name("N")
         ->check(CLI::NonNegativeNumber.description(""));
+    command->add_option("--nth", options->graph.nth, "Show each thread's Nth outermost call; --limit adds later ones")
+        ->type_name("N")
+        ->check(CLI::PositiveNumber.description(""));
+    command->add_flag("--slowest", options->graph.slowest, "Show each thread's slowest outermost call")
+        ->excludes("--nth");
     add_table_options(*command, *options);
     command->footer(
         "Examples:\n  mpisample-report graph --ranks 0 --function MPI_Alltoall --limit 1\n"
+        "  mpisample-report graph --function MPI_Alltoall --slowest\n"
         "  mpisample-report graph --from 2.5 --to 2.6 --min-duration 10us");
-    command->callback([options] {
+    command->callback([options, command] {
         options->graph.min_duration_ns = base::parse_duration(options->min_duration, "--min-duration");
         options->graph.json = options->json;
+        if (command->count("--limit") == 0 && (options->graph.nth != 0 || options->graph.slowest))
+            options->graph.limit = 1;
         const model::Profile profile = options->load_calls();
         output::OutputFile file(options->output);
         output::write_function_graph(profile, options->graph, file);

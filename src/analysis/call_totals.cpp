@@ -1,9 +1,13 @@
 #include "analysis/call_totals.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <tuple>
+
+#include "base/text.hpp"
+#include "model/calls/inlining.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -112,6 +116,48 @@ CallTotals total_calls(const model::Profile& profile, bool by_rank) {
         sums.add(trace, rank_sums, by_rank ? std::optional(profile.ranks[index].rank) : std::nullopt);
     });
     return sums.result();
+}
+
+void mark_inlined_functions(const model::Profile& profile, CallTotals& totals) {
+    for (const model::PatchedLibrary& library : totals.libraries) {
+        const std::string file(base::base_name(library.path));
+        std::set<std::string> called, names;
+        for (const FunctionCalls& row : totals.functions) {
+            if (row.function.library == file) called.insert(row.function.name);
+        }
+        // Where the others are inlined may lie outside the chosen function.
+        if (profile.selection.function.empty()) names.insert(library.functions.begin(), library.functions.end());
+        names.insert(called.begin(), called.end());
+        const auto inlined = names.empty() ? std::nullopt : model::find_inlined_calls(profile, library, names);
+        if (!inlined) continue;
+        for (const auto& [name, sites] : *inlined) {
+            if (!called.contains(name)) totals.functions.push_back({{name, format::FunctionKind::code, file}, {}});
+        }
+        for (FunctionCalls& row : totals.functions) {
+            if (row.function.library != file) continue;
+            const auto found = inlined->find(row.function.name);
+            row.inlined_sites = found != inlined->end() ? found->second : 0;
+        }
+    }
+}
+
+std::vector<CallChange> compare_calls(const CallTotals& before, const CallTotals& after) {
+    // Not by library, since two builds of a program may have different names.
+    std::map<std::pair<std::string, format::FunctionKind>, CallChange> by_function;
+    for (const std::size_t side : {0, 1}) {
+        for (const FunctionCalls& row : (side == 0 ? before : after).functions) {
+            CallChange& change = by_function[{row.function.name, row.function.kind}];
+            change.name = row.function.name;
+            change.calls[side] += row.calls;
+            change.total_s[side] += row.total_s;
+            change.self_s[side] += row.self_s;
+        }
+    }
+    std::vector<CallChange> changes;
+    changes.reserve(by_function.size());
+    for (auto& [function, change] : by_function) changes.push_back(std::move(change));
+    std::ranges::stable_sort(changes, {}, [](const CallChange& c) { return -std::abs(c.total_s[1] - c.total_s[0]); });
+    return changes;
 }
 
 }  // namespace mpisample::analysis

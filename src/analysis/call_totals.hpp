@@ -2,6 +2,7 @@
 
 // The exact counts and times of traced functions, over the ranks of a run.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@ struct FunctionCalls {
     double self_s = 0;
     std::uint64_t ranks = 0;  ///< How many called it.
     double max_rank_total_s = 0;
+    std::optional<std::uint64_t> inlined_sites{};  ///< Calls from there are not counted. None if that is unknown.
 };
 
 struct CallTotals {
@@ -29,5 +31,18 @@ struct CallTotals {
 
 /// With a window, it adds up the timeline's calls that begin there.
 CallTotals total_calls(const model::Profile& profile, bool by_rank);
+
+/// Fills in `inlined_sites`, and adds the patched functions that have no calls but are inlined somewhere.
+void mark_inlined_functions(const model::Profile& profile, CallTotals& totals);
+
+/// One traced function in the run before and in the run after.
+struct CallChange {
+    std::string name;
+    std::array<std::uint64_t, 2> calls{};
+    std::array<double, 2> total_s{}, self_s{};
+};
+
+/// The largest change of total time comes first.
+std::vector<CallChange> compare_calls(const CallTotals& before, const CallTotals& after);
 
 }  // namespace mpisample::analysis

@@ -1,5 +1,7 @@
 #include "base/spellings.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -90,6 +92,27 @@ void add_spellings(std::string_view name, std::vector<std::string>& spellings) {
     for_each_unqualified(bare, add_with_and_without_parameters);
     const std::string plain = without_template_arguments(bare);
     if (plain != bare) for_each_unqualified(plain, add_with_and_without_parameters);
+}
+
+std::string_view traceable_part(std::string_view shown) {
+    if (!shown.ends_with(')')) return shown;
+    const std::size_t open = shown.rfind('('), offset = shown.rfind("+0x");
+    if (offset != std::string_view::npos && open < offset) return shown.substr(open + 1, shown.size() - open - 2);
+    return shown.substr(0, shown.find("?(or"));
+}
+
+bool shown_name_matches(std::string_view pattern, std::string_view name) {
+    std::vector<std::string> spellings;
+    add_spellings(name, spellings);
+    add_spellings(name.substr(0, std::min(name.find('?'), name.find(" ("))), spellings);
+    add_once(traceable_part(without_spaces(name)), spellings);
+    // Of the names with a scope, only Fortran's have no parameters.
+    const bool is_fortran = is_fortran_symbol(name) ||
+                            (name.find("::") != std::string_view::npos && name.find('(') == std::string_view::npos);
+    const std::string glob = without_spaces(pattern);
+    return std::ranges::any_of(spellings, [&](const std::string& spelling) {
+        return spelling == glob || fnmatch(glob.c_str(), spelling.c_str(), is_fortran ? FNM_CASEFOLD : 0) == 0;
+    });
 }
 
 }  // namespace mpisample::base

@@ -18,4 +18,12 @@ bool is_fortran_symbol(std::string_view name);
 /// compiler's clone, or Fortran's last underscore.
 void add_spellings(std::string_view name, std::vector<std::string>& spellings);
 
+/// What --trace matches for a name as profiles show it, without spaces: `lib.so+0x10` for `name?(lib.so+0x10)`, and
+/// `left` for `left?(orright)`. Any other text stays as it is.
+std::string_view traceable_part(std::string_view shown);
+
+/// Whether a name that a report shows matches a name or glob, as it would for --trace. It also does so without its
+/// place in a stripped file.
+bool shown_name_matches(std::string_view pattern, std::string_view name);
+
 }  // namespace mpisample::base

@@ -73,6 +73,7 @@ struct alignas(64) Slot {
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;
     std::atomic<bool> has_calls;
+    std::atomic<bool> is_patching;  ///< The thread sleeps for the tracer, so that time is not the program's.
     ThreadContext context;
 };
 

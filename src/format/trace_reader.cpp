@@ -109,7 +109,12 @@ private:
     void read_patches(FieldReader& in) {
         PatchOutcome outcome{read_module(in), in.uleb128(), {}};
         while (in.remaining() > 0) {
-            outcome.skipped.push_back({in.uleb128(), in.text()});
+            PatchOutcome::Skipped function{in.uleb128(), in.text()};
+            if (function.reason.empty()) {
+                outcome.entries.push_back(function.address);
+            } else {
+                outcome.skipped.push_back(std::move(function));
+            }
             if (++skipped_ > limit::skipped_functions) in.fail();
         }
         if (in.ok()) summary_.patches.push_back(std::move(outcome));

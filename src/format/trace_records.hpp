@@ -102,6 +102,7 @@ struct PatchOutcome {
     ModuleId module = 0;
     std::uint64_t patched = 0;
     std::vector<Skipped> skipped;
+    std::vector<std::uint64_t> entries{};  ///< Of those that were patched, unless they are too many to list.
 };
 
 /// `first` is the id of the first path.

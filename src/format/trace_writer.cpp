@@ -114,7 +114,12 @@ void add_patch_outcome(Writer& writer, const PatchOutcome& outcome) {
         Buffer out;
         put_number(out, outcome.module);
         put_number(out, next == 0 ? outcome.patched : 0);
-        for (; next < outcome.skipped.size() && out.size() < trace_record_size; ++next) {
+        for (std::size_t index = 0; next == 0 && index < outcome.entries.size(); ++index) {
+            put_number(out, outcome.entries[index]);
+            put_text(out, "");
+        }
+        for (const std::size_t full = out.size() + trace_record_size;
+             next < outcome.skipped.size() && out.size() < full; ++next) {
             put_number(out, outcome.skipped[next].address);
             put_text(out, outcome.skipped[next].reason);
         }

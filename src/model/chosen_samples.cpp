@@ -1,11 +1,8 @@
 #include "model/chosen_samples.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "base/text.hpp"
 #include "model/timeline_gaps.hpp"
-#include "runtimes/libraries.hpp"
 
 namespace mpisample::model {
 namespace {
@@ -29,21 +26,6 @@ public:
 private:
     std::uint64_t from_, to_, remainder_;
 };
-
-/// Judged by the libraries' names, since nothing has been symbolized yet.
-std::vector<std::uint8_t> stacks_through_libmpi(const format::Contents& contents) {
-    std::vector<std::uint8_t> is_mpi;
-    for (const format::Module& module : contents.modules) {
-        const std::string_view name = base::base_name(module.path);
-        is_mpi.push_back(module.kind == format::ModuleKind::file &&
-                         runtimes::library_kind(name) == runtimes::LibraryKind::mpi);
-    }
-    std::vector<std::uint8_t> inside;
-    for (const format::StackNode& node : contents.stacks) {
-        inside.push_back(!node.is_root() && (inside[node.caller] != 0 || is_mpi[node.module] != 0));
-    }
-    return inside;
-}
 
 }  // namespace
 
@@ -69,49 +51,12 @@ void ChosenSamples::choose_counter(std::string_view name) {
     is_time_ = false;
 }
 
-void ChosenSamples::read_counter(std::string_view name, std::uint32_t principal_pid,
+void ChosenSamples::read_counter(std::string_view name, const std::vector<bool>& principal,
                                  const std::function<void(std::span<Count>)>& visit) {
     const std::tuple chosen(metric_, period_, run_period_, is_time_);
     choose_counter(name);
-    read_counts(principal_pid, visit);
+    read_counts(principal, visit);
     std::tie(metric_, period_, run_period_, is_time_) = chosen;
-}
-
-std::uint32_t ChosenSamples::find_principal_pid() {
-    const std::vector<format::Thread>& threads = contents_.threads;
-    if (threads.empty()) return contents_.header.pid;
-    const std::uint32_t first_pid = threads.front().pid;
-    if (std::all_of(threads.begin(), threads.end(), [&](const auto& thread) { return thread.pid == first_pid; })) {
-        return first_pid;
-    }
-
-    struct Claim {
-        std::uint64_t in_mpi = 0, on_cpu = 0;
-        bool operator<(const Claim& other) const {
-            return std::pair(in_mpi, on_cpu) < std::pair(other.in_mpi, other.on_cpu);
-        }
-    };
-    const std::vector<std::uint8_t> in_mpi = stacks_through_libmpi(contents_);
-    std::map<std::uint32_t, Claim> claims{{first_pid, {}}};
-    reader_.read_counts([&](std::span<const format::Count> counts) {
-        for (const format::Count& count : counts) {
-            if (count.metric != format::sampled_event) continue;
-            Claim& claim = claims[threads[count.thread].pid];
-            if (in_mpi[count.stack] != 0) claim.in_mpi += count.weight;
-            if (!is_off_cpu(count.kind)) claim.on_cpu += count.weight;
-        }
-    });
-    return std::max_element(claims.begin(), claims.end(), [](auto& a, auto& b) { return a.second < b.second; })->first;
-}
-
-std::pair<std::int64_t, std::int64_t> ChosenSamples::life_of(std::uint32_t pid) const {
-    std::int64_t begin = contents_.last_time_ns, end = 0;
-    for (std::size_t id = 0; id < contents_.threads.size(); ++id) {
-        if (contents_.threads[id].pid != pid) continue;
-        begin = std::min(begin, contents_.threads[id].start_ns);
-        end = std::max(end, contents_.thread_ends_ns[id].value_or(contents_.last_time_ns));
-    }
-    return {start_ns_ + begin, start_ns_ + std::max(begin, end)};
 }
 
 template <typename Entry>
@@ -122,13 +67,13 @@ bool ChosenSamples::is_chosen(const Entry& entry) const {
 
 /// Fills a count where it lies. Building one aside and copying it took a sixth of the time of a pass.
 template <typename Entry>
-void ChosenSamples::describe(const Entry& entry, std::uint32_t principal_pid, Count& count) const {
+void ChosenSamples::describe(const Entry& entry, const std::vector<bool>& principal, Count& count) const {
     const format::Thread& thread = contents_.threads[entry.thread];
     count.stack = entry.stack;
     count.thread = entry.thread;
     count.kind = entry.kind;
     count.main_thread = thread.number == 0;
-    count.principal = thread.pid == principal_pid;
+    count.principal = principal[entry.thread];
     count.weight = entry.weight;
 }
 
@@ -147,10 +92,11 @@ bool ChosenSamples::cut_to_window(TimedCount& count) const {
     return count.weight != 0;
 }
 
-void ChosenSamples::read_counts(std::uint32_t principal_pid, const std::function<void(std::span<Count>)>& visit) {
+void ChosenSamples::read_counts(const std::vector<bool>& principal,
+                                const std::function<void(std::span<Count>)>& visit) {
     std::vector<Count> batch;
     if (selection_.has_window()) {
-        return read_timeline(principal_pid, [&](std::span<TimedCount> samples) {
+        return read_timeline(principal, [&](std::span<TimedCount> samples) {
             batch.assign(samples.begin(), samples.end());
             visit(batch);
         });
@@ -161,14 +107,14 @@ void ChosenSamples::read_counts(std::uint32_t principal_pid, const std::function
         auto next = batch.begin();
         for (const format::Count& count : counts) {
             if (!is_chosen(count)) continue;
-            describe(count, principal_pid, *next);
+            describe(count, principal, *next);
             (next++)->weight = rescale(count.weight);
         }
         visit({batch.begin(), next});
     });
 }
 
-void ChosenSamples::read_timeline(std::uint32_t principal_pid,
+void ChosenSamples::read_timeline(const std::vector<bool>& principal,
                                   const std::function<void(std::span<TimedCount>)>& visit) {
     constexpr std::uint64_t longest_ns = std::uint64_t{1} << 60;
     const std::uint64_t period_ns = is_time_ ? period_ : 0;
@@ -188,7 +134,7 @@ void ChosenSamples::read_timeline(std::uint32_t principal_pid,
         auto next = batch.begin();
         for (const format::Sample& sample : samples) {
             if (sample.metric != metric_) continue;
-            describe(sample, principal_pid, *next);
+            describe(sample, principal, *next);
             next->context = sample.context == 0 ? format::Context() : reader_.context(sample.context);
             next->end_ns = start_ns_ + sample.time_ns;
             next->begin_ns = next->end_ns - static_cast<std::int64_t>(std::min(sample.weight, heaviest) * period_ns);

@@ -18,18 +18,12 @@ public:
 
     format::Reader& reader() { return reader_; }
 
-    /// Reads the file's counts if it has more than one process.
-    std::uint32_t find_principal_pid();
-
-    /// The first and last moment of a process, on the run's clock.
-    std::pair<std::int64_t, std::int64_t> life_of(std::uint32_t pid) const;
-
     /// A batch may be changed by its visitor.
-    void read_counts(std::uint32_t principal_pid, const std::function<void(std::span<Count>)>& visit);
-    void read_timeline(std::uint32_t principal_pid, const std::function<void(std::span<TimedCount>)>& visit);
+    void read_counts(const std::vector<bool>& principal, const std::function<void(std::span<Count>)>& visit);
+    void read_timeline(const std::vector<bool>& principal, const std::function<void(std::span<TimedCount>)>& visit);
 
     /// As read_counts(), for this counter in place of the chosen metric.
-    void read_counter(std::string_view name, std::uint32_t principal_pid,
+    void read_counter(std::string_view name, const std::vector<bool>& principal,
                       const std::function<void(std::span<Count>)>& visit);
 
 private:
@@ -37,7 +31,7 @@ private:
     template <typename Entry>
     bool is_chosen(const Entry& entry) const;
     template <typename Entry>
-    void describe(const Entry& entry, std::uint32_t principal_pid, Count& count) const;
+    void describe(const Entry& entry, const std::vector<bool>& principal, Count& count) const;
     bool cut_to_window(TimedCount& count) const;
 
     const Selection& selection_;

@@ -11,6 +11,7 @@
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
 #include "model/parallel.hpp"
+#include "model/principals.hpp"
 #include "model/stack_map.hpp"
 #include "model/warnings.hpp"
 
@@ -91,16 +92,17 @@ FileOutcome load_file(const RunFile& file, bool keep, const Profile& profile, co
         return outcome;
     }
     const format::Contents& contents = samples->reader().contents();
-    const std::uint32_t pid = samples->find_principal_pid();
+    const Principals principals = find_principals(samples->reader());
+    if (!principals.warning.empty()) totals.ranks_by_note[principals.warning].push_back(file.rank);
     FileStacks stacks(contents, places);
     for (const format::Metric& metric : std::span(contents.metrics).subspan(format::sampled_event + 1)) {
         if (!needs.samples || metric.kind != format::MetricKind::on_samples) continue;
         // A counter may have stacks that no time has, and RankReader::counter_counts() needs their names.
-        samples->read_counter(metric.name, pid, [&](std::span<Count> counts) {
+        samples->read_counter(metric.name, principals.threads, [&](std::span<Count> counts) {
             for (const Count& count : counts) stacks(count.thread, count.stack);
         });
     }
-    samples->read_counts(pid, [&](std::span<Count> counts) {
+    samples->read_counts(principals.threads, [&](std::span<Count> counts) {
         if (!needs.samples) return;  // They are read all the same, for the warning about damage.
         for (const Count& count : counts) totals.add(stacks(count.thread, count.stack), count);
     });
@@ -115,10 +117,13 @@ FileOutcome load_file(const RunFile& file, bool keep, const Profile& profile, co
     outcome.damage = samples->reader().damage();
     if (selection.time == TimeKind::cpu) outcome.damage.weight -= std::exchange(outcome.damage.off_cpu, 0);
     outcome.rescaled = selection.metric.empty() && contents.header.period != profile.run.header.period;
-    const auto [begin_ns, end_ns] = samples->life_of(pid);
-    const std::int64_t elapsed_ns = selection.clamp(end_ns) - selection.clamp(begin_ns);
-    outcome.rank =
-        Rank{file, file.start_ns + contents.last_time_ns, pid, elapsed_ns, contents.ending, std::move(bytes)};
+    std::int64_t elapsed_ns = 0;
+    for (const Life& life : principals.lives) {
+        elapsed_ns += selection.clamp(file.start_ns + life.end_ns) - selection.clamp(file.start_ns + life.begin_ns);
+    }
+    outcome.rank = Rank{
+        file, file.start_ns + contents.last_time_ns, principals.pid, elapsed_ns, contents.ending, std::move(bytes)};
+    outcome.rank->principal_threads = principals.threads;
     return outcome;
 }
 
@@ -239,6 +244,18 @@ void tell_notes(const std::vector<WorkerTotals>& workers) {
     tell_some(notes, "notes from the recorder");
 }
 
+/// Starting processes takes long enough for the call to be in a stack.
+void tell_of_spawned_ranks(const Profile& profile) {
+    const auto spawns = [](const Frame& frame) {
+        return frame.name.starts_with("MPI_Comm_spawn") || frame.name.starts_with("PMPI_Comm_spawn") ||
+               frame.name.starts_with("mpi_comm_spawn") || frame.name.starts_with("ompi_dpm_spawn");
+    };
+    if (std::ranges::none_of(profile.frames, spawns)) return;
+    base::tell(
+        "the program calls MPI_Comm_spawn, and the ranks that the launcher starts for it are not in this run. To "
+        "profile them as a run of their own, spawn `mpisample` with the arguments `-o FOLDER PROGRAM`.");
+}
+
 void tell_if_region_unknown(const std::vector<WorkerTotals>& workers, const std::string& wanted) {
     constexpr std::size_t longest_list = 400;
     std::set<std::string> regions;
@@ -287,6 +304,7 @@ Profile load_profile(const Run& run, const Selection& selection, const Needs& ne
     merge_metrics(workers, profile);
     merge_totals(workers, *map, needs, profile);
     assess_quality(profile);
+    tell_of_spawned_ranks(profile);
     return profile;
 }
 

@@ -39,14 +39,14 @@ public:
 
     std::vector<Count> counts() override {
         CountTable table;
-        samples_.read_counts(rank_.principal_pid, [&](std::span<Count> counts) {
+        samples_.read_counts(rank_.principal_threads, [&](std::span<Count> counts) {
             for (Count& count : counts) table.add(with_named_stack(count));
         });
         return std::move(table).by_stack();
     }
 
     void read_timeline(const std::function<void(std::span<const TimedCount>)>& visit) override {
-        samples_.read_timeline(rank_.principal_pid, [&](std::span<TimedCount> counts) {
+        samples_.read_timeline(rank_.principal_threads, [&](std::span<TimedCount> counts) {
             for (Count& count : counts) with_named_stack(count);
             visit(counts);
         });
@@ -78,7 +78,7 @@ public:
 
     std::vector<Count> counter_counts(std::string_view name) override {
         CountTable table;
-        samples_.read_counter(name, rank_.principal_pid, [&](std::span<Count> counts) {
+        samples_.read_counter(name, rank_.principal_threads, [&](std::span<Count> counts) {
             for (Count& count : counts) table.add(with_named_stack(count));
         });
         return std::move(table).by_stack();

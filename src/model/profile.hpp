@@ -75,7 +75,7 @@ struct Count {
     format::ThreadId thread = 0;  ///< In the rank's file; 0 in totals over ranks.
     SampleKind kind = SampleKind::running;
     bool main_thread = false;  ///< The first thread of any process.
-    bool principal = false;    ///< Any thread of the rank's principal process.
+    bool principal = false;    ///< Any thread of one of the rank's principal processes.
     std::uint64_t weight = 0;  ///< In periods of Run::header.
 };
 
@@ -93,9 +93,12 @@ struct Rank : RunFile {
     /// The process with the most samples inside MPI, or else with the most CPU time: the real program, and not the
     /// script that started it and waits.
     std::uint32_t principal_pid = 0;
-    std::int64_t elapsed_ns = 0;           ///< The life of the principal process, within the window.
+    std::int64_t elapsed_ns = 0;           ///< The lives of the principal processes, within the window.
     std::optional<format::Ending> ending;  ///< As in the file.
     std::string bytes{};                   ///< The whole file, if it is among Needs::kept_bytes.
+
+    /// By thread id: those of `principal_pid`, and of the MPI programs that ran before and after it.
+    std::vector<bool> principal_threads{};
 };
 
 /// One rank's samples, calls and metrics: as the selection chooses them, named, and on the run's clock.

@@ -34,8 +34,9 @@ struct Selection {
     TimeKind time = TimeKind::cpu;
     std::int64_t from_ns = std::numeric_limits<std::int64_t>::min();  ///< On the run's clock: see Run.
     std::int64_t to_ns = std::numeric_limits<std::int64_t>::max();
-    std::string region;  ///< Empty for all samples.
-    std::string metric;  ///< The counter whose samples to take; empty for the event that was sampled.
+    std::string region;    ///< Empty for all samples.
+    std::string metric;    ///< The counter whose samples to take; empty for the event that was sampled.
+    std::string function;  ///< A name or glob: only its traced calls and those inside them. Samples ignore it.
     Shard shard;
     symbols::Options symbols;  ///< Its run_folders are filled in from the run.
     unsigned jobs = 0;         ///< Threads to work with; 0 for one on each CPU.

@@ -169,6 +169,7 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
 
 void Recorder::finish_tracing() {
     if (agents_) agents_->flush_calls(true);
+    if (calls_) calls_->warn_if_mpi_was_bypassed(catalog_);
     if (!patches_) return;
     patches_->stop();
     patches_->pass_on_news(log_, *modules_, root_->tid);

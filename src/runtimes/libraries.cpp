@@ -26,9 +26,9 @@ constexpr KnownLibraries known_libraries[] = {
     {Kind::mpi,      Role::in_mpi, "libmpi_usempi* libmpi_abi.so* libmpi_ilp64.so* libmpi_mt.so* libmpi_dbg*.so*"},
     {Kind::mpi,      Role::in_mpi, "libmpi_ibm*.so* libmpi_gtl_*.so* libmpi_cray*.so* libmpi_gnu*.so*"},
     {Kind::mpi,      Role::in_mpi, "libmpi_intel*.so* libmpi_nvidia.so* libmpi_amd.so* libmpi_aocc.so*"},
-    {Kind::mpi,      Role::in_mpi, "libopen-pal*.so* libopen-rte*.so* libmca_common_*.so* mca_*_*.so"},
+    {Kind::mpi,      Role::in_mpi, "libopen_mpi.so* libopen-pal*.so* libopen-rte*.so* libmca_common_*.so* mca_*_*.so"},
     {Kind::support,  Role::in_mpi, "libuc[cpst].so* libuc[ct]_*.so* libfabric.so* lib*-fi.so libpsm2.so*"},
-    {Kind::support,  Role::in_mpi, "libpsm_infinipath.so* libpmi.so* libpmi[2x].so* libhcoll.so*"},
+    {Kind::support,  Role::in_mpi, "libpsm_infinipath.so* libpmi.so* libpmi[2x].so* libhcoll.so* hmca_*.so"},
     // UCX's libucm runs inside mmap and malloc, and rewrites their code.
     {Kind::support,  Role::none,   "libucm.so* libucs_*.so* libinfinipath.so*"},
     // Such a name may be a user's, which is too little to take its time for MPI's.
@@ -60,6 +60,10 @@ LibraryKind library_kind(std::string_view file_name) {
 
 bool is_part_of_mpi(std::string_view file_name) {
     return has_role(file_name, Role::in_mpi);
+}
+
+bool is_mpi_interface(std::string_view file_name) {
+    return file_name.starts_with("libmpi") && library_kind(file_name) == LibraryKind::mpi;
 }
 
 bool is_loader(std::string_view file_name) {

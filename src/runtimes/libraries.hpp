@@ -21,6 +21,9 @@ LibraryKind library_kind(std::string_view file_name);
 /// An MPI library, one of its support libraries, or a plug-in of either: what --trace-mpi-internals patches.
 bool is_part_of_mpi(std::string_view file_name);
 
+/// A library whose functions a program calls, as against the layers below it, which MPI's daemons use too.
+bool is_mpi_interface(std::string_view file_name);
+
 bool is_loader(std::string_view file_name);
 bool is_c_library(std::string_view file_name);
 

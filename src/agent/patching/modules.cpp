@@ -124,8 +124,10 @@ int meet_if_new(dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
     met_modules[place].headers = module->dlpi_phdr;
     met_modules[place].code = CallerCode(*module);
     const auto patch = [&] { patch_module(*module, met_modules[place].stubs); };
-    thread_slot();  // Or locate() would take up the thread that stands in for this one.
+    channel::Slot* const slot = thread_slot();  // Or locate() would take up the thread that stands in for this one.
+    if (slot != nullptr) slot->is_patching = true;
     if (!run_with_own_descriptors(patch)) patch();
+    if (slot != nullptr) slot->is_patching = false;
     return 0;
 }
 

@@ -1,8 +1,7 @@
 #include "analysis/messages/endpoints.hpp"
 
 #include <algorithm>
-#include <limits>
-#include <unordered_set>
+#include <optional>
 
 namespace mpisample::analysis {
 namespace {
@@ -12,63 +11,51 @@ namespace mpi = format::mpi;
 /// A rank may run several MPI programs in turn, each with serials of its own. Its number goes above these bits.
 constexpr unsigned serial_bits = 48;
 
-std::map<std::uint32_t, std::uint64_t> number_processes(const model::RankTrace& trace) {
-    std::multimap<std::int64_t, std::uint32_t> by_start;
-    for (const model::ThreadTrace& thread : trace.threads) {
-        if (!thread.calls.empty()) by_start.emplace(thread.calls.front().start_ns, thread.thread.pid);
-    }
-    std::map<std::uint32_t, std::uint64_t> numbers;
-    for (const auto& [start, pid] : by_start) numbers.emplace(pid, numbers.size());
-    return numbers;
+bool is_arrival(const mpi::Event& event) {
+    return event.kind == mpi::Kind::receive || event.kind == mpi::Kind::probe;
 }
 
 class EndpointFinder {
 public:
-    explicit EndpointFinder(const model::RankTrace& trace) : trace_(trace) {
+    void add_call(const model::RankTrace& trace, const model::ThreadTrace& thread, const model::TracedCall& call,
+                  base::Bytes payload) {
+        const model::TracedFunction& function = trace.functions[call.function];
+        if (function.kind != format::FunctionKind::mpi || payload.empty()) return;
         found_.rank = trace.header.rank;
-        found_.has_losses = trace.first_drop_ns.has_value();
+        first_drop_ns_ = trace.first_drop_ns;
+        if (!mpi::decode(payload, payload_)) found_.has_losses = true;
+        const Endpoint common = {
+            .order = processes_.try_emplace(thread.thread.pid, processes_.size()).first->second << serial_bits,
+            .start_ns = call.start_ns,
+            .end_ns = call.end_ns,
+            .call = std::ranges::count_if(payload_.events, is_arrival) > 1 ? ++calls_ : 0,
+            .place = place_of(trace, call),
+            .chosen = call.counted,
+            .matchable = !first_drop_ns_ || call.end_ns <= *first_drop_ns_};
+        for (const mpi::Event& event : payload_.events) add_event(event, common, function.name);
+    }
+
+    MessageMatcher::Rank finish(const model::RankTrace& trace) && {
+        found_.rank = trace.header.rank;
+        found_.has_losses |= trace.first_drop_ns.has_value();
         found_.has_mpi_calls = std::ranges::any_of(trace.functions, [](const model::TracedFunction& function) {
             return function.kind == format::FunctionKind::mpi;
         });
-    }
-
-    void read_thread(const model::ThreadTrace& thread, std::uint64_t process) {
-        for (const model::TracedCall& call : thread.calls) {
-            const model::TracedFunction& function = trace_.functions[call.function];
-            if (function.kind != format::FunctionKind::mpi || call.payload_size == 0) continue;
-            const Endpoint common = common_part(call, process);
-            if (!mpi::decode(thread.payload(call), payload_)) found_.has_losses = true;
-            for (const mpi::Event& event : payload_.events) add_event(event, common, function.name);
-        }
-    }
-
-    MessageMatcher::Rank finish() && {
-        std::erase_if(found_.sends, [&](const Endpoint& send) { return cancelled_.contains(send.order); });
-        for (std::vector<Endpoint>* ends : {&found_.sends, &found_.receives}) {
-            for (Endpoint& end : *ends) end.matchable &= end.order < first_uncounted_;
-            // A matched probe has the serial of its receive, and comes first.
-            std::ranges::sort(*ends, {}, [](const Endpoint& end) {
-                return std::tuple(end.channel(), end.order, end.kind != mpi::Kind::probe);
-            });
-            ends->shrink_to_fit();
-        }
+        // Damage shows only as the timeline is read, and may have taken any call.
+        if (trace.first_drop_ns != first_drop_ns_) found_.first_uncounted = 0;
+        found_.sends.finish();
+        found_.receives.finish();
         return std::move(found_);
     }
 
 private:
-    Endpoint common_part(const model::TracedCall& call, std::uint64_t process) {
+    std::uint32_t place_of(const model::RankTrace& trace, const model::TracedCall& call) {
         const auto [place, is_new] = places_.try_emplace({call.function, call.site}, found_.places.size());
         if (is_new) {
-            found_.places.push_back({trace_.functions[call.function].name,
-                                     call.site != model::TracedCall::no_site ? trace_.sites[call.site] : ""});
+            found_.places.push_back({trace.functions[call.function].name,
+                                     call.site != model::TracedCall::no_site ? trace.sites[call.site] : ""});
         }
-        return {.order = process << serial_bits,
-                .start_ns = call.start_ns,
-                .end_ns = call.end_ns,
-                .call = calls_++,
-                .place = place->second,
-                .chosen = call.counted,
-                .matchable = !trace_.first_drop_ns || call.end_ns <= *trace_.first_drop_ns};
+        return place->second;
     }
 
     void add_event(const mpi::Event& event, Endpoint end, const std::string& function) {
@@ -77,21 +64,33 @@ private:
         end.bytes = event.bytes;
         end.peer = event.peer;
         end.tag = event.tag;
-        end.kind = event.kind;
         end.partitioned = event.has(mpi::flag::partitioned);
         end.inexact = event.has(mpi::flag::inexact);
         end.matchable &= !event.has(mpi::flag::ambiguous);
         switch (event.kind) {
-            case mpi::Kind::send:
-            case mpi::Kind::unrecorded_sends: found_.sends.push_back(end); break;
-            case mpi::Kind::receive:
-            case mpi::Kind::probe:
-            case mpi::Kind::unrecorded_receives: found_.receives.push_back(end); break;
-            case mpi::Kind::cancelled: cancelled_.insert(end.order); break;
-            case mpi::Kind::lost_count: first_uncounted_ = std::min(first_uncounted_, end.order); break;
+            case mpi::Kind::send: return add_send(end, Endpoint::Kind::message);
+            case mpi::Kind::unrecorded_sends: return add_send(end, Endpoint::Kind::gap);
+            case mpi::Kind::receive: return add_receive(end, Endpoint::Kind::message);
+            case mpi::Kind::probe: return add_receive(end, Endpoint::Kind::probe);
+            case mpi::Kind::unrecorded_receives: return add_receive(end, Endpoint::Kind::gap);
+            case mpi::Kind::cancelled: found_.cancelled.insert(end.order); break;
+            case mpi::Kind::lost_count: found_.first_uncounted = std::min(found_.first_uncounted, end.order); break;
             default:
                 if (end.chosen) add_other_traffic(event, function);
         }
+    }
+
+    /// What a send does not need is cleared, and then takes no room.
+    void add_send(Endpoint end, Endpoint::Kind kind) {
+        end.kind = kind;
+        end.end_ns = end.start_ns;
+        end.call = 0;
+        found_.sends.add(end);
+    }
+
+    void add_receive(Endpoint end, Endpoint::Kind kind) {
+        end.kind = kind;
+        found_.receives.add(end);
     }
 
     void add_other_traffic(const mpi::Event& event, const std::string& function) {
@@ -107,22 +106,20 @@ private:
         }
     }
 
-    const model::RankTrace& trace_;
     MessageMatcher::Rank found_;
     mpi::Payload payload_;
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> places_;
-    std::unordered_set<std::uint64_t> cancelled_;
-    std::uint64_t first_uncounted_ = std::numeric_limits<std::uint64_t>::max();
+    std::map<std::uint32_t, std::uint64_t> processes_;  ///< By pid, numbered as they first appear.
+    std::optional<std::int64_t> first_drop_ns_;
     std::uint32_t calls_ = 0;
 };
 
 }  // namespace
 
-MessageMatcher::Rank find_endpoints(const model::RankTrace& trace) {
-    EndpointFinder finder(trace);
-    auto processes = number_processes(trace);
-    for (const model::ThreadTrace& thread : trace.threads) finder.read_thread(thread, processes[thread.thread.pid]);
-    return std::move(finder).finish();
+MessageMatcher::Rank find_endpoints(const MessageMatcher::CallSource& read_calls) {
+    EndpointFinder finder;
+    const model::RankTrace trace = read_calls([&](auto&&... call) { finder.add_call(call...); });
+    return std::move(finder).finish(trace);
 }
 
 }  // namespace mpisample::analysis

@@ -1,7 +1,8 @@
 #include "analysis/messages/matching.hpp"
 
 #include <algorithm>
-#include <span>
+#include <deque>
+#include <optional>
 
 namespace mpisample::analysis {
 namespace {
@@ -9,51 +10,55 @@ namespace {
 /// The clocks of two ranks on one host agree to within this.
 constexpr std::int64_t clock_tolerance_ns = 20'000;
 
-/// The sends of one channel, in the order in which they are received.
+/// One rank's sends to another, in the order in which they are received.
 class SendQueue {
 public:
-    SendQueue() = default;
-    explicit SendQueue(std::span<const Endpoint> sends) : sends_(sends) {}
+    /// `sender` is null if that rank was not recorded.
+    SendQueue(const MessageMatcher::Rank* sender, std::uint32_t receiver) : sender_(sender) {
+        if (sender != nullptr) sends_.emplace(sender->sends, static_cast<std::int32_t>(receiver));
+    }
 
-    void skip(std::uint64_t messages) {
-        used_ += messages;
-        while (!sends_.empty() && used_ >= length(sends_.front())) {
-            used_ -= length(sends_.front());
-            sends_ = sends_.subspan(1);
+    /// Goes on to the channel of a receive.
+    void turn_to(const Endpoint& receive) {
+        if (channel_ == receive.channel()) return;
+        channel_ = receive.channel();
+        used_ = 0;
+        is_abandoned_ = !sends_;
+        while (sends_ && sends_->front() != nullptr && sends_->front()->channel() < *channel_) sends_->pop();
+    }
+
+    void skip(std::uint64_t messages) { used_ += messages; }
+
+    /// The send that a receive or a probe met, or null. It lasts until the next call.
+    const Endpoint* take(const Endpoint& receive, bool can_match) {
+        const Endpoint* send = next();
+        if (send != nullptr && (send->is_gap() || !sender_->can_match(*send))) send = nullptr;
+        if (!can_match || (send != nullptr && !receive.inexact && send->bytes != receive.bytes)) {
+            is_abandoned_ = true;  // A message escaped us, so every later pair would be wrong.
+            return nullptr;
         }
+        if (receive.kind != Endpoint::Kind::probe) skip(1);
+        return send;
     }
-
-    /// Null if the next send is not in the trace.
-    const Endpoint* next() {
-        skip(0);
-        return !sends_.empty() && !sends_.front().is_gap() && sends_.front().matchable ? &sends_.front() : nullptr;
-    }
-
-    void abandon() { sends_ = {}; }
 
 private:
-    static std::uint64_t length(const Endpoint& send) { return send.is_gap() ? send.bytes : 1; }
-
-    std::span<const Endpoint> sends_;
-    std::uint64_t used_ = 0;
-};
-
-SendQueue sends_towards(const MessageMatcher::Rank& sender, std::uint32_t receiver, Endpoint receive) {
-    receive.peer = static_cast<std::int32_t>(receiver);
-    return SendQueue({std::ranges::lower_bound(sender.sends, receive.channel(), {}, &Endpoint::channel),
-                      std::ranges::upper_bound(sender.sends, receive.channel(), {}, &Endpoint::channel)});
-}
-
-/// The send that a receive or a probe met, or null.
-const Endpoint* take_send(SendQueue& queue, const Endpoint& receive) {
-    const Endpoint* send = queue.next();
-    if (!receive.matchable || (send != nullptr && !receive.inexact && send->bytes != receive.bytes)) {
-        queue.abandon();  // A message escaped us, so every later pair would be wrong.
+    const Endpoint* next() {
+        for (; !is_abandoned_; sends_->pop()) {
+            const Endpoint* const send = sends_->front();
+            if (send == nullptr || send->channel() != channel_) break;
+            const std::uint64_t length = sender_->is_cancelled(*send) ? 0 : send->is_gap() ? send->bytes : 1;
+            if (used_ < length) return send;
+            used_ -= length;
+        }
         return nullptr;
     }
-    if (receive.kind != format::mpi::Kind::probe) queue.skip(1);
-    return send;
-}
+
+    const MessageMatcher::Rank* sender_;
+    std::optional<EndpointStore::Reader> sends_;
+    std::optional<decltype(Endpoint().channel())> channel_;
+    std::uint64_t used_ = 0;  ///< Messages from the front that have been received.
+    bool is_abandoned_ = false;
+};
 
 void count_receive(const Endpoint& receive, const Endpoint* send, MessageCounts& counts) {
     ++counts.received;
@@ -67,36 +72,38 @@ void count_receive(const Endpoint& receive, const Endpoint* send, MessageCounts&
 
 }  // namespace
 
-std::vector<LateMessage> match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks,
-                                        MessageCounts& counts) {
-    std::vector<LateMessage> late;
-    const MessageMatcher::Rank* sender = nullptr;
-    const Endpoint* previous = nullptr;
-    SendQueue queue;
-    for (const Endpoint& receive : receiver.receives) {
-        if (previous == nullptr || previous->channel() != receive.channel()) {
-            const auto found = ranks.find(receive.peer);
-            sender = found != ranks.end() ? found->second : nullptr;
-            queue = sender != nullptr ? sends_towards(*sender, receiver.rank, receive) : SendQueue();
-        }
-        previous = &receive;
-        if (receive.is_gap()) {
-            queue.skip(receive.bytes);
-            continue;
-        }
-        const Endpoint* send = take_send(queue, receive);
-        if (!receive.chosen) continue;
-        if (receive.kind == format::mpi::Kind::receive) count_receive(receive, send, counts);
-        if (send != nullptr && send->start_ns > receive.start_ns) {
-            late.push_back({sender, send, &receive, std::min(send->start_ns, receive.end_ns) - receive.start_ns});
+void match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks, MessageCounts& counts,
+                    const std::function<void(const LateMessage&)>& add_late) {
+    // A call that waits for several messages waits only once. A deque grows without a second copy.
+    std::deque<LateMessage> latest_of_call;
+    const auto add_wait = [&](std::uint32_t call, const LateMessage& late) {
+        if (call == 0) return add_late(late);
+        if (latest_of_call.size() <= call) latest_of_call.resize(std::size_t{call} + 1);
+        LateMessage& latest = latest_of_call[call];
+        if (latest.sender == nullptr || late.wait_ns > latest.wait_ns) latest = late;
+    };
+    for (const std::int32_t peer : receiver.receives.peers()) {
+        const auto found = ranks.find(peer);
+        const MessageMatcher::Rank* const sender = found != ranks.end() ? found->second : nullptr;
+        SendQueue queue(sender, receiver.rank);
+        for (EndpointStore::Reader receives(receiver.receives, peer); receives.front() != nullptr; receives.pop()) {
+            const Endpoint& receive = *receives.front();
+            queue.turn_to(receive);
+            if (receive.is_gap()) {
+                queue.skip(receive.bytes);
+                continue;
+            }
+            const Endpoint* const send = queue.take(receive, receiver.can_match(receive));
+            if (!receive.chosen) continue;
+            if (receive.kind == Endpoint::Kind::message) count_receive(receive, send, counts);
+            if (send == nullptr || send->start_ns <= receive.start_ns) continue;
+            const std::int64_t wait_ns = std::min(send->start_ns, receive.end_ns) - receive.start_ns;
+            add_wait(receive.call, {sender, send->place, receive.place, wait_ns});
         }
     }
-
-    // A call that waits for several messages waits only once.
-    std::ranges::stable_sort(late, {}, [](const LateMessage& m) { return std::pair(m.wait->call, -m.send->start_ns); });
-    const auto same_call = [](const LateMessage& a, const LateMessage& b) { return a.wait->call == b.wait->call; };
-    late.erase(std::unique(late.begin(), late.end(), same_call), late.end());
-    return late;
+    for (const LateMessage& late : latest_of_call) {
+        if (late.sender != nullptr) add_late(late);
+    }
 }
 
 }  // namespace mpisample::analysis

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "analysis/messages/endpoints.hpp"
@@ -11,13 +12,13 @@ using RanksByNumber = std::unordered_map<std::int64_t, const MessageMatcher::Ran
 /// A call that waited for one or more sends to begin, and the last of them.
 struct LateMessage {
     const MessageMatcher::Rank* sender = nullptr;
-    const Endpoint* send = nullptr;
-    const Endpoint* wait = nullptr;
+    std::uint32_t send_place = 0;
+    std::uint32_t wait_place = 0;
     std::int64_t wait_ns = 0;
 };
 
 /// Pairs a rank's receives with their sends. Adds to `received`, `matched` and the clock figures of the counts.
-std::vector<LateMessage> match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks,
-                                        MessageCounts& counts);
+void match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks, MessageCounts& counts,
+                    const std::function<void(const LateMessage&)>& add_late);
 
 }  // namespace mpisample::analysis

@@ -11,8 +11,10 @@ using LateBySender = std::map<std::uint32_t, LateCalls>;
 using LateByPlaces = std::map<std::pair<CallPlace, CallPlace>, LateBySender>;
 
 /// Ranks come in rising order and their sends by receiver, so the pairs come out sorted.
-void add_sends(const MessageMatcher::Rank& rank, MessageSummary& summary) {
-    for (const Endpoint& send : rank.sends) {
+void add_sends(const MessageMatcher::Rank& rank, std::int32_t peer, MessageSummary& summary) {
+    for (EndpointStore::Reader sends(rank.sends, peer); sends.front() != nullptr; sends.pop()) {
+        const Endpoint& send = *sends.front();
+        if (rank.is_cancelled(send)) continue;
         if (send.is_gap()) summary.counts.unrecorded += send.bytes;
         if (send.is_gap() || !send.chosen) continue;
         const Traffic message{1, send.bytes};
@@ -46,12 +48,12 @@ void add_late_pairs(const LateBySender& late, std::uint32_t receiver, std::vecto
     }
 }
 
-LateBySender add_late_places(const std::vector<LateMessage>& messages, const MessageMatcher::Rank& receiver,
+LateBySender add_late_places(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks, MessageCounts& counts,
                              LateByPlaces& by_places) {
     std::map<std::tuple<const MessageMatcher::Rank*, std::uint32_t, std::uint32_t>, LateCalls> by_index;
-    for (const LateMessage& message : messages) {
-        by_index[{message.sender, message.send->place, message.wait->place}].add({1, message.wait_ns});
-    }
+    match_receives(receiver, ranks, counts, [&](const LateMessage& message) {
+        by_index[{message.sender, message.send_place, message.wait_place}].add({1, message.wait_ns});
+    });
     LateBySender by_sender;
     for (const auto& [key, lateness] : by_index) {
         const auto& [sender, send_place, wait_place] = key;
@@ -96,8 +98,8 @@ MessageMatcher::MessageMatcher(std::size_t files) : ranks_(files) {}
 
 MessageMatcher::~MessageMatcher() = default;
 
-void MessageMatcher::add(std::size_t index, const model::RankTrace& trace) {
-    ranks_[index] = find_endpoints(trace);
+void MessageMatcher::add(std::size_t index, const CallSource& read_calls) {
+    ranks_[index] = find_endpoints(read_calls);
 }
 
 MessageSummary MessageMatcher::summarize() const {
@@ -112,7 +114,7 @@ MessageSummary MessageMatcher::summarize() const {
     summary.ranks = ranks.size();
     summary.collectives = sum_collectives(ranks);
     for (const Rank* rank : ranks) {
-        add_sends(*rank, summary);
+        for (const std::int32_t peer : rank->sends.peers()) add_sends(*rank, peer, summary);
         for (const auto& [target, pair] : rank->one_sided) summary.one_sided.push_back(pair);
         summary.counts.ranks_with_losses += rank->has_losses ? 1 : 0;
     }
@@ -120,7 +122,7 @@ MessageSummary MessageMatcher::summarize() const {
     LateByPlaces by_places;
     std::vector<RankPair> new_pairs;
     for (const Rank* rank : ranks) {
-        const LateBySender late = add_late_places(match_receives(*rank, by_number, summary.counts), *rank, by_places);
+        const LateBySender late = add_late_places(*rank, by_number, summary.counts, by_places);
         add_late_pairs(late, rank->rank, summary.pairs, new_pairs);
     }
     summary.pairs.insert(summary.pairs.end(), new_pairs.begin(), new_pairs.end());
@@ -132,7 +134,7 @@ MessageSummary MessageMatcher::summarize() const {
 MessageSummary summarize_messages(const model::Profile& profile) {
     MessageMatcher matcher(profile.ranks.size());
     profile.for_each_rank("reading messages", [&](std::size_t index, model::RankReader& rank, unsigned) {
-        matcher.add(index, rank.trace(model::TraceDetail::all));
+        matcher.add(index, [&](const model::CallVisitor& visit) { return rank.read_calls(visit); });
     });
     MessageSummary summary = matcher.summarize();
     if (summary.ranks == 0)

@@ -3,6 +3,7 @@
 // The messages of a traced run: who sent what to whom, and who waited for it.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -97,8 +98,11 @@ public:
     explicit MessageMatcher(std::size_t files);
     ~MessageMatcher();
 
+    /// As RankReader::read_calls().
+    using CallSource = std::function<model::RankTrace(const model::CallVisitor&)>;
+
     /// May run on several threads, for different indices.
-    void add(std::size_t index, const model::RankTrace& trace);
+    void add(std::size_t index, const CallSource& read_calls);
 
     MessageSummary summarize() const;
 

@@ -36,6 +36,8 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "opal_progress* ompi_request_default_wait* ompi_request_default_test* ompi_request_wait_*"},
     {State::mpi_wait,     "*sync_wait_* *_component_progress mca_btl_*_component+0x110 opal_condition_wait"},
     {State::mpi_wait,     "mca_pml_ob1_send mca_pml_ob1_recv mca_pml_ob1_mrecv mca_pml_ob1_probe mca_pml_ob1_mprobe"},
+    // The shared-memory collectives of Open MPI 6 spin on flags, and call out to copy and to reduce.
+    {State::mpi_wait,     "mca_coll_xhc_barrier mca_coll_xhc_bcast* mca_coll_xhc_reduce* mca_coll_xhc_allreduce*"},
 
     // MPICH and its family: Intel MPI, MVAPICH, Cray MPICH
     {State::mpi_reduce,   "MPIR_Reduce_local* MPIR_SUM* MPIR_PROD* MPIR_MAX* MPIR_MIN* MPIR_[LB]AND* MPIR_[LB]OR*"},
@@ -47,6 +49,14 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "MPIR_Wait* MPID_Wait* MPIC_Wait* MPIR_Test* MPID_Test* MPID_Progress_* MPIDI_*[Pp]rogress*"},
     {State::mpi_wait,     "MPIDI_SHMGR_* MPIDU_*_progress* MPII_*_progress* MPIR_Progress_* MPID_nem_*_poll"},
     {State::mpi_wait,     "MPIDI_POSIX_*release_gather_* MPIDU_Init_shm_barrier"},
+    // So do those of Cray MPICH and of MVAPICH.
+    {State::mpi_wait,     "MPIDI_Cray_shared_mem_coll_* MPIDI_CH3I_SHMEM_COLL_Barrier_*"},
+    {State::mpi_wait,     "mv[2p]_shm_barrier mv[2p]_shm_bcast mv[2p]_shm_*reduce *_SHMEM_COLL_GetShmemBuf"},
+
+    // UCC and hcoll, and Open MPI's loops round them
+    {State::mpi_reduce,   "ucc_ec_cpu_reduce*"},
+    {State::mpi_wait,     "ucc_context_progress ucc_collective_test coll_ucc_req_wait mca_coll_ucc_progress"},
+    {State::mpi_wait,     "hcoll_ml_progress* mca_coll_hcoll_progress hmca_coll_ml_barrier_intra hmca_bcol_*_progress"},
 
     // UCX, libfabric and PSM
     {State::mpi_transfer, "uct_*_ep_tx uct_*_ep_am_* uct_*_ep_put_* uct_*_ep_get_* ucp_dt_*pack ucp_tag_send_*"},
@@ -97,7 +107,7 @@ constexpr Rule<CallRole> calls[] = {
 /// What a library puts before a call's name in the function to which the call hands over, often by a tail call.
 constexpr std::string_view call_prefixes[] = {
     "internal_", "ompi_mpi_", "ompi_request_default_", "ompi_coll_base_", "ompi_coll_tuned_", "mca_pml_ob1_",
-    "mca_pml_ucx_", "mpir_", "mpii_", "mpid_", "mpidi_",
+    "mca_pml_ucx_", "mpir_cray_", "mpir_", "mpii_", "mpid_", "mpidi_",
 };
 
 /// Functions whose names, past these parts, are those of collective algorithms, and names that are only a choice.

@@ -41,7 +41,7 @@ public:
           summary_(summary),
           trace_(trace),
           scale_(summary.clock),
-          paths_(name_paths(source.reader.contents(), summary, source.names, source.selection.region, trace)) {
+          paths_(name_paths(source.reader.contents(), summary, source.names, source.selection, trace)) {
         for (const auto& [id, progress] : summary.threads) {
             Thread& thread = find_thread(id);
             thread.open_calls = progress.open_calls;
@@ -198,7 +198,7 @@ RankTrace ChosenCalls::collect(TraceDetail detail) const {
     if (held.cut_ns) {
         note_drop(trace, *held.cut_ns);
         base::tell(fmt::format(
-            "rank {}: the timeline is too large to hold, and is cut after {:.3f} s; `graph --from` shows the rest",
+            "rank {}: the timeline is too large to hold, and is cut after {:.3f} s; `graph` and --from show the rest",
             file.rank, static_cast<double>(*held.cut_ns) / 1e9));
     }
     return trace;

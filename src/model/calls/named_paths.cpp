@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "base/spellings.hpp"
 #include "base/text.hpp"
 
 namespace mpisample::model {
@@ -43,7 +44,11 @@ public:
             libraries_.try_emplace(contents_.modules[outcome.module].path, trace_.libraries.size());
         if (is_new) trace_.libraries.push_back({found->first, 0, {}});
         PatchedLibrary& library = trace_.libraries[found->second];
+        library.module = contents_.modules[outcome.module];
         library.patched += outcome.patched;
+        for (const std::uint64_t entry : outcome.entries) {
+            library.functions.push_back(chain({outcome.module, entry}).front().name);
+        }
         for (const auto& [address, reason] : outcome.skipped) {
             library.skipped.push_back({chain({outcome.module, address}).front().name, reason});
         }
@@ -108,20 +113,30 @@ void add_trace_addresses(const format::Contents& contents, const format::TraceSu
     }
     for (const format::PatchOutcome& outcome : summary.patches) {
         for (const auto& skipped : outcome.skipped) add({outcome.module, skipped.address});
+        for (const std::uint64_t entry : outcome.entries) add({outcome.module, entry});
     }
 }
 
 std::vector<NamedPath> name_paths(const format::Contents& contents, const format::TraceSummary& summary,
-                                  const CodeNames& names, std::string_view region, RankTrace& trace) {
+                                  const CodeNames& names, const Selection& selection, RankTrace& trace) {
     PathNamer namer(contents, names, trace);
     std::vector<NamedPath> paths(summary.paths.size());
+    std::vector<bool> in_region(paths.size()), in_function(paths.size());
+    std::vector<bool> matches;  // By function.
     for (std::size_t id = 1; id < paths.size(); ++id) {
         const std::optional<format::CallPath>& path = summary.paths[id];
         if (!path) continue;
         paths[id].function = namer.function(*path);
         if (path->site) paths[id].site = namer.site(*path->site);
-        paths[id].is_chosen = region.empty() || paths[path->caller].is_chosen ||
-                              (path->kind == format::FunctionKind::region && path->name == region);
+        NamedPath& named = paths[id];
+        if (named.function == matches.size()) {
+            matches.push_back(selection.function.empty() ||
+                              base::shown_name_matches(selection.function, trace.functions[named.function].name));
+        }
+        in_function[id] = matches[named.function] || in_function[path->caller];
+        in_region[id] = selection.region.empty() || in_region[path->caller] ||
+                        (path->kind == format::FunctionKind::region && path->name == selection.region);
+        named.is_chosen = in_function[id] && in_region[id];
     }
     for (const format::PatchOutcome& outcome : summary.patches) namer.add_library(outcome);
     mark_recursions(summary, trace.functions.size(), paths);

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "format/reader.hpp"
 #include "model/calls/trace.hpp"
 #include "model/code_names.hpp"
+#include "model/selection.hpp"
 
 namespace mpisample::model {
 
@@ -14,7 +14,7 @@ struct NamedPath {
     std::uint32_t function = 0;
     std::uint32_t site = TracedCall::no_site;
     bool is_recursion = false;  ///< One of its callers is the same function, and so holds its time already.
-    bool is_chosen = false;     ///< It lies in the chosen region, or none is chosen.
+    bool is_chosen = false;     ///< It lies in the chosen region and function, as far as any is chosen.
 };
 
 /// Asks for the names of all code that a trace mentions.
@@ -22,6 +22,6 @@ void add_trace_addresses(const format::Contents& contents, const format::TraceSu
 
 /// Fills in the functions, sites and libraries of `trace`, and gives the paths by id.
 std::vector<NamedPath> name_paths(const format::Contents& contents, const format::TraceSummary& summary,
-                                  const CodeNames& names, std::string_view region, RankTrace& trace);
+                                  const CodeNames& names, const Selection& selection, RankTrace& trace);
 
 }  // namespace mpisample::model

@@ -66,6 +66,8 @@ struct PatchedLibrary {
     std::string path;
     std::uint64_t patched = 0;
     std::vector<Skipped> skipped;
+    std::vector<std::string> functions{};  ///< Those that were patched, unless they were too many to list.
+    format::Module module{};
 };
 
 struct RankTrace {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/call_totals.hpp"
 #include "analysis/report/difference.hpp"
 #include "analysis/report/summary.hpp"
 #include "output/output_file.hpp"
@@ -42,7 +43,7 @@ struct DiffOptions {
     std::size_t top = 20;
 };
 std::string diff_report(const analysis::Compared& runs, const analysis::Difference& difference,
-                        const DiffOptions& options);
+                        std::span<const analysis::CallChange> call_changes, const DiffOptions& options);
 
 /// Stacks with two counts, both in the periods of the run before. Two builds of different names get the later name.
 void write_folded_diff(const analysis::Compared& runs, OutputFile& file);

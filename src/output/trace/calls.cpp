@@ -14,6 +14,25 @@ namespace {
 
 constexpr std::size_t rows_shown_by_default = 20;
 
+bool is_inlined(const analysis::FunctionCalls& row) {
+    return row.inlined_sites.value_or(0) != 0;
+}
+
+std::string notes_on_inlining(const analysis::CallTotals& totals) {
+    const auto is_unknown = [](const analysis::FunctionCalls& row) {
+        return row.function.kind == format::FunctionKind::code && !row.inlined_sites;
+    };
+    std::string text;
+    if (std::ranges::any_of(totals.functions, is_inlined)) {
+        text +=
+            "[also inlined]: its inlined calls are not counted, so its figures are too low. Build with -fno-inline.\n";
+    }
+    if (std::ranges::any_of(totals.functions, is_unknown)) {
+        text += "Inlined calls are not counted, and in files that were built without -g they cannot be marked.\n";
+    }
+    return text;
+}
+
 Table traced_functions_table(const analysis::CallTotals& totals) {
     const bool by_rank = !totals.functions.empty() && totals.functions.front().rank;
     Table table{"Traced calls",
@@ -27,14 +46,18 @@ Table traced_functions_table(const analysis::CallTotals& totals) {
                  {"kind", ""},
                  {"library", ""},
                  {"", "In"},
-                 {"name", "Function"}}};
+                 {"", "Function"},
+                 {"name", ""},
+                 {"inlined_sites", "", ColumnKind::count}}};
     for (const analysis::FunctionCalls& row : totals.functions) {
         const model::TracedFunction& function = row.function;
         const std::string kind = kind_name(function.kind);
-        table.rows.push_back({std::uint64_t{row.rank.value_or(0)}, row.calls, row.total_s, row.self_s,
+        table.rows.push_back({row.rank ? Cell(std::uint64_t{*row.rank}) : Cell(), row.calls, row.total_s, row.self_s,
                               row.calls != 0 ? Cell(row.total_s / static_cast<double>(row.calls)) : Cell(), row.ranks,
                               row.max_rank_total_s, kind, function.library,
-                              function.library.empty() ? kind : function.library, function.name});
+                              function.library.empty() ? kind : function.library,
+                              function.name + (is_inlined(row) ? " [also inlined]" : ""), function.name,
+                              row.inlined_sites ? Cell(*row.inlined_sites) : Cell()});
     }
     return table;
 }
@@ -84,6 +107,7 @@ const char* kind_name(format::FunctionKind kind) {
 std::string calls_text(const analysis::CallTotals& totals, bool all_unpatched) {
     std::string text =
         totals.functions.empty() ? "No traced function was called.\n" : to_text(traced_functions_table(totals));
+    text += notes_on_inlining(totals);
     if (totals.libraries.empty()) return text;
     const bool lists_libraries = all_unpatched || totals.libraries.size() <= rows_shown_by_default;
     text += "\n" + (lists_libraries ? to_text(patched_libraries_table(totals)) : patches_in_a_line(totals));
@@ -94,6 +118,22 @@ std::string calls_text(const analysis::CallTotals& totals, bool all_unpatched) {
     if (all != 0) text += "\n" + to_text(unpatched);
     if (unpatched.rows.size() < all) text += fmt::format("and {} more: see --unpatched\n", all - unpatched.rows.size());
     return text;
+}
+
+Table call_changes_table(std::span<const analysis::CallChange> changes) {
+    Table table{"Traced calls by the change of their total time, summed over ranks",
+                {{"total_change_s", "change", ColumnKind::seconds_change},
+                 {"total_before_s", "before", ColumnKind::seconds},
+                 {"total_after_s", "after", ColumnKind::seconds},
+                 {"self_before_s", "self before", ColumnKind::seconds},
+                 {"self_after_s", "self after", ColumnKind::seconds},
+                 {"calls_before", "calls before", ColumnKind::count},
+                 {"calls_after", "calls after", ColumnKind::count},
+                 {"name", "function"}}};
+    for (const auto& [name, calls, total, self] : changes) {
+        table.rows.push_back({total[1] - total[0], total[0], total[1], self[0], self[1], calls[0], calls[1], name});
+    }
+    return table;
 }
 
 std::string calls_json(const analysis::CallTotals& totals) {

@@ -1,14 +1,16 @@
 #include "output/trace/function_graph.hpp"
-#include "base/spellings.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.hpp"
+#include "base/spellings.hpp"
 #include "format/mpi_events.hpp"
+#include "model/calls/calls_in_order.hpp"
 #include "output/folded.hpp"
 #include "output/table.hpp"
 #include "output/trace/calls.hpp"
@@ -27,7 +29,19 @@ struct GraphCall {
     std::uint32_t depth;
     double start_s;
     std::string site, details;
+    std::uint64_t number;  ///< Of an outermost call among its thread's, if calls are chosen by that. Otherwise 0.
 };
+
+/// The line that explains how a name is spelled, or nothing for a plain one.
+std::string_view explain_spelling(std::string_view name) {
+    const bool is_doubtful = name.find("? (") != std::string_view::npos;
+    if (name.find("+0x") == std::string_view::npos) {
+        return is_doubtful ? "left? (or right): the linker gave both functions the same code" : "";
+    }
+    if (is_doubtful) return "name? (file+0x10): a function without a symbol; the name is a guess from its code";
+    return name.ends_with(')') ? "name (file+0x10): a function without a symbol, named for the export that leads to it"
+                               : "file+0x10: a function without a symbol, by its address in that file";
+}
 
 class GraphPrinter {
 public:
@@ -57,14 +71,23 @@ public:
         } else if (name.find_first_of("(+") == std::string::npos) {
             name += "()";
         }
-        if (shown.call.count != 1) name += fmt::format(" x {}", shown.call.count);
+        if (shown.function.kind == format::FunctionKind::code) legend_.insert(explain_spelling(shown.function.name));
+        if (shown.call.count != 1) {
+            name += fmt::format(" x {}", shown.call.count);
+            legend_.insert("x N: N calls in one entry, with the sum of their durations");
+        }
         line_ = fmt::format("{:13.6f} {:>11} | {}{}", shown.start_s,
                             format_seconds(static_cast<double>(shown.call.busy_ns) / 1e9), indent(shown.depth), name);
         comment_ = comment(shown);
         depth_ = shown.depth;
     }
 
-    void finish() override { close_down_to(0); }
+    void finish() override {
+        close_down_to(0);
+        legend_.erase("");
+        if (!legend_.empty()) out_.write("\n");
+        for (const std::string_view line : legend_) out_.write(fmt::format("# {}\n", line));
+    }
 
 private:
     /// A deep recursion would make the output grow with the square of its depth.
@@ -76,6 +99,7 @@ private:
     static std::string comment(const GraphCall& shown) {
         std::string text = shown.details;
         const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
+        if (shown.number != 0) add(fmt::format("call {}", shown.number));
         if (shown.call.interleaved) add("in turn with its neighbours");
         if (shown.call.unfinished) add("had not returned");
         if (!shown.site.empty()) add("from " + shown.site);
@@ -92,6 +116,7 @@ private:
     OutputFile& out_;
     const char* separator_ = "";
     std::string line_, comment_;
+    std::set<std::string_view> legend_;
     std::uint32_t depth_ = 0;
 };
 
@@ -116,6 +141,7 @@ public:
                         {"unfinished", shown.call.unfinished},
                         {"site", shown.site},
                         {"details", shown.details}});
+        if (shown.number != 0) row["number"] = shown.number;
         out_.write(std::exchange(before_row_, ",\n  "));
         out_.write(row.dump(-1, ' ', false, Json::error_handler_t::replace));
     }
@@ -128,66 +154,107 @@ private:
     const char* before_row_ = "{\"calls\": [\n  ";
 };
 
-/// A name matches as it does for --trace, and also without its place in a stripped file.
-bool is_graph_root(const std::string& pattern, const std::string& name) {
-    std::vector<std::string> spellings;
-    base::add_spellings(name, spellings);
-    base::add_spellings(name.substr(0, std::min(name.find('?'), name.find(" ("))), spellings);
-    // Of the names with a scope, only Fortran's have no parameters.
-    const bool is_fortran =
-        base::is_fortran_symbol(name) || (name.find("::") != std::string::npos && name.find('(') == std::string::npos);
-    const std::string glob = base::without_spaces(pattern);
-    return std::ranges::any_of(spellings, [&](const std::string& spelling) {
-        return spelling == glob || fnmatch(glob.c_str(), spelling.c_str(), is_fortran ? FNM_CASEFOLD : 0) == 0;
-    });
-}
-
-class GraphWalker {
+/// Finds the outermost calls that the options choose, and those inside them.
+class GraphWalker : public model::OrderedCallVisitor {
 public:
-    GraphWalker(const GraphOptions& options, GraphPrinter& printer) : options_(options), printer_(printer) {}
+    explicit GraphWalker(const GraphOptions& options) : options_(options) {}
 
-    void add_rank(const RankTrace& trace) {
-        std::vector<bool> is_root;
-        for (const model::TracedFunction& function : trace.functions) {
-            is_root.push_back(options_.function.empty() || is_graph_root(options_.function, function.name));
+    void begin_thread(const RankTrace& trace, const ThreadTrace& thread) override {
+        trace_ = &trace;
+        thread_ = &thread;
+        root_depth_ = skipped_depth_ = outside;
+        roots_ = 0;
+        for (std::size_t index = is_root_.size(); index < trace.functions.size(); ++index) {
+            is_root_.push_back(options_.function.empty() ||
+                               base::shown_name_matches(options_.function, trace.functions[index].name));
         }
-        for (const ThreadTrace& thread : trace.threads) add_thread(trace, thread, is_root);
     }
 
-    bool has_shown_call() const { return has_shown_call_; }
+    bool add(const TracedCall& call, std::span<const std::uint8_t> payload) final {
+        for (std::uint32_t* depth : {&root_depth_, &skipped_depth_}) {
+            if (call.depth <= *depth) *depth = outside;
+        }
+        if (skipped_depth_ == outside && (call.hidden || call.busy_ns < options_.min_duration_ns)) {
+            skipped_depth_ = call.depth;
+        }
+        if (skipped_depth_ != outside || (root_depth_ == outside && !is_root_[call.function])) return true;
+        if (root_depth_ == outside) {
+            root_depth_ = call.depth;
+            root_number_ = roots_ + 1;
+            roots_ += call.count;
+        }
+        return take(call, call.depth - root_depth_, payload);
+    }
+
+protected:
+    /// As add(), with the depth below the outermost call.
+    virtual bool take(const TracedCall& call, std::uint32_t depth, std::span<const std::uint8_t> payload) = 0;
+
+    const GraphOptions& options_;
+    const RankTrace* trace_ = nullptr;
+    const ThreadTrace* thread_ = nullptr;
+    std::uint64_t root_number_ = 0;  ///< Of the present outermost call. A fold has the numbers up to `roots_`.
+    std::uint64_t roots_ = 0;
 
 private:
     static constexpr std::uint32_t outside = ~std::uint32_t{0};
 
-    void add_thread(const RankTrace& trace, const ThreadTrace& thread, const std::vector<bool>& is_root) {
-        std::uint32_t root_depth = outside, skipped_depth = outside;
-        std::uint64_t roots = 0;
-        for (const TracedCall& call : thread.calls) {
-            for (std::uint32_t* depth : {&root_depth, &skipped_depth}) {
-                if (call.depth <= *depth) *depth = outside;
-            }
-            const model::TracedFunction& function = trace.functions[call.function];
-            if (skipped_depth == outside && (call.hidden || call.busy_ns < options_.min_duration_ns)) {
-                skipped_depth = call.depth;
-            }
-            if (skipped_depth != outside) continue;
-            if (root_depth == outside) {
-                if (!is_root[call.function]) continue;
-                if (options_.limit != 0 && roots == options_.limit) return;
-                if (roots++ == 0) printer_.begin_thread(trace, thread);
-                root_depth = call.depth;
-            }
-            if (options_.depth != 0 && call.depth - root_depth >= options_.depth) continue;
-            printer_.add({call, function, call.depth - root_depth, static_cast<double>(call.start_ns) / 1e9,
-                          call.site != TracedCall::no_site ? trace.sites[call.site] : "",
-                          format::mpi::describe(thread.payload(call))});
-            has_shown_call_ = true;
-        }
+    std::vector<bool> is_root_;  ///< By function, so a walker serves one rank.
+    std::uint32_t root_depth_ = outside, skipped_depth_ = outside;
+};
+
+struct SlowestCall {
+    std::uint64_t number = 0;
+    double duration_ns = -1;
+};
+using SlowestCalls = std::map<format::ThreadId, SlowestCall>;
+
+class SlowestCallFinder final : public GraphWalker {
+public:
+    using GraphWalker::GraphWalker;
+
+    SlowestCalls slowest;
+
+private:
+    bool take(const TracedCall& call, std::uint32_t depth, std::span<const std::uint8_t> /*payload*/) override {
+        if (depth != 0) return true;
+        const double mean_ns = static_cast<double>(call.busy_ns) / static_cast<double>(call.count);
+        if (SlowestCall& known = slowest[thread_->id]; mean_ns > known.duration_ns) known = {root_number_, mean_ns};
+        return true;
+    }
+};
+
+class PrintingWalker final : public GraphWalker {
+public:
+    PrintingWalker(const GraphOptions& options, SlowestCalls slowest, GraphPrinter& printer)
+        : GraphWalker(options), slowest_(std::move(slowest)), printer_(printer) {}
+
+    void begin_thread(const RankTrace& trace, const ThreadTrace& thread) override {
+        GraphWalker::begin_thread(trace, thread);
+        first_ = options_.slowest ? slowest_[thread.id].number : options_.nth;
+        shown_roots_ = 0;
     }
 
-    const GraphOptions& options_;
+    bool has_shown_call = false;
+
+private:
+    bool take(const TracedCall& call, std::uint32_t depth, std::span<const std::uint8_t> payload) override {
+        if (roots_ < first_) return true;
+        if (depth == 0) {
+            if (options_.limit != 0 && shown_roots_ == options_.limit) return false;
+            if (shown_roots_++ == 0) printer_.begin_thread(*trace_, *thread_);
+        }
+        if (options_.depth != 0 && depth >= options_.depth) return true;
+        printer_.add({call, trace_->functions[call.function], depth, static_cast<double>(call.start_ns) / 1e9,
+                      call.site != TracedCall::no_site ? trace_->sites[call.site] : "", format::mpi::describe(payload),
+                      depth == 0 && first_ != 0 ? root_number_ : 0});
+        has_shown_call = true;
+        return true;
+    }
+
+    SlowestCalls slowest_;
     GraphPrinter& printer_;
-    bool has_shown_call_ = false;
+    std::uint64_t first_ = 0, shown_roots_ = 0;
 };
 
 }  // namespace
@@ -196,12 +263,17 @@ void write_function_graph(const model::Profile& profile, const GraphOptions& opt
     TextGraph text(out);
     JsonGraph json(out);
     GraphPrinter& printer = options.json ? static_cast<GraphPrinter&>(json) : text;
-    GraphWalker walker(options, printer);
+    bool has_shown_call = false;
     for (std::size_t index = 0; index < profile.ranks.size(); ++index) {
-        walker.add_rank(profile.open_rank(index)->trace(model::TraceDetail::chosen));
+        SlowestCallFinder finder(options);
+        if (options.slowest) model::read_calls_in_order(profile, index, finder);
+        PrintingWalker walker(options, std::move(finder.slowest), printer);
+        model::read_calls_in_order(profile, index, walker);
+        has_shown_call |= walker.has_shown_call;
     }
-    if (!walker.has_shown_call()) {
-        const std::string what = options.function.empty() ? "call" : "call of " + printable(options.function);
+    if (!has_shown_call) {
+        std::string what = options.nth != 0 ? fmt::format("call {}", options.nth) : "call";
+        if (!options.function.empty()) what += " of " + printable(options.function);
         throw base::Error("the chosen part of the timeline has no " + what +
                           "; `mpisample-report calls` lists what was traced");
     }

@@ -15,6 +15,8 @@ struct GraphOptions {
     unsigned depth = 0;    ///< Levels to show. 0 is no limit.
     std::int64_t min_duration_ns = 0;
     std::uint64_t limit = 0;  ///< Outermost calls to show for each thread. 0 is no limit.
+    std::uint64_t nth = 0;    ///< The number of the first of them, from 1. 0 is the first too, but shows no numbers.
+    bool slowest = false;     ///< Begin with each thread's slowest.
     bool json = false;
 };
 

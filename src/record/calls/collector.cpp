@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "base/clock.hpp"
+#include "base/text.hpp"
 #include "channel/caveat.hpp"
+#include "runtimes/libraries.hpp"
 
 namespace mpisample::tracer {
 namespace {
@@ -108,6 +110,19 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
             "sampling goes on. For more, raise it, as in --trace-max-size 4G or --trace-max-size unlimited");
     }
     if (last) warn_of_gaps();
+}
+
+void Collector::warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog) {
+    // A file of rules or a delay may leave out every call that was made.
+    const bool wants_all = (options_.mpi || options_.mpi_internals) && options_.config_file.empty();
+    if (!wants_all || log_.bounds().is_delayed || !paths_ || paths_->has_mpi_call()) return;
+    const auto is_sampled_mpi = [](const record::KnownModule& module) {
+        return module.id && runtimes::is_mpi_interface(base::base_name(module.description.path));
+    };
+    if (std::ranges::none_of(catalog.all(), is_sampled_mpi)) return;
+    log_.warn(
+        "the MPI library ran, but --trace-mpi saw no call. A program that takes MPI's functions from a dlopen handle, "
+        "as with dlsym or ctypes, bypasses it; --trace 'MPI_*' without --trace-mpi counts and times such calls");
 }
 
 format::RegionId Collector::region(std::uint32_t token) {

@@ -30,6 +30,9 @@ public:
     /// Before each flush of the file, and with `last` once the recording has ended.
     void flush(std::span<ThreadCollector* const> threads, bool last);
 
+    /// After the last flush.
+    void warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog);
+
     /// The file's region for a token that was given to agent::set_region().
     format::RegionId region(std::uint32_t token);
 

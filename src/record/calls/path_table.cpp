@@ -36,6 +36,7 @@ format::CallPathId PathTable::find_or_add(Key key) {
     if (shared::is_named(key.function)) {
         FunctionName name = name_at(names_, static_cast<std::uint32_t>(key.function));
         path.kind = name.kind;
+        has_mpi_call_ |= name.kind == format::FunctionKind::mpi;
         path.name = std::move(name.text);
     } else {
         path.entry = frame_of(key.function);

@@ -39,6 +39,8 @@ public:
     /// Defines the paths that are new. It has to precede the records that use them.
     void write();
 
+    bool has_mpi_call() const { return has_mpi_call_; }
+
 private:
     format::Frame frame_of(std::uint64_t bits);
 
@@ -48,6 +50,7 @@ private:
     pid_t pid_;
     std::map<Key, format::CallPathId> ids_;
     std::vector<format::CallPath> unwritten_;
+    bool has_mpi_call_ = false;
 };
 
 }  // namespace mpisample::tracer

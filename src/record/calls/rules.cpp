@@ -74,7 +74,7 @@ Rules::Rules(const Options& options) {
 }
 
 void Rules::add(Rule rule) {
-    rule.function = base::without_spaces(rule.function);
+    rule.function = std::string(base::traceable_part(base::without_spaces(rule.function)));
     if (rule.scope == Scope::mpi_calls) {
         if (rule.on || is_only_stars(rule.function)) traces_mpi_calls_ = rule.on;
     } else {

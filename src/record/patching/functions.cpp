@@ -1,12 +1,11 @@
 #include "record/patching/functions.hpp"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
-#include <memory>
+
+#include "base/display_name.hpp"
 
 namespace mpisample::patch {
 namespace {
@@ -39,22 +38,10 @@ bool is_in_plt(const elf::Image& image, std::uint64_t address) {
     });
 }
 
-/// `solve` for the copy `solve.constprop.0`, which is called in its place. A `.part` is called by its function, and
-/// would count twice under that name.
+/// `solve` for the copy `solve.constprop.0`, which is called in its place. The dot before a Fortran submodule stays.
 std::string_view without_clone_suffix(std::string_view symbol) {
-    return symbol.find(".part.") == std::string_view::npos ? symbol.substr(0, symbol.find('.', 1)) : symbol;
-}
-
-std::string source_name(const std::string& symbol) {
-    if (symbol.starts_with("_Z")) {
-        const std::unique_ptr<char, void (*)(void*)> text(
-            abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-        return text ? text.get() : symbol;
-    }
-    if (const auto at = symbol.find("_MOD_"); symbol.starts_with("__") && at != std::string::npos && at > 2) {
-        return symbol.substr(2, at - 2) + "::" + symbol.substr(at + 5);
-    }
-    return symbol;
+    const std::size_t module_mark = symbol.starts_with("__") ? symbol.find("_MOD_") : std::string_view::npos;
+    return symbol.substr(0, symbol.find('.', module_mark == std::string_view::npos ? 1 : module_mark));
 }
 
 }  // namespace
@@ -89,10 +76,13 @@ std::vector<std::string> names_of(const Function& function, std::string_view fil
         if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
     };
     for (const std::string_view symbol : function.symbols) {
-        const std::string plain(without_clone_suffix(symbol));
         add(std::string(symbol));
-        add(plain);
-        if (plain.find('.') == std::string::npos) add(source_name(plain));
+        // A `.part` is called by its function, and would count twice under that name.
+        if (symbol.find(".part.") != std::string_view::npos) continue;
+        const std::string_view plain = without_clone_suffix(symbol);
+        add(std::string(plain));
+        add(base::display_name(plain));
+        if (plain != symbol) add(base::display_name(symbol));
     }
     return names;
 }

@@ -41,12 +41,15 @@ std::optional<std::map<std::uint64_t, patch::Reason>> hand_over(int socket, cons
 }
 
 format::PatchOutcome outcome_of(const patch::Plan& plan, const std::map<std::uint64_t, patch::Reason>& refusals) {
+    // Reports look for patched functions whose calls were all inlined. That is not worth a whole library's list.
+    constexpr std::size_t most_listed = 200;
     format::PatchOutcome outcome;
     for (const auto& [address, reason] : plan.skipped) outcome.skipped.push_back({address, patch::describe(reason)});
     for (const std::uint64_t address : plan.timed) {
         const patch::Reason reason = refusals.at(refusals.contains(address) ? address : patch::whole_module);
         if (reason == patch::Reason::none) {
             ++outcome.patched;
+            if (plan.timed.size() <= most_listed) outcome.entries.push_back(address);
         } else {
             outcome.skipped.push_back({address, patch::describe(reason)});
         }

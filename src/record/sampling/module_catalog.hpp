@@ -42,6 +42,7 @@ public:
     ModuleCatalog();
 
     KnownModule& operator[](std::uint32_t number) { return modules_[number]; }
+    const std::deque<KnownModule>& all() const { return modules_; }
 
     /// Maps, without reading them, the files that a process has loaded. One of them may be rebuilt before its first
     /// sample, and could not be had then.

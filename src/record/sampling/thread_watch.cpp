@@ -105,7 +105,7 @@ bool ThreadWatch::look(const TaskPointer& pointer) {
 
 Place ThreadWatch::place_of(const Task& task, format::StackId stack) const {
     if (task.slot == nullptr) return {stack};
-    return {stack, agents_->region_of(task.slot->region), task.slot->paused};
+    return {stack, agents_->region_of(task.slot->region), task.slot->paused || task.slot->is_patching};
 }
 
 bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now_ns) {

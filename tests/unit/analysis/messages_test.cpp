@@ -47,7 +47,14 @@ mpi::Event message_end(mpi::Kind kind, std::int32_t peer, std::uint64_t bytes = 
 
 MessageSummary match_ranks(const std::vector<ScriptedRank>& ranks) {
     MessageMatcher matcher(ranks.size());
-    for (std::size_t i = 0; i < ranks.size(); ++i) matcher.add(i, ranks[i].trace);
+    for (std::size_t i = 0; i < ranks.size(); ++i) {
+        matcher.add(i, [&](const model::CallVisitor& visit) {
+            RankTrace trace = ranks[i].trace;
+            ThreadTrace& thread = trace.threads.front();
+            for (const TracedCall& call : thread.calls) visit(trace, thread, call, thread.payload(call));
+            return trace;
+        });
+    }
     return matcher.summarize();
 }
 
@@ -135,6 +142,25 @@ TEST_CASE("a window chooses what is counted, not what is matched") {
     const auto summary = match_ranks({sender, ScriptedRank(1).call(100, 400, {message_end(received, 0)})});
     CHECK(summary.counts.sent.count == 0);
     CHECK(summary.pairs.at(0).late.wait_ns == 200);
+}
+
+TEST_CASE("messages match across batches, also where they complete in reverse") {
+    constexpr std::int64_t count = 300'000;
+    const auto end_of = [](mpi::Kind kind, std::int32_t peer, std::int64_t number) {
+        mpi::Event event = message_end(kind, peer, number % 1000, number + 1);
+        event.tag = static_cast<std::int32_t>(number % 7);
+        return event;
+    };
+    ScriptedRank sender(0);
+    ScriptedRank receiver(1);
+    for (std::int64_t i = 0; i < count; ++i) {
+        sender.call(count + 10, count + 11, {end_of(sent, 1, i)});
+        receiver.call(i, 2 * count, {end_of(received, 0, count - 1 - i)});
+    }
+    const auto summary = match_ranks({sender, receiver});
+    CHECK(summary.counts.matched == count);
+    CHECK(summary.pairs.at(0).messages.bytes == count / 1000 * 499'500);
+    CHECK(summary.pairs.at(0).late.wait_ns == count * 10 + count * (count + 1) / 2);
 }
 
 TEST_CASE("a ring of 5,000 ranks finds its one late sender") {

@@ -67,6 +67,15 @@ TEST_CASE("the innermost frame with a rule gives the state") {
     CHECK(state_of("app!main;libmpi.so.40!MPI_Reduce;ompi_coll_base_reduce_generic;app!my_operator") == "mpi_reduce");
 }
 
+TEST_CASE("collectives that spin in their own code are waiting, and what they copy is not") {
+    const std::string spinning = GENERATE(
+        as<std::string>{}, "main;libmpi_cray.so.12!MPI_Allreduce;MPIR_CRAY_Allreduce;MPIDI_Cray_shared_mem_coll_bcast",
+        "main;libmpi.so.12!MPI_Bcast;mv2_shm_bcast", "main;libmpi.so.40!MPI_Bcast;libucc.so.1!ucc_context_progress",
+        "main;libmpi.so.40!MPI_Bcast;libhcoll.so.1!hcoll_ml_progress_impl", "main;libopen_mpi.so.0!mca_coll_xhc_bcast");
+    CHECK(state_of(spinning) == "mpi_wait");
+    CHECK(state_of(spinning + ";libc.so.6!memcpy") == "mpi_transfer");
+}
+
 TEST_CASE("sleep in MPI is waiting, except at its start and end and for files") {
     const auto asleep = [](const std::string& call) {
         return state_of("main;libmpi.so.40!" + call + ";libc.so.6!pwrite64", SampleKind::blocked);

@@ -241,6 +241,26 @@ TEST_CASE("the principal process is the one inside MPI, not the script that wait
     for (const Count& count : profile.counts) CHECK(count.principal == (count.weight == 10));
 }
 
+TEST_CASE("MPI programs that run in turn all stand for the rank, and one that runs beside them does not") {
+    const Folder folder;
+    folder.add(Folder::header(0), [](format::Writer& writer) {
+        const format::ModuleId mpi =
+            writer.add_module({format::ModuleKind::file, "/absent/libmpi.so.40", "bb", "", 0, 0});
+        const format::StackId in_mpi = writer.extend_stack(at(writer, 3), {mpi, 4});
+        const format::ThreadId first = writer.add_thread({2, 2, "mesher", 0, 100 * ms});
+        const format::ThreadId beside = writer.add_thread({3, 3, "monitor", 0, 200 * ms});
+        const format::ThreadId by_exec = writer.add_thread({1, 1, "solver", 0, 600 * ms});
+        writer.add_sample(lasting(600, at(writer, 1), SampleKind::blocked));
+        writer.add_sample(lasting(200, in_mpi, SampleKind::running, first));
+        writer.add_sample(lasting(50, in_mpi, SampleKind::running, beside));
+        writer.add_sample(lasting(300, in_mpi, SampleKind::running, by_exec));
+        writer.end_thread(first, 400 * ms);
+    });
+    const Profile profile = folder.load();
+    CHECK(profile.ranks.at(0).principal_threads == std::vector{false, true, false, true});
+    CHECK(profile.ranks.at(0).elapsed_ns == 700 * ms);
+}
+
 TEST_CASE("the newest run is the one that started last, whatever its name") {
     const Folder folder;
     folder.add(Folder::header(0, 5, "a"), [](format::Writer&) {});

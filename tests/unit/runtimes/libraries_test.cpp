@@ -10,6 +10,8 @@ TEST_CASE("libraries are known by name") {
         {"libmpich.so.12", LibraryKind::mpi, true},
         {"mca_btl_vader.so", LibraryKind::mpi, true},
         {"libopen-pal.so.40", LibraryKind::mpi, true},
+        {"libopen_mpi.so.0", LibraryKind::mpi, true},
+        {"hmca_bcol_basesmuma.so", LibraryKind::support, true},
         {"libshm-fi.so", LibraryKind::support, true},
         {"libucm.so.0", LibraryKind::support, false},
         {"pmix_mca_gds_hash.so", LibraryKind::own, true},
