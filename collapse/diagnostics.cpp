@@ -54,8 +54,8 @@ void tell_if_much_blocked(const model::Profile& profile) {
                     share(blocked, all)));
 }
 
-void tell_limits_of_blame(const model::Profile& profile) {
-    for (const std::string& limit : output::limits_of_blame(profile)) base::tell(limit);
+void tell_limits_of_blame(const model::Profile& profile, const analysis::Blame& blame) {
+    for (const std::string& limit : output::limits_of_blame(profile, blame)) base::tell(limit);
 }
 
 void tell_closing_line(const model::Profile& profile) {

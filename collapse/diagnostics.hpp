@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/mpi_state/blame.hpp"
 #include "model/profile.hpp"
 #include "options.hpp"
 
@@ -16,7 +17,7 @@ void tell_outside_mpi(std::uint64_t outside, std::uint64_t total);
 /// Names --time wall if the main threads were blocked for more than a tenth of the run.
 void tell_if_much_blocked(const model::Profile& profile);
 
-void tell_limits_of_blame(const model::Profile& profile);
+void tell_limits_of_blame(const model::Profile& profile, const analysis::Blame& blame);
 
 /// Ranks, samples, and the shares truncated and lost.
 void tell_closing_line(const model::Profile& profile);

@@ -58,6 +58,7 @@ public:
         const analysis::MpiStacks& mpi = mpi_.emplace(profile);
         const std::string warning = options.blame ? blame_.emplace(profile, mpi).warning() : "";
         if (!warning.empty()) base::tell(warning);
+        if (blame_) tell_limits_of_blame(profile, *blame_);
         view_.emplace(tree, mpi, options.view);
     }
 

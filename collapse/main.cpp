@@ -64,7 +64,6 @@ void collapse_samples(const Options& options, const model::Profile& folded) {
     // One shard of several may well be empty.
     if (groups.empty() && options.selection.shard.count == 1) throw base::Error(explain_no_stacks(profile, options));
     write_stacks(tree, groups, folded, options.output);
-    if (options.blame) tell_limits_of_blame(profile);
     if (!options.blame) tell_if_much_blocked(profile);
     tell_closing_line(profile);
 }

@@ -44,6 +44,7 @@ void add_table_options(CLI::App& command, CommonOptions& options);
 void add_top_option(CLI::App& command, std::size_t& rows);
 
 void add_summary_command(CLI::App& app);
+void add_hang_command(CLI::App& app);
 void add_callgraph_command(CLI::App& app);
 void add_source_command(CLI::App& app);
 void add_diff_command(CLI::App& app);

@@ -29,6 +29,7 @@ Examples:
 
 void add_commands(CLI::App& app) {
     add_summary_command(app);
+    add_hang_command(app);
     add_callgraph_command(app);
     add_source_command(app);
     add_diff_command(app);

@@ -29,7 +29,7 @@ mpisample_unit_test(format sample_file_test.cpp)
 mpisample_unit_test(record event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp rate_test.cpp rules_test.cpp
                     sample_log_test.cpp timeline_test.cpp)
 mpisample_unit_test(model loading_test.cpp)
-mpisample_unit_test(analysis messages_test.cpp mpi_state_test.cpp)
+mpisample_unit_test(analysis blame_test.cpp messages_test.cpp mpi_state_test.cpp)
 mpisample_unit_test(output folded_test.cpp reports_test.cpp)
 
 add_library(unloading MODULE programs/unloading.c)

@@ -37,8 +37,19 @@ function(mpisample_agent_library name core)
     install(TARGETS ${name} LIBRARY DESTINATION ${MPISAMPLE_PRIVATE_LIBDIR})
 endfunction()
 
+# Every agent knows the partners of MPI calls. One that does not trace those calls redirects the imports of them.
+include(mpi/generate.cmake)
+set(partner_sources
+    mpi/abi.cpp mpi/communicators.cpp mpi/groups.cpp mpi/linkage.cpp mpi/members.cpp mpi/partners.cpp mpi/sessions.cpp
+    ${MPISAMPLE_ARCH_DIR}/mpi_entries.S)
+add_library(mpisample_agent_partners OBJECT ${partner_sources} mpi/redirected.cpp)
+target_link_libraries(mpisample_agent_partners PRIVATE mpisample_agent)
+target_include_directories(mpisample_agent_partners PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(mpisample_agent_partners PRIVATE MPISAMPLE_MPI_IMPORT_COUNT=${import_count})
+
 mpisample_agent_core(mpisample_agent without_patching.cpp)
 mpisample_agent_library(mpisample-agent mpisample_agent)
+target_link_libraries(mpisample-agent PRIVATE mpisample_agent_partners)
 
 # An agent that traces starts before all other libraries.
 add_library(mpisample_agent_early OBJECT early_start.cpp)
@@ -53,17 +64,16 @@ if(MPISAMPLE_CAN_PATCH)
         patching/thunks.cpp patching/wrapper_link.cpp
         ${MPISAMPLE_ARCH_DIR}/thunk_area.S ${MPISAMPLE_ARCH_DIR}/trampolines.S)
     mpisample_agent_library(mpisample-agent-patch mpisample_agent_patching)
-    target_link_libraries(mpisample-agent-patch PRIVATE mpisample_agent_early)
+    target_link_libraries(mpisample-agent-patch PRIVATE mpisample_agent_early mpisample_agent_partners)
 endif()
 
-include(mpi/generate.cmake)
 mpisample_agent_library(mpisample-agent-mpi ${tracing_core}
-    mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/dispatch.cpp mpi/handlers.cpp mpi/journal.cpp
-    mpi/jumps.cpp mpi/linkage.cpp mpi/members.cpp mpi/point_to_point.cpp mpi/requests.cpp mpi/weak_references.cpp
-    ${MPISAMPLE_ARCH_DIR}/mpi_entries.S)
+    mpi/collectives.cpp mpi/dispatch.cpp mpi/handlers.cpp mpi/journal.cpp
+    mpi/jumps.cpp mpi/point_to_point.cpp mpi/requests.cpp mpi/weak_references.cpp
+    ${partner_sources})
 target_link_libraries(mpisample-agent-mpi PRIVATE mpisample_agent_early)
 target_include_directories(mpisample-agent-mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(mpisample-agent-mpi PRIVATE MPISAMPLE_MPI_SYMBOL_COUNT=${symbol_count})
 
 # The observers of frequent functions are flattened, so they have to see all that they call.
-set_target_properties(mpisample-agent-mpi PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(mpisample-agent-mpi mpisample_agent_partners PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -12,6 +12,7 @@
 #include "arch/cpu.hpp"
 #include "base/stack.hpp"
 #include "channel/context.hpp"
+#include "channel/groups.hpp"
 #include "channel/receipts.hpp"
 
 namespace mpisample::channel {
@@ -96,6 +97,7 @@ struct alignas(arch::largest_page_size) Channel {
     std::atomic<std::uint32_t> slots_touched;
     Receipts receipts;
     std::array<Slot, max_slots> slots;
+    Groups groups;
 
     std::atomic<std::uint32_t> module_bytes_used;
     std::array<std::atomic<std::uint64_t>, max_modules> module_keys;

@@ -23,6 +23,7 @@ struct Options {
     std::string counters;         ///< With commas between them.
     std::string ranks;
     Engine engine = Engine::automatic;
+    bool no_partners = false;
     std::int64_t delay_ns = 0;
     std::int64_t duration_ns = 0;  ///< 0 is no limit.
     std::uint64_t max_size = 0;    ///< 0 is no limit.

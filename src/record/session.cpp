@@ -1,4 +1,5 @@
 #include "record/session.hpp"
+#include "channel/environment.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -120,6 +121,7 @@ private:
         const char* library = patches_ ? "libmpisample-agent-patch.so" : plain_agent_library;
         if (rules_->traces_mpi_calls()) library = "libmpisample-agent-mpi.so";
         std::vector<std::pair<std::string, std::string>> settings;
+        if (options_.no_partners) settings.emplace_back(channel::no_partners_setting, "1");
         if (patches_) settings.emplace_back(patch::socket_variable, patches_->socket_name());
         try {
             channel_ = std::make_unique<AgentChannel>();

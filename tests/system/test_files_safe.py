@@ -265,6 +265,6 @@ def test_lines_of_discarded_code_do_not_cover_real_code(flags):
 
 
 def test_blame_says_what_it_assumes(build):
-    run([*MPICH.mpirun(3), "mpisample", build("traced_barriers.c", mpi=MPICH), 20])
+    run([*MPICH.mpirun(3), "mpisample", "--no-partners", build("traced_barriers.c", mpi=MPICH), 20])
     assert "separate groups" in run([REPORT]).stdout.replace("\n", " ")
     assert "separate groups" not in run([REPORT, "--ranks", "0-1"]).stdout.replace("\n", " ")

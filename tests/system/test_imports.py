@@ -12,7 +12,8 @@ BINDINGS = ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt"]
 @pytest.fixture
 def preloaded(build):
     library = build("imports/redirecting.cpp", "-std=c++20", "-O0", "-shared", "-fPIC", "-fvisibility=hidden",
-                    f"-I{ROOT}/src", f"-I{BUILD}/headers/arch", ROOT / "src/arch" / platform.machine() / "loader_calls.S")
+                    f"-I{ROOT}/src", f"-I{BUILD}/headers/arch",
+                    ROOT / "src/arch" / platform.machine() / "loader_calls.S")
     return {"LD_PRELOAD": str(library)}
 
 

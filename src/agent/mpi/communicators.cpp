@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <new>
 
+#include "agent/mpi/groups.hpp"
 #include "agent/mpi/handle_table.hpp"
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/shared_state.hpp"
@@ -21,6 +22,16 @@ constinit CommunicatorTable communicators;
 constinit CommunicatorTable windows;
 constinit std::atomic<Communicator*> world_communicator = nullptr;  ///< A short cut. It is never freed.
 constinit HandleTable<std::uint64_t> times_assembled;
+
+/// Spares a thread the lock. An entry holds while no handle has been taken out of a table.
+struct RecentCommunicator {
+    Handle handle = 0;
+    Communicator* communicator = nullptr;
+    std::uint64_t handles_taken = 0;
+};
+constexpr unsigned recent_bits = 2;
+constinit thread_local RecentCommunicator recent_communicators[1U << recent_bits];
+constinit std::atomic<std::uint64_t> handles_taken = 1;
 
 enum Origin : std::uint64_t { self_origin, unseen_origin, derived_origin, assembled_origin };
 
@@ -77,12 +88,28 @@ Communicator* take(CommunicatorTable& table, Handle handle) {
     if (entry == nullptr) return nullptr;
     Communicator* const taken = *entry;
     table.erase(handle, entry);
+    ++handles_taken;
     return taken;
 }
 
 void enter_handle(CommunicatorTable& table, Handle handle, Communicator* communicator) {
     if (Communicator* const stale = take(table, handle)) stale->release();
     if (table.add(handle, communicator) == nullptr) communicator->release();
+}
+
+/// Needs the TableLock.
+void enter_communicator(Handle handle, Communicator* made) {
+    const bool is_world = made->id == format::mpi::world;
+    const std::uint32_t group = is_world ? format::partners::world_group : group_number(made->local, made->remote);
+    made->in_context = format::partners::communicator_value(group, made->id);
+    enter_handle(communicators, handle, made);
+}
+
+[[gnu::noinline]] Communicator* look_up_and_remember(Handle handle, RecentCommunicator& recent) {
+    const TableLock lock;
+    Communicator* const known = look_up(communicators, handle);
+    if (known != nullptr) recent = {handle, known, handles_taken};
+    return known;
 }
 
 [[gnu::noinline]] Communicator* adopt_communicator(const Abi& abi, Handle handle) {
@@ -93,7 +120,7 @@ void enter_handle(CommunicatorTable& table, Handle handle, Communicator* communi
                                         : hash_of({made->ambiguous ? unseen_origin : self_origin, hash_members(*made)});
     const TableLock lock;
     if (look_up(communicators, handle) == nullptr) {
-        enter_handle(communicators, handle, made);
+        enter_communicator(handle, made);
     } else {
         made->release();  // Another thread was faster.
     }
@@ -138,11 +165,15 @@ void Communicator::release() {
     std::free(this);
 }
 
+Communicator* known_communicator(const Abi& abi, Handle handle) {
+    if (handle == abi.comm_world) return world_communicator.load(std::memory_order_acquire);
+    RecentCommunicator& recent = recent_communicators[hash_bits(handle, recent_bits)];
+    const bool holds = recent.handle == handle && recent.handles_taken == handles_taken.load(std::memory_order_relaxed);
+    return holds ? recent.communicator : look_up_and_remember(handle, recent);
+}
+
 Communicator* find_communicator(const Abi& abi, Handle handle) {
-    if (handle == abi.comm_world) {
-        if (Communicator* const known = world_communicator.load(std::memory_order_acquire)) return known;
-    }
-    if (const TableLock lock; Communicator* const known = look_up(communicators, handle)) return known;
+    if (Communicator* const known = known_communicator(abi, handle)) return known;
     return handle != abi.comm_null ? adopt_communicator(abi, handle) : nullptr;
 }
 
@@ -167,7 +198,7 @@ void on_new_communicator(Call& call) {
     made->id = role == Role::assemble ? assembled_id(call, parent, *made)
                                       : hash_of({derived_origin, parent->id, place, hash_members(*made)});
     const TableLock lock;
-    enter_handle(communicators, handle, made);
+    enter_communicator(handle, made);
 }
 
 void on_free_communicator(Call& call) {

@@ -12,10 +12,12 @@ struct Communicator {
     bool ambiguous = false;
     int rank = 0;
     Members local;
-    Members remote;                           ///< Empty unless it is an intercommunicator.
-    std::atomic<bool> announced = false;      ///< Its members are in the trace.
-    std::atomic<std::uint64_t> children = 0;  ///< How many communicators were derived from it.
-    unsigned users = 1;                       ///< Its handle, and the requests and windows that outlive that.
+    Members remote;                             ///< Empty unless it is an intercommunicator.
+    std::atomic<bool> announced = false;        ///< Its members are in the trace.
+    std::atomic<std::uint64_t> children = 0;    ///< How many communicators were derived from it.
+    std::atomic<std::int64_t> collectives = 0;  ///< How many have begun.
+    std::int64_t in_context = 0;                ///< What stands for it in a sample.
+    unsigned users = 1;                         ///< Its handle, and the requests and windows that outlive that.
 
     bool is_inter() const { return remote.size() > 0; }
 
@@ -33,6 +35,10 @@ struct Communicator {
 
 /// For a handle that MPI has just accepted. Null if nothing can be learnt about it.
 Communicator* find_communicator(const Abi& abi, Handle handle);
+
+/// For any handle: it asks MPI nothing. Null for one that has not been met.
+Communicator* known_communicator(const Abi& abi, Handle handle);
+
 Communicator* find_window(Handle window);
 
 }  // namespace mpisample::agent_mpi

@@ -7,6 +7,7 @@
 #include <initializer_list>
 
 #include "format/mpi_events.hpp"
+#include "format/partners.hpp"
 
 namespace mpisample::agent_mpi {
 
@@ -21,6 +22,7 @@ enum class Role : std::uint8_t {
     start,
     complete,
     free_request,
+    post_other,  ///< Gives a request that names no partner.
     collective,
     neighbors,
     put,
@@ -32,6 +34,7 @@ enum class Role : std::uint8_t {
     assemble,
     free_communicator,
     initialize,
+    finalize,
     ask_state,
     open_session,
     close_session,
@@ -100,6 +103,7 @@ struct Function {
     Role role;
     Collective collective;
     Signature signature;
+    std::uint8_t waiting_call = format::partners::call_number(name);
 };
 
 }  // namespace mpisample::agent_mpi

@@ -1,9 +1,12 @@
 # Turns functions.txt into functions.inc, the rows of the function table, and symbols.inc, the entry points.
+# imports.inc has those that partners need.
 
 set(function_rows "")
 set(symbol_rows "")
 set(function_count 0)
 set(symbol_count 0)
+set(import_rows "")
+set(import_count 0)
 
 macro(add_mpi_symbols binding)
     foreach(symbol ${ARGN})
@@ -33,6 +36,13 @@ endmacro()
 macro(add_mpi_form name suffix large details)
     string(APPEND function_rows "{\"${name}${suffix}\", ${family}, ${large}, ${details}},\n")
     add_mpi_symbols(c ${name}${suffix} P${name}${suffix})
+    if(NOT "${details}" MATCHES "^Role::(none|start|free_request|ask_state|free_type|control|[a-z]*_window)," AND
+       (NOT "${details}" MATCHES "^Role::(put|get|receive_probed)," OR "${details}" MATCHES "Arg::request"))
+        foreach(symbol ${name}${suffix} P${name}${suffix})
+            string(APPEND import_rows "entry ${symbol}, ${import_count}, ${function_count}, c\n")
+            math(EXPR import_count "${import_count} + 1")
+        endforeach()
+    endif()
     if(NOT ${name} MATCHES "^MPI_T_|_(c2f|f2c|c2f08|f082c|toint|fromint)$")
         add_fortran_symbols(${name} ${large})
     endif()
@@ -86,4 +96,5 @@ endforeach()
 
 file(CONFIGURE OUTPUT functions.inc CONTENT "${function_rows}")
 file(CONFIGURE OUTPUT symbols.inc CONTENT "${symbol_rows}")
+file(CONFIGURE OUTPUT imports.inc CONTENT "${import_rows}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpi/functions.txt)

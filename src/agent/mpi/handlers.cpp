@@ -1,34 +1,9 @@
 #include "agent/mpi/handlers.hpp"
 
-#include "agent/mpi/members.hpp"
-#include "agent/mpi/shared_state.hpp"
+#include "agent/mpi/partners.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
-
-constinit std::atomic<bool> session_was_opened = false;
-
-void on_initialize(Call& call) {
-    if (!call.run() || session_was_opened) return;
-    call.abi.find_shared_requests();
-    int level = -1;
-    call.abi.query.query_thread(&level);
-    calls_may_overlap = !lets_one_thread_in(level);
-}
-
-/// Each session has a thread level of its own.
-void on_open_session(Call& call) {
-    session_was_opened = true;
-    calls_may_overlap = true;
-    if (!call.run()) return;
-    call.abi.find_shared_requests();
-    add_session(call.handle_behind(Arg::result));
-}
-
-void on_close_session(Call& call) {
-    remove_session(call.handle_behind(Arg::result));
-    call.run();
-}
 
 void on_free_type(Call& call) {
     forget_type_sizes();
@@ -64,9 +39,15 @@ void run_handler(Call& call) {
         case Role::close_session: return on_close_session(call);
         case Role::free_type: return on_free_type(call);
         case Role::none:
+        case Role::post_other:
+        case Role::finalize:
         case Role::ask_state:
         case Role::control: call.run();
     }
+}
+
+[[gnu::constructor]] void start_partners_of_traced_calls() {
+    start_partners();
 }
 
 }  // namespace
@@ -78,7 +59,9 @@ Result observe_any(const Function& function, void* target, Word* arguments, Invo
     const Abi* abi = find_abi(target);
     if (abi == nullptr) return invoke(target, arguments);
     Call call({function, target, arguments, invoke, traced}, *abi);
+    note_partners(call);
     run_handler(call);
+    end_partners(call);
     return call.result();
 }
 

@@ -14,6 +14,10 @@ constexpr bool frees_a_handle(Role role) {
     return role == Role::free_communicator || role == Role::free_window || role == Role::free_type;
 }
 
+void on_initialize(Call& call);
+void on_open_session(Call& call);
+void on_close_session(Call& call);
+
 void on_transfer(Call& call);
 void on_probe(Call& call);
 void on_receive_probed(Call& call);

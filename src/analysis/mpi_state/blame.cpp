@@ -3,34 +3,36 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <limits>
-#include <unordered_map>
+#include <map>
+#include <numeric>
 
-#include "base/error.hpp"
+#include "base/pair_table.hpp"
 
 namespace mpisample::analysis {
 namespace {
 
-/// Bounds the memory: a longer run is looked at less often than it was sampled.
-constexpr std::int64_t most_instants = 1 << 22;
-
-struct RanksAtInstant {
-    std::atomic<std::uint32_t> waiting{0}, finalizing{0}, working{0};
-};
-
 struct ChargedStack {
     Count count;
     double periods = 0;
+    double work = 0;  ///< Since MPI_Init.
+    double waited_for = 0;
+};
+
+struct PathExcess {
+    double work = 0, waited_for = 0;
+    double excess = 0;  ///< Over the waiter's time in the same path.
+    bool is_significant = false;
 };
 
 /// Carries each remainder to the next stack, so that many small charges are not all rounded away.
 std::vector<Count> whole_periods(const std::vector<ChargedStack>& charges) {
     std::vector<Count> counts;
     double owed = 0;
-    for (auto [count, periods] : charges) {
-        owed += periods;
+    for (const ChargedStack& charge : charges) {
+        if (charge.periods <= 0) continue;
+        Count count = charge.count;
+        owed += charge.periods;
         count.weight = static_cast<std::uint64_t>(std::max(0.0, std::round(owed)));
         owed -= static_cast<double>(count.weight);
         if (count.weight != 0) counts.push_back(count);
@@ -38,116 +40,133 @@ std::vector<Count> whole_periods(const std::vector<ChargedStack>& charges) {
     return counts;
 }
 
+/// A delay goes to the code in which the late rank spent more time than its waiter. First to what ran while it was
+/// waited for, and only if that is too little to the rest: the waiter may have used that time for work of its own.
+std::unordered_map<StackId, double> delay_rates(std::map<StackId, PathExcess> paths, const Delay& delay,
+                                                const RankWaits& waiter) {
+    bool any_is_significant = false;
+    for (auto& [path, own] : paths) {
+        const auto found = std::ranges::lower_bound(waiter.profile, path, {}, &RankWaits::Work::path);
+        const double theirs = found != waiter.profile.end() && found->path == path ? found->amount : 0;
+        own.excess = std::max(0.0, own.work - theirs);
+        own.is_significant = own.excess > 2 * std::sqrt(2 * waiter.sample_weight * theirs);
+        any_is_significant |= own.is_significant;
+    }
+    std::erase_if(paths, [&](const auto& entry) {
+        return entry.second.excess <= 0 || (any_is_significant && !entry.second.is_significant);
+    });
+    double meanwhile = 0, rest = 0;
+    for (auto& [path, own] : paths) {
+        meanwhile += own.waited_for = std::min(own.excess, own.waited_for);
+        rest += own.excess - own.waited_for;
+    }
+    const double rest_share = rest > 0 ? std::clamp((delay.lead - meanwhile) / rest, 0.0, 1.0) : 0;
+    std::unordered_map<StackId, double> rates;
+    for (const auto& [path, own] : paths) {
+        const double part = own.waited_for + rest_share * (own.excess - own.waited_for);
+        rates[path] = delay.caused * part / (meanwhile + rest_share * rest) / own.work;
+    }
+    return rates;
+}
+
 }  // namespace
 
-TimeSpan time_span(const Profile& profile) {
-    if (profile.ranks.empty()) return {};
-    const auto first = std::ranges::min_element(profile.ranks, {}, &model::Rank::start_ns)->start_ns;
-    const auto last = std::ranges::max_element(profile.ranks, {}, &model::Rank::end_ns)->end_ns;
-    const auto from = std::min(std::max(first, profile.selection.from_ns), last);
-    return {from, std::max(from + 1, std::min(last, profile.selection.to_ns))};
-}
-
 Blame::Blame(const Profile& profile, const MpiStacks& mpi, const MeasureRank& measure)
-    : parts_(mpi.size()),
-      times_(profile.ranks.size()),
-      finalize_ns_(times_.size(), std::numeric_limits<std::int64_t>::max()),
-      span_(time_span(profile)) {
-    const format::Header& header = profile.run.header;
-    if (!header.event_is_time) {
-        throw base::Error(fmt::format("blame needs samples of time, and this run counted {}; record it without --event",
-                                      header.event));
+    : graph_(profile, mpi, measure),
+      delays_(find_delays(graph_)),
+      meanwhile_(charge_meanwhile(graph_, delays_.open, profile.selection.jobs)) {
+    double all = 0, certain = 0, without_partners = 0;
+    for (const Wait& wait : graph_.waits) {
+        all += wait.amount;
+        certain += wait.amount - wait.doubtful;
+        if (wait.kind == Wait::Kind::unknown) without_partners += wait.amount;
     }
-    const auto period_ns = std::max<std::int64_t>(1, static_cast<std::int64_t>(header.period));
-    step_ns_ = std::max(period_ns, (span_.to_ns - span_.from_ns) / most_instants + 1);
-
-    for (StackId stack = 0; stack < parts_.size(); ++stack) {
-        for (std::size_t kind = 0; kind < sample_kind_count; ++kind) {
-            parts_[stack][kind] = part_in(mpi, stack, static_cast<SampleKind>(kind));
-        }
-    }
-
-    std::vector<RanksAtInstant> instants(instants_before(span_.to_ns));
-    profile.for_each_rank("finding waits", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
-        times_[index] = measure(index, rank, worker);
-        rank.read_timeline([&](std::span<const TimedCount> samples) {
-            for (const TimedCount& sample : samples) {
-                const Part part = part_of(index, sample);
-                if (part == Part::none) continue;
-                auto counter = part == Part::waits ? &RanksAtInstant::waiting : &RanksAtInstant::working;
-                if (part == Part::finalizes) {
-                    counter = &RanksAtInstant::finalizing;
-                    finalize_ns_[index] = std::min(finalize_ns_[index], sample.end_ns);
-                }
-                for (auto at = instants_before(sample.begin_ns), end = instants_before(sample.end_ns); at < end; ++at) {
-                    (instants[at].*counter).fetch_add(1, std::memory_order_relaxed);
-                }
-            }
-        });
-    });
-
-    const double periods_per_step = static_cast<double>(step_ns_) / static_cast<double>(period_ns);
-    double waiting = 0, unexplained = 0;
-    charged_before_ = {0};
-    for (const RanksAtInstant& ranks : instants) {
-        const double periods = periods_per_step * (ranks.waiting + (ranks.working == 0 ? 0 : ranks.finalizing.load()));
-        waiting += periods;
-        if (ranks.working == 0) unexplained += periods;
-        charged_before_.push_back(charged_before_.back() + (ranks.working == 0 ? 0 : periods / ranks.working));
-    }
-    waiting_ = std::llround(waiting);
-    unexplained_ = std::llround(unexplained);
+    double explained = delays_.for_any_source;
+    for (const Delay& delay : delays_.of_rank) explained += delay.caused;
+    waiting_ = std::llround(std::max(certain, explained + meanwhile_.unexplained));
+    share_without_partners_ = all > 0 ? without_partners / all : 0;
 }
 
-Blame::Part Blame::part_in(const MpiStacks& mpi, StackId stack, SampleKind kind) {
-    const State state = mpi.state({.stack = stack, .kind = kind});
-    if (state == State::mpi_wait) return Part::waits;
-    if (is_in_finalize(mpi, stack)) return Part::finalizes;
-    // Unknown time may itself be waiting.
-    return state == State::unknown || mpi.role(stack) == CallRole::shut_down ? Part::none : Part::works;
+std::uint64_t Blame::unexplained() const {
+    return std::llround(meanwhile_.unexplained);
 }
 
-Blame::Part Blame::part_of(std::size_t index, const TimedCount& sample) const {
-    if (!times_[index].follows(sample)) return Part::none;
-    const Part part = parts_[sample.stack][static_cast<std::size_t>(sample.kind)];
-    // Nobody waits for a rank that has reached its end.
-    return part == Part::works && sample.end_ns > finalize_ns_[index] ? Part::none : part;
+std::uint64_t Blame::for_any_source() const {
+    return std::llround(delays_.for_any_source);
 }
 
-std::size_t Blame::instants_before(std::int64_t time_ns) const {
-    const std::int64_t offset = std::clamp(time_ns, span_.from_ns, span_.to_ns) - span_.from_ns;
-    return offset == 0 ? 0 : (offset - 1) / step_ns_ + 1;
+double Blame::OfRank::meanwhile(const TimedCount& sample) const {
+    const float* const charges = blame_.meanwhile_.charges[index_].data();
+    const Instants& instants = blame_.graph_.instants;
+    const std::size_t end = instants.before(sample.end_ns);
+    return std::accumulate(charges + std::min(end, instants.before(sample.begin_ns)), charges + end, 0.0);
 }
 
-double Blame::charge(std::size_t index, const TimedCount& sample) const {
-    if (part_of(index, sample) != Part::works) return 0;
-    return charged_before_[instants_before(sample.end_ns)] - charged_before_[instants_before(sample.begin_ns)];
+double Blame::OfRank::charge(const TimedCount& sample) const {
+    if (!blame_.graph_.is_work(index_, sample)) return 0;
+    const auto rate = rates_.find(blame_.graph_.path(sample.stack));
+    const bool delays = rate != rates_.end() && sample.end_ns > blame_.ranks()[index_].started_ns;
+    return meanwhile_scale_ * meanwhile(sample) + (delays ? rate->second * static_cast<double>(sample.weight) : 0);
 }
 
-std::vector<Count> Blame::counts(std::size_t index, model::RankReader& rank) const {
+Blame::OfRank Blame::of_rank(std::size_t index, model::RankReader& rank) const {
+    OfRank result(*this, index);
+    const RankWaits& own = graph_.ranks[index];
+    const Delay& delay = delays_.of_rank[index];
+    const double owed = std::accumulate(meanwhile_.charges[index].begin(), meanwhile_.charges[index].end(), 0.0);
+    if (owed + delay.caused < 0.5) return result;
+
     std::vector<ChargedStack> charges;
-    std::unordered_map<std::uint64_t, std::size_t> places;
+    base::PairTable places;
+    double found = 0;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
         for (const TimedCount& sample : samples) {
-            const double periods = charge(index, sample);
-            if (periods <= 0) continue;
-            const auto key = std::uint64_t{sample.stack} << 8 | static_cast<std::uint8_t>(sample.kind);
-            const auto [place, is_new] = places.try_emplace(key, charges.size());
-            if (is_new) charges.push_back({Count(sample)});
-            charges[place->second].periods += periods;
+            if (!graph_.is_work(index, sample)) continue;
+            const double periods = result.meanwhile(sample);
+            if (periods <= 0 && delay.caused <= 0) continue;
+            const std::uint32_t place = places.add({sample.stack, static_cast<std::uint64_t>(sample.kind)});
+            if (place == charges.size()) charges.push_back({Count(sample)});
+            ChargedStack& charge = charges[place];
+            charge.periods += periods;
+            found += periods;
+            if (delay.caused <= 0 || sample.end_ns <= own.started_ns) continue;
+            charge.work += static_cast<double>(sample.weight);
+            for (auto at = graph_.instants.before(sample.begin_ns), end = graph_.instants.before(sample.end_ns);
+                 at < end; ++at) {
+                if (own.cells[at] == RankWaits::is_waited_for) charge.waited_for += graph_.instants.periods_each;
+            }
         }
     });
-    return whole_periods(charges);
+    result.meanwhile_scale_ = found > owed ? owed / found : 1;
+    if (delay.caused > 0) {
+        std::map<StackId, PathExcess> paths;
+        for (const ChargedStack& charge : charges) {
+            PathExcess& path = paths[graph_.path(charge.count.stack)];
+            path.work += charge.work;
+            path.waited_for += charge.waited_for;
+        }
+        result.rates_ = delay_rates(std::move(paths), delay, graph_.ranks[delay.waiter]);
+    }
+    for (ChargedStack& charge : charges) {
+        const auto rate = result.rates_.find(graph_.path(charge.count.stack));
+        charge.periods *= result.meanwhile_scale_;
+        if (rate != result.rates_.end()) charge.periods += rate->second * charge.work;
+    }
+    result.counts = whole_periods(charges);
+    return result;
 }
 
 std::string Blame::warning() const {
-    if (times_.size() < 2) {
+    if (graph_.ranks.size() < 2) {
         return "blame compares ranks, and only one is chosen; choose those that wait too, and use --by rank";
     }
     if (waiting_ == 0) return "no rank waited in MPI, so there is nothing to blame";
-    if (20 * unexplained_ < waiting_) return "";
-    return fmt::format("{}% of the waiting is charged to nobody, because no chosen rank was working meanwhile",
-                       100 * unexplained_ / waiting_);
+    if (20 * (unexplained() + for_any_source()) < waiting_) return "";
+    return fmt::format("{}% of the waiting is charged to nobody, {}because {}",
+                       100 * (unexplained() + for_any_source()) / waiting_,
+                       unexplained() > 0 && for_any_source() > 0 ? "mostly " : "",
+                       for_any_source() > unexplained() ? "it was for any source, with no rank standing out"
+                                                        : "no chosen rank that it was for was working meanwhile");
 }
 
 }  // namespace mpisample::analysis

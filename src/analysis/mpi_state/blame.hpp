@@ -1,29 +1,38 @@
 #pragma once
 
-// Charges the time that ranks wait in MPI to what the other ranks do meanwhile.
-//
-// The run is looked at once in each sampling period. If W ranks wait at that instant and B work, each of the B is
-// charged W / B periods, to the stack that it has then. A rank has one state at a time, so it never blames itself.
-// A rank in MPI_Finalize waits for as long as another has yet to get there.
+// Charges the time that ranks wait in MPI to the code with which the delay began. docs/waiting.md has the method:
+// totals explain what they can (waiting/delays.hpp), and the rest goes to what ran meanwhile (waiting/meanwhile.hpp).
 
-#include <array>
 #include <cstdint>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/waiting/delays.hpp"
+#include "analysis/waiting/meanwhile.hpp"
 
 namespace mpisample::analysis {
 
-/// The part of the run's clock that the chosen ranks and the window cover. It is never empty.
-struct TimeSpan {
-    std::int64_t from_ns = 0;
-    std::int64_t to_ns = 1;
-};
-TimeSpan time_span(const Profile& profile);
-
 class Blame {
 public:
-    using MeasureRank = std::function<RankTimes(std::size_t index, model::RankReader& rank, unsigned worker)>;
+    /// What one rank is charged. It includes time off the CPU, whatever --time says.
+    class OfRank {
+    public:
+        /// The periods that one sample is charged.
+        double charge(const TimedCount& sample) const;
+
+        std::vector<Count> counts;  ///< In place of RankReader::counts().
+
+    private:
+        friend class Blame;
+        OfRank(const Blame& blame, std::size_t index) : blame_(blame), index_(index) {}
+        double meanwhile(const TimedCount& sample) const;
+
+        const Blame& blame_;
+        std::size_t index_;
+        double meanwhile_scale_ = 0;                 ///< Makes up for samples that overlap.
+        std::unordered_map<StackId, double> rates_;  ///< For each period of a path that delayed others.
+    };
 
     /// Reads every rank once, for `measure` and for its timeline. Throws base::Error if the run's event is not time.
     Blame(const Profile& profile, const MpiStacks& mpi, const MeasureRank& measure);
@@ -31,34 +40,31 @@ public:
         : Blame(profile, mpi,
                 [&](std::size_t, model::RankReader& rank, unsigned) { return measure_rank(mpi, rank.counts()); }) {}
 
-    /// What Profile::ranks[index] is charged, in place of RankReader::counts(). These include time off the CPU,
-    /// whatever --time says. Several threads may ask at once.
-    std::vector<Count> counts(std::size_t index, model::RankReader& rank) const;
+    /// For Profile::ranks[index], whose timeline it reads if it is charged at all. Several threads may ask at once.
+    OfRank of_rank(std::size_t index, model::RankReader& rank) const;
+    std::vector<Count> counts(std::size_t index, model::RankReader& rank) const { return of_rank(index, rank).counts; }
 
-    /// The periods that one sample of that rank is charged.
-    double charge(std::size_t index, const TimedCount& sample) const;
+    const std::vector<RankWaits>& ranks() const { return graph_.ranks; }
+    const std::vector<Delay>& delays() const { return delays_.of_rank; }
 
-    /// In periods: all waiting, and that part of it during which no rank was working.
+    /// In periods: all waiting, and two parts of it that are charged to nobody.
     std::uint64_t waiting() const { return waiting_; }
-    std::uint64_t unexplained() const { return unexplained_; }
+    std::uint64_t unexplained() const;
+    std::uint64_t for_any_source() const;
+
+    /// The share of the waiting whose partners are not known.
+    double share_without_partners() const { return share_without_partners_; }
+    bool follows_partners() const { return share_without_partners_ <= 0.5; }
 
     /// Why little or nothing is blamed. Empty if most of the waiting is.
     std::string warning() const;
 
 private:
-    enum class Part : std::uint8_t { none, waits, finalizes, works };
-    static Part part_in(const MpiStacks& mpi, StackId stack, SampleKind kind);
-    Part part_of(std::size_t index, const TimedCount& sample) const;
-    std::size_t instants_before(std::int64_t time_ns) const;
-
-    std::vector<std::array<Part, sample_kind_count>> parts_;  ///< By stack and kind.
-    std::vector<RankTimes> times_;
-    std::vector<std::int64_t> finalize_ns_;  ///< When each rank came to MPI_Finalize.
-    TimeSpan span_;
-    std::int64_t step_ns_ = 1;
-    std::vector<double> charged_before_;  ///< For each instant, what a rank that had always worked would owe by then.
+    WaitGraph graph_;
+    Delays delays_;
+    Meanwhile meanwhile_;
     std::uint64_t waiting_ = 0;
-    std::uint64_t unexplained_ = 0;
+    double share_without_partners_ = 0;
 };
 
 }  // namespace mpisample::analysis

@@ -27,7 +27,7 @@ std::uint64_t quartile(const std::vector<RankTimes>& ranks, bool upper, Measure 
     return values[upper ? values.size() - 1 - from_end : from_end];
 }
 
-/// A straggler waits at most half as long as ranks usually do, and spends the difference outside MPI.
+/// A straggler waits at most half as long as those that wait for it, and works for the difference.
 class StragglerTest {
 public:
     explicit StragglerTest(const std::vector<RankTimes>& ranks)
@@ -36,15 +36,31 @@ public:
           usual_work_(quartile(ranks, false, work)),
           notable_(std::max(notable_samples, quartile(ranks, true, working_life) / notable_part)) {}
 
-    bool looks_late(const RankTimes& rank) const {
-        return 2 * waiting(rank) <= usual_wait_ && waiting(rank) + notable_ <= usual_wait_ &&
-               work(rank) >= usual_work_ + std::max(notable_, (usual_wait_ - waiting(rank)) / 2);
+    /// Without partners, several ranks that hardly wait may be another group, or the workers of an idle master.
+    std::vector<bool> suspects(const std::vector<RankTimes>& ranks, const Blame& blame) const {
+        std::vector<bool> found(ranks.size());
+        const double worst = std::ranges::max(blame.delays(), {}, &Delay::caused).caused;
+        for (std::size_t index = 0; index < ranks.size(); ++index) {
+            const Delay& delay = blame.delays()[index];
+            found[index] = !blame.follows_partners()
+                               ? looks_late(ranks[index])
+                               : delay.lead >= static_cast<double>(notable_) && 5 * delay.caused >= worst &&
+                                     2 * blame.ranks()[index].waiting <= blame.ranks()[delay.waiter].waiting;
+        }
+        if (!blame.follows_partners() && std::count(found.begin(), found.end(), true) > 1)
+            found.assign(found.size(), false);
+        return found;
     }
 
     /// Where most ranks are late, each has only a small part of the blame.
     bool made_others_wait(std::uint64_t caused, std::size_t suspects) const { return caused * suspects >= notable_; }
 
 private:
+    bool looks_late(const RankTimes& rank) const {
+        return 2 * waiting(rank) <= usual_wait_ && waiting(rank) + notable_ <= usual_wait_ &&
+               work(rank) >= usual_work_ + std::max(notable_, (usual_wait_ - waiting(rank)) / 2);
+    }
+
     /// MPI_Finalize takes every rank some time. What it takes beyond that is waiting for the last rank.
     std::uint64_t waiting(const RankTimes& rank) const {
         return rank.states.of(State::mpi_wait) + rank.finalizing - shortest_finalize_;
@@ -93,8 +109,8 @@ public:
     }
 
     /// Follows the heaviest callee while it holds two fifths of the blame. Where that ends at main, it takes the
-    /// heaviest leaf. Also gives all the blame.
-    std::pair<BlamedCode, std::uint64_t> find_culprit(const BlameByStack& blame) const {
+    /// heaviest leaf.
+    BlamedCode find_culprit(const BlameByStack& blame) const {
         std::vector<std::uint64_t> all(paths_.size()), blocked(paths_.size());
         for (const auto& [key, weight] : blame) {
             if (path_of_[key.first] == 0) continue;
@@ -112,12 +128,11 @@ public:
         Path path = 0;
         while (heaviest[path] != 0 && 5 * all[heaviest[path]] >= 2 * all[0]) path = heaviest[path];
         for (const auto* outer : {"", "_start", "main", "MAIN__"}) {
-            if (name(path) == outer || caller_of(path) == 0) return {innermost_code(blame).front(), all[0]};
+            if (name(path) == outer || caller_of(path) == 0) return innermost_code(blame).front();
         }
         const std::uint64_t running = all[path] - blocked[path];
-        return {{std::string(name(path)), std::string(name(caller_of(path))), blocked[path] > running,
-                 std::max(blocked[path], running)},
-                all[0]};
+        return {std::string(name(path)), std::string(name(caller_of(path))), blocked[path] > running,
+                std::max(blocked[path], running)};
     }
 
 private:
@@ -139,7 +154,8 @@ private:
 Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::vector<RankTimes>& ranks,
                        const Blame& blame) {
     const StragglerTest test(ranks);
-    const auto suspects = std::ranges::count_if(ranks, [&](const RankTimes& rank) { return test.looks_late(rank); });
+    const std::vector<bool> is_suspect = test.suspects(ranks, blame);
+    const auto suspects = std::count(is_suspect.begin(), is_suspect.end(), true);
     Lateness lateness;
     lateness.caused.resize(ranks.size());
     lateness.unexplained = blame.unexplained();
@@ -148,7 +164,7 @@ Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::
     profile.for_each_rank("blaming", [&](std::size_t index, model::RankReader& rank, unsigned) {
         const std::vector<Count> counts = blame.counts(index, rank);
         for (const Count& count : counts) lateness.caused[index] += count.weight;
-        const bool late = test.looks_late(ranks[index]) && test.made_others_wait(lateness.caused[index], suspects);
+        const bool late = is_suspect[index] && test.made_others_wait(lateness.caused[index], suspects);
         const std::lock_guard lock(mutex);
         if (late) lateness.stragglers.push_back(index);
         for (const Count& count : counts) {
@@ -161,8 +177,8 @@ Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::
 
     const OwnPaths paths(profile, mpi);
     lateness.code = paths.innermost_code(of_all);
-    std::tie(lateness.culprit, lateness.culprit_out_of) =
-        paths.find_culprit(lateness.stragglers.empty() ? of_all : of_stragglers);
+    lateness.culprit = paths.find_culprit(lateness.stragglers.empty() ? of_all : of_stragglers);
+    for (const std::uint64_t caused : lateness.caused) lateness.blamed += caused;
     return lateness;
 }
 

@@ -167,6 +167,7 @@ Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame)
     };
     if (with_blame && profile.run.run_count == 1 && profile.ranks.size() > 1 && profile.run.header.event_is_time) {
         summary.lateness = find_lateness(profile, mpi, summary.ranks, summary.blame.emplace(profile, mpi, measure));
+        if (!std::ranges::all_of(profile.ranks, has_ended_well)) summary.hang = find_hang(profile, mpi);
     } else {
         profile.for_each_rank("measuring ranks", measure);
     }

@@ -10,6 +10,7 @@
 
 #include "analysis/costs/costs.hpp"
 #include "analysis/mpi_state/blame.hpp"
+#include "analysis/waiting/hang.hpp"
 
 namespace mpisample::analysis {
 
@@ -61,9 +62,9 @@ struct Lateness {
     std::vector<BlamedCode> code;         ///< Of all ranks.
     std::uint64_t unexplained = 0;
 
-    /// The code that stands out in the blame: of the stragglers', if there are any. With the blame that it is part of.
+    /// The code that stands out in the blame: of the stragglers', if there are any.
     BlamedCode culprit;
-    std::uint64_t culprit_out_of = 0;
+    std::uint64_t blamed = 0;  ///< Of all ranks: the base of every share, and the width of the flame graph.
 };
 
 /// Every list has its largest entry first.
@@ -78,6 +79,7 @@ struct Summary {
     Costs costs;
     std::optional<Blame> blame;  ///< Both or neither.
     std::optional<Lateness> lateness;
+    std::optional<Hang> hang;  ///< With blame, for a job that has not come to a good end.
 
     /// Over all ranks.
     StateWeights state_totals() const;

@@ -9,6 +9,14 @@
     .balign 2
 1:  .short \index, \function, \binding
     .asciz "\name"
+#ifdef MPISAMPLE_MPI_IMPORT_COUNT
+    .section .data.rel.ro, "aw"
+    .quad 1b + 6, 2f, mpisample_mpi_targets + 8 * \index  // An agent::Import.
+    .text
+2:  endbr64
+    lea 1b(%rip), %r11
+    jmp common_entry
+#else
     .text
     .globl \name
     .type \name, @function
@@ -16,6 +24,7 @@
     lea 1b(%rip), %r11
     jmp common_entry
     .size \name, . - \name
+#endif
 .endm
 
 .macro internal name
@@ -34,7 +43,16 @@
     .text
 internal mpisample_mpi_entries_begin
     .cfi_startproc
+#ifdef MPISAMPLE_MPI_IMPORT_COUNT
+    .section .data.rel.ro, "aw"
+    .globl mpisample_mpi_imports
+    .hidden mpisample_mpi_imports
+    .balign 8
+mpisample_mpi_imports:
+#include "imports.inc"
+#else
 #include "symbols.inc"
+#endif
     .cfi_endproc
 internal mpisample_mpi_entries_end
 
@@ -95,7 +113,9 @@ internal \name
 .endm
 
 invoker mpisample_mpi_invoke, 10
+#ifndef MPISAMPLE_MPI_IMPORT_COUNT
 invoker mpisample_mpi_invoke_outermost, 10, mpisample_mpi_personality
 invoker mpisample_mpi_invoke_outermost_with_few, 1, mpisample_mpi_personality
+#endif
 
     .section .note.GNU-stack, "", @progbits

@@ -172,12 +172,13 @@ void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks&
     profile.for_each_rank("drawing", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
         const std::size_t row = grid.row_of(index), first_cell = grid.group_of(row) * grid.cell_columns;
         PictureRow states(grid.columns);
+        const auto blame = summary.blame ? std::optional(summary.blame->of_rank(index, rank)) : std::nullopt;
         const auto add = [&](std::size_t column, const model::TimedCount& part, double periods) {
             const bool followed = summary.ranks[index].follows(part);
             if (followed) states[column].of(mpi.state(part)) += to_fixed(periods);
             if (!followed && !wall_time.counts(part.kind, part.main_thread)) return;
             buffers[worker].add(first_cell + (column >> column_shift), stacks.id(part),
-                                {to_fixed(periods), summary.blame ? to_fixed(summary.blame->charge(index, part)) : 0});
+                                {to_fixed(periods), blame ? to_fixed(blame->charge(part)) : 0});
         };
         rank.read_timeline([&](std::span<const model::TimedCount> samples) {
             for (const model::TimedCount& sample : samples) for_each_column(grid, sample, add);

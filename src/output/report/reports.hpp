@@ -53,6 +53,11 @@ std::string html_report(const model::Profile& profile, const analysis::MpiStacks
                         const analysis::Summary& summary);
 
 /// What can make blame fall on the wrong code, with these ranks.
-std::vector<std::string> limits_of_blame(const model::Profile& profile);
+std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame);
+
+std::string hang_report(const model::Profile& profile, const analysis::Hang& hang, bool json);
+
+/// Whether the job hangs, since when, and on whom.
+std::string hang_verdict(const model::Profile& profile, const analysis::Hang& hang);
 
 }  // namespace mpisample::output

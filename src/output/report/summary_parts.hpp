@@ -19,6 +19,9 @@ struct KeyedTable {
 /// UTF-8 text of about this many bytes at most, with `...` where it was cut.
 std::string cut_short(std::string text, std::size_t longest);
 
+/// Broken into lines, with a last newline.
+std::string paragraph(std::string_view text);
+
 /// A long C++ name loses its template arguments.
 std::string abbreviated(const std::string& name);
 

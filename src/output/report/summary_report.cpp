@@ -9,19 +9,6 @@
 namespace mpisample::output {
 namespace {
 
-std::string paragraph(std::string_view text) {
-    constexpr std::size_t width = screen_width;
-    std::string lines;
-    std::size_t line_start = 0;
-    for (const std::string_view word : base::split(text, ' ')) {
-        const bool fits = lines.size() - line_start + word.size() < width;
-        if (!lines.empty()) lines += fits ? ' ' : '\n';
-        if (!fits) line_start = lines.size();
-        lines += word;
-    }
-    return lines + '\n';
-}
-
 std::string summary_json(const model::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
     const model::Quality& quality = profile.quality;
@@ -77,6 +64,19 @@ std::string summary_text(const model::Profile& profile, const analysis::Summary&
 }
 
 }  // namespace
+
+std::string paragraph(std::string_view text) {
+    constexpr std::size_t width = screen_width;
+    std::string lines;
+    std::size_t line_start = 0;
+    for (const std::string_view word : base::split(text, ' ')) {
+        const bool fits = lines.size() - line_start + word.size() < width;
+        if (!lines.empty()) lines += fits ? ' ' : '\n';
+        if (!fits) line_start = lines.size();
+        lines += word;
+    }
+    return lines + '\n';
+}
 
 std::string summary_report(const model::Profile& profile, const analysis::Summary& summary,
                            const SummaryOptions& options) {

@@ -42,16 +42,17 @@ std::string straggler_names(const model::Profile& profile, const std::vector<std
     return one_host && others ? text + " on " + printable(host) : text;
 }
 
-std::string straggler_verdict(const model::Profile& profile, const analysis::Lateness& lateness) {
+std::string straggler_verdict(const model::Profile& profile, const analysis::Lateness& lateness, bool knows_cause) {
     const Measure measure(profile.run.header);
     const bool one = lateness.stragglers.size() == 1;
-    const std::size_t others = profile.ranks.size() - lateness.stragglers.size();
-    return fmt::format("{} {}: the other {} {} for {}, {} of it while {} {}.",
-                       straggler_names(profile, lateness.stragglers), one ? "is a straggler" : "are stragglers",
-                       others == 1 ? "rank waited" : "ranks each waited about",
-                       measure.text(measure(lateness.culprit_out_of) / static_cast<double>(others)),
-                       one ? "it" : "them", format_share(share_of(lateness.culprit.weight, lateness.culprit_out_of)),
-                       one ? "it was" : "they were", culprit_phrase(lateness.culprit));
+    const std::string blamed = measure.text(measure(lateness.blamed));
+    const std::string start =
+        knows_cause ? fmt::format("{} of waiting has a known cause, and {} caused", blamed, one ? "it" : "they")
+                    : fmt::format("ranks waited {} while another worked,", blamed);
+    return fmt::format("{} {}: {} {} of it while {} {}.", straggler_names(profile, lateness.stragglers),
+                       one ? "is a straggler" : "are stragglers", start,
+                       format_share(share_of(lateness.culprit.weight, lateness.blamed)), one ? "it was" : "they were",
+                       culprit_phrase(lateness.culprit));
 }
 
 /// MPI's start and end would outweigh all else in a short run.
@@ -78,16 +79,21 @@ std::string split_verdict(const model::Profile& profile, const analysis::Summary
 }
 
 /// Why ranks wait where none of them is always late. Empty if they hardly do.
-std::string waiting_verdict(const analysis::Summary& summary, const analysis::Lateness& lateness) {
+std::string waiting_verdict(const model::Profile& profile, const analysis::Summary& summary,
+                            const analysis::Lateness& lateness, const analysis::Blame& blame) {
     const analysis::StateWeights totals = working_totals(summary);
     const double share = share_of(totals.of(analysis::State::mpi_wait), totals.total());
     if (share < 2 * notable_share) return "";
     const std::string start = fmt::format(" Ranks wait for {} of the time, ", format_share(share));
-    if (lateness.unexplained < lateness.culprit_out_of) {
+    if (blame.for_any_source() > std::max(lateness.blamed, lateness.unexplained))
+        return start + "mostly for any source, as a master does whose workers are all busy.";
+    if (lateness.unexplained < lateness.blamed && lateness.culprit.weight > 0) {
+        const Measure measure(profile.run.header);
         return fmt::format(
-            "{}{} of that while others are {}.", start,
-            format_share(share_of(lateness.culprit.weight, lateness.culprit_out_of + lateness.unexplained)),
-            culprit_phrase(lateness.culprit));
+            fmt::runtime(blame.follows_partners() ? "{}and {} of that has a known cause: {} of it is others {}."
+                                                  : "{}and for {} while another works: {} of it while others are {}."),
+            start, measure.text(measure(lateness.blamed)),
+            format_share(share_of(lateness.culprit.weight, lateness.blamed)), culprit_phrase(lateness.culprit));
     }
     return start + "mostly all at once: " +
            (preempted_share(summary) >= notable_share
@@ -148,18 +154,23 @@ std::string sample_facts(const model::Profile& profile) {
 }
 
 std::string verdict(const model::Profile& profile, const analysis::Summary& summary) {
-    if (!summary.lateness) return split_verdict(profile, summary);
+    if (summary.hang && summary.hang->hung)
+        return hang_verdict(profile, *summary.hang) + " `mpisample-report hang` shows all ranks.";
+    if (!summary.lateness || !summary.blame) return split_verdict(profile, summary);
     const analysis::Lateness& lateness = *summary.lateness;
-    if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness);
-    return "No straggler. " + split_verdict(profile, summary) + waiting_verdict(summary, lateness);
+    const bool knows_cause = summary.blame->follows_partners();
+    if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness, knows_cause);
+    return (knows_cause || profile.ranks.size() == 2 ? "No straggler. " : "No straggler can be named. ") +
+           split_verdict(profile, summary) + waiting_verdict(profile, summary, lateness, *summary.blame);
 }
 
-std::vector<std::string> limits_of_blame(const model::Profile& profile) {
+std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame) {
     std::vector<std::string> texts;
-    if (profile.ranks.size() > 2) {
-        texts.emplace_back(
-            "Blame assumes that any rank may wait for any other. If they work in separate groups, choose one with "
-            "--ranks.");
+    if (const double share = blame.share_without_partners(); share >= notable_share) {
+        texts.push_back(
+            fmt::format("For {} of the waiting the partners are not known, so blame shows only what ran meanwhile.{}",
+                        format_share(share),
+                        profile.ranks.size() > 2 ? " If ranks work in separate groups, choose one with --ranks." : ""));
     }
     if (profile.spans_hosts()) {
         texts.emplace_back(
@@ -184,7 +195,7 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
             fmt::format("{} was lost or has no stack, and may belong to any state.{}", format_share(share),
                         profile.run.header.engine == "ring" ? " --engine agent sees who makes system calls." : ""));
     }
-    if (summary.lateness) std::ranges::copy(limits_of_blame(profile), std::back_inserter(texts));
+    if (summary.blame) std::ranges::copy(limits_of_blame(profile, *summary.blame), std::back_inserter(texts));
     if (stand_ins > 0) {
         texts.push_back(
             fmt::format("In {} the main thread only sleeps, so the thread that calls MPI stands for the rank.",

@@ -85,15 +85,15 @@ public:
     }
 
     Table blame() const {
-        Table table{"Code that ran while other ranks waited",
+        const bool knows_cause = summary_.blame && summary_.blame->follows_partners();
+        Table table{knows_cause ? "Code that made other ranks wait" : "Code that ran while other ranks waited",
                     {{"share", "share", ColumnKind::share},
                      measure_.column("caused_wait", "waiting"),
                      {"activity", "was"},
                      {"function", "in function"},
                      {"caller", "called from"}}};
         if (!summary_.lateness) return table;
-        std::uint64_t waiting = summary_.lateness->unexplained;
-        for (const auto& code : summary_.lateness->code) waiting += code.weight;
+        const std::uint64_t waiting = summary_.lateness->blamed;
         for (const auto& [function, caller, blocked, weight] : summary_.lateness->code) {
             table.rows.push_back(
                 {share_of(weight, waiting), measure_(weight), blocked ? "blocked" : "running", function, caller});

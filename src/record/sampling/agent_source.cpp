@@ -65,6 +65,7 @@ bool AgentSource::drain() {
         }
         if (is_gone(link->second.pid, link->second.tid)) release(slot);
     }
+    groups_.copy_new(shared_.groups, log_);
     // One thread may have gone through several execs.
     std::sort(newcomers.begin(), newcomers.end());
     for (const auto& [start_ns, slot] : newcomers) greet(slot);

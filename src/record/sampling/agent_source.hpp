@@ -6,6 +6,7 @@
 #include "record/calls/collector.hpp"
 #include "record/metrics/counter_group.hpp"
 #include "record/metrics/file_calls.hpp"
+#include "record/sampling/group_copier.hpp"
 #include "record/sampling/ring_source.hpp"
 
 namespace mpisample::record {
@@ -75,6 +76,7 @@ private:
     FileCalls& files_;
     CounterGroup::Metrics counter_metrics_;
     tracer::Collector& calls_;
+    GroupCopier groups_;
     std::map<std::uint32_t, Link> links_;  ///< By slot.
 };
 

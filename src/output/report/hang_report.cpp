@@ -1,0 +1,150 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "model/warnings.hpp"
+#include "output/folded.hpp"
+#include "output/report/reports.hpp"
+#include "output/report/summary_parts.hpp"
+
+namespace mpisample::output {
+namespace {
+
+using analysis::Hang;
+using analysis::Stand;
+
+constexpr std::size_t most_told_ranks = 3;
+constexpr std::size_t most_stand_rows = 12;
+
+double in_seconds(std::int64_t ns) {
+    return static_cast<double>(ns) * 1e-9;
+}
+
+std::string some_ranks(const std::vector<std::uint32_t>& ranks) {
+    return cut_short(model::describe_ranks(ranks), 32);
+}
+
+std::string place_of_stand(const Stand& stand) {
+    if (stand.has_ended) return "ended";
+    const std::string function = cut_short(printable(abbreviated(stand.function)), 40);
+    if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
+    return printable(stand.call) + (function.empty() ? "" : " in " + function);
+}
+
+std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::size_t index) {
+    const Stand& stand = hang.stands[index];
+    const std::vector<std::uint32_t>& ranks = hang.rank_sets[stand.waits_for];
+    const std::uint32_t rank = profile.ranks[index].rank;
+    if (stand.has_ended) return fmt::format(" Rank {} has ended.", rank);
+    if (stand.call.empty()) {
+        return fmt::format(" Rank {} is {}, and was last seen in MPI at {:.1f} s.", rank, place_of_stand(stand),
+                           in_seconds(stand.since_ns));
+    }
+    if (ranks.empty()) return fmt::format(" Rank {} is in {}.", rank, place_of_stand(stand));
+    return fmt::format(" Rank {} waits for {}{}{} ({}).", rank, stand.is_exact || ranks.size() == 1 ? "" : "some of ",
+                       some_ranks(ranks), stand.tag ? fmt::format(", tag {}", *stand.tag) : "", place_of_stand(stand));
+}
+
+/// Ranks that stand at the same place share a row. The rarest places come first, since the cause is among them.
+Table stand_table(const model::Profile& profile, const Hang& hang) {
+    std::map<std::string, std::vector<std::size_t>> by_place;
+    for (std::size_t index = 0; index < hang.stands.size(); ++index)
+        by_place[place_of_stand(hang.stands[index])].push_back(index);
+    std::vector<std::pair<std::string, std::vector<std::size_t>>> places(by_place.begin(), by_place.end());
+    std::ranges::stable_sort(places, {}, [](const auto& place) { return place.second.size(); });
+
+    Table table{"Where the ranks stand",
+                {{"", "count", ColumnKind::count},
+                 {"", "since", ColumnKind::seconds},
+                 {"", "which"},
+                 {"", "waiting for"},
+                 {"", "tag"},
+                 {"", "where"}}};
+    for (const auto& [place, indices] : places) {
+        std::vector<std::uint32_t> ranks, partners;
+        std::set<std::size_t> sets;
+        std::set<std::optional<std::int64_t>> tags;
+        std::int64_t since_ns = 0;
+        bool any_source = false;
+        for (const std::size_t index : indices) {
+            const Stand& stand = hang.stands[index];
+            ranks.push_back(profile.ranks[index].rank);
+            since_ns = std::max(since_ns, stand.since_ns);
+            tags.insert(stand.tag);
+            any_source |= stand.any_source;
+            if (!stand.any_source && sets.insert(stand.waits_for).second)
+                std::ranges::copy(hang.rank_sets[stand.waits_for], std::back_inserter(partners));
+        }
+        std::string whom = partners.empty() ? "" : some_ranks(partners);
+        if (any_source) whom += whom.empty() ? "any source" : " or any source";
+        const std::optional<std::int64_t> tag = *tags.begin();
+        const std::string tag_text = tag ? std::to_string(*tag) : "";
+        table.rows.push_back({std::uint64_t{ranks.size()}, in_seconds(since_ns), some_ranks(ranks), whom,
+                              tags.size() > 1 ? "several" : tag_text, place});
+    }
+    keep_top(table, most_stand_rows);
+    return table;
+}
+
+std::string hang_json(const model::Profile& profile, const Hang& hang) {
+    const auto world_ranks = [&](const std::vector<std::size_t>& indices) {
+        Json ranks = Json::array();
+        if (!hang.hung) return ranks;
+        for (const std::size_t index : indices) ranks.push_back(profile.ranks[index].rank);
+        return ranks;
+    };
+    Json ranks = Json::array();
+    for (std::size_t index = 0; index < hang.stands.size(); ++index) {
+        const Stand& stand = hang.stands[index];
+        ranks.push_back({{"rank", profile.ranks[index].rank},
+                         {"call", stand.call.empty() ? Json() : Json(stand.call)},
+                         {"function", stand.function},
+                         {"since_s", in_seconds(stand.since_ns)},
+                         {"tag", stand.tag ? Json(*stand.tag) : Json()},
+                         {"waits_for", hang.rank_sets[stand.any_source ? 0 : stand.waits_for]},
+                         {"any_source", stand.any_source},
+                         {"ended", stand.has_ended}});
+    }
+    return json_text({{"hung", hang.hung},
+                      {"verdict", hang_verdict(profile, hang)},
+                      {"cycle", world_ranks(hang.cycle)},
+                      {"roots", world_ranks(hang.roots)},
+                      {"ranks", std::move(ranks)}});
+}
+
+}  // namespace
+
+std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
+    if (std::ranges::all_of(hang.stands, &Stand::has_ended)) return "No hang: every rank has ended.";
+    if (!hang.hung) return "No hang is seen, as far as the recording has come.";
+    const bool is_running = std::ranges::any_of(profile.ranks, [](const model::Rank& rank) { return !rank.ending; });
+    const bool is_deadlock = !hang.cycle.empty();
+    const char* const sure = is_running ? "is hung" : "ended hung";
+    const char* const likely = is_running ? "seems hung" : "seems to have ended hung";
+    std::string text =
+        fmt::format("The job {}, since {:.1f} s", is_deadlock ? sure : likely, in_seconds(hang.since_ns));
+    const std::vector<std::size_t>& told = is_deadlock ? hang.cycle : hang.roots;
+    std::vector<std::uint32_t> ranks;
+    ranks.reserve(told.size());
+    for (const std::size_t index : told) ranks.push_back(profile.ranks[index].rank);
+    if (told.empty()) {
+        text += ": ranks stand in MPI, and it is not known for which rank they wait.";
+    } else {
+        text += fmt::format(fmt::runtime(is_deadlock ? ": a deadlock of {}." : ": the others wait for {}."),
+                            some_ranks(ranks));
+    }
+    for (std::size_t i = 0; i < std::min(told.size(), most_told_ranks); ++i)
+        text += wait_sentence(profile, hang, told[i]);
+    return text;
+}
+
+std::string hang_report(const model::Profile& profile, const Hang& hang, bool json) {
+    if (json) return hang_json(profile, hang);
+    return fmt::format("{}\n{}\n\n{}\n{}", command_of(profile), run_facts(profile),
+                       paragraph(hang_verdict(profile, hang)), to_text(stand_table(profile, hang)));
+}
+
+}  // namespace mpisample::output

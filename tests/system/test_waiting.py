@@ -1,0 +1,100 @@
+"""Partners, blame that follows them, and hangs, from default runs of real MPIs."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from harness import DEBIAN_MPIS, MPICH, OPENMPI, collapse, run, start
+from reporting import report, report_json
+
+YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
+WAYS = [(OPENMPI, "blocking"), (MPICH, "requests")]
+
+
+@pytest.fixture
+def waits(build):
+    def summary_of(mpi, mode, calls, *options):
+        run([*mpi.mpirun(4), "mpisample", *options, build("waits.c", mpi=mpi), mode, calls, 50000, 1.5], env=YIELDING)
+        return report_json("summary")
+
+    return summary_of
+
+
+@pytest.mark.parametrize("mode", ["groups", "chain", "slow_master"])
+@pytest.mark.parametrize("mpi, calls", WAYS)
+def test_the_first_cause_is_named(waits, mpi, calls, mode):
+    summary = waits(mpi, mode, calls)
+    assert summary["stragglers"] == [0], summary["verdict"]
+    blame, row = collapse("--blame"), next(row for row in summary["blame"] if row["function"] == "culprit")
+    assert row["share"] <= blame.count("culprit") / blame.total + 1e-6
+    # On a busy machine many sleeps are not seen, and have no function.
+    assert blame.count("culprit") > 0.7 * blame.count("main")
+
+
+@pytest.mark.parametrize("mpi, calls", WAYS)
+def test_a_healthy_master_has_no_straggler(waits, mpi, calls):
+    summary = waits(mpi, "master", calls)
+    assert summary["stragglers"] == [] and "any source" in summary["verdict"]
+    assert not report_json("hang")["hung"]
+
+
+def test_a_traced_run_has_partners_too(waits):
+    assert waits(OPENMPI, "groups", "requests", "--trace-mpi")["stragglers"] == [0]
+
+
+def test_without_partners_no_group_is_taken_for_stragglers(waits):
+    summary = waits(OPENMPI, "groups", "blocking", "--no-partners")
+    assert summary["stragglers"] == [] and any("only what ran meanwhile" in text for text in summary["caveats"])
+
+
+@contextmanager
+def hanging(mpi, *command):
+    """Gives the report on a job of three ranks once that hangs, and kills the job afterwards."""
+    job = start([*mpi.mpirun(3), "mpisample", *command], env=YIELDING, stdout=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + 60
+        while '"hung": true' not in report("hang", "--json", status=None).stdout:
+            assert time.monotonic() < deadline, report("hang").stdout
+            time.sleep(0.3)
+        time.sleep(2)  # The ranks write their files in turn.
+        yield report_json("hang")
+    finally:
+        os.kill(job.pid, signal.SIGTERM)
+        job.communicate(timeout=60)
+
+
+def stands(hang):
+    return [(rank["call"], rank["waits_for"], rank["tag"]) for rank in hang["ranks"]]
+
+
+DEADLOCK = [("MPI_Barrier", [1], None), ("MPI_Recv", [2], 77), ("MPI_Barrier", [1], None)]
+
+
+@pytest.mark.parametrize("mpi", DEBIAN_MPIS)
+def test_a_deadlock_is_explained(build, mpi):
+    with hanging(mpi, build("waits.c", mpi=mpi), "deadlock") as hang:
+        assert stands(hang) == DEADLOCK and sorted(hang["cycle"]) == [1, 2]
+    assert "rank 2, tag 77" in report("hang").stdout.replace("\n", " ")
+    assert "hung" in report_json("summary")["verdict"]
+
+
+def test_the_rank_at_the_root_is_named(build):
+    with hanging(OPENMPI, build("waits.c", mpi=OPENMPI), "absent") as hang:
+        assert hang["roots"] == [1] and hang["ranks"][1]["function"] == "culprit" and "seems" in hang["verdict"]
+
+
+def test_a_library_that_is_loaded_late_has_partners():
+    pytest.importorskip("mpi4py")
+    script = ("from mpi4py import MPI; w = MPI.COMM_WORLD.Dup(); "
+              "w.rank == 1 and w.Recv(bytearray(1), 2, 77); w.Barrier()")
+    with hanging(OPENMPI, sys.executable, "-c", script) as hang:
+        assert stands(hang) == DEADLOCK
+
+
+def test_a_default_run_defines_no_mpi_name(area):
+    assert "mpi_" not in run(["nm", "-D", area / "lib/mpisample/libmpisample-agent.so"]).stdout.lower()
