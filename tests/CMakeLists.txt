@@ -22,6 +22,7 @@ endfunction()
 mpisample_unit_test(base parsing_test.cpp unicode_test.cpp)
 mpisample_unit_test(unwind libdw_test.cpp odd_frames.S tables_test.cpp walk_test.cpp)
 mpisample_unit_test(elf keep_test.cpp machine_test.cpp)
+mpisample_unit_test(derive oracle_test.cpp)
 mpisample_unit_test(symbols spelling_test.cpp)
 mpisample_unit_test(runtimes launchers_test.cpp libraries_test.cpp)
 mpisample_unit_test(channel channel_test.cpp)
@@ -31,6 +32,9 @@ mpisample_unit_test(record event_test.cpp ledger_test.cpp pace_test.cpp plan_tes
 mpisample_unit_test(model loading_test.cpp)
 mpisample_unit_test(analysis blame_test.cpp messages_test.cpp mpi_state_test.cpp)
 mpisample_unit_test(output folded_test.cpp reports_test.cpp)
+
+# It steps through a million instructions.
+target_compile_options(test_derive PRIVATE -O1)
 
 add_library(unloading MODULE programs/unloading.c)
 add_dependencies(test_unwind unloading)

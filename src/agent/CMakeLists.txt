@@ -10,6 +10,7 @@ set(core_sources
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
     python/python_frames.cpp
     sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
+    sampling/supplements.cpp
     ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/loader_calls.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
 
 # mpisample_agent_core(NAME SOURCE...): the core and these sources. They are compiled together, so that a unity build

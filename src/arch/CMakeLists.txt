@@ -18,11 +18,11 @@ file(CREATE_LINK ${cpu_folder} ${PROJECT_BINARY_DIR}/headers/arch/this_cpu SYMBO
 add_library(mpisample_arch_files STATIC machine.cpp x86_64/machine.cpp x86_64/stores.cpp)
 target_link_libraries(mpisample_arch_files PUBLIC mpisample_arch_headers)
 
-# The wrapper's side of patching.
+# The wrapper's side of patching, and the decoder from which it derives unwind rules.
 if(cpu_can_patch)
-    add_library(mpisample_arch_patching STATIC ${cpu}/instruction.cpp ${cpu}/stub_code.cpp)
+    add_library(mpisample_arch_patching STATIC ${cpu}/effects.cpp ${cpu}/instruction.cpp ${cpu}/stub_code.cpp)
 else()
-    message(STATUS "mpisample will lack --trace and --trace-mpi-internals")
+    message(STATUS "mpisample will lack --trace, --trace-mpi-internals and derived unwind rules")
     add_library(mpisample_arch_patching STATIC without_patching.cpp)
 endif()
 target_link_libraries(mpisample_arch_patching PUBLIC mpisample_arch_headers PRIVATE ${cpu_patching_libraries})

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "arch/effects.hpp"
 #include "arch/stub_code.hpp"
 
 namespace mpisample::arch {
@@ -15,6 +16,10 @@ bool has_special_convention(std::string_view /*symbol*/) {
 }
 
 std::optional<Instruction> decode(std::span<const std::uint8_t> /*code*/, std::uint64_t /*address*/) {
+    return std::nullopt;
+}
+
+std::optional<Effects> decode_effects(std::span<const std::uint8_t> /*code*/, std::uint64_t /*address*/) {
     return std::nullopt;
 }
 

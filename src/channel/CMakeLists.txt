@@ -1,7 +1,7 @@
 mpisample_folder(channel
-    HEADERS_OF base arch
+    HEADERS_OF unwind base arch
     SOURCES
-        environment.cpp labels.cpp loadable.cpp queue.cpp)
+        environment.cpp labels.cpp loadable.cpp queue.cpp supplements.cpp)
 
 # The agent links this folder but no C++ runtime.
 target_compile_options(mpisample_channel PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTIONS)

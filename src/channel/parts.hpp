@@ -8,6 +8,7 @@
 #include "channel/calls.hpp"
 #include "channel/labels.hpp"
 #include "channel/layout.hpp"
+#include "channel/supplements.hpp"
 
 namespace mpisample::channel {
 
@@ -31,8 +32,12 @@ constexpr Part control_part(std::uint32_t slot_count) {
     return {queue_part(slot_count).offset, part_size<tracer::shared::Control>};
 }
 
+constexpr Part supplements_part(std::uint32_t slot_count) {
+    return {control_part(slot_count).end(), part_size<Supplements>};
+}
+
 constexpr Part labels_part(std::uint32_t slot_count) {
-    return {control_part(slot_count).end(), part_size<Labels>};
+    return {supplements_part(slot_count).end(), part_size<Labels>};
 }
 
 constexpr Part calls_part(std::uint32_t slot_count, std::uint32_t slot) {

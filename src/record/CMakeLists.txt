@@ -1,5 +1,5 @@
 mpisample_folder(record
-    USES base arch_patching unwind elf runtimes channel format
+    USES base arch_patching unwind elf derive runtimes channel format
     LIBRARIES pfm::pfm Threads::Threads
     SOURCES
         agent_channel.cpp agent_modules.cpp check.cpp plan.cpp recorder.cpp session.cpp worker.cpp
@@ -14,7 +14,7 @@ mpisample_folder(record
         sampling/module_catalog.cpp sampling/off_cpu_ledger.cpp sampling/outside_walker.cpp sampling/pace.cpp
         sampling/proc.cpp sampling/rate.cpp sampling/ring_source.cpp sampling/spans.cpp sampling/task_table.cpp
         sampling/thread_event.cpp sampling/thread_watch.cpp
-        sampling/perf_map.cpp sampling/python_walker.cpp
+        sampling/perf_map.cpp sampling/python_walker.cpp sampling/rule_service.cpp
         storage/announcer.cpp storage/free_space.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp)
 target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}"
                                                     MPISAMPLE_INSTALL_PREFIX="${CMAKE_INSTALL_PREFIX}")

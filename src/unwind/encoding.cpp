@@ -24,9 +24,16 @@ std::uint64_t read_number(base::ByteReader& reader, unsigned format) {
 
 std::uint64_t read_encoded(base::ByteReader& reader, std::uint8_t encoding, std::uint64_t origin) {
     if (encoding == DW_EH_PE_omit) return 0;
+    if (encoding == DW_EH_PE_aligned) {
+        reader.take(-(origin + reader.position()) % 8);
+        return reader.read<std::uint64_t>();
+    }
     const std::uint64_t here = origin + reader.position();
     const std::uint64_t number = read_number(reader, encoding & 0x0fU);
     switch (encoding & 0x70U) {
+        // On 64-bit Linux, text and data count from 0.
+        case DW_EH_PE_textrel:
+        case DW_EH_PE_datarel:
         case DW_EH_PE_absptr: return number;
         case DW_EH_PE_pcrel: return number == 0 ? 0 : here + number;
         default: reader.fail(); return 0;

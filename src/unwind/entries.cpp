@@ -26,6 +26,19 @@ Fde::Program rest_of(const base::ByteReader& record) {
     return {record.position(), record.position() + record.remaining()};
 }
 
+/// Reads the word after a record's length. Gives the position of its CIE, or nothing if it is a CIE itself.
+std::optional<std::uint64_t> read_cie_pointer(const FrameTables& tables, base::ByteReader& record,
+                                              std::uint64_t start) {
+    const std::uint64_t here = record.position();
+    if (tables.section == FrameSection::eh_frame) {
+        const std::uint64_t back = record.read<std::uint32_t>();
+        return back != 0 ? std::optional(here - back) : std::nullopt;
+    }
+    const bool is_wide = here - start > sizeof(std::uint32_t);
+    const std::uint64_t pointer = is_wide ? record.read<std::uint64_t>() : record.read<std::uint32_t>();
+    return pointer != (is_wide ? UINT64_MAX : UINT32_MAX) ? std::optional(pointer) : std::nullopt;
+}
+
 struct Cie {
     Fde inherited;
     bool has_augmentation_data = false;
@@ -54,13 +67,17 @@ void read_augmentation(base::ByteReader& record, base::ByteReader letters, Cie& 
 std::optional<Cie> parse_cie(const FrameTables& tables, std::uint64_t position) {
     constexpr int most_letters = 8;
     base::ByteReader record = open_record(tables, position);
-    if (record.read<std::uint32_t>() != 0) return std::nullopt;
+    if (read_cie_pointer(tables, record, position)) return std::nullopt;
     const auto version = record.read<std::uint8_t>();
-    if (version != 1 && version != 3) return std::nullopt;
+    if (version != 1 && version != 3 && version != 4) return std::nullopt;
     const base::ByteReader letters = record;
     for (int count = 0; record.read<char>() != 0; ++count) {
         if (count == most_letters) return std::nullopt;
     }
+
+    // The sizes of an address and of a segment selector.
+    if (version == 4 && record.read<std::array<std::uint8_t, 2>>() != std::array<std::uint8_t, 2>{8, 0})
+        return std::nullopt;
 
     Cie cie;
     cie.inherited.code_alignment = record.uleb128();
@@ -82,10 +99,8 @@ std::optional<std::uint64_t> end_of_record(const FrameTables& tables, std::uint6
 
 std::optional<Fde> parse_fde(const FrameTables& tables, std::uint64_t position) {
     base::ByteReader record = open_record(tables, position);
-    const std::uint64_t here = record.position();
-    const std::uint64_t back_to_cie = record.read<std::uint32_t>();
-    if (back_to_cie == 0 || back_to_cie > here) return std::nullopt;
-    const std::optional<Cie> cie = parse_cie(tables, here - back_to_cie);
+    const std::optional<std::uint64_t> cie_position = read_cie_pointer(tables, record, position);
+    const std::optional<Cie> cie = cie_position ? parse_cie(tables, *cie_position) : std::nullopt;
     if (!cie) return std::nullopt;
 
     Fde fde = cie->inherited;
@@ -140,6 +155,7 @@ std::optional<FrameTables> Segments::from_header() const {
     base::ByteReader reader(bytes_from(tables.hdr_address));
     const auto [version, frame_encoding, count_encoding, index_encoding] = reader.read<std::array<std::uint8_t, 4>>();
     tables.segment_address = read_encoded(reader, frame_encoding, tables.hdr_address);
+    if ((frame_encoding & 0x70U) == DW_EH_PE_datarel) tables.segment_address += tables.hdr_address;
     tables.segment = bytes_from(tables.segment_address);
     if (version != 1 || !reader.ok() || tables.segment.empty()) return std::nullopt;
 

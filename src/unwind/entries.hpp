@@ -1,6 +1,6 @@
 #pragma once
 
-// The records of .eh_frame, and the segments that hold them.
+// The records of .eh_frame and .debug_frame, and the segments that hold them.
 
 #include <cstdint>
 #include <optional>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 #include <utility>
 
 #include "base/byte_reader.hpp"
@@ -27,25 +28,46 @@ std::vector<Header> headers_at(FileBytes file, std::uint64_t offset, std::uint16
     return headers;
 }
 
-std::optional<FrameTables> from_section(FileBytes file, const Elf64_Ehdr& elf, const Segments& segments) {
-    static constexpr char wanted[] = ".eh_frame";
+std::optional<FrameTables> from_section(FileBytes file, const Elf64_Ehdr& elf, const Segments& segments,
+                                        FrameSection which) {
+    using namespace std::string_view_literals;
+    const std::string_view wanted = which == FrameSection::eh_frame ? ".eh_frame\0"sv : ".debug_frame\0"sv;
     const auto sections = headers_at<Elf64_Shdr>(file, elf.e_shoff, elf.e_shnum);
     if (elf.e_shstrndx >= sections.size()) return std::nullopt;
     for (const Elf64_Shdr& section : sections) {
-        const FileBytes name = bytes_at(file, sections[elf.e_shstrndx].sh_offset + section.sh_name, sizeof wanted);
-        if (section.sh_type == SHT_NOBITS || !std::ranges::equal(name, wanted)) continue;
+        const FileBytes name = bytes_at(file, sections[elf.e_shstrndx].sh_offset + section.sh_name, wanted.size());
+        if (section.sh_type == SHT_NOBITS || (section.sh_flags & SHF_COMPRESSED) != 0 ||
+            !std::ranges::equal(name, wanted))
+            continue;
         FrameTables tables = segments.code_only();
         tables.segment = bytes_at(file, section.sh_offset, section.sh_size);
         tables.segment_address = tables.hdr_address = section.sh_addr;
+        tables.section = which;
         return tables;
     }
     return std::nullopt;
 }
 
-std::vector<IndexEntry> sorted_index(const FrameTables& tables) {
+bool has_sorted_index(const FrameTables& tables) {
+    std::int32_t last = INT32_MIN;
+    for (base::ByteReader index(tables.index); index.remaining() > 0;) {
+        const std::int32_t function = index.read<IndexEntry>().function;
+        if (function < std::exchange(last, function)) return false;
+    }
+    return !tables.index.empty();
+}
+
+/// `is_section`: the tables end where the records do. Then a terminator before that is only one object file's.
+std::vector<IndexEntry> sorted_index(const FrameTables& tables, bool is_section) {
     std::vector<IndexEntry> index;
     std::uint64_t position = 0;
-    while (const auto next = end_of_record(tables, position)) {
+    while (position < tables.segment.size()) {
+        const auto next = end_of_record(tables, position);
+        if (!next) {
+            if (!is_section || base::ByteReader(tables.segment.subspan(position)).read<std::uint32_t>() != 0) break;
+            position += sizeof(std::uint32_t);
+            continue;
+        }
         if (const auto fde = parse_fde(tables, position); fde && fde->begin != 0) {
             const auto function = static_cast<std::int64_t>(fde->begin - tables.hdr_address);
             const auto record = static_cast<std::int64_t>(tables.segment_address + position - tables.hdr_address);
@@ -61,17 +83,18 @@ std::vector<IndexEntry> sorted_index(const FrameTables& tables) {
 
 }  // namespace
 
-FileTables::FileTables(std::span<const std::uint8_t> elf_file) {
+FileTables::FileTables(std::span<const std::uint8_t> elf_file, FrameSection section) {
     const auto elf = base::ByteReader(elf_file).read<Elf64_Ehdr>();
     if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 || elf.e_ident[EI_CLASS] != ELFCLASS64) return;
     const auto headers = headers_at<Elf64_Phdr>(elf_file, elf.e_phoff, elf.e_phnum);
     const Segments segments(headers, elf_file);
 
-    tables_ = segments.from_header();
-    if (tables_ && !tables_->index.empty()) return;
-    if (const auto section = from_section(elf_file, elf, segments)) tables_ = section;
+    if (section == FrameSection::eh_frame) tables_ = segments.from_header();
+    if (tables_ && has_sorted_index(*tables_)) return;
+    const auto of_section = from_section(elf_file, elf, segments, section);
+    if (of_section) tables_ = of_section;
     if (!tables_) return;
-    own_index_ = sorted_index(*tables_);
+    own_index_ = sorted_index(*tables_, of_section.has_value());
     tables_->index = {reinterpret_cast<const std::uint8_t*>(own_index_.data()), own_index_.size() * sizeof(IndexEntry)};
     if (own_index_.empty()) tables_.reset();
 }

@@ -10,10 +10,10 @@
 namespace mpisample::unwind {
 
 /// The unwind tables of an ELF file, whose bytes are not trusted and must outlive this object. It sorts an index of
-/// its own where the file has none, as after `gcc -static`. It allocates, so it is not for the agent.
+/// its own where the file has none in order, as after `gcc -static`. It allocates, so it is not for the agent.
 class FileTables {
 public:
-    explicit FileTables(std::span<const std::uint8_t> elf_file);
+    explicit FileTables(std::span<const std::uint8_t> elf_file, FrameSection section = FrameSection::eh_frame);
     FileTables(FileTables&&) = default;
     FileTables& operator=(FileTables&&) = default;
 

@@ -67,6 +67,11 @@ CompactRule RuleCache::compile(base::PackedFrame frame, const FrameTables& table
     return rule;
 }
 
+void RuleCache::adopt(base::PackedFrame frame, const Row& row) {
+    const CompactRule rule = compact(row);
+    if (rule.kind != CompactRule::Kind::general) rules_[slot_of(frame, rule_bits)] = {frame.bits(), rule};
+}
+
 const Row* RuleCache::row(base::PackedFrame frame, const FrameTables& tables) {
     const RowEntry& entry = rows_[slot_of(frame, row_bits)];
     const auto is_cached = [&] { return entry.key == frame.bits() && entry.row.end != 0; };

@@ -46,6 +46,9 @@ public:
     /// The whole row of a frame whose rule is `general`. Null if it cannot be had.
     const Row* row(base::PackedFrame frame, const FrameTables& tables);
 
+    /// Keeps a row from outside the module's tables, unless it needs the bytes that it came from.
+    void adopt(base::PackedFrame frame, const Row& row);
+
 private:
     static constexpr unsigned rule_bits = 11;
     static constexpr unsigned row_bits = 6;

@@ -29,7 +29,7 @@ std::optional<Fde> fde_at(const FrameTables& tables, std::size_t number) {
     return parse_fde(tables, tables.hdr_address + index_entry(tables, number).fde - tables.segment_address);
 }
 
-std::optional<Fde> find_fde(const FrameTables& tables, std::uint64_t address) {
+std::size_t fdes_up_to(const FrameTables& tables, std::uint64_t address) {
     const auto wanted = static_cast<std::int64_t>(address - tables.hdr_address);
     std::size_t low = 0;
     std::size_t high = fde_count(tables);
@@ -41,6 +41,11 @@ std::optional<Fde> find_fde(const FrameTables& tables, std::uint64_t address) {
             high = middle;
         }
     }
+    return low;
+}
+
+std::optional<Fde> find_fde(const FrameTables& tables, std::uint64_t address) {
+    const std::size_t low = fdes_up_to(tables, address);
     // An empty FDE, as compilers write for an unreachable function, may share its address with the one wanted.
     constexpr std::size_t most_empty = 4;
     for (std::size_t back = 1; back <= low && back <= most_empty; ++back) {

@@ -18,6 +18,8 @@ struct IndexEntry {
     std::int32_t fde;
 };
 
+enum class FrameSection : std::uint8_t { eh_frame, debug_frame };
+
 /// A view of one module's unwind information, in live memory or in a mapped file.
 struct FrameTables {
     std::span<const std::uint8_t> segment;  ///< Holds .eh_frame.
@@ -26,6 +28,7 @@ struct FrameTables {
     std::span<const std::uint8_t> index;  ///< IndexEntry values, perhaps unaligned.
     std::span<const std::uint8_t> code;   ///< The largest executable segment. May be empty.
     std::uint64_t code_address = 0;
+    FrameSection section = FrameSection::eh_frame;
 };
 
 /// The tables of a module that is loaded in this process. Nothing if it has no searchable .eh_frame_hdr.
@@ -54,6 +57,9 @@ struct Fde {
 /// FDEs are numbered in the order of their addresses. fde_at() gives nothing for a damaged one.
 std::size_t fde_count(const FrameTables& tables);
 std::optional<Fde> fde_at(const FrameTables& tables, std::size_t number);
+
+/// How many FDEs begin at or before the address.
+std::size_t fdes_up_to(const FrameTables& tables, std::uint64_t address);
 
 std::optional<Fde> find_fde(const FrameTables& tables, std::uint64_t address);
 

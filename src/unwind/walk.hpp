@@ -9,6 +9,7 @@
 //   base::Truncation read_failure() const;                    what a failed read means
 //   std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value);    undoes a hooked return
 //   bool is_outermost(std::uint64_t sp);                      asked of a frame that has no unwind information
+//   std::optional<Supplement> find_supplement(base::PackedFrame);     if it has one: asked next of such a frame
 //   std::uint64_t* stack_pointers;                            optional; unless null, it gets that of each frame
 
 #include <bit>
@@ -18,6 +19,7 @@
 #include "base/stack.hpp"
 #include "unwind/rule_cache.hpp"
 #include "unwind/step.hpp"
+#include "unwind/supplement.hpp"
 
 namespace mpisample::unwind {
 
@@ -53,13 +55,18 @@ public:
                 if (space_.stack_pointers != nullptr) space_.stack_pointers[depth] = registers_.sp();
             }
             ++depth;
-            const Status status = code.tables != nullptr ? leave(frame, *code.tables) : Status::no_info;
+            Status status = leave(frame, code.tables != nullptr ? *code.tables : no_tables);
+            if (status == Status::no_info) [[unlikely]] {
+                status = leave_undescribed(frame);
+            }
             if (status != Status::ok) return truncation_of(status);
         }
         return base::Truncation::too_deep;
     }
 
 private:
+    static constexpr FrameTables no_tables{};
+
     std::uint64_t place() const { return registers_.pc() - (is_caller_ ? 1 : 0); }
 
     /// Seen from another process, a traced function returns to code outside any file.
@@ -77,7 +84,7 @@ private:
             return leave_simple(rule);
         }
         switch (rule.kind) {
-            case Kind::general: return leave_general(frame, tables);
+            case Kind::general: return leave_general(frame, tables, cache_.row(frame, tables));
             case Kind::after_clone:
                 if (!registers_.has(syscall_result_register)) return Status::unknown_register;
                 return registers_.values[syscall_result_register] == 0 ? Status::outermost : leave_simple(rule);
@@ -110,8 +117,21 @@ private:
         return Status::ok;
     }
 
-    Status leave_general(base::PackedFrame& frame, const FrameTables& tables) {
-        const Row* row = cache_.row(frame, tables);
+    [[gnu::noinline]] Status leave_undescribed(base::PackedFrame& frame) {
+        if (space_.is_outermost(registers_.sp())) return Status::outermost;
+        if constexpr (requires { space_.find_supplement(frame); }) {
+            const std::optional<Supplement> rules = space_.find_supplement(frame);
+            if (!rules || rules->program.empty()) return Status::no_info;
+            const FrameTables tables = rules->tables();
+            const std::optional<Row> row = row_at(tables, rules->fde(), frame.address());
+            if (!row) return Status::bad_info;
+            cache_.adopt(frame, *row);
+            return leave_general(frame, tables, &*row);
+        }
+        return Status::no_info;
+    }
+
+    Status leave_general(base::PackedFrame& frame, const FrameTables& tables, const Row* row) {
         if (row == nullptr) return Status::bad_info;
         if (row->is_signal_frame) name_by_return_address(frame);
 
@@ -137,8 +157,7 @@ private:
         using base::Truncation;
         switch (status) {
             case Status::outermost: return Truncation::none;
-            case Status::no_info:
-                return space_.is_outermost(registers_.sp()) ? Truncation::none : Truncation::no_unwind_info;
+            case Status::no_info: return Truncation::no_unwind_info;
             case Status::unreadable: return space_.read_failure();
             case Status::unknown_register: return Truncation::unknown_register;
             default: return Truncation::bad_unwind_info;

@@ -16,6 +16,7 @@
 #include "arch/system_call.hpp"
 #include "base/byte_reader.hpp"
 #include "channel/fingerprint.hpp"
+#include "unwind/entries.hpp"
 
 namespace mpisample::agent {
 namespace {
@@ -232,7 +233,8 @@ void CodeMap::fill(Entry& entry, const link_map& map, std::uintptr_t pc) {
     entry.bias = map.l_addr;
     entry.map = &map;
     entry.checksum = name_checksum(map);
-    entry.tables = unwind::tables_of_loaded(headers, map.l_addr).value_or(unwind::FrameTables());
+    entry.tables =
+        unwind::tables_of_loaded(headers, map.l_addr).value_or(unwind::Segments(headers, map.l_addr).code_only());
 
     // Without a build id, the size of the code has to tell builds apart.
     const LoadedBytes build_id = loaded_build_id(headers, map.l_addr);

@@ -42,7 +42,7 @@ private:
         unwind::FrameTables tables;
 
         bool holds(std::uintptr_t pc) const { return pc - start < size; }
-        unwind::Code code() const { return {module, bias, tables.segment.empty() ? nullptr : &tables}; }
+        unwind::Code code() const { return {module, bias, &tables}; }
     };
 
     Entry* remembered(std::uintptr_t pc);

@@ -11,6 +11,7 @@
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
 #include "agent/sampling/sampled_thread.hpp"
+#include "agent/sampling/supplements.hpp"
 #include "agent/services.hpp"
 #include "arch/cpu.hpp"
 #include "arch/signal_context.hpp"
@@ -50,6 +51,8 @@ public:
     }
 
     bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map_.find(pc, code); }
+
+    static auto find_supplement(base::PackedFrame frame) { return agent::find_supplement(frame); }
 
     static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
         return hooks::true_return_address(slot, value);

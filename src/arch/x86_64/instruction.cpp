@@ -1,5 +1,3 @@
-// The only file that uses Zydis.
-
 #include "arch/instruction.hpp"
 
 #include <Zydis/Zydis.h>

@@ -28,6 +28,10 @@ public:
 
     bool is_outermost(std::uint64_t sp);
 
+    unwind::Supplement supplement(base::PackedFrame frame) {
+        return catalog_[frame.module()].supplement(frame.address());
+    }
+
     /// Of a module in which code has just been found.
     std::uint64_t bias_of(std::uint32_t module) const;
     ModuleCatalog& catalog() const { return catalog_; }

@@ -42,6 +42,7 @@ AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tas
 
 bool AgentSource::drain() {
     using channel::SlotState;
+    rules_.answer();
     bool filling = false;
     std::vector<std::pair<std::int64_t, std::uint32_t>> newcomers;
     const std::uint32_t touched = std::min(shared_.slots_touched.load(), channel_.slot_count());

@@ -8,6 +8,7 @@
 #include "record/metrics/file_calls.hpp"
 #include "record/sampling/group_copier.hpp"
 #include "record/sampling/ring_source.hpp"
+#include "record/sampling/rule_service.hpp"
 
 namespace mpisample::record {
 
@@ -72,6 +73,7 @@ private:
     TaskTable& tasks_;
     SampleLog& log_;
     AgentModules& modules_;
+    RuleService rules_{channel_, modules_};
     RingSource& rings_;
     FileCalls& files_;
     CounterGroup::Metrics counter_metrics_;

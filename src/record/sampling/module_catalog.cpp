@@ -64,6 +64,11 @@ const unwind::FrameTables* KnownModule::tables() {
     return file_tables->tables();
 }
 
+unwind::Supplement KnownModule::supplement(std::uint64_t address) {
+    if (!other_rules) other_rules = std::make_unique<derive::ModuleRules>(bytes);
+    return other_rules->find(address);
+}
+
 ModuleCatalog::ModuleCatalog() {
     add({format::ModuleKind::anonymous, "[anonymous]", "", ""});
     const std::string boot_id = base::read_file("/proc/sys/kernel/random/boot_id").value_or("");

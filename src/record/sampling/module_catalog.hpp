@@ -12,6 +12,7 @@
 
 #include "base/file.hpp"
 #include "channel/layout.hpp"
+#include "derive/module_rules.hpp"
 #include "elf/image.hpp"
 #include "format/records.hpp"
 #include "record/sampling/proc.hpp"
@@ -27,9 +28,13 @@ struct KnownModule {
     base::Bytes bytes;  ///< Empty if the file that was loaded cannot be had.
     std::vector<Elf64_Phdr> segments;
     std::optional<unwind::FileTables> file_tables;
+    std::unique_ptr<derive::ModuleRules> other_rules;
     std::optional<format::ModuleId> id;  ///< In the sample file, once a stack has needed it.
 
     const unwind::FrameTables* tables();
+
+    /// For an address that an agent's tables, or these, leave out. It lasts until the next call.
+    unwind::Supplement supplement(std::uint64_t address);
 };
 
 /// The files that the rank's processes have loaded, each once, whichever engine came upon it. A file is used only

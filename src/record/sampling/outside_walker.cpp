@@ -11,6 +11,7 @@ struct OtherProcess {
     static constexpr std::uint32_t anonymous_module = ModuleCatalog::anonymous;
     static std::uint64_t true_return_address(std::uint64_t /*slot*/, std::uint64_t value) { return value; }
     bool is_outermost(std::uint64_t sp) const { return space.is_outermost(sp); }
+    std::optional<unwind::Supplement> find_supplement(base::PackedFrame frame) const { return space.supplement(frame); }
 
     AddressSpace& space;
 };

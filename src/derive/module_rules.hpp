@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "derive/rule_writer.hpp"
+#include "elf/image.hpp"
+#include "unwind/file_tables.hpp"
+
+namespace mpisample::derive {
+
+/// The rules of one file for code that a search of its loaded tables does not find. They come from its .eh_frame, from
+/// its .debug_frame, or else from the instructions. The file's bytes are not trusted and must outlive this object.
+class ModuleRules {
+public:
+    /// In instructions. It bounds the work for a large file that has no rules at all to a few seconds.
+    static constexpr std::int64_t usual_budget = 4'000'000;
+
+    explicit ModuleRules(base::Bytes file, std::int64_t budget = usual_budget);
+
+    /// Its range holds the address. It lasts until the next call.
+    unwind::Supplement find(std::uint64_t address);
+
+    /// The function from which find() has derived the rules for this address. Otherwise it has no steps.
+    Function function_at(std::uint64_t address);
+
+private:
+    struct Known {
+        OwnedSupplement rules;
+        std::optional<std::uint64_t> entry;
+    };
+
+    const Known* known(std::uint64_t address) const;
+    void keep(Known range);
+    void learn(std::uint64_t address);
+    Text text_around(std::uint64_t address);
+    bool try_entry(const Text& text, std::uint64_t entry, std::uint64_t address);
+
+    std::optional<elf::Image> image_;
+    unwind::FileTables eh_frame_, debug_frame_;
+    std::optional<std::vector<std::uint64_t>> symbols_;  ///< Where functions begin and end, in order.
+    std::map<std::uint64_t, Known> known_;               ///< By their ends.
+    std::set<std::uint64_t> tried_entries_;
+    Work work_;
+    std::int64_t budget_;
+};
+
+}  // namespace mpisample::derive
