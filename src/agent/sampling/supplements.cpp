@@ -14,8 +14,12 @@
 namespace mpisample::agent {
 namespace {
 
-/// In all, a thread waits for rules no longer than this and a hundredth of its life.
-constexpr std::int64_t longest_wait_for_rules_ns = 200 * base::ns_per_ms;
+/// In all, a thread waits for rules no longer than this and a hundredth of its life. An answer takes
+/// milliseconds, but on a crowded node the wrapper may have to wait long for a CPU.
+constexpr std::int64_t longest_wait_for_rules_ns = 2 * base::ns_per_second;
+
+/// The recording may end while a thread waits.
+constexpr std::int64_t longest_nap_for_rules_ns = 20 * base::ns_per_ms;
 
 constinit std::atomic<channel::Supplements*> shared_supplements = nullptr;
 constinit thread_local std::int64_t waited_for_rules_ns = 0;
@@ -37,8 +41,8 @@ void ask_for_rules(channel::Channel& shared, channel::Supplements& supplements, 
     const std::int64_t end_ns =
         start_ns + longest_wait_for_rules_ns + std::min<std::int64_t>(0, earned_ns - waited_for_rules_ns);
     std::int64_t now_ns = base::monotonic_ns();
-    for (; question.is_open != 0 && now_ns < end_ns; now_ns = base::monotonic_ns()) {
-        const timespec timeout = base::to_timespec(end_ns - now_ns);
+    for (; question.is_open != 0 && !shared.closed && now_ns < end_ns; now_ns = base::monotonic_ns()) {
+        const timespec timeout = base::to_timespec(std::min(end_ns - now_ns, longest_nap_for_rules_ns));
         system_call(SYS_futex, &question.is_open, FUTEX_WAIT, 1, &timeout);
     }
     waited_for_rules_ns += now_ns - start_ns;
