@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -67,6 +68,7 @@ constinit std::array<SharedSlot, 512> shared_slots;
 
 constinit std::atomic<unsigned long long> loads_met = 0;
 constinit long redirecting_process = 0;
+constinit std::atomic<int> scans_under_way = 0, forks_under_way = 0;
 
 template <typename Visit>
 void for_each_library(Visit visit) {
@@ -77,9 +79,8 @@ void for_each_library(Visit visit) {
 }
 
 /// What the loader will bind a lazy import to, or 0 if that is not certain. It is not asked, since opening a library
-/// to search its scope can run constructors out of turn. Only those that came with the program are known to search in
-/// the order of loading: any other may have RTLD_DEEPBIND, or not see the first definition.
-std::uintptr_t future_binding(const char* name, bool came_with_program) {
+/// to search its scope can run constructors out of turn. Between two definitions, scopes and versions would decide.
+std::uintptr_t future_binding(const char* name) {
     std::uintptr_t found = 0;
     unsigned definitions = 0;
     for_each_library([&](const dl_phdr_info& library) {
@@ -87,16 +88,16 @@ std::uintptr_t future_binding(const char* name, bool came_with_program) {
             found = *definition;
             ++definitions;
         }
-        return definitions < (came_with_program ? 1 : 2);
+        return definitions < 2;
     });
     return definitions == 1 ? found : 0;
 }
 
-/// The kernel changes nothing, but fails if it could not.
-bool is_writable(std::uintptr_t address) {
+/// The kernel changes nothing, but gives -EFAULT if it could not.
+long try_writing(std::uintptr_t address) {
     const int nobody_waits = 0;
     return system_call(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
-                       FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) != -EFAULT;
+                       FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0));
 }
 
 std::atomic<std::uintptr_t>& slot_at(std::uintptr_t address) {
@@ -110,7 +111,9 @@ void redirect_slot(std::uintptr_t slot, std::uintptr_t target, const Import& imp
     if (!import.real->compare_exchange_strong(known, real) && known != real) return;
     const std::uintptr_t page_size = getauxval(AT_PAGESZ);
     const std::uintptr_t page = slot & -page_size;
-    const bool is_protected = !is_writable(slot);
+    const long tried = try_writing(slot);
+    if (tried < 0 && tried != -EFAULT) return;
+    const bool is_protected = tried < 0;
     if (is_protected && system_call(SYS_mprotect, page, page_size, PROT_READ | PROT_WRITE) != 0) return;
     slot_at(slot) = reinterpret_cast<std::uintptr_t>(import.replacement);
     if (is_protected) system_call(SYS_mprotect, page, page_size, PROT_READ);
@@ -122,14 +125,14 @@ const Import* import_of(const LoadedLibrary& library, const ElfW(Rela) & relocat
     return symbol.st_shndx == SHN_UNDEF ? wanted_imports.find(library.name(symbol)) : nullptr;
 }
 
-void redirect_call_slots(const LoadedLibrary& library, bool came_with_program) {
+void redirect_call_slots(const LoadedLibrary& library) {
     for (const ElfW(Rela) & relocation : library.call_relocations()) {
         const Import* const import = import_of(library, relocation, arch::call_slot_relocation);
         if (import == nullptr) continue;
         const std::uintptr_t slot = library.bias() + relocation.r_offset;
         const std::uintptr_t value = slot_at(slot);
         if (library.bias() != 0 && library.holds(value + library.bias())) continue;  // It is still being relocated.
-        redirect_slot(slot, library.holds(value) ? future_binding(import->name, came_with_program) : value, *import);
+        redirect_slot(slot, library.holds(value) ? future_binding(import->name) : value, *import);
     }
 }
 
@@ -178,14 +181,11 @@ void redirect_shared_slots(const LoadedLibrary& library) {
 void redirect_in_latest(unsigned long long count) {
     unsigned long long left = 0;
     for_each_library([&](const dl_phdr_info&) { return ++left != 0; });
-    const std::uintptr_t loader = _r_debug.r_ldbase;
-    bool came_with_program = true;
     for_each_library([&](const dl_phdr_info& loaded) {
-        if (loaded.dlpi_addr == loader) came_with_program = false;
         if (left-- > count) return true;
         const LoadedLibrary library(loaded);
         if (library.holds(reinterpret_cast<std::uintptr_t>(&loads_met))) return true;
-        redirect_call_slots(library, came_with_program);
+        redirect_call_slots(library);
         redirect_shared_slots(library);
         return true;
     });
@@ -210,6 +210,14 @@ void meet_new_libraries() {
     }
 }
 
+/// A child that is forked during a scan would never get the lock of the loader's list.
+void hold_fork_for_scans() {
+    ++forks_under_way;
+    constexpr timespec millisecond{0, 1'000'000};
+    for (int waited = 0; scans_under_way > 0 && waited < 2000; ++waited)
+        system_call(SYS_nanosleep, &millisecond, nullptr);
+}
+
 }  // namespace
 
 /// dlopen and dlsym search from their caller's address, so nothing of ours can run after them.
@@ -217,12 +225,17 @@ extern "C" void mpisample_before_loader_call() {
     // The child of a fork may have the loader's lock from a thread that it lacks.
     if (system_call(SYS_getpid) != redirecting_process) return;
     const int saved_errno = errno;
-    meet_new_libraries();
+    ++scans_under_way;
+    if (forks_under_way == 0) meet_new_libraries();
+    --scans_under_way;
     errno = saved_errno;
 }
 
 void redirect_imports(std::span<const Import> table) {
     static constinit std::array<Import, 2> loader_calls{};
+    if (redirecting_process == 0)
+        pthread_atfork(
+            hold_fork_for_scans, [] { --forks_under_way; }, nullptr);
     for_each_library([&](const dl_phdr_info&) {
         if (redirecting_process == 0) {
             loader_calls = {{{"dlopen", reinterpret_cast<void*>(mpisample_dlopen), &mpisample_real_dlopen},

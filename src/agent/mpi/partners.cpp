@@ -5,6 +5,7 @@
 
 #include "agent/mpi/communicators.hpp"
 #include "agent/mpi/handle_table.hpp"
+#include "agent/mpi/shared_state.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "agent/services.hpp"
 #include "format/partners.hpp"
@@ -120,8 +121,9 @@ bool posts_request(const Call& call) {
 Partner posted_partner(const Call& call) {
     const Role role = call.function().role;
     const bool is_counted = (role == Role::collective || role == Role::neighbors) && call.has(Arg::request);
+    const auto look_up = calls_may_overlap ? known_communicator : find_communicator;
     Communicator* const communicator =
-        is_counted || role == Role::transfer ? find_communicator(call.abi, call.handle(Arg::comm)) : nullptr;
+        is_counted || role == Role::transfer ? look_up(call.abi, call.handle(Arg::comm)) : nullptr;
     if (communicator == nullptr) return {.sort = Partner::Sort::unknown};
     return is_counted ? next_collective(*communicator) : message_partner(call, *communicator, call.has(Arg::source));
 }
@@ -169,8 +171,8 @@ void end_partners(const Call& call) {
     }
     if (function.waiting_call == 0) return;
     if (!call.found_nothing() && (!call.has(Arg::done) || *call.pointer<int>(Arg::done) != 0)) ++finished_waits;
-    // One whose creation was not seen can be asked about now.
-    if (call.has(Arg::comm)) find_communicator(call.abi, call.handle(Arg::comm));
+    // One whose creation was not seen can be asked about now, unless another thread may have freed it meanwhile.
+    if (call.has(Arg::comm) && !calls_may_overlap) find_communicator(call.abi, call.handle(Arg::comm));
 }
 
 }  // namespace mpisample::agent_mpi

@@ -89,8 +89,11 @@ const void* library_of(const void* address) {
 /// its turn, and a serial stand-in for MPI has handles that no MPI knows.
 const Abi* abi_of_own_function(void* target) {
     const void* const library = library_of(target);
-    if (library_of(find_in_scope_of(reinterpret_cast<Word>(target), "PMPI_Comm_size")) != library) return nullptr;
-    const Abi* const abi = find_abi(target);
+    // Looking up a name clears the program's dlerror(), so that is done only until the MPI is known.
+    static constinit std::atomic<const Abi*> known = nullptr;
+    if (known == nullptr && library_of(find_in_scope_of(reinterpret_cast<Word>(target), "PMPI_Comm_size")) == library)
+        known = find_abi(target);
+    const Abi* const abi = known;
     return abi != nullptr && library_of(reinterpret_cast<void*>(abi->query.comm_size)) == library ? abi : nullptr;
 }
 

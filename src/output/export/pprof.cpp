@@ -3,7 +3,6 @@
 
 #ifdef MPISAMPLE_HAS_PPROF
 
-#define ZLIB_CONST
 #include <libdeflate.h>
 
 #include <algorithm>
@@ -200,7 +199,7 @@ void export_pprof(const analysis::ShownProfile& shown, const std::string& path) 
 #else
 
 void mpisample::output::export_pprof(const analysis::ShownProfile&, const std::string&) {
-    throw base::Error("this build cannot export to pprof; install protozero and zlib, and build mpisample again");
+    throw base::Error("this build cannot export to pprof; install protozero, and build mpisample again");
 }
 
 #endif
