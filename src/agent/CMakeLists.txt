@@ -9,6 +9,7 @@ set(core_sources
     libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
     python/python_frames.cpp
+    openmp/entries.cpp openmp/regions.cpp ${MPISAMPLE_ARCH_DIR}/openmp_stubs.S
     sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
     sampling/supplements.cpp
     ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/loader_calls.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)

@@ -10,6 +10,7 @@
 
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
+#include "agent/openmp/regions.hpp"
 #include "agent/own_memory.hpp"
 #include "agent/sampling/code_map.hpp"
 #include "agent/sampling/sampled_thread.hpp"
@@ -78,6 +79,7 @@ void report_exit(int /*status*/, void* /*unused*/) {
     // Registered before those of the program and of the dynamic linker, it runs after all destructors.
     on_exit(report_exit, nullptr);
     hooks::process_started();
+    openmp::redirect_runtimes();
 }
 
 /// Sampling goes on, through the other libraries' destructors.

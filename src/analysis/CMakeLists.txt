@@ -6,5 +6,6 @@ mpisample_folder(analysis
         messages/endpoint_store.cpp messages/endpoints.cpp messages/matching.cpp messages/message_summary.cpp
         mpi_state/blame.cpp mpi_state/frame_facts.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp
         mpi_state/python_stacks.cpp mpi_state/views.cpp
+        openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
         report/call_graph.cpp report/difference.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp
         waiting/delays.cpp waiting/hang.cpp waiting/meanwhile.cpp waiting/partners.cpp waiting/wait_graph.cpp)

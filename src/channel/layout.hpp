@@ -76,6 +76,8 @@ struct alignas(64) Slot {
     std::atomic<bool> has_calls;
     std::atomic<bool> is_patching;  ///< The thread sleeps for the tracer, so that time is not the program's.
     ThreadContext context;
+    std::atomic<std::uint64_t> openmp_teams;   ///< The address of its process's openmp::Teams, once it is in one.
+    std::atomic<std::uint64_t> openmp_ticket;  ///< The latest region that it has joined as a worker.
 };
 
 /// A process maps only those of its own threads.

@@ -44,6 +44,7 @@ struct Frame {
     std::string module;  ///< The module's path.
     std::string file;    ///< With `line`, only if Selection::symbols.lines is set. Each line is then its own frame.
     std::uint32_t line = 0;
+    bool openmp_region = false;  ///< The function into which a compiler has turned a parallel region.
 
     bool is_marker() const { return kind == FrameKind::program || kind == FrameKind::truncated; }
     bool is_label() const { return kind >= FrameKind::python; }

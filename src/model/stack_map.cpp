@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "model/openmp_stacks.hpp"
+
 namespace mpisample::model {
 namespace {
 
@@ -112,6 +114,7 @@ void StackMap::name_stacks(Profile& profile, bool has_calls) {
         named_[id] = named_[tree[id].caller];
         for (const FrameId frame : frame_ids[place_of[id]]) named_[id] = stacks.add({named_[id], frame});
     }
+    tidy_openmp_stacks(profile.frames, stacks, named_);
     const std::vector<StackId> new_ids = list_depth_first(stacks, profile.stacks);
     for (StackId& stack : named_) stack = new_ids[stack];
 }

@@ -8,7 +8,8 @@ import pytest
 
 from harness import need, run
 
-STATES = ["compute_s", "mpi_wait_s", "mpi_transfer_s", "mpi_reduce_s", "mpi_other_s", "io_s", "blocked_s", "unknown_s"]
+STATES = ["compute_s", "mpi_wait_s", "mpi_transfer_s", "mpi_reduce_s", "mpi_other_s", "openmp_wait_s", "io_s",
+          "blocked_s", "unknown_s"]
 
 
 def record(mpi, folder, *command, options=(), before=()):

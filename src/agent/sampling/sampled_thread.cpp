@@ -169,6 +169,7 @@ bool SampledThread::claim_slot() {
     slot_->linker_entry = std::exchange(linker_entry_, {0, 0});
     slot_->region = 0;
     slot_->context.clear();
+    slot_->openmp_teams = slot_->openmp_ticket = 0;
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();
     slot_->start_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);

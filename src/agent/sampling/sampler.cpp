@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "agent/libc/signals.hpp"
+#include "agent/openmp/team_stack.hpp"
 #include "agent/process.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "agent/sampling/supplements.hpp"
@@ -52,7 +53,8 @@ public:
 
     bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map_.find(pc, code); }
 
-    static auto find_supplement(base::PackedFrame frame) { return agent::find_supplement(frame); }
+    auto find_supplement(base::PackedFrame frame) const { return agent::find_supplement(frame, may_wait_for_rules); }
+    bool may_wait_for_rules = true;
 
     static std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
         return hooks::true_return_address(slot, value);
@@ -128,6 +130,11 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
     unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
     workspace_->python.add_to(frames, walk);
+    openmp::join_to_team(*slot_, workspace_->walk_code, frames, walk, [&](const auto& opener, auto room) {
+        OwnMemory other_stack(workspace_->walk_code, 0, 0, 0);
+        other_stack.may_wait_for_rules = false;  // The opener waits for this walk at the end of its region.
+        return unwind::walk(opener, other_stack, workspace_->rules, room);
+    });
     report.truncation = walk.truncation;
     send(report, frames.first(walk.depth));
     if (cause == Cause::kernel_tick) triggers_.note_call(report.call_argument, report.time_ns);

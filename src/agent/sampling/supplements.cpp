@@ -50,14 +50,14 @@ void ask_for_rules(channel::Channel& shared, channel::Supplements& supplements, 
 
 }  // namespace
 
-std::optional<unwind::Supplement> find_supplement(base::PackedFrame frame) {
+std::optional<unwind::Supplement> find_supplement(base::PackedFrame frame, bool may_wait) {
     if (!this_process.is_recording() || own_slot == nullptr) return std::nullopt;
     channel::Channel& shared = *this_process.channel;
     channel::Supplements* supplements = shared_supplements;
     if (supplements == nullptr)
         supplements = keep_first(shared_supplements, map_part(channel::supplements_part(shared.slot_count)));
     if (supplements == nullptr) return std::nullopt;
-    if (const auto found = supplements->find(frame); found || supplements->is_full) return found;
+    if (const auto found = supplements->find(frame); found || supplements->is_full || !may_wait) return found;
     ask_for_rules(shared, *supplements, frame);
     return supplements->find(frame);
 }

@@ -40,6 +40,21 @@ std::vector<Count> whole_periods(const std::vector<ChargedStack>& charges) {
     return counts;
 }
 
+std::vector<ChargedStack> charges_by_stack(const TeamBlame& blame, model::RankReader& rank) {
+    std::vector<ChargedStack> charges;
+    base::PairTable places;
+    rank.read_timeline([&](std::span<const TimedCount> samples) {
+        for (const TimedCount& sample : samples) {
+            const double periods = blame.charge(sample);
+            if (periods <= 0) continue;
+            const std::uint32_t place = places.add({sample.stack, static_cast<std::uint64_t>(sample.kind)});
+            if (place == charges.size()) charges.push_back({Count(sample)});
+            charges[place].periods += periods;
+        }
+    });
+    return charges;
+}
+
 /// A delay goes to the code in which the late rank spent more time than its waiter. First to what ran while it was
 /// waited for, and only if that is too little to the rest: the waiter may have used that time for work of its own.
 std::unordered_map<StackId, double> delay_rates(std::map<StackId, PathExcess> paths, const Delay& delay,
@@ -72,7 +87,8 @@ std::unordered_map<StackId, double> delay_rates(std::map<StackId, PathExcess> pa
 }  // namespace
 
 Blame::Blame(const Profile& profile, const MpiStacks& mpi, const MeasureRank& measure)
-    : graph_(profile, mpi, measure),
+    : teams_(profile),
+      graph_(profile, mpi, measure),
       delays_(find_delays(graph_)),
       meanwhile_(charge_meanwhile(graph_, delays_.open, profile.selection.jobs)) {
     double all = 0, certain = 0, without_partners = 0;
@@ -103,6 +119,7 @@ double Blame::OfRank::meanwhile(const TimedCount& sample) const {
 }
 
 double Blame::OfRank::charge(const TimedCount& sample) const {
+    if (passed_on_) return passed_on_->charge(sample);
     if (!blame_.graph_.is_work(index_, sample)) return 0;
     const auto rate = rates_.find(blame_.graph_.path(sample.stack));
     const bool delays = rate != rates_.end() && sample.end_ns > blame_.ranks()[index_].started_ns;
@@ -151,6 +168,10 @@ Blame::OfRank Blame::of_rank(std::size_t index, model::RankReader& rank) const {
         const auto rate = result.rates_.find(graph_.path(charge.count.stack));
         charge.periods *= result.meanwhile_scale_;
         if (rate != result.rates_.end()) charge.periods += rate->second * charge.work;
+    }
+    if (!teams_.empty()) {
+        const auto direct = [before = result](const TimedCount& sample) { return before.charge(sample); };
+        charges = charges_by_stack(result.passed_on_.emplace(teams_, rank, direct), rank);
     }
     result.counts = whole_periods(charges);
     return result;

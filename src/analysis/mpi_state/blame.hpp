@@ -4,10 +4,12 @@
 // totals explain what they can (waiting/delays.hpp), and the rest goes to what ran meanwhile (waiting/meanwhile.hpp).
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/openmp/team_blame.hpp"
 #include "analysis/waiting/delays.hpp"
 #include "analysis/waiting/meanwhile.hpp"
 
@@ -32,6 +34,7 @@ public:
         std::size_t index_;
         double meanwhile_scale_ = 0;                 ///< Makes up for samples that overlap.
         std::unordered_map<StackId, double> rates_;  ///< For each period of a path that delayed others.
+        std::optional<TeamBlame> passed_on_;         ///< For a program with OpenMP.
     };
 
     /// Reads every rank once, for `measure` and for its timeline. Throws base::Error if the run's event is not time.
@@ -60,6 +63,7 @@ public:
     std::string warning() const;
 
 private:
+    TeamStacks teams_;
     WaitGraph graph_;
     Delays delays_;
     Meanwhile meanwhile_;

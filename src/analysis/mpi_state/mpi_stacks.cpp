@@ -1,6 +1,7 @@
 #include <map>
 
 #include "analysis/mpi_state/frame_facts.hpp"
+#include "analysis/openmp/teams.hpp"
 
 namespace mpisample::analysis {
 
@@ -67,6 +68,7 @@ private:
         }
         const bool is_outermost = frame(caller(stack)).kind == FrameKind::program && !frame(stack).kernel;
         if (is_outermost || rules_for(stack).library != Library::system) facts.state = State::compute;
+        if (is_openmp_label(frame(stack))) facts.state = State::openmp_wait;
         return facts;
     }
 
@@ -118,7 +120,7 @@ State MpiStacks::state(const Count& count) const {
     const Facts& facts = stacks_[count.stack];
     const bool asleep = count.kind == SampleKind::blocked;
     if (facts.state == State::io) return State::io;
-    if (facts.entry == root_stack) return asleep ? State::blocked : facts.state;
+    if (facts.entry == root_stack) return asleep && facts.state != State::openmp_wait ? State::blocked : facts.state;
     switch (facts.role) {
         case CallRole::start_up:
         case CallRole::shut_down:

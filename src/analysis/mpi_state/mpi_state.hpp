@@ -28,9 +28,10 @@ enum class State : std::uint8_t {
     mpi_transfer,
     mpi_reduce,
     mpi_other,
-    io,       ///< In a call on a file, running or asleep.
-    blocked,  ///< Asleep outside MPI.
-    unknown,  ///< Lost, or without enough of a stack to tell.
+    openmp_wait,  ///< Also a worker's idling between regions.
+    io,           ///< In a call on a file, running or asleep.
+    blocked,      ///< Asleep outside MPI.
+    unknown,      ///< Lost, or without enough of a stack to tell.
 };
 
 struct StateName {
@@ -38,12 +39,13 @@ struct StateName {
 };
 
 /// In the order of State.
-constexpr std::array<StateName, 8> state_names{{
+constexpr std::array<StateName, 9> state_names{{
     {"compute", "compute"},
     {"mpi_wait", "MPI waiting"},
     {"mpi_transfer", "MPI moving data"},
     {"mpi_reduce", "MPI reducing"},
     {"mpi_other", "MPI other"},
+    {"openmp_wait", "OpenMP waiting"},
     {"io", "I/O"},
     {"blocked", "blocked"},
     {"unknown", "unknown"},

@@ -81,6 +81,7 @@ public:
         for (FrameId frame = 0; frame < runtime.size(); ++frame) {
             if (symbols::is_in_standard_library(profile.frames[frame].name)) runtime[frame] = true;
             if (python.is_native_code_of_packages(frame)) runtime[frame] = true;
+            if (is_made_by_openmp(profile.frames[frame])) runtime[frame] = true;
         }
         paths_.add({~std::uint64_t{0}, names_.number("")});
         for (StackId stack = 1; stack < mpi.size(); ++stack) {

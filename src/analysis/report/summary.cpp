@@ -178,6 +178,7 @@ Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame)
     list_costs(rows, tallies.front(), summary);
     list_mechanisms(profile, mpi, summary);
     summary.costs = std::move(costs).finish();
+    summary.openmp = summarize_openmp(profile, mpi, with_blame);
     return summary;
 }
 

@@ -10,6 +10,7 @@
 
 #include "analysis/costs/costs.hpp"
 #include "analysis/mpi_state/blame.hpp"
+#include "analysis/openmp/openmp_summary.hpp"
 #include "analysis/waiting/hang.hpp"
 
 namespace mpisample::analysis {
@@ -77,6 +78,7 @@ struct Summary {
     std::vector<AlgorithmCost> algorithms;
     std::vector<TransportCost> transports;
     Costs costs;
+    OpenmpSummary openmp;
     std::optional<Blame> blame;  ///< Both or neither.
     std::optional<Lateness> lateness;
     std::optional<Hang> hang;  ///< With blame, for a job that has not come to a good end.

@@ -71,7 +71,8 @@ private:
         for (model::StackId stack = 1; stack < weights.size(); ++stack) {
             const auto [caller, frame] = tree_.stacks[stack];
             if (weights[stack] > rare) {
-                node_of_[stack] = child(node_of_[caller], tree_.frames[frame].name, in_mpi[stack]);
+                const bool by_state = in_mpi[stack] || tree_.frames[frame].kind == model::FrameKind::state;
+                node_of_[stack] = child(node_of_[caller], tree_.frames[frame].name, by_state);
             } else if (weights[stack] > 0) {
                 node_of_[stack] =
                     weights[caller] > rare ? child(node_of_[caller], rare_callees, true) : node_of_[caller];

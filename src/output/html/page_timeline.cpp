@@ -27,6 +27,7 @@ std::uint64_t to_fixed(double periods) {
 struct CellWeight {
     std::uint64_t sampled = 0, blamed = 0;
 
+    bool is_zero() const { return sampled == 0 && blamed == 0; }
     void operator+=(const CellWeight& other) { sampled += other.sampled, blamed += other.blamed; }
 };
 
@@ -96,8 +97,8 @@ public:
     void add(std::size_t cell, std::uint32_t stack, CellWeight weight) {
         if (cell != cell_) flush();
         cell_ = cell;
-        if (weight.sampled == 0) return;
-        if (by_stack_[stack].sampled == 0) stacks_.push_back(stack);
+        if (weight.is_zero()) return;
+        if (by_stack_[stack].is_zero()) stacks_.push_back(stack);
         by_stack_[stack] += weight;
     }
 
@@ -176,9 +177,9 @@ void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks&
         const auto add = [&](std::size_t column, const model::TimedCount& part, double periods) {
             const bool followed = summary.ranks[index].follows(part);
             if (followed) states[column].of(mpi.state(part)) += to_fixed(periods);
-            if (!followed && !wall_time.counts(part.kind, part.main_thread)) return;
+            const bool shown = followed || wall_time.counts(part.kind, part.main_thread);
             buffers[worker].add(first_cell + (column >> column_shift), stacks.id(part),
-                                {to_fixed(periods), blame ? to_fixed(blame->charge(part)) : 0});
+                                {shown ? to_fixed(periods) : 0, blame ? to_fixed(blame->charge(part)) : 0});
         };
         rank.read_timeline([&](std::span<const model::TimedCount> samples) {
             for (const model::TimedCount& sample : samples) for_each_column(grid, sample, add);

@@ -5,6 +5,7 @@
 
 #include "base/unicode.hpp"
 #include "output/folded.hpp"
+#include "output/report/openmp_parts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/summary_parts.hpp"
 #include "symbols/spelling.hpp"
@@ -156,12 +157,14 @@ std::string sample_facts(const model::Profile& profile) {
 std::string verdict(const model::Profile& profile, const analysis::Summary& summary) {
     if (summary.hang && summary.hang->hung)
         return hang_verdict(profile, *summary.hang) + " `mpisample-report hang` shows all ranks.";
-    if (!summary.lateness || !summary.blame) return split_verdict(profile, summary);
+    if (!summary.lateness || !summary.blame)
+        return split_verdict(profile, summary) + openmp_verdict(profile, summary.openmp);
     const analysis::Lateness& lateness = *summary.lateness;
     const bool knows_cause = summary.blame->follows_partners();
     if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness, knows_cause);
     return (knows_cause || profile.ranks.size() == 2 ? "No straggler. " : "No straggler can be named. ") +
-           split_verdict(profile, summary) + waiting_verdict(profile, summary, lateness, *summary.blame);
+           split_verdict(profile, summary) + waiting_verdict(profile, summary, lateness, *summary.blame) +
+           openmp_verdict(profile, summary.openmp);
 }
 
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame) {

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "output/report/cost_parts.hpp"
+#include "output/report/openmp_parts.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -157,9 +158,14 @@ Table rank_table(const model::Profile& profile, const analysis::Summary& summary
 
 std::vector<KeyedTable> summary_tables(const model::Profile& profile, const analysis::Summary& summary) {
     const SummaryTables tables(profile, summary);
-    std::vector<KeyedTable> all{{"states", tables.states()},         {"blame", tables.blame()},
-                                {"mpi_calls", tables.calls()},       {"call_sites", tables.sites()},
-                                {"algorithms", tables.algorithms()}, {"transports", tables.transports()},
+    std::vector<KeyedTable> all{{"states", tables.states()},
+                                {"blame", tables.blame()},
+                                {"mpi_calls", tables.calls()},
+                                {"call_sites", tables.sites()},
+                                {"algorithms", tables.algorithms()},
+                                {"transports", tables.transports()},
+                                {"openmp_regions", openmp_region_table(profile, summary.openmp)},
+                                {"openmp_serial", openmp_serial_table(profile, summary.openmp)},
                                 {"functions", tables.functions()}};
     std::ranges::move(cost_tables(profile, summary), std::back_inserter(all));
     return all;

@@ -9,6 +9,7 @@
 #include "record/sampling/group_copier.hpp"
 #include "record/sampling/ring_source.hpp"
 #include "record/sampling/rule_service.hpp"
+#include "record/sampling/sleeping_teams.hpp"
 
 namespace mpisample::record {
 
@@ -37,6 +38,8 @@ public:
     void flush_calls(bool last);
 
     format::RegionId region_of(std::uint32_t token) { return calls_.region(token); }
+
+    SleepingTeams& teams() { return teams_; }
 
 private:
     struct Link {
@@ -79,6 +82,7 @@ private:
     CounterGroup::Metrics counter_metrics_;
     tracer::Collector& calls_;
     GroupCopier groups_;
+    SleepingTeams teams_{shared_, modules_};
     std::map<std::uint32_t, Link> links_;  ///< By slot.
 };
 

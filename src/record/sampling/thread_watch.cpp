@@ -30,6 +30,12 @@ bool is_without_agent(const Task& task) {
     return task.slot == nullptr || task.slot->in_exec;
 }
 
+/// An OpenMP worker's sleeps matter as a main thread's do, until it has idled for a while.
+bool is_watched_closely(const Task& task) {
+    const bool has_run_of_late = task.watch.looked_at_ns - task.watch.has_run_at_ns < longest_look_interval_ns;
+    return task.is_main() || (SleepingTeams::is_worker(task) && (has_run_of_late || task.watch.is_in_team));
+}
+
 bool awaits_agent(Task& task) {
     if (!task.is_main() || !is_without_agent(task) || !was_started_with(task.tid, channel::path_setting)) return false;
     const auto ticks = task.probe.ticks();
@@ -58,7 +64,8 @@ bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
     std::partial_sort(due_.begin(), chosen, due_.end(),
                       [&](const auto& a, const auto& b) { return urgency(a) < urgency(b); });
     bool main_has_slept = false;
-    for (const TaskPointer& task : std::span(due_.begin(), chosen)) main_has_slept |= look(task) && task->is_main();
+    for (const TaskPointer& task : std::span(due_.begin(), chosen))
+        main_has_slept |= look(task) && is_watched_closely(*task);
     due_.clear();
     return main_has_slept;
 }
@@ -91,6 +98,7 @@ bool ThreadWatch::look(const TaskPointer& pointer) {
     const std::int64_t interval = now - (task.watch.looked_at_ns != 0 ? task.watch.looked_at_ns : task.start_ns);
     const bool has_slept = task.ledger && read_clocks(task, *times, now);
     if (!task.ledger) task.watch.times = *times;
+    if (has_run) task.watch.has_run_at_ns = now;
     task.watch.looked_at_ns = now;
     task.seen(now, task.watch.times.cpu_ns);
     attend_to_silence(pointer, now);
@@ -99,7 +107,7 @@ bool ThreadWatch::look(const TaskPointer& pointer) {
     const std::int64_t pause = !has_run ? std::min(interval * 5 / 4, std::max(longest_look_interval_ns, 20 * look_ns_))
                                : has_slept ? 0
                                            : 4 * look_ns_;
-    task.watch.next_look_ns = task.is_main() ? now : now + pause;
+    task.watch.next_look_ns = is_watched_closely(task) ? now : now + pause;
     return has_slept;
 }
 
@@ -112,7 +120,8 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
     Ledger& ledger = *task.ledger;
     Task::Watch& watch = task.watch;
     std::optional<std::uint64_t> sleeps = ledger.last().sleeps;
-    if (!watch.sleeping_place || times != watch.times || times.turns == 0) {
+    if (!watch.sleeping_place || times != watch.times || times.turns == 0 || watch.is_in_team) {
+        watch.is_in_team = false;
         const auto stack = sleeping_stack(task, now_ns, times);
         const auto state = task.probe.sleep_state();
         sleeps = state ? std::optional(state->sleeps) : std::nullopt;
@@ -161,8 +170,9 @@ std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int6
         if (!place) {
             has_stayed();
         } else if (const auto stack = walker_.walk_sleeping(task.process->space, task.tid, *place, has_stayed)) {
+            const Stack joined = agents_ != nullptr ? agents_->teams().join(task, *stack, walker_) : *stack;
             return log_.stack_of(task, std::max(now_ns, log_.bounds().begin_ns),
-                                 files_.label(task.process->pid, *stack, place->call_argument, false));
+                                 files_.label(task.process->pid, joined, place->call_argument, false));
         }
     }
     return found;

@@ -12,7 +12,7 @@ public:
     ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, FileCalls& files,
                 AgentSource* agents, OutsideWalker& walker);
 
-    /// Looks at a bounded number of threads, main threads first. True if a main thread has slept.
+    /// Looks at a bounded number of threads, main threads first. True if one or an OpenMP worker has slept.
     /// A look stands for at most `look_ns`, and a sample for `stride` periods.
     bool look_round(std::int64_t look_ns, std::uint32_t stride);
 

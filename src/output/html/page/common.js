@@ -9,6 +9,7 @@ const STATE_COLOURS = {
     mpi_transfer: [96, 156, 240],
     mpi_reduce: [176, 136, 232],
     mpi_other: [243, 196, 92],
+    openmp_wait: [232, 140, 188],
     io: [168, 124, 84],
     blocked: [160, 172, 192],
     unknown: [214, 208, 200],

@@ -1,0 +1,44 @@
+#pragma once
+
+// A thread that waits in an OpenMP region is not the cause of what it is blamed for. Its blame passes to the threads
+// that work in that region meanwhile, by their time. Where none was seen to work, it stays.
+
+#include <functional>
+#include <vector>
+
+#include "analysis/openmp/teams.hpp"
+
+namespace mpisample::analysis {
+
+/// The charges of one rank's samples.
+class TeamBlame {
+public:
+    using Charge = std::function<double(const TimedCount&)>;
+
+    /// `direct` is what a sample is charged before any blame has passed on. It reads the timeline up to twice, and not
+    /// at all for a program without OpenMP.
+    TeamBlame(const TeamStacks& teams, model::RankReader& rank, Charge direct);
+
+    /// For a sample or a part of one.
+    double charge(const TimedCount& sample) const;
+
+private:
+    struct Wait {
+        std::int64_t begin_ns, end_ns;
+        std::uint32_t team;
+        format::ThreadId thread;
+        double charge;
+        std::int64_t worked_ns = 0;  ///< By the other threads of the team.
+    };
+
+    /// Calls `visit` with the index of each wait in the sample's region that it overlaps, and the time that they share.
+    template <typename Visit>
+    void for_each_overlap(const TimedCount& sample, Visit visit) const;
+
+    const TeamStacks& teams_;
+    Charge direct_;
+    std::vector<Wait> waits_;  ///< By their beginning.
+    std::int64_t longest_wait_ns_ = 0;
+};
+
+}  // namespace mpisample::analysis

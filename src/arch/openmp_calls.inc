@@ -1,0 +1,61 @@
+// The entry points of OpenMP runtimes that the agent steps into. LLVM's and Intel's runtimes have libgomp's too.
+
+// These run a region, and begin with its function and that function's argument. None has more than eight arguments.
+#ifdef OPENMP_PARALLEL
+OPENMP_PARALLEL(GOMP_parallel)
+OPENMP_PARALLEL(GOMP_parallel_loop_dynamic)
+OPENMP_PARALLEL(GOMP_parallel_loop_guided)
+OPENMP_PARALLEL(GOMP_parallel_loop_maybe_nonmonotonic_runtime)
+OPENMP_PARALLEL(GOMP_parallel_loop_nonmonotonic_dynamic)
+OPENMP_PARALLEL(GOMP_parallel_loop_nonmonotonic_guided)
+OPENMP_PARALLEL(GOMP_parallel_loop_nonmonotonic_runtime)
+OPENMP_PARALLEL(GOMP_parallel_loop_runtime)
+OPENMP_PARALLEL(GOMP_parallel_loop_static)
+OPENMP_PARALLEL(GOMP_parallel_sections)
+#undef OPENMP_PARALLEL
+#endif
+
+// These wait for other threads, and may run tasks meanwhile. The number is that of their arguments.
+#ifdef OPENMP_WAIT
+OPENMP_WAIT(GOMP_atomic_start, 0)
+OPENMP_WAIT(GOMP_barrier, 0)
+OPENMP_WAIT(GOMP_barrier_cancel, 0)
+OPENMP_WAIT(GOMP_critical_name_start, 1)
+OPENMP_WAIT(GOMP_critical_start, 0)
+OPENMP_WAIT(GOMP_loop_end, 0)
+OPENMP_WAIT(GOMP_loop_end_cancel, 0)
+OPENMP_WAIT(GOMP_loop_ordered_dynamic_next, 2)
+OPENMP_WAIT(GOMP_loop_ordered_guided_next, 2)
+OPENMP_WAIT(GOMP_loop_ordered_runtime_next, 2)
+OPENMP_WAIT(GOMP_loop_ordered_static_next, 2)
+OPENMP_WAIT(GOMP_ordered_start, 0)
+OPENMP_WAIT(GOMP_sections_end, 0)
+OPENMP_WAIT(GOMP_sections_end_cancel, 0)
+OPENMP_WAIT(GOMP_single_copy_end, 1)
+OPENMP_WAIT(GOMP_single_copy_start, 0)
+OPENMP_WAIT(GOMP_taskgroup_end, 0)
+OPENMP_WAIT(GOMP_taskloop, 11)
+OPENMP_WAIT(GOMP_taskloop_ull, 11)
+OPENMP_WAIT(GOMP_taskwait, 0)
+OPENMP_WAIT(GOMP_taskwait_depend, 1)
+OPENMP_WAIT(GOMP_workshare_task_reduction_unregister, 1)
+OPENMP_WAIT(__kmpc_barrier, 2)
+OPENMP_WAIT(__kmpc_cancel_barrier, 2)
+OPENMP_WAIT(__kmpc_copyprivate, 6)
+OPENMP_WAIT(__kmpc_critical, 3)
+OPENMP_WAIT(__kmpc_critical_with_hint, 4)
+OPENMP_WAIT(__kmpc_doacross_wait, 3)
+OPENMP_WAIT(__kmpc_end_reduce, 3)
+OPENMP_WAIT(__kmpc_end_taskgroup, 2)
+OPENMP_WAIT(__kmpc_omp_taskwait, 2)
+OPENMP_WAIT(__kmpc_omp_taskwait_deps_51, 7)
+OPENMP_WAIT(__kmpc_omp_wait_deps, 6)
+OPENMP_WAIT(__kmpc_ordered, 2)
+OPENMP_WAIT(__kmpc_reduce, 7)
+OPENMP_WAIT(__kmpc_reduce_nowait, 7)
+OPENMP_WAIT(omp_set_lock, 1)
+OPENMP_WAIT(omp_set_lock_, 1)
+OPENMP_WAIT(omp_set_nest_lock, 1)
+OPENMP_WAIT(omp_set_nest_lock_, 1)
+#undef OPENMP_WAIT
+#endif
