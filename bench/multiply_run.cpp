@@ -1,7 +1,7 @@
 // Makes a large run out of a real one, through the real writer. Each rank replays random stretches of a recorded
 // rank, so it has its own counts, its own order of stacks and its own load addresses.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

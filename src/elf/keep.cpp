@@ -1,6 +1,6 @@
 #include "elf/keep.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "format/mpi_events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/byte_reader.hpp"
 

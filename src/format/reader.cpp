@@ -1,6 +1,6 @@
 #include "format/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

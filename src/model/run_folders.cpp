@@ -1,6 +1,6 @@
 #include "model/run_folders.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

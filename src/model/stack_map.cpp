@@ -1,6 +1,6 @@
 #include "model/stack_map.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "record/recorder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "record/session.hpp"
 #include "channel/environment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

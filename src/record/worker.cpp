@@ -1,6 +1,6 @@
 #include "record/worker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "symbols/debuginfod.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "symbols/derived_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "symbols/folded_functions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "symbols/module_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 

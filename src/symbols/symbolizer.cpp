@@ -1,6 +1,6 @@
 #include "symbols/symbolizer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

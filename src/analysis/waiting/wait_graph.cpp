@@ -1,6 +1,6 @@
 #include "analysis/waiting/wait_graph.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <tuple>

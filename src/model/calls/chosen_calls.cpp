@@ -1,6 +1,6 @@
 #include "model/calls/chosen_calls.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "model/calls/named_paths.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 // The Trace Event Format, one of those that Perfetto reads. A rank is a process there, and a track a thread.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

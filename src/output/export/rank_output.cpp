@@ -1,6 +1,6 @@
 #include "output/export/rank_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <condition_variable>

@@ -1,6 +1,6 @@
 // https://www.speedscope.app/file-format-schema.json
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "output/otf2/otf2_archive.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <csignal>

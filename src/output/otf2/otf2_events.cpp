@@ -1,6 +1,6 @@
 #include "output/otf2/otf2_events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>

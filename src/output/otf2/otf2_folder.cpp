@@ -1,6 +1,6 @@
 #include "output/otf2/otf2_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <filesystem>

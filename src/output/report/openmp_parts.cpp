@@ -1,6 +1,6 @@
 #include "output/report/openmp_parts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

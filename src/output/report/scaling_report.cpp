@@ -1,6 +1,6 @@
 #include "output/report/scaling_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "output/trace/function_graph.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "record/calls/collector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

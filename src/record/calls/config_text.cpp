@@ -1,6 +1,6 @@
 #include "record/calls/config_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "record/launch/fork.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

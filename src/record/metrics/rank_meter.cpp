@@ -1,6 +1,6 @@
 #include "record/metrics/rank_meter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 

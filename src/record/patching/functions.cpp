@@ -1,6 +1,6 @@
 #include "record/patching/functions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

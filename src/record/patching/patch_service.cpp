@@ -1,6 +1,6 @@
 #include "record/patching/patch_service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 

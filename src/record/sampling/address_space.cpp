@@ -1,6 +1,6 @@
 #include "record/sampling/address_space.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/clock.hpp"
 #include "unwind/initial_stack.hpp"

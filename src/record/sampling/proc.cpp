@@ -1,7 +1,7 @@
 #include "record/sampling/proc.hpp"
 
 #include <dirent.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/uio.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "record/sampling/python_walker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "record/sampling/task_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "record/storage/storage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 
