@@ -76,7 +76,8 @@ private:
     /// Spares the function's MPI_ name the general entry, which copies all possible arguments twice.
     [[gnu::flatten]] static Result enter(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth) {
         const Word* const return_slot = static_cast<const Word*>(__builtin_frame_address(0)) + 1;
-        Word arguments[few_arguments] = {first, second, third, fourth, fifth, sixth, return_slot[1]};
+        Word arguments[few_arguments] = {first, second, third, fourth, fifth, sixth};
+        if constexpr (functions[index].signature.size() == few_arguments) arguments[few_arguments - 1] = return_slot[1];
         const Symbol* const symbol = symbol_.load(std::memory_order_relaxed);
         if (outermost.return_slot != nullptr) return dispatch_few(arguments, symbol, return_slot);
         const Link& link = links[symbol->index];

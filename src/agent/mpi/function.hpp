@@ -44,6 +44,8 @@ enum class Role : std::uint8_t {
 
 enum class Arg : std::uint8_t {
     _,
+    text,    ///< Fortran adds its length behind the other arguments.
+    large,   ///< Only the large-count form has it.
     buffer,  ///< The one that may be MPI_IN_PLACE.
     count,
     counts,

@@ -1,7 +1,7 @@
 #pragma once
 
 // The seam to the assembly code. No MPI function takes more than 16 arguments or a floating-point one, so one routine
-// can pass on the arguments of any of them, in any language, without knowing its prototype.
+// can pass on the arguments of any of them, in any language, and needs only their number.
 
 #include <unwind.h>
 
@@ -26,6 +26,7 @@ struct Symbol {
     std::uint16_t index;
     std::uint16_t function;
     Binding binding;
+    std::uint16_t stack_words;  ///< Of the caller's stack, only these may be read: a fibre's can end behind them.
 
     const char* name() const { return reinterpret_cast<const char*>(this + 1); }
 };

@@ -4,14 +4,19 @@
     .set fortran, 1
 
 // An entry point, and the Symbol that describes it.
-.macro entry name, index, function, binding
+.macro entry name, index, function, binding, arguments
     .section .rodata
     .balign 2
 1:  .short \index, \function, \binding
+    .if \arguments > 6
+    .short \arguments - 6
+    .else
+    .short 0
+    .endif
     .asciz "\name"
 #ifdef MPISAMPLE_MPI_IMPORT_COUNT
     .section .data.rel.ro, "aw"
-    .quad 1b + 6, 2f, mpisample_mpi_targets + 8 * \index  // An agent::Import.
+    .quad 1b + 8, 2f, mpisample_mpi_targets + 8 * \index  // An agent::Import.
     .text
 2:  endbr64
     lea 1b(%rip), %r11
@@ -64,12 +69,17 @@ common_entry:
     test %r10, %r10
     jz 1f
     jmp *%r10
-1:  // Lays the arguments out as one array: six from registers, ten from the caller's stack.
-    push_word %rax
-    .rept 10
-    push_word 88(%rsp)
-    .endr
-    .irp register, r9, r8, rcx, rdx, rsi, rdi
+1:  // Lays the arguments out as one array: six from registers, and up to ten from the caller's stack.
+    sub $88, %rsp
+    .cfi_adjust_cfa_offset 88
+    movzwl 6(%r11), %eax
+    test %eax, %eax
+    jz 3f
+2:  mov 88(%rsp, %rax, 8), %r10
+    mov %r10, -8(%rsp, %rax, 8)
+    dec %eax
+    jnz 2b
+3:  .irp register, r9, r8, rcx, rdx, rsi, rdi
     push_word %\register
     .endr
     mov %rsp, %rdi

@@ -67,7 +67,11 @@ begin_function mpisample_wait_\name
     .set .Lwords, 0
     .if \arguments > 6
     .set .Lwords, (\arguments - 5) / 2 * 2
-    .rept .Lwords
+    .if \arguments % 2
+    push %rax  // Aligns the stack.
+    .cfi_adjust_cfa_offset 8
+    .endif
+    .rept \arguments - 6
     push 8 + 8 * .Lwords(%rsp)
     .cfi_adjust_cfa_offset 8
     .endr
