@@ -11,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "agent/loaded_library.hpp"
 #include "arch/imports.hpp"
@@ -59,15 +60,29 @@ struct SharedSlot {
     bool is_read = false;
 };
 
+/// A lazy slot of a library from dlopen. Until its first call, libraries may yet come that the loader would prefer.
+struct LazySlot {
+    std::uintptr_t address = 0;
+    std::uintptr_t way_to_loader = 0;
+    const Import* import = nullptr;
+};
+
+struct Definition {
+    std::uintptr_t address = 0;
+    const char* library = "";
+};
+
 /// Reading more code than this would hold up the program's start.
 constexpr std::size_t most_code_to_read = 32 << 20;
 
-// The loader's lock, which dl_iterate_phdr holds, guards these two.
+// The loader's lock, which dl_iterate_phdr holds, guards these.
 constinit WantedImports wanted_imports;
 constinit std::array<SharedSlot, 512> shared_slots;
+constinit std::array<LazySlot, arch::first_call_stubs> lazy_slots;
 
 constinit std::atomic<unsigned long long> loads_met = 0;
 constinit long redirecting_process = 0;
+constinit std::atomic<bool> is_starting = false;
 constinit std::atomic<int> scans_under_way = 0, forks_under_way = 0;
 
 template <typename Visit>
@@ -78,19 +93,20 @@ void for_each_library(Visit visit) {
     dl_iterate_phdr(call, &visit);
 }
 
-/// What the loader will bind a lazy import to, or 0 if that is not certain. It is not asked, since opening a library
-/// to search its scope can run constructors out of turn. Between two definitions, scopes and versions would decide.
-std::uintptr_t future_binding(const char* name) {
-    std::uintptr_t found = 0;
+/// What the loader would bind a lazy import to now, or 0 if that is not certain. It is not asked, since opening a
+/// library to search its scope can run constructors out of turn. Between two definitions, scopes and versions would
+/// decide.
+Definition only_definition(const char* name) {
+    Definition found;
     unsigned definitions = 0;
     for_each_library([&](const dl_phdr_info& library) {
         if (const auto definition = LoadedLibrary(library).function_named(name)) {
-            found = *definition;
+            found = {*definition, library.dlpi_name};
             ++definitions;
         }
         return definitions < 2;
     });
-    return definitions == 1 ? found : 0;
+    return definitions == 1 ? found : Definition();
 }
 
 /// The kernel changes nothing, but gives -EFAULT if it could not.
@@ -125,6 +141,31 @@ const Import* import_of(const LoadedLibrary& library, const ElfW(Rela) & relocat
     return symbol.st_shndx == SHN_UNDEF ? wanted_imports.find(library.name(symbol)) : nullptr;
 }
 
+std::uintptr_t first_call_stub(std::size_t number) {
+    return reinterpret_cast<std::uintptr_t>(mpisample_first_calls) + number * arch::first_call_stub_size;
+}
+
+void await_first_call(std::uintptr_t slot, const Import& import) {
+    const auto is_free = [&](const LazySlot& lazy) { return lazy.address == 0 || lazy.address == slot; };
+    const auto place = std::ranges::find_if(lazy_slots, is_free);
+    std::uintptr_t way_to_loader = slot_at(slot);
+    if (place == lazy_slots.end() || try_writing(slot) < 0) return;
+    *place = {slot, way_to_loader, &import};
+    slot_at(slot).compare_exchange_strong(way_to_loader, first_call_stub(place - lazy_slots.begin()));
+}
+
+/// Only a library that the slot's own or the program needs is sure to be in its scope, and to stay as long.
+void redirect_at_first_call(const LazySlot& lazy) {
+    const Definition definition = only_definition(lazy.import->name);
+    bool is_program = true;
+    for_each_library([&](const dl_phdr_info& loaded) {
+        const LoadedLibrary library(loaded);
+        if ((std::exchange(is_program, false) || library.holds(lazy.address)) && library.needs(definition.library))
+            redirect_slot(lazy.address, definition.address, *lazy.import);
+        return true;
+    });
+}
+
 void redirect_call_slots(const LoadedLibrary& library) {
     for (const ElfW(Rela) & relocation : library.call_relocations()) {
         const Import* const import = import_of(library, relocation, arch::call_slot_relocation);
@@ -132,7 +173,13 @@ void redirect_call_slots(const LoadedLibrary& library) {
         const std::uintptr_t slot = library.bias() + relocation.r_offset;
         const std::uintptr_t value = slot_at(slot);
         if (library.bias() != 0 && library.holds(value + library.bias())) continue;  // It is still being relocated.
-        redirect_slot(slot, library.holds(value) ? future_binding(import->name) : value, *import);
+        if (value >= first_call_stub(0) && value < first_call_stub(lazy_slots.size())) continue;
+        if (!library.holds(value))
+            redirect_slot(slot, value, *import);
+        else if (is_starting)
+            redirect_slot(slot, only_definition(import->name).address, *import);
+        else
+            await_first_call(slot, *import);
     }
 }
 
@@ -218,17 +265,35 @@ void hold_fork_for_scans() {
         system_call(SYS_nanosleep, &millisecond, nullptr);
 }
 
-}  // namespace
-
-/// dlopen and dlsym search from their caller's address, so nothing of ours can run after them.
-extern "C" void mpisample_before_loader_call() {
+template <typename Scan>
+void scan_unless_forked(Scan scan) {
     // The child of a fork may have the loader's lock from a thread that it lacks.
     if (system_call(SYS_getpid) != redirecting_process) return;
     const int saved_errno = errno;
     ++scans_under_way;
-    if (forks_under_way == 0) meet_new_libraries();
+    if (forks_under_way == 0) scan();
     --scans_under_way;
     errno = saved_errno;
+}
+
+}  // namespace
+
+/// dlopen and dlsym search from their caller's address, so nothing of ours can run after them.
+extern "C" void mpisample_before_loader_call() {
+    scan_unless_forked(meet_new_libraries);
+}
+
+extern "C" std::uintptr_t mpisample_bind_slot(std::size_t number) {
+    const LazySlot& lazy = lazy_slots[number];
+    std::uintptr_t stub = first_call_stub(number);
+    scan_unless_forked([&] {
+        for_each_library([&](const dl_phdr_info&) {
+            if (slot_at(lazy.address) == stub) redirect_at_first_call(lazy);
+            return false;
+        });
+    });
+    slot_at(lazy.address).compare_exchange_strong(stub, lazy.way_to_loader);
+    return lazy.address;
 }
 
 void redirect_imports(std::span<const Import> table) {
@@ -247,7 +312,9 @@ void redirect_imports(std::span<const Import> table) {
         loads_met = 0;
         return false;
     });
+    is_starting = true;
     mpisample_before_loader_call();
+    is_starting = false;
 }
 
 }  // namespace mpisample::agent

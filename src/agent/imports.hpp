@@ -10,7 +10,7 @@
 namespace mpisample::agent {
 
 struct Import {
-    const char* name;
+    const char* name;  ///< Of a function without floating-point arguments.
     void* replacement;
     /// Starts as null, and is set before the first call can reach the replacement. An import that is bound to another
     /// definition than the first one found is left alone.

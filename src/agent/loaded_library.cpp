@@ -14,9 +14,18 @@ std::uint32_t symbol_hash(const char* name) {
 LoadedLibrary::LoadedLibrary(const dl_phdr_info& loaded)
     : bias_(loaded.dlpi_addr), segments_(loaded.dlpi_phdr, loaded.dlpi_phnum) {
     for (const ElfW(Phdr) & segment : segments_) {
-        if (segment.p_type == PT_DYNAMIC)
-            tables_ = read_relocations(bias_, reinterpret_cast<const ElfW(Dyn)*>(bias_ + segment.p_vaddr));
+        if (segment.p_type != PT_DYNAMIC) continue;
+        dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(bias_ + segment.p_vaddr);
+        tables_ = read_relocations(bias_, dynamic_);
     }
+}
+
+bool LoadedLibrary::needs(const char* path) const {
+    for (const ElfW(Dyn)* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_NEEDED && std::strcmp(basename(tables_.names + entry->d_un.d_val), basename(path)) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool LoadedLibrary::holds(std::uintptr_t address) const {

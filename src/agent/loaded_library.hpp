@@ -22,6 +22,9 @@ public:
     std::span<const ElfW(Phdr)> segments() const { return segments_; }
     bool holds(std::uintptr_t address) const;
 
+    /// Whether it was linked against the library that has this path.
+    bool needs(const char* path) const;
+
     std::span<const ElfW(Rela)> data_relocations() const { return tables_.entries; }
     std::span<const ElfW(Rela)> call_relocations() const { return tables_.calls; }
     const ElfW(Sym) & symbol(const ElfW(Rela) & relocation) const {
@@ -35,6 +38,7 @@ public:
 private:
     std::uintptr_t bias_;
     std::span<const ElfW(Phdr)> segments_;
+    const ElfW(Dyn) * dynamic_ = nullptr;
     Relocations tables_;
 };
 

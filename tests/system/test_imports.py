@@ -38,3 +38,19 @@ def test_a_plugin_is_found_and_redirected(build, preloaded, answer, binding):
 def test_addresses_compare_as_alone(build, preloaded, answer, flags):
     program = build("imports/asks.c", "-DCOMPARES", *flags, answer, "-ldl")
     assert run([program], env=preloaded).stdout.split() in (["1", "same"], ["101", "same"])
+
+
+@pytest.mark.parametrize("steps, answers", [
+    ("local linked global other call 0", [2]),
+    ("local linked call 0 global other call 0", [1, 1]),
+    ("local answer local unlinked global other call 1", [2]),
+    ("local unlinked global other call 0 close 1 call 0", [2, 2]),
+    ("global other local unlinked call 1 close 0 call 1", [2, 2]),
+])
+def test_a_lazy_plugin_binds_as_alone(build, preloaded, answer, steps, answers):
+    plugin = ("imports/asks.c", "-shared", "-fPIC", "-Wl,-z,lazy")
+    libraries = {"answer": answer, "other": build("imports/answer.c", "-shared", "-fPIC", "-DANSWER=2"),
+                 "linked": build(*plugin, answer), "unlinked": build(*plugin)}
+    command = [build("imports/in_order.c", "-ldl"), *(libraries.get(word, word) for word in steps.split())]
+    for env in ({}, preloaded):
+        assert [int(line) % 100 for line in run(command, env=env).stdout.split()] == answers

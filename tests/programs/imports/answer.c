@@ -1,3 +1,7 @@
+#ifndef ANSWER
+#define ANSWER 1
+#endif
+
 int answer(void) {
-    return 1;
+    return ANSWER;
 }
