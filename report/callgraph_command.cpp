@@ -1,3 +1,4 @@
+#include "base/error.hpp"
 #include "command.hpp"
 #include "output/report/reports.hpp"
 
@@ -26,7 +27,11 @@ void add_callgraph_command(CLI::App& app) {
         options->graph.json = options->json;
         options->graph.min_percent = options->min_percent.value_or(options->json ? 0 : 0.5);
         const analysis::ShownProfile shown(options->load_samples_or_folded(), options->view);
-        options->print(output::call_graph_report(shown, options->graph));
+        analysis::CallGraph graph = analysis::build_call_graph(shown);
+        if (graph.total == 0) throw base::Error("no samples are left to show; try --time wall, or another --view");
+        analysis::keep_functions(graph, options->graph.function, options->graph.min_percent);
+        const auto libraries = analysis::library_costs(shown.profile(), shown.mpi());
+        options->print(output::call_graph_report(shown.profile(), graph, libraries, options->graph));
     });
 }
 

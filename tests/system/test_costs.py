@@ -40,6 +40,11 @@ def test_io_and_memory_are_the_programs_own(costs):
     assert "I/O by file" in text and max(map(len, text.splitlines())) <= 120
 
 
+def test_the_summary_says_that_a_job_failed():
+    run([*MPICH.mpirun(2), "mpisample", "sh", "-c", "exit 7"], status=None)
+    assert "ended with exit status 7" in " ".join(report_json("summary")["caveats"])
+
+
 def test_a_pipe_is_no_file(costs):
     [truth] = figures("mpisample", costs, "pipes")
     [rank] = report_json("summary")["ranks"]

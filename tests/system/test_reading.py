@@ -63,7 +63,21 @@ def test_every_choice_and_warning_works_alike(runs, command):
     sound, choices, troubled = runs
     for option, (value, left) in choices.items():
         assert read_with(command, sound, option, value)[0] == left, option
-    warnings = read_with(command, troubled)[1]
+    assert_each_warning_once(read_with(command, troubled)[1])
+
+
+def test_hang_and_scaling_choose_and_warn_alike(runs):
+    sound, choices, troubled = runs
+    assert [rank["rank"] for rank in report_json("hang", "--ranks", 1, sound)["ranks"]] == [1]
+    whole = report_json("scaling", sound, sound)["runs"][0]
+    for option in ("--region", "--from", "--to"):
+        chosen = report_json("scaling", option, choices[option][0], sound, sound)["runs"][0]
+        assert 0 < chosen["elapsed_s"] < whole["elapsed_s"], option
+    assert_each_warning_once(report("hang", troubled).stderr)
+    assert_each_warning_once(report("scaling", sound, troubled).stderr)
+
+
+def assert_each_warning_once(warnings):
     for warning in ["recording of rank 0 is incomplete", "rank-1.mps is damaged", "missing rank 2", "not open"]:
         assert warnings.count(warning) == 1, warnings
     assert len(re.findall(r"ranks? 0.*cut at --trace-max-size", warnings)) == 1, warnings

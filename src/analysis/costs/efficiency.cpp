@@ -32,6 +32,7 @@ RankWork WorkMeter::measure(std::span<const Count> counts, const RankTimes& time
         if (leads) work.working += count.weight;
         if (is_mpi(state)) continue;
         if (leads) work.useful += count.weight;
+        if (leads && state == State::unknown) work.unknown += count.weight;
         // A worker's sleep that was too brief to be seen is nearly always a wait for work.
         const bool is_worker = workers.contains(count.thread) && state != State::blocked;
         if ((leads || is_worker) && !waits_in_openmp_[count.stack]) work.team_useful += count.weight;
@@ -40,16 +41,17 @@ RankWork WorkMeter::measure(std::span<const Count> counts, const RankTimes& time
 }
 
 std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks) {
-    double longest = 0, most_useful = 0, all_useful = 0, team_time = 0, team_useful = 0;
+    double longest = 0, most_useful = 0, all_useful = 0, unknown = 0, team_time = 0, team_useful = 0;
     for (const RankWork& rank : ranks) {
         const auto useful = static_cast<double>(rank.useful);
         longest = std::max(longest, static_cast<double>(rank.working));
         most_useful = std::max(most_useful, useful);
         all_useful += useful;
+        unknown += static_cast<double>(rank.unknown);
         team_time += useful * static_cast<double>(rank.team_size);
         team_useful += static_cast<double>(rank.team_useful);
     }
-    if (most_useful == 0) return std::nullopt;
+    if (most_useful == 0 || unknown > all_useful / 2) return std::nullopt;
     const double mean_useful = all_useful / static_cast<double>(ranks.size());
     Efficiency efficiency{mean_useful / longest, mean_useful / most_useful, most_useful / longest, std::nullopt};
     if (std::ranges::any_of(ranks, &RankWork::has_openmp)) efficiency.openmp = std::min(1.0, team_useful / team_time);

@@ -14,6 +14,7 @@ namespace mpisample::analysis {
 struct RankWork {
     std::uint64_t working = 0;
     std::uint64_t useful = 0;       ///< Part of `working`: outside MPI's communication.
+    std::uint64_t unknown = 0;      ///< Part of `useful`, though it may belong to any state.
     std::uint64_t team_size = 1;    ///< Its own thread, and those that were seen to wait in OpenMP.
     std::uint64_t team_useful = 0;  ///< What all those did outside MPI and OpenMP's waits.
     bool has_openmp = false;

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -90,6 +91,21 @@ std::vector<std::string> match_functions(const std::vector<std::string>& names, 
     }
     throw base::Error("no function with samples matches '" + wanted +
                       "'; `mpisample-report callgraph` lists them. An inlined function is seen only with -g");
+}
+
+void keep_functions(CallGraph& graph, const std::string& wanted, double min_percent) {
+    if (wanted.empty()) {
+        std::erase_if(graph.functions, [&](const CallGraph::Function& function) {
+            return 100 * static_cast<double>(function.total) < min_percent * static_cast<double>(graph.total);
+        });
+        return;
+    }
+    std::vector<std::string> names(graph.functions.size());
+    std::ranges::transform(graph.functions, names.begin(), &CallGraph::Function::name);
+    names = match_functions(names, wanted);
+    std::ranges::sort(names);
+    std::erase_if(graph.functions,
+                  [&](const auto& function) { return !std::ranges::binary_search(names, function.name); });
 }
 
 std::vector<SourceCost> source_costs(const Profile& profile, const std::string& function) {

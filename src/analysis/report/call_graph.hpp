@@ -32,6 +32,9 @@ CallGraph build_call_graph(const ShownProfile& shown);
 /// scope, or else match it as a shell pattern, or else contain it in any case. Throws base::Error if none does.
 std::vector<std::string> match_functions(const std::vector<std::string>& names, const std::string& wanted);
 
+/// Keeps the functions that match `wanted`, or if that is empty, those with `min_percent` of the total.
+void keep_functions(CallGraph& graph, const std::string& wanted, double min_percent);
+
 struct LineCost {
     std::uint32_t line = 0;
     std::uint64_t self = 0, total = 0;

@@ -1,10 +1,7 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/report/call_graph.hpp"
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "output/report/cost_parts.hpp"
 #include "output/report/reports.hpp"
@@ -13,21 +10,6 @@ namespace mpisample::output {
 namespace {
 
 using analysis::CallGraph;
-
-void keep_chosen(CallGraph& graph, const CallGraphOptions& options) {
-    if (options.function.empty()) {
-        std::erase_if(graph.functions, [&](const CallGraph::Function& function) {
-            return 100 * share_of(function.total, graph.total) < options.min_percent;
-        });
-        return;
-    }
-    std::vector<std::string> names(graph.functions.size());
-    std::ranges::transform(graph.functions, names.begin(), &CallGraph::Function::name);
-    names = analysis::match_functions(names, options.function);
-    std::ranges::sort(names);
-    std::erase_if(graph.functions,
-                  [&](const auto& function) { return !std::ranges::binary_search(names, function.name); });
-}
 
 Table function_table(const CallGraph& graph, const Measure& measure) {
     Table table{"Functions, summed over ranks",
@@ -75,13 +57,12 @@ Table neighbour_table(const CallGraph::Function& function, const Measure& measur
 
 }  // namespace
 
-std::string call_graph_report(const analysis::ShownProfile& shown, const CallGraphOptions& options) {
-    const Measure measure(shown.profile().run.header);
-    CallGraph graph = analysis::build_call_graph(shown);
-    if (graph.total == 0) throw base::Error("no samples are left to show; try --time wall, or another --view");
-    keep_chosen(graph, options);
+std::string call_graph_report(const model::Profile& profile, const CallGraph& graph,
+                              const std::vector<analysis::LibraryCost>& library_costs,
+                              const CallGraphOptions& options) {
+    const Measure measure(profile.run.header);
     const Table table = function_table(graph, measure);
-    Table libraries = library_table(shown.profile(), analysis::library_costs(shown.profile(), shown.mpi()));
+    Table libraries = library_table(profile, library_costs);
     if (options.json) {
         Json functions = to_json(table);
         for (std::size_t index = 0; index < functions.size(); ++index) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/call_totals.hpp"
+#include "analysis/report/call_graph.hpp"
 #include "analysis/report/difference.hpp"
 #include "analysis/report/summary.hpp"
 #include "output/output_file.hpp"
@@ -27,7 +28,8 @@ struct CallGraphOptions {
     std::string function;  ///< Empty for all.
     double min_percent = 0;
 };
-std::string call_graph_report(const analysis::ShownProfile& shown, const CallGraphOptions& options);
+std::string call_graph_report(const model::Profile& profile, const analysis::CallGraph& graph,
+                              const std::vector<analysis::LibraryCost>& library_costs, const CallGraphOptions& options);
 
 struct SourceOptions {
     bool json = false;

@@ -102,6 +102,24 @@ std::string waiting_verdict(const model::Profile& profile, const analysis::Summa
                 : "for messages in flight, for ranks that are not shown, or in a deadlock.");
 }
 
+/// Empty if no rank failed. The one that ended first is the likeliest to have taken the others with it.
+std::string failure_sentence(const model::Profile& profile) {
+    std::size_t failed = 0;
+    const model::Rank* first = nullptr;
+    format::Ending how;
+    for (const model::Rank& rank : profile.ranks) {
+        if (!rank.ending || (rank.ending->exit_code <= 0 && rank.ending->signal == 0)) continue;
+        ++failed;
+        if (first != nullptr && first->end_ns <= rank.end_ns) continue;
+        first = &rank;
+        how = *rank.ending;
+    }
+    if (first == nullptr) return "";
+    return fmt::format("Rank {} ended with {} {}{}.", first->rank, how.signal != 0 ? "signal" : "exit status",
+                       how.signal != 0 ? how.signal : how.exit_code,
+                       failed > 1 ? fmt::format(", the first of {} that failed", failed) : "");
+}
+
 }  // namespace
 
 std::string cut_short(std::string text, std::size_t longest) {
@@ -162,7 +180,10 @@ std::string verdict(const model::Profile& profile, const analysis::Summary& summ
     const analysis::Lateness& lateness = *summary.lateness;
     const bool knows_cause = summary.blame->follows_partners();
     if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness, knows_cause);
-    return (knows_cause || profile.ranks.size() == 2 ? "No straggler. " : "No straggler can be named. ") +
+    const analysis::StateWeights totals = summary.state_totals();
+    const bool sees_most = totals.of(analysis::State::unknown) < totals.total() / 2;
+    return (sees_most && (knows_cause || profile.ranks.size() == 2) ? "No straggler. "
+                                                                    : "No straggler can be named. ") +
            split_verdict(profile, summary) + waiting_verdict(profile, summary, lateness, *summary.blame) +
            openmp_verdict(profile, summary.openmp);
 }
@@ -208,6 +229,7 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
         texts.push_back(
             fmt::format("The recording of {} is incomplete: still running, or killed.", counted(unfinished, "rank")));
     }
+    if (std::string text = failure_sentence(profile); !text.empty()) texts.push_back(std::move(text));
     if (profile.quality.unreadable > 0) {
         texts.push_back(counted(profile.quality.unreadable, "sample") + " in damaged files could not be read.");
     }
