@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "record/sampling/rate.hpp"
 #include "record/sampling/ring_source.hpp"
 
 namespace mpisample::record {
@@ -37,6 +38,10 @@ bool check_engines(const Options& options) {
     const auto library = find_library(plain_agent_library);
     const bool has_agent = show("agent", library.has_value(), library.value_or(""),
                                 fmt::format("{} is missing. Install with `cmake --install`.", plain_agent_library));
+    show("full default rate", refusal == 0 && kernel_is_trusted_with_signalling_events(),
+         fmt::format("{} Hz at first", default_frequency),
+         fmt::format("the agent samples by CPU timers, at {} Hz at most.{}", base::ns_per_second / kernel_tick_ns(),
+                     refusal == 0 ? " From Linux 7 on, only a higher -F takes perf events." : ""));
     show("kernel frames", perf::probe(time, true) == 0, "with --engine ring",
          "system time appears as [kernel]. Its frames need kernel.perf_event_paranoid 1 or less, which root can set.");
     show("system callers", kernel_defers_timers(), "the agent puts system time under the stack that made the call",

@@ -25,6 +25,21 @@ bool can_take_agent(const launch::Command& command) {
     return channel::takes_agent_by_name(command.front().c_str(), std::getenv("PATH"), channel::own_dynamic_linker());
 }
 
+bool kernel_is_at_least(int major, int minor) {
+    utsname system{};
+    uname(&system);
+    const auto parts = base::split(system.release, '.');
+    const auto part = [&](std::size_t i) {
+        return i < parts.size() ? base::parse_integer<int>(parts[i]).value_or(0) : 0;
+    };
+    return std::pair(part(0), part(1)) >= std::pair(major, minor);
+}
+
+/// Whether the options ask for more than timers can give.
+bool needs_events(const Plan& plan) {
+    return !plan.event.is_time() || !plan.counters.empty() || (!plan.slows_down && plan.period_ns < kernel_tick_ns());
+}
+
 std::int64_t shortest_interval_by_kernel_ns() {
     return base::ns_per_second / std::max(1L, perf::kernel_setting("perf_event_max_sample_rate", 100'000));
 }
@@ -133,6 +148,7 @@ Plan make_plan(const Options& options) {
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     plan_counters(options.counters, plan);
+    plan.signalling_events = plan.perf_allowed && (kernel_is_trusted_with_signalling_events() || needs_events(plan));
     return plan;
 }
 
@@ -157,13 +173,11 @@ std::optional<std::string> find_library(const std::string& file_name) {
 }
 
 bool kernel_defers_timers() {
-    utsname system{};
-    uname(&system);
-    const auto parts = base::split(system.release, '.');
-    const auto part = [&](std::size_t i) {
-        return i < parts.size() ? base::parse_integer<int>(parts[i]).value_or(0) : 0;
-    };
-    return std::pair(part(0), part(1)) >= std::pair(5, 9);
+    return kernel_is_at_least(5, 9);
+}
+
+bool kernel_is_trusted_with_signalling_events() {
+    return !kernel_is_at_least(7, 0);
 }
 
 }  // namespace mpisample::record

@@ -19,6 +19,7 @@ struct Plan {
     std::vector<perf::Event> counters;
     bool perf_allowed = false;
     bool kernel_allowed = false;
+    bool signalling_events = false;     ///< Without them the agent has only its CPU timers.
     std::vector<std::string> warnings;  ///< Where it falls short of the options.
 
     std::uint32_t stride_after(std::int64_t recorded_ns) const;
@@ -39,5 +40,8 @@ constexpr const char* plain_agent_library = "libmpisample-agent.so";
 
 /// See channel::Settings::timers_defer.
 bool kernel_defers_timers();
+
+/// Machines with Linux 7.3 have gone down while such events were in use, for a cause that is not known.
+bool kernel_is_trusted_with_signalling_events();
 
 }  // namespace mpisample::record

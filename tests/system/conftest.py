@@ -8,7 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from guest import SPARE_THIS_MACHINE, forbid_signalling_events
 from harness import BUILD, PROGRAMS, Mpi, need, run
+
+
+def pytest_sessionstart():
+    if SPARE_THIS_MACHINE:
+        forbid_signalling_events()
 
 
 def pytest_make_parametrize_id(val):

@@ -1,13 +1,38 @@
 """Runs commands under other kernels, in emulated machines, where a fault of the kernel's ends only the guest."""
 
+import errno
+import fcntl
+import os
 import re
+import signal
 
 import pytest
+import seccomp
 
 from harness import TESTS, need, run
 
 KERNELS = {"5.10": "bullseye/5.10.0-32", "6.1": "bookworm/6.1.0-50", "7.3": "trixie-backports/7.3.8+deb13"}
 NO_KERNEL = 121
+# See "Linux 7 and later" in docs/engines.md. with-kernel sets the variable.
+SPARE_THIS_MACHINE = int(os.uname().release.split(".")[0]) >= 7 and "IN_GUEST" not in os.environ
+
+
+def forbid_signalling_events():
+    """For this process and all that it starts. The agent then keeps to its timers, and says so if it wanted more."""
+    rules = seccomp.SyscallFilter(seccomp.ALLOW)
+    rules.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.ALLOW)
+    rules.set_attr(seccomp.Attr.CTL_NNP, os.geteuid() != 0)
+    rules.add_rule(seccomp.ERRNO(errno.EPERM), "fcntl", seccomp.Arg(1, seccomp.EQ, fcntl.F_SETSIG),
+                   seccomp.Arg(2, seccomp.EQ, signal.SIGURG))
+    rules.load()
+
+
+def with_signalling_events(shift=0):
+    """What to put before a command whose agent must have perf events."""
+    if not SPARE_THIS_MACHINE:
+        return []
+    need("qemu-system-x86_64")
+    return ["env", f"GUEST_SHIFT={shift}", TESTS / "with-kernel", KERNELS["7.3"]]
 
 
 def in_guest(kernel, command, shift="real", seconds=600):
@@ -19,12 +44,12 @@ def in_guest(kernel, command, shift="real", seconds=600):
     if result.returncode == NO_KERNEL:
         pytest.skip(result.stderr)
     assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return result.stdout + result.stderr
 
 
 def assert_no_storm(program, kernel, engine, threads):
     """At a shift of 3 a timer interrupt costs what it does in a slow virtual machine."""
-    script = 'mpisample --engine "$0" "$1" "$2" && grep nr_hangs /proc/timer_list'
+    script = 'mpisample -F 999 --engine "$0" "$1" "$2" && grep nr_hangs /proc/timer_list'
     output = in_guest(kernel, ["sh", "-c", script, engine, program, threads], shift=3)
     print(output)
     assert "CPU timers" not in output, "the guest gave no perf events"

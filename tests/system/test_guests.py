@@ -1,7 +1,16 @@
-"""The one check under another kernel that is quick enough for every change. platforms.py has the rest."""
+"""The checks under other kernels that are quick enough for every change. platforms.py has the rest."""
 
-from guest import assert_no_storm
+import pytest
+
+from guest import assert_no_storm, in_guest
 
 
 def test_short_threads_set_off_no_timer_storm(build):
     assert_no_storm(build("timer_storm.c"), "7.3", "agent", threads=400)
+
+
+@pytest.mark.parametrize("kernel,expected", [("6.1", ["1", "1", "1"]), ("7.3", ["0", "0", "1"])])
+def test_from_linux_7_on_only_an_option_takes_signalling_events(kernel, expected):
+    job = 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; ls -l /proc/$PPID/fd | grep -c perf_event'
+    script = 'for rate in auto 99 999; do mpisample -F $rate sh -c "$0"; done; true'
+    assert in_guest(kernel, ["sh", "-c", script, job], shift=0).split() == expected
