@@ -28,30 +28,20 @@ int writing_error(std::string folder) {
     return 0;
 }
 
-bool check_engines(const Options& options) {
+bool check_perf_events(const Options& options) {
+    if (withholds_perf_events(options)) {
+        return show("perf events", false, "",
+                    fmt::format("from Linux 7 on, the agent samples by CPU timers, at {} Hz at most, unless an option "
+                                "needs more. Add --engine ring to check them.",
+                                base::ns_per_second / kernel_tick_ns()));
+    }
     const perf::Event time = perf::encode_event("task-clock");
     const long paranoid = perf::kernel_setting("perf_event_paranoid", 2);
     const int refusal = perf::probe(time, false);
-    const bool has_perf =
-        show("perf events", refusal == 0, fmt::format("kernel.perf_event_paranoid is {}", paranoid),
-             refusal == 0 ? "" : perf::explain_refusal(time, refusal) + " Until then the agent uses timers.");
-    const auto library = find_library(plain_agent_library);
-    const bool has_agent = show("agent", library.has_value(), library.value_or(""),
-                                fmt::format("{} is missing. Install with `cmake --install`.", plain_agent_library));
-    show("full default rate", refusal == 0 && kernel_is_trusted_with_signalling_events(),
-         fmt::format("{} Hz at first", default_frequency),
-         fmt::format("the agent samples by CPU timers, at {} Hz at most.{}", base::ns_per_second / kernel_tick_ns(),
-                     refusal == 0 ? " From Linux 7 on, only a higher -F takes perf events." : ""));
+    show("perf events", refusal == 0, fmt::format("kernel.perf_event_paranoid is {}", paranoid),
+         refusal == 0 ? "" : perf::explain_refusal(time, refusal) + " Until then the agent uses timers.");
     show("kernel frames", perf::probe(time, true) == 0, "with --engine ring",
          "system time appears as [kernel]. Its frames need kernel.perf_event_paranoid 1 or less, which root can set.");
-    show("system callers", kernel_defers_timers(), "the agent puts system time under the stack that made the call",
-         "system time is one total for each thread. Its callers need Linux 5.9.");
-    show("blocked stacks",
-         ThreadProbe(getpid(), getpid()).times().value_or(SchedulerTimes()).turns != 0 &&
-             perf::kernel_setting("yama/ptrace_scope", 0) < 2,
-         "see them with mpisample-collapse --time wall",
-         "blocked time is one total for each thread. Its stacks need CONFIG_SCHED_INFO and kernel.yama.ptrace_scope 1 "
-         "or less.");
     const perf::Event cycles = perf::encode_event("cycles");
     const int no_counters = perf::probe(cycles, false);
     show("hardware counters", no_counters == 0, "choose one with -e; --list-events has their names",
@@ -66,6 +56,22 @@ bool check_engines(const Options& options) {
          "enough for the ring engine with a rank on every CPU",
          fmt::format("{} KB for a rank on every CPU, so the ring engine truncates more stacks. Raise `ulimit -l`.",
                      lockable >> 10));
+    return refusal == 0;
+}
+
+bool check_engines(const Options& options) {
+    const bool has_perf = check_perf_events(options);
+    const auto library = find_library(plain_agent_library);
+    const bool has_agent = show("agent", library.has_value(), library.value_or(""),
+                                fmt::format("{} is missing. Install with `cmake --install`.", plain_agent_library));
+    show("system callers", kernel_defers_timers(), "the agent puts system time under the stack that made the call",
+         "system time is one total for each thread. Its callers need Linux 5.9.");
+    show("blocked stacks",
+         ThreadProbe(getpid(), getpid()).times().value_or(SchedulerTimes()).turns != 0 &&
+             perf::kernel_setting("yama/ptrace_scope", 0) < 2,
+         "see them with mpisample-collapse --time wall",
+         "blocked time is one total for each thread. Its stacks need CONFIG_SCHED_INFO and kernel.yama.ptrace_scope 1 "
+         "or less.");
     return has_perf || has_agent;
 }
 

@@ -35,9 +35,12 @@ bool kernel_is_at_least(int major, int minor) {
     return std::pair(part(0), part(1)) >= std::pair(major, minor);
 }
 
-/// Whether the options ask for more than timers can give.
-bool needs_events(const Plan& plan) {
-    return !plan.event.is_time() || !plan.counters.empty() || (!plan.slows_down && plan.period_ns < kernel_tick_ns());
+/// Whether the options ask for what CPU timers cannot give.
+bool asks_for_perf_events(const Options& options) {
+    const std::int64_t tick_ns = kernel_tick_ns();
+    return options.engine == Engine::ring || !options.counters.empty() ||
+           !perf::encode_event(options.event).is_time() || options.frequency > base::ns_per_second / tick_ns ||
+           (options.period != 0 && options.period < static_cast<std::uint64_t>(tick_ns));
 }
 
 std::int64_t shortest_interval_by_kernel_ns() {
@@ -127,7 +130,8 @@ Plan make_plan(const Options& options) {
     Plan plan;
     plan.event = perf::encode_event(options.event);
     std::uint64_t period = options.period;
-    int refusal = perf::probe(plan.event, false);
+    plan.perf_withheld = withholds_perf_events(options);
+    int refusal = plan.perf_withheld ? 0 : perf::probe(plan.event, false);
     if (refusal != 0 && !plan.event.is_time()) {
         const perf::Event asked = std::exchange(plan.event, perf::encode_event("task-clock"));
         const int time_refusal = perf::probe(plan.event, false);
@@ -136,19 +140,21 @@ Plan make_plan(const Options& options) {
         refusal = time_refusal;
         period = 0;
     }
-    plan.perf_allowed = refusal == 0;
+    plan.perf_allowed = refusal == 0 && !plan.perf_withheld;
     set_rate(options, period, plan);
     plan.engine = choose_engine(options, plan);
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
-    if (!plan.perf_allowed) {
+    if (plan.perf_withheld && plan.engine == Engine::ring) {
+        plan.warnings.push_back(fmt::format("'{}' cannot load the agent, so its CPU time gets no stacks. {}",
+                                            options.command.front(), ring_on_request));
+    } else if (refusal != 0) {
         const char* effect = plan.engine == Engine::agent
                                  ? "sampling with CPU timers, which are coarser"
                                  : "CPU time gets no stacks (--engine agent would use timers, in a dynamic program)";
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     plan_counters(options.counters, plan);
-    plan.signalling_events = plan.perf_allowed && (kernel_is_trusted_with_signalling_events() || needs_events(plan));
     return plan;
 }
 
@@ -176,8 +182,8 @@ bool kernel_defers_timers() {
     return kernel_is_at_least(5, 9);
 }
 
-bool kernel_is_trusted_with_signalling_events() {
-    return !kernel_is_at_least(7, 0);
+bool withholds_perf_events(const Options& options) {
+    return kernel_is_at_least(7, 0) && !asks_for_perf_events(options);
 }
 
 }  // namespace mpisample::record

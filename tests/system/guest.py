@@ -1,10 +1,8 @@
 """Runs commands under other kernels, in emulated machines, where a fault of the kernel's ends only the guest."""
 
 import errno
-import fcntl
 import os
 import re
-import signal
 
 import pytest
 import seccomp
@@ -17,22 +15,13 @@ NO_KERNEL = 121
 SPARE_THIS_MACHINE = int(os.uname().release.split(".")[0]) >= 7 and "IN_GUEST" not in os.environ
 
 
-def forbid_signalling_events():
+def forbid_perf_events():
     """For this process and all that it starts. The agent then keeps to its timers, and says so if it wanted more."""
     rules = seccomp.SyscallFilter(seccomp.ALLOW)
     rules.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.ALLOW)
     rules.set_attr(seccomp.Attr.CTL_NNP, os.geteuid() != 0)
-    rules.add_rule(seccomp.ERRNO(errno.EPERM), "fcntl", seccomp.Arg(1, seccomp.EQ, fcntl.F_SETSIG),
-                   seccomp.Arg(2, seccomp.EQ, signal.SIGURG))
+    rules.add_rule(seccomp.ERRNO(errno.EPERM), "perf_event_open")
     rules.load()
-
-
-def with_signalling_events(shift=0):
-    """What to put before a command whose agent must have perf events."""
-    if not SPARE_THIS_MACHINE:
-        return []
-    need("qemu-system-x86_64")
-    return ["env", f"GUEST_SHIFT={shift}", TESTS / "with-kernel", KERNELS["7.3"]]
 
 
 def in_guest(kernel, command, shift="real", seconds=600):

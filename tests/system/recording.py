@@ -8,7 +8,7 @@ import pytest
 
 from harness import TESTS, collapse, need, run
 
-ENGINES = ["agent", "ring"]
+ENGINES = ["agent", pytest.param("ring", marks=pytest.mark.perf_events)]
 RATE = 999
 ALLTOALL = "../../examples/alltoall.c"
 
