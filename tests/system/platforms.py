@@ -1,6 +1,7 @@
 """What scripts/test-platforms checks under each kernel. It is slow, so its name keeps it out of the usual run."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -11,31 +12,45 @@ from harness import AS_NOBODY, BUILD, OPENMPI, TESTS, collapse, flamegraph_pl, n
 
 LAMMPS_MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HARMLESSNESS = ["test_harmless.py", "test_runs_as_alone.py"]
+NEED_PERF_EVENTS = sorted(file.name for file in (TESTS / "system").glob("test_*.py")
+                          if re.search("perf_events\\n|PERF_EVENTS|ENGINES", file.read_text()))
 # These take minutes to compile in an emulator, or use nothing of the kernel that the others do not.
 TOO_SLOW = "not (go_program or instrumented or sanitized or ucx or timers)"
 
-pytestmark = pytest.mark.parametrize("kernel", KERNELS)
+on_each_kernel = pytest.mark.parametrize("kernel", KERNELS)
 
 
+def pytest_in_guest(kernel, file, *choice, shift="real"):
+    settings = [f"MPISAMPLE_BUILD={BUILD}", "MPISAMPLE_TEST_REPEATS=1"]
+    command = ["/usr/bin/python3", "-m", "pytest", "-qrs", "--color=no", "-p", "no:cacheprovider", *choice]
+    output = in_guest(kernel, ["env", *settings, *command, TESTS / "system" / file], shift, seconds=3600)
+    print(output)
+    assert " passed" in output
+
+
+@on_each_kernel
 @pytest.mark.parametrize("engine", ["agent", "ring"])
 def test_storm(build, kernel, engine):
     assert_no_storm(build("timer_storm.c"), kernel, engine, threads=1200)
 
 
-@pytest.mark.parametrize("tests", HARMLESSNESS)
-def test_harmlessness(kernel, tests):
-    settings = [f"MPISAMPLE_BUILD={BUILD}", "MPISAMPLE_TEST_REPEATS=1"]
-    chosen = os.environ.get("MPISAMPLE_TEST_IN_GUEST", TOO_SLOW)
-    pytest_command = ["/usr/bin/python3", "-m", "pytest", "-qrs", "--color=no", "-p", "no:cacheprovider", "-k", chosen]
-    output = in_guest(kernel, ["env", *settings, *pytest_command, TESTS / "system" / tests], seconds=1800)
-    print(output)
-    assert " passed" in output
+@on_each_kernel
+@pytest.mark.parametrize("file", HARMLESSNESS)
+def test_harmlessness(kernel, file):
+    pytest_in_guest(kernel, file, "-k", os.environ.get("MPISAMPLE_TEST_IN_GUEST", TOO_SLOW))
+
+
+@pytest.mark.parametrize("file", NEED_PERF_EVENTS)
+def test_perf_events(file):
+    """What the usual run leaves out from Linux 7 on."""
+    pytest_in_guest("7.3", file, "-m", "perf_events", shift=1)
 
 
 def is_broken(frames):
     return frames[1] == "[kernel]" or any(frame.startswith(("[lost", "[truncated")) for frame in frames)
 
 
+@on_each_kernel
 def test_main_job(kernel):
     if not LAMMPS_MELT.exists():
         pytest.skip("lammps-examples is not installed")

@@ -8,7 +8,8 @@ import pytest
 
 from harness import TESTS, collapse, need, run
 
-ENGINES = ["agent", pytest.param("ring", marks=pytest.mark.perf_events)]
+PERF_EVENTS = pytest.mark.perf_events
+ENGINES = ["agent", pytest.param("ring", marks=PERF_EVENTS)]
 RATE = 999
 ALLTOALL = "../../examples/alltoall.c"
 

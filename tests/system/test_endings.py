@@ -56,7 +56,8 @@ def test_under_mpirun(build, ending, mpi, engine):
     assert_little_is_lost()
 
 
-def test_under_slurm(build):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_under_slurm(build, engine):
     program = build("record/ends_badly.c", mpi=MPICH)
     Path("job").write_text(f"""
         mkdir $1-$2; cd $1-$2
@@ -72,27 +73,23 @@ def test_under_slurm(build):
         wait
     """)
     endings = ["abort", "crash", "scancel", "kill", "ctrl-c"]
-    jobs = [(engine, ending) for engine in ENGINES for ending in endings]
-    run(with_slurm("sh", "-c", "; ".join(f"bash -m job {engine} {ending}" for engine, ending in jobs)), timeout=300)
-    for engine, ending in jobs:
+    run(with_slurm("sh", "-c", "; ".join(f"bash -m job {engine} {ending}" for ending in endings)), timeout=300)
+    for ending in endings:
         assert_little_is_lost(f"{engine}-{ending}")
 
 
-def test_a_time_limit_under_slurm(build):
-    """Limits count in minutes, so the jobs' ends are moved up. Slurm looks at them twice a minute."""
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_time_limit_under_slurm(build, engine):
+    """Limits count in minutes, so the job's end is moved up. Slurm looks at them twice a minute."""
     program = build("record/ends_badly.c", mpi=MPICH)
     run(with_slurm("sh", "-c", f"""
-        for engine in {' '.join(ENGINES)}; do
-            mkdir $engine
-            srun -D $engine -t 5 --mpi=pmi2 -N2 -n2 mpisample --engine $engine {program} hang 2>$engine/log &
-        done
-        until [ "$(cat */progress.* 2>/dev/null | awk '$3 >= 1.3' | wc -l)" = 4 ]; do sleep 0.1; done
+        srun -t 5 --mpi=pmi2 -N2 -n2 mpisample --engine {engine} {program} hang 2>log &
+        until [ "$(cat progress.* 2>/dev/null | awk '$3 >= 1.3' | wc -l)" = 2 ]; do sleep 0.1; done
         for id in $(squeue -h -o %A); do scontrol update JobId=$id EndTime=now+2; done
         wait
     """), timeout=200)
-    for engine in ENGINES:
-        assert "TIME LIMIT" in Path(engine, "log").read_text()
-        assert_little_is_lost(engine)
+    assert "TIME LIMIT" in Path("log").read_text()
+    assert_little_is_lost(".")
 
 
 def test_slurms_signals_arrive_once(build):

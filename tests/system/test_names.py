@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import CONDA_MPICH, CONDA_OPENMPI, MPICH, OPENMPI, PROGRAMS, collapse, need, run
+from recording import ENGINES, PERF_EVENTS
 
 HOT = ["spin_[i]", "innermost_[i]"]
 USER_STACKS = {("main", "a", function, *HOT) for function in ("kernel", "sum", "hook", "late")}
@@ -29,10 +30,11 @@ def frames_in(profile):
 
 
 @pytest.mark.parametrize("flags", [
-    "-pie", "-no-pie -fno-pie", "-static", "-static-pie", "-fuse-ld=lld", "-fuse-ld=gold", "-Wl,--build-id=none",
-    "-gz=zlib", "-gz=zlib-gnu", "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf", "-flto"])
+    "-pie", "-no-pie -fno-pie", "-fuse-ld=lld", "-fuse-ld=gold", "-Wl,--build-id=none", "-gz=zlib", "-gz=zlib-gnu",
+    "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf", "-flto",
+    pytest.param("-static", marks=PERF_EVENTS), pytest.param("-static-pie", marks=PERF_EVENTS)])
 def test_every_way_to_build_gives_the_same_frames(build, flags):
-    profile = profile_of(build("names.c", "-g", *flags.split()))
+    profile = profile_of("--engine", "ring" if "static" in flags else "agent", build("names.c", "-g", *flags.split()))
     assert user_stacks(profile) == USER_STACKS
     assert "names" not in profile.messages
 
@@ -100,6 +102,7 @@ def test_the_vdso_and_plt_stubs(build):
     assert any(frame.startswith("__vdso_clock_gettime") for frame in frames)
 
 
+@pytest.mark.perf_events
 def test_kernel_frames(build):
     with open("/proc/kallsyms") as symbols:
         if os.geteuid() != 0 or int(symbols.readline().split()[0], 16) == 0:
@@ -108,7 +111,7 @@ def test_kernel_frames(build):
     assert profile.count("main", "vfs_read_[k]") > 0
 
 
-@pytest.mark.parametrize("engine", ["agent", "ring"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_an_address_that_is_reused_belongs_to_the_library_of_its_time(build, engine):
     libraries = [shutil.copy(build("names_plugin.c", "-shared", "-fPIC", f"-DNAME={name}"), f"./{name}.so")
                  for name in ("north", "south")]

@@ -54,23 +54,21 @@ def test_a_thread_that_never_sleeps_is_never_asleep(workloads, load, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.perf_events
 def test_a_rate_that_no_node_bears_is_lowered_and_counts_keep_their_unit(workloads, engine):
     result, profile = record("--engine", engine, "-F", 50000, workloads, "computes", 0.3)
     assert "less often than asked" in messages(result)[0]
     assert profile.count("computes") == pytest.approx(0.3 * 50000, rel=0.1)
 
 
-def test_the_default_rate_falls_and_counts_keep_their_unit(workloads):
-    # Sleeping is the cheapest way to a later step.
-    script = 'sleep 13.2; exec "$0" flickers 1'
-    recordings = [start(["mpisample", "--engine", engine, "-o", engine, "sh", "-c", script, workloads])
-                  for engine in ENGINES]
-    for engine, recording in zip(ENGINES, recordings):
-        assert recording.wait() == 0
-        assert collapse(engine).count("flickers") == pytest.approx(RATE, rel=0.05)
-        run(["mpisample-report", "export", "--format", "speedscope", "-o", "samples.json", engine])
-        weights = json.loads(Path("samples.json").read_text())["profiles"][-1]["weights"]
-        assert sum(round(weight * RATE / 1e9) % 2 == 0 for weight in weights) > 0.8 * len(weights) > 100
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_default_rate_falls_and_counts_keep_their_unit(workloads, engine):
+    # Sleeping is the cheapest way to a later step. Only the last ones are slower than the kernel's ticks.
+    _, profile = record("--engine", engine, "sh", "-c", 'sleep 39.2; exec "$0" flickers 1', workloads)
+    assert profile.count("flickers") == pytest.approx(RATE, rel=0.05)
+    run(["mpisample-report", "export", "--format", "speedscope", "-o", "samples.json"])
+    weights = json.loads(Path("samples.json").read_text())["profiles"][-1]["weights"]
+    assert sum(round(weight * RATE / 1e9) % 8 == 0 for weight in weights) > 0.7 * len(weights) > 20
 
 
 def test_threads_shorter_than_a_period_get_their_share(workloads):
@@ -85,7 +83,7 @@ def test_the_dynamic_linkers_time_stands_under_its_entry():
     assert len(frames) == 3 and count >= 5
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ["agent", "ring"])
 def test_what_a_throttled_event_misses_is_lost(workloads, engine):
     # The kernel lowers this limit by itself when interrupts are slow.
     lower = 'until [ -e started ]; do sleep 0.1; done; echo 250 >/proc/sys/kernel/perf_event_max_sample_rate'

@@ -13,7 +13,10 @@ import pytest
 from harness import run, start
 from recording import ENGINES, children_of, sample_files, state_of, wait_until
 
-pytestmark = pytest.mark.parametrize("wrapper", [["mpisample", "--engine", engine] for engine in ENGINES], ids=ENGINES)
+
+@pytest.fixture(params=ENGINES)
+def wrapper(request):
+    return ["mpisample", "--engine", request.param]
 
 
 @pytest.mark.parametrize("script,status", [("exit 0", 0), ("exit 125", 125), ("kill -TERM $$", -signal.SIGTERM),

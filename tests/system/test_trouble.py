@@ -45,7 +45,7 @@ def test_a_stalled_file_system(build, job):
 
 
 def test_perf_forbidden(build, job):
-    [message] = job(before=[build("record/without_perf.c")])
+    [message] = job("-F", 999, before=[build("record/without_perf.c")])
     assert "perf_event_open is forbidden" in message and "seccomp" in message
     assert collapse().total == pytest.approx(4 * 50, rel=0.25)
 
