@@ -1,5 +1,6 @@
 #include "runtimes/launchers.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/byte_reader.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -127,6 +129,27 @@ std::string launch_token(const Launcher& launcher, const Environment& environmen
     return token;
 }
 
+/// PALS need not set PMI_SIZE, but it lists the ranks in a file on each node. 0 if that is not of a known layout.
+std::uint32_t ranks_in_apinfo(const std::string& path) {
+    const base::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const base::Mapping mapping = base::Mapping::read_only(file.get());
+    base::ByteReader header(mapping.bytes());
+    constexpr std::uint32_t newest_version = 5;
+    constexpr std::size_t rank_table_field = 64;
+    const auto version = header.read<std::uint32_t>();
+    header.seek(rank_table_field);
+    const auto row_size = header.read<std::uint64_t>(), table_offset = header.read<std::uint64_t>();
+    const auto rows = header.read<std::uint32_t>();
+    header.seek(table_offset);
+    const bool is_sound = header.ok() && version <= newest_version && row_size != 0;
+    return is_sound && rows <= header.remaining() / row_size ? rows : 0;
+}
+
+std::uint32_t world_size(const Launcher& launcher, const Environment& environment) {
+    const std::uint32_t listed = launcher.name == "pals" ? ranks_in_apinfo(environment.get("PALS_APINFO")) : 0;
+    return listed != 0 ? listed : leading_number(first_set(environment, launcher.size));
+}
+
 pid_t parent_of(pid_t pid) {
     const std::string status = base::read_file(fmt::format("/proc/{}/status", pid)).value_or("");
     constexpr std::string_view label = "\nPPid:\t";
@@ -175,7 +198,7 @@ Identity identify(const Environment& environment, const std::string& rank_variab
     if (const Launcher* launcher = innermost_launcher(environment)) {
         identity.launcher = launcher->name;
         identity.rank = leading_number(first_set(environment, launcher->rank));
-        identity.size = leading_number(first_set(environment, launcher->size));
+        identity.size = world_size(*launcher, environment);
         identity.local_size = leading_number(first_set(environment, launcher->local_size));
         identity.launch_token = launch_token(*launcher, environment);
     }

@@ -1,4 +1,6 @@
 #include <catch2/catch.hpp>
+#include <cstdio>
+#include <memory>
 
 #include "runtimes/launchers.hpp"
 
@@ -55,6 +57,31 @@ TEST_CASE("Flux jobs of one id differ by their instance") {
 TEST_CASE("PALS may give no world size") {
     const Identity identity = identify({{{"PALS_RANKID", "5"}, {"PALS_APID", "a"}}, {}});
     CHECK(std::tuple(identity.launcher, identity.rank, identity.size) == std::tuple("pals", 5, 0));
+}
+
+TEST_CASE("PALS's file of ranks gives the world size, unless it is cut or of a later version") {
+    struct Table {
+        std::size_t row_size, offset;
+        int rows;
+    };
+    struct Apinfo {
+        int version;
+        std::size_t total_size = sizeof(Apinfo);
+        Table profiles{}, commands{}, ranks{12, offsetof(Apinfo, rows), 6}, nodes{}, adapters{};
+        int rows[6][3]{};
+    };
+    const auto size_from = [](const Apinfo& content, std::size_t bytes, const char* variable = "") {
+        const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(), std::fclose);
+        REQUIRE(std::fwrite(&content, 1, bytes, file.get()) == bytes);
+        REQUIRE(std::fflush(file.get()) == 0);
+        const std::string path = "/proc/self/fd/" + std::to_string(fileno(file.get()));
+        return identify({{{"PALS_RANKID", "2"}, {"PALS_APINFO", path}, {"PMI_SIZE", variable}}, {}}).size;
+    };
+    CHECK(size_from({1}, sizeof(Apinfo)) == 6);
+    CHECK(size_from({5}, sizeof(Apinfo), "1") == 6);
+    CHECK(size_from({6}, sizeof(Apinfo)) == 0);
+    CHECK(size_from({6}, sizeof(Apinfo), "4") == 4);
+    for (std::size_t bytes = 0; bytes < sizeof(Apinfo); ++bytes) CHECK(size_from({5}, bytes) == 0);
 }
 
 TEST_CASE("Hydra's launches differ by their control port") {
