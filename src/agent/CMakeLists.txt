@@ -6,7 +6,7 @@ mpisample_headers(agent)
 set(core_sources
     imports.cpp loaded_library.cpp own_descriptors.cpp own_memory.cpp process.cpp relocations.cpp scratch.cpp
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
-    libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
+    libc/exec_calls.cpp libc/memory_locks.cpp libc/newer.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
     python/python_frames.cpp
     openmp/entries.cpp openmp/regions.cpp ${MPISAMPLE_ARCH_DIR}/openmp_stubs.S
@@ -34,7 +34,8 @@ function(mpisample_agent_library name core)
     add_dependencies(mpisample_agents ${name})
     target_link_libraries(${name} PRIVATE ${core} Threads::Threads ${CMAKE_DL_LIBS} rt)
     target_link_options(${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,--exclude-libs,ALL
-                        -Wl,--version-script=${MPISAMPLE_ARCH_DIR}/agent_versions.map)
+                        -Wl,--version-script=${MPISAMPLE_ARCH_DIR}/agent_versions.map
+                        -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libc/versions.map)
     set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPISAMPLE_PRIVATE_LIBDIR})
     install(TARGETS ${name} LIBRARY DESTINATION ${MPISAMPLE_PRIVATE_LIBDIR})
 endfunction()

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/openmp/regions.hpp"
@@ -25,6 +26,7 @@ constinit Process this_process;
 namespace {
 
 std::atomic<bool> connection_tried;
+constinit thread_local bool is_spawning = false;
 
 /// Programs that set their title write over the strings that they were started with.
 void copy_settings() {
@@ -72,6 +74,7 @@ void report_exit(int /*status*/, void* /*unused*/) {
 
 [[gnu::constructor]] void start_agent() {
     next();
+    newer();
     find_loader_lookup();
     find_vdso_clock();
     if (!connect()) return;
@@ -114,6 +117,14 @@ bool connect() {
     return this_process.is_recording();
 }
 
+Spawning::Spawning() {
+    is_spawning = true;
+}
+
+Spawning::~Spawning() {
+    is_spawning = false;
+}
+
 void continue_in_child() {
     if (this_process.is_own() && system_call(SYS_getppid) != 0) return;
     this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
@@ -121,7 +132,7 @@ void continue_in_child() {
     own_slot = nullptr;
     // In a new pid namespace our numbers would name other threads to the wrapper.
     const bool is_visible = system_call(SYS_getppid) != 0;
-    if (current_thread != nullptr) current_thread->restart_after_fork(is_visible);
+    if (current_thread != nullptr) current_thread->restart_after_fork(is_visible && !is_spawning);
     if (!is_visible) this_process.channel = nullptr;
     hooks::forked();
 }

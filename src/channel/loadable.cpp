@@ -14,6 +14,7 @@
 
 #include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
+#include "base/glibc.hpp"
 
 namespace mpisample::channel {
 namespace {
@@ -62,30 +63,38 @@ private:
     long fd_ = -1;
 };
 
-/// The N of glibc 2.N, from the text that its dynamic linker has for --version since 2.33. Otherwise 0.
-int glibc_release(const ProgramFile& linker) {
-    constexpr std::string_view lead = " release version 2.";
+/// The offset at which the file first has this text, or 0.
+std::size_t find_text(const ProgramFile& linker, std::string_view wanted) {
     constexpr std::size_t largest_linker = 4 << 20;
-    constexpr std::size_t overlap = lead.size() + 4;
     if (linker.size() > largest_linker) return 0;
     std::array<char, 8192> text;
-    for (std::size_t offset = 0; offset < linker.size(); offset += text.size() - overlap) {
+    for (std::size_t offset = 0; offset < linker.size(); offset += text.size() - wanted.size()) {
         char* const end = text.data() + linker.read(text.data(), text.size(), offset);
-        const char* found = std::search(text.data(), end, lead.begin(), lead.end());
-        if (end - found < static_cast<std::ptrdiff_t>(overlap)) continue;
-        int release = 0;
-        for (const char digit : std::string_view(found + lead.size(), overlap - lead.size())) {
-            if (digit < '0' || digit > '9') break;
-            release = 10 * release + digit - '0';
-        }
-        return release;
+        const char* found = std::search(text.data(), end, wanted.begin(), wanted.end());
+        if (found != end) return offset + static_cast<std::size_t>(found - text.data());
     }
     return 0;
 }
 
+/// The N of glibc 2.N, from the text that its dynamic linker has for --version since 2.33. Otherwise 0.
+int release_of(const ProgramFile& linker) {
+    constexpr std::string_view lead = " release version 2.";
+    std::array<char, 4> digits{};
+    if (const std::size_t offset = find_text(linker, lead)) linker.read(digits.data(), 3, offset + lead.size());
+    return base::leading_digits(digits.data());
+}
+
+/// A glibc that was built for a folder of its own, as by Nix or EESSI, has its cache of libraries there too.
+bool has_own_prefix(const ProgramFile& linker) {
+    char before = '\0';
+    if (const std::size_t offset = find_text(linker, "/etc/ld.so.cache")) linker.read(&before, 1, offset - 1);
+    return before > ' ';
+}
+
 Verdict judge_linker(const ProgramFile& linker, FileId own_linker) {
     if (!linker.is_runnable()) return Verdict::cannot_start;
-    const bool fits = linker.id() == own_linker || glibc_release(linker) >= __GLIBC_MINOR__;
+    const bool fits = linker.id() == own_linker || can_load_agent({release_of(linker), has_own_prefix(linker)},
+                                                                  __GLIBC_MINOR__, base::glibc_release());
     return fits ? Verdict::takes_agent : Verdict::refuses_agent;
 }
 
@@ -128,6 +137,14 @@ Verdict judge_program(const char* path, FileId own_linker) {
 }
 
 }  // namespace
+
+bool can_load_agent(OtherGlibc other, int built_with, int running_on) {
+    // Before this release, the agent needs libpthread and libdl. If the program does not, they are looked for among the
+    // system's libraries. Only the empty ones that later releases keep will go with another libc, and no older one.
+    constexpr int all_in_libc = 34;
+    if (built_with >= all_in_libc || other.has_own_prefix) return other.release >= built_with;
+    return running_on >= all_in_libc && other.release >= running_on;
+}
 
 FileId own_dynamic_linker() {
     struct stat status {};

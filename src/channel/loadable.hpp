@@ -13,6 +13,15 @@ struct FileId {
     bool operator==(const FileId&) const = default;
 };
 
+/// A glibc that a program brings along.
+struct OtherGlibc {
+    int release = 0;              ///< The N of 2.N, or 0 if that is not known.
+    bool has_own_prefix = false;  ///< It never takes the system's libraries.
+};
+
+/// The numbers are the releases that the agent was built with, and that this process has.
+bool can_load_agent(OtherGlibc other, int built_with, int running_on);
+
 /// This process's dynamic linker. Ask early: after a chroot its name means another file.
 FileId own_dynamic_linker();
 

@@ -14,6 +14,8 @@ ROOT = TESTS.parent
 PROGRAMS = TESTS / "programs"
 BUILD = Path(os.environ.get("MPISAMPLE_BUILD", ROOT / "build")).resolve()
 CONDA = Path(os.environ.get("MPISAMPLE_TEST_MPIS", "/var/tmp/mpisample-mpis"))
+OLD_GLIBC = Path(os.environ.get("MPISAMPLE_TEST_OLD_GLIBC", "/var/tmp/mpisample-old-glibc"))
+OLD_SYSROOT = OLD_GLIBC / "x86_64-conda-linux-gnu/sysroot"
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "HOME=/tmp"]
 
 

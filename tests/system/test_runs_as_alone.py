@@ -8,9 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, collapse, need, run, start, unprivileged
-
-OLD_GLIBC = Path(os.environ.get("MPISAMPLE_TEST_OLD_GLIBC", "/var/tmp/mpisample-old-glibc"))
+from harness import OLD_SYSROOT, PROGRAMS, collapse, need, run, start, unprivileged
 
 
 def as_alone(*command, before=(), **how):
@@ -105,6 +103,11 @@ def test_the_agent_is_handed_on(build, way):
     assert way != "beside_a_thread" or " 0 failures" in result.stdout
 
 
+@pytest.mark.parametrize("way", ["names", "spawn", "children"])
+def test_what_depends_on_the_release_of_libc(build, way):
+    assert "posix_spawn" in as_alone(build("record/libc_versions.c", "-ldl"), way)
+
+
 def test_ldd_does_not_list_the_agent():
     assert "mpisample" not in run(["mpisample", "ldd", "/bin/true"]).stdout
 
@@ -118,7 +121,7 @@ def foreign(request, build):
         return
     flags = {"32_bits": ["-m32"], "static": ["-static"], "static_pie": ["-static-pie"]}.get(request.param)
     if flags is None:
-        root = OLD_GLIBC / "x86_64-conda-linux-gnu/sysroot"
+        root = OLD_SYSROOT
         linker = need(root / "lib64/ld-linux-x86-64.so.2")
         flags = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64",
                  f"-Wl,--dynamic-linker={linker},-rpath,{root}/lib64"]

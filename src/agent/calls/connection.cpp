@@ -1,5 +1,6 @@
 #include "agent/calls/connection.hpp"
 
+#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 

@@ -12,6 +12,7 @@
 #include <cstdarg>
 #include <cstring>
 
+#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/own_descriptors.hpp"
@@ -109,6 +110,15 @@ int exec_with_agent(Lookup lookup, const char* path, char* const* arguments, Var
     });
 }
 
+int spawn_with_agent(NextFunctions::Spawn spawn, pid_t* pid, const Target& target,
+                     const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
+                     char* const* arguments, Variables environment) {
+    const Spawning spawning;
+    return start_with_agent(target, environment, [&](Variables all) {
+        return spawn(pid, target.path, actions, attributes, arguments, all);
+    });
+}
+
 /// The list goes on the stack, as libc's would.
 int exec_list(Lookup lookup, const char* path, const char* first, va_list rest, bool ends_in_environment) {
     va_list counted;
@@ -203,14 +213,13 @@ MPISAMPLE_INTERPOSE int fexecve(int fd, char* const* arguments, char* const* env
                             [&](Variables all) { return next().fexecve(fd, arguments, all); });
 }
 
-#if __GLIBC_PREREQ(2, 34)
-MPISAMPLE_INTERPOSE int execveat(int folder, const char* path, char* const* arguments, char* const* environment,
-                                 int flags) noexcept {
+MPISAMPLE_EXPORT_VERSION(execveat, "GLIBC_2.34");
+MPISAMPLE_INTERPOSE int mpisample_versioned_execveat(int folder, const char* path, char* const* arguments,
+                                                     char* const* environment, int flags) noexcept {
     const ExecAttempt attempt;
     return start_with_agent({path, false, folder}, environment,
-                            [&](Variables all) { return next().execveat(folder, path, arguments, all, flags); });
+                            [&](Variables all) { return newer().execveat(folder, path, arguments, all, flags); });
 }
-#endif
 
 MPISAMPLE_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {
     va_list rest;
@@ -239,24 +248,39 @@ MPISAMPLE_INTERPOSE int execlp(const char* name, const char* first, ...) noexcep
 MPISAMPLE_INTERPOSE int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
                                     const posix_spawnattr_t* attributes, char* const* arguments,
                                     char* const* environment) {
-    return start_with_agent({path}, environment, [&](Variables all) {
-        return next().posix_spawn(pid, path, actions, attributes, arguments, all);
-    });
+    return spawn_with_agent(next().posix_spawn, pid, {path}, actions, attributes, arguments, environment);
 }
 
 MPISAMPLE_INTERPOSE int posix_spawnp(pid_t* pid, const char* name, const posix_spawn_file_actions_t* actions,
                                      const posix_spawnattr_t* attributes, char* const* arguments,
                                      char* const* environment) {
-    return start_with_agent({name, true}, environment, [&](Variables all) {
-        return next().posix_spawnp(pid, name, actions, attributes, arguments, all);
-    });
+    return spawn_with_agent(next().posix_spawnp, pid, {name, true}, actions, attributes, arguments, environment);
 }
+
+#ifdef MPISAMPLE_OLD_SPAWN
+__asm__(".symver mpisample_old_posix_spawn, posix_spawn@" MPISAMPLE_OLD_SPAWN);
+MPISAMPLE_INTERPOSE int mpisample_old_posix_spawn(pid_t* pid, const char* path,
+                                                  const posix_spawn_file_actions_t* actions,
+                                                  const posix_spawnattr_t* attributes, char* const* arguments,
+                                                  char* const* environment) {
+    return spawn_with_agent(next().old_posix_spawn, pid, {path}, actions, attributes, arguments, environment);
+}
+
+__asm__(".symver mpisample_old_posix_spawnp, posix_spawnp@" MPISAMPLE_OLD_SPAWN);
+MPISAMPLE_INTERPOSE int mpisample_old_posix_spawnp(pid_t* pid, const char* name,
+                                                   const posix_spawn_file_actions_t* actions,
+                                                   const posix_spawnattr_t* attributes, char* const* arguments,
+                                                   char* const* environment) {
+    return spawn_with_agent(next().old_posix_spawnp, pid, {name, true}, actions, attributes, arguments, environment);
+}
+#endif
 
 MPISAMPLE_INTERPOSE int system(const char* command) {
     return start_shell_with_agent(command, next().system);
 }
 
 MPISAMPLE_INTERPOSE FILE* popen(const char* command, const char* mode) {
+    const Spawning spawning;
     return start_shell_with_agent(command, [&](const char* text) { return next().popen(text, mode); });
 }
 

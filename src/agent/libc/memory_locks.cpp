@@ -1,6 +1,7 @@
 // mlockall, as it would go without the agent's memory: that is not locked, and does not count against `ulimit -l`.
 
 #include <fcntl.h>
+#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 

@@ -34,6 +34,15 @@ void find_next(Pointer& pointer, const char* name) {
     pointer = reinterpret_cast<Pointer>(dlsym(RTLD_NEXT, name));
 }
 
+void find_spawn(NextFunctions::Spawn& current, [[maybe_unused]] NextFunctions::Spawn& old, const char* name) {
+    find_next(current, name);
+#ifdef MPISAMPLE_OLD_SPAWN
+    // Before glibc 2.36, RTLD_NEXT gives a name's oldest version. dlvsym alone would pass over other preloads.
+    old = reinterpret_cast<NextFunctions::Spawn>(dlvsym(RTLD_NEXT, name, MPISAMPLE_OLD_SPAWN));
+    if (current == old) current = reinterpret_cast<NextFunctions::Spawn>(dlvsym(RTLD_NEXT, name, "GLIBC_2.15"));
+#endif
+}
+
 [[gnu::noinline]] void find_next_functions() {
     const int saved_errno = errno;
 #define BLOCKING_CALL(name) find_next(mpisample_next_##name, #name);
@@ -49,7 +58,6 @@ void find_next(Pointer& pointer, const char* name) {
 #undef NEXT_FUNCTION
     find_next(next_functions.syscall, "syscall");
     find_next(next_functions.pthread_create, "pthread_create");
-    find_next(next_functions.thrd_create, "thrd_create");
     find_next(next_functions.sigaction, "sigaction");
     find_next(next_functions.sigaltstack, "sigaltstack");
     find_next(next_functions.sigprocmask, "sigprocmask");
@@ -57,8 +65,8 @@ void find_next(Pointer& pointer, const char* name) {
     find_next(next_functions.execve, "execve");
     find_next(next_functions.execvpe, "execvpe");
     find_next(next_functions.fexecve, "fexecve");
-    find_next(next_functions.posix_spawn, "posix_spawn");
-    find_next(next_functions.posix_spawnp, "posix_spawnp");
+    find_spawn(next_functions.posix_spawn, next_functions.old_posix_spawn, "posix_spawn");
+    find_spawn(next_functions.posix_spawnp, next_functions.old_posix_spawnp, "posix_spawnp");
     find_next(next_functions.system, "system");
     find_next(next_functions.popen, "popen");
     find_next(next_functions.checked_longjmp, "__longjmp_chk");

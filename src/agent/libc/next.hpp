@@ -11,7 +11,6 @@
 #include <sys/select.h>
 #include <sys/sem.h>
 #include <sys/signalfd.h>
-#include <threads.h>
 #include <unistd.h>
 
 #include <csetjmp>
@@ -30,13 +29,13 @@ struct NextFunctions {
     using SetMask = int (*)(int, const sigset_t*, sigset_t*);
 
     int (*pthread_create)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-    int (*thrd_create)(thrd_t*, thrd_start_t, void*);
     int (*sigaction)(int, const struct sigaction*, struct sigaction*);
     int (*sigaltstack)(const stack_t*, stack_t*);
     SetMask sigprocmask, pthread_sigmask;
     Exec execve, execvpe;
     int (*fexecve)(int, char* const*, char* const*);
     Spawn posix_spawn, posix_spawnp;
+    Spawn old_posix_spawn, old_posix_spawnp;  ///< Before glibc 2.15 they gave a file of no known kind to the shell.
     int (*system)(const char*);
     FILE* (*popen)(const char*, const char*);
     void (*checked_longjmp)(sigjmp_buf, int);

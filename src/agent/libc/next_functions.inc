@@ -21,14 +21,4 @@ NEXT_FUNCTION(sigpending)
 NEXT_FUNCTION(sigsuspend)
 NEXT_FUNCTION(sigtimedwait)
 NEXT_FUNCTION(sleep)
-NEXT_FUNCTION(thrd_sleep)
 NEXT_FUNCTION(usleep)
-#if __GLIBC_PREREQ(2, 30)
-NEXT_FUNCTION(sem_clockwait)
-#endif
-#if __GLIBC_PREREQ(2, 34)
-NEXT_FUNCTION(execveat)
-#endif
-#if __GLIBC_PREREQ(2, 35)
-NEXT_FUNCTION(epoll_pwait2)
-#endif

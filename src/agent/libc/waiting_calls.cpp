@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_masks.hpp"
 #include "agent/libc/signal_stacks.hpp"
@@ -176,13 +177,13 @@ MPISAMPLE_WAIT int epoll_pwait(int fd, epoll_event* events, int count, int timeo
                             [&] { return next().epoll_pwait(fd, events, count, wait.left_ms(timeout), mask); });
 }
 
-#if __GLIBC_PREREQ(2, 35)
-MPISAMPLE_WAIT int epoll_pwait2(int fd, epoll_event* events, int count, const timespec* timeout, const sigset_t* mask) {
+MPISAMPLE_EXPORT_VERSION(epoll_pwait2, "GLIBC_2.35");
+MPISAMPLE_WAIT int mpisample_versioned_epoll_pwait2(int fd, epoll_event* events, int count, const timespec* timeout,
+                                                    const sigset_t* mask) {
     Wait wait(timeout != nullptr);
     return repeat_with_mask(wait, mask,
-                            [&] { return next().epoll_pwait2(fd, events, count, wait.left(timeout), mask); });
+                            [&] { return newer().epoll_pwait2(fd, events, count, wait.left(timeout), mask); });
 }
-#endif
 
 MPISAMPLE_WAIT int nanosleep(const timespec* request, timespec* rest) {
     return sleep_on(request, rest, next().nanosleep, failed_by_signal);
@@ -195,8 +196,9 @@ MPISAMPLE_WAIT int clock_nanosleep(clockid_t clock, int flags, const timespec* r
     return sleep_on(request, rest, sleep, [](int result) { return result == EINTR; });
 }
 
-MPISAMPLE_WAIT int thrd_sleep(const timespec* request, timespec* rest) {
-    return sleep_on(request, rest, next().thrd_sleep, [](int result) { return result == -1; });
+MPISAMPLE_EXPORT_VERSION(thrd_sleep, "GLIBC_2.28");
+MPISAMPLE_WAIT int mpisample_versioned_thrd_sleep(const timespec* request, timespec* rest) {
+    return sleep_on(request, rest, newer().thrd_sleep, [](int result) { return result == -1; });
 }
 
 MPISAMPLE_WAIT int usleep(useconds_t microseconds) {
@@ -263,11 +265,11 @@ MPISAMPLE_WAIT int sem_timedwait(sem_t* semaphore, const timespec* deadline) {
     return Wait().repeat([&] { return next().sem_timedwait(semaphore, deadline); });
 }
 
-#if __GLIBC_PREREQ(2, 30)
-MPISAMPLE_WAIT int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* deadline) {
-    return Wait().repeat([&] { return next().sem_clockwait(semaphore, clock, deadline); });
+MPISAMPLE_EXPORT_VERSION(sem_clockwait, "GLIBC_2.30");
+MPISAMPLE_EXPORT_VERSION(sem_clockwait, "GLIBC_2.34");
+MPISAMPLE_WAIT int mpisample_versioned_sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* deadline) {
+    return Wait().repeat([&] { return newer().sem_clockwait(semaphore, clock, deadline); });
 }
-#endif
 
 MPISAMPLE_WAIT int semop(int id, sembuf* operations, std::size_t count) noexcept {
     return Wait().repeat([&] { return next().semop(id, operations, count); });

@@ -10,6 +10,7 @@
 #include <new>
 #include <utility>
 
+#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
@@ -20,6 +21,7 @@
 #include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"
+#include "base/glibc.hpp"
 
 extern "C" void* __libc_stack_end;
 
@@ -52,6 +54,12 @@ std::size_t stack_size_of(const pthread_attr_t* attributes) {
     return size - std::min(size, descriptor_allowance);
 }
 
+bool has_own_mask(const pthread_attr_t& attributes) {
+    // Asking first spares an allocator that is starting a thread the lookup.
+    sigset_t mask;
+    return base::glibc_release() >= 32 && newer().pthread_attr_getsigmask_np(&attributes, &mask) == 0;
+}
+
 SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, void* argument) {
     SampledThread* thread =
         connect() && this_process.is_own() ? SampledThread::allocate(stack_size_of(attributes)) : nullptr;
@@ -61,10 +69,8 @@ SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, v
     thread->routine = routine;
     thread->argument = argument;
     thread->wishes.blocks_sampling_signal = pretends_to_block();
-#if __GLIBC_PREREQ(2, 32)
-    if (sigset_t mask; attributes != nullptr && pthread_attr_getsigmask_np(attributes, &mask) == 0)
+    if (attributes != nullptr && has_own_mask(*attributes))
         thread->wishes.blocks_sampling_signal = false;  // The thread will find that mask in the kernel.
-#endif
     return thread;
 }
 
@@ -257,11 +263,13 @@ MPISAMPLE_INTERPOSE int pthread_create(pthread_t* handle, const pthread_attr_t* 
     return error;
 }
 
-MPISAMPLE_INTERPOSE int thrd_create(thrd_t* handle, thrd_start_t routine, void* argument) {
+MPISAMPLE_EXPORT_VERSION(thrd_create, "GLIBC_2.28");
+MPISAMPLE_EXPORT_VERSION(thrd_create, "GLIBC_2.34");
+MPISAMPLE_INTERPOSE int mpisample_versioned_thrd_create(pthread_t* handle, int (*routine)(void*), void* argument) {
     SampledThread* thread = prepare_thread(nullptr, reinterpret_cast<void*>(routine), argument);
-    if (thread == nullptr) return next().thrd_create(handle, routine, argument);
-    const int result = next().thrd_create(handle, run_sampled<int>, thread);
-    if (result != thrd_success) thread->release();
+    if (thread == nullptr) return newer().thrd_create(handle, routine, argument);
+    const int result = newer().thrd_create(handle, run_sampled<int>, thread);
+    if (result != c11_success) thread->release();
     return result;
 }
 

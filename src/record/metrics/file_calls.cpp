@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/stat.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,7 +27,7 @@ constexpr std::pair<Action, std::string_view> descriptor_functions[] = {
     {Action::reads, "read readv pread64 preadv64 preadv64v2 __read_nocancel __pread64_nocancel"},
     {Action::writes, "write writev pwrite64 pwritev64 pwritev64v2 __write_nocancel sendfile64 copy_file_range"},
     {Action::other, "fsync fdatasync sync_file_range ftruncate64 fallocate64 posix_fallocate64 lseek64 flock fcntl64"},
-    {Action::other, "fstat64"},
+    {Action::other, "fstat64 __fxstat64"},
     {Action::closes, "close __close_nocancel"},
 };
 
@@ -37,8 +39,10 @@ constexpr std::size_t most_named_files = 2000, most_remembered = 4096;
 bool is_stored_file(const std::string& link, const std::string& target) {
     if (!target.starts_with('/') || runtimes::matches_any("/proc/* /sys/* /memfd:*", target)) return false;
     // Without the flag, a network file system would ask its server, and write out the program's data first.
+    constexpr int dont_sync = 0x4000;  // AT_STATX_DONT_SYNC. glibc has it and the function only since 2.28.
     struct statx facts {};
-    if (statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &facts) != 0) return !target.starts_with("/dev/");
+    if (syscall(SYS_statx, AT_FDCWD, link.c_str(), dont_sync, STATX_TYPE, &facts) != 0)
+        return !target.starts_with("/dev/");
     return S_ISREG(facts.stx_mode) || S_ISDIR(facts.stx_mode) || S_ISBLK(facts.stx_mode);
 }
 

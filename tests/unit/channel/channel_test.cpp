@@ -5,6 +5,7 @@
 
 #include "channel/environment.hpp"
 #include "channel/labels.hpp"
+#include "channel/loadable.hpp"
 #include "channel/queue.hpp"
 
 using namespace mpisample;
@@ -100,4 +101,19 @@ TEST_CASE("the agent gives the program back the environment that it was to have"
     extract(storage.data(), found);
     CHECK(Texts(storage.begin(), std::find(storage.begin(), storage.end(), nullptr)) == own);
     CHECK(Texts(found.begin(), std::find(found.begin(), found.end(), nullptr)) == settings);
+}
+
+TEST_CASE("another glibc gets the agent only if the agent's libraries will go with it") {
+    SECTION("built where all is in libc") {
+        CHECK(can_load_agent({36, false}, 36, 41));
+        CHECK_FALSE(can_load_agent({35, false}, 36, 36));
+        CHECK_FALSE(can_load_agent({0, true}, 36, 36));
+    }
+    SECTION("built for the portable package") {
+        CHECK(can_load_agent({37, true}, 17, 28));
+        CHECK(can_load_agent({41, false}, 17, 36));
+        CHECK_FALSE(can_load_agent({41, false}, 17, 28));
+        CHECK_FALSE(can_load_agent({35, false}, 17, 36));
+        CHECK_FALSE(can_load_agent({0, false}, 17, 36));
+    }
 }
