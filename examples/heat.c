@@ -1,5 +1,5 @@
-// Heat spreads through a plate, of which each rank holds a strip. Where the plate is hot enough, it also reacts.
-// docs/example.md finds out why this is slow.
+// Heat spreads through a plate, of which each rank holds a strip and each thread some rows of that. Where the plate
+// is hot enough, it also reacts. docs/example.md finds out why this is slow.
 //
 // Usage: heat [--table]
 
@@ -28,6 +28,7 @@ __attribute__((noinline)) static void exchange_halos(Strip plate, int above, int
 }
 
 __attribute__((noinline)) static void diffuse(Strip from, Strip to) {
+#pragma omp parallel for
     for (int y = 1; y <= rows; ++y) {
         for (int x = 1; x < columns - 1; ++x) {
             to[y][x] = 0.2 * (from[y][x] + from[y - 1][x] + from[y + 1][x] + from[y][x - 1] + from[y][x + 1]);
@@ -36,6 +37,7 @@ __attribute__((noinline)) static void diffuse(Strip from, Strip to) {
 }
 
 __attribute__((noinline)) static void react(Strip plate, int use_table) {
+#pragma omp parallel for
     for (int y = 1; y <= rows; ++y) {
         for (int x = 1; x < columns - 1; ++x) {
             const double temperature = plate[y][x];
@@ -56,8 +58,8 @@ __attribute__((noinline)) static double total_heat(Strip plate) {
 
 int main(int argc, char** argv) {
     static Strip plates[2];
-    int rank = 0, ranks = 0;
-    MPI_Init(&argc, &argv);
+    int rank = 0, ranks = 0, threading = 0;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     const int use_table = argc > 1 && strcmp(argv[1], "--table") == 0;
