@@ -22,6 +22,7 @@ struct Report {
     std::int64_t time_ns = 0;
     std::int64_t cpu_ns = 0;     ///< The thread's CPU clock.
     std::int64_t system_ns = 0;  ///< Ticks in the kernel since these were last reported. Not read every time.
+    std::int64_t user_ns = 0;    ///< The same for ticks in user code.
     std::int64_t tick_ns = 0;    ///< The interval of its CPU timer.
     std::int64_t yielded_ns = 0;
     std::uint64_t sleeps = 0;         ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.

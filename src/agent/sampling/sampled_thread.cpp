@@ -179,8 +179,8 @@ bool SampledThread::claim_slot() {
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();
     slot_->start_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    slot_->start_user_ns = Triggers::user_ticks_ns();
-    reported_system_ns_ = Triggers::system_ticks_ns();
+    reported_ = Triggers::ticks();
+    slot_->start_user_ns = reported_.user_ns;
 
     slot_->start_sleeps = count_sleeps();
     last_report_ = {.time_ns = slot_->start_ns, .cpu_ns = slot_->start_cpu_ns, .cause = channel::Cause::user_tick};

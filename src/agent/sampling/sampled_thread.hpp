@@ -77,7 +77,7 @@ private:
     std::size_t stack_size_ = 0;
     channel::Report last_report_;
     std::uint32_t inferred_clocks_ = 0;
-    std::int64_t reported_system_ns_ = 0;
+    Triggers::Ticks reported_;
     std::int64_t rest_until_ns_ = 0;
     std::int64_t yielded_ns_ = 0;
     std::uint32_t dropped_ = 0;

@@ -96,7 +96,7 @@ std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, u
     if (source == Triggers::Source::yield) return Cause::yielded;
     if (source == Triggers::Source::exit) return Cause::process_exit;
     if (source == Triggers::Source::event) return Cause::event;
-    if (arch::Interruption(context).leaves_kernel() && Triggers::system_ticks_ns() > reported_system_ns_)
+    if (arch::Interruption(context).leaves_kernel() && Triggers::ticks().system_ns > reported_.system_ns)
         return Cause::kernel_tick;
     // The event may be open before the first tick, but only that is fair to a thread that runs for less than a period.
     return triggers_.has_event() && has_user_sample_ ? std::nullopt : std::optional(Cause::user_tick);
@@ -178,8 +178,10 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     if (report.has_sleeps) report.sleeps = count_sleeps();
     const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
     if (!is_by_the_way || run_ns > long_silence_ns) {
-        report.system_ns = std::max<std::int64_t>(0, Triggers::system_ticks_ns() - reported_system_ns_);
-        reported_system_ns_ += report.system_ns;
+        const Triggers::Ticks ticks = Triggers::ticks();
+        report.system_ns = std::max<std::int64_t>(0, ticks.system_ns - reported_.system_ns);
+        reported_.system_ns += report.system_ns;
+        report.user_ns = ticks.user_ns - std::exchange(reported_.user_ns, ticks.user_ns);
     }
     report.tick_ns = triggers_.tick_interval_ns();
     const bool missed_overflow = cause == channel::Cause::event && last_report_.cause == cause &&

@@ -159,13 +159,9 @@ void Triggers::disarm(bool thread_ends) {
     forget();
 }
 
-std::int64_t Triggers::user_ticks_ns() {
-    return base::clock_ns(user_ticks_clock);
-}
-
-std::int64_t Triggers::system_ticks_ns() {
-    const std::int64_t all = base::clock_ns(all_ticks_clock);
-    return all - user_ticks_ns();
+Triggers::Ticks Triggers::ticks() {
+    const std::int64_t all_ns = base::clock_ns(all_ticks_clock), user_ns = base::clock_ns(user_ticks_clock);
+    return {user_ns, all_ns - user_ns};
 }
 
 }  // namespace mpisample::agent

@@ -49,8 +49,10 @@ public:
     void exec_failed();
 
     /// The time that the kernel's ticks have found this thread in user code and in the kernel.
-    static std::int64_t user_ticks_ns();
-    static std::int64_t system_ticks_ns();
+    struct Ticks {
+        std::int64_t user_ns = 0, system_ns = 0;
+    };
+    static Ticks ticks();
 
 private:
     void start_timer();

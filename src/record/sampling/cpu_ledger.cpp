@@ -14,6 +14,7 @@ using format::SampleKind;
 
 // In intervals of the CPU timer.
 constexpr std::int64_t longest_silence = 4;
+constexpr std::int64_t longest_between_ticks = 16;
 constexpr std::int64_t most_stray = 2;
 
 /// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
@@ -83,6 +84,9 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
         claim_unseen(sample);
     } else if (sample.cause >= Cause::process_exit && sample.event_ns != 0) {
         set_aside(overflowed_ns);
+    } else if (sample.cause >= Cause::process_exit) {
+        const std::int64_t unsampled_ns = open_ns_ - sample.system_ns;
+        if (unsampled_ns > interval_ns_ + interval_ns_ / 4) write_off(SampleKind::lost, unsampled_ns);
     } else if (is_tick) {
         if (missed == Missed::system) write_off(SampleKind::system, sample.system_ns);
         account_tick(sample);
@@ -93,7 +97,10 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
 void CpuLedger::write_off_silence(const CpuSample& sample) {
     const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns;
     const std::int64_t each_ns = sample.event_ns != 0 ? sample.event_ns : sample.timer_ns;
-    const std::int64_t lost_ns = user_ns > longest_silence * interval_ns_ ? user_ns : sample.dropped * each_ns;
+    // A thread that shares its CPU may have been off it at each tick, so that its timer had no chance.
+    const bool has_missed_ticks = sample.event_ns == 0 && sample.user_ns <= longest_silence * interval_ns_;
+    const std::int64_t longest_ns = (has_missed_ticks ? longest_between_ticks : longest_silence) * interval_ns_;
+    const std::int64_t lost_ns = user_ns > longest_ns ? user_ns : sample.dropped * each_ns;
     write_off(SampleKind::lost, std::min(lost_ns, open_ns_ - each_ns));
 }
 

@@ -189,3 +189,22 @@ TEST_CASE("threads too brief for a tick each get their share together") {
     }
     CHECK(total == 400);
 }
+
+TEST_CASE("a timer's sample stands for the time in which no tick found the thread on its CPU") {
+    const std::int64_t ticks_in_user_code = GENERATE(1, 10);
+    Books books;
+    books.ledger.read({200 * ms, 40 * ms, 0, {1}});
+    books.ledger.cpu.account({Cause::user_tick, 200 * ms, {1}, 0, tick, 0, 0, ticks_in_user_code * tick}, books.missed);
+    CHECK(books.count(SampleKind::running, 1) == (ticks_in_user_code == 1 ? 40 : 4));
+    CHECK(books.count(SampleKind::lost, 0) == (ticks_in_user_code == 1 ? 0 : 36));
+}
+
+TEST_CASE("what no tick saw of a thread's end is lost, and is not system time") {
+    Books books;
+    books.has_event = false;
+    books.sample(Cause::user_tick, tick, tick, 1);
+    books.sample(Cause::thread_end, 40 * ms, 14 * ms, 0);
+    books.close();
+    CHECK(books.count(SampleKind::lost, 0) == 10);
+    CHECK(books.count(SampleKind::system, 0) == 0);
+}
