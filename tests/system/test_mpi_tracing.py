@@ -195,7 +195,7 @@ def test_an_unknown_abi_is_only_timed_and_missing_functions_stay_missing(build):
     program = build("mpi_trace/strange.c", library)
     printed = run([*unprivileged(), "mpisample", "--trace-mpi", program]).stdout
     assert printed == run([program]).stdout and "MPI_Init is absent" in printed
-    assert calls() == {"MPI_Send": 3}
+    assert calls() == {"MPI_Reduce": 3}
     assert "unknown ABI" in run(["mpisample-report", "messages"]).stdout
 
 

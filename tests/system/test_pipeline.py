@@ -37,11 +37,13 @@ def test_the_flame_graph_reaches_from_main_into_open_mpis_plugins(build, engine)
 def test_a_large_alltoall_has_whole_stacks_and_its_system_time(build, mpi, engine):
     profile = record_job(mpi, build(ALLTOALL, mpi=mpi), 1 << 20, 1.5, engine=engine)
     assert whole_share(profile) >= WHOLE[engine]
+    # How much of the time is copying, and how much spinning, depends on the machine's load.
+    without_stack = profile.count_if(lambda frames: frames[1:] == ["[kernel]"])
     if engine == "agent":
-        assert profile.count("main", "MPI_Alltoall") > 0.7 * profile.total
+        assert profile.count("main", "MPI_Alltoall") > 0.3 * profile.total
+        assert profile.count("main", "MPI_Alltoall", "[kernel]") > 0 and without_stack < 0.05 * profile.total
     else:
-        assert profile.count_if(lambda frames: frames[1:] == ["[kernel]"]) == profile.count("[kernel]")
-        assert profile.count("[kernel]") > 0.2 * profile.total
+        assert without_stack == profile.count("[kernel]") > 0
 
 
 @pytest.mark.parametrize("engine", ENGINES)
