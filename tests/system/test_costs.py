@@ -128,3 +128,10 @@ def test_scaling_finds_the_replicated_work(costs):
     both = report_json("summary", "n1", "n2")
     assert "2 different runs" in both["verdict"] and both["stragglers"] is None
     assert both["efficiency"]["parallel"] is None
+
+
+def test_a_burst_of_bytes_is_not_spread_over_the_quiet_before_it():
+    run(["mpisample", "bash", "-c", "sleep 1; exec >burst; printf %2000000s; sleep 0.5; :"])
+    [rank] = report_json("summary")["ranks"]
+    (quiet_s, quiet), *_, (_, total) = rank["over_time"]["written_bytes"]
+    assert quiet < 256 << 10 and quiet_s > 0.1 and total > 1_000_000

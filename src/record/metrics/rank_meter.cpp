@@ -128,9 +128,15 @@ void RankMeter::follow(Traffic& traffic, std::uint64_t counted, FileCalls::Tally
     if (samples != 0) traffic.file_share = static_cast<double>(tally.on_files) / samples;
     const std::uint64_t increase = counted - std::min(counted, traffic.counted);
     traffic.counted += increase;
+    const auto before = static_cast<std::uint64_t>(traffic.on_files);
     if (now_ns >= log_.bounds().begin_ns) traffic.on_files += traffic.file_share * static_cast<double>(increase);
     const auto total = static_cast<std::uint64_t>(traffic.on_files);
-    if (is_last || total >= traffic.series.last + least_bytes_step) write(traffic.series, now_ns, total);
+    // Without the look before it, a burst would seem to be spread over all the quiet time that it ends.
+    if (traffic.unwritten_ns && total >= before + least_bytes_step)
+        write(traffic.series, *traffic.unwritten_ns, before);
+    const bool is_due = is_last || total >= traffic.series.last + least_bytes_step;
+    if (is_due) write(traffic.series, now_ns, total);
+    traffic.unwritten_ns = is_due ? std::nullopt : std::optional(now_ns);
 }
 
 void RankMeter::read_placement(std::int64_t now_ns) {

@@ -32,6 +32,7 @@ private:
         Series series;
         std::uint64_t counted = 0;
         double on_files = 0, file_share = 1;
+        std::optional<std::int64_t> unwritten_ns{};  ///< The last look, if its total was not written.
     };
 
     struct ProcessFiles {
