@@ -1,5 +1,7 @@
 #include "analysis/report/shown_profile.hpp"
 
+#include "analysis/mpi_state/rank_times.hpp"
+
 namespace mpisample::analysis {
 
 ShownProfile::ShownProfile(Profile profile, View view, Detail detail)
@@ -23,6 +25,15 @@ std::vector<FrameId> ShownProfile::frames(const Count& count) const {
     const auto& markers = markers_[static_cast<std::size_t>(shown->kind)];
     frames.insert(frames.end(), markers.begin(), markers.end());
     return frames;
+}
+
+void ShownProfile::read_timeline(model::RankReader& rank,
+                                 const std::function<void(const TimedCount&, std::optional<State>)>& visit) const {
+    const RankTimes times = measure_rank(mpi_, rank.counts());
+    rank.read_timeline([&](std::span<const TimedCount> samples) {
+        for (const TimedCount& sample : samples)
+            visit(sample, times.follows(sample) ? std::optional(mpi_.state(sample)) : std::nullopt);
+    });
 }
 
 }  // namespace mpisample::analysis

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "analysis/mpi_state/views.hpp"
@@ -25,6 +26,10 @@ public:
 
     /// Outermost first, from the program's name to markers such as `[blocked]`. Empty if the count is not shown.
     std::vector<FrameId> frames(const Count& count) const;
+
+    /// The rank's timeline. A sample comes with its state if its thread stands for the rank.
+    void read_timeline(model::RankReader& rank,
+                       const std::function<void(const TimedCount&, std::optional<State>)>& visit) const;
 
 private:
     const Profile profile_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/mpi_state/rank_times.hpp"
 #include "analysis/report/shown_profile.hpp"
 #include "base/error.hpp"
 #include "format/mpi_events.hpp"
@@ -15,6 +14,9 @@
 
 namespace mpisample::output {
 namespace {
+
+/// Some releases of Perfetto drop a slice that begins under this many others, and let its end close another one.
+constexpr std::size_t most_slice_levels = 255;
 
 /// Writes the events of one rank, each after a comma.
 class TrackEvents {
@@ -98,7 +100,17 @@ struct SliceNames {
         for (const auto& frame : tree.frames) {
             frames.push_back(json_string(frame.line == 0 ? frame.name : folded_name(frame)));
         }
+        frames.push_back(json_string("[frames left out]"));
         for (const auto& state : analysis::state_names) states.push_back(json_string(state.label));
+    }
+
+    /// A stack that is too deep keeps both its ends, with a mark for the middle.
+    std::vector<std::uint32_t> within_depth(std::vector<std::uint32_t> stack) const {
+        constexpr std::ptrdiff_t inner_frames = 64, outer_frames = most_slice_levels - inner_frames - 1;
+        if (stack.size() <= most_slice_levels) return stack;
+        stack.erase(stack.begin() + outer_frames + 1, stack.end() - inner_frames);
+        stack[outer_frames] = static_cast<std::uint32_t>(frames.size() - 1);
+        return stack;
     }
 
     std::vector<std::string> frames, states;
@@ -107,19 +119,16 @@ struct SliceNames {
 void write_sampled_tracks(const analysis::ShownProfile& shown, const SliceNames& names, model::RankReader& rank,
                           TrackEvents& events) {
     const auto period_ns = static_cast<std::int64_t>(shown.profile().run.header.period);
-    const analysis::RankTimes times = analysis::measure_rank(shown.mpi(), rank.counts());
     SampledTrack states(events, "state", names.states, period_ns);
     std::map<format::ThreadId, SampledTrack> threads;
-    rank.read_timeline([&](std::span<const model::TimedCount> samples) {
-        for (const model::TimedCount& sample : samples) {
-            if (times.follows(sample)) states.add(sample, {static_cast<std::uint32_t>(shown.mpi().state(sample))});
-            if (!shown.show(sample) && !threads.contains(sample.thread)) continue;
-            if (!threads.contains(sample.thread)) {
-                const std::string title = thread_title(rank.file().contents().threads[sample.thread]);
-                threads.try_emplace(sample.thread, events, title + ", sampled", names.frames, period_ns);
-            }
-            threads.at(sample.thread).add(sample, shown.frames(sample));
+    shown.read_timeline(rank, [&](const model::TimedCount& sample, std::optional<analysis::State> state) {
+        if (state) states.add(sample, {static_cast<std::uint32_t>(*state)});
+        if (!threads.contains(sample.thread)) {
+            if (!shown.show(sample)) return;
+            const std::string title = thread_title(rank.file().contents().threads[sample.thread]);
+            threads.try_emplace(sample.thread, events, title + ", sampled", names.frames, period_ns);
         }
+        threads.at(sample.thread).add(sample, names.within_depth(shown.frames(sample)));
     });
     states.close();
     for (auto& [thread, track] : threads) track.close();
@@ -142,6 +151,7 @@ std::string call_arguments(const model::RankTrace& trace, const model::ThreadTra
 void write_traced_tracks(const model::RankTrace& trace, const model::Selection& selection, TrackEvents& events) {
     std::vector<std::string> names;
     names.reserve(trace.functions.size());
+    const std::string deeper_calls = json_string("[deeper calls]");
     for (const auto& function : trace.functions) names.push_back(json_string(function.name));
     for (const model::ThreadTrace& thread : trace.threads) {
         const std::size_t track = events.add_track(thread_title(thread.thread) + ", traced");
@@ -151,9 +161,10 @@ void write_traced_tracks(const model::RankTrace& trace, const model::Selection& 
         };
         for (const model::TracedCall& call : thread.calls) {
             close(call.depth);
-            if (call.hidden) continue;
-            events.begin(track, names[call.function], selection.clamp(call.start_ns),
-                         call_arguments(trace, thread, call));
+            if (call.hidden || ends.size() == most_slice_levels) continue;
+            const bool is_last_level = ends.size() + 1 == most_slice_levels;
+            events.begin(track, is_last_level ? deeper_calls : names[call.function], selection.clamp(call.start_ns),
+                         is_last_level ? "" : call_arguments(trace, thread, call));
             ends.push_back(selection.clamp(call.end_ns));
         }
         close(0);
