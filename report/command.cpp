@@ -66,4 +66,23 @@ void add_top_option(CLI::App& command, std::size_t& rows) {
         ->option_text("N");
 }
 
+void add_source_options(CLI::App& command, output::SourcePlaces& places) {
+    const auto add_mappings = [&places](const std::vector<std::string>& mappings) {
+        for (const std::string& mapping : mappings) {
+            const std::size_t equals = mapping.find('=');
+            if (equals == std::string::npos)
+                throw base::UsageError("--source-map needs OLD=NEW, not '" + mapping + "'");
+            places.path_map.emplace_back(mapping.substr(0, equals), mapping.substr(equals + 1));
+        }
+    };
+    command
+        .add_option_function<std::vector<std::string>>("--source-map", add_mappings,
+                                                       "What was built in the folder OLD is now in NEW")
+        ->type_name("OLD=NEW")
+        ->allow_extra_args(false);
+    command.add_option("--source-dir", places.folders, "Look for the source files in this folder")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+}
+
 }  // namespace mpisample::report

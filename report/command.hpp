@@ -9,6 +9,7 @@
 
 #include "model/profile.hpp"
 #include "options/choices.hpp"
+#include "output/report/source_files.hpp"
 
 namespace mpisample::report {
 
@@ -42,6 +43,9 @@ void add_input_options(CLI::App& command, CommonOptions& options);
 void add_table_options(CLI::App& command, CommonOptions& options);
 
 void add_top_option(CLI::App& command, std::size_t& rows);
+
+/// Adds --source-map and --source-dir.
+void add_source_options(CLI::App& command, output::SourcePlaces& places);
 
 void add_summary_command(CLI::App& app);
 void add_hang_command(CLI::App& app);

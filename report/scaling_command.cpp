@@ -1,5 +1,7 @@
 #include "base/error.hpp"
+#include "base/transcript.hpp"
 #include "command.hpp"
+#include "output/html/pages.hpp"
 #include "output/report/scaling_report.hpp"
 
 namespace mpisample::report {
@@ -7,14 +9,15 @@ namespace mpisample::report {
 void add_scaling_command(CLI::App& app) {
     struct Options : CommonOptions {
         std::vector<std::string> runs;
-        bool weak = false;
+        bool weak = false, html = false;
         std::size_t top = 10;
     };
     auto options = std::make_shared<Options>();
     CLI::App& command = *app.add_subcommand("scaling", "Speed-up over runs of different sizes, and what limits it");
     command.add_option("RUN", options->runs, "Two or more output folders or runs")->required();
     command.add_flag("--weak", options->weak, "The problem grows with the number of ranks");
-    command.add_flag("--json", options->json, "Write JSON instead of text");
+    CLI::Option* const json = command.add_flag("--json", options->json, "Write JSON instead of text");
+    command.add_flag("--html", options->html, "Write a page with charts instead of text")->excludes(json);
     add_top_option(command, options->top);
     add_sample_options(command, *options);
     command.footer(
@@ -25,6 +28,11 @@ void add_scaling_command(CLI::App& app) {
             throw base::UsageError(
                 "scaling compares two or more runs. For those of one output folder, name their own folders in it");
         }
+        std::optional<base::Transcript> warnings;
+        if (options->html) {
+            options->refuse_terminal();
+            warnings.emplace();
+        }
         std::vector<analysis::ScaledRun> runs;
         for (const std::string& path : options->runs) {
             options->paths = {path};
@@ -32,8 +40,9 @@ void add_scaling_command(CLI::App& app) {
             if (profile.run.run_count > 1) throw base::Error(path + " mixes the files of several runs; name each run");
             runs.push_back(analysis::measure_scaled_run(path, profile));
         }
-        options->print(output::scaling_report(analysis::compare_scaling(std::move(runs), options->weak), options->json,
-                                              options->top));
+        const analysis::Scaling scaling = analysis::compare_scaling(std::move(runs), options->weak);
+        options->print(warnings ? output::scaling_page(scaling, warnings->texts())
+                                : output::scaling_report(scaling, options->json, options->top));
     });
 }
 

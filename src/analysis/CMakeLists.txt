@@ -8,4 +8,6 @@ mpisample_folder(analysis
         mpi_state/python_stacks.cpp mpi_state/views.cpp
         openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
         report/call_graph.cpp report/difference.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp
-        waiting/delays.cpp waiting/hang.cpp waiting/meanwhile.cpp waiting/partners.cpp waiting/wait_graph.cpp)
+        report/details.cpp report/time_columns.cpp
+        waiting/delays.cpp waiting/hang.cpp waiting/meanwhile.cpp waiting/partners.cpp waiting/wait_graph.cpp
+        waiting/who_waits.cpp)

@@ -2,18 +2,43 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <mutex>
 #include <system_error>
 
 #include "base/file.hpp"
+#include "base/transcript.hpp"
 
 namespace mpisample::base {
+namespace {
+
+Transcript* open_transcript = nullptr;
+std::mutex transcript_mutex;
+
+}  // namespace
+
+Transcript::Transcript() {
+    open_transcript = this;
+}
+
+Transcript::~Transcript() {
+    open_transcript = nullptr;
+}
+
+bool Transcript::add(std::string_view text) {
+    const std::lock_guard lock(transcript_mutex);
+    if (std::ranges::count(texts_, text) != 0) return false;
+    texts_.emplace_back(text);
+    return true;
+}
 
 std::string errno_text(int code) {
     return std::generic_category().message(code);
 }
 
 void tell(std::string_view text) {
+    if (open_transcript != nullptr && !open_transcript->add(text)) return;
     const std::string line = std::string(program_invocation_short_name) + ": " + std::string(text) + "\n";
     write_all(STDERR_FILENO, {reinterpret_cast<const std::uint8_t*>(line.data()), line.size()});
 }

@@ -29,13 +29,11 @@ private:
 
 }  // namespace
 
-ChosenSamples::ChosenSamples(const RunFile& file, std::string_view bytes, const Run& run, const Selection& selection)
+ChosenSamples::ChosenSamples(const RunFile& file, base::Bytes bytes, const Run& run, const Selection& selection)
     : selection_(selection),
       run_period_(run.header.period),
       start_ns_(file.start_ns),
-      reader_(bytes.empty()
-                  ? format::Reader(file.path, file.size)
-                  : format::Reader(base::Bytes(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()))),
+      reader_(bytes.empty() ? format::Reader(file.path, file.size) : format::Reader(bytes)),
       contents_(reader_.contents()),
       chosen_regions_{selection.region.empty()} {
     for (const format::Region& region : std::span(contents_.regions).subspan(1)) {
@@ -53,9 +51,13 @@ void ChosenSamples::choose_counter(std::string_view name) {
 
 void ChosenSamples::read_counter(std::string_view name, const std::vector<bool>& principal,
                                  const std::function<void(std::span<Count>)>& visit) {
+    with_counter(name, [&] { read_counts(principal, visit); });
+}
+
+void ChosenSamples::with_counter(std::string_view name, const std::function<void()>& read) {
     const std::tuple chosen(metric_, period_, run_period_, is_time_);
     choose_counter(name);
-    read_counts(principal, visit);
+    read();
     std::tie(metric_, period_, run_period_, is_time_) = chosen;
 }
 

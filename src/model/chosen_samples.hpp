@@ -14,7 +14,7 @@ namespace mpisample::model {
 class ChosenSamples {
 public:
     /// It reads `bytes` in place of the file, unless they are empty.
-    ChosenSamples(const RunFile& file, std::string_view bytes, const Run& run, const Selection& selection);
+    ChosenSamples(const RunFile& file, base::Bytes bytes, const Run& run, const Selection& selection);
 
     format::Reader& reader() { return reader_; }
 
@@ -25,6 +25,9 @@ public:
     /// As read_counts(), for this counter in place of the chosen metric.
     void read_counter(std::string_view name, const std::vector<bool>& principal,
                       const std::function<void(std::span<Count>)>& visit);
+
+    /// While `read` runs, this counter is the chosen metric.
+    void with_counter(std::string_view name, const std::function<void()>& read);
 
 private:
     void choose_counter(std::string_view name);

@@ -10,6 +10,7 @@
 #include "model/calls/named_paths.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
+#include "model/kept_files.hpp"
 #include "model/parallel.hpp"
 #include "model/principals.hpp"
 #include "model/stack_map.hpp"
@@ -77,16 +78,16 @@ void load_calls(format::Reader& reader, const Needs& needs, const AddPlaces& pla
     add_trace_addresses(reader.contents(), summary, places.map.code);
 }
 
-FileOutcome load_file(const RunFile& file, bool keep, const Profile& profile, const Needs& needs,
-                      const AddPlaces& places) {
+FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& needs, const AddPlaces& places) {
     const Selection& selection = profile.selection;
     WorkerTotals& totals = places.totals;
     FileOutcome outcome;
-    std::string bytes = keep ? base::read_file(file.path).value_or("") : "";
-    bytes.resize(std::min<std::uint64_t>(bytes.size(), file.size));
+    const RunFile& file = profile.run.files[index];
+    const auto kept_at = profile.kept_files ? profile.kept_files->keep(index, file) : std::nullopt;
+    const base::Mapping copy = kept_at ? profile.kept_files->map(*kept_at, file) : base::Mapping();
     std::optional<ChosenSamples> samples;
     try {
-        samples.emplace(file, bytes, profile.run, selection);
+        samples.emplace(file, copy.bytes(), profile.run, selection);
     } catch (const base::Error& error) {
         outcome.failure = error.what();
         return outcome;
@@ -121,19 +122,10 @@ FileOutcome load_file(const RunFile& file, bool keep, const Profile& profile, co
     for (const Life& life : principals.lives) {
         elapsed_ns += selection.clamp(file.start_ns + life.end_ns) - selection.clamp(file.start_ns + life.begin_ns);
     }
-    outcome.rank = Rank{
-        file, file.start_ns + contents.last_time_ns, principals.pid, elapsed_ns, contents.ending, std::move(bytes)};
+    outcome.rank =
+        Rank{file, file.start_ns + contents.last_time_ns, principals.pid, elapsed_ns, contents.ending, kept_at};
     outcome.rank->principal_threads = principals.threads;
     return outcome;
-}
-
-std::vector<bool> files_to_keep(const Run& run, std::uint64_t room) {
-    std::vector<bool> kept;
-    for (const RunFile& file : run.files) {
-        kept.push_back(file.size <= room);
-        if (kept.back()) room -= file.size;
-    }
-    return kept;
 }
 
 void merge_metrics(const std::vector<WorkerTotals>& workers, Profile& profile) {
@@ -283,10 +275,10 @@ Profile load_profile(const Run& run, const Selection& selection, const Needs& ne
 
     std::vector<WorkerTotals> workers(worker_count(selection.jobs));
     std::vector<FileOutcome> outcomes(run.files.size());
-    const std::vector<bool> kept = files_to_keep(run, needs.kept_bytes);
+    if (needs.kept_bytes != 0) profile.kept_files = std::make_shared<KeptFiles>(run, needs.kept_bytes);
     std::mutex mutex;
     for_each_index(run.files.size(), selection.jobs, "reading ranks", [&](std::size_t index, unsigned worker) {
-        outcomes[index] = load_file(run.files[index], kept[index], profile, needs, {*map, mutex, workers[worker]});
+        outcomes[index] = load_file(index, profile, needs, {*map, mutex, workers[worker]});
     });
     tell_file_trouble(outcomes, run);
     tell_notes(workers);

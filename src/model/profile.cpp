@@ -6,6 +6,7 @@
 #include "model/calls/chosen_calls.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
+#include "model/kept_files.hpp"
 #include "model/parallel.hpp"
 #include "model/stack_map.hpp"
 
@@ -32,7 +33,8 @@ public:
         : map_(*profile.stack_map),
           rank_(rank),
           selection_(profile.selection),
-          samples_(rank, rank.bytes, profile.run, selection_),
+          copy_(rank.kept_at ? profile.kept_files->map(*rank.kept_at, rank) : base::Mapping()),
+          samples_(rank, copy_.bytes(), profile.run, selection_),
           stacks_(samples_.reader().contents(), {map_, rank.path}) {}
 
     format::Reader& file() override { return samples_.reader(); }
@@ -84,6 +86,11 @@ public:
         return std::move(table).by_stack();
     }
 
+    void read_counter_timeline(std::string_view name,
+                               const std::function<void(std::span<const TimedCount>)>& visit) override {
+        samples_.with_counter(name, [&] { read_timeline(visit); });
+    }
+
 private:
     ChosenCalls calls() { return {file(), rank_, selection_, map_.code}; }
 
@@ -95,6 +102,7 @@ private:
     const StackMap& map_;
     const Rank& rank_;
     const Selection& selection_;
+    base::Mapping copy_;
     ChosenSamples samples_;
     FileStacks<FindPlaced> stacks_;
 };

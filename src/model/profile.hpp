@@ -94,9 +94,9 @@ struct Rank : RunFile {
     /// The process with the most samples inside MPI, or else with the most CPU time: the real program, and not the
     /// script that started it and waits.
     std::uint32_t principal_pid = 0;
-    std::int64_t elapsed_ns = 0;           ///< The lives of the principal processes, within the window.
-    std::optional<format::Ending> ending;  ///< As in the file.
-    std::string bytes{};                   ///< The whole file, if it is among Needs::kept_bytes.
+    std::int64_t elapsed_ns = 0;             ///< The lives of the principal processes, within the window.
+    std::optional<format::Ending> ending;    ///< As in the file.
+    std::optional<std::uint64_t> kept_at{};  ///< In Profile::kept_files.
 
     /// By thread id: those of `principal_pid`, and of the MPI programs that ran before and after it.
     std::vector<bool> principal_threads{};
@@ -131,6 +131,10 @@ public:
 
     /// As counts(), with a counter's increases as the weights.
     virtual std::vector<Count> counter_counts(std::string_view name) = 0;
+
+    /// As read_timeline(), for a counter.
+    virtual void read_counter_timeline(std::string_view name,
+                                       const std::function<void(std::span<const TimedCount>)>& visit) = 0;
 };
 
 /// Weights of the samples that --time and --threads ask for.
@@ -141,6 +145,7 @@ struct Quality {
     std::uint64_t unreadable = 0;  ///< Left out of damaged files, and not part of `total`.
 };
 
+class KeptFiles;
 class StackMap;
 
 /// It does not change once it is loaded. Ids and order depend only on the input, not on the number of threads.
@@ -150,9 +155,10 @@ struct Profile : StackTree {
     std::vector<Rank> ranks;    ///< By rank.
     std::vector<Count> counts;  ///< Over all ranks, by stack.
     Quality quality;
-    std::vector<format::Metric> metrics;        ///< Those of any rank, by name.
-    bool has_calls = false;                     ///< Some rank was traced.
-    std::shared_ptr<const StackMap> stack_map;  ///< From the files' stacks to `stacks`.
+    std::vector<format::Metric> metrics;          ///< Those of any rank, by name.
+    bool has_calls = false;                       ///< Some rank was traced.
+    std::shared_ptr<const StackMap> stack_map;    ///< From the files' stacks to `stacks`.
+    std::shared_ptr<const KeptFiles> kept_files;  ///< With Needs::kept_bytes.
 
     /// In seconds, or else in events.
     double amount(std::uint64_t weight) const;
@@ -172,7 +178,7 @@ struct Profile : StackTree {
 struct Needs {
     bool samples = true;
     bool calls = false;
-    std::uint64_t kept_bytes = 0;  ///< Files stay in memory up to this total, for work that reads them many times.
+    std::uint64_t kept_bytes = 0;  ///< Unless 0, the files are read only once, and KeptFiles may take this memory.
 };
 
 /// Gives each warning about the files, once. Throws base::Error if no file can be read; a profile without samples is

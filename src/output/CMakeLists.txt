@@ -4,17 +4,19 @@ mpisample_folder(output
     SOURCES
         folded_names.cpp folded_stacks.cpp output_file.cpp recordings.cpp table.cpp
         export/perfetto.cpp export/pprof.cpp export/rank_output.cpp export/speedscope.cpp
-        html/html_report.cpp html/page_grid.cpp html/page_stacks.cpp html/page_text.cpp html/page_timeline.cpp
-        html/page_trace.cpp
+        html/page_cells.cpp html/page_grid.cpp html/page_source.cpp html/page_stacks.cpp html/page_tables.cpp
+        html/page_text.cpp html/page_timeline.cpp html/page_trace.cpp html/pages.cpp
         otf2/otf2_folder.cpp
         report/call_graph_report.cpp report/diff_report.cpp report/hang_report.cpp report/source_report.cpp
         report/cost_sentences.cpp report/cost_tables.cpp report/openmp_parts.cpp report/scaling_report.cpp
-        report/summary_report.cpp report/summary_sentences.cpp report/summary_tables.cpp
+        report/source_files.cpp report/summary_report.cpp report/summary_sentences.cpp report/summary_tables.cpp
         trace/calls.cpp trace/function_graph.cpp trace/message_tables.cpp)
 
 # The page's files become one string in the program.
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/html/page)
-set(page_scripts common.js profile.js summary.js picture.js flame.js trace.js main.js)
+set(page_scripts
+    common.js ranks.js profile.js functions.js choices.js address.js summary.js picture.js metrics.js flame.js function_tables.js
+    calls.js trace.js scaling.js controls.js main.js)
 list(TRANSFORM page_scripts PREPEND ${page}/)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page}/index.html ${page}/style.css ${page_scripts})
 

@@ -2,14 +2,18 @@
 
 import json
 import os
+import signal
+import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
 
-from harness import need, run
+from harness import need, run, start
 
 STATES = ["compute_s", "mpi_wait_s", "mpi_transfer_s", "mpi_reduce_s", "mpi_other_s", "openmp_wait_s", "io_s",
           "blocked_s", "unknown_s"]
+YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
 def record(mpi, folder, *command, options=(), before=()):
@@ -28,6 +32,22 @@ def report_json(*arguments):
 
 def by_name(rows, key="name"):
     return {row[key]: row for row in rows}
+
+
+@contextmanager
+def hanging(mpi, *command):
+    """Gives the report on a job of three ranks once that hangs, and kills the job afterwards."""
+    job = start([*mpi.mpirun(3), "mpisample", *command], env=YIELDING, stdout=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + 60
+        while '"hung": true' not in report("hang", "--json", status=None).stdout:
+            assert time.monotonic() < deadline, report("hang").stdout
+            time.sleep(0.3)
+        time.sleep(2)  # The ranks write their files in turn.
+        yield report_json("hang")
+    finally:
+        os.kill(job.pid, signal.SIGTERM)
+        job.communicate(timeout=60)
 
 
 @contextmanager

@@ -1,18 +1,12 @@
 """Partners, blame that follows them, and hangs, from default runs of real MPIs."""
 
-import os
-import signal
-import subprocess
 import sys
-import time
-from contextlib import contextmanager
 
 import pytest
 
-from harness import DEBIAN_MPIS, MPICH, OPENMPI, collapse, run, start
-from reporting import report, report_json
+from harness import DEBIAN_MPIS, MPICH, OPENMPI, collapse, run
+from reporting import YIELDING, hanging, report, report_json
 
-YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 WAYS = [(OPENMPI, "blocking"), (MPICH, "requests")]
 
 
@@ -50,22 +44,6 @@ def test_a_traced_run_has_partners_too(waits):
 def test_without_partners_no_group_is_taken_for_stragglers(waits):
     summary = waits(OPENMPI, "groups", "blocking", "--no-partners")
     assert summary["stragglers"] == [] and any("only what ran meanwhile" in text for text in summary["caveats"])
-
-
-@contextmanager
-def hanging(mpi, *command):
-    """Gives the report on a job of three ranks once that hangs, and kills the job afterwards."""
-    job = start([*mpi.mpirun(3), "mpisample", *command], env=YIELDING, stdout=subprocess.DEVNULL)
-    try:
-        deadline = time.monotonic() + 60
-        while '"hung": true' not in report("hang", "--json", status=None).stdout:
-            assert time.monotonic() < deadline, report("hang").stdout
-            time.sleep(0.3)
-        time.sleep(2)  # The ranks write their files in turn.
-        yield report_json("hang")
-    finally:
-        os.kill(job.pid, signal.SIGTERM)
-        job.communicate(timeout=60)
 
 
 def stands(hang):

@@ -54,6 +54,21 @@ std::vector<std::string> counter_names(const Profile& profile) {
     return names;
 }
 
+std::vector<Count> counter_totals(const Profile& profile, const std::string& name) {
+    std::map<std::pair<StackId, SampleKind>, std::uint64_t> weights;
+    std::mutex mutex;
+    profile.for_each_rank("counting", [&](std::size_t, model::RankReader& rank, unsigned) {
+        const std::vector<Count> counts = rank.counter_counts(name);
+        const std::lock_guard lock(mutex);
+        for (const Count& count : counts) weights[{count.stack, count.kind}] += count.weight;
+    });
+    std::vector<Count> totals;
+    totals.reserve(weights.size());
+    for (const auto& [key, weight] : weights)
+        totals.push_back({.stack = key.first, .kind = key.second, .weight = weight});
+    return totals;
+}
+
 CostTally::CostTally(const Profile& profile, const MpiStacks& mpi) : profile_(profile), mpi_(mpi), work_(profile, mpi) {
     costs_.ranks.resize(profile.ranks.size());
     costs_.counter_names = counter_names(profile);

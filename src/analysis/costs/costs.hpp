@@ -63,6 +63,9 @@ struct Costs {
 
 std::vector<std::string> counter_names(const Profile& profile);
 
+/// A counter's increases over all ranks, by stack and kind. It reads every rank.
+std::vector<Count> counter_totals(const Profile& profile, const std::string& name);
+
 /// Of the counts that --time and --threads ask for.
 std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& mpi);
 

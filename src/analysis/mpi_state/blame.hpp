@@ -48,6 +48,7 @@ public:
     std::vector<Count> counts(std::size_t index, model::RankReader& rank) const { return of_rank(index, rank).counts; }
 
     const std::vector<RankWaits>& ranks() const { return graph_.ranks; }
+    const std::vector<Wait>& waits() const { return graph_.waits; }
     const std::vector<Delay>& delays() const { return delays_.of_rank; }
 
     /// In periods: all waiting, and two parts of it that are charged to nobody.

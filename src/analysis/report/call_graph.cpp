@@ -115,27 +115,41 @@ std::vector<SourceCost> source_costs(const Profile& profile, const std::string& 
     }
     std::vector<std::string> matches = match_functions(names.keys(), function);
     std::ranges::sort(matches);
+    return source_costs(profile, profile.selection,
+                        [&](const Frame& frame) { return std::ranges::binary_search(matches, frame.name); });
+}
 
+std::vector<SourceCost> source_costs(const Profile& profile, const model::Selection& selection,
+                                     const std::function<bool(const Frame&)>& wanted) {
     struct Line {
         std::uint64_t self = 0;
         OncePerCount total;
     };
     std::map<std::pair<std::string, std::string>, std::pair<OncePerCount, std::map<std::uint32_t, Line>>> places;
+    std::vector<std::pair<OncePerCount*, Line*>> sums_of(profile.frames.size());
+    for (FrameId id = 0; id < sums_of.size(); ++id) {
+        const Frame& frame = profile.frames[id];
+        if (frame.is_marker() || !wanted(frame)) continue;
+        auto& [total, lines] = places[{frame.name, frame.file}];
+        sums_of[id] = {&total, &lines[frame.line]};
+    }
     for (const Count& count : profile.counts) {
-        if (!profile.selection.counts(count.kind, count.main_thread)) continue;
+        if (!selection.counts(count.kind, count.main_thread)) continue;
         for (StackId stack = count.stack; stack != root_stack; stack = profile.stacks[stack].caller) {
-            const Frame& frame = profile.frames[profile.stacks[stack].frame];
-            if (frame.is_marker() || !std::ranges::binary_search(matches, frame.name)) continue;
-            auto& [total, lines] = places[{frame.name, frame.file}];
-            total.add(count);
-            lines[frame.line].total.add(count);
-            if (stack == count.stack) lines[frame.line].self += count.weight;
+            const auto [total, line] = sums_of[profile.stacks[stack].frame];
+            if (total == nullptr) continue;
+            total->add(count);
+            line->total.add(count);
+            if (stack == count.stack) line->self += count.weight;
         }
     }
     std::vector<SourceCost> costs;
     for (const auto& [place, sums] : places) {
+        if (sums.first.weight == 0) continue;
         costs.push_back({place.first, place.second, sums.first.weight});
-        for (const auto& [line, sum] : sums.second) costs.back().lines.push_back({line, sum.self, sum.total.weight});
+        for (const auto& [line, sum] : sums.second) {
+            if (sum.total.weight != 0) costs.back().lines.push_back({line, sum.self, sum.total.weight});
+        }
     }
     sort_largest_first(costs, &SourceCost::total);
     return costs;

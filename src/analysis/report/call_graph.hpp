@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,5 +50,9 @@ struct SourceCost {
 
 /// For the functions that match_functions() finds, the heaviest first. The profile has to be loaded with lines.
 std::vector<SourceCost> source_costs(const Profile& profile, const std::string& function);
+
+/// The same for any frames, with the --time and --threads of `selection`.
+std::vector<SourceCost> source_costs(const Profile& profile, const model::Selection& selection,
+                                     const std::function<bool(const Frame&)>& wanted);
 
 }  // namespace mpisample::analysis

@@ -7,7 +7,7 @@
 namespace mpisample::output {
 namespace {
 
-constexpr std::size_t most_rows = 192, most_groups = 128, most_late_rows = 8;
+constexpr std::size_t most_rows = 128;
 constexpr std::size_t most_columns = 512, most_cell_columns = 256;
 constexpr std::uint64_t most_cell_entries = 1'500'000;
 
@@ -31,29 +31,29 @@ bool stacks_fit(const std::vector<std::uint64_t>& stack_weights, std::uint64_t c
     return entries <= most_cell_entries;
 }
 
+/// A column of few samples would show their noise.
+std::size_t picture_columns(const analysis::Summary& summary) {
+    const std::uint64_t samples_per_rank = summary.state_totals().total() / summary.ranks.size();
+    return std::bit_floor(std::clamp<std::uint64_t>(samples_per_rank / 3, 16, most_columns));
+}
+
 }  // namespace
 
 PageGrid::PageGrid(const model::Profile& profile, const analysis::Summary& summary,
-                   const std::vector<std::uint64_t>& stack_weights)
-    : span(analysis::time_span(profile)) {
-    if (summary.lateness) late = summary.lateness->stragglers;
-    late.resize(std::min(late.size(), most_late_rows));
-    row_starts = part_starts(profile.ranks.size(), most_rows, late);
-
-    // A column of few samples would show their noise.
-    const std::uint64_t samples_per_rank = summary.state_totals().total() / profile.ranks.size();
-    columns = std::bit_floor(std::clamp<std::uint64_t>(samples_per_rank / 3, 16, most_columns));
-    cell_columns = std::min(columns, most_cell_columns);
-
-    std::vector<std::size_t> late_rows(late.size());
-    std::ranges::transform(late, late_rows.begin(), [&](std::size_t index) { return row_of(index); });
-    for (std::size_t groups = std::min(row_starts.size(), most_groups);;) {
-        group_starts = part_starts(row_starts.size(), groups, late_rows);
+                   std::vector<std::size_t> named_ranks, const std::vector<std::uint64_t>& stack_weights)
+    : named(std::move(named_ranks)),
+      row_starts(part_starts(profile.ranks.size(), most_rows, named)),
+      time(profile, picture_columns(summary)),
+      cell_columns(std::min(time.count, most_cell_columns)) {
+    std::vector<std::size_t> named_rows(named.size());
+    std::ranges::transform(named, named_rows.begin(), [&](std::size_t index) { return row_of(index); });
+    for (std::size_t groups = row_starts.size();;) {
+        group_starts = part_starts(row_starts.size(), groups, named_rows);
         if (groups * cell_columns == 1 || stacks_fit(stack_weights, group_starts.size() * cell_columns)) break;
         if (groups == 1 || cell_columns > 2 * groups) {
             cell_columns /= 2;
         } else {
-            groups /= 2;
+            groups = (groups + 1) / 2;
         }
     }
 }

@@ -1,25 +1,41 @@
 #include "output/html/page_stacks.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "analysis/mpi_state/views.hpp"
 #include "base/numbering.hpp"
 #include "output/html/page_text.hpp"
+#include "output/report/measure.hpp"
 
 namespace mpisample::output {
 namespace {
 
 constexpr std::size_t most_page_nodes = 30'000;
-constexpr std::size_t most_name_bytes = 4 << 20;
+constexpr std::size_t most_name_bytes = 2'500'000;
 constexpr std::string_view rare_callees = "[rare callees]";
+
+std::uint64_t total_weight(std::span<const model::Count> counts) {
+    std::uint64_t total = 0;
+    for (const model::Count& count : counts) total += count.weight;
+    return total;
+}
 
 }  // namespace
 
 class PageStacks::Builder {
 public:
-    Builder(const model::Profile& profile, const analysis::MpiStacks& mpi)
-        : profile_(profile), mpi_(mpi), tree_(profile) {
+    Builder(const model::Profile& profile, const analysis::MpiStacks& mpi,
+            std::span<const std::vector<model::Count>> counters)
+        : counts_(profile.counts), mpi_(mpi), tree_(profile) {
+        for (const auto& counter : counters) {
+            const double scale = share_of(total_weight(profile.counts), total_weight(counter));
+            for (model::Count count : counter) {
+                count.weight = static_cast<std::uint64_t>(std::ceil(scale * static_cast<double>(count.weight)));
+                counts_.push_back(count);
+            }
+        }
         for (const auto view : {analysis::View::expert, analysis::View::user, analysis::View::mpi}) {
             views_.emplace_back(tree_, mpi, view, analysis::Detail::functions);
         }
@@ -30,7 +46,7 @@ public:
     void fill(PageStacks& result) {
         base::Numbering<Stack> stacks;
         result.ids_.resize(mpi_.size() * analysis::sample_kind_count);
-        for (const model::Count& count : profile_.counts) {
+        for (const model::Count& count : counts_) {
             Stack stack{{}, mpi_.state(count), format::is_off_cpu(count.kind)};
             for (std::size_t view = 0; view < views_.size(); ++view) stack.nodes[view] = leaf(views_[view].show(count));
             const std::uint32_t id = result.ids_[slot(count)] = stacks.number(stack);
@@ -45,7 +61,7 @@ public:
 private:
     /// The weight under each stack of each view, and whether all of that is in MPI.
     void weigh(std::vector<std::uint64_t>& weights, std::vector<bool>& in_mpi) const {
-        for (const model::Count& count : profile_.counts) {
+        for (const model::Count& count : counts_) {
             for (const auto& view : views_) {
                 if (const auto shown = view.show(count)) weights[shown->stack] += count.weight;
             }
@@ -91,7 +107,7 @@ private:
         return nodes_.number({parent, names_.number(std::string(name)), by_state});
     }
 
-    const model::Profile& profile_;
+    std::vector<model::Count> counts_;
     const analysis::MpiStacks& mpi_;
     model::StackTree tree_;
     std::vector<analysis::StackView> views_;
@@ -100,8 +116,9 @@ private:
     std::vector<std::uint32_t> node_of_;
 };
 
-PageStacks::PageStacks(const model::Profile& profile, const analysis::MpiStacks& mpi) {
-    Builder(profile, mpi).fill(*this);
+PageStacks::PageStacks(const model::Profile& profile, const analysis::MpiStacks& mpi,
+                       std::span<const std::vector<model::Count>> counters) {
+    Builder(profile, mpi, counters).fill(*this);
 }
 
 void PageStacks::add_to(Json& data) const {

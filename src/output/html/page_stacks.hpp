@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -12,13 +13,17 @@ namespace mpisample::output {
 /// The page's stacks, in all three views. Rare callees are joined, so that their number is bounded.
 class PageStacks {
 public:
-    PageStacks(const model::Profile& profile, const analysis::MpiStacks& mpi);
+    /// `counters` has the totals of each counter that the page offers.
+    PageStacks(const model::Profile& profile, const analysis::MpiStacks& mpi,
+               std::span<const std::vector<model::Count>> counters);
 
-    /// For a count of the profile.
+    /// For a count of the profile or of a counter.
     std::uint32_t id(const model::Count& count) const { return ids_[slot(count)]; }
 
-    /// Over all ranks, by id.
+    /// Over all ranks, by id. Each counter weighs as much in all as the samples do.
     const std::vector<std::uint64_t>& weights() const { return weights_; }
+
+    const std::vector<std::string>& names() const { return names_; }
 
     /// Sets `names`, `nodes` and `stacks`: see page/types.d.ts.
     void add_to(Json& data) const;

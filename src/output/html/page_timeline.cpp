@@ -1,195 +1,216 @@
-#include "output/html/page_timeline.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <mutex>
+#include <deque>
 #include <nlohmann/json.hpp>
-#include <unordered_map>
 
-#include "base/varint.hpp"
 #include "model/parallel.hpp"
-#include "output/html/page_text.hpp"
+#include "output/html/page_cells.hpp"
+#include "output/html/page_parts.hpp"
 #include "output/report/measure.hpp"
 
 namespace mpisample::output {
 namespace {
 
-constexpr std::size_t most_cell_bytes = 6 << 20;
+constexpr std::size_t most_cell_bytes = 5'000'000;
 
-/// Sums are kept in fixed point, which gives the same page whichever thread comes first.
-constexpr double fixed_one = 1 << 16;
+/// Blame comes in fractions of a period. These many parts make one while it is summed, and in the page.
+constexpr std::uint64_t summed_blame_parts = 1 << 16, page_blame_parts = 64;
 
-std::uint64_t to_fixed(double periods) {
-    return std::llround(std::min(periods, 1e12) * fixed_one);
-}
+/// The places of the cell tables. The first has states as its keys, and the others stacks.
+enum Layer : std::uint8_t { state_layer, sample_layer, blame_layer, first_counter_layer };
 
-struct CellWeight {
-    std::uint64_t sampled = 0, blamed = 0;
-
-    bool is_zero() const { return sampled == 0 && blamed == 0; }
-    void operator+=(const CellWeight& other) { sampled += other.sampled, blamed += other.blamed; }
-};
-
-/// The weights of each stack in each cell, for all threads to add to.
-class CellTable {
+/// Sorts the samples and metrics of all ranks into the page's grid.
+class PageTimeline {
 public:
-    explicit CellTable(const PageGrid& grid)
-        : columns_(grid.cell_columns), cells_(grid.group_starts.size() * columns_), mutexes_(cells_.size()) {}
-
-    void add(std::size_t cell, std::span<const std::uint32_t> stacks, std::span<const CellWeight> by_stack) {
-        const std::lock_guard lock(mutexes_[cell]);
-        for (const std::uint32_t stack : stacks) cells_[cell][stack] += by_stack[stack];
+    PageTimeline(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,
+                 const PageStacks& stacks, const PageGrid& grid, std::span<const std::string> counters)
+        : profile_(profile),
+          mpi_(mpi),
+          summary_(summary),
+          stacks_(stacks),
+          grid_(grid),
+          counters_(counters),
+          wall_time_(profile.selection),
+          cell_time_(grid.time.joined(grid.cell_columns)),
+          adders_(model::worker_count(profile.selection.jobs)),
+          picture_(grid.row_starts.size() * grid.time.count) {
+        wall_time_.time = model::TimeKind::wall;  // The page itself chooses between CPU time and wall time.
+        const std::size_t cells = grid.group_starts.size() * grid.cell_columns;
+        for (std::size_t layer = 0; layer < first_counter_layer + counters.size(); ++layer) {
+            layers_.emplace_back(cells, layer == blame_layer ? summed_blame_parts / page_blame_parts : 1);
+            const std::size_t keys = layer == state_layer ? analysis::state_count : stacks.weights().size();
+            for (auto& adders : adders_) adders.emplace_back(layers_.back(), keys);
+        }
+        metrics_.resident = metrics_.read = metrics_.written = std::vector<std::uint64_t>(cells);
     }
 
-    Json to_json(const PageGrid& grid) {
-        while (true) {
-            const auto samples = encode(&CellWeight::sampled), blame = encode(&CellWeight::blamed);
-            if (columns_ > 1 && samples.size() + blame.size() > most_cell_bytes) {
-                halve_columns();
-                continue;
-            }
-            return {{"first_rows", grid.group_starts},
-                    {"columns", columns_},
-                    {"samples", base64(samples)},
-                    {"blame", base64(blame)}};
+    void add_rank(std::size_t index, model::RankReader& rank, unsigned worker) {
+        const std::size_t row = grid_.row_of(index), first_cell = grid_.group_of(row) * grid_.cell_columns;
+        const std::vector<analysis::StateWeights> states = add_samples(index, rank, first_cell, adders_[worker]);
+        add_counters(rank, first_cell, adders_[worker]);
+        for (CellTable::Adder& adder : adders_[worker]) adder.flush();
+        const auto [resident, read, written] = cell_time_.metrics(profile_.ranks[index], rank);
+
+        const std::lock_guard lock(mutex_);
+        for (std::size_t column = 0; column < states.size(); ++column)
+            picture_[row * states.size() + column] += states[column];
+        const auto merge = [&](const auto& own, std::vector<std::uint64_t>& all, auto join) {
+            const auto cells = std::span(all).subspan(first_cell);
+            std::transform(own.begin(), own.end(), cells.begin(), cells.begin(), join);
+        };
+        merge(resident, metrics_.resident, std::ranges::max);
+        merge(read, metrics_.read, std::plus<>{});
+        merge(written, metrics_.written, std::plus<>{});
+    }
+
+    Json picture_json() const {
+        Json ranks = Json::array(), rows = Json::array();
+        for (const model::Rank& rank : profile_.ranks) ranks.push_back(rank.rank);
+        for (std::size_t row = 0; row < grid_.row_starts.size(); ++row) {
+            const std::size_t first = grid_.row_starts[row];
+            const std::size_t end = row + 1 < grid_.row_starts.size() ? grid_.row_starts[row + 1] : ranks.size();
+            const bool late =
+                end == first + 1 && summary_.lateness && std::ranges::count(summary_.lateness->stragglers, first) > 0;
+            rows.push_back({{"first", first},
+                            {"end", end},
+                            {"named", std::ranges::count(grid_.named, first) > 0},
+                            {"late", late}});
         }
+        PageNumbers shares;
+        for (const analysis::StateWeights& point : picture_) {
+            const std::uint64_t total = point.total();
+            for (const std::uint64_t weight : point) shares.put(std::lround(100 * share_of(weight, total)));
+        }
+        return {{"ranks", std::move(ranks)},
+                {"rows", std::move(rows)},
+                {"columns", grid_.time.count},
+                {"from_ns", grid_.time.from_ns},
+                {"to_ns", grid_.time.edge(grid_.time.count)},
+                {"end_ns", grid_.time.end_ns},
+                {"shares", shares.text()}};
+    }
+
+    /// Joins columns until the cells fit.
+    Json cells_json() {
+        for (std::size_t columns = grid_.cell_columns;; columns /= 2) {
+            std::vector<std::string> texts;
+            std::size_t bytes = 0;
+            for (const CellTable& layer : layers_) {
+                const PageNumbers numbers = layer.encode();
+                bytes += numbers.size();
+                texts.push_back(numbers.text());
+            }
+            if (columns == 1 || bytes <= most_cell_bytes) {
+                return {{"first_rows", grid_.group_starts},
+                        {"columns", columns},
+                        {"states", texts[state_layer]},
+                        {"samples", texts[sample_layer]},
+                        {"blame", summary_.blame ? Json(texts[blame_layer]) : Json()},
+                        {"blame_parts", page_blame_parts},
+                        {"counters", std::vector(texts.begin() + first_counter_layer, texts.end())}};
+            }
+            for (CellTable& layer : layers_) layer.halve();
+        }
+    }
+
+    Json metrics_json() const {
+        const auto text = [](const std::vector<std::uint64_t>& values) {
+            PageNumbers numbers;
+            for (const std::uint64_t value : values) numbers.put(value);
+            return std::ranges::max(values) == 0 ? Json() : Json(numbers.text());
+        };
+        return {{"columns", grid_.cell_columns},
+                {"resident", text(metrics_.resident)},
+                {"read", text(metrics_.read)},
+                {"written", text(metrics_.written)}};
     }
 
 private:
-    std::vector<std::uint8_t> encode(std::uint64_t CellWeight::*part) const {
-        std::vector<std::uint8_t> bytes;
-        const auto put = [&](std::uint64_t number) { base::put_varint(std::back_inserter(bytes), number); };
-        constexpr auto fixed_per_weight = static_cast<std::uint64_t>(fixed_one) / page_weights_per_period;
-        for (const auto& cell : cells_) {
-            std::vector<std::pair<std::uint32_t, std::uint64_t>> entries;
-            for (const auto& [stack, sums] : cell) {
-                const std::uint64_t weight = (sums.*part + fixed_per_weight / 2) / fixed_per_weight;
-                if (weight > 0) entries.emplace_back(stack, weight);
+    using Adders = std::vector<CellTable::Adder>;
+
+    /// Gives the rank's row of the picture.
+    std::vector<analysis::StateWeights> add_samples(std::size_t index, model::RankReader& rank, std::size_t first_cell,
+                                                    Adders& adders) const {
+        std::vector<analysis::StateWeights> states(grid_.time.count);
+        const int shift = std::countr_zero(grid_.time.count / grid_.cell_columns);
+        const auto blame = summary_.blame ? std::optional(summary_.blame->of_rank(index, rank)) : std::nullopt;
+        rank.read_timeline([&](std::span<const model::TimedCount> samples) {
+            for (const model::TimedCount& sample : samples) {
+                const bool followed = summary_.ranks[index].follows(sample);
+                const bool shown = wall_time_.counts(sample.kind, sample.main_thread);
+                const auto state = static_cast<std::uint32_t>(mpi_.state(sample));
+                grid_.time.split(sample, [&](std::size_t column, const model::TimedCount& part) {
+                    const std::size_t cell = first_cell + (column >> shift);
+                    if (shown) adders[sample_layer].add(cell, stacks_.id(part), part.weight);
+                    if (!followed) return;
+                    adders[state_layer].add(cell, state, part.weight);
+                    states[column][state] += part.weight;
+                });
+                if (blame && !blame->counts.empty()) add_blame(*blame, sample, first_cell, adders[blame_layer]);
             }
-            std::ranges::sort(entries);
-            put(entries.size());
-            std::uint32_t previous = 0;
-            for (const auto& [stack, weight] : entries) put(stack - std::exchange(previous, stack)), put(weight);
-        }
-        return bytes;
+        });
+        return states;
     }
 
-    void halve_columns() {
-        decltype(cells_) wider(cells_.size() / 2);
-        for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
-            for (const auto& [stack, weight] : cells_[cell]) wider[cell / 2][stack] += weight;
-        }
-        cells_ = std::move(wider);
-        columns_ /= 2;
+    /// The charges of a sample's parts say where its own charge goes. They need not add up to it.
+    void add_blame(const analysis::Blame::OfRank& blame, const model::TimedCount& sample, std::size_t first_cell,
+                   CellTable::Adder& adder) const {
+        const double whole = blame.charge(sample);
+        if (whole <= 0) return;
+        const auto add = [&](std::size_t column, double periods) {
+            adder.add(first_cell + column, stacks_.id(sample),
+                      std::llround(std::min(periods, 1e12) * summed_blame_parts));
+        };
+        double parts = 0;
+        if (cell_time_.at(sample.begin_ns) != cell_time_.at(sample.end_ns))
+            cell_time_.split(sample, [&](std::size_t, const model::TimedCount& part) { parts += blame.charge(part); });
+        if (parts <= 0) return add(cell_time_.at(sample.end_ns), whole);
+        cell_time_.split(sample, [&](std::size_t column, const model::TimedCount& part) {
+            add(column, whole * blame.charge(part) / parts);
+        });
     }
 
-    std::size_t columns_;
-    std::vector<std::unordered_map<std::uint32_t, CellWeight>> cells_;
-    std::vector<std::mutex> mutexes_;
+    void add_counters(model::RankReader& rank, std::size_t first_cell, Adders& adders) const {
+        for (std::size_t counter = 0; counter < counters_.size(); ++counter) {
+            rank.read_counter_timeline(counters_[counter], [&](std::span<const model::TimedCount> samples) {
+                for (const model::TimedCount& sample : samples) {
+                    if (!profile_.selection.counts(sample.kind, sample.main_thread)) continue;
+                    adders[first_counter_layer + counter].add(first_cell + cell_time_.at(sample.end_ns),
+                                                              stacks_.id(sample), sample.weight);
+                }
+            });
+        }
+    }
+
+    const model::Profile& profile_;
+    const analysis::MpiStacks& mpi_;
+    const analysis::Summary& summary_;
+    const PageStacks& stacks_;
+    const PageGrid& grid_;
+    std::span<const std::string> counters_;
+    model::Selection wall_time_;
+    analysis::TimeColumns cell_time_;
+    std::deque<CellTable> layers_;
+    std::vector<Adders> adders_;  ///< By worker and layer.
+
+    std::mutex mutex_;
+    std::vector<analysis::StateWeights> picture_;  ///< By row and column.
+    analysis::MetricColumns metrics_;              ///< By cell.
 };
-
-/// One thread's sums for the cell that it is in, which spares the table a lock and a look-up for each sample.
-class CellBuffer {
-public:
-    CellBuffer(CellTable& table, std::size_t stacks) : table_(table), by_stack_(stacks) {}
-
-    void add(std::size_t cell, std::uint32_t stack, CellWeight weight) {
-        if (cell != cell_) flush();
-        cell_ = cell;
-        if (weight.is_zero()) return;
-        if (by_stack_[stack].is_zero()) stacks_.push_back(stack);
-        by_stack_[stack] += weight;
-    }
-
-    void flush() {
-        table_.add(cell_, stacks_, by_stack_);
-        for (const std::uint32_t stack : stacks_) by_stack_[stack] = {};
-        stacks_.clear();
-    }
-
-private:
-    CellTable& table_;
-    std::size_t cell_ = 0;
-    std::vector<CellWeight> by_stack_;
-    std::vector<std::uint32_t> stacks_;
-};
-
-/// Calls `visit` with each column of the picture that the sample touches, its part in there, and that part's periods.
-template <typename Visit>
-void for_each_column(const PageGrid& grid, const model::TimedCount& sample, Visit visit) {
-    const std::int64_t from_ns = grid.span.from_ns, to_ns = grid.span.to_ns;
-    const double width_ns = static_cast<double>(to_ns - from_ns) / static_cast<double>(grid.columns);
-    const auto column_at = [&](std::int64_t time_ns) {
-        const auto offset = static_cast<double>(std::clamp(time_ns, from_ns, to_ns) - from_ns);
-        return std::min(static_cast<std::size_t>(offset / width_ns), grid.columns - 1);
-    };
-    const auto periods = static_cast<double>(sample.weight);
-    const std::size_t first = column_at(sample.begin_ns), last = column_at(sample.end_ns);
-    if (first >= last) return visit(last, sample, periods);
-    const double periods_per_ns = periods / static_cast<double>(sample.end_ns - sample.begin_ns);
-    model::TimedCount part = sample;
-    for (std::size_t column = first; column <= last; ++column, part.begin_ns = part.end_ns) {
-        const auto edge_ns = from_ns + static_cast<std::int64_t>(width_ns * static_cast<double>(column + 1));
-        part.end_ns = column == last ? sample.end_ns : std::max(part.begin_ns, edge_ns);
-        visit(column, part, periods_per_ns * static_cast<double>(part.end_ns - part.begin_ns));
-    }
-}
-
-using PictureRow = std::vector<analysis::StateWeights>;
-
-Json picture_json(const model::Profile& profile, const PageGrid& grid, const std::vector<PictureRow>& picture) {
-    std::vector<std::uint8_t> shares;
-    Json rows = Json::array();
-    for (std::size_t row = 0; row < picture.size(); ++row) {
-        const std::size_t first = grid.row_starts[row];
-        const std::size_t end = row + 1 < picture.size() ? grid.row_starts[row + 1] : profile.ranks.size();
-        rows.push_back({{"first", profile.ranks[first].rank},
-                        {"last", profile.ranks[end - 1].rank},
-                        {"late", std::ranges::count(grid.late, first) > 0}});
-        for (const analysis::StateWeights& cell : picture[row]) {
-            for (const std::uint64_t weight : cell) shares.push_back(std::lround(255 * share_of(weight, cell.total())));
-        }
-    }
-    return {{"rows", rows},
-            {"columns", grid.columns},
-            {"from_s", static_cast<double>(grid.span.from_ns) * 1e-9},
-            {"to_s", static_cast<double>(grid.span.to_ns) * 1e-9},
-            {"shares", base64(shares)}};
-}
 
 }  // namespace
 
 void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,
-                       const PageStacks& stacks, const PageGrid& grid, Json& data) {
-    // The page itself chooses between CPU time and wall time.
-    model::Selection wall_time = profile.selection;
-    wall_time.time = model::TimeKind::wall;
-    CellTable table(grid);
-    std::vector<CellBuffer> buffers(model::worker_count(profile.selection.jobs), {table, stacks.weights().size()});
-    std::vector<PictureRow> picture(grid.row_starts.size(), PictureRow(grid.columns));
-    std::mutex picture_mutex;
-    const int column_shift = std::countr_zero(grid.columns / grid.cell_columns);
+                       const PageStacks& stacks, const PageGrid& grid, std::span<const std::string> counters,
+                       Json& data) {
+    PageTimeline timeline(profile, mpi, summary, stacks, grid, counters);
     profile.for_each_rank("drawing", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
-        const std::size_t row = grid.row_of(index), first_cell = grid.group_of(row) * grid.cell_columns;
-        PictureRow states(grid.columns);
-        const auto blame = summary.blame ? std::optional(summary.blame->of_rank(index, rank)) : std::nullopt;
-        const auto add = [&](std::size_t column, const model::TimedCount& part, double periods) {
-            const bool followed = summary.ranks[index].follows(part);
-            if (followed) states[column].of(mpi.state(part)) += to_fixed(periods);
-            const bool shown = followed || wall_time.counts(part.kind, part.main_thread);
-            buffers[worker].add(first_cell + (column >> column_shift), stacks.id(part),
-                                {shown ? to_fixed(periods) : 0, blame ? to_fixed(blame->charge(part)) : 0});
-        };
-        rank.read_timeline([&](std::span<const model::TimedCount> samples) {
-            for (const model::TimedCount& sample : samples) for_each_column(grid, sample, add);
-        });
-        buffers[worker].flush();
-        const std::lock_guard lock(picture_mutex);
-        for (std::size_t column = 0; column < grid.columns; ++column) picture[row][column] += states[column];
+        timeline.add_rank(index, rank, worker);
     });
-    data["picture"] = picture_json(profile, grid, picture);
-    data["cells"] = table.to_json(grid);
+    data["picture"] = timeline.picture_json();
+    data["cells"] = timeline.cells_json();
+    data["metrics"] = timeline.metrics_json();
 }
 
 }  // namespace mpisample::output

@@ -1,87 +1,128 @@
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/numbering.hpp"
 #include "format/mpi_events.hpp"
 #include "model/calls/trace.hpp"
+#include "output/folded.hpp"
+#include "output/html/page_parts.hpp"
 #include "output/html/page_text.hpp"
-#include "output/html/page_timeline.hpp"
 
 namespace mpisample::output {
 namespace {
 
-constexpr std::size_t most_traced_ranks = 32, most_traced_calls = 40'000, most_traced_depth = 24;
-constexpr std::size_t most_traced_text_bytes = 1 << 20;
+constexpr std::size_t most_traced_ranks = 32, most_traced_depth = 64, most_traced_bytes = 3'500'000;
 
-/// Gathers the lanes of the traced timeline, a rank at a time.
+/// Takes the numbers out of a text, and leaves a `#` for each. Thousands of messages then share one text.
+std::string without_numbers(std::string_view text, PageNumbers& numbers) {
+    constexpr std::size_t most_digits = 15;  // The page's numbers hold these exactly.
+    std::string pattern;
+    while (!text.empty()) {
+        const std::size_t digits = std::min({text.find_first_not_of("0123456789"), text.size(), most_digits});
+        if (digits == 0 || (digits > 1 && text.front() == '0')) {
+            pattern += text.front();
+            text.remove_prefix(1);
+        } else {
+            pattern += '#';
+            numbers.put(std::stoull(std::string(text.substr(0, digits))));
+            text.remove_prefix(digits);
+        }
+    }
+    return pattern;
+}
+
+/// Gathers the lanes of the traced timeline, a rank at a time. Texts stay whole: short calls give way instead.
 class PageLanes {
 public:
-    explicit PageLanes(std::size_t calls_per_rank) : calls_per_rank_(calls_per_rank) {}
+    PageLanes() { texts_.number(""); }
 
-    void add_rank(const model::Rank& rank, const model::RankTrace& trace) {
+    void add_rank(std::size_t index, const model::Rank& rank, const model::RankTrace& trace, std::size_t most_bytes) {
         has_losses_ |= trace.first_drop_ns || !rank.ending || trace.losses.untimed + trace.losses.uncounted != 0;
-        const std::int64_t too_short_ns = longest_left_out(trace);
-        for (const model::ThreadTrace& thread : trace.threads) {
-            Json calls = Json::array();
-            for (const model::TracedCall& call : thread.calls) {
-                if (call.hidden) continue;
-                if (call.end_ns - call.start_ns <= too_short_ns || call.depth >= most_traced_depth) {
-                    ++left_out_;
-                    continue;
-                }
-                const Json entry{static_cast<double>(call.start_ns) / 1e9,
-                                 static_cast<double>(call.end_ns - call.start_ns) / 1e9,
-                                 call.depth,
-                                 texts_.number(trace.functions[call.function].name),
-                                 texts_.number(detail(trace, thread, call)),
-                                 call.count};
-                calls.insert(calls.end(), entry.begin(), entry.end());
+        const std::map<Place, PageNumbers> kept = longest_calls(trace, most_bytes);
+        Json& lanes = lanes_[index];
+        for (auto next = kept.begin(); next != kept.end();) {
+            const model::ThreadTrace* const thread = next->first.first;
+            PageNumbers calls;
+            std::int64_t previous_ns = 0;
+            for (; next != kept.end() && next->first.first == thread; ++next) {
+                const std::int64_t start_ns = next->first.second->start_ns;
+                calls.put(base::zigzag(start_ns - std::exchange(previous_ns, start_ns)));
+                calls.put(next->second);
             }
-            if (calls.empty()) continue;
-            lanes_.push_back({{"label", fmt::format("rank {}, thread {}", rank.rank, thread.thread.number)},
-                              {"rank", rank.rank},
-                              {"calls", std::move(calls)}});
+            lanes.push_back({{"rank", index}, {"thread", thread->thread.number}, {"calls", calls.text()}});
         }
     }
 
-    Json to_json(std::size_t ranks_left_out) const {
-        std::string note;
-        if (left_out_ > 0) note += fmt::format("{} short or deep calls are not on this page. ", left_out_);
-        if (ranks_left_out > 0) note += fmt::format("{} ranks are not on this page. ", ranks_left_out);
-        if (!note.empty()) note += "Make it with --ranks, --from and --to to see them. ";
-        if (has_losses_) note += "The recording lacks some calls.";
-        return {{"texts", page_texts(texts_.keys(), most_traced_text_bytes)}, {"lanes", lanes_}, {"note", note}};
+    std::size_t ranks() const { return lanes_.size(); }
+    std::size_t bytes() const { return bytes_; }
+
+    Json to_json(bool has_all_ranks) const {
+        Json lanes = Json::array();
+        for (const auto& [index, own] : lanes_) {
+            for (const Json& lane : own) lanes.push_back(lane);
+        }
+        return {{"texts", texts_.keys()},
+                {"lanes", std::move(lanes)},
+                {"left_out", left_out_},
+                {"has_losses", has_losses_},
+                {"has_all_ranks", has_all_ranks}};
     }
 
 private:
-    /// A caller lasts as long as its callees, so keeping the longest calls keeps their nesting.
-    std::int64_t longest_left_out(const model::RankTrace& trace) const {
-        std::vector<std::int64_t> durations;
+    /// Sorts as the trace does.
+    using Place = std::pair<const model::ThreadTrace*, const model::TracedCall*>;
+
+    /// A caller lasts as long as its callees and comes before them, so the nesting is kept.
+    std::map<Place, PageNumbers> longest_calls(const model::RankTrace& trace, std::size_t most_bytes) {
+        constexpr std::size_t usual_start_bytes = 4, fewest_call_bytes = 12;
+        std::vector<Place> places;
         for (const model::ThreadTrace& thread : trace.threads) {
             for (const model::TracedCall& call : thread.calls) {
-                if (!call.hidden) durations.push_back(call.end_ns - call.start_ns);
+                if (call.hidden) continue;
+                ++left_out_;
+                if (call.depth < most_traced_depth) places.emplace_back(&thread, &call);
             }
         }
-        if (durations.size() <= calls_per_rank_) return -1;
-        std::ranges::nth_element(durations, durations.begin() + calls_per_rank_, std::greater<>{});
-        return durations[calls_per_rank_];
+        const auto longest = std::span(places).first(std::min(places.size(), most_bytes / fewest_call_bytes));
+        std::ranges::partial_sort(places, places.begin() + std::ssize(longest), {}, [](const Place& place) {
+            return std::pair(place.second->start_ns - place.second->end_ns, place);
+        });
+        std::map<Place, PageNumbers> kept;
+        const std::size_t end = bytes_ + most_bytes;
+        for (const Place& place : longest) {
+            if (bytes_ >= end) break;
+            const std::size_t size = (kept[place] = encode(trace, *place.first, *place.second)).size();
+            bytes_ += usual_start_bytes + size;
+        }
+        left_out_ -= kept.size();
+        return kept;
     }
 
-    static std::string detail(const model::RankTrace& trace, const model::ThreadTrace& thread,
-                              const model::TracedCall& call) {
-        std::string text = format::mpi::describe(thread.payload(call));
-        const auto add = [&](const std::string& more) { text += (text.empty() ? "" : "; ") + more; };
-        if (call.site != model::TracedCall::no_site) add("called from " + trace.sites[call.site]);
-        if (call.unfinished) add("it did not return");
-        return text;
+    /// All but its start.
+    PageNumbers encode(const model::RankTrace& trace, const model::ThreadTrace& thread, const model::TracedCall& call) {
+        PageNumbers numbers, details;
+        numbers.put(call.end_ns - call.start_ns);
+        numbers.put(2 * call.depth + (call.unfinished ? 1 : 0));
+        numbers.put(call.count);
+        if (call.count > 1) numbers.put(call.busy_ns);
+        numbers.put(number_of(trace.functions[call.function].name));
+        numbers.put(call.site == model::TracedCall::no_site ? 0 : number_of(trace.sites[call.site]));
+        numbers.put(number_of(without_numbers(format::mpi::describe(thread.payload(call)), details)));
+        numbers.put(details);
+        return numbers;
     }
 
-    std::size_t calls_per_rank_;
+    std::uint32_t number_of(const std::string& text) {
+        const std::size_t known = texts_.size();
+        const std::uint32_t number = texts_.number(printable(text));
+        if (number == known) bytes_ += script_safe_json(texts_.keys().back()).size();
+        return number;
+    }
+
     base::Numbering<std::string> texts_;
-    Json lanes_ = Json::array();
+    std::map<std::size_t, Json> lanes_;  ///< By place in Profile::ranks.
+    std::size_t bytes_ = 0;
     std::uint64_t left_out_ = 0;
     bool has_losses_ = false;
 };
@@ -90,15 +131,19 @@ private:
 
 Json page_trace(const model::Profile& profile, const PageGrid& grid) {
     if (!profile.has_calls) return nullptr;
-    std::set<std::size_t> chosen(grid.late.begin(), grid.late.end());
-    for (std::size_t index = 0; chosen.size() < std::min(profile.ranks.size(), most_traced_ranks); ++index) {
-        chosen.insert(index);
+    std::vector<std::size_t> order = grid.named;
+    for (std::size_t index = 0; index < profile.ranks.size(); ++index) {
+        if (std::ranges::count(grid.named, index) == 0) order.push_back(index);
     }
-    PageLanes lanes(most_traced_calls / chosen.size());
-    for (const std::size_t index : chosen) {
-        lanes.add_rank(profile.ranks[index], profile.open_rank(index)->trace(model::TraceDetail::chosen));
+    PageLanes lanes;
+    std::size_t done = 0;
+    for (; done < order.size() && lanes.ranks() < most_traced_ranks; ++done) {
+        const model::RankTrace trace = profile.open_rank(order[done])->trace(model::TraceDetail::chosen);
+        const std::size_t sharers = std::min(order.size() - done, most_traced_ranks - lanes.ranks());
+        const std::size_t room = most_traced_bytes - std::min(most_traced_bytes, lanes.bytes());
+        if (!trace.threads.empty()) lanes.add_rank(order[done], profile.ranks[order[done]], trace, room / sharers);
     }
-    return lanes.to_json(profile.ranks.size() - chosen.size());
+    return lanes.to_json(done == order.size());
 }
 
 }  // namespace mpisample::output

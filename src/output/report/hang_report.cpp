@@ -23,13 +23,16 @@ double in_seconds(std::int64_t ns) {
     return static_cast<double>(ns) * 1e-9;
 }
 
-std::string some_ranks(const std::vector<std::uint32_t>& ranks) {
-    return cut_short(model::describe_ranks(ranks), 32);
+enum class Texts : std::uint8_t { fit_a_screen, whole };
+
+std::string some_ranks(const std::vector<std::uint32_t>& ranks, Texts texts = Texts::fit_a_screen) {
+    return cut_short(model::describe_ranks(ranks), texts == Texts::whole ? std::string::npos : 32);
 }
 
-std::string place_of_stand(const Stand& stand) {
+std::string place_of_stand(const Stand& stand, Texts texts = Texts::fit_a_screen) {
     if (stand.has_ended) return "ended";
-    const std::string function = cut_short(printable(abbreviated(stand.function)), 40);
+    const std::string function =
+        texts == Texts::whole ? printable(stand.function) : cut_short(printable(abbreviated(stand.function)), 40);
     if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
     return printable(stand.call) + (function.empty() ? "" : " in " + function);
 }
@@ -49,10 +52,10 @@ std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::
 }
 
 /// Ranks that stand at the same place share a row. The rarest places come first, since the cause is among them.
-Table stand_table(const model::Profile& profile, const Hang& hang) {
+Table stand_table(const model::Profile& profile, const Hang& hang, Texts texts) {
     std::map<std::string, std::vector<std::size_t>> by_place;
     for (std::size_t index = 0; index < hang.stands.size(); ++index)
-        by_place[place_of_stand(hang.stands[index])].push_back(index);
+        by_place[place_of_stand(hang.stands[index], texts)].push_back(index);
     std::vector<std::pair<std::string, std::vector<std::size_t>>> places(by_place.begin(), by_place.end());
     std::ranges::stable_sort(places, {}, [](const auto& place) { return place.second.size(); });
 
@@ -78,14 +81,14 @@ Table stand_table(const model::Profile& profile, const Hang& hang) {
             if (!stand.any_source && sets.insert(stand.waits_for).second)
                 std::ranges::copy(hang.rank_sets[stand.waits_for], std::back_inserter(partners));
         }
-        std::string whom = partners.empty() ? "" : some_ranks(partners);
+        std::string whom = partners.empty() ? "" : some_ranks(partners, texts);
         if (any_source) whom += whom.empty() ? "any source" : " or any source";
         const std::optional<std::int64_t> tag = *tags.begin();
         const std::string tag_text = tag ? std::to_string(*tag) : "";
-        table.rows.push_back({std::uint64_t{ranks.size()}, in_seconds(since_ns), some_ranks(ranks), whom,
+        table.rows.push_back({std::uint64_t{ranks.size()}, in_seconds(since_ns), some_ranks(ranks, texts), whom,
                               tags.size() > 1 ? "several" : tag_text, place});
     }
-    keep_top(table, most_stand_rows);
+    if (texts != Texts::whole) keep_top(table, most_stand_rows);
     return table;
 }
 
@@ -117,6 +120,10 @@ std::string hang_json(const model::Profile& profile, const Hang& hang) {
 
 }  // namespace
 
+Table hang_table(const model::Profile& profile, const Hang& hang) {
+    return stand_table(profile, hang, Texts::whole);
+}
+
 std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     if (std::ranges::all_of(hang.stands, &Stand::has_ended)) return "No hang: every rank has ended.";
     if (!hang.hung) return "No hang is seen, as far as the recording has come.";
@@ -144,7 +151,8 @@ std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
 std::string hang_report(const model::Profile& profile, const Hang& hang, bool json) {
     if (json) return hang_json(profile, hang);
     return fmt::format("{}\n{}\n\n{}\n{}", command_of(profile), run_facts(profile),
-                       paragraph(hang_verdict(profile, hang)), to_text(stand_table(profile, hang)));
+                       paragraph(hang_verdict(profile, hang)),
+                       to_text(stand_table(profile, hang, Texts::fit_a_screen)));
 }
 
 }  // namespace mpisample::output

@@ -12,6 +12,8 @@
 #include "analysis/report/difference.hpp"
 #include "analysis/report/summary.hpp"
 #include "output/output_file.hpp"
+#include "output/report/source_files.hpp"
+#include "output/table.hpp"
 
 namespace mpisample::output {
 
@@ -34,11 +36,11 @@ std::string call_graph_report(const model::Profile& profile, const analysis::Cal
 struct SourceOptions {
     bool json = false;
     std::string function;
-    std::vector<std::pair<std::string, std::string>> path_map;  ///< From the build's folders to today's.
-    std::vector<std::string> folders;                           ///< Searched for the ends of the paths.
+    SourcePlaces places;
     std::uint32_t context = 3;
 };
-std::string source_report(const model::Profile& profile, const SourceOptions& options);
+std::string source_report(const model::Profile& profile, const std::vector<analysis::SourceCost>& costs,
+                          const SourceOptions& options);
 
 struct DiffOptions {
     bool json = false;
@@ -50,14 +52,13 @@ std::string diff_report(const analysis::Compared& runs, const analysis::Differen
 /// Stacks with two counts, both in the periods of the run before. Two builds of different names get the later name.
 void write_folded_diff(const analysis::Compared& runs, OutputFile& file);
 
-/// One self-contained page. The profile has to be loaded with lines and calls.
-std::string html_report(const model::Profile& profile, const analysis::MpiStacks& mpi,
-                        const analysis::Summary& summary);
-
 /// What can make blame fall on the wrong code, with these ranks.
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame);
 
 std::string hang_report(const model::Profile& profile, const analysis::Hang& hang, bool json);
+
+/// Where the ranks stand, with whole names and all rows.
+Table hang_table(const model::Profile& profile, const analysis::Hang& hang);
 
 /// Whether the job hangs, since when, and on whom.
 std::string hang_verdict(const model::Profile& profile, const analysis::Hang& hang);

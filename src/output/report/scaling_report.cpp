@@ -9,6 +9,21 @@
 namespace mpisample::output {
 namespace {
 
+Table loss_table(const analysis::Scaling& scaling) {
+    Table table{
+        fmt::format("What a rank loses from {} to {} ranks", scaling.runs.front().ranks, scaling.runs.back().ranks),
+        {{"scaling_loss", "share", ColumnKind::share},
+         {"lost_s", "lost", ColumnKind::seconds_change},
+         {"ideal_s", "ideal", ColumnKind::seconds},
+         {"actual_s", "actual", ColumnKind::seconds},
+         {"name", "function or MPI call"}}};
+    for (const auto& [name, ideal, actual, share] : scaling.functions)
+        table.rows.push_back({share, actual - ideal, ideal, actual, name});
+    return table;
+}
+
+}  // namespace
+
 Table scaled_run_table(const analysis::Scaling& scaling) {
     const bool has_openmp =
         std::ranges::any_of(scaling.runs, [](const auto& run) { return run.pop && run.pop->openmp; });
@@ -36,19 +51,6 @@ Table scaled_run_table(const analysis::Scaling& scaling) {
     return table;
 }
 
-Table loss_table(const analysis::Scaling& scaling) {
-    Table table{
-        fmt::format("What a rank loses from {} to {} ranks", scaling.runs.front().ranks, scaling.runs.back().ranks),
-        {{"scaling_loss", "share", ColumnKind::share},
-         {"lost_s", "lost", ColumnKind::seconds_change},
-         {"ideal_s", "ideal", ColumnKind::seconds},
-         {"actual_s", "actual", ColumnKind::seconds},
-         {"name", "function or MPI call"}}};
-    for (const auto& [name, ideal, actual, share] : scaling.functions)
-        table.rows.push_back({share, actual - ideal, ideal, actual, name});
-    return table;
-}
-
 std::vector<std::string> scaling_caveats(const analysis::Scaling& scaling) {
     std::vector<std::string> texts;
     if (scaling.runs.front().ranks == scaling.runs.back().ranks)
@@ -62,19 +64,22 @@ std::vector<std::string> scaling_caveats(const analysis::Scaling& scaling) {
     return texts;
 }
 
-}  // namespace
+Table notable_loss_table(const analysis::Scaling& scaling) {
+    Table losses = loss_table(scaling);
+    losses.rows.resize(std::ranges::count_if(scaling.functions, [](const auto& loss) { return loss.share >= 0.005; }));
+    return losses;
+}
 
 std::string scaling_report(const analysis::Scaling& scaling, bool json, std::size_t top) {
-    Table losses = loss_table(scaling);
     if (json) {
         return json_text({{"weak", scaling.weak},
                           {"runs", to_json(scaled_run_table(scaling))},
-                          {"functions", to_json(losses)},
+                          {"functions", to_json(loss_table(scaling))},
                           {"caveats", scaling_caveats(scaling)}});
     }
     std::string text = to_text(scaled_run_table(scaling), screen_width);
     for (const std::string& caveat : scaling_caveats(scaling)) text += caveat + '\n';
-    losses.rows.resize(std::ranges::count_if(scaling.functions, [](const auto& loss) { return loss.share >= 0.005; }));
+    Table losses = notable_loss_table(scaling);
     keep_top(losses, top);
     return text + '\n' + (losses.rows.empty() ? "No function loses time.\n" : to_text(losses, screen_width));
 }

@@ -1,70 +1,17 @@
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "analysis/report/call_graph.hpp"
-#include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "output/folded.hpp"
 #include "output/report/measure.hpp"
 #include "output/report/reports.hpp"
 
 namespace mpisample::output {
 namespace {
-
-constexpr off_t largest_source = 64 << 20;
-
-/// Where a source file may be today, the likeliest first.
-std::vector<std::string> source_candidates(const std::string& path, const SourceOptions& options) {
-    std::vector<std::string> candidates;
-    for (auto [from, to] : options.path_map) {
-        if (!from.ends_with('/')) from += '/';
-        if (path.starts_with(from)) candidates.push_back(to + '/' + path.substr(from.size()));
-    }
-    for (const std::string& folder : options.folders) {
-        const std::string rooted = '/' + path;
-        for (auto slash = rooted.find('/'); slash != std::string::npos; slash = rooted.find('/', slash + 1)) {
-            candidates.push_back(folder + rooted.substr(slash));
-        }
-    }
-    candidates.push_back(path);
-    return candidates;
-}
-
-std::string without_tabs(std::string_view line) {
-    std::string text;
-    for (const char byte : line.substr(0, line.find_last_not_of("\r \t") + 1)) {
-        text += byte == '\t' ? std::string(8 - text.size() % 8, ' ') : std::string(1, byte);
-    }
-    return text;
-}
-
-/// The lines of a source file. None, with a message, if it cannot be found.
-std::vector<std::string> read_source(const std::string& path, const SourceOptions& options, std::int64_t run_unix_ns) {
-    for (const std::string& candidate : source_candidates(path, options)) {
-        struct stat status {};
-        if (stat(candidate.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > largest_source)
-            continue;
-        const auto contents = base::read_file(candidate);
-        if (!contents) continue;
-        if (status.st_mtime > run_unix_ns / base::ns_per_second) {
-            base::tell(printable(candidate) + " is newer than the run, so its lines may have moved");
-        }
-        std::string_view text = *contents;
-        if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-        if (text.ends_with('\n')) text.remove_suffix(1);
-        std::vector<std::string> lines;
-        for (const std::string_view line : base::split(text, '\n')) lines.push_back(without_tabs(line));
-        return lines;
-    }
-    base::tell(
-        fmt::format("cannot read {}; say where it is with --source-map OLD=NEW or --source-dir DIR", printable(path)));
-    return {};
-}
 
 Table line_table(const analysis::SourceCost& cost, const std::vector<std::string>& source, const Measure& measure,
                  std::uint32_t context) {
@@ -99,9 +46,9 @@ std::string listing(Table table) {
 
 }  // namespace
 
-std::string source_report(const model::Profile& profile, const SourceOptions& options) {
+std::string source_report(const model::Profile& profile, const std::vector<analysis::SourceCost>& costs,
+                          const SourceOptions& options) {
     const Measure measure(profile.run.header);
-    const auto costs = analysis::source_costs(profile, options.function);
     if (costs.empty()) throw base::Error(fmt::format("'{}' has no time on the CPU; try --time wall", options.function));
     if (std::ranges::all_of(costs, [](const auto& cost) { return cost.file.empty(); })) {
         throw base::Error(
@@ -112,8 +59,11 @@ std::string source_report(const model::Profile& profile, const SourceOptions& op
     std::string text;
     Json functions = Json::array();
     for (const analysis::SourceCost& cost : costs) {
-        if (!sources.contains(cost.file))
-            sources[cost.file] = read_source(cost.file, options, profile.run.start_unix_ns);
+        if (!sources.contains(cost.file)) {
+            const auto lines = read_source(cost.file, options.places, profile.run.start_unix_ns);
+            if (!lines) tell_source_is_missing(cost.file);
+            sources[cost.file] = lines.value_or(std::vector<std::string>());
+        }
         const Table table = line_table(cost, sources[cost.file], measure, options.context);
         text += (text.empty() ? "" : "\n") + listing(table);
         functions.push_back({{"name", printable(cost.function)},

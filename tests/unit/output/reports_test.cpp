@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "format/writer.hpp"
+#include "output/html/pages.hpp"
 #include "output/table.hpp"
 
 namespace reports_test {
@@ -73,12 +74,16 @@ public:
             output::summary_report(profile, summarize(profile, analysis::MpiStacks(profile), true), {.json = true}));
     }
 
-    std::string page(unsigned jobs) const {
+    /// With `kept_bytes`, the files are gone once they are loaded.
+    std::string page(unsigned jobs, std::uint64_t kept_bytes = 0) const {
         model::Selection selection;
         selection.jobs = jobs;
-        const model::Profile profile = model::load_profile(model::find_run(paths_, selection), selection);
+        const model::Profile profile =
+            model::load_profile(model::find_run(paths_, selection), selection, {.kept_bytes = kept_bytes});
+        if (kept_bytes != 0) std::filesystem::remove_all(folder_);
         const analysis::MpiStacks mpi(profile);
-        return output::html_report(profile, mpi, summarize(profile, mpi, true));
+        const analysis::Summary summary = summarize(profile, mpi, true);
+        return output::run_page(profile, mpi, summary, find_details(profile, summary), {});
     }
 
 private:
@@ -126,6 +131,20 @@ TEST_CASE("the page joins rare stacks, and is the same on any number of threads"
     CHECK(page.find("[rare callees]") != std::string::npos);
     CHECK(page.size() < 2'000'000);
     CHECK((page == run.page(3)));
+}
+
+TEST_CASE("the page needs no file after loading, even if the run is too large for memory") {
+    const MadeRun run(4, [](std::uint32_t rank, Life& life) { rank == 2 ? life.works(2, 1000) : life.waits(1000); });
+    const std::string page = run.page(1);
+    CHECK((page == run.page(2, GENERATE(1, 1 << 20))));
+}
+
+TEST_CASE("each rank that the page's text names has a row of its own") {
+    const std::string page = MadeRun(600, [](std::uint32_t rank, Life& life) {
+                                 rank == 377 ? life.works(2, 1000) : life.waits(1000);
+                             }).page(1);
+    CHECK(page.find("Rank 377 is a straggler") != std::string::npos);
+    CHECK(page.find(R"({"first":377,"end":378,"named":true,"late":true})") != std::string::npos);
 }
 
 TEST_CASE("a table is aligned as text and keyed as JSON") {

@@ -1,6 +1,7 @@
 "use strict";
-/* exported STATE_COLOURS, byId, element, cssColour, formatSeconds, formatShare, showTooltip, hideTooltip, fitCanvas,
-   drawAxis, nameHash */
+/* exported STATE_COLOURS, MATCH_COLOUR, NumberReader, byId, element, button, themeColour, cssColour, nameHash,
+   formatSeconds, formatDuration, formatMoment, formatShare, formatBytes, counted, showTooltip, hideTooltip, fitCanvas,
+   drawAxis, onKeys, remembered, changeDetector */
 
 /** @type {Record<string, number[]>} */
 const STATE_COLOURS = {
@@ -10,10 +11,75 @@ const STATE_COLOURS = {
     mpi_reduce: [176, 136, 232],
     mpi_other: [243, 196, 92],
     openmp_wait: [232, 140, 188],
-    io: [168, 124, 84],
+    io: [184, 140, 98],
     blocked: [160, 172, 192],
     unknown: [214, 208, 200],
 };
+const MATCH_COLOUR = "#b5179e";
+
+/** Gives the numbers of a text one by one. */
+class NumberReader {
+    /** @param {Numbers} text */
+    constructor(text) {
+        this.bytes = atob(text);
+        this.position = 0;
+    }
+
+    hasMore() {
+        return this.position < this.bytes.length;
+    }
+
+    next() {
+        let value = 0;
+        for (let scale = 1; this.hasMore(); scale *= 128) {
+            const byte = this.bytes.charCodeAt(this.position++);
+            value += (byte & 127) * scale;
+            if (byte < 128) break;
+        }
+        return value;
+    }
+
+    rest() {
+        const numbers = [];
+        while (this.hasMore()) numbers.push(this.next());
+        return numbers;
+    }
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+function clamp(value, low, high) {
+    return Math.max(low, Math.min(high, value));
+}
+
+/**
+ * Keeps the last result, for as long as the arguments stay the same.
+ * @template {unknown[]} A, R
+ * @param {(...parts: A) => R} compute
+ * @returns {(...parts: A) => R}
+ */
+function remembered(compute) {
+    /** @type {{parts: A, result: R} | undefined} */
+    let last;
+    return (...parts) => {
+        if (!last || last.parts.some((part, index) => part !== parts[index])) last = {parts, result: compute(...parts)};
+        return last.result;
+    };
+}
+
+/** Makes a function that says whether its arguments differ from those of its last call. */
+function changeDetector() {
+    /** @type {unknown[]} */
+    let last = [];
+    return (/** @type {unknown[]} */ ...parts) => {
+        const differs = parts.some((part, index) => part !== last[index]);
+        last = parts;
+        return differs;
+    };
+}
 
 /** @param {string} id */
 function byId(id) {
@@ -23,7 +89,7 @@ function byId(id) {
 }
 
 /**
- * Names reach the page only through here, as text.
+ * Names reach the page only as text.
  * @param {string} tag
  */
 function element(tag, text = "", className = "") {
@@ -31,6 +97,34 @@ function element(tag, text = "", className = "") {
     made.textContent = text;
     made.className = className;
     return made;
+}
+
+/**
+ * @param {string} text
+ * @param {() => void} act
+ */
+function button(text, act, className = "") {
+    const made = element("button", text, className);
+    made.addEventListener("click", act);
+    return made;
+}
+
+/**
+ * @param {HTMLElement} target
+ * @param {Record<string, () => void>} actions by key. `Shift+` can stand before a key's name.
+ */
+function onKeys(target, actions) {
+    target.addEventListener("keydown", (event) => {
+        const action = (event.shiftKey && actions[`Shift+${event.key}`]) || actions[event.key];
+        if (!action || event.ctrlKey || event.altKey || event.metaKey || event.isComposing) return;
+        event.preventDefault();
+        action();
+    });
+}
+
+/** @param {string} name of a variable in style.css */
+function themeColour(name) {
+    return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
 /**
@@ -51,10 +145,34 @@ function nameHash(name) {
     return hash / 1009;
 }
 
-/** @param {number} seconds */
+/**
+ * Sampled time, with the digits of the command line.
+ * @param {number} seconds
+ */
 function formatSeconds(seconds) {
-    if (seconds === 0 || seconds >= 0.1) return `${seconds.toFixed(seconds < 100 ? 2 : 0)} s`;
-    return seconds >= 1e-4 ? `${(seconds * 1e3).toFixed(1)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
+    if (seconds === 0) return "0";
+    if (seconds >= 0.1) return `${seconds.toFixed(seconds < 1000 ? 3 : 0)} s`;
+    return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(1)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
+}
+
+/**
+ * Measured time, to three digits.
+ * @param {number} ns
+ */
+function formatDuration(ns) {
+    const rounded = Number(ns.toPrecision(3));
+    if (rounded < 1000) return `${Math.round(rounded)} ns`;
+    if (rounded >= 1e12) return `${Math.round(ns / 1e9)} s`;
+    const unit = rounded < 1e6 ? 1 : rounded < 1e9 ? 2 : 3;
+    return `${(rounded / 1000 ** unit).toPrecision(3)} ${["ns", "µs", "ms", "s"][unit]}`;
+}
+
+/**
+ * Seconds on the run's clock, without a unit and with all digits that are not 0.
+ * @param {number} ns
+ */
+function formatMoment(ns) {
+    return (ns / 1e9).toFixed(9).replace(/\.?0+$/, "");
 }
 
 /** @param {number} share */
@@ -62,20 +180,34 @@ function formatShare(share) {
     return `${(100 * share).toFixed(1)}%`;
 }
 
+/** @param {number} bytes */
+function formatBytes(bytes) {
+    const power = clamp(Math.floor(Math.log2(bytes) / 10), 0, 6);
+    return power === 0 ? `${Math.round(bytes)} B` : `${(bytes / 1024 ** power).toFixed(1)} ${" KMGTPE"[power]}iB`;
+}
+
 /**
- * @param {MouseEvent} event
+ * @param {number} count
+ * @param {string} noun
+ */
+function counted(count, noun) {
+    return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {{clientX: number, clientY: number}} place
  * @param {string} text
  */
-function showTooltip(event, text) {
+function showTooltip({clientX, clientY}, text) {
     const tooltip = byId("tooltip");
     tooltip.textContent = text;
     tooltip.hidden = false;
     tooltip.style.left = "0";
-    const left = Math.min(event.clientX + 14, window.innerWidth - tooltip.offsetWidth - 20);
-    const below = event.clientY + 18;
-    const top = below + tooltip.offsetHeight < window.innerHeight ? below : event.clientY - tooltip.offsetHeight - 8;
+    const left = Math.min(clientX + 14, window.innerWidth - tooltip.offsetWidth - 20);
+    const below = clientY + 18;
+    const top = below + tooltip.offsetHeight < window.innerHeight ? below : clientY - tooltip.offsetHeight - 8;
     tooltip.style.left = `${Math.max(0, left)}px`;
-    tooltip.style.top = `${top}px`;
+    tooltip.style.top = `${Math.max(0, top)}px`;
 }
 
 function hideTooltip() {
@@ -98,17 +230,18 @@ function fitCanvas(canvas, height) {
 
 /**
  * @param {HTMLElement} axis
- * @param {number} from seconds
+ * @param {number} from nanoseconds
  * @param {number} to
+ * @param {number} width
  */
-function drawAxis(axis, from, to) {
-    const rough = (to - from) / Math.max(2, axis.clientWidth / 90);
+function drawAxis(axis, from, to, width) {
+    const rough = Math.max(1, (to - from) / Math.max(2, width / 95));
     const power = Math.floor(Math.log10(rough));
     const step = ([1, 2, 5].find((factor) => factor * 10 ** power >= rough) || 10) * 10 ** power;
     axis.replaceChildren();
-    for (let tick = Math.ceil(from / step); tick * step < to - step / 3; tick++) {
-        const label = element("span", `${Number((tick * step).toPrecision(10))} s`);
-        label.style.left = `${100 * (tick * step - from) / (to - from)}%`;
+    for (let tick = Math.ceil(from / step); tick * step < to - rough * 0.7; tick++) {
+        const label = element("span", `${formatMoment(tick * step)} s`);
+        label.style.left = `${width * (tick * step - from) / (to - from)}px`;
         axis.append(label);
     }
 }

@@ -2,77 +2,69 @@
 
 /** Holds what the reader has chosen, and redraws when that changes. */
 class Page {
-    /** @param {PageData} data */
+    /** @param {RunData} data */
     constructor(data) {
-        showSummary(data);
-        this.profile = new Profile(data);
-        this.ranksField = /** @type {HTMLInputElement} */ (byId("ranks"));
-        this.searchField = /** @type {HTMLInputElement} */ (byId("search"));
-        const choose = this.choose.bind(this);
-        this.parts = [
-            new RankPicture(this.profile, choose, (list) => this.toggleRanks(list)),
-            new FlameGraph(this.profile, choose),
-            ...(data.trace ? [new TraceTimeline(this.profile, data.trace)] : []),
-        ];
+        const [profile, calls] = [new Profile(data), new Calls(data)];
+        this.profile = profile;
+        this.text = new ChoiceText(profile, calls);
         /** @type {Choice} */
-        this.choice = {view: "user", clock: "wall", ...this.everything()};
-        this.connectControls();
-        this.choose({});
-    }
+        this.choice = this.text.none;
+        this.address = new Address(() => this.followAddress());
+        /** @type {Controls} */
+        this.controls = new Controls(profile, this);
+        /** @type {FlameGraph} */
+        this.flame = new FlameGraph(profile, this);
+        /** @type {TraceTimeline | null} */
+        this.timeline = calls.all.length > 0 ? new TraceTimeline(profile, calls, this) : null;
+        /** @type {({draw: (choice: Choice) => void} | null)[]} */
+        this.parts = [new RankPicture(profile, this), ...metricStrips(profile), this.flame, this.timeline,
+            new FunctionTables(profile, this.choose.bind(this))];
+        this.followAddress();
 
-    everything() {
-        return {from: 0, to: this.profile.data.cells.columns, groups: this.profile.groups.map(() => true), zoom: 0,
-            search: ""};
-    }
-
-    connectControls() {
-        for (const button of byId("views").querySelectorAll("button")) {
-            const view = /** @type {View} */ (button.dataset.view);
-            button.addEventListener("click", () => this.choose({view, zoom: 0}));
-        }
-        for (const button of byId("clocks").querySelectorAll("button")) {
-            button.addEventListener("click", () => this.choose({clock: button.dataset.clock}));
-        }
-        this.searchField.addEventListener("input", () => this.choose({search: this.searchField.value}));
-        this.ranksField.addEventListener("input", () => this.readRanks());
-        byId("reset").addEventListener("click", () => this.reset());
-        window.addEventListener("keydown", (event) => event.key === "Escape" && this.reset());
         // The page's own scroll bar can change the width too, which no resize event tells.
-        let width = document.body.clientWidth;
-        new ResizeObserver(() => {
-            if (width === document.body.clientWidth) return;
-            width = document.body.clientWidth;
-            this.choose({});
-        }).observe(document.body);
+        const changed = changeDetector();
+        new ResizeObserver(() => changed(document.body.clientWidth) && requestAnimationFrame(() => this.draw()))
+            .observe(document.body);
+        matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
     }
 
-    /** @param {string} list */
-    toggleRanks(list) {
-        this.ranksField.value = this.ranksField.value === list ? "" : list;
-        this.readRanks();
+    followAddress() {
+        const {choice, problem} = this.text.read(this.address.text);
+        this.choice = choice;
+        this.controls.fill(choice, "");
+        this.controls.complain(problem);
+        this.draw();
     }
 
-    readRanks() {
-        const groups = this.profile.groupsOf(this.ranksField.value);
-        this.ranksField.setAttribute("aria-invalid", String(!groups));
-        if (groups) this.choose({groups});
+    /** @type {Choose} */
+    choose(change, gesture = "") {
+        this.choice = {...this.choice, ...change};
+        this.address.go(this.text.write(this.choice), gesture);
+        this.controls.fill(this.choice, gesture);
+        this.draw();
     }
 
-    reset() {
-        this.ranksField.value = this.searchField.value = "";
-        this.ranksField.removeAttribute("aria-invalid");
-        this.choose(this.everything());
+    /**
+     * Goes to a frame, or else to a traced call.
+     * @param {number} direction
+     */
+    goToMatch(direction) {
+        if (!this.flame.goToMatch(direction)) this.timeline?.goToMatch(direction);
     }
 
-    /** @param {Partial<Choice>} change */
-    choose(change) {
-        const choice = Object.assign(this.choice, change);
-        for (const button of document.querySelectorAll(".choice button")) {
-            const {view, clock} = /** @type {HTMLElement} */ (button).dataset;
-            button.setAttribute("aria-pressed", String(view === choice.view || clock === choice.clock));
-        }
-        for (const part of this.parts) part.draw(choice);
+    draw() {
+        const {choice} = this;
+        showChosen(this.profile, choice);
+        for (const part of this.parts) part?.draw(choice);
+        const calls = this.timeline ? `, ${counted(this.timeline.matches().length, "traced call")}` : "";
+        byId("matched").textContent = choice.search && `${formatShare(this.flame.matchedShare(choice))} match${calls}`;
     }
 }
 
-new Page(JSON.parse(byId("data").textContent || ""));
+{
+    /** @type {RunData | ScalingData} */
+    const data = JSON.parse(byId("data").textContent || "");
+    showHeadline(data);
+    if (data.kind === "run") new Page(data);
+    else showScaling(data);
+}

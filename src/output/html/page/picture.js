@@ -5,26 +5,61 @@
 const LOWEST_STACKED_ROW = 9;
 const RANK_LABEL_HEIGHT = 14;
 
+/**
+ * Pales what lies outside the chosen time, and leaves the context ready to pale more.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Profile} profile
+ * @param {Choice} choice
+ */
+function veilOtherTimes(context, profile, choice) {
+    const {clientWidth: width, clientHeight: height} = context.canvas;
+    const [left, right] = [choice.from, choice.to].map((end) => end / profile.data.cells.columns * width);
+    context.fillStyle = `${themeColour("card")}b8`;
+    context.fillRect(0, 0, left, height);
+    context.fillRect(right, 0, width - right, height);
+    return [left, right];
+}
+
 /** The ranks-by-time picture, on which a time range and ranks are chosen. */
 class RankPicture {
     /**
      * @param {Profile} profile
-     * @param {(change: Partial<Choice>) => void} choose
-     * @param {(list: string) => void} chooseRanks
+     * @param {Page} page
      */
-    constructor(profile, choose, chooseRanks) {
+    constructor(profile, page) {
         this.profile = profile;
+        this.page = page;
         this.picture = profile.data.picture;
+        this.shares = Uint8Array.from(new NumberReader(this.picture.shares).rest());
         this.canvas = /** @type {HTMLCanvasElement} */ (byId("picture"));
-        const rows = this.picture.rows.length;
-        this.rowHeight = Math.max(1, Math.min(48, Math.floor((rows > 64 ? 400 : 200) / rows)));
-        this.height = this.rowHeight * rows;
+        const {rows, ranks} = this.picture;
+        const usual = clamp(Math.floor((rows.length > 64 ? 400 : rows.length > 4 ? 230 : 88) / rows.length), 2, 44);
+        this.height = 0;
+        this.rows = rows.map((row) => {
+            const height = row.named ? Math.max(usual, RANK_LABEL_HEIGHT) : usual;
+            this.height += height;
+            return {...row, height, top: this.height - height, ranks: ranks.slice(row.first, row.end)};
+        });
         this.image = this.paint();
-        this.addLabels(chooseRanks);
-        this.followPointer(choose);
+        this.labels = this.addLabels();
+        this.followPointer();
+        this.followKeys();
     }
 
-    /** One pixel for each column, which draw() stretches. */
+    /**
+     * The share of each state in one point.
+     * @param {number} row
+     * @param {number} column
+     */
+    sharesAt(row, column) {
+        const count = this.profile.data.states.length;
+        const start = (row * this.picture.columns + column) * count;
+        const shares = [];
+        for (let state = 0; state < count; state++) shares.push(this.shares[start + state] / 100);
+        return shares;
+    }
+
+    /** One pixel for each column, which draw() stretches. What no state covers is transparent. */
     paint() {
         const image = document.createElement("canvas");
         image.width = this.picture.columns;
@@ -32,17 +67,17 @@ class RankPicture {
         const context = /** @type {CanvasRenderingContext2D} */ (image.getContext("2d"));
         const pixels = context.createImageData(image.width, image.height);
         const colours = this.profile.data.states.map(({key}) => STATE_COLOURS[key]);
-        const stacked = this.rowHeight >= LOWEST_STACKED_ROW;
-        const filled = stacked ? this.rowHeight - 2 : this.rowHeight;
-        this.picture.rows.forEach((_, row) => {
+        this.rows.forEach(({top, height}, row) => {
+            const stacked = height >= LOWEST_STACKED_ROW;
+            const filled = stacked ? height - 2 : height;
             for (let column = 0; column < image.width; column++) {
-                const shares = this.profile.sharesAt(row, column);
-                const most = shares.indexOf(Math.max(...shares));
+                const shares = this.sharesAt(row, column);
+                const most = Math.max(...shares);
+                const commonest = [...colours[shares.indexOf(most)], 255 * most];
                 for (let y = 0; y < filled; y++) {
-                    const rgba = stacked ? RankPicture.blend(colours, shares, 1 - (y + 1) / filled, 1 - y / filled)
-                        : RankPicture.blend(colours, shares.map((share, state) => (state === most ? share : 0)), 0, 1);
-                    const pixel = (row * this.rowHeight + y) * image.width + column;
-                    pixels.data.set(rgba, 4 * pixel);
+                    const low = 1 - (y + 1) / filled;
+                    pixels.data.set(stacked ? RankPicture.blend(colours, shares, low, low + 1 / filled) : commonest,
+                        4 * ((top + y + Number(stacked)) * image.width + column));
                 }
             }
         });
@@ -51,65 +86,78 @@ class RankPicture {
     }
 
     /**
-     * The mean colour between two heights of a stack of shares, on white.
+     * The mean colour between two heights of a stack of shares.
      * @param {number[][]} colours
      * @param {number[]} shares
      * @param {number} low
      * @param {number} high
      */
     static blend(colours, shares, low, high) {
-        const rgba = [255, 255, 255, 255];
-        let bottom = 0;
+        const rgb = [0, 0, 0];
+        let [bottom, covered] = [0, 0];
         shares.forEach((share, state) => {
             const part = Math.max(0, Math.min(high, bottom + share) - Math.max(low, bottom)) / (high - low);
-            for (let channel = 0; channel < 3; channel++) rgba[channel] -= part * (255 - colours[state][channel]);
+            for (let channel = 0; channel < 3; channel++) rgb[channel] += part * colours[state][channel];
             bottom += share;
+            covered += part;
         });
-        return rgba;
+        return [...rgb.map((sum) => sum / (covered || 1)), 255 * covered];
     }
 
-    /**
-     * As many labels as fit, those of late ranks first.
-     * @param {(list: string) => void} chooseRanks
-     */
-    addLabels(chooseRanks) {
-        const rows = this.picture.rows.map((row, index) => ({...row, middle: (index + 0.5) * this.rowHeight}));
-        const gap = this.rowHeight >= RANK_LABEL_HEIGHT ? RANK_LABEL_HEIGHT : 1.6 * RANK_LABEL_HEIGHT;
-        /** @type {number[]} */
-        const taken = [];
-        for (const {first, late, middle} of [...rows.filter((row) => row.late), ...rows]) {
-            if (taken.some((other) => Math.abs(other - middle) < gap)) continue;
-            taken.push(middle);
-            const label = element("button", `rank ${first}`, late ? "late" : "");
-            label.style.top = `${middle}px`;
-            label.addEventListener("click", () => chooseRanks(String(first)));
-            byId("rank-labels").append(label);
+    /** Those of the rows that the text names, and as many others as fit. */
+    addLabels() {
+        const middle = (/** @type {{top: number, height: number}} */ row) => row.top + row.height / 2;
+        const labelled = this.rows.filter((row) => row.named);
+        for (const row of this.rows) {
+            const gap = (row.height >= RANK_LABEL_HEIGHT ? 1 : 1.6) * RANK_LABEL_HEIGHT;
+            if (labelled.every((other) => Math.abs(middle(other) - middle(row)) >= gap)) labelled.push(row);
         }
+        return labelled.sort((a, b) => a.top - b.top).map((row) => {
+            const list = rankList(row.ranks);
+            const toggle = () => this.page.choose({ranks: this.page.choice.ranks === list ? "" : list});
+            const label = button(describeRanks(row.ranks), toggle, row.late ? "late" : "");
+            label.title = describeRanks(row.ranks);
+            label.style.top = `${middle(row)}px`;
+            byId("rank-labels").append(label);
+            return {label, list};
+        });
     }
 
-    /** @param {(change: Partial<Choice>) => void} choose */
-    followPointer(choose) {
+    followPointer() {
         const {canvas} = this;
         const {columns} = this.profile.data.cells;
         /** @type {PointerEvent | null} */
         let pressed = null;
-        const hasMoved = (/** @type {PointerEvent} */ event, /** @type {PointerEvent} */ start) =>
-            Math.abs(event.clientX - start.clientX) > 2;
+        let isDrag = false;
         canvas.addEventListener("pointerdown", (event) => {
-            pressed = event;
+            if (event.button !== 0) return;
+            [pressed, isDrag] = [event, false];
             canvas.setPointerCapture(event.pointerId);
         });
         canvas.addEventListener("pointermove", (event) => {
             showTooltip(event, this.describe(event));
-            if (!pressed || !hasMoved(event, pressed)) return;
+            if (!pressed || !(isDrag = isDrag || Math.abs(event.clientX - pressed.clientX) > 3)) return;
             const ends = [this.columnAt(pressed, columns), this.columnAt(event, columns)];
-            choose({from: Math.min(...ends), to: Math.max(...ends) + 1});
+            this.page.choose({from: Math.min(...ends), to: Math.max(...ends) + 1, window: null}, "drag");
         });
-        canvas.addEventListener("pointerup", (event) => {
-            if (pressed && !hasMoved(event, pressed)) choose({from: 0, to: columns});
+        canvas.addEventListener("lostpointercapture", () => {
+            pressed = null;
+            this.page.address.endGesture();
         });
-        canvas.addEventListener("lostpointercapture", () => (pressed = null));
         canvas.addEventListener("pointerleave", hideTooltip);
+    }
+
+    followKeys() {
+        const {columns} = this.profile.data.cells;
+        const change = (/** @type {number} */ factor, /** @type {number} */ direction) => () => {
+            const {from, to} = this.page.choice;
+            const width = clamp(Math.round((to - from) * factor), 1, columns);
+            const start = clamp(Math.floor((from + to - width) / 2) + direction * Math.ceil(width / 4), 0,
+                columns - width);
+            this.page.choose({from: start, to: start + width, window: null}, "range keys");
+        };
+        onKeys(this.canvas, {"+": change(0.5, 0), "=": change(0.5, 0), "-": change(2, 0), ArrowLeft: change(1, -1),
+            ArrowRight: change(1, 1)});
     }
 
     /**
@@ -118,19 +166,19 @@ class RankPicture {
      */
     columnAt(event, columns) {
         const box = this.canvas.getBoundingClientRect();
-        return Math.max(0, Math.min(columns - 1, Math.floor((event.clientX - box.left) / box.width * columns)));
+        return clamp(Math.floor((event.clientX - box.left) / box.width * columns), 0, columns - 1);
     }
 
     /** @param {MouseEvent} event */
     describe(event) {
-        const {rows, columns} = this.picture;
-        const row = Math.max(0, Math.min(rows.length - 1, Math.floor(event.offsetY / this.rowHeight)));
+        const {columns, from_ns: from, to_ns: to} = this.picture;
+        const y = clamp(event.offsetY, 0, this.height - 1);
+        const row = this.rows.findIndex(({top, height}) => y < top + height);
         const column = this.columnAt(event, columns);
-        const {first, last} = rows[row];
-        const who = first === last ? `rank ${first}` : `ranks ${first}-${last}`;
-        const states = this.profile.sharesAt(row, column).flatMap((share, state) =>
+        const states = this.sharesAt(row, column).flatMap((share, state) =>
             (share > 0 ? [`${this.profile.data.states[state].label} ${Math.round(100 * share)}%`] : []));
-        return [`${who} at ${formatSeconds(this.profile.timeAt(column / columns))}`, ...states].join("\n");
+        const moment = formatMoment(from + (to - from) * column / columns);
+        return [`${describeRanks(this.rows[row].ranks)} at ${moment} s`, ...states].join("\n");
     }
 
     /** @param {Choice} choice */
@@ -140,15 +188,15 @@ class RankPicture {
         context.imageSmoothingEnabled = false;
         context.drawImage(this.image, 0, 0, width, this.height);
 
-        const [left, right] = [choice.from, choice.to].map((end) => end / this.profile.data.cells.columns * width);
-        context.fillStyle = "rgba(255, 255, 255, 0.72)";
-        context.fillRect(0, 0, left, this.height);
-        context.fillRect(right, 0, width - right, this.height);
+        const [left, right] = veilOtherTimes(context, this.profile, choice);
+        const {groups} = this.profile.ranksOf(choice.ranks);
         this.profile.groups.forEach(({fromRow, toRow}, group) => {
-            if (choice.groups[group]) return;
-            context.fillRect(left, fromRow * this.rowHeight, right - left, (toRow - fromRow) * this.rowHeight);
+            const [{top}, last] = [this.rows[fromRow], this.rows[toRow - 1]];
+            if (!groups[group]) context.fillRect(left, top, right - left, last.top + last.height - top);
         });
-        if (right - left < width) context.strokeRect(left, 0.5, right - left, this.height - 1);
-        drawAxis(byId("axis"), this.picture.from_s, this.picture.to_s);
+        context.strokeStyle = themeColour("ink");
+        if (this.profile.hasRange(choice)) context.strokeRect(left, 0.5, right - left, this.height - 1);
+        for (const {label, list} of this.labels) label.setAttribute("aria-pressed", String(list === choice.ranks));
+        drawAxis(byId("axis"), this.picture.from_ns, this.picture.to_ns, width);
     }
 }

@@ -1,74 +1,70 @@
 "use strict";
 /* exported Profile */
 
-/** @param {string} text */
-function decodeBase64(text) {
-    const binary = atob(text);
-    const bytes = new Uint8Array(binary.length);
-    for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-    return bytes;
-}
-
-/** The weight of each stack in each cell. */
+/** One layer of Cells. */
 class CellWeights {
     /**
-     * @param {string} encoded
-     * @param {number} cellCount
+     * @param {Numbers} text
+     * @param {number} columns
      */
-    constructor(encoded, cellCount) {
-        const bytes = decodeBase64(encoded);
-        let position = 0;
-        const next = () => {
-            let value = 0;
-            for (let scale = 1; position < bytes.length; scale *= 128) {
-                const byte = bytes[position++];
-                value += (byte & 127) * scale;
-                if (byte < 128) break;
+    constructor(text, columns) {
+        const numbers = new NumberReader(text);
+        this.columns = columns;
+        this.starts = [0];
+        this.keys = new Uint32Array(numbers.bytes.length >> 1);
+        this.weights = new Float64Array(numbers.bytes.length >> 1);
+        for (let entry = 0; numbers.hasMore(); this.starts.push(entry)) {
+            for (let left = numbers.next(), key = 0; left > 0; left--, entry++) {
+                this.keys[entry] = key += numbers.next();
+                this.weights[entry] = numbers.next();
             }
-            return value;
-        };
-        this.starts = new Uint32Array(cellCount + 1);
-        this.stacks = new Uint32Array(bytes.length >> 1);
-        this.weights = new Float64Array(bytes.length >> 1);
-        for (let cell = 0, entry = 0; cell < cellCount; cell++) {
-            for (let left = next(), stack = 0; left > 0; left--, entry++) {
-                stack += next();
-                this.stacks[entry] = stack;
-                this.weights[entry] = next();
-            }
-            this.starts[cell + 1] = entry;
         }
     }
 
     /**
-     * @param {Float64Array} byStack
-     * @param {number} fromCell
-     * @param {number} toCell
+     * The weight of each key.
+     * @param {number} keyCount
+     * @param {boolean[]} groups
+     * @param {number} from
+     * @param {number} to
      */
-    addTo(byStack, fromCell, toCell) {
-        for (let entry = this.starts[fromCell]; entry < this.starts[toCell]; entry++) {
-            byStack[this.stacks[entry]] += this.weights[entry];
-        }
+    sum(keyCount, groups, from, to) {
+        const {columns, starts, keys, weights} = this;
+        const sums = new Float64Array(keyCount);
+        groups.forEach((chosen, group) => {
+            const end = chosen ? starts[group * columns + to] : 0;
+            for (let entry = starts[group * columns + from]; entry < end; entry++) sums[keys[entry]] += weights[entry];
+        });
+        return sums;
     }
 }
 
-/** Answers questions about the data. It does not touch the document. */
+/** Answers questions about the samples. It does not touch the document. */
 class Profile {
-    /** @param {PageData} data */
+    /** @param {RunData} data */
     constructor(data) {
+        const {cells, picture, nodes} = data;
+        const layer = (/** @type {Numbers} */ text) => new CellWeights(text, cells.columns);
         this.data = data;
-        const cellCount = data.cells.first_rows.length * data.cells.columns;
-        this.samples = new CellWeights(data.cells.samples, cellCount);
-        this.blame = new CellWeights(data.cells.blame, cellCount);
-        this.shares = decodeBase64(data.picture.shares);
-        this.groups = data.cells.first_rows.map((fromRow, group, firstRows) => {
-            const rows = data.picture.rows;
-            const toRow = group + 1 < firstRows.length ? firstRows[group + 1] : rows.length;
-            return {fromRow, toRow, first: rows[fromRow].first, last: rows[toRow - 1].last};
+        this.states = layer(cells.states);
+        this.samples = layer(cells.samples);
+        this.blame = layer(cells.blame || "");
+        this.counters = new Map(data.counters.map((name, index) => [name, layer(cells.counters[index])]));
+        /** @type {View[]} */
+        this.views = cells.blame === null ? ["user", "mpi", "expert"] : ["user", "mpi", "expert", "blame"];
+        this.measures = [...(data.event ? ["wall"] : ["wall", "cpu"]), ...data.counters];
+        this.columnNs = (picture.to_ns - picture.from_ns) / cells.columns;
+        this.groups = cells.first_rows.map((fromRow, group) => {
+            const toRow = cells.first_rows[group + 1] ?? picture.rows.length;
+            return {fromRow, toRow, first: picture.rows[fromRow].first, end: picture.rows[toRow - 1].end};
         });
-        this.children = data.nodes.parent.map(() => /** @type {number[]} */ ([]));
-        data.nodes.parent.forEach((parent, node) => node > 0 && this.children[parent].push(node));
-        for (const nodes of this.children) nodes.sort((a, b) => (this.name(a) < this.name(b) ? -1 : 1));
+        this.children = nodes.parent.map(() => /** @type {number[]} */ ([]));
+        nodes.parent.forEach((parent, node) => node > 0 && this.children[parent].push(node));
+        for (const siblings of this.children) siblings.sort((a, b) => (this.name(a) < this.name(b) ? -1 : 1));
+        this.lowerNames = data.names.map((name) => name.toLowerCase());
+        this.ranksOf = remembered(this.findRanks.bind(this));
+        /** @type {(view: View, measure: string, ranks: string, from: number, to: number) => Weights} */
+        this.weighOnce = remembered((view, measure, ranks, from, to) => this.weigh({view, measure, ranks, from, to}));
     }
 
     /** @param {number} node */
@@ -76,111 +72,186 @@ class Profile {
         return this.data.names[this.data.nodes.name[node]];
     }
 
-    /** @param {number} weight */
-    formatWeight(weight) {
-        const amount = weight * this.data.weight;
-        return this.data.event ? `${amount.toPrecision(3)} ${this.data.event}` : formatSeconds(amount);
+    /**
+     * What a sound list really covers, which is more than it asks for where ranks share a group.
+     * @param {string} list
+     */
+    findRanks(list) {
+        const all = this.data.picture.ranks;
+        const asked = /** @type {boolean[]} */ (readRankList(list, all));
+        const groups = this.groups.map(({first, end}) => asked.slice(first, end).includes(true));
+        const ranks = this.groups.flatMap(({first, end}, group) => (groups[group] ? all.slice(first, end) : []));
+        const isAll = ranks.length === all.length;
+        const isWider = ranks.length > asked.filter(Boolean).length;
+        return {groups, ranks, isAll, isWider, text: isAll ? "all ranks" : describeRanks(ranks)};
     }
 
-    /** @param {number} fraction of the picture's width */
-    timeAt(fraction) {
-        const {from_s: from, to_s: to} = this.data.picture;
-        return from + (to - from) * fraction;
+    /** @param {number} column */
+    edge(column) {
+        return this.data.picture.from_ns + column * this.columnNs;
+    }
+
+    /**
+     * The nearest edge.
+     * @param {number} ns
+     */
+    columnAt(ns) {
+        return clamp(Math.round((ns - this.data.picture.from_ns) / this.columnNs), 0, this.data.cells.columns);
     }
 
     /** @param {Choice} choice */
-    timeRange(choice) {
-        return [choice.from, choice.to].map((column) => this.timeAt(column / this.data.cells.columns));
+    hasRange({from, to}) {
+        return from > 0 || to < this.data.cells.columns;
+    }
+
+    /** @param {Choice} choice */
+    describe(choice) {
+        const [from, to] = [choice.from, choice.to].map((column) => formatMoment(this.edge(column)));
+        return this.ranksOf(choice.ranks).text + (this.hasRange(choice) ? `, from ${from} s to ${to} s` : "");
     }
 
     /**
-     * The share of each state in one cell of the picture.
-     * @param {number} row
-     * @param {number} column
+     * The counter that a choice shows, if any. Blame is always in time.
+     * @param {Pick<Choice, "view" | "measure">} choice
      */
-    sharesAt(row, column) {
-        const count = this.data.states.length;
-        const start = (row * this.data.picture.columns + column) * count;
-        return Array.from(this.shares.subarray(start, start + count), (share) => share / 255);
+    counter({view, measure}) {
+        return view === "blame" ? undefined : this.counters.get(measure);
     }
 
     /**
-     * The weight under each node, in all and for each state.
+     * What a choice counts, where that is not time.
      * @param {Choice} choice
+     */
+    event(choice) {
+        return this.counter(choice) ? choice.measure : this.data.event;
+    }
+
+    /** @param {number} weight of samples */
+    formatSamples(weight) {
+        const amount = weight * this.data.period;
+        return this.data.event ? Math.round(amount).toLocaleString("en") : formatSeconds(amount);
+    }
+
+    /**
+     * @param {number} weight
+     * @param {Choice} choice
+     */
+    format(weight, choice) {
+        if (this.counter(choice)) return weight.toLocaleString("en");
+        return this.formatSamples(choice.view === "blame" ? weight / this.data.cells.blame_parts : weight);
+    }
+
+    /** @param {Choice} choice */
+    split({ranks, from, to}) {
+        return this.states.sum(this.data.states.length, this.ranksOf(ranks).groups, from, to);
+    }
+
+    /** @param {View} view */
+    leaves(view) {
+        return this.data.stacks[view === "blame" ? "user" : view];
+    }
+
+    /**
+     * Adds each node's weight to those of its callers.
+     * @param {Float64Array} weights
+     */
+    addUp(weights) {
+        const {parent} = this.data.nodes;
+        for (let node = weights.length - 1; node > 0; node--) weights[parent[node]] += weights[node];
+        return weights;
+    }
+
+    /**
+     * @param {Pick<Choice, "view" | "measure" | "ranks" | "from" | "to">} choice
+     * @returns {Weights}
      */
     weigh(choice) {
-        const {stacks, nodes, cells, states} = this.data;
-        const byStack = new Float64Array(stacks.state.length);
-        const source = choice.view === "blame" ? this.blame : this.samples;
-        choice.groups.forEach((chosen, group) => {
-            if (chosen) source.addTo(byStack, group * cells.columns + choice.from, group * cells.columns + choice.to);
+        const {stacks, nodes, states} = this.data;
+        const layer = choice.view === "blame" ? this.blame : this.counter(choice) || this.samples;
+        const byStack = layer.sum(stacks.state.length, this.ranksOf(choice.ranks).groups, choice.from, choice.to);
+        const onlyCpu = layer === this.samples && choice.measure === "cpu";
+        const own = new Float64Array(nodes.parent.length);
+        const byState = states.map(() => own.slice());
+        this.leaves(choice.view).forEach((leaf, stack) => {
+            if (leaf === 0 || (onlyCpu && stacks.off_cpu[stack])) byStack[stack] = 0;
+            own[leaf] += byStack[stack];
+            byState[stacks.state[stack]][leaf] += byStack[stack];
         });
-        const leaves = stacks[choice.view === "blame" ? "user" : choice.view];
-        const byState = states.map(() => new Float64Array(nodes.parent.length));
-        byStack.forEach((weight, stack) => {
-            const hidden = leaves[stack] === 0 || (choice.clock === "cpu" && stacks.off_cpu[stack]);
-            if (!hidden) byState[stacks.state[stack]][leaves[stack]] += weight;
-        });
-        const totals = new Float64Array(nodes.parent.length);
-        for (const weights of byState) {
-            for (let node = weights.length - 1; node > 0; node--) weights[nodes.parent[node]] += weights[node];
-            weights.forEach((weight, node) => (totals[node] += weight));
-        }
-        return {totals, byState};
+        return {byStack, own, totals: this.addUp(own.slice()), byState: byState.map((each) => this.addUp(each))};
     }
 
     /**
-     * The nodes whose name holds the text, in any case, and their weight with nested matches counted once.
-     * @param {string} text
-     * @param {Float64Array} totals
-     */
-    search(text, totals) {
-        const {names, nodes} = this.data;
-        const wanted = text.toLowerCase();
-        const nameMatches = names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
-        const matches = nodes.name.map((name, node) => node > 0 && nameMatches[name]);
-        const covered = matches.slice();
-        let weight = 0;
-        for (let node = 1; node < matches.length; node++) {
-            if (covered[nodes.parent[node]]) covered[node] = true;
-            else if (matches[node]) weight += totals[node];
-        }
-        return {matches, weight};
-    }
-
-    /**
-     * The groups that hold any rank of a list such as `0,4-7,0-1023:64`. Null if it is no such list or matches none.
-     * @param {string} list
-     */
-    groupsOf(list) {
-        if (["", "all"].includes(list.trim())) return this.groups.map(() => true);
-        const chosen = this.groups.map(() => false);
-        for (const item of list.split(",")) {
-            const parts = /^\s*(\d+)(?:-(\d+)(?::([1-9]\d*))?)?\s*$/.exec(item);
-            if (!parts) return null;
-            const [low, high, step] = [parts[1], parts[2] || parts[1], parts[3] || "1"].map(Number);
-            this.groups.forEach(({first, last}, group) => {
-                const lowestInGroup = low + Math.max(0, Math.ceil((first - low) / step)) * step;
-                if (lowestInGroup <= Math.min(last, high)) chosen[group] = true;
-            });
-        }
-        return chosen.includes(true) ? chosen : null;
-    }
-
-    /**
-     * The ranks that a choice really covers, which is more than was asked for where ranks share a group.
+     * The same object for as long as the weights stay.
      * @param {Choice} choice
      */
-    describeRanks(choice) {
-        if (!choice.groups.includes(false)) return "all ranks";
-        /** @type {number[][]} */
-        const runs = [];
-        this.groups.forEach(({first, last}, group) => {
-            if (!choice.groups[group]) return;
-            if (choice.groups[group - 1]) runs[runs.length - 1][1] = last;
-            else runs.push([first, last]);
+    weights({view, measure, ranks, from, to}) {
+        return this.weighOnce(view, measure, ranks, from, to);
+    }
+
+    /**
+     * For each name, whether it holds the text in any case.
+     * @param {string} text
+     */
+    matchingNames(text) {
+        const wanted = text.toLowerCase();
+        return this.lowerNames.map((name, number) => number > 0 && wanted !== "" && name.includes(wanted));
+    }
+
+    /**
+     * The nodes with one of these names and without such a caller, the heaviest first.
+     * @param {boolean[]} names
+     * @param {Float64Array} totals
+     */
+    outermost(names, totals) {
+        const {nodes} = this.data;
+        const covered = new Uint8Array(totals.length);
+        const found = [];
+        for (let node = 1; node < totals.length; node++) {
+            covered[node] = covered[nodes.parent[node]] || Number(names[nodes.name[node]]);
+            if (covered[node] && !covered[nodes.parent[node]] && totals[node] > 0) found.push(node);
+        }
+        return found.sort((a, b) => totals[b] - totals[a]);
+    }
+
+    /**
+     * The other views in which one of these names has samples.
+     * @param {boolean[]} names
+     * @param {Choice} choice
+     */
+    otherViewsWith(names, choice) {
+        if (!names.includes(true)) return [];
+        return this.views.filter((view) => view !== choice.view && view !== "blame" &&
+            this.outermost(names, this.weigh({...choice, view}).totals).length > 0);
+    }
+
+    /**
+     * The node that stands for the chosen zoom in the chosen view: the same function in the same stacks, or else the
+     * nearest of its callers that the view has.
+     * @param {Choice} choice
+     */
+    zoomIn(choice) {
+        const {byStack, totals} = this.weights(choice);
+        if (totals[choice.zoom] > 0) return choice.zoom;
+        const {nodes: {parent}, stacks} = this.data;
+        const inside = new Uint8Array(parent.length);
+        inside[choice.zoom] = 1;
+        for (let node = choice.zoom + 1; node < parent.length; node++) inside[node] = inside[parent[node]];
+        const shared = new Float64Array(parent.length);
+        this.leaves(choice.view).forEach((leaf, stack) => {
+            if (inside[stacks.user[stack]] || inside[stacks.mpi[stack]] || inside[stacks.expert[stack]]) {
+                shared[leaf] += byStack[stack];
+            }
         });
-        const text = runs.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`)).join(",");
-        return `${/^\d+$/.test(text) ? "rank" : "ranks"} ${text}`;
+        /** @type {Map<string, number>} */
+        const heaviest = new Map();
+        this.addUp(shared).forEach((weight, node) => {
+            const rival = heaviest.get(this.name(node));
+            if (weight > (rival === undefined ? 0 : shared[rival])) heaviest.set(this.name(node), node);
+        });
+        for (let node = choice.zoom; node > 0; node = parent[node]) {
+            const found = totals[node] > 0 ? node : heaviest.get(this.name(node));
+            if (found) return found;
+        }
+        return 0;
     }
 }

@@ -1,39 +1,72 @@
 "use strict";
-/* exported showSummary */
+/* exported showHeadline, showChosen */
 
-/** @param {State[]} states */
-function showSplit(states) {
-    for (const {key, label, share} of states.filter((state) => state.share > 0)) {
-        const [part, swatch, item] = [element("div"), element("i"), element("li")];
-        part.style.flex = `${share * 100} 0 0`;
-        part.style.background = swatch.style.background = cssColour(STATE_COLOURS[key]);
-        item.append(swatch, label, element("b", formatShare(share)));
-        byId("split").append(part);
-        byId("legend").append(item);
-    }
+/**
+ * @param {{heading: string, is_text?: boolean}[]} columns
+ * @param {(string | HTMLElement)[][]} rows
+ */
+function makeTable(columns, rows) {
+    const table = document.createElement("table");
+    const fill = (/** @type {HTMLElement} */ row, /** @type {string} */ tag, /** @type {typeof rows[0]} */ cells) =>
+        cells.forEach((content, column) =>
+            row.appendChild(element(tag, "", columns[column].is_text ? "text" : "")).append(content));
+    fill(table.createTHead().insertRow(), "th", columns.map((column) => column.heading));
+    const body = table.createTBody();
+    for (const cells of rows) fill(body.insertRow(), "td", cells);
+    return table;
 }
 
-/** @param {PageTable} table */
-function tableSection({title, columns, rows}) {
-    const line = (/** @type {string} */ tag, /** @type {string[]} */ cells) => {
-        const row = element("tr");
-        row.append(...cells.map((text, column) => element(tag, text, columns[column].is_text ? "text" : "")));
-        return row;
-    };
-    const table = element("table");
-    table.append(line("th", columns.map((column) => column.heading)), ...rows.map((cells) => line("td", cells)));
-    const section = element("section");
-    section.append(element("h2", title), table);
-    return section;
+/**
+ * @param {string} colour
+ * @param {string} label
+ */
+function legendItem(colour, label) {
+    const [swatch, item] = [element("i"), element("li")];
+    swatch.style.background = colour;
+    item.append(swatch, label);
+    return item;
 }
 
-/** @param {PageData} data */
-function showSummary(data) {
+/**
+ * What no choice changes.
+ * @param {RunData | ScalingData} data
+ */
+function showHeadline(data) {
     document.title = `${data.command} - mpisample`;
     byId("command").textContent = data.command;
     byId("facts").textContent = data.facts;
     byId("verdict").textContent = data.verdict;
-    showSplit(data.states);
+    if (data.kind === "run") byId("costs").textContent = data.costs.join(" · ");
     byId("warnings").append(...data.warnings.map((warning) => element("li", warning)));
-    byId("tables").append(...data.tables.map(tableSection));
+    for (const {title, columns, is_urgent: isUrgent} of data.tables) {
+        const [section, box] = [element("section"), element("div", "", "scrolls")];
+        box.append(makeTable(columns, columns[0].cells.map((_, row) => columns.map(({cells}) => cells[row]))));
+        section.append(element("h2", title), element("p", "", "scope"), box);
+        byId(isUrgent ? "urgent-tables" : "tables").append(section);
+    }
+}
+
+/**
+ * The split of time follows the choice. The other parts of the summary say that they do not.
+ * @param {Profile} profile
+ * @param {Choice} choice
+ */
+function showChosen(profile, choice) {
+    const {isAll, isWider} = profile.ranksOf(choice.ranks);
+    const scope = isAll && !profile.hasRange(choice) ? "" : "For all ranks and the whole time, not for your choice.";
+    for (const note of document.querySelectorAll(".scope")) note.textContent = scope;
+    byId("chosen").textContent = profile.describe(choice) +
+        (isWider ? `. That is more than ${choice.ranks}, because this page keeps neighbouring ranks together.` : "");
+
+    const weights = profile.split(choice);
+    const total = weights.reduce((sum, weight) => sum + weight);
+    byId("split").replaceChildren();
+    byId("legend").replaceChildren();
+    profile.data.states.forEach(({key, label}, state) => {
+        if (weights[state] === 0) return;
+        const [colour, share] = [cssColour(STATE_COLOURS[key]), weights[state] / total];
+        byId("split").appendChild(element("div")).style.cssText = `flex:${100 * share} 0 0;background:${colour}`;
+        byId("legend").appendChild(legendItem(colour, label)).append(element("b", formatShare(share)));
+    });
+    if (total === 0) byId("legend").append(element("li", "No samples in what is chosen."));
 }

@@ -3,92 +3,280 @@
 
 const CALL_HEIGHT = 17;
 const LANE_GAP = 5;
-/** Browsers refuse very high canvases. */
-const HIGHEST_TIMELINE = 6000;
+/** As in style.css. The canvas holds only the lanes in sight, since browsers refuse very high ones. */
+const HIGHEST_TIMELINE = 520;
 
-/** The traced calls of the chosen ranks in the chosen time range. */
+/** The traced calls of the chosen ranks. */
 class TraceTimeline {
     /**
      * @param {Profile} profile
-     * @param {Trace} trace
+     * @param {Calls} calls
+     * @param {Page} page
      */
-    constructor(profile, trace) {
+    constructor(profile, calls, page) {
         this.profile = profile;
-        this.note = trace.note;
+        this.calls = calls;
+        this.page = page;
         this.canvas = /** @type {HTMLCanvasElement} */ (byId("trace"));
-        this.lanes = trace.lanes.map((lane) => TraceTimeline.unpack(lane, trace.texts));
-        /** @type {{left: number, right: number, top: number, text: () => string}[]} */
-        this.drawn = [];
+        this.scroller = byId("trace-window");
+        /** @type {{lane: number, depth: number, calls: Call[], top: number}[]} Those of the chosen ranks. */
+        this.rows = [];
+        this.colours = new Map([...new Set(calls.all.map(({name}) => name))].map((name) => [name,
+            cssColour(name.startsWith("MPI_") ? STATE_COLOURS.mpi_other : STATE_COLOURS.compute, nameHash(name) / 2)]));
         byId("trace-section").hidden = false;
-        this.canvas.addEventListener("mouseleave", hideTooltip);
-        this.canvas.addEventListener("mousemove", (event) => {
-            const {offsetX: x, offsetY: y} = event;
-            const call = this.drawn.find(({left, right, top}) =>
-                x >= left - 1 && x <= right + 1 && y >= top && y < top + CALL_HEIGHT);
-            if (call) showTooltip(event, call.text());
-            else hideTooltip();
-        });
+        byId("trace-in").addEventListener("click", () => this.zoom(1 / 2));
+        byId("trace-out").addEventListener("click", () => this.zoom(2));
+        byId("trace-all").addEventListener("click", () => page.choose({window: null}));
+        byId("trace-match").addEventListener("click", () => this.goToMatch(1));
+        this.scroller.addEventListener("scroll", () => this.paint(page.choice));
+        this.followPointer();
+        this.followKeys();
+    }
+
+    window() {
+        const {window, from, to} = this.page.choice;
+        return window || [this.profile.edge(from), this.profile.edge(to)];
+    }
+
+    /** @returns {Call | undefined} the chosen call, if its rank is shown */
+    current() {
+        const call = this.calls.all[this.page.choice.call];
+        return call && this.rowOf(call) >= 0 ? call : undefined;
+    }
+
+    /** @param {Call} call */
+    rowOf(call) {
+        return this.rows.findIndex(({lane, depth}) => lane === call.lane && depth === call.depth);
+    }
+
+    /** @param {MouseEvent} event */
+    timeAt(event) {
+        const [from, to] = this.window();
+        return from + (to - from) * event.offsetX / this.canvas.clientWidth;
+    }
+
+    /** @param {MouseEvent} event */
+    callAt(event) {
+        const [[from, to], time, y] = [this.window(), this.timeAt(event), event.offsetY + this.scroller.scrollTop];
+        const call = Calls.nearest(this.rows.find(({top}) => top <= y && y < top + CALL_HEIGHT)?.calls ?? [], time);
+        return call && Calls.distance(call, time) <= 2 * (to - from) / this.canvas.clientWidth ? call : undefined;
     }
 
     /**
-     * @param {Lane} lane
-     * @param {string[]} texts
+     * @param {number} factor for the window's width
+     * @param {number} [fixed] the time that stays where it is. Without it, the chosen call or the middle.
      */
-    static unpack(lane, texts) {
-        const calls = [];
-        for (let i = 0; i < lane.calls.length; i += 6) {
-            const [start, duration, depth, name, detail, count] = lane.calls.slice(i, i + 6);
-            calls.push({start, duration, depth, count, name: texts[name], detail: texts[detail]});
-        }
-        const levels = 1 + calls.reduce((deepest, call) => Math.max(deepest, call.depth), 0);
-        return {label: lane.label, rank: lane.rank, calls, height: levels * CALL_HEIGHT + LANE_GAP};
+    zoom(factor, fixed) {
+        const [[from, to], call] = [this.window(), this.current()];
+        const inSight = call && call.end >= from && call.start <= to;
+        const pivot = fixed ?? (inSight ? (Math.max(from, call.start) + Math.min(to, call.end)) / 2 : (from + to) / 2);
+        const scale = Math.max(factor, NARROWEST_WINDOW_NS / (to - from));
+        this.page.choose({window: this.calls.within(pivot + (from - pivot) * scale, pivot + (to - pivot) * scale)},
+            "timeline zoom");
+    }
+
+    /** @param {number} share of the window's width */
+    pan(share, [from, to] = this.window()) {
+        const shift = share * (to - from);
+        this.page.choose({window: this.calls.within(from + shift, to + shift)}, "timeline pan");
+    }
+
+    /**
+     * Chooses a call, and brings it into sight.
+     * @param {Call | undefined} call
+     * @param {boolean} fills whether to zoom to it
+     */
+    goTo(call, fills = false) {
+        if (!call) return;
+        const [from, to] = this.window();
+        const [middle, half] = [(call.start + call.end) / 2, fills ? 0.6 * (call.end - call.start) : (to - from) / 2];
+        const moves = fills || call.end < from || call.start > to;
+        this.page.choose({call: call.number, ...(moves && {window: this.calls.within(middle - half, middle + half)})},
+            fills ? "" : "call");
+        const {top} = this.rows[this.rowOf(call)];
+        this.scroller.scrollTop = clamp(this.scroller.scrollTop, top + CALL_HEIGHT - this.scroller.clientHeight, top);
+    }
+
+    /** The calls of the chosen ranks that the search matches. */
+    matches() {
+        const lanes = new Set(this.rows.map(({lane}) => lane));
+        return [...this.calls.matching(this.page.choice.search)].filter(({lane}) => lanes.has(lane));
+    }
+
+    /**
+     * Zooms to the next match in order of time. False if there is none.
+     * @param {number} direction
+     */
+    goToMatch(direction) {
+        const matches = this.matches().sort((a, b) => a.start - b.start);
+        if (matches.length === 0) return false;
+        const [[from], current] = [this.window(), this.current()];
+        const place = current ? matches.indexOf(current) : -1;
+        const next = place < 0 ? Math.max(0, matches.findIndex(({end}) => end >= from)) : place + direction;
+        this.goTo(matches[(next + matches.length) % matches.length], true);
+        byId("trace-section").scrollIntoView({block: "nearest"});
+        return true;
+    }
+
+    followPointer() {
+        const {canvas} = this;
+        /** @type {{x: number, window: number[]} | null} */
+        let pressed = null;
+        let isDrag = false;
+        canvas.addEventListener("pointerdown", (event) => {
+            if (event.button !== 0) return;
+            [pressed, isDrag] = [{x: event.clientX, window: this.window()}, false];
+            canvas.setPointerCapture(event.pointerId);
+        });
+        canvas.addEventListener("pointermove", (event) => {
+            if (pressed && (isDrag = isDrag || Math.abs(event.clientX - pressed.x) > 3)) {
+                this.pan((pressed.x - event.clientX) / canvas.clientWidth, pressed.window);
+            }
+            const call = pressed ? undefined : this.callAt(event);
+            if (call) showTooltip(event, this.calls.describe(call));
+            else hideTooltip();
+        });
+        canvas.addEventListener("lostpointercapture", () => {
+            pressed = null;
+            this.page.address.endGesture();
+        });
+        canvas.addEventListener("pointerleave", hideTooltip);
+        canvas.addEventListener("click", (event) => isDrag || this.goTo(this.callAt(event)));
+        canvas.addEventListener("dblclick", (event) => this.goTo(this.callAt(event), true));
+        // A pinch comes as the wheel with Ctrl. The plain wheel is left to scroll the page.
+        canvas.addEventListener("wheel", (event) => {
+            const [x, y] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode === 0 ? 1 : 30));
+            if (event.ctrlKey || event.metaKey) this.zoom(2 ** (y / 120), this.timeAt(event));
+            else if (Math.abs(x) > Math.abs(y)) this.pan(x / canvas.clientWidth);
+            else return;
+            event.preventDefault();
+        }, {passive: false});
+    }
+
+    followKeys() {
+        /** @param {(call: Call, row: number) => Call | undefined} next */
+        const step = (next) => () => {
+            const [[from, to], call] = [this.window(), this.current()];
+            const inSight = call && call.end >= from && call.start <= to;
+            const calls = this.rows[call ? this.rowOf(call) : 0]?.calls ?? [];
+            this.goTo(inSight ? next(call, this.rowOf(call)) :
+                calls[Calls.firstAfter(calls, from)] ?? Calls.nearest(calls, from));
+        };
+        const along = (/** @type {number} */ direction) => step((call, row) =>
+            this.rows[row].calls[this.rows[row].calls.indexOf(call) + direction]);
+        const across = (/** @type {number} */ direction) => step((call, row) => {
+            const [from, to] = this.window();
+            const middle = (Math.max(from, call.start) + Math.min(to, call.end)) / 2;
+            return Calls.nearest(this.rows[row + direction]?.calls ?? [], middle);
+        });
+        onKeys(this.canvas, {
+            ArrowLeft: along(-1),
+            ArrowRight: along(1),
+            ArrowUp: across(-1),
+            ArrowDown: across(1),
+            "Shift+ArrowLeft": () => this.pan(-1 / 4),
+            "Shift+ArrowRight": () => this.pan(1 / 4),
+            "+": () => this.zoom(1 / 2),
+            "=": () => this.zoom(1 / 2),
+            "-": () => this.zoom(2),
+            Enter: () => this.goTo(this.current(), true),
+            n: () => this.goToMatch(1),
+            N: () => this.goToMatch(-1),
+        });
     }
 
     /** @param {Choice} choice */
     draw(choice) {
-        const chosen = this.lanes.filter(({rank}) =>
-            this.profile.groups.some(({first, last}, group) => choice.groups[group] && first <= rank && rank <= last));
+        const chosen = new Set(this.profile.ranksOf(choice.ranks).ranks);
         let height = 0;
-        const shown = chosen.map((lane) => ({...lane, top: (height += lane.height) - lane.height}))
-            .filter(({top}) => top < HIGHEST_TIMELINE);
-        const context = fitCanvas(this.canvas, Math.min(height, HIGHEST_TIMELINE));
-        const [from, to] = this.profile.timeRange(choice);
-        this.drawn = [];
-        byId("trace-labels").replaceChildren(...shown.map((lane) => {
-            this.drawLane(context, lane, from, to);
-            const label = element("span", lane.label);
-            label.style.top = `${lane.top + CALL_HEIGHT / 2}px`;
+        this.rows = this.calls.lanes.flatMap(({rank, rows}, lane) => {
+            if (!chosen.has(rank)) return [];
+            const top = height;
+            height += rows.length * CALL_HEIGHT + LANE_GAP;
+            return rows.map((calls, depth) => ({lane, depth, calls, top: top + depth * CALL_HEIGHT}));
+        });
+        byId("trace-height").style.height = `${height}px`;
+        this.canvas.style.height = `${Math.min(height, HIGHEST_TIMELINE)}px`;
+        this.paint(choice);
+
+        const [[from, to], call] = [this.window(), this.current()];
+        const entries = this.rows.reduce((sum, {calls}) => {
+            const last = Calls.firstAfter(calls, to);
+            return sum + last - Calls.firstAfter(calls, from) + Number(calls[last]?.start <= to);
+        }, 0);
+        byId("trace-range").textContent = `${entries.toLocaleString("en")} in ${formatDuration(to - from)}, ` +
+            `from ${formatMoment(from)} s`;
+        byId("trace-match").hidden = this.matches().length === 0;
+        byId("call").textContent = call ? this.calls.describe(call) : "";
+        byId("trace-note").textContent = this.limits();
+        drawAxis(byId("trace-axis"), from, to, this.canvas.clientWidth);
+    }
+
+    limits() {
+        const trace = /** @type {Trace} */ (this.profile.data.trace);
+        const held = describeRanks([...new Set(this.calls.lanes.map(({rank}) => rank))]);
+        return [
+            this.rows.length === 0 && "The page has no calls of the chosen ranks.",
+            !trace.has_all_ranks && `It holds the calls of ${held}; make a page with --ranks for others.`,
+            trace.left_out > 0 && `The page lacks ${counted(trace.left_out, "call")}, the shortest and deepest; ` +
+                "make one with --from and --to for them.",
+            trace.has_losses && "The recording lacks some calls.",
+        ].filter(Boolean).join(" ");
+    }
+
+    /** @param {Choice} choice */
+    paint(choice) {
+        const height = this.canvas.clientHeight;
+        const offset = this.scroller.scrollTop;
+        const context = fitCanvas(this.canvas, height);
+        const [[from, to], width] = [this.window(), this.canvas.clientWidth];
+        const xOf = (/** @type {number} */ time) => clamp((time - from) / (to - from) * width, -2, width + 2);
+        const matches = this.calls.matching(choice.search);
+        context.translate(0, -offset);
+        context.font = "11px system-ui, sans-serif";
+        const rows = this.rows.filter(({top}) => top + CALL_HEIGHT > offset && top < offset + height);
+        for (const {calls, top} of rows) {
+            const visible = calls.slice(Calls.firstAfter(calls, from), Calls.firstAfter(calls, to) + 1);
+            this.paintRow(context, visible, top, xOf, false);
+            this.paintRow(context, visible.filter((call) => matches.has(call)), top, xOf, true);
+        }
+        const call = this.current();
+        if (call) {
+            context.strokeStyle = themeColour("ink");
+            context.lineWidth = 2;
+            context.strokeRect(xOf(call.start), this.rows[this.rowOf(call)].top + 1, xOf(call.end) - xOf(call.start),
+                CALL_HEIGHT - 3);
+        }
+        const labelled = rows.filter(({depth}, index) => depth === 0 || index === 0);
+        byId("trace-labels").replaceChildren(...labelled.map((row) => {
+            const {rank, thread} = this.calls.lanes[row.lane];
+            const label = element("span", `rank ${rank}, thread ${thread}`);
+            label.style.top = `${row.top - offset + CALL_HEIGHT / 2}px`;
             return label;
         }));
-        const count = this.drawn.length === 1 ? "1 entry" : `${this.drawn.length} entries`;
-        const cut = height > HIGHEST_TIMELINE ? "Choose fewer ranks to see the rest." : "";
-        byId("trace-note").textContent = `${count} in the chosen range. ${this.note} ${cut}`;
-        drawAxis(byId("trace-axis"), from, to);
     }
 
     /**
      * @param {CanvasRenderingContext2D} context
-     * @param {ReturnType<typeof TraceTimeline.unpack> & {top: number}} lane
-     * @param {number} from
-     * @param {number} to
+     * @param {Call[]} calls
+     * @param {number} top
+     * @param {(time: number) => number} xOf
+     * @param {boolean} areMatches
      */
-    drawLane(context, lane, from, to) {
-        const width = this.canvas.clientWidth;
-        const xOf = (/** @type {number} */ time) => Math.max(0, Math.min(width, (time - from) / (to - from) * width));
-        context.font = "11px system-ui, sans-serif";
-        for (const {start, duration, depth, count, name, detail} of lane.calls) {
-            if (start > to || start + duration < from) continue;
-            const [left, right, top] = [xOf(start), xOf(start + duration), lane.top + depth * CALL_HEIGHT];
-            const colour = name.startsWith("MPI_") ? STATE_COLOURS.mpi_other : STATE_COLOURS.compute;
-            context.fillStyle = cssColour(colour, 0.5 * nameHash(name));
-            context.fillRect(left, top, Math.max(0.5, right - left - 0.5), CALL_HEIGHT - 1);
-            if (right - left > 30) {
-                context.fillStyle = "#121926";
-                context.fillText(name.slice(0, (right - left - 6) / 7), left + 3, top + 12);
-            }
-            const text = () => `${name}${count > 1 ? `, ${count} calls` : ""}\n` +
-                `${formatSeconds(duration)}, from ${start.toFixed(6)} s\n${detail}`;
-            this.drawn.push({left, right, top, text});
+    paintRow(context, calls, top, xOf, areMatches) {
+        let painted = -Infinity;
+        for (const {start, end, name, count} of calls) {
+            const [left, right] = [xOf(start), xOf(end)];
+            if (right <= painted) continue;
+            const width = Math.max(areMatches ? 1.5 : 0.5, right - left - 0.5);
+            painted = left + width;
+            context.fillStyle = areMatches ? MATCH_COLOUR : this.colours.get(name) ?? "";
+            context.fillRect(left, top, width, CALL_HEIGHT - 1);
+            if (width < 30) continue;
+            const [label, room] = [count > 1 ? `${name} ×${count}` : name, Math.floor((width - 8) / 6.5)];
+            context.fillStyle = areMatches ? "#fff" : "#121926";
+            const text = label.length > room ? `${label.slice(0, room - 1)}…` : label;
+            context.fillText(text, left + 5, top + 12, width - 8);
         }
     }
 }

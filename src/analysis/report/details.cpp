@@ -1,0 +1,23 @@
+#include "analysis/report/details.hpp"
+
+namespace mpisample::analysis {
+
+Details find_details(const Profile& profile, const Summary& summary) {
+    Details details;
+    for (const std::string& name : summary.costs.counter_names) {
+        if (name == profile.selection.metric) continue;
+        details.counter_names.push_back(name);
+        details.counter_totals.push_back(counter_totals(profile, name));
+    }
+    if (summary.blame) details.waits = direct_waits(summary.blame->waits());
+    const auto lines_in = [&](model::TimeKind time) {
+        model::Selection selection = profile.selection;
+        selection.time = time;
+        return source_costs(profile, selection, [](const Frame& frame) { return !frame.file.empty(); });
+    };
+    details.wall_lines = lines_in(model::TimeKind::wall);
+    details.cpu_lines = lines_in(model::TimeKind::cpu);
+    return details;
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,24 @@
+#pragma once
+
+// What a page lets its reader explore, beyond the summary.
+
+#include <string>
+#include <vector>
+
+#include "analysis/report/call_graph.hpp"
+#include "analysis/report/summary.hpp"
+#include "analysis/waiting/who_waits.hpp"
+
+namespace mpisample::analysis {
+
+struct Details {
+    std::vector<std::string> counter_names;          ///< Without the one that --metric has put in the place of time.
+    std::vector<std::vector<Count>> counter_totals;  ///< For each of them.
+    std::vector<DirectWait> waits;
+    std::vector<SourceCost> wall_lines, cpu_lines;  ///< Of all functions whose file is known.
+};
+
+/// The profile has to be loaded with lines.
+Details find_details(const Profile& profile, const Summary& summary);
+
+}  // namespace mpisample::analysis
