@@ -38,6 +38,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "mca_pml_ob1_send mca_pml_ob1_recv mca_pml_ob1_mrecv mca_pml_ob1_probe mca_pml_ob1_mprobe"},
     // The shared-memory collectives of Open MPI 6 spin on flags, and call out to copy and to reduce.
     {State::mpi_wait,     "mca_coll_xhc_barrier mca_coll_xhc_bcast* mca_coll_xhc_reduce* mca_coll_xhc_allreduce*"},
+    {State::mpi_wait,     "mca_coll_acoll_sync mca_coll_acoll_allreduce_small_msgs_h"},
 
     // MPICH and its family: Intel MPI, MVAPICH, Cray MPICH
     {State::mpi_reduce,   "MPIR_Reduce_local* MPIR_SUM* MPIR_PROD* MPIR_MAX* MPIR_MIN* MPIR_[LB]AND* MPIR_[LB]OR*"},
@@ -50,13 +51,13 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "MPIDI_SHMGR_* MPIDU_*_progress* MPII_*_progress* MPIR_Progress_* MPID_nem_*_poll"},
     {State::mpi_wait,     "MPIDI_POSIX_*release_gather_* MPIDU_Init_shm_barrier"},
     // So do those of Cray MPICH and of MVAPICH.
-    {State::mpi_wait,     "MPIDI_Cray_shared_mem_coll_* MPIDI_CH3I_SHMEM_COLL_Barrier_*"},
-    {State::mpi_wait,     "mv[2p]_shm_barrier mv[2p]_shm_bcast mv[2p]_shm_*reduce *_SHMEM_COLL_GetShmemBuf"},
+    {State::mpi_wait,     "MPIDI_Cray_shared_mem_coll_* *_SHMEM_COLL_Barrier_*"},
+    {State::mpi_wait,     "mv[2p]_shm_barrier* mv[2p]_shm_bcast mv[2p]_shm_*reduce *_SHMEM_COLL_GetShmemBuf"},
 
     // UCC and hcoll, and Open MPI's loops round them
     {State::mpi_reduce,   "ucc_ec_cpu_reduce*"},
     {State::mpi_wait,     "ucc_context_progress ucc_collective_test coll_ucc_req_wait mca_coll_ucc_progress"},
-    {State::mpi_wait,     "hcoll_ml_progress* mca_coll_hcoll_progress hmca_coll_ml_barrier_intra hmca_bcol_*_progress"},
+    {State::mpi_wait,     "hcoll_*progress* mca_coll_hcoll_progress hmca_coll_ml_barrier_intra hmca_bcol_*_progress"},
 
     // UCX, libfabric and PSM
     {State::mpi_transfer, "uct_*_ep_tx uct_*_ep_am_* uct_*_ep_put_* uct_*_ep_get_* ucp_dt_*pack ucp_tag_send_*"},

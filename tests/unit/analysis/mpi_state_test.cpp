@@ -71,7 +71,10 @@ TEST_CASE("collectives that spin in their own code are waiting, and what they co
     const std::string spinning = GENERATE(
         as<std::string>{}, "main;libmpi_cray.so.12!MPI_Allreduce;MPIR_CRAY_Allreduce;MPIDI_Cray_shared_mem_coll_bcast",
         "main;libmpi.so.12!MPI_Bcast;mv2_shm_bcast", "main;libmpi.so.40!MPI_Bcast;libucc.so.1!ucc_context_progress",
-        "main;libmpi.so.40!MPI_Bcast;libhcoll.so.1!hcoll_ml_progress_impl", "main;libopen_mpi.so.0!mca_coll_xhc_bcast");
+        "main;libmpi.so.40!MPI_Bcast;hmca_bcol_ucx_p2p.so!hmca_bcol_ucx_p2p_alltoallv_pairwise_chunk_progress",
+        "main;libmpi.so.12!MPI_Allreduce;MPIR_MVP_SHMEM_COLL_Barrier_gather",
+        "main;libmpi.so.12!MPI_Reduce;mvp_shm_barrier_bcast", "main;libopen_mpi.so.0!MPI_Allreduce;mca_coll_acoll_sync",
+        "main;libopen_mpi.so.0!mca_coll_xhc_bcast");
     CHECK(state_of(spinning) == "mpi_wait");
     CHECK(state_of(spinning + ";libc.so.6!memcpy") == "mpi_transfer");
 }
