@@ -9,6 +9,7 @@ import pytest
 
 from guest import KERNELS, assert_no_storm, in_guest
 from harness import AS_NOBODY, BUILD, OPENMPI, TESTS, collapse, flamegraph_pl, need, run
+from recording import RATE
 
 LAMMPS_MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HARMLESSNESS = ["test_harmless.py", "test_runs_as_alone.py"]
@@ -64,3 +65,23 @@ def test_main_job(kernel):
     broken = profile.count_if(is_broken)
     print(f"{1 - broken / profile.total:.2%} of {profile.total} samples have a whole stack")
     assert broken <= 0.005 * profile.total
+
+
+@pytest.mark.parametrize("engine", ["agent", "ring"])
+def test_what_a_throttled_event_misses_is_lost(build, engine):
+    workloads = build("record/workloads.c")
+    # The kernel lowers this limit by itself when interrupts are slow.
+    lower = 'until [ -e started ]; do sleep 0.1; done; echo 250 >/proc/sys/kernel/perf_event_max_sample_rate'
+    job = ["mpisample", "--engine", engine, "sh", "-c", ': >started; exec "$0" computes 2', workloads]
+    in_guest("6.1", ["sh", "-c", f'({lower}) & exec "$@"', "sh", *AS_NOBODY, *job], shift=3)
+    profile = collapse()
+    total = profile.count("workloads")
+    # Each turn of the wrapper on the guest's one CPU lifts the throttle, so the ring loses less.
+    assert profile.count("workloads", "[lost]") > (0.5 if engine == "agent" else 0.05) * total
+    assert profile.count("workloads", "[kernel]") < profile.count("workloads", "[lost]") / 10
+    assert total == pytest.approx(2 * RATE, rel=0.1)
+
+
+def test_before_linux_7_a_default_run_takes_perf_events():
+    job = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; ls -l /proc/$PPID/fd"
+    assert "perf_event" in in_guest("6.1", ["mpisample", "sh", "-c", job], shift=3)

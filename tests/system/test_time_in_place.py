@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import in_guest
-from harness import AS_NOBODY, collapse, need, run, start, unprivileged
+from harness import collapse, need, run, start, unprivileged
 from recording import ENGINES, RATE, messages, record
 
 ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
@@ -81,17 +80,3 @@ def test_the_dynamic_linkers_time_stands_under_its_entry():
     _, profile = record(need("lmp"), "-h")
     [(frames, count)] = [each for each in profile.stacks if each[0][0] == "lmp" and each[0][-1] == "[start-up]"]
     assert len(frames) == 3 and count >= 5
-
-
-@pytest.mark.parametrize("engine", ["agent", "ring"])
-def test_what_a_throttled_event_misses_is_lost(workloads, engine):
-    # The kernel lowers this limit by itself when interrupts are slow.
-    lower = 'until [ -e started ]; do sleep 0.1; done; echo 250 >/proc/sys/kernel/perf_event_max_sample_rate'
-    job = ["mpisample", "--engine", engine, "sh", "-c", ': >started; exec "$0" computes 2', workloads]
-    in_guest("6.1", ["sh", "-c", f'({lower}) & exec "$@"', "sh", *AS_NOBODY, *job], shift=3)
-    profile = collapse()
-    total = profile.count("workloads")
-    # Each turn of the wrapper on the guest's one CPU lifts the throttle, so the ring loses less.
-    assert profile.count("workloads", "[lost]") > (0.5 if engine == "agent" else 0.05) * total
-    assert profile.count("workloads", "[kernel]") < profile.count("workloads", "[lost]") / 10
-    assert total == pytest.approx(2 * RATE, rel=0.1)

@@ -50,17 +50,23 @@ def test_perf_forbidden(build, job):
     assert collapse().total == pytest.approx(4 * 50, rel=0.25)
 
 
-def run_limited(build, engine, limit):
+def run_limited(build, engine, limit, *options):
     """Gives the lines on standard error of a program that has run to its end."""
-    result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine, build("record/workloads.c"),
-                  "family", 0.1])
+    result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine, *options,
+                  build("record/workloads.c"), "family", 0.2])
     assert len(result.stdout.split()) == 2
     return result.stderr.splitlines()
 
 
-@pytest.mark.parametrize("limit", ["--nofile=20", "--as=200000000", "--memlock=0", "--sigpending=0", "--stack=100000"])
+@pytest.mark.parametrize("limit", ["--nofile=20", "--as=200000000", "--memlock=0", "--stack=100000"])
 def test_low_limits_that_are_enough(build, engine, limit):
     assert run_limited(build, engine, limit) == []
+    assert collapse().count("in_thread") > 50
+
+
+@pytest.mark.perf_events
+def test_perf_events_need_no_timer(build, engine):
+    assert run_limited(build, engine, "--sigpending=0", "-F", 999) == []
     assert collapse().count("in_thread") > 50
 
 
