@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arch/cpu.hpp"
+#include "elf/debug_frame.hpp"
 
 namespace mpisample::derive {
 namespace {
@@ -79,10 +80,11 @@ Sweep sweep(const Text& text, std::uint64_t start, std::uint64_t address) {
 
 }  // namespace
 
-ModuleRules::ModuleRules(base::Bytes file, std::int64_t budget)
+ModuleRules::ModuleRules(base::Bytes file, const std::string& path, std::int64_t budget)
     : image_(elf::Image::parse(file)),
+      debug_frame_bytes_(image_ ? elf::read_debug_frame(*image_, path) : std::vector<std::uint8_t>()),
       eh_frame_(file),
-      debug_frame_(file, unwind::FrameSection::debug_frame),
+      debug_frame_(file, debug_frame_bytes_),
       budget_(budget) {}
 
 const ModuleRules::Known* ModuleRules::known(std::uint64_t address) const {
@@ -113,7 +115,7 @@ void ModuleRules::keep(Known range) {
         const bool gives_way = old.program.empty() || (old.head.begin >= begin && old.head.end <= end);
         other = gives_way ? known_.erase(other) : std::next(other);
     }
-    known_.try_emplace(end, std::move(range));
+    known_.emplace(end, std::move(range));
 }
 
 /// True if the address has rules now.

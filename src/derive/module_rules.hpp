@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "derive/rule_writer.hpp"
@@ -18,7 +19,8 @@ public:
     /// In instructions. It bounds the work for a large file that has no rules at all to a few seconds.
     static constexpr std::int64_t usual_budget = 4'000'000;
 
-    explicit ModuleRules(base::Bytes file, std::int64_t budget = usual_budget);
+    /// From `path` it finds the debug file.
+    explicit ModuleRules(base::Bytes file, const std::string& path = "", std::int64_t budget = usual_budget);
 
     /// Its range holds the address. It lasts until the next call.
     unwind::Supplement find(std::uint64_t address);
@@ -39,6 +41,7 @@ private:
     bool try_entry(const Text& text, std::uint64_t entry, std::uint64_t address);
 
     std::optional<elf::Image> image_;
+    std::vector<std::uint8_t> debug_frame_bytes_;
     unwind::FileTables eh_frame_, debug_frame_;
     std::optional<std::vector<std::uint64_t>> symbols_;  ///< Where functions begin and end, in order.
     std::map<std::uint64_t, Known> known_;               ///< By their ends.

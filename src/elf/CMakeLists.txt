@@ -1,6 +1,6 @@
 mpisample_folder(elf
     USES base arch_files unwind
-    LIBRARIES PkgConfig::libdeflate
+    LIBRARIES PkgConfig::libdeflate PkgConfig::zstd
     SOURCES
-        extract.cpp file.cpp function_ranges.cpp identity.cpp image.cpp keep.cpp keep_kernel.cpp kept_file.cpp
-        kept_sections.cpp references.cpp sectionless.cpp)
+        compressed.cpp debug_frame.cpp extract.cpp file.cpp function_ranges.cpp identity.cpp image.cpp keep.cpp
+        keep_kernel.cpp kept_file.cpp kept_sections.cpp references.cpp sectionless.cpp)

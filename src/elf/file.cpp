@@ -1,5 +1,6 @@
 #include "elf/file.hpp"
 
+#include <fmt/format.h>
 #include <libdeflate.h>
 #include <sys/stat.h>
 
@@ -25,6 +26,10 @@ std::optional<File> File::open(const std::string& path) {
 std::string folder_of(const std::string& path) {
     const std::size_t slash = path.rfind('/');
     return slash == std::string::npos ? "." : path.substr(0, slash);
+}
+
+std::string path_by_build_id(std::string_view folder, const std::string& id, std::string_view suffix) {
+    return fmt::format("{}/.build-id/{}/{}{}", folder, id.substr(0, 2), id.substr(2), suffix);
 }
 
 std::optional<DebugLink> debug_link(const Image& image) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/file.hpp"
@@ -21,6 +22,11 @@ struct File {
 };
 
 std::string folder_of(const std::string& path);
+
+constexpr std::string_view system_debug_folder = "/usr/lib/debug";
+
+/// Where a folder of debug files has the one with this build id, of three digits or more.
+std::string path_by_build_id(std::string_view folder, const std::string& id, std::string_view suffix);
 
 /// .gnu_debuglink: the name of the separate debug file, and that file's CRC-32.
 struct DebugLink {

@@ -5,15 +5,15 @@
 #include <deque>
 
 #include "base/error.hpp"
+#include "elf/compressed.hpp"
 #include "elf/extract.hpp"
-#include "symbols/decompress.hpp"
 
 namespace mpisample::symbols {
 
 DwarfFile::DwarfFile(const elf::Image& image, bool needs_lines) {
     [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
     const base::Bytes bytes =
-        std::ranges::any_of(image.sections(), is_compressed) ? unpack(image, needs_lines) : image.file();
+        std::ranges::any_of(image.sections(), elf::is_compressed) ? unpack(image, needs_lines) : image.file();
     // With nothing left to unpack, libelf and libdw only read.
     elf_.reset(elf_memory(const_cast<char*>(reinterpret_cast<const char*>(bytes.data())), bytes.size()));
     if (!elf_) throw base::Error(elf_errmsg(-1));

@@ -85,17 +85,15 @@ std::optional<std::string> ModuleFiles::download(const std::string& build_id, Ar
 
 std::vector<std::string> ModuleFiles::debug_roots() const {
     std::vector<std::string> roots = options_.debug_dirs;
-    if (!options_.sysroot.empty()) roots.push_back(options_.sysroot + "/usr/lib/debug");
-    roots.emplace_back("/usr/lib/debug");
+    if (!options_.sysroot.empty()) roots.push_back(options_.sysroot + std::string(elf::system_debug_folder));
+    roots.emplace_back(elf::system_debug_folder);
     return roots;
 }
 
 std::vector<std::string> ModuleFiles::paths_by_build_id(const std::string& build_id, std::string_view suffix) const {
     std::vector<std::string> paths;
     if (build_id.size() > 2)
-        for (const std::string& root : debug_roots())
-            paths.push_back(
-                fmt::format("{}/.build-id/{}/{}{}", root, build_id.substr(0, 2), build_id.substr(2), suffix));
+        for (const std::string& root : debug_roots()) paths.push_back(elf::path_by_build_id(root, build_id, suffix));
     return paths;
 }
 

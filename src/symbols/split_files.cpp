@@ -2,7 +2,7 @@
 
 #include "base/byte_reader.hpp"
 #include "base/error.hpp"
-#include "symbols/decompress.hpp"
+#include "elf/compressed.hpp"
 
 namespace mpisample::symbols {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <tuple>
 
-#include "symbols/decompress.hpp"
 #include "symbols/folded_functions.hpp"
 #include "symbols/spelling.hpp"
+#include "symbols/xz.hpp"
 
 namespace mpisample::symbols {
 namespace {

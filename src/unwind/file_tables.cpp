@@ -28,10 +28,9 @@ std::vector<Header> headers_at(FileBytes file, std::uint64_t offset, std::uint16
     return headers;
 }
 
-std::optional<FrameTables> from_section(FileBytes file, const Elf64_Ehdr& elf, const Segments& segments,
-                                        FrameSection which) {
+std::optional<FrameTables> from_section(FileBytes file, const Elf64_Ehdr& elf, const Segments& segments) {
     using namespace std::string_view_literals;
-    const std::string_view wanted = which == FrameSection::eh_frame ? ".eh_frame\0"sv : ".debug_frame\0"sv;
+    constexpr std::string_view wanted = ".eh_frame\0"sv;
     const auto sections = headers_at<Elf64_Shdr>(file, elf.e_shoff, elf.e_shnum);
     if (elf.e_shstrndx >= sections.size()) return std::nullopt;
     for (const Elf64_Shdr& section : sections) {
@@ -42,7 +41,6 @@ std::optional<FrameTables> from_section(FileBytes file, const Elf64_Ehdr& elf, c
         FrameTables tables = segments.code_only();
         tables.segment = bytes_at(file, section.sh_offset, section.sh_size);
         tables.segment_address = tables.hdr_address = section.sh_addr;
-        tables.section = which;
         return tables;
     }
     return std::nullopt;
@@ -81,20 +79,42 @@ std::vector<IndexEntry> sorted_index(const FrameTables& tables, bool is_section)
     return index;
 }
 
+std::optional<Elf64_Ehdr> header_of(FileBytes file) {
+    const auto elf = base::ByteReader(file).read<Elf64_Ehdr>();
+    if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 || elf.e_ident[EI_CLASS] != ELFCLASS64) return std::nullopt;
+    return elf;
+}
+
 }  // namespace
 
-FileTables::FileTables(std::span<const std::uint8_t> elf_file, FrameSection section) {
-    const auto elf = base::ByteReader(elf_file).read<Elf64_Ehdr>();
-    if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 || elf.e_ident[EI_CLASS] != ELFCLASS64) return;
-    const auto headers = headers_at<Elf64_Phdr>(elf_file, elf.e_phoff, elf.e_phnum);
+FileTables::FileTables(std::span<const std::uint8_t> elf_file) {
+    const auto elf = header_of(elf_file);
+    if (!elf) return;
+    const auto headers = headers_at<Elf64_Phdr>(elf_file, elf->e_phoff, elf->e_phnum);
     const Segments segments(headers, elf_file);
 
-    if (section == FrameSection::eh_frame) tables_ = segments.from_header();
+    tables_ = segments.from_header();
     if (tables_ && has_sorted_index(*tables_)) return;
-    const auto of_section = from_section(elf_file, elf, segments, section);
+    const auto of_section = from_section(elf_file, *elf, segments);
     if (of_section) tables_ = of_section;
+    make_index(of_section.has_value());
+}
+
+FileTables::FileTables(std::span<const std::uint8_t> elf_file, std::span<const std::uint8_t> debug_frame) {
+    const auto elf = header_of(elf_file);
+    if (!elf) return;
+    const auto headers = headers_at<Elf64_Phdr>(elf_file, elf->e_phoff, elf->e_phnum);
+    FrameTables tables = Segments(headers, elf_file).code_only();
+    tables.segment = debug_frame;
+    tables.segment_address = tables.hdr_address = 0;
+    tables.section = FrameSection::debug_frame;
+    tables_ = tables;
+    make_index(true);
+}
+
+void FileTables::make_index(bool is_section) {
     if (!tables_) return;
-    own_index_ = sorted_index(*tables_, of_section.has_value());
+    own_index_ = sorted_index(*tables_, is_section);
     tables_->index = {reinterpret_cast<const std::uint8_t*>(own_index_.data()), own_index_.size() * sizeof(IndexEntry)};
     if (own_index_.empty()) tables_.reset();
 }

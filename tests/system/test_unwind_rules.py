@@ -12,6 +12,8 @@ from harness import PROGRAMS, collapse, run
 from recording import ENGINES, PERF_EVENTS, in_order, record, whole_share
 
 OPENBLAS = Path(os.environ.get("MPISAMPLE_TEST_OPENBLAS", "/var/tmp/mpisample-openblas"))
+HAS_AVX512 = "avx512vl" in Path("/proc/cpuinfo").read_text()
+CORES = ["Prescott", "Nehalem", "Sandybridge", "Haswell"] + ["SkylakeX"] * HAS_AVX512
 
 
 def assert_called_from(profile, function, *callers):
@@ -29,8 +31,8 @@ def test_assembly_has_its_callers_or_a_mark(build, engine):
     assert_called_from(collapse("--time", "wall"), "naps", "main")
 
 
-@pytest.mark.parametrize("engine, core", [("agent", "Prescott"), ("agent", "Nehalem"), ("agent", "Sandybridge"),
-                                          ("agent", "Haswell"), pytest.param("ring", "Nehalem", marks=PERF_EVENTS)])
+@pytest.mark.parametrize("engine, core", [*(("agent", core) for core in CORES),
+                                          pytest.param("ring", "Nehalem", marks=PERF_EVENTS)])
 def test_openblas_kernels_have_their_callers(build, engine, core):
     library = next(OPENBLAS.glob("usr/lib/*/*/libopenblas.so.0"), None) or pytest.skip("OpenBLAS is not unpacked")
     program = build("rules/dgemm.c", library, f"-Wl,-rpath,{library.parent}")
@@ -44,6 +46,29 @@ def test_openblas_kernels_have_their_callers(build, engine, core):
 def test_rules_are_found_outside_the_loaded_index(build, engine, flags):
     _, profile = record("--engine", engine, build("rules/nested.c", *flags.split()))
     assert_called_from(profile, "inner", "main", "outer")
+
+
+@pytest.mark.parametrize("compression", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_rules_are_found(build, compression):
+    program = build("rules/nested.c", "-g", "-fno-asynchronous-unwind-tables", "-DMANY_FUNCTIONS")
+    run(["objcopy", f"--compress-debug-sections={compression}", program, "nested"])
+    assert re.search(r"\.zdebug_frame|\.debug_frame .* C ", run(["readelf", "-SW", "nested"]).stdout)
+    assert_called_from(record("./nested")[1], "inner", "main", "outer")
+
+
+@pytest.mark.parametrize("link", ["-Wl,--build-id", "-Wl,--build-id=none"])
+def test_rules_are_taken_from_the_debug_file_of_the_same_build_only(build, link):
+    flags = ["-g", "-fno-asynchronous-unwind-tables", link]
+    program = build("rules/nested.c", *flags)
+    run(["objcopy", "--only-keep-debug", program, "nested.debug"])
+    run(["objcopy", "--strip-debug", "--add-gnu-debuglink=nested.debug", program, "nested"])
+    run(["mpisample", "-o", "same", "./nested"])
+    assert_called_from(collapse("same"), "inner", "main", "outer")
+
+    run(["objcopy", "--only-keep-debug", build("rules/nested.c", *flags, "-DMANY_FUNCTIONS"), "nested.debug"])
+    run(["mpisample", "-o", "other", "./nested"])
+    profile = collapse("other")
+    assert profile.count("[truncated: no unwind info]", "inner") == profile.count("inner") > 0
 
 
 @pytest.mark.parametrize("damage", ["unsorted", "empty"])

@@ -65,7 +65,7 @@ const unwind::FrameTables* KnownModule::tables() {
 }
 
 unwind::Supplement KnownModule::supplement(std::uint64_t address) {
-    if (!other_rules) other_rules = std::make_unique<derive::ModuleRules>(bytes);
+    if (!other_rules) other_rules = std::make_unique<derive::ModuleRules>(bytes, description.path);
     return other_rules->find(address);
 }
 

@@ -14,6 +14,16 @@ __attribute__((noinline)) void outer(int n) {
     exit(0);
 }
 
-int main(int argc, char** argv) {
+#ifdef MANY_FUNCTIONS  // A section is compressed only if that makes it smaller.
+#define FOUR(F, p) F(p##0) F(p##1) F(p##2) F(p##3)
+#define ONE(name)             \
+    void name(void) {         \
+        sink += sizeof #name; \
+    }
+FOUR(ONE, a)
+FOUR(ONE, bb) FOUR(ONE, ccc) FOUR(ONE, dddd) FOUR(ONE, eeeee)
+#endif
+
+    int main(int argc, char** argv) {
     outer(1000000 + argc);
 }

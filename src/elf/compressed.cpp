@@ -1,7 +1,6 @@
-#include "symbols/decompress.hpp"
+#include "elf/compressed.hpp"
 
 #include <libdeflate.h>
-#include <lzma.h>
 #include <zstd.h>
 
 #include <memory>
@@ -9,7 +8,7 @@
 #include "base/byte_reader.hpp"
 #include "base/error.hpp"
 
-namespace mpisample::symbols {
+namespace mpisample::elf {
 namespace {
 
 constexpr std::uint32_t zstd_compression = 2;  // ELFCOMPRESS_ZSTD, which older <elf.h> lack.
@@ -23,7 +22,7 @@ struct CompressedStream {
     base::Bytes bytes;
 };
 
-CompressedStream stream_of(const elf::Section& section) {
+CompressedStream stream_of(const Section& section) {
     CompressedStream stream;
     base::ByteReader reader(section.bytes);
     if (section.name.starts_with(".zdebug_")) {
@@ -48,18 +47,18 @@ bool inflate_exactly(base::Bytes stream, std::span<std::uint8_t> contents) {
 
 }  // namespace
 
-bool is_compressed(const elf::Section& section) {
+bool is_compressed(const Section& section) {
     return !section.bytes.empty() &&
            ((section.header.sh_flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug_"));
 }
 
-std::uint64_t decompressed_size(const elf::Section& section) {
+std::uint64_t decompressed_size(const Section& section) {
     const CompressedStream stream = stream_of(section);
     if (stream.size / highest_ratio > stream.bytes.size()) throw base::Error("a compressed section is damaged");
     return stream.size;
 }
 
-bool decompress(const elf::Section& section, std::span<std::uint8_t> contents) {
+bool decompress(const Section& section, std::span<std::uint8_t> contents) {
     const CompressedStream stream = stream_of(section);
     if (stream.method == zstd_compression)
         return ZSTD_decompress(contents.data(), contents.size(), stream.bytes.data(), stream.bytes.size()) ==
@@ -67,19 +66,4 @@ bool decompress(const elf::Section& section, std::span<std::uint8_t> contents) {
     return stream.method == ELFCOMPRESS_ZLIB && inflate_exactly(stream.bytes, contents);
 }
 
-std::vector<std::uint8_t> decompress_xz(base::Bytes stream) {
-    for (std::size_t ratio = 8; ratio < highest_ratio; ratio *= 4) {
-        std::vector<std::uint8_t> contents(stream.size() * ratio);
-        std::uint64_t memory_limit = std::uint64_t{256} << 20;
-        std::size_t read = 0;
-        std::size_t written = 0;
-        const lzma_ret status = lzma_stream_buffer_decode(&memory_limit, 0, nullptr, stream.data(), &read,
-                                                          stream.size(), contents.data(), &written, contents.size());
-        contents.resize(written);
-        if (status == LZMA_OK) return contents;
-        if (status != LZMA_BUF_ERROR) break;
-    }
-    return {};
-}
-
-}  // namespace mpisample::symbols
+}  // namespace mpisample::elf
