@@ -20,10 +20,13 @@ __attribute__((noinline)) void outer(int n) {
     void name(void) {         \
         sink += sizeof #name; \
     }
-FOUR(ONE, a)
-FOUR(ONE, bb) FOUR(ONE, ccc) FOUR(ONE, dddd) FOUR(ONE, eeeee)
+FOUR(ONE, a);
+FOUR(ONE, bb);
+FOUR(ONE, ccc);
+FOUR(ONE, dddd);
+FOUR(ONE, eeeee);
 #endif
 
-    int main(int argc, char** argv) {
+int main(int argc, char** argv) {
     outer(1000000 + argc);
 }
