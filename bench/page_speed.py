@@ -44,7 +44,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=12000, help="of LAMMPS's melt example")
     parser.add_argument("--seconds", type=int, default=60, help="of the generated runs")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with scratch_folder():
         output_of([*MPIRUN, "mpisample", "-o", "2", *lammps(options.steps)])
@@ -52,8 +52,9 @@ def main() -> int:
         rounds = interleave(pages, redraw_times, options.rounds)
         verdicts = [at_most(f"{ranks} ranks, MB", Path(f"{ranks}.html").stat().st_size / 1e6, 20) for ranks in SIZES]
     for action in rounds["1000 ranks"][0]:
-        small, large = show(f"{action} (ms)", {name: [one for times in each for one in times[action]]
-                                               for name, each in rounds.items()}).values()
+        # The best of the rounds for each use of a control leaves out most of the machine's other work.
+        best = {name: [min(same) for same in zip(*(times[action] for times in each))] for name, each in rounds.items()}
+        small, large = show(f"{action} (ms)", best).values()
         # A difference within one frame of the screen cannot be seen.
         verdicts.append(at_most("10000 ranks, ms", large, round(max(1.25 * small, small + 16))))
     return 0 if all(verdicts) else 1

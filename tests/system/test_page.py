@@ -236,7 +236,7 @@ def test_callers_and_source_lines(traced, traced_job, page_of):
     lines = next(each["lines"] for each in functions if each["file"].endswith("choices.c"))
     assert [(int(line), text, amount(total or "0")) for _, total, line, text in page.rows(".source")] == [
         (line["line"], line["text"], shown(line["total_s"])) for line in lines]
-    assert str(PROGRAMS / "choices.c") in page.texts("#function h3")
+    assert str(PROGRAMS / "choices.c") in page.texts("#function h3") and "cannot read" not in page.text("#warnings")
 
 
 def test_the_timeline_zooms_to_one_call_with_whole_texts(traced, traced_job):
@@ -302,12 +302,16 @@ def test_a_thousand_ranks(late_job, page_of):
     assert page.text("#chosen") == label
 
 
-def test_labels_of_scattered_ranks(late_job, page_of):
+def test_labels_say_what_a_row_holds_and_a_named_rank_has_its_own(late_job, page_of):
     run([need(BUILD / "bench/multiply_run"), late_job[0], 600, 1, "large"])
-    page = page_of("html", "--ranks", "0-599:3", "large")
-    assert "ranks 0,3" in page.texts("#rank-labels button")
-    page.type("#ranks", "4")
-    assert "no rank 4: this page has ranks 0-597:3" in page.text("#problem")
+    [cut] = Path("large").glob("**/rank-377.mps")
+    cut.write_bytes(cut.read_bytes()[:-1])
+    page = page_of("html", "--ranks", "0-599:2,377", "large")
+    labels = page.texts("#rank-labels button")
+    assert any(re.fullmatch(r"ranks \d+,\d+,\d+", label) for label in labels)
+    assert "rank 377" in page.text("#warnings") and "rank 377" in labels
+    page.type("#ranks", "5")
+    assert "no rank 5: this page has ranks 0-376:2,377" in page.text("#problem")
 
 
 def test_io_and_memory(build, page_of):

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -36,8 +37,11 @@ public:
         return entry->second;
     }
 
-    /// Libraries with debug information bring many files that nobody expects to find.
-    void tell_missing() const {
+    /// A distribution's libraries bring many relative paths that nobody expects to find.
+    void tell_missing() {
+        const auto is_relative = [](const std::string& path) { return !path.starts_with('/'); };
+        const bool found_any = missing_.size() < lines_.size();
+        if (found_any || !std::ranges::all_of(missing_, is_relative)) std::erase_if(missing_, is_relative);
         if (missing_.empty()) return;
         tell_source_is_missing(missing_.front() +
                                (missing_.size() == 1 ? "" : fmt::format(" (and {} more)", missing_.size() - 1)));

@@ -56,8 +56,8 @@ std::string run_page(const model::Profile& profile, const analysis::MpiStacks& m
     const std::vector<std::string>& counters = details.counter_names;
     const std::string sentences = whole_verdict(profile, summary);
     std::vector<std::string> warnings = caveats(profile, summary);
-    const std::string told = fmt::format("{} {}", sentences, fmt::join(warnings, " "));
     warnings.insert(warnings.end(), options.warnings.begin(), options.warnings.end());
+    const std::string told = fmt::format("{} {}", sentences, fmt::join(warnings, " "));
 
     Json states = Json::array();
     for (const auto& [key, label] : analysis::state_names) states.push_back({{"key", key}, {"label", label}});

@@ -3,9 +3,10 @@
 
 /**
  * A list as --ranks takes it, such as `0,4-7,64-1023:64`.
- * @param {number[]} ranks rising
+ * @param {number[]} rising Where runs are added up, a rank can come several times.
  */
-function rankList(ranks) {
+function rankList(rising) {
+    const ranks = [...new Set(rising)];
     const items = [];
     for (let first = 0, last = 0; first < ranks.length; first = ++last) {
         const step = ranks[first + 1] - ranks[first];
@@ -18,7 +19,7 @@ function rankList(ranks) {
 
 /** @param {number[]} ranks rising */
 function describeRanks(ranks) {
-    return `${ranks.length === 1 ? "rank" : "ranks"} ${rankList(ranks)}`;
+    return `${ranks[0] === ranks[ranks.length - 1] ? "rank" : "ranks"} ${rankList(ranks)}`;
 }
 
 /**

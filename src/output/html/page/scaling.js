@@ -1,7 +1,7 @@
 "use strict";
 /* exported showScaling */
 
-const CHART = {width: 560, height: 280, left: 52, right: 24, top: 14, bottom: 40};
+const CHART = {width: 560, height: 280, left: 58, right: 24, top: 14, bottom: 40};
 
 /**
  * @param {Element} parent
