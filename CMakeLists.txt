@@ -34,6 +34,9 @@ add_subdirectory(bench)
 install(FILES include/mpisample.h include/mpisample.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 include(cmake/Packaging.cmake)
+if(MPISAMPLE_PORTABLE)
+    include(packaging/portable/bundle.cmake)
+endif()
 
 if(MPISAMPLE_TESTS)
     enable_testing()

@@ -25,7 +25,7 @@ find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
 if(DPKG_SHLIBDEPS)
     list(APPEND CPACK_GENERATOR DEB)
 endif()
-set(CPACK_PACKAGE_FILE_NAME mpisample-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_FILE_NAME mpisample-${PROJECT_VERSION}-native-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "mpisample maintainers" CACHE STRING "The Maintainer field of the Debian package")
 set(CPACK_PACKAGE_DESCRIPTION
     "Records whole call stacks on every rank, without root and without rebuilding the

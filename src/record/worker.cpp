@@ -1,5 +1,6 @@
 #include "record/worker.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <malloc.h>
 #include <sys/syscall.h>
@@ -24,7 +25,9 @@ Worker::Worker() {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_size);
-    pthread_setattr_default_np(&attributes);
+    // glibc 2.17 lacks it.
+    if (void* const set_default = dlsym(RTLD_DEFAULT, "pthread_setattr_default_np"))
+        reinterpret_cast<int (*)(const pthread_attr_t*)>(set_default)(&attributes);
     try {
         thread_ = std::thread([this] { work(); });
     } catch (const std::system_error& error) {

@@ -1,6 +1,6 @@
 mpisample_folder(symbols
     USES base elf
-    LIBRARIES PkgConfig::libdw PkgConfig::libelf LibLZMA::LibLZMA Threads::Threads ${CMAKE_DL_LIBS}
+    LIBRARIES PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma Threads::Threads ${CMAKE_DL_LIBS}
     SOURCES
         debug_info.cpp debuginfod.cpp derived_names.cpp dwarf_file.cpp dwarf_names.cpp
         folded_functions.cpp inlined_calls.cpp kernel.cpp line_program.cpp module_files.cpp name_guesser.cpp plt.cpp

@@ -104,8 +104,9 @@ private:
         std::uint64_t return_address = 0;
         if (!space_.read(return_slot, return_address)) return Status::unreadable;
 
+        constexpr unsigned count = callee_saved.size();  // g++ 11 cannot unroll a loop whose condition has a call.
 #pragma GCC unroll 8
-        for (unsigned i = 0; i < callee_saved.size(); ++i) {
+        for (unsigned i = 0; i < count; ++i) {
             if ((rule.saved >> i & 1U) == 0) continue;
             restore_register(registers_, callee_saved[i], cfa + 8 * std::int64_t{rule.slots[i]}, sp,
                              (rule.pushed >> i & 1U) != 0, space_);

@@ -1,5 +1,6 @@
 """The packages, the man pages and the completion, used from outside the checkout."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -124,6 +125,9 @@ def test_completion_offers_values_and_programs(prefix):
     assert completions(prefix, "mpisample ./a.out --e") == set()
 
 
-def test_the_spack_recipe_has_the_version_of_the_product():
+def test_the_spack_recipe_has_our_version_and_the_syntax_of_python_3_6():
     version = run(["mpisample", "--version"]).stdout.split()[-1]
-    assert f'version("{version}")' in (ROOT / "packaging/spack/packages/mpisample/package.py").read_text()
+    recipe = (ROOT / "packaging/spack/packages/mpisample/package.py").read_text()
+    assert f'version("{version}")' in recipe
+    # An annotation such as list[str] parses there, but fails when it is evaluated.
+    assert not any(isinstance(node, ast.Subscript) for node in ast.walk(ast.parse(recipe, feature_version=(3, 6))))

@@ -45,7 +45,7 @@ bool Announcer::claim_on_node(const std::string& text) {
     sockaddr_un address{AF_UNIX, {}};
     const std::uint64_t key =
         base::stable_hash(text.data(), text.size(), base::stable_hash(run_name_.data(), run_name_.size()));
-    fmt::format_to(address.sun_path + 1, "mpisample-{:016x}", key);
+    fmt::format("mpisample-{:016x}", key).copy(address.sun_path + 1, sizeof address.sun_path - 1);
     base::Descriptor claim(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (bind(claim.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return false;
     const std::lock_guard lock(mutex_);

@@ -16,7 +16,7 @@ class Mpisample(CMakePackage):
     variant("debuginfod", default=False, description="Fetch debug files from a debuginfod server")
 
     requires("platform=linux target=x86_64:", msg="mpisample runs on x86-64 Linux")
-    conflicts("%gcc@:11", msg="mpisample needs the C++20 of GCC 12")
+    conflicts("%gcc@:10", msg="mpisample needs the C++20 of GCC 11")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
