@@ -20,15 +20,18 @@ function(mpisample_unit_test folder)
 endfunction()
 
 mpisample_unit_test(base parsing_test.cpp unicode_test.cpp)
-mpisample_unit_test(unwind libdw_test.cpp odd_frames.S tables_test.cpp walk_test.cpp)
+mpisample_unit_test(unwind libdw_test.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # These make their frames and tables by hand.
+    target_sources(test_unwind PRIVATE unit/unwind/odd_frames.S unit/unwind/tables_test.cpp unit/unwind/walk_test.cpp)
+endif()
 mpisample_unit_test(elf keep_test.cpp machine_test.cpp)
 mpisample_unit_test(derive oracle_test.cpp)
 mpisample_unit_test(symbols spelling_test.cpp)
 mpisample_unit_test(runtimes launchers_test.cpp libraries_test.cpp)
 mpisample_unit_test(channel channel_test.cpp)
 mpisample_unit_test(format sample_file_test.cpp)
-mpisample_unit_test(record event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp rate_test.cpp rules_test.cpp
-                    sample_log_test.cpp timeline_test.cpp)
+mpisample_unit_test(record core_kinds_test.cpp event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp rate_test.cpp
+                    rules_test.cpp sample_log_test.cpp timeline_test.cpp)
 mpisample_unit_test(model loading_test.cpp)
 mpisample_unit_test(analysis blame_test.cpp messages_test.cpp mpi_state_test.cpp)
 mpisample_unit_test(output folded_test.cpp reports_test.cpp)

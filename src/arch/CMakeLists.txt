@@ -15,15 +15,23 @@ target_link_libraries(mpisample_arch_headers INTERFACE mpisample_base_headers)
 file(CREATE_LINK ${cpu_folder} ${PROJECT_BINARY_DIR}/headers/arch/this_cpu SYMBOLIC)
 
 # The files of every CPU.
-add_library(mpisample_arch_files STATIC machine.cpp x86_64/machine.cpp x86_64/stores.cpp)
+add_library(mpisample_arch_files STATIC machine.cpp aarch64/machine.cpp x86_64/machine.cpp x86_64/stores.cpp)
 target_link_libraries(mpisample_arch_files PUBLIC mpisample_arch_headers)
 
 # The wrapper's side of patching, and the decoder from which it derives unwind rules.
+add_library(mpisample_arch_patching STATIC)
 if(cpu_can_patch)
-    add_library(mpisample_arch_patching STATIC ${cpu}/effects.cpp ${cpu}/instruction.cpp ${cpu}/stub_code.cpp)
+    target_sources(mpisample_arch_patching PRIVATE ${cpu}/stub_code.cpp)
 else()
-    message(STATUS "mpisample will lack --trace, --trace-mpi-internals and derived unwind rules")
-    add_library(mpisample_arch_patching STATIC without_patching.cpp)
+    message(STATUS "mpisample will lack --trace and --trace-mpi-internals")
+    target_sources(mpisample_arch_patching PRIVATE without_patching.cpp)
+    target_compile_definitions(mpisample_arch_patching PRIVATE "MPISAMPLE_OBSTACLE=\"${cpu_obstacle_to_patching}\"")
+endif()
+if(cpu_can_decode)
+    target_sources(mpisample_arch_patching PRIVATE ${cpu}/effects.cpp ${cpu}/instruction.cpp)
+else()
+    message(STATUS "mpisample will lack derived unwind rules")
+    target_sources(mpisample_arch_patching PRIVATE without_decoder.cpp)
 endif()
 target_link_libraries(mpisample_arch_patching PUBLIC mpisample_arch_headers PRIVATE ${cpu_patching_libraries})
 

@@ -4,6 +4,7 @@
 //
 //   VectorRegisters             save() and restore() of all that the agent's own code leaves alone
 //   save_frame_pointer()        makes the calling function put the frame pointer on its stack
+//   callers_stack_pointer()     the calling function's CFA
 //   stack_pointer_in(buffer)    the one that a longjmp to this jmp_buf of glibc's restores
 
 #include <ucontext.h>

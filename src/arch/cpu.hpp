@@ -8,6 +8,7 @@
 //   largest_page_size           an offset that is aligned to this can be mapped
 //   read_cycle_counter()        a counter of constant rate
 //   cycle_clock_source          the kernel's name for that counter
+//   vdso_clock_name             the vDSO's name for clock_gettime
 //   prefetch_for_writing(at)    two cache lines
 
 #include "this_cpu/cpu.hpp"

@@ -34,7 +34,7 @@ struct Effects {
 
     std::uint8_t move_count = 0;
     std::array<Move, 3> moves{};
-    std::uint32_t spoiled = 0;  ///< Registers that get some other value, after the moves.
+    std::uint64_t spoiled = 0;  ///< Registers that get some other value, after the moves.
 };
 
 /// Nothing where decode() gives nothing.

@@ -41,8 +41,8 @@ struct Instruction {
     bool falls_through() const { return flow != Flow::jump && flow != Flow::stop; }
 };
 
-/// Whether this build can patch functions. If not, nothing decodes.
-bool can_patch();
+/// Why this build cannot patch functions, or null if it can.
+const char* obstacle_to_patching();
 
 /// A helper of the compiler that does not call and return in the usual way.
 bool has_special_convention(std::string_view symbol);

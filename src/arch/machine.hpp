@@ -53,7 +53,8 @@ public:
 
     virtual RelocationKind relocation_kind(std::uint32_t /*type*/) const { return RelocationKind::other; }
 
-    /// The size of each stub in this section.
+    /// Where in this section the stubs of equal size begin, and that size.
+    virtual std::uint64_t plt_first_stub(Code /*section*/) const { return 0; }
     virtual std::uint64_t plt_stub_size(Code /*section*/) const { return 16; }
     virtual PltJump read_plt_stub(Code /*stub*/) const { return {}; }
 

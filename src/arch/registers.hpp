@@ -11,9 +11,13 @@
 
 namespace mpisample::arch {
 
+constexpr std::uint64_t register_bit(std::uint64_t number) {
+    return std::uint64_t{1} << number;
+}
+
 struct Registers {
     std::array<std::uint64_t, register_count> values{};
-    std::uint32_t known = 0;
+    std::uint64_t known = 0;
 
     std::uint64_t pc() const { return values[pc_register]; }
     std::uint64_t sp() const { return values[sp_register]; }
@@ -21,9 +25,9 @@ struct Registers {
 
     void set(unsigned number, std::uint64_t value) {
         values[number] = value;
-        known |= 1U << number;
+        known |= register_bit(number);
     }
-    void forget(unsigned number) { known &= ~(1U << number); }
+    void forget(unsigned number) { known &= ~register_bit(number); }
 };
 
 Registers registers_from_context(const ucontext_t& context);

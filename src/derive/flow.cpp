@@ -111,7 +111,7 @@ private:
         if (dead_ends_.contains(address) || next == text_.end || target == next) return;
         // A call without any frame breaks the ABI's alignment. Either the callee is private, or this was no entry.
         const bool is_frameless = node.before.is_balanced();
-        std::optional<std::uint32_t> kept;
+        std::optional<std::uint64_t> kept;
         if (target && (is_frameless || (text_.holds(*target) && *target > address))) kept = kept_by(*target);
         if (is_frameless && !kept) return;
         FrameState after = node.before;
@@ -121,7 +121,7 @@ private:
     }
 
     /// Nothing unless the callee is proven to return.
-    std::optional<std::uint32_t> kept_by(std::uint64_t callee) {
+    std::optional<std::uint64_t> kept_by(std::uint64_t callee) {
         if (depth_ == deepest_local_call && !work_.callees.contains(callee)) return std::nullopt;
         const auto [known, is_new] = work_.callees.try_emplace(callee);
         if (is_new) {
@@ -181,7 +181,7 @@ private:
         if (!entry.returns) return {};
 
         Function function;
-        function.kept_registers = ~0U;
+        function.kept_registers = UINT64_MAX;
         for (std::vector<Node*> open{&entry}; !open.empty();) {
             Node& node = *open.back();
             open.pop_back();
@@ -192,7 +192,7 @@ private:
                 function.kept_registers &= arch::callee_saved_mask;
             for (const arch::Move& move : std::span(node.effects.moves).first(node.effects.move_count)) {
                 if (move.kind == arch::Move::Kind::copy && move.to == arch::sp_register && move.from != move.to)
-                    function.frame_registers |= 1U << move.from;
+                    function.frame_registers |= arch::register_bit(move.from);
             }
             for (const Edge& edge : node.edges) {
                 if (!edge.is_doubtful || edge.to->returns) open.push_back(edge.to);

@@ -28,14 +28,14 @@ struct Function {
     };
 
     std::map<std::uint64_t, Step> steps;  ///< The instructions whose state is proven, by address.
-    std::uint32_t frame_registers = 0;    ///< Those from which it restores the stack pointer.
-    std::uint32_t kept_registers = 0;     ///< Those that every return leaves as they were.
+    std::uint64_t frame_registers = 0;    ///< Those from which it restores the stack pointer.
+    std::uint64_t kept_registers = 0;     ///< Those that every return leaves as they were.
 };
 
 /// What the searches in one file share.
 struct Work {
     std::int64_t budget = 0;  ///< Each instruction that is looked at takes one. Nothing is proven once it is used up.
-    std::map<std::uint64_t, std::optional<std::uint32_t>> callees;  ///< The kept registers of those that return.
+    std::map<std::uint64_t, std::optional<std::uint64_t>> callees;  ///< The kept registers of those that return.
 };
 
 /// Follows every path from `entry`. That it is an entry need not be known: it is proven by a path that returns with the

@@ -10,6 +10,7 @@ constexpr std::size_t most_words = 32;
 
 /// From the CFA, the stack pointer at the entry and the return address both lie at return_address_offset.
 constexpr Term return_slot = Term::at_entry(arch::sp_register);
+constexpr Term return_address = Term::at_entry(arch::return_column);
 
 }  // namespace
 
@@ -25,7 +26,7 @@ FrameState FrameState::at_entry() {
     for (unsigned number = 0; number < arch::register_count; ++number) {
         if (number != arch::pc_register) state.registers[number] = Term::at_entry(number);
     }
-    state.words.push_back({return_slot, Term::at_entry(arch::pc_register)});
+    if (!arch::has_link_register) state.words.push_back({return_slot, return_address});
     return state;
 }
 
@@ -76,8 +77,9 @@ void FrameState::apply(const arch::Effects& effects, std::uint32_t origin) {
     }
 }
 
-void FrameState::return_from_call(std::uint32_t kept_registers, std::uint32_t origin) {
+void FrameState::return_from_call(std::uint64_t kept_registers, std::uint32_t origin) {
     drop_below(sp());
+    kept_registers &= ~arch::register_bit(arch::return_column);
     for (unsigned number = 0; number < arch::register_count; ++number) {
         if (number != arch::sp_register && (kept_registers >> number & 1U) == 0) set(number, {}, origin);
     }
@@ -95,13 +97,19 @@ bool FrameState::meet(const FrameState& other) {
 }
 
 bool FrameState::has_return_address() const {
-    return load(return_slot) == Term::at_entry(arch::pc_register);
+    if (!arch::has_link_register) return load(return_slot) == return_address;
+    return std::ranges::count(registers, return_address) + std::ranges::count(words, return_address, &Word::value) > 0;
 }
 
-std::uint32_t FrameState::kept() const {
-    std::uint32_t mask = 0;
+bool FrameState::is_balanced() const {
+    return sp() == Term::at_entry(arch::sp_register) &&
+           (arch::has_link_register ? registers[arch::return_column] : load(return_slot)) == return_address;
+}
+
+std::uint64_t FrameState::kept() const {
+    std::uint64_t mask = 0;
     for (unsigned number = 0; number < arch::register_count; ++number)
-        mask |= registers[number] == Term::at_entry(number) ? 1U << number : 0;
+        mask |= registers[number] == Term::at_entry(number) ? arch::register_bit(number) : 0;
     return mask;
 }
 

@@ -17,7 +17,7 @@ struct Term {
     std::uint32_t origin = 0;  ///< 0 if nothing is known.
     std::int32_t offset = 0;
 
-    /// For pc_register, the return address.
+    /// For return_column, the return address.
     static constexpr Term at_entry(unsigned number) { return {number + 1, 0}; }
 
     bool is_known() const { return origin != 0; }
@@ -42,7 +42,7 @@ struct FrameState {
 
     /// `origin` is this instruction's own, from Term::first_made on.
     void apply(const arch::Effects& effects, std::uint32_t origin);
-    void return_from_call(std::uint32_t kept_registers, std::uint32_t origin);
+    void return_from_call(std::uint64_t kept_registers, std::uint32_t origin);
 
     /// Keeps what also holds in the other. True if that is less than before.
     bool meet(const FrameState& other);
@@ -51,10 +51,10 @@ struct FrameState {
     bool has_return_address() const;
 
     /// The stack is as it was at the entry, so a return would be to the caller.
-    bool is_balanced() const { return sp() == Term::at_entry(arch::sp_register) && has_return_address(); }
+    bool is_balanced() const;
 
     /// The mask of the registers that have their values from the entry.
-    std::uint32_t kept() const;
+    std::uint64_t kept() const;
 
 private:
     Term value_of(unsigned number) const { return number < arch::register_count ? registers[number] : Term(); }

@@ -13,7 +13,7 @@ constexpr std::uint64_t longest_way_on = 4 << 10;
 
 std::optional<OwnedSupplement> copy_fde(const unwind::FrameTables* tables, std::uint64_t address) {
     const auto fde = tables != nullptr ? unwind::find_fde(*tables, address) : std::nullopt;
-    if (!fde || fde->return_column != arch::pc_register) return std::nullopt;
+    if (!fde || fde->return_column != arch::return_column) return std::nullopt;
     const auto initial_size =
         static_cast<std::uint32_t>(fde->initial_instructions.end - fde->initial_instructions.begin);
     OwnedSupplement copy{

@@ -9,8 +9,8 @@ namespace {
 
 using Program = std::vector<std::uint8_t>;
 
-/// The instruction that sets the CFA, then one for each callee-saved register.
-using RowProgram = std::array<Program, 1 + arch::callee_saved.size()>;
+/// The instruction that sets the CFA, one for each callee-saved register, and one for the return address.
+using RowProgram = std::array<Program, 2 + arch::callee_saved.size()>;
 
 void append_signed(Program& program, std::int64_t number) {
     for (; number < -64 || number > 63; number >>= 7) program.push_back((number & 0x7f) | 0x80);
@@ -33,7 +33,7 @@ std::int64_t from_cfa(Term term) {
 
 class RowWriter {
 public:
-    RowWriter(const FrameState& state, std::uint32_t frame_registers)
+    RowWriter(const FrameState& state, std::uint64_t frame_registers)
         : state_(state), frame_registers_(frame_registers) {}
 
     std::optional<RowProgram> write() const {
@@ -41,14 +41,15 @@ public:
         row[0] = cfa();
         if (row[0].empty() || !state_.has_return_address()) return std::nullopt;
         for (std::size_t i = 0; i < arch::callee_saved.size(); ++i) row[i + 1] = saved(arch::callee_saved[i]);
-        return row;
+        row.back() = saved(arch::return_column);
+        return row.back()[0] != DW_CFA_undefined ? std::optional(row) : std::nullopt;
     }
 
 private:
     /// The register that the function itself relies on comes first, then those that outlast a call.
     std::optional<std::uint8_t> register_from(std::uint32_t origin) const {
-        for (const std::uint32_t mask :
-             {frame_registers_ & arch::callee_saved_mask, 1U << arch::sp_register, arch::callee_saved_mask, ~0U}) {
+        for (const std::uint64_t mask : {frame_registers_ & arch::callee_saved_mask,
+                                         arch::register_bit(arch::sp_register), arch::callee_saved_mask, UINT64_MAX}) {
             for (std::uint8_t number = 0; number < arch::register_count; ++number) {
                 if ((mask >> number & 1U) != 0 && state_.registers[number].origin == origin) return number;
             }
@@ -102,7 +103,7 @@ private:
     }
 
     const FrameState& state_;
-    std::uint32_t frame_registers_;
+    std::uint64_t frame_registers_;
 };
 
 bool is_all_padding(const Text& text, std::uint64_t begin, std::uint64_t end) {
@@ -126,8 +127,7 @@ std::vector<OwnedSupplement> write_rules(const Text& text, const Function& funct
         if (!row || (!runs.empty() && address < runs.back().head.end)) continue;
         // Padding has the state of the instruction that it leads to.
         if (runs.empty() || !is_all_padding(text, runs.back().head.end, address)) {
-            runs.push_back({{.begin = address, .end = address},
-                            with_operand({DW_CFA_offset_extended_sf, arch::pc_register}, arch::return_address_offset)});
+            runs.push_back({{.begin = address, .end = address}, {}});
             written = {};
             location = address;
         }

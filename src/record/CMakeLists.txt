@@ -9,7 +9,7 @@ mpisample_folder(record
         metrics/counter_group.cpp metrics/file_calls.cpp metrics/rank_meter.cpp
         patching/displacement.cpp patching/functions.cpp patching/patch_service.cpp
         patching/plan.cpp patching/policy.cpp patching/survey.cpp
-        perf/event.cpp perf/event_names.cpp perf/interrupt_cost.cpp perf/ring.cpp
+        perf/core_kinds.cpp perf/event.cpp perf/event_names.cpp perf/interrupt_cost.cpp perf/ring.cpp
         sampling/address_space.cpp sampling/agent_source.cpp sampling/cpu_ledger.cpp sampling/ledger.cpp
         sampling/module_catalog.cpp sampling/off_cpu_ledger.cpp sampling/outside_walker.cpp sampling/pace.cpp
         sampling/proc.cpp sampling/rate.cpp sampling/ring_source.cpp sampling/spans.cpp sampling/task_table.cpp

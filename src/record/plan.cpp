@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 #include "base/clock.hpp"
@@ -15,6 +16,7 @@
 #include "channel/layout.hpp"
 #include "channel/loadable.hpp"
 #include "record/metrics/counter_group.hpp"
+#include "record/perf/core_kinds.hpp"
 #include "record/sampling/proc.hpp"
 #include "record/sampling/rate.hpp"
 
@@ -115,6 +117,12 @@ Engine choose_engine(const Options& options, Plan& plan) {
     return Engine::ring;
 }
 
+void warn_of_uncovered_cores(const perf::Event& event, Plan& plan) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) std::memset(&allowed, 0xff, sizeof allowed);
+    if (const auto warning = perf::uncovered_cores(event, allowed)) plan.warnings.push_back(*warning);
+}
+
 }  // namespace
 
 std::uint32_t Plan::stride_after(std::int64_t recorded_ns) const {
@@ -155,6 +163,8 @@ Plan make_plan(const Options& options) {
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     plan_counters(options.counters, plan);
+    warn_of_uncovered_cores(plan.event, plan);
+    for (const perf::Event& counter : plan.counters) warn_of_uncovered_cores(counter, plan);
     return plan;
 }
 

@@ -40,8 +40,11 @@ bool Plt::holds(const elf::Image& image, std::uint64_t address) {
 
 Function Plt::stub_at(std::uint64_t address) const {
     const elf::Section& section = *plt_section_at(image_, address);
-    const std::uint64_t size = image_.machine().plt_stub_size({section.header.sh_addr, section.bytes});
-    const std::uint64_t start = address - (address - section.header.sh_addr) % size;
+    const arch::Code code{section.header.sh_addr, section.bytes};
+    const std::uint64_t first = code.address + image_.machine().plt_first_stub(code);
+    if (address < first) return {code.address, first, {}, NameKind::address};
+    const std::uint64_t size = image_.machine().plt_stub_size(code);
+    const std::uint64_t start = address - (address - first) % size;
     const auto slot = slot_of_stub(start);
     const std::string_view target = slot ? target_of(*slot) : std::string_view{};
     if (target.empty()) return {start, start + size, {}, NameKind::address};

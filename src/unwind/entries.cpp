@@ -58,6 +58,8 @@ void read_augmentation(base::ByteReader& record, base::ByteReader letters, Cie& 
             case 'L': cie.lsda_encoding = data.read<std::uint8_t>(); break;
             case 'P': read_encoded(data, data.read<std::uint8_t>() & 0x0fU, 0); break;
             case 'S': cie.inherited.is_signal_frame = true; break;
+            case 'B':         // Return addresses are signed with the second key.
+            case 'G': break;  // The stack has memory tags.
             default: return record.fail();
         }
     }

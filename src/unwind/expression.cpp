@@ -113,8 +113,9 @@ private:
     }
 
     void push_register(std::uint64_t number) {
-        if (!registers_.has(number)) return fail(Status::unknown_register);
-        push(registers_.values[number] + reader_.sleb128());
+        const auto value = registers_.has(number) ? registers_.values[number] : arch::constant_register(number);
+        if (!value) return fail(Status::unknown_register);
+        push(*value + reader_.sleb128());
     }
 
     void load(unsigned size) {

@@ -20,12 +20,21 @@ public:
         if (!run(fde_.initial_instructions)) return std::nullopt;
         initial_ = row_;
         if (!run(fde_.instructions)) return std::nullopt;
+        if (has_link_register) return_through(fde_.return_column);
         row_.is_signal_frame = fde_.is_signal_frame;
         row_.end = location_ > address_ ? std::min(location_, fde_.end) : fde_.end;
         return row_;
     }
 
 private:
+    /// The caller's pc is what the link register held at the entry. The call has cost the caller its own.
+    void return_through(std::uint64_t link) {
+        const bool is_in_place = row_.kinds[link] == RuleKind::unspecified || row_.kinds[link] == RuleKind::same_value;
+        row_.kinds[pc_register] = is_in_place ? RuleKind::in_register : row_.kinds[link];
+        row_.operands[pc_register] = is_in_place ? static_cast<std::int64_t>(link) : row_.operands[link];
+        row_.kinds[link] = RuleKind::unspecified;
+    }
+
     bool run(Fde::Program program) {
         reader_ = base::ByteReader(tables_.segment.first(program.end));
         reader_.seek(program.begin);
@@ -34,6 +43,7 @@ private:
     }
 
     void execute(std::uint8_t opcode) {
+        if (arch::marks_signing(opcode)) return;  // Any return address is stripped.
         const unsigned embedded = opcode & 0x3fU;
         switch (opcode < DW_CFA_advance_loc ? opcode : opcode & 0xc0U) {
             case DW_CFA_nop: return;
@@ -108,7 +118,7 @@ private:
         const bool is_pushed = kind == RuleKind::offset && row_.cfa.kind == CfaRule::Kind::register_offset &&
                                row_.cfa.base == sp_register &&
                                static_cast<std::int64_t>(operand + row_.cfa.offset) >= 0;
-        row_.pushed = (row_.pushed & ~(1U << number)) | (is_pushed ? 1U << number : 0);
+        row_.pushed = (row_.pushed & ~register_bit(number)) | (is_pushed ? register_bit(number) : 0);
     }
 
     void restore(std::uint64_t number) {
@@ -140,7 +150,7 @@ private:
 
 std::optional<Row> row_at(const FrameTables& tables, const Fde& fde, std::uint64_t address) {
     // The file of another CPU still tells where its functions are, but its rules mean nothing here.
-    if (fde.return_column != pc_register) return std::nullopt;
+    if (has_link_register ? fde.return_column > return_column : fde.return_column != return_column) return std::nullopt;
     return RowBuilder(tables, fde, address).build();
 }
 

@@ -43,7 +43,7 @@ struct Row {
 
     /// Registers that were saved at or above the stack pointer. Compilers leave their rules standing after the pop,
     /// so such a register whose slot lies below the stack pointer has its caller's value again.
-    std::uint32_t pushed = 0;
+    std::uint64_t pushed = 0;
 
     /// The first address after the one asked for at which another row may hold.
     std::uint64_t end = 0;

@@ -3,17 +3,19 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/stack.hpp"
 #include "unwind/row.hpp"
 
 namespace mpisample::unwind {
 
-/// A row in 16 bytes, or the reason why it has no such form.
+/// A row in a few bytes, or the reason why it has no such form.
 struct CompactRule {
     enum class Kind : std::uint8_t {
         empty,
-        simple,         ///< CFA = cfa_base + cfa_offset; the return address is where the call left it.
+        simple,         ///< CFA = cfa_base + cfa_offset; the return address is in `return_slot`.
+        leaf,           ///< As simple, but the return address is still in the link register.
         after_clone,    ///< As simple in the parent; outermost in the new thread.
         general,        ///< Needs the whole row.
         outermost,      ///< Has no caller.
@@ -22,12 +24,15 @@ struct CompactRule {
         bad_info,
     };
 
+    using Bits = std::conditional_t<callee_saved.size() <= 8, std::uint8_t, std::uint16_t>;
+
     std::int32_t cfa_offset;
     Kind kind;
     std::uint8_t cfa_base;
-    std::uint8_t saved;   ///< Bit i: callee_saved[i] = *(CFA + 8 * slots[i]). The others are unchanged.
-    std::uint8_t pushed;  ///< Bit i: see Row::pushed.
-    std::array<std::int8_t, callee_saved.size()> slots;
+    Bits saved;   ///< Bit i: callee_saved[i] = *(CFA + 8 * slots[i]). The others are unchanged.
+    Bits pushed;  ///< Bit i: see Row::pushed.
+    std::array<arch::StackSlot, callee_saved.size()> slots;
+    arch::StackSlot return_slot;
 };
 
 /// The rules that one thread has used lately. Zero-filled memory is an empty cache. A module's number must never be
@@ -44,7 +49,7 @@ public:
     }
 
     /// The whole row of a frame whose rule is `general`. Null if it cannot be had.
-    const Row* row(base::PackedFrame frame, const FrameTables& tables);
+    const Row* row(base::PackedFrame frame, const FrameTables& tables, bool is_caller);
 
     /// Keeps a row from outside the module's tables, unless it needs the bytes that it came from.
     void adopt(base::PackedFrame frame, const Row& row);

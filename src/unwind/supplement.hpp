@@ -40,7 +40,7 @@ struct Supplement {
                 .end = head.end,
                 .code_alignment = head.code_alignment,
                 .data_alignment = head.data_alignment,
-                .return_column = pc_register,
+                .return_column = return_column,
                 .initial_instructions = {0, initial_size},
                 .instructions = {initial_size, program.size()},
                 .pointer_encoding = head.pointer_encoding,

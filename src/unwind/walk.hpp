@@ -84,7 +84,8 @@ private:
             return leave_simple(rule);
         }
         switch (rule.kind) {
-            case Kind::general: return leave_general(frame, tables, cache_.row(frame, tables));
+            case Kind::general: return leave_general(frame, tables, cache_.row(frame, tables, is_caller_));
+            case Kind::leaf: return leave_leaf(rule);
             case Kind::after_clone:
                 if (!registers_.has(syscall_result_register)) return Status::unknown_register;
                 return registers_.values[syscall_result_register] == 0 ? Status::outermost : leave_simple(rule);
@@ -97,15 +98,25 @@ private:
 
     [[gnu::always_inline]] Status leave_simple(const CompactRule& rule) {
         if (!registers_.has(rule.cfa_base)) return Status::unknown_register;
-        const std::uint64_t sp = registers_.sp();
         const std::uint64_t cfa = registers_.values[rule.cfa_base] + rule.cfa_offset;
-        if (cfa <= sp) return Status::bad_info;
-        const std::uint64_t return_slot = cfa + return_address_offset;
+        if (cfa <= registers_.sp()) return Status::bad_info;
+        const std::uint64_t return_slot = cfa + 8 * std::int64_t{rule.return_slot};
         std::uint64_t return_address = 0;
         if (!space_.read(return_slot, return_address)) return Status::unreadable;
+        return return_to(space_.true_return_address(return_slot, return_address), cfa, rule);
+    }
 
+    /// Only an interrupted frame has its link register, so the walk cannot stay in one place.
+    Status leave_leaf(const CompactRule& rule) {
+        if (!registers_.has(rule.cfa_base) || !registers_.has(return_column)) return Status::unknown_register;
+        const std::uint64_t cfa = registers_.values[rule.cfa_base] + rule.cfa_offset;
+        return cfa < registers_.sp() ? Status::bad_info : return_to(registers_.values[return_column], cfa, rule);
+    }
+
+    [[gnu::always_inline]] Status return_to(std::uint64_t return_address, std::uint64_t cfa, const CompactRule& rule) {
+        const std::uint64_t sp = registers_.sp();
         constexpr unsigned count = callee_saved.size();  // g++ 11 cannot unroll a loop whose condition has a call.
-#pragma GCC unroll 8
+#pragma GCC unroll 12
         for (unsigned i = 0; i < count; ++i) {
             if ((rule.saved >> i & 1U) == 0) continue;
             restore_register(registers_, callee_saved[i], cfa + 8 * std::int64_t{rule.slots[i]}, sp,
@@ -113,7 +124,7 @@ private:
         }
         registers_.known &= callee_saved_mask;
         registers_.set(sp_register, cfa);
-        registers_.set(pc_register, space_.true_return_address(return_slot, return_address));
+        registers_.set(pc_register, without_signature(return_address));
         is_caller_ = true;
         return Status::ok;
     }
@@ -145,6 +156,7 @@ private:
 
         registers_ = caller;
         if (return_slot != 0) registers_.set(pc_register, space_.true_return_address(return_slot, caller.pc()));
+        registers_.set(pc_register, without_signature(registers_.pc()));
         is_caller_ = !row->is_signal_frame;
         return Status::ok;
     }

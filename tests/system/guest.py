@@ -10,6 +10,7 @@ import seccomp
 from harness import TESTS, need, run
 
 KERNELS = {"5.10": "bullseye/5.10.0-32", "6.1": "bookworm/6.1.0-50", "7.3": "trixie-backports/7.3.8+deb13"}
+ARM_KERNELS = {"6.1": KERNELS["6.1"], "6.12-16k": "trixie/6.12.117+deb13:16k"}
 NO_KERNEL = 121
 # See "Linux 7 and later" in docs/engines.md. with-kernel sets the variable.
 SPARE_THIS_MACHINE = int(os.uname().release.split(".")[0]) >= 7 and "IN_GUEST" not in os.environ
@@ -24,12 +25,13 @@ def forbid_perf_events():
     rules.load()
 
 
-def in_guest(kernel, command, shift="real", seconds=600):
+def in_guest(kernel, command, shift="real", seconds=600, arm_root=""):
     """The command's output and errors. With a number for `shift`, the guest's clock ignores this machine's load."""
-    for program in ("qemu-system-x86_64", "busybox", "cpio", "apt-get"):
+    for program in ("qemu-system-aarch64" if arm_root else "qemu-system-x86_64", "busybox", "cpio", "apt-get"):
         need(program)
-    result = run([TESTS / "with-kernel", KERNELS[kernel], *command], status=None, timeout=seconds + 600,
-                 env={"GUEST_SHIFT": str(shift), "GUEST_SECONDS": str(seconds)})
+    release = (ARM_KERNELS if arm_root else KERNELS)[kernel]
+    result = run([TESTS / "with-kernel", release, *command], status=None, timeout=seconds + 600,
+                 env={"GUEST_SHIFT": str(shift), "GUEST_SECONDS": str(seconds), "GUEST_ARM_ROOT": str(arm_root)})
     if result.returncode == NO_KERNEL:
         pytest.skip(result.stderr)
     assert result.returncode == 0, result.stdout + result.stderr

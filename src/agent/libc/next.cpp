@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cerrno>
 
+#include "arch/cpu.hpp"
+
 // The targets of the stubs in agent_entries.S.
 extern "C" {
 #define BLOCKING_CALL(name) void* mpisample_next_##name;
@@ -90,7 +92,7 @@ int libc_sigaction(int signal, const struct sigaction* action, struct sigaction*
 
 void find_vdso_clock() {
     if (void* vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD))
-        mpisample_vdso_clock = dlsym(vdso, "__vdso_clock_gettime");
+        mpisample_vdso_clock = dlsym(vdso, arch::vdso_clock_name);
     if (mpisample_vdso_clock == nullptr) dlerror();
 }
 

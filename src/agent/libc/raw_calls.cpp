@@ -8,6 +8,7 @@
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/sampling/code_map.hpp"
+#include "arch/registers.hpp"
 #include "arch/signal_context.hpp"
 #include "arch/system_call.hpp"
 
@@ -71,6 +72,9 @@ long interposed_syscall(long number, long first, long second, long third, long f
         case SYS_execveat: return raw_exec(number, first, second, third, fourth, fifth);
         case SYS_mlockall: return mlockall(static_cast<int>(first));
         default:
+            // With its return address in a register, a thread that sleeps in libc's function cannot be unwound.
+            if (arch::has_link_register && number == SYS_futex)
+                return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
             // Allocators call this while they start, when dlsym must not be called.
             if (!is_next_known()) return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
             return next().syscall(number, first, second, third, fourth, fifth, sixth);

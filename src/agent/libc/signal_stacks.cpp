@@ -59,7 +59,8 @@ void relay_in_place(int signal, siginfo_t* info, void* context) {
 /// For an action with SA_ONSTACK.
 void relay(int signal, siginfo_t* info, void* context) {
     // A handler that has learned of this one by a raw system call may pass its signal on by an ordinary call.
-    const bool from_kernel = address_of(__builtin_frame_address(0)) + 2 * sizeof(void*) == address_of(context);
+    const bool from_kernel =
+        arch::callers_stack_pointer() == arch::SignalFrame{info, static_cast<ucontext_t*>(context)}.handlers_cfa();
     if (!from_kernel) return relay_in_place(signal, info, context);
     struct sigaction action {};
     action.sa_sigaction = relayed_actions[signal].handler;

@@ -10,6 +10,7 @@
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/linkage.hpp"
 #include "agent/mpi/payload_buffer.hpp"
+#include "arch/calls.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -25,7 +26,7 @@ struct Link {
 Link links[MPISAMPLE_MPI_SYMBOL_COUNT];
 
 struct OutermostCall {
-    const Word* return_slot = nullptr;  ///< Null outside MPI.
+    Word callers_sp = 0;  ///< 0 outside MPI.
     tracing::Call traced = tracing::Call::none;
     const Function* unread = nullptr;  ///< A Fortran call whose C arguments have not come by yet.
 };
@@ -37,20 +38,20 @@ void end_outermost_call() {
     thread_payload.end_call(traced);
 }
 
-[[gnu::noinline]] Result dispatch_few(const Word* few, const Symbol* symbol, const Word* return_slot) {
+[[gnu::noinline]] Result dispatch_few(const Word* few, const Symbol* symbol, Caller caller) {
     Word arguments[most_arguments] = {};
     for (std::size_t index = 0; index < few_arguments; ++index) arguments[index] = few[index];
-    return mpisample_mpi_dispatch(arguments, symbol, return_slot);
+    return mpisample_mpi_dispatch(arguments, symbol, caller);
 }
 
 /// Times the thread's outermost call, which `pass_on` makes.
 template <typename PassOn>
-Result trace_outermost_call(const Link& link, const Word* return_slot, const Function* unread, PassOn pass_on) {
-    outermost = {return_slot, tracing::Call::none, unread};
-    const tracing::Call traced = tracing::enter(link.traced.load(std::memory_order_relaxed), *return_slot);
+Result trace_outermost_call(const Link& link, Caller caller, const Function* unread, PassOn pass_on) {
+    outermost = {caller.sp, tracing::Call::none, unread};
+    const tracing::Call traced = tracing::enter(link.traced.load(std::memory_order_relaxed), caller.return_address);
     outermost.traced = traced;
     const Result result = pass_on(traced);
-    if (outermost.return_slot == return_slot) end_outermost_call();
+    if (outermost.callers_sp == caller.sp) end_outermost_call();
     return result;
 }
 
@@ -74,14 +75,15 @@ private:
     }
 
     /// Spares the function's MPI_ name the general entry, which copies all possible arguments twice.
-    [[gnu::flatten]] static Result enter(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth) {
-        const Word* const return_slot = static_cast<const Word*>(__builtin_frame_address(0)) + 1;
+    [[gnu::flatten]] static Result enter(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth,
+                                         Word seventh) {
+        const Caller caller{arch::callers_stack_pointer(), reinterpret_cast<Word>(__builtin_return_address(0))};
         Word arguments[few_arguments] = {first, second, third, fourth, fifth, sixth};
-        if constexpr (functions[index].signature.size() == few_arguments) arguments[few_arguments - 1] = return_slot[1];
+        if constexpr (functions[index].signature.size() == few_arguments) arguments[few_arguments - 1] = seventh;
         const Symbol* const symbol = symbol_.load(std::memory_order_relaxed);
-        if (outermost.return_slot != nullptr) return dispatch_few(arguments, symbol, return_slot);
+        if (outermost.callers_sp != 0) return dispatch_few(arguments, symbol, caller);
         const Link& link = links[symbol->index];
-        return trace_outermost_call(link, return_slot, nullptr, [&](tracing::Call traced) {
+        return trace_outermost_call(link, caller, nullptr, [&](tracing::Call traced) {
             void* const target = link.target.load(std::memory_order_relaxed);
             return observe_any(functions[index], target, arguments, mpisample_mpi_invoke_outermost_with_few, traced);
         });
@@ -95,9 +97,9 @@ void link_if_among(const Symbol& symbol) {
     ((symbol.function == frequent ? FrequentFunction<frequent>::link(symbol) : void()), ...);
 }
 
-[[gnu::noinline]] void* link_symbol(const Symbol& symbol, const Word* return_slot) {
+[[gnu::noinline]] void* link_symbol(const Symbol& symbol, Caller caller) {
     clear_unmet_weak_references();
-    void* const target = find_definition(symbol.name(), *return_slot);
+    void* const target = find_definition(symbol.name(), caller.return_address);
     if (target == nullptr) return nullptr;
     const char* name = functions[symbol.function].name;
     links[symbol.index].traced = tracing::function_named(format::FunctionKind::mpi, name, std::strlen(name));
@@ -141,26 +143,25 @@ void link_if_among(const Symbol& symbol) {
 constinit std::atomic<DirectEntry> mpisample_mpi_direct_entries[MPISAMPLE_MPI_SYMBOL_COUNT] = {};
 
 void end_call_below(Word stack_pointer) {
-    const auto slot = reinterpret_cast<Word>(outermost.return_slot);
-    if (slot != 0 && slot < stack_pointer) end_outermost_call();
+    if (outermost.callers_sp != 0 && outermost.callers_sp <= stack_pointer) end_outermost_call();
 }
 
-Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word* return_slot) {
+Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, Caller caller) {
     const Function& function = functions[symbol->function];
     const Link& link = links[symbol->index];
     void* target = link.target.load(std::memory_order_acquire);
-    if (target == nullptr) target = link_symbol(*symbol, return_slot);
+    if (target == nullptr) target = link_symbol(*symbol, caller);
     if (target == nullptr) return answer_without_mpi(function, *symbol, arguments);
 
-    if (outermost.return_slot != nullptr) {
-        if (return_slot < outermost.return_slot) return forward_nested(function, *symbol, target, arguments);
+    if (outermost.callers_sp != 0) {
+        if (caller.sp < outermost.callers_sp) return forward_nested(function, *symbol, target, arguments);
         end_outermost_call();  // It was left in a way that we did not see, such as setcontext.
     }
 
     const bool has_role = function.role != Role::none;
     const bool readable = has_role && symbol->binding == Binding::c;
     const Function* const unread = has_role && !readable ? &function : nullptr;
-    return trace_outermost_call(link, return_slot, unread, [&](tracing::Call traced) {
+    return trace_outermost_call(link, caller, unread, [&](tracing::Call traced) {
         if (!readable) return mpisample_mpi_invoke_outermost(target, arguments);
         const Observer observe = link.observe.load(std::memory_order_relaxed);
         return observe(function, target, arguments, mpisample_mpi_invoke_outermost, traced);

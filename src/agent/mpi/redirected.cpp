@@ -122,7 +122,7 @@ const Abi* abi_of_own_function(void* target) {
 
 }  // namespace
 
-Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word* /*return_slot*/) {
+Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, Caller /*caller*/) {
     if (abi_by_symbol[symbol->index].load(std::memory_order_relaxed) == nullptr && !link_import(*symbol))
         return mpisample_mpi_invoke(mpisample_mpi_targets[symbol->index], arguments);
     return run_with_partners(functions[symbol->function], *symbol, arguments, mpisample_mpi_invoke);

@@ -34,8 +34,13 @@ struct Symbol {
 constexpr std::size_t most_arguments = 16;
 constexpr std::size_t few_arguments = 7;
 
-/// Takes the arguments that come in registers, as if the program had called it.
-using DirectEntry = Result (*)(Word, Word, Word, Word, Word, Word);
+/// Takes the arguments as if the program had called it.
+using DirectEntry = Result (*)(Word, Word, Word, Word, Word, Word, Word);
+
+/// The stack pointer before a call, and where that call returns to.
+struct Caller {
+    Word sp, return_address;
+};
 
 #pragma GCC visibility push(hidden)
 extern "C" {
@@ -47,8 +52,8 @@ void mpisample_mpi_entries_end();
 /// By symbol. An entry point jumps there, unless it is null.
 extern std::atomic<DirectEntry> mpisample_mpi_direct_entries[];
 
-/// Every other entry point calls this. `return_slot` holds the caller's return address.
-Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, const Word* return_slot);
+/// Every other entry point calls this.
+Result mpisample_mpi_dispatch(Word* arguments, const Symbol* symbol, Caller caller);
 
 Result mpisample_mpi_invoke(void* target, const Word* arguments);
 

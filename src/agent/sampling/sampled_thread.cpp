@@ -36,7 +36,7 @@ constexpr std::size_t guard_size = arch::largest_page_size;
 /// Handlers that were installed behind our back, such as a sanitizer's, run here too.
 constexpr std::size_t signal_stack_size = 256 * 1024;
 constexpr std::size_t state_size = 512;
-constexpr std::size_t workspace_size = 256 * 1024;
+constexpr std::size_t workspace_size = 192 * 1024 + sizeof(unwind::RuleCache);
 constexpr std::size_t block_size = guard_size + signal_stack_size + state_size + workspace_size;
 
 /// glibc keeps a thread's descriptor at the top of its stack, within the size that was asked for.

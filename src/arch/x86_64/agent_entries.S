@@ -1,6 +1,6 @@
 #include <sys/syscall.h>
 
-#include "arch/x86_64/asm_functions.inc"
+#include "arch/asm_functions.inc"
 
     .text
 

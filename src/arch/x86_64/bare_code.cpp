@@ -126,4 +126,8 @@ BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t positi
     return {};
 }
 
+BareCode read_misdescribed_code(std::span<const std::uint8_t> /*code*/, std::uint64_t /*position*/) {
+    return {};
+}
+
 }  // namespace mpisample::arch

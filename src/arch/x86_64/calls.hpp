@@ -51,6 +51,10 @@ private:
     asm volatile("" : : : "rbp");
 }
 
+[[gnu::always_inline]] inline std::uintptr_t callers_stack_pointer() {
+    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) + 2 * sizeof(void*);
+}
+
 /// glibc keeps the stack pointer in the seventh word of a jmp_buf, scrambled with the thread's pointer guard.
 inline std::uintptr_t stack_pointer_in(const void* jump_buffer) {
     std::uintptr_t sp = static_cast<const std::uintptr_t*>(jump_buffer)[6];

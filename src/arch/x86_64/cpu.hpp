@@ -18,6 +18,7 @@ inline std::size_t page_size() {
 }
 
 constexpr char cycle_clock_source[] = "tsc";
+constexpr char vdso_clock_name[] = "__vdso_clock_gettime";
 
 inline std::uint64_t read_cycle_counter() {
     return __builtin_ia32_rdtsc();

@@ -71,8 +71,8 @@ void read_flow(const ZydisDecodedInstruction& decoded, Instruction& instruction)
 
 }  // namespace
 
-bool can_patch() {
-    return true;
+const char* obstacle_to_patching() {
+    return nullptr;
 }
 
 bool has_special_convention(std::string_view symbol) {

@@ -1,4 +1,4 @@
-#include "arch/x86_64/asm_functions.inc"
+#include "arch/asm_functions.inc"
 
     .text
 

@@ -84,7 +84,8 @@ common_entry:
     .endr
     mov %rsp, %rdi
     mov %r11, %rsi
-    lea 136(%rsp), %rdx
+    lea 144(%rsp), %rdx
+    mov 136(%rsp), %rcx
     call mpisample_mpi_dispatch
     add $136, %rsp
     .cfi_adjust_cfa_offset -136

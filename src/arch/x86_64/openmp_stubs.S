@@ -1,6 +1,6 @@
 // See arch/openmp_stubs.hpp. All of these put rbp on the stack, as the stubs of the blocking calls do.
 
-#include "arch/x86_64/asm_functions.inc"
+#include "arch/asm_functions.inc"
 
     .text
 

@@ -3,7 +3,7 @@
 
 #include <sys/syscall.h>
 
-#include "arch/x86_64/asm_functions.inc"
+#include "arch/asm_functions.inc"
 
     .text
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 namespace mpisample::arch {
 
@@ -14,12 +15,19 @@ constexpr unsigned pc_register = 16;
 /// rbx, rbp and r12 to r15.
 constexpr std::array<std::uint8_t, 6> callee_saved = {3, 6, 12, 13, 14, 15};
 constexpr unsigned frame_pointer_index = 1;
-constexpr std::uint32_t callee_saved_mask = 0xf048;
+constexpr std::uint64_t callee_saved_mask = 0xf048;
+
+/// Counts the words from a CFA to the registers that a usual frame has saved.
+using StackSlot = std::int8_t;
 
 /// Bytes below the stack pointer that a function may use and a signal leaves alone.
 constexpr std::uint64_t red_zone = 128;
 
-/// Where a call leaves its return address, from the CFA.
+/// Whether a call leaves its return address in a register, and which column of the unwind rules is about that address.
+constexpr bool has_link_register = false;
+constexpr unsigned return_column = pc_register;
+
+/// Where the stack pointer is after a call, from the CFA. Without a link register, the return address lies there.
 constexpr std::int64_t return_address_offset = -8;
 
 /// Holds zero in a new thread after the system call that made it.
@@ -27,6 +35,19 @@ constexpr unsigned syscall_result_register = 0;
 
 /// For perf_event_attr::sample_regs_user: ax to ip, and r8 to r15. A sample then holds register_count values.
 constexpr std::uint64_t perf_register_mask = 0xff01ff;
+
+/// For CPUs that sign return addresses, and have call-frame instructions to say so.
+constexpr std::uint64_t without_signature(std::uint64_t return_address) {
+    return return_address;
+}
+constexpr bool marks_signing(std::uint8_t /*call_frame_opcode*/) {
+    return false;
+}
+
+/// A register beyond register_count that unwind rules may use, and that is the same in all frames.
+constexpr std::optional<std::uint64_t> constant_register(std::uint64_t /*number*/) {
+    return std::nullopt;
+}
 
 /// True if `pc` is where one of the agent's return thunks goes on: `call *-24(%rsp)`, then `push return_address(%rip)`.
 template <class Space>

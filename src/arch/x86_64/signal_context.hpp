@@ -20,6 +20,7 @@ struct SignalFrame {
         return reinterpret_cast<std::uintptr_t>(info) - reinterpret_cast<std::uintptr_t>(context) == context_size;
     }
 
+    std::uintptr_t handlers_cfa() const { return reinterpret_cast<std::uintptr_t>(context); }
     std::uintptr_t interrupted_sp() const { return static_cast<std::uintptr_t>(context->uc_mcontext.gregs[REG_RSP]); }
 
     /// A copy that ends below `top`, and from which the handler can return just as well.

@@ -24,7 +24,7 @@
     .cfi_restore %rbp
 .endm
 
-#include "arch/x86_64/asm_functions.inc"
+#include "arch/asm_functions.inc"
 
     .text
 

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <map>
 
+#include "arch/instruction.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
@@ -165,9 +166,7 @@ PatchService::PatchService(Rules& rules)
       listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
       stop_(eventfd(0, EFD_CLOEXEC)) {
     if (!patch::is_available()) {
-        throw base::Error(
-            "this mpisample was built without Zydis, which tracing functions needs; install Zydis 4 "
-            "(Debian: libzydis-dev) and build again. --trace-mpi works without it");
+        throw base::Error(fmt::format("{}. --trace-mpi works without it", arch::obstacle_to_patching()));
     }
     // Binding to no name makes the kernel choose a free abstract one.
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};

@@ -123,7 +123,7 @@ private:
 }  // namespace
 
 bool is_available() {
-    return arch::can_patch();
+    return arch::obstacle_to_patching() == nullptr;
 }
 
 const char* describe(Reason reason) {

@@ -30,7 +30,11 @@ struct kernel_action {
     unsigned long flags, restorer, mask;
 };
 int old_sigvec(int, const struct bsd_action*, struct bsd_action*);
+#ifdef __aarch64__
+__asm__(".symver old_sigvec, sigvec@GLIBC_2.17");
+#else
 __asm__(".symver old_sigvec, sigvec@GLIBC_2.2.5");
+#endif
 sighandler_t bsd_signal(int, sighandler_t);
 int __sigaction(int, const struct sigaction*, struct sigaction*);
 

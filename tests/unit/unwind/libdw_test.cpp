@@ -2,9 +2,11 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gnu/lib-names.h>
 
 #include <catch2/catch.hpp>
 #include <cstdlib>
+#include <iostream>
 #include <memory>
 #include <string>
 
@@ -81,6 +83,14 @@ std::optional<std::uint64_t> libdw_register(Dwarf_Frame* frame, int number, cons
     return last == DW_OP_stack_value || last == DW_OP_regx ? result : HashedMemory::at(result);
 }
 
+/// libdw tells this from "undefined" by giving no array at all.
+bool is_same_value(Dwarf_Frame* frame, int number) {
+    Dwarf_Op storage[3];
+    Dwarf_Op* operations = storage;
+    std::size_t count = 0;
+    return dwarf_frame_register(frame, number, storage, &operations, &count) == 0 && operations == nullptr;
+}
+
 bool agrees(const FrameTables& tables, Row row, Dwarf_Frame* frame, std::uint64_t address) {
     Registers callee;
     for (unsigned number = 0; number < register_count; ++number) callee.set(number, HashedMemory::at(number + 1));
@@ -88,7 +98,7 @@ bool agrees(const FrameTables& tables, Row row, Dwarf_Frame* frame, std::uint64_
     Dwarf_Op* operations = nullptr;
     std::size_t count = 0;
     bool is_signal_frame = false;
-    dwarf_frame_info(frame, nullptr, nullptr, &is_signal_frame);
+    const int link = dwarf_frame_info(frame, nullptr, nullptr, &is_signal_frame);
     if (dwarf_frame_cfa(frame, &operations, &count) != 0 || is_signal_frame != row.is_signal_frame) return false;
     const std::uint64_t cfa = run_libdw_operations({operations, count}, callee, 0);
 
@@ -97,9 +107,15 @@ bool agrees(const FrameTables& tables, Row row, Dwarf_Frame* frame, std::uint64_
     Registers caller = callee;
     std::uint64_t slot = 0;
     const Status status = step(tables, row, Memory::of(memory), caller, slot);
-    if (!libdw_register(frame, pc_register, callee, cfa)) return status == Status::outermost;
+    auto return_address = libdw_register(frame, link, callee, cfa);
+    if (has_link_register && is_same_value(frame, link)) return_address = callee.values.at(link);
+    if (!return_address) return status == Status::outermost;
+    if (caller.pc() != *return_address) return false;
     for (unsigned number = 0; number < register_count; ++number) {
-        const auto expected = libdw_register(frame, static_cast<int>(number), callee, cfa);
+        if (number == pc_register || static_cast<int>(number) == link) continue;
+        // libdw 0.188 has no rule for the stack pointer of AArch64, which is the CFA.
+        const auto rule = libdw_register(frame, static_cast<int>(number), callee, cfa);
+        const auto expected = number == sp_register ? rule.value_or(cfa) : rule;
         const bool is_untouched = !caller.has(number) || caller.values[number] == callee.values[number];
         if (expected ? !caller.has(number) || caller.values[number] != *expected : !is_untouched) return false;
     }
@@ -109,8 +125,13 @@ bool agrees(const FrameTables& tables, Row row, Dwarf_Frame* frame, std::uint64_
 }  // namespace
 
 TEST_CASE("every row of real libraries agrees with libdw") {
-    const std::string name = GENERATE("libc.so.6", "libstdc++.so.6", "libgfortran.so.5", "libmpi.so.40", "libmvec.so.1",
-                                      "ld-linux-x86-64.so.2");
+    const std::string name =
+        GENERATE("libc.so.6", "libstdc++.so.6", "libgfortran.so.5", "libmpi.so.40", "libm.so.6", LD_SO
+#ifdef __x86_64__
+                 ,
+                 LIBMVEC_SO
+#endif
+        );
     const base::Descriptor file = base::open_for_reading(MPISAMPLE_SYSTEM_LIBRARIES + name);
     if (!file) FAIL(name << " is missing: run scripts/install-dependencies test");
     const base::Mapping mapping = base::Mapping::read_only(file.get());
@@ -139,6 +160,6 @@ TEST_CASE("every row of real libraries agrees with libdw") {
             address = row->end;
         }
     }
-    INFO(name << " has " << rows << " rows");
+    std::cout << name << ": " << rows << " rows agree\n";
     CHECK(rows > 1000);
 }

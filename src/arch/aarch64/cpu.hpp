@@ -1,0 +1,35 @@
+#pragma once
+
+#include <elf.h>
+#include <sys/auxv.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mpisample::arch {
+
+constexpr unsigned elf_machine = EM_AARCH64;
+
+constexpr std::size_t smallest_page_size = 4096;
+constexpr std::size_t largest_page_size = 65536;
+
+inline std::size_t page_size() {
+    return getauxval(AT_PAGESZ);
+}
+
+constexpr char cycle_clock_source[] = "arch_sys_counter";
+constexpr char vdso_clock_name[] = "__kernel_clock_gettime";
+
+/// Without the barrier, the CPU may read the counter long before its turn.
+inline std::uint64_t read_cycle_counter() {
+    std::uint64_t count = 0;
+    asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count));
+    return count;
+}
+
+inline void prefetch_for_writing(const void* place) {
+    __builtin_prefetch(place, 1);
+    __builtin_prefetch(static_cast<const char*>(place) + 64, 1);
+}
+
+}  // namespace mpisample::arch
