@@ -119,7 +119,9 @@ def foreign(request, build):
     if request.param == "musl":
         run([need("musl-gcc"), "-O2", PROGRAMS / source, "-o", "foreign"])
         return
-    flags = {"32_bits": ["-m32"], "static": ["-static"], "static_pie": ["-static-pie"]}.get(request.param)
+    # Debian's link to the kernel's headers is in a package that conflicts with cross compilers.
+    for_32_bits = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
+    flags = {"32_bits": for_32_bits, "static": ["-static"], "static_pie": ["-static-pie"]}.get(request.param)
     if flags is None:
         root = OLD_SYSROOT
         linker = need(root / "lib64/ld-linux-x86-64.so.2")

@@ -101,7 +101,7 @@ TEST_CASE("no derived rule disagrees with the real one") {
     const unwind::FrameTables& tables = *file_tables.tables();
     const std::vector<std::uint8_t> hidden = without_eh_frame(mapping.bytes());
     REQUIRE(unwind::FileTables(hidden).tables() == nullptr);
-    derive::ModuleRules rules(hidden, INT64_MAX);
+    derive::ModuleRules rules(hidden, "", INT64_MAX);
 
     const Elf64_Shdr& text = image.section(".text")->header;
     std::size_t instructions = 0, derived = 0, misdescribed = 0, wrong = 0;
