@@ -1,5 +1,5 @@
-// Usage: late_rank compute|sleep|both|alltoall|reduce|finalize SECONDS
-// With the first three, the last rank arrives that much later at an MPI_Allreduce. The next two keep all ranks busy
+// Usage: late_rank compute|sleep|both|copy|alltoall|reduce|finalize SECONDS
+// With the first four, the last rank arrives that much later at an MPI_Allreduce. The next two keep all ranks busy
 // alike. With the last, it is late for MPI_Finalize.
 
 #include <mpi.h>
@@ -34,6 +34,12 @@ __attribute__((noinline)) void extra_both(double seconds) {
     while (now() < end) {
         for (int i = 0; i < 20000; ++i) sink += 3;
     }
+}
+
+__attribute__((noinline)) void extra_copy(double seconds) {
+    static char from[1 << 22], to[sizeof from];
+    for (const double end = now() + seconds; now() < end;)
+        MPI_Alltoall(from, sizeof from, MPI_CHAR, to, sizeof to, MPI_CHAR, MPI_COMM_SELF);
 }
 
 __attribute__((noinline)) void exchange(int reduces, int ranks, double seconds) {
@@ -71,6 +77,8 @@ int main(int argc, char** argv) {
         exchange(strcmp(mode, "reduce") == 0, ranks, seconds);
     } else if (strcmp(mode, "both") == 0) {
         if (is_last) extra_both(seconds);
+    } else if (strcmp(mode, "copy") == 0) {
+        if (is_last) extra_copy(seconds);
     } else if (strcmp(mode, "finalize") != 0) {
         common_work(0.1);
         if (is_last) (strcmp(mode, "sleep") == 0 ? extra_sleep : extra_work)(seconds);

@@ -1,4 +1,4 @@
-"""The portable package, unpacked outside the checkout, on systems that are older and newer than the one that made it."""
+"""The portable package, unpacked outside the checkout, on systems older and newer than the one that made it."""
 
 import json
 import os
@@ -105,12 +105,13 @@ def compile_for_old_glibc(source, *flags):
 
 @pytest.fixture
 def on_old_glibc(package):
-    """Makes the current folder a system with glibc 2.17, a static shell and the package. Gives a way to run a script."""
+    """Makes the current folder a system with glibc 2.17, a static shell and the package. Runs a script there."""
     need(OLD_SYSROOT / "lib64/ld-linux-x86-64.so.2")
     for folder in ("bin", "dev", "lib64", "package", "proc"):
         Path(folder).mkdir()
     shutil.copy(need("busybox"), "bin/sh")
-    enter = """mount --bind "$0/lib64" lib64; mount --bind "$1" package; mount --rbind /dev dev; mount --rbind /proc proc
+    enter = """mount --bind "$0/lib64" lib64; mount --bind "$1" package
+               mount --rbind /dev dev; mount --rbind /proc proc
                PATH=/package/bin exec /usr/sbin/chroot --userspec=65534:65534 . /bin/sh -ec "$2" """
     return lambda script: run(["unshare", "--mount", "sh", "-ec", enter, OLD_SYSROOT, package, script]).stdout
 

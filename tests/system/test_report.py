@@ -43,6 +43,11 @@ def test_a_rank_that_is_late_for_finalize_is_blamed(late, mpi):
     assert collapse("--blame", late(mpi, "finalize")).count("extra_work") > 900
 
 
+def test_a_rank_that_alone_moves_data_is_a_straggler(late):
+    summary = report_json("summary", late(MPICH, "copy"))
+    assert summary["stragglers"] == [1] and summary["ranks"][1]["mpi_transfer_s"] > 1
+
+
 def test_the_verdict_does_not_count_running_as_blocked(late):
     verdict = report_json("summary", late(MPICH, "both"))["verdict"]
     share = re.search(r"([0-9.]+)% of it while it was blocked in extra_both", verdict)

@@ -42,9 +42,12 @@ public:
         const double worst = std::ranges::max(blame.delays(), {}, &Delay::caused).caused;
         for (std::size_t index = 0; index < ranks.size(); ++index) {
             const Delay& delay = blame.delays()[index];
+            // Equal shares of a collective's copying often take unequal times, and then neither rank is late.
+            const double theirs = moving(ranks[delay.waiter]);
+            const double lead = delay.lead - std::clamp(moving(ranks[index]) - theirs, 0.0, theirs);
             found[index] = !blame.follows_partners()
                                ? looks_late(ranks[index])
-                               : delay.lead >= static_cast<double>(notable_) && 5 * delay.caused >= worst &&
+                               : lead >= static_cast<double>(notable_) && 5 * delay.caused >= worst &&
                                      2 * blame.ranks()[index].waiting <= blame.ranks()[delay.waiter].waiting;
         }
         if (!blame.follows_partners() && std::count(found.begin(), found.end(), true) > 1)
@@ -66,6 +69,7 @@ private:
         return rank.states.of(State::mpi_wait) + rank.finalizing - shortest_finalize_;
     }
 
+    static double moving(const RankTimes& rank) { return static_cast<double>(rank.states.of(State::mpi_transfer)); }
     static std::uint64_t work(const RankTimes& rank) { return rank.states.total() - rank.states.in_mpi(); }
     static std::uint64_t working_life(const RankTimes& rank) { return rank.states.total() - rank.start_and_end; }
 

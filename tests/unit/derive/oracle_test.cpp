@@ -89,6 +89,12 @@ bool is_misdescribed_function(const elf::Image& image, const unwind::FrameTables
            first.to == unwind::sp_register;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t function_stride = 20;  // All of them would take minutes.
+#else
+constexpr std::size_t function_stride = 1;
+#endif
+
 }  // namespace
 
 TEST_CASE("no derived rule disagrees with the real one") {
@@ -105,7 +111,7 @@ TEST_CASE("no derived rule disagrees with the real one") {
 
     const Elf64_Shdr& text = image.section(".text")->header;
     std::size_t instructions = 0, derived = 0, misdescribed = 0, wrong = 0;
-    for (std::size_t number = 0; number < unwind::fde_count(tables); ++number) {
+    for (std::size_t number = 0; number < unwind::fde_count(tables); number += function_stride) {
         const unwind::Fde fde = unwind::fde_at(tables, number).value();
         if (fde.begin - text.sh_addr >= text.sh_size) continue;
         derive::Function function;
