@@ -13,12 +13,14 @@ static char out[64], in[64];
         for (volatile int turn = 0; turn < 200000; ++turn) continue
 #define SEND(size) \
     MPI_Sendrecv(out, size, MPI_BYTE, rank, 0, in, size, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define WORK(name, size)                              \
     __attribute__((noipa)) void* name(void* result) { \
         SPIN();                                       \
         SEND(size);                                   \
         return result;                                \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 WORK(work_early, 1)
 WORK(work_outside, 2)
 WORK(work_rank, 4)

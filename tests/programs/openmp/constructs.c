@@ -6,7 +6,7 @@
 
 #define FIVE(F, p) F(p##0) F(p##1) F(p##2) F(p##3) F(p##4)
 #define DECLARE(name) long name = ++next;
-#define MIX(name) sum = sum * 3 + name++;
+#define MIX(name) sum = sum * 3 + (name)++;
 
 // Each shared variable is an argument of LLVM's call. A thread that has many regions open passes them by the agent.
 static long many_variables(int depth) {

@@ -82,7 +82,7 @@ static void handlers(int number) {
 }
 
 static void block_and_return(int signal) {
-    sighold(SIGURG + 0 * signal);
+    sighold(SIGURG + 0 * signal);  // NOLINT(bugprone-signal-handler)
 }
 
 static void* is_blocked(void* unused) {

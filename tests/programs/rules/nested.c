@@ -28,5 +28,5 @@ FOUR(ONE, eeeee);
 #endif
 
 int main(int argc, char** argv) {
-    outer(1000000 + argc);
+    outer(1000000 + (argv[argc] == NULL));
 }
