@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "model/openmp_stacks.hpp"
+#include "model/region_openers.hpp"
 
 namespace mpisample::model {
 namespace {
@@ -70,7 +71,7 @@ std::vector<StackId> list_depth_first(const base::PairTable& nodes, std::vector<
 
 }  // namespace
 
-std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node, bool lines) const {
+std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node, const RegionOpeners& openers, bool lines) const {
     if (node.module == AddressTree::program_mark) return {marker_frame(FrameKind::program, programs[node.address])};
     if (node.module == AddressTree::truncation_mark) {
         const char* reason = base::describe(static_cast<base::Truncation>(node.address));
@@ -78,7 +79,7 @@ std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node, bool lines
     }
     const format::Module& module = code.module(node.module);
     std::vector<Frame> frames;
-    for (const symbols::Frame& frame : code.chain(node.module, node.address)) {
+    for (const symbols::Frame& frame : openers.chain(node.module, node.address)) {
         const bool kernel = module.kind == format::ModuleKind::kernel;
         frames.push_back({frame.name, frame_kind(module.kind), frame.kind, frame.inlined, kernel, module.path,
                           lines ? frame.file : "", lines ? frame.line : 0});
@@ -97,6 +98,7 @@ void StackMap::name_stacks(Profile& profile, bool has_calls) {
         distinct.push_back(node);
         if (node.module < AddressTree::truncation_mark) code.add_address(node.module, node.address);
     }
+    const RegionOpeners openers(tree, code);
     symbols::Options options = profile.selection.symbols;
     options.run_folders = profile.run.folders;
     const bool lines = std::exchange(options.lines, options.lines || has_calls);
@@ -104,7 +106,7 @@ void StackMap::name_stacks(Profile& profile, bool has_calls) {
 
     std::vector<std::vector<Frame>> lists(distinct.size());
     std::transform(distinct.begin(), distinct.end(), lists.begin(),
-                   [&](const auto& node) { return frames_at(node, lines); });
+                   [&](const auto& node) { return frames_at(node, openers, lines); });
     const auto frame_ids = intern_frames(lists, profile.frames);
 
     base::PairTable stacks;

@@ -45,6 +45,8 @@ private:
     base::PairTable table_;
 };
 
+class RegionOpeners;
+
 class StackMap {
 public:
     /// The size of `programs` for one that is not among them.
@@ -62,7 +64,7 @@ public:
     std::vector<std::string> programs;
 
 private:
-    std::vector<Frame> frames_at(const AddressTree::Node& node, bool lines) const;
+    std::vector<Frame> frames_at(const AddressTree::Node& node, const RegionOpeners& openers, bool lines) const;
 
     std::vector<StackId> named_;
 };

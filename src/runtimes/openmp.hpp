@@ -16,6 +16,9 @@ constexpr std::string_view work_in_libc =
 /// Functions that compilers make of regions and tasks.
 constexpr std::string_view outlined_functions = "*._omp_fn.* *.omp_outlined* .omp_task_entry.*";
 
+/// In GCC's names for them, it follows the name of the function that holds the region.
+constexpr std::string_view gcc_region_infix = "._omp_fn.";
+
 /// Labels that end a stack.
 constexpr std::string_view wait_label = "[OpenMP wait]";
 constexpr std::string_view idle_label = "[OpenMP idle]";

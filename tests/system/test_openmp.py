@@ -102,3 +102,14 @@ def test_blame_passes_to_the_slow_worker(build, policy):
     blame = collapse("--blame")
     assert blame.count("main", "physics", "slow_chemistry") > 0.8 * blame.total, blame.text
     assert "running slow_chemistry, called from physics." in report_json("summary")["verdict"]
+
+
+def test_a_region_hangs_under_its_own_subroutine_where_gcc_misplaces_the_call():
+    run([need("gfortran"), "-O2", "-g", "-fopenmp", PROGRAMS / "openmp/inlined.f90", "-o", "inlined"])
+    run(["mpisample", "./inlined"])
+    profile = collapse(*ALL_TIME)
+    for name in ("stages::first", "stages::second"):
+        region = f"{name}._omp_fn.0"
+        callers = {tuple(frames[frames.index(region) - 2:frames.index(region)])
+                   for frames, _ in profile.stacks if region in frames}
+        assert callers == {("stages::step_[i]", f"{name}_[i]")}, profile.text

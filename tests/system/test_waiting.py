@@ -26,7 +26,7 @@ def test_the_first_cause_is_named(waits, mpi, calls, mode):
     assert summary["stragglers"] == [0], summary["verdict"]
     blame, row = collapse("--blame"), next(row for row in summary["blame"] if row["function"] == "culprit")
     assert row["share"] <= blame.count("culprit") / blame.total + 1e-6
-    # On a busy machine many sleeps are not seen, and have no function.
+    # On a busy machine some sleeps are not seen, and have no function.
     assert blame.count("culprit") > 0.7 * blame.count("main")
 
 

@@ -79,6 +79,16 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
         if (!gap.asleep_at_end) spend_credit();
         return;
     }
+    if (gap.began_asleep && gap.asleep_at_end && gap.sleeps == 1) {
+        // One sleep has ended and the next has begun, so each of the two looks stands for half.
+        Span first = sleep;
+        const Span second = first.take_last(sleep.length_ns / 2);
+        write_seen(first, gap.before);
+        spend_credit();
+        credit_ = credit_of(*gap.asleep_at_end, look_ns);
+        write_seen(second, *gap.asleep_at_end);
+        return;
+    }
     const bool is_only_sleep = !gap.began_asleep && gap.asleep_at_end && gap.sleeps == 1;
     const bool is_enclosed =
         gap.began_asleep && gap.asleep_at_end == gap.before && gap.before.stack != format::empty_stack;
@@ -92,9 +102,13 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
     }
     spend_credit();
     if (!gap.asleep_at_end) return;
-    // A little more than the look's own interval, since some looks come too late to read the stack.
-    credit_ = {*gap.asleep_at_end, gap.asleep_at_end->stack != format::empty_stack ? look_ns * 3 / 2 : 0};
+    credit_ = credit_of(*gap.asleep_at_end, look_ns);
     if (is_only_sleep) write_seen(sleep, *gap.asleep_at_end);
+}
+
+// A little more than the look's own interval, since some looks come too late to read the stack.
+OffCpuLedger::Credit OffCpuLedger::credit_of(const Place& seen, std::int64_t look_ns) {
+    return {seen, seen.stack != format::empty_stack ? look_ns * 3 / 2 : 0};
 }
 
 void OffCpuLedger::write_seen(const Span& sleep, const Place& place) {

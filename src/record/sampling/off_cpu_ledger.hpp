@@ -48,6 +48,7 @@ private:
         std::int64_t left_ns = 0;
     };
 
+    static Credit credit_of(const Place& seen, std::int64_t look_ns);
     void account_sleep(const Gap& gap, const Span& sleep, std::int64_t look_ns);
     void write_seen(const Span& sleep, const Place& place);
     void spend_credit();

@@ -156,6 +156,15 @@ TEST_CASE("a sleep that nobody saw does not go to the next") {
     CHECK(books.count(SampleKind::blocked, 2) == 15);
 }
 
+TEST_CASE("two sleeps in a row share the time between the looks that saw them") {
+    Books books;
+    for (std::int64_t round = 1; round <= 8; ++round)
+        books.find_asleep(round * look, 0, round <= 4 ? 1 : 2, round <= 4 ? 1 : 2);
+    books.close();
+    CHECK(books.count(SampleKind::blocked, 1) == 45);
+    CHECK(books.count(SampleKind::blocked, 2) == 35);
+}
+
 TEST_CASE("the only sleep since the last sample is known from its start, less the wait for a CPU") {
     Books books;
     books.sample(Cause::event, ms, ms, 1);
