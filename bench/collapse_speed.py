@@ -66,7 +66,8 @@ def compare(scripts: dict[str, str], rounds: int) -> bool:
     print()
     verdicts = [faster_than_perf(2, 3), faster_than_perf(1000, 200), faster_than_perf(10000, 200),
                 at_most("ten times the ranks take so many times as long",
-                        seconds[collapse(10000)] / seconds[collapse(1000)], 12)]
+                        seconds[collapse(10000)] / seconds[collapse(1000)], 12),
+                at_most("the summary takes so many times as long", seconds[SUMMARY] / seconds[collapse(10000)], 8)]
     for name in (collapse(10000), SUMMARY):
         verdicts += [at_most(f"{name}, s", seconds[name], 30), at_most(f"{name}, MB", megabytes[name], 1000)]
     return all(verdicts)

@@ -1,0 +1,19 @@
+"""The commands of docs/example.md, as they stand there."""
+
+import re
+from pathlib import Path
+
+from harness import OPENMPI, ROOT, flamegraph_pl, run
+
+
+def test_the_example_finds_its_cause():
+    manual = (ROOT / "docs/example.md").read_text()
+    commands = re.findall(r"^    ((?:mpicc|export|mpirun|mpisample-\w+) .*)", manual, re.M)
+    Path("examples").symlink_to(ROOT / "examples")
+    script = "\n".join(commands).replace("flamegraph.pl", " ".join(map(str, flamegraph_pl())))
+    script = script.replace("mpicc", str(OPENMPI.tool("mpicc")))
+    script = script.replace("mpirun", f"{OPENMPI.tool('mpirun')} --oversubscribe")
+    output = " ".join(run(["bash", "-eo", "pipefail", "-c", script], timeout=300).stdout.split())
+    assert "Rank 1 is a straggler" in output and "reaction_rate, called from react" in output
+    assert "react._omp_fn.0 react" in output and "./heat --table" in output
+    assert "reaction_rate" in Path("blame.svg").read_text()
