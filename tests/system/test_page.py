@@ -102,6 +102,7 @@ def test_blame_and_who_waits_for_whom(page, late_job):
     assert page.show("blame")[SECOND] == approx(blame.count(SECOND) / blame.total, abs=0.02)
     assert amount(page.text("#selection")) == approx(blame.total / 999, abs=0.003)
     assert page.table("Who waits for whom")[0][2:] == ["rank 0", "rank 1", "collectives"]
+    assert sum(float(row[0].rstrip("%")) for row in page.table("Who waits for whom")) == pytest.approx(100, abs=1)
     efficiency = report_json("summary", late_job[0])["efficiency"]
     assert f"load balance {efficiency['load_balance']:.1%}" in page.text("#costs")
 

@@ -14,16 +14,22 @@ std::vector<DirectWait> direct_waits(std::span<const Wait> waits) {
         if (wait.amount <= wait.doubtful) continue;
         const bool is_common = wait.kind == Wait::Kind::collective || wait.kind == Wait::Kind::finalize;
         const double longest = std::ranges::max(wait.waiters, {}, &Wait::Waiter::amount).amount;
-        Ranks waiters, awaited;
-        double amount = 0;
-        for (const Wait::Waiter& waiter : wait.waiters) {
-            if (waiter.amount <= 0 || (is_common && 2 * waiter.amount < longest)) continue;
-            waiters.push_back(waiter.rank);
-            amount += waiter.amount;
+        for (const bool waits_long : {true, false}) {
+            Ranks waiters, awaited;
+            double amount = 0;
+            for (const Wait::Waiter& waiter : wait.waiters) {
+                if (waiter.amount <= 0 || waits_long == (is_common && 2 * waiter.amount < longest)) continue;
+                waiters.push_back(waiter.rank);
+                amount += waiter.amount;
+            }
+            if (waiters.empty()) continue;
+            if (is_common && (waits_long || waiters.size() == 1)) {
+                std::ranges::set_difference(wait.partners, waiters, std::back_inserter(awaited));
+            } else if (is_common || wait.kind == Wait::Kind::peers) {
+                awaited = wait.partners;
+            }
+            amounts[{wait.kind, waiters, awaited}] += amount * (1 - wait.doubtful / wait.amount);
         }
-        if (is_common) std::ranges::set_difference(wait.partners, waiters, std::back_inserter(awaited));
-        if (wait.kind == Wait::Kind::peers) awaited = wait.partners;
-        amounts[{wait.kind, waiters, awaited}] += amount * (1 - wait.doubtful / wait.amount);
     }
     std::vector<DirectWait> found;
     found.reserve(amounts.size());

@@ -18,6 +18,7 @@ struct DirectWait {
 };
 
 /// The largest first. In a collective, those that wait at least half as long as the longest wait for the others.
+/// Those have a row of their own, and may have waited for any member.
 std::vector<DirectWait> direct_waits(std::span<const Wait> waits);
 
 }  // namespace mpisample::analysis
