@@ -23,3 +23,5 @@ unset(ENV{PKG_CONFIG_PATH})
 # Only the commands have a C++ runtime. The agents must fail to link if they should need one.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-Wl,--build-id -static-libstdc++ -static-libgcc")
 set(CMAKE_SHARED_LINKER_FLAGS_INIT "-Wl,--build-id")
+# Zydis names Zycore without a path.
+string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -L${MPISAMPLE_PORTABLE}/prefix/lib")
