@@ -33,7 +33,7 @@ function(mpisample_agent_library name core)
     add_library(${name} SHARED ${ARGN})
     add_dependencies(mpisample_agents ${name})
     target_link_libraries(${name} PRIVATE ${core} Threads::Threads ${CMAKE_DL_LIBS} rt)
-    target_link_options(${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,--exclude-libs,ALL
+    target_link_options(${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,--exclude-libs,ALL -static-libgcc
                         -Wl,--version-script=${MPISAMPLE_ARCH_DIR}/agent_versions.map
                         -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libc/versions.map)
     set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPISAMPLE_PRIVATE_LIBDIR})

@@ -84,7 +84,7 @@ def build(area):
             folder.mkdir()
             program = folder / Path(source).stem
             compiler = mpi.compiler(wrapped) if mpi else [need(plain)]
-            run([*compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags], cwd=folder)
+            run([*compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags, "-ldl"], cwd=folder)
             built[key] = program
         return built[key]
 

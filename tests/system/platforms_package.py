@@ -60,7 +60,7 @@ def test_main_job(release, kernel):
     job = [*debian, *as_nobody(f"""{MPIRUN} mpisample --engine agent ./alltoall 1
                                    mpisample-collapse >there.folded
                                    mpisample-report""")]
-    output = in_guest(kernel, job, seconds=1800) if kernel else run(job).stdout
+    output = in_guest(kernel, job, shift=0, seconds=1800) if kernel else run(job).stdout
     assert "MPI_Alltoall" in output and not (kernel and "CPU timers" in output)
     profile = collapse()
     assert_whole(profile, "main", "MPI_Alltoall")
@@ -91,7 +91,8 @@ def test_every_feature(release):
 def test_harmlessness(package, release):
     """The trees lack the compilers and runtimes of some of these tests, which are then skipped."""
     tests = [TESTS / "system" / f"test_{name}.py" for name in ("harmless", "runs_as_alone", "transparency")]
-    result = run([*in_debian(release), "python3", "-m", "pytest", "-qrs", "-p", "no:cacheprovider", *tests],
+    result = run([*in_debian(release), "python3", "-m", "pytest", "-qrs", "-p", "no:cacheprovider", "--tb=short",
+                  "-k", "not (32_bits or execveat)", *tests],
                  env={"MPISAMPLE_BUILD": str(package), "MPISAMPLE_TEST_REPEATS": "1", "CI": ""}, timeout=3600)
     print(result.stdout)
     assert " passed" in result.stdout
@@ -138,5 +139,5 @@ def test_glibc_2_17_behaves_as_it_does_alone(on_old_glibc, way):
 def test_a_program_that_brings_the_loader_of_glibc_2_17_gets_the_ring():
     compile_for_old_glibc("shows_start.c", f"-Wl,--dynamic-linker={OLD_SYSROOT}/lib64/ld-linux-x86-64.so.2",
                           f"-Wl,-rpath,{OLD_SYSROOT}/lib64")
-    assert "pages of" in in_guest("5.10", [*AS_NOBODY, "mpisample", "./shows_start", "compute"], shift=3)
+    assert "pages of" in in_guest("5.10", [*AS_NOBODY, "mpisample", "./shows_start", "compute"], shift=0)
     assert_whole(collapse(), "__libc_start_main", "main")

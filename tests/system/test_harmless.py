@@ -66,7 +66,8 @@ def test_ucx_hooks(build):
     assert collapse().count_if(lambda frames: any(frame.startswith("ucp_") for frame in frames)) > 0
 
 
-def test_the_agent_needs_nothing_but_libc(area):
-    needed = [line for line in run(["readelf", "-d", area / "lib/mpisample/libmpisample-agent.so"]).stdout.splitlines()
-              if "NEEDED" in line]
-    assert needed and all("libc.so" in line or "ld-linux" in line for line in needed)
+def test_the_agents_need_nothing_but_glibc(area):
+    dynamic = run(["readelf", "-d", *area.glob("lib/mpisample/libmpisample-agent*.so")]).stdout
+    needed = [line for line in dynamic.splitlines() if "NEEDED" in line]
+    assert needed and all(any(part in line for part in ("libc.so", "libdl.so", "libpthread.so", "ld-linux"))
+                          for line in needed)

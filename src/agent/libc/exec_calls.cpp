@@ -157,9 +157,13 @@ private:
     std::size_t size_ = 0;
 };
 
-/// Gives its size, with the NUL.
+/// Gives its size, with the NUL. `variables` is null for a shell that gets no agent.
 std::size_t write_command(ShellText text, const char* command, Variables own, Variables variables) {
     if (ignores_sampling_signal()) text.add("trap '' URG; ");
+    if (variables == nullptr) {
+        text.add({command, std::strlen(command) + 1});
+        return text.size();
+    }
     text.add("export ");
     for (; *variables != nullptr; ++variables) {
         const bool is_own = own != nullptr && *own != nullptr && *own++ == *variables;
@@ -179,12 +183,11 @@ auto start_shell_with_agent(const char* command, Start start) {
     if (command == nullptr || command[0] == '-' || command[0] == '+') return start(command);
     const Variables own = environ;
     const NewEnvironment environment({_PATH_BSHELL}, own);
-    const std::size_t size =
-        environment.has_agent() ? write_command(ShellText(), command, own, environment.variables()) : 0;
+    const Variables variables = environment.has_agent() ? environment.variables() : nullptr;
+    const std::size_t size = write_command(ShellText(), command, own, variables);
     const Scratch memory(size <= longest_argument ? size : 0);
     const std::span text = memory.as<char>();
-    const bool is_written =
-        !text.empty() && write_command(ShellText(text), command, own, environment.variables()) == size;
+    const bool is_written = !text.empty() && write_command(ShellText(text), command, own, variables) == size;
     const RealMask mask;
     return start(is_written ? text.data() : command);
 }

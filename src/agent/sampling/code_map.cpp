@@ -209,10 +209,18 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
         return found;
     }
     const link_map* map = link_map_near(pc, include_half_loaded);
-    if (map == nullptr) return nullptr;
+    const auto has_signature = [](const Entry& entry) {
+        return std::equal(entry.signature.begin(), entry.signature.end(), entry.signature_at);
+    };
+    if (map == nullptr) {
+        // The list cannot be walked during dlclose, but a library that this thread is in is not the one that goes.
+        const bool stays = found != nullptr && find_object == nullptr && _r_debug.r_state == r_debug::RT_DELETE &&
+                           is_readable(reinterpret_cast<std::uintptr_t>(found->signature_at)) && has_signature(*found);
+        return stays ? found : nullptr;
+    }
     Entry& entry = found != nullptr ? *found : entries_[filled_++ % capacity];
-    const bool unchanged = found != nullptr && entry.map == map && entry.checksum == name_checksum(*map) &&
-                           std::equal(entry.signature.begin(), entry.signature.end(), entry.signature_at);
+    const bool unchanged =
+        found != nullptr && entry.map == map && entry.checksum == name_checksum(*map) && has_signature(entry);
     if (!unchanged) fill(entry, *map, pc);
     entry.checked_in_walk = walk_;
     return entry.holds(pc) ? &entry : nullptr;

@@ -34,7 +34,9 @@ int main(int argc, char** argv) {
     const char* way = argv[1];
     char** words = argv + 2;
     if (strcmp(way, "fexecve") == 0) fexecve(open(words[0], O_PATH), words, environ);
+#if __GLIBC_PREREQ(2, 34)
     if (strcmp(way, "execveat") == 0) execveat(open(".", O_PATH), words[0], words, environ, 0);
+#endif
     if (strcmp(way, "system") == 0) return system(words[0]) != 0;
     if (strcmp(way, "spawn") == 0) return spawn(words) != 0;
     if (strcmp(way, "beside_a_thread") != 0) return 2;

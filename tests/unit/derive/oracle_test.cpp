@@ -81,6 +81,14 @@ bool is_misdescribed_epilogue(const elf::Image& image, const unwind::Row& row, s
     }
 }
 
+/// AArch64's setcontext ends in a jump that nothing reaches, and that has kept the rule of the code before it.
+bool is_misdescribed_end(const elf::Image& image, const unwind::Row& row, const unwind::Fde& fde,
+                         std::uint64_t address) {
+    const arch::Effects effects = arch::decode_effects(image.bytes_at(address), address).value();
+    return address + effects.length == fde.end && effects.flow == arch::Instruction::Flow::jump &&
+           row.cfa.base != unwind::sp_register;
+}
+
 /// Some of glibc's assembly begins with a push, and has an FDE that says nothing at all.
 bool is_misdescribed_function(const elf::Image& image, const unwind::FrameTables& tables, const unwind::Fde& fde) {
     const unwind::Row row = unwind::row_at(tables, fde, fde.begin).value();
@@ -130,9 +138,10 @@ TEST_CASE("no derived rule disagrees with the real one") {
             const auto expected = machine.caller(tables, fde, address);
             const auto found = machine.caller(supplement.tables(), supplement.fde(), address);
             if (expected && found && agree(*expected, *found)) continue;
+            const unwind::Row row = unwind::row_at(tables, fde, address).value();
             if (found && (is_misdescribed_function(image, tables, fde) ||
-                          (!expected &&
-                           is_misdescribed_epilogue(image, unwind::row_at(tables, fde, address).value(), address)))) {
+                          (!expected && (is_misdescribed_epilogue(image, row, address) ||
+                                         is_misdescribed_end(image, row, fde, address))))) {
                 ++misdescribed;
                 continue;
             }
