@@ -2,6 +2,7 @@
 #define ANSWER 1
 #endif
 
-int answer(void) {
+int answer(int unused) {
+    (void)unused;
     return ANSWER;
 }

@@ -3,10 +3,11 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-int answer(void);
+// On AArch64, a call through the first argument's register may also pass the address, and is left alone.
+int answer(int unused);
 
 int main(void) {
-    printf("%d\n", answer());
+    printf("%d\n", answer(0));
 #ifdef COMPARES
     printf("%s\n", (void*)answer == dlsym(RTLD_DEFAULT, "answer") ? "same" : "differs");
 #endif

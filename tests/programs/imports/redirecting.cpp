@@ -8,8 +8,8 @@ namespace {
 
 std::atomic<void*> real_answer;
 
-int louder_answer() {
-    return 100 + reinterpret_cast<int (*)()>(real_answer.load())();
+int louder_answer(int unused) {
+    return 100 + reinterpret_cast<int (*)(int)>(real_answer.load())(unused);
 }
 
 [[gnu::constructor]] void start() {
