@@ -23,7 +23,7 @@ struct BareCode {
 /// __start_context. `position` is that of the next instruction to run.
 BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t position);
 
-/// Knows the code that is returned to without a call, and whose unwind information, if it has any, is wrong.
+/// Knows the code that is entered without a call, and whose unwind information, if it has any, is wrong.
 BareCode read_misdescribed_code(std::span<const std::uint8_t> code, std::uint64_t position);
 
 }  // namespace mpisample::arch

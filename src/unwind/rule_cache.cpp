@@ -53,6 +53,18 @@ CompactRule compact(const Row& row) {
     return rule;
 }
 
+/// AArch64's _dl_runtime_resolve leaves out what the PLT has pushed, and so has its return address above its frame.
+void include_return_slot(Row& row) {
+    if (!has_link_register || row.is_signal_frame || row.cfa.kind != CfaRule::Kind::register_offset ||
+        row.cfa.base != sp_register || !is_in_slot(row, pc_register) || row.operands[pc_register] < 0)
+        return;
+    const std::int64_t missing = row.operands[pc_register] + 8;
+    row.cfa.offset += missing;
+    for (unsigned number = 0; number < register_count; ++number) {
+        if (row.kinds[number] == RuleKind::offset) row.operands[number] -= missing;
+    }
+}
+
 Row row_of_signal_return(std::int32_t first_register) {
     Row row;
     row.cfa = {CfaRule::Kind::register_offset, sp_register, first_register, 0};
@@ -92,8 +104,9 @@ CompactRule RuleCache::compile(base::PackedFrame frame, const FrameTables& table
     if (known.kind != BareCode::Kind::unknown) return rule_of_bare_code(known);
     const std::optional<Fde> fde = find_fde(tables, frame.address());
     if (!fde) return rule_of_bare_code(read_bare_code(tables.code, next_instruction));
-    const std::optional<Row> row = row_at(tables, *fde, frame.address());
+    std::optional<Row> row = row_at(tables, *fde, frame.address());
     if (!row) return rule_of_kind(CompactRule::Kind::bad_info);
+    include_return_slot(*row);
     const CompactRule rule = compact(*row);
     if (rule.kind == CompactRule::Kind::general) rows_[slot_of(frame, row_bits)] = {frame.bits(), *row};
     return rule;

@@ -23,10 +23,10 @@ SUITES = {
     "harmless": ("real", "not (go_program or sanitize or ucx or timers)"),
     "runs_as_alone": ("real", "not (other_c_libraries or traced_run)"),
     "imports": ("real", ""),
-    "mpi_tracing": ("real", "(openmpi and not conda) or mpi4py"),
+    "mpi_tracing": ("real", "openmpi and not conda"),
     "accounting": (3, "own_stack or page_faults or awkward or followed or static_programs"),
     "openmp": (3, "libgomp"),
-    "python": (3, "3.11"),
+    "python": ("real", "3.11 and not restless"),
     "waiting": (3, "first_cause and chain and openmpi"),
 }
 

@@ -92,7 +92,7 @@ def test_harmlessness(package, release):
     """The trees lack the compilers and runtimes of some of these tests, which are then skipped."""
     tests = [TESTS / "system" / f"test_{name}.py" for name in ("harmless", "runs_as_alone", "transparency")]
     result = run([*in_debian(release), "python3", "-m", "pytest", "-qrs", "-p", "no:cacheprovider", "--tb=short",
-                  "-k", "not (32_bits or execveat)", *tests],
+                  "-k", "not 32_bits", *tests],
                  env={"MPISAMPLE_BUILD": str(package), "MPISAMPLE_TEST_REPEATS": "1", "CI": ""}, timeout=3600)
     print(result.stdout)
     assert " passed" in result.stdout

@@ -45,6 +45,13 @@ BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t positi
 }
 
 BareCode read_misdescribed_code(std::span<const std::uint8_t> code, std::uint64_t position) {
+    // The first and last instructions of glibc's _dl_runtime_resolve, which is entered with two words pushed.
+    constexpr std::uint32_t push_x8_x9 = 0xa9b327e8, pop_x17_x30 = 0xa8c17bf1;
+    const Word word = Word::at(code, position);
+    if (word.is_hint() && Word::at(code, position + instruction_size).bits == push_x8_x9)
+        return {BareCode::Kind::returns, 16};
+    if (word.jumps_by_register() && Word::at(code, position - instruction_size).bits == pop_x17_x30)
+        return {BareCode::Kind::returns, 0};
     if (is_context_start(code, position)) return {BareCode::Kind::context_start, 0};
     if (!is_signal_return(code, position) && !is_signal_return(code, position - instruction_size)) return {};
     return {BareCode::Kind::signal_return, sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs)};

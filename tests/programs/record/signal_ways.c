@@ -92,7 +92,9 @@ static void* is_blocked(void* unused) {
 static long blocked_in_thread(const sigset_t* mask) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
+#if __GLIBC_PREREQ(2, 32)
     if (mask != NULL) pthread_attr_setsigmask_np(&attributes, mask);
+#endif
     pthread_t thread;
     void* result;
     pthread_create(&thread, &attributes, is_blocked, NULL);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,8 @@ int main(int argc, char** argv) {
     if (strcmp(way, "fexecve") == 0) fexecve(open(words[0], O_PATH), words, environ);
 #if __GLIBC_PREREQ(2, 34)
     if (strcmp(way, "execveat") == 0) execveat(open(".", O_PATH), words[0], words, environ, 0);
+#else
+    if (strcmp(way, "execveat") == 0) syscall(SYS_execveat, open(".", O_PATH), words[0], words, environ, 0);
 #endif
     if (strcmp(way, "system") == 0) return system(words[0]) != 0;
     if (strcmp(way, "spawn") == 0) return spawn(words) != 0;
