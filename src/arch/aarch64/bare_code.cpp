@@ -18,12 +18,13 @@ bool is_signal_return(std::span<const std::uint8_t> code, std::uint64_t position
            Word::at(code, position + instruction_size).is_system_call();
 }
 
-/// glibc's __startcontext is `mov x0, x19; cbnz x0, setcontext; b exit`.
+/// glibc's __startcontext is `[bti c;] mov x0, x19; cbnz x0, setcontext; b exit`.
 bool is_context_start(std::span<const std::uint8_t> code, std::uint64_t position) {
+    if (Word::at(code, position).is_hint()) position += instruction_size;
     return Word::at(code, position).bits == 0xaa1303e0 &&
            Word::at(code, position + instruction_size).is(0xff00001f, 0xb5000000) &&
            Word::at(code, position + 2 * instruction_size).is_jump() &&
-           Word::at(code, position - instruction_size).is_nop();
+           Word::at(code, position - instruction_size).is_hint();
 }
 
 }  // namespace
