@@ -17,6 +17,8 @@ NEED_PERF_EVENTS = sorted(file.name for file in (TESTS / "system").glob("test_*.
                           if re.search("perf_events\\n|PERF_EVENTS|ENGINES", file.read_text()))
 # These take minutes to compile in an emulator, or use nothing of the kernel that the others do not.
 TOO_SLOW = "not (go_program or instrumented or sanitized or ucx or timers)"
+# QEMU 7 does not mark the return from a page fault, and its ring samples cost a large part of a brief thread's life.
+NEED_A_REAL_CPU = "not (page_faults_are_counted or misses_of_brief_threads)"
 
 on_each_kernel = pytest.mark.parametrize("kernel", KERNELS)
 
@@ -44,7 +46,7 @@ def test_harmlessness(kernel, file):
 @pytest.mark.parametrize("file", NEED_PERF_EVENTS)
 def test_perf_events(file):
     """What the usual run leaves out from Linux 7 on."""
-    pytest_in_guest("7.3", file, "-m", "perf_events", shift=1)
+    pytest_in_guest("7.3", file, "-m", "perf_events", "-k", NEED_A_REAL_CPU, shift=1)
 
 
 def is_broken(frames):
