@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "format/reader.hpp"
 #include "symbols/symbolizer.hpp"
 
 namespace mpisample::model {

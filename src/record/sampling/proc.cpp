@@ -147,7 +147,7 @@ bool was_started_with(pid_t pid, std::string_view variable) {
 }
 
 std::string link_target(const std::string& path) {
-    std::array<char, PATH_MAX> target;
+    std::array<char, PATH_MAX> target{};
     const ssize_t size = readlink(path.c_str(), target.data(), target.size());
     return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
