@@ -1,11 +1,15 @@
 // For the agent's assembly files: a function that is not exported and has unwind information.
 
-.macro begin_function name
+.macro hidden_function name
     .p2align 4
     .globl \name
     .hidden \name
     .type \name, @function
 \name:
+.endm
+
+.macro begin_function name
+    hidden_function \name
     .cfi_startproc
 .endm
 

@@ -3,60 +3,17 @@
 
 #include "arch/aarch64/frames.inc"
 
-    .set c, 0
-    .set fortran, 1
+    .set register_arguments, 8
 
-// An entry point, and the Symbol that describes it.
-.macro entry name, index, function, binding, arguments
-    .section .rodata
-    .balign 2
-1:  .short \index, \function, \binding
-    .if \arguments > 8
-    .short \arguments - 8
-    .else
-    .short 0
-    .endif
-    .asciz "\name"
-#ifdef MPISAMPLE_MPI_IMPORT_COUNT
-    .section .data.rel.ro, "aw"
-    .quad 1b + 8, 2f, mpisample_mpi_targets + 8 * \index  // An agent::Import.
-    .text
-2:  load_address x17, 1b
-    b common_entry
-#else
-    .text
-    .globl \name
-    .type \name, @function
-\name:
-    load_address x17, 1b
-    b common_entry
-    .size \name, . - \name
-#endif
+.macro indirect_target
 .endm
 
-.macro internal name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .balign 16
-\name:
+.macro enter symbol
+    load_address x17, \symbol
+    b common_entry
 .endm
 
-    .text
-internal mpisample_mpi_entries_begin
-    .cfi_startproc
-#ifdef MPISAMPLE_MPI_IMPORT_COUNT
-    .section .data.rel.ro, "aw"
-    .globl mpisample_mpi_imports
-    .hidden mpisample_mpi_imports
-    .balign 8
-mpisample_mpi_imports:
-#include "imports.inc"
-#else
-#include "symbols.inc"
-#endif
-    .cfi_endproc
-internal mpisample_mpi_entries_end
+#include "arch/mpi_entries.inc"
 
 common_entry:
     .cfi_startproc

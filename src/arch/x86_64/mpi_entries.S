@@ -1,65 +1,24 @@
 // The MPI wrappers' entry points. agent/mpi/stubs.hpp describes these functions.
 
-    .set c, 0
-    .set fortran, 1
+#include "arch/asm_functions.inc"
 
-// An entry point, and the Symbol that describes it.
-.macro entry name, index, function, binding, arguments
-    .section .rodata
-    .balign 2
-1:  .short \index, \function, \binding
-    .if \arguments > 6
-    .short \arguments - 6
-    .else
-    .short 0
-    .endif
-    .asciz "\name"
-#ifdef MPISAMPLE_MPI_IMPORT_COUNT
-    .section .data.rel.ro, "aw"
-    .quad 1b + 8, 2f, mpisample_mpi_targets + 8 * \index  // An agent::Import.
-    .text
-2:  endbr64
-    lea 1b(%rip), %r11
-    jmp common_entry
-#else
-    .text
-    .globl \name
-    .type \name, @function
-\name:
-    lea 1b(%rip), %r11
-    jmp common_entry
-    .size \name, . - \name
-#endif
+    .set register_arguments, 6
+
+.macro indirect_target
+    endbr64
 .endm
 
-.macro internal name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .balign 16
-\name:
+.macro enter symbol
+    lea \symbol(%rip), %r11
+    jmp common_entry
 .endm
+
+#include "arch/mpi_entries.inc"
 
 .macro push_word source
     pushq \source
     .cfi_adjust_cfa_offset 8
 .endm
-
-    .text
-internal mpisample_mpi_entries_begin
-    .cfi_startproc
-#ifdef MPISAMPLE_MPI_IMPORT_COUNT
-    .section .data.rel.ro, "aw"
-    .globl mpisample_mpi_imports
-    .hidden mpisample_mpi_imports
-    .balign 8
-mpisample_mpi_imports:
-#include "imports.inc"
-#else
-#include "symbols.inc"
-#endif
-    .cfi_endproc
-internal mpisample_mpi_entries_end
 
 common_entry:
     .cfi_startproc
@@ -93,8 +52,7 @@ common_entry:
     .cfi_endproc
 
 .macro invoker name, stack_words, personality
-internal \name
-    .cfi_startproc
+begin_function \name
     .ifnb \personality
     .cfi_personality 0x1b, \personality  // DW_EH_PE_pcrel | DW_EH_PE_sdata4
     .endif
@@ -119,8 +77,7 @@ internal \name
     add $(8 * (\stack_words | 1)), %rsp
     .cfi_def_cfa_offset 8
     ret
-    .cfi_endproc
-    .size \name, . - \name
+end_function \name
 .endm
 
 invoker mpisample_mpi_invoke, 10
