@@ -21,8 +21,9 @@ std::string without_template_arguments(std::string_view name) {
     std::size_t depth = 0;
     for (std::string_view rest = name; !rest.empty();) {
         const std::string_view token = rest.substr(0, std::max<std::size_t>(1, length_of_angled_operator(rest)));
-        // GCC's debug information calls a lambda `f()::<lambda(int)>`.
-        const bool opens = token == "<" && (depth > 0 || !rest.starts_with("<lambda"));
+        // Angles that begin a name belong to it, as in GCC's `f()::<lambda(int)>` and Python's `f.<locals>.g`.
+        const bool begins_name = result.empty() || result.ends_with(':') || result.ends_with('.');
+        const bool opens = token == "<" && (depth > 0 || !begins_name);
         if (depth == 0) result += opens ? "<...>" : token;
         if (opens) ++depth;
         if (token == ">" && depth > 0) --depth;

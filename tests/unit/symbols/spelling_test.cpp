@@ -50,7 +50,8 @@ TEST_CASE("template arguments are left out, and other angles stay") {
     using mpisample::symbols::without_template_arguments;
     CHECK(without_template_arguments("void f<a<b>, g()::<lambda(int)> >(v<int>&)") == "void f<...>(v<...>&)");
     CHECK(without_template_arguments("grid<3>::operator<<(int)") == "grid<...>::operator<<(int)");
-    for (const char* name : {"p::operator->()", "f()::<lambda(int)>::operator()", "a < b", "a > b"}) {
+    for (const char* name : {"p::operator->()", "f()::<lambda(int)>::operator()", "a < b", "a > b",
+                             "py::f.<locals>.g:a.py", "py::<module>:<frozen importlib._bootstrap>"}) {
         CHECK(without_template_arguments(name) == name);
     }
 }
