@@ -1,8 +1,10 @@
 #include "base/file.hpp"
 
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -42,6 +44,11 @@ Mapping Mapping::shared(int fd, std::size_t size, std::uint64_t offset) {
 
 Descriptor open_for_reading(const std::string& path) {
     return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+Descriptor memory_file() {
+    // glibc has a function for it only from 2.27 on.
+    return Descriptor(static_cast<int>(syscall(SYS_memfd_create, "mpisample", MFD_CLOEXEC)));
 }
 
 std::optional<std::string> read_file(const std::string& path) {

@@ -56,8 +56,9 @@ private:
     std::span<std::uint8_t> bytes_;
 };
 
-/// Gives an empty descriptor, with errno set, on failure.
+/// Both give an empty descriptor, with errno set, on failure.
 Descriptor open_for_reading(const std::string& path);
+Descriptor memory_file();
 
 /// All of a file, also of one under /proc that states no size. Nothing, with errno set, on failure.
 std::optional<std::string> read_file(const std::string& path);

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/memfd.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,10 +13,6 @@
 
 namespace mpisample::model {
 namespace {
-
-base::Descriptor memory_file() {
-    return base::Descriptor(static_cast<int>(syscall(SYS_memfd_create, "mpisample", MFD_CLOEXEC)));
-}
 
 base::Descriptor scratch_file(std::uint64_t size) {
     const char* const chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): nothing changes it.
@@ -47,7 +41,7 @@ KeptFiles::KeptFiles(const Run& run, std::uint64_t memory_bytes) {
     }
     // Writing beyond `ulimit -f` would end the process.
     if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return;
-    copies_ = size <= memory_bytes ? memory_file() : scratch_file(size);
+    copies_ = size <= memory_bytes ? base::memory_file() : scratch_file(size);
 }
 
 std::optional<std::uint64_t> KeptFiles::keep(std::size_t index, const RunFile& file) const {

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/futex.h>
-#include <linux/memfd.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -80,7 +78,7 @@ AgentChannel::AgentChannel() {
     while (slot_count_ > fewest_slots && channel::queue_part(slot_count_).offset > allowed) slot_count_ /= 2;
     const std::uint64_t queues_end = channel::queue_part(slot_count_).offset;
     file_size_ = std::clamp(largest_file, queues_end, channel::calls_part(slot_count_, slot_count_).offset);
-    file_ = base::Descriptor(static_cast<int>(syscall(SYS_memfd_create, "mpisample", MFD_CLOEXEC)));
+    file_ = base::memory_file();
     if (file_ && ftruncate(file_.get(), static_cast<off_t>(file_size_)) == 0) memory_ = map({0, queues_end});
     if (memory_) return;
     if (errno == ENOSYS) throw base::Error("the agent needs memfd_create, which came with Linux 3.17.");

@@ -73,10 +73,9 @@ long interposed_syscall(long number, long first, long second, long third, long f
         case SYS_mlockall: return mlockall(static_cast<int>(first));
         default:
             // With its return address in a register, a thread that sleeps in libc's function cannot be unwound.
-            if (arch::has_link_register && number == SYS_futex)
-                return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
             // Allocators call this while they start, when dlsym must not be called.
-            if (!is_next_known()) return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
+            if ((arch::has_link_register && number == SYS_futex) || !is_next_known())
+                return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
             return next().syscall(number, first, second, third, fourth, fifth, sixth);
     }
 }
