@@ -15,7 +15,8 @@ class Mpisample(CMakePackage):
     variant("otf2", default=True, description="Export traces to OTF2")
     variant("debuginfod", default=False, description="Fetch debug files from a debuginfod server")
 
-    requires("platform=linux target=x86_64:", msg="mpisample runs on x86-64 Linux")
+    requires("platform=linux", msg="mpisample runs on Linux")
+    requires("target=x86_64:", "target=aarch64:", msg="mpisample runs on x86-64 and AArch64")
     conflicts("%gcc@:10", msg="mpisample needs the C++20 of GCC 11")
 
     depends_on("c", type="build")
@@ -34,7 +35,7 @@ class Mpisample(CMakePackage):
     depends_on("utf8proc")
     depends_on("xz")
     depends_on("zstd")
-    depends_on("zydis@4:")
+    depends_on("zydis@4:", when="target=x86_64:")
 
     def cmake_args(self) -> "list[str]":
         return [self.define_from_variant("MPISAMPLE_OTF2", "otf2")]
