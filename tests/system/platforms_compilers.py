@@ -22,7 +22,7 @@ BUILDS = {
     "gcc_11": ("gcc-11", "g++-11", "", []),
     "newest_gcc_and_fmt": (f"{NEWEST_GCC}-gcc", f"{NEWEST_GCC}-g++", ON_DEBIAN,
                            [*NEWEST_FMT, "-DCMAKE_LIBRARY_ARCHITECTURE=x86_64-linux-gnu"]),
-    "clang": ("clang-19", "clang++-19", "", []),
+    "clang": ("clang-22", "clang++-22", "", []),
 }
 
 
@@ -45,7 +45,7 @@ def test_build(build, name):
 def test_each_file_compiles_without_unity():
     """The scripts use a unity build, in which a file can lean on what its neighbours include."""
     run(["cmake", "-S", ROOT, "-B", ".", "-DMPISAMPLE_WERROR=ON", *NEWEST_FMT],
-        env={"CC": need("clang-19"), "CXX": need("clang++-19")})
+        env={"CC": need("clang-22"), "CXX": need("clang++-22")})
     entries = {entry["file"]: entry for entry in json.loads(Path("compile_commands.json").read_text())}
     sources = [entry for name, entry in entries.items() if name.endswith(".cpp")]
 
