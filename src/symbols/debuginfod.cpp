@@ -2,12 +2,16 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cerrno>
 #include <cstdlib>
+#include <iterator>
 #include <memory>
 #include <mutex>
+#include <sstream>
 #include <utility>
+#include <vector>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -27,66 +31,118 @@ Signature* client_function(const char* name) {
     return reinterpret_cast<Signature*>(function);
 }
 
-/// One download is under way at a time.
-struct Download {
-    std::string build_id;
-    std::int64_t told_at_ns = 0, moved_at_ns = 0;
-    long bytes = 0;
-    bool has_stalled = false;
-} download;
+using Progress = int (*)(void* client, long bytes, long total);
 
-/// The library calls this about once a second, and stops if it gives 1. Its own patience is 90 s for each file.
+/// The library looks in its cache only if it has a URL. With this one it fails at once, and remembers no miss.
+constexpr const char* cache_only = "http://[";
+
+/// One query is under way at a time.
+struct Transfer {
+    std::string subject;
+    std::int64_t started_ns = 0, told_at_ns = 0;
+    bool is_cancelled = false;
+} transfer;
+
+bool is_time_to_tell() {
+    const bool is_time = base::monotonic_ns() - transfer.told_at_ns > 2 * base::ns_per_second;
+    if (is_time) transfer.told_at_ns = base::monotonic_ns();
+    return is_time;
+}
+
+/// Never cancels: the library would remember that as a miss.
 int follow_download(void* /*client*/, long bytes, long total) {
-    constexpr std::int64_t patience_ns = 5 * base::ns_per_second, pause_ns = 2 * base::ns_per_second;
-    const std::int64_t now_ns = base::monotonic_ns();
-    // Without a total, the first number only counts the library's rounds.
-    if (total > 0 && std::exchange(download.bytes, bytes) != bytes) download.moved_at_ns = now_ns;
-    if (now_ns - download.told_at_ns > pause_ns) {
-        download.told_at_ns = now_ns;
-        base::tell(total > 0 ? fmt::format("fetching {} from debuginfod: {} of {} MB", download.build_id, bytes >> 20,
-                                           total >> 20)
-                             : fmt::format("waiting for debuginfod to send {}", download.build_id));
-    }
-    download.has_stalled = now_ns - download.moved_at_ns > patience_ns && std::getenv("DEBUGINFOD_TIMEOUT") == nullptr;
-    return download.has_stalled ? 1 : 0;
+    if (!is_time_to_tell()) return 0;
+    // Without a total, the first number may only count the library's rounds.
+    base::tell(total > 0
+                   ? fmt::format("fetching {} from debuginfod: {} of {} KB", transfer.subject, bytes >> 10, total >> 10)
+                   : fmt::format("waiting for debuginfod to send {}", transfer.subject));
+    return 0;
 }
 
-bool is_silence(int error) {
-    return download.has_stalled || error == ETIME || error == ETIMEDOUT || error == ECONNREFUSED ||
-           error == EHOSTUNREACH;
+/// The library's own patience is 90 s, three times over, and longer if a firewall drops the connection.
+int follow_probe(void* /*client*/, long /*bytes*/, long /*total*/) {
+    if (is_time_to_tell()) base::tell(fmt::format("waiting for the debuginfod server {}", transfer.subject));
+    const char* const timeout = std::getenv("DEBUGINFOD_TIMEOUT");
+    const int seconds = base::parse_integer<int>(timeout != nullptr ? timeout : "").value_or(5);
+    transfer.is_cancelled = seconds > 0 && base::monotonic_ns() - transfer.started_ns > seconds * base::ns_per_second;
+    return transfer.is_cancelled ? 1 : 0;
 }
 
-}  // namespace
+struct Answer {
+    std::optional<std::string> path;
+    bool is_silence = false;
+};
 
-std::optional<std::string> fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
-    const char* const urls = std::getenv("DEBUGINFOD_URLS");
-    if (urls == nullptr || base::trim(urls).empty() || build_id.empty()) return std::nullopt;
-
-    // Clients that set up one cache folder at the same time get in each other's way.
-    static std::mutex one_at_a_time;
-    const std::lock_guard lock(one_at_a_time);
-    static bool has_given_up = false;
-    constexpr const char* no_answer =
-        "the servers in DEBUGINFOD_URLS do not answer, so they are not asked for further files. "
-        "Unset it, or give them more seconds with DEBUGINFOD_TIMEOUT";
-    if (has_given_up) throw base::Error(no_answer);
+Answer ask(const std::string& urls, const std::string& build_id, Artifact artifact, Progress progress,
+           std::string subject) {
     const std::unique_ptr<void, void (*)(void*)> client(client_function<void*()>("debuginfod_begin")(),
                                                         client_function<void(void*)>("debuginfod_end"));
-    if (!client) return std::nullopt;
+    if (!client) return {};
     const auto find = client_function<int(void*, const char*, int, char**)>(
         artifact == Artifact::debug_info ? "debuginfod_find_debuginfo" : "debuginfod_find_executable");
-
-    download = {build_id, base::monotonic_ns(), base::monotonic_ns()};
-    client_function<void(void*, decltype(&follow_download))>("debuginfod_set_progressfn")(client.get(),
-                                                                                          follow_download);
+    client_function<void(void*, Progress)>("debuginfod_set_progressfn")(client.get(), progress);
+    // There is no other way to name servers. The variable is set already, so no getenv in another thread is upset.
+    setenv("DEBUGINFOD_URLS", urls.c_str(), 1);
+    transfer = {std::move(subject), base::monotonic_ns(), base::monotonic_ns()};
 
     char* path = nullptr;
     const int result = find(client.get(), build_id.c_str(), 0, &path);  // Length 0: the id is in hex.
     const base::Descriptor file(result);
-    has_given_up = result < 0 && is_silence(-result);
-    if (has_given_up) throw base::Error(no_answer);
     const std::unique_ptr<char, void (*)(void*)> owner(path, std::free);
-    return file && path != nullptr ? std::optional<std::string>(path) : std::nullopt;
+    if (file && path != nullptr) return {path};
+    return {std::nullopt, transfer.is_cancelled || result == -ETIME || result == -ETIMEDOUT ||
+                              result == -ECONNREFUSED || result == -EHOSTUNREACH};
+}
+
+/// The library waits for all of its servers if none has the file, so one that is silent has to be left out.
+class Servers {
+public:
+    explicit Servers(const char* urls) {
+        std::istringstream words(urls != nullptr ? urls : "");
+        answering_.assign(std::istream_iterator<std::string>(words), {});
+    }
+
+    std::optional<std::string> fetch(const std::string& build_id, Artifact artifact) {
+        if (answering_.empty() && silent_.empty()) return std::nullopt;
+        Answer answer = ask(cache_only, build_id, artifact, follow_download, build_id);
+        if (answer.path) return answer.path;
+        if (std::exchange(needs_probe_, false)) probe();
+        if (!answering_.empty()) {
+            answer = ask(fmt::format("{}", fmt::join(answering_, " ")), build_id, artifact, follow_download, build_id);
+            needs_probe_ = answer.is_silence;
+        }
+        if (answer.is_silence)
+            throw base::Error("debuginfod did not send a file in time. Give it more seconds with DEBUGINFOD_TIMEOUT");
+        if (answer.path || silent_.empty()) return answer.path;
+        throw base::Error(
+            fmt::format("these servers do not answer, and are not asked for files: {}. Take them out of "
+                        "DEBUGINFOD_URLS, or give them more seconds with DEBUGINFOD_TIMEOUT",
+                        fmt::join(silent_, " ")));
+    }
+
+private:
+    /// Asks each for a build id that nothing has, and that no cache knows.
+    void probe() {
+        for (const std::string& url : std::exchange(answering_, {})) {
+            const std::string no_build = fmt::format("{:040x}", base::clock_ns(CLOCK_REALTIME));
+            const bool is_silent = ask(url, no_build, Artifact::debug_info, follow_probe, url).is_silence;
+            (is_silent ? silent_ : answering_).push_back(url);
+        }
+    }
+
+    std::vector<std::string> answering_, silent_;
+    bool needs_probe_ = true;
+};
+
+}  // namespace
+
+std::optional<std::string> fetch_from_debuginfod(const std::string& build_id, Artifact artifact) {
+    if (build_id.empty()) return std::nullopt;
+    // Clients that set up one cache folder at the same time get in each other's way.
+    static std::mutex one_at_a_time;
+    const std::lock_guard lock(one_at_a_time);
+    static Servers servers(std::getenv("DEBUGINFOD_URLS"));
+    return servers.fetch(build_id, artifact);
 }
 
 }  // namespace mpisample::symbols

@@ -184,14 +184,24 @@ def test_debuginfod_is_asked_only_when_set_and_never_while_recording(split, serv
     assert has_names(collapse(env=settings))
 
 
-def test_a_debuginfod_server_that_does_not_answer_is_asked_once(split, work):
+def test_a_silent_debuginfod_server_is_asked_once_and_hides_neither_others_nor_the_cache(split, server, work):
     need("debuginfod-find")
     split()
-    os.remove("app.dbg")
+    move("app.dbg", f"served/buildid/{build_id('app')}/debuginfo")
     run(["mpisample", "sh", "-c", "./app; ./app"])
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        settings = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}", "no_proxy": "127.0.0.1",
-                    "DEBUGINFOD_CACHE_PATH": str(work / "cache"), "DEBUGINFOD_RETRY_LIMIT": "0"}
-        profile = collapse(env=settings)
-    asked = {line.split()[-1] for line in profile.messages.splitlines() if "waiting for debuginfod" in line}
-    assert len(asked) == 1 and profile.messages.count("do not answer") == 1 and profile.total > 0
+
+    def asking(urls, **more):
+        return collapse(env={"DEBUGINFOD_URLS": urls, "DEBUGINFOD_CACHE_PATH": str(work / "cache"),
+                             "no_proxy": "127.0.0.1", **more})
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        silent = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        profile = asking(silent)
+        assert f"waiting for the debuginfod server {silent}" in profile.messages
+        assert profile.messages.count("do not answer") == 1 and profile.total > 0 and not has_names(profile)
+        listener.settimeout(0)
+        assert build_id("app").encode() not in listener.accept()[0].recv(4096)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+        assert has_names(asking(f"{silent} {server[0]}"))
+        assert has_names(asking(silent, DEBUGINFOD_TIMEOUT="1"))
