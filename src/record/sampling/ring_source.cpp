@@ -47,14 +47,15 @@ std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next
     std::uint64_t left = lockable_bytes_;
     for (const Attached& other : attached_) left -= std::min(left, other.ring.size() + arch::page_size());
     const std::uint64_t largest = task.is_main() && plan_.engine == Engine::ring ? main_ring_bytes : thread_ring_bytes;
-    for (std::uint64_t size = std::clamp(std::bit_floor(left / 3 * 2), smallest_ring_bytes, largest);; size /= 2) {
+    const std::uint64_t smallest = std::max<std::uint64_t>(smallest_ring_bytes, arch::page_size());
+    for (std::uint64_t size = std::clamp(std::bit_floor(left / 3 * 2), smallest, largest);; size /= 2) {
         auto ring = perf::Ring::open(attributes, unwind::perf_register_mask, task.tid, size);
         if (ring && size < perf::Ring::size_for_largest_copy && task.is_main() && plan_.engine == Engine::ring) {
             log_.note(
                 "little memory could be locked, so deep stacks are truncated. Raise `ulimit -l`, or use the agent "
                 "engine.");
         }
-        if (ring || errno != ENOMEM || size == smallest_ring_bytes) return ring;
+        if (ring || errno != ENOMEM || size == smallest) return ring;
     }
 }
 
