@@ -78,6 +78,7 @@ private:
     channel::Report last_report_;
     std::uint32_t inferred_clocks_ = 0;
     Triggers::Ticks reported_;
+    long faults_ = 0;
     std::int64_t rest_until_ns_ = 0;
     std::int64_t yielded_ns_ = 0;
     std::uint32_t dropped_ = 0;

@@ -88,6 +88,12 @@ private:
     std::uint64_t probed_page_ = 0;
 };
 
+rusage own_usage() {
+    rusage usage{};
+    system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return usage;
+}
+
 }  // namespace
 
 /// Nothing for a signal that is no sample.
@@ -96,7 +102,11 @@ std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, u
     if (source == Triggers::Source::yield) return Cause::yielded;
     if (source == Triggers::Source::exit) return Cause::process_exit;
     if (source == Triggers::Source::event) return Cause::event;
-    if (arch::Interruption(context).leaves_kernel() && Triggers::ticks().system_ns > reported_.system_ns)
+    const auto has_faulted = [this] {
+        const rusage usage = own_usage();
+        return std::exchange(faults_, usage.ru_minflt + usage.ru_majflt) != usage.ru_minflt + usage.ru_majflt;
+    };
+    if (arch::Interruption(context).leaves_kernel(has_faulted) && Triggers::ticks().system_ns > reported_.system_ns)
         return Cause::kernel_tick;
     // The event may be open before the first tick, but only that is fair to a thread that runs for less than a period.
     return triggers_.has_event() && has_user_sample_ ? std::nullopt : std::optional(Cause::user_tick);
@@ -192,9 +202,7 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
 }
 
 std::uint64_t SampledThread::count_sleeps() {
-    rusage usage{};
-    system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-    return static_cast<std::uint64_t>(usage.ru_nvcsw);
+    return static_cast<std::uint64_t>(own_usage().ru_nvcsw);
 }
 
 void SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {

@@ -84,8 +84,11 @@ class Interruption {
 public:
     explicit Interruption(ucontext_t& context) : registers_(context.uc_mcontext) {}
 
-    /// The return from a page fault looks like that from an interrupt, so any instruction that can fault counts.
-    bool leaves_kernel() const { return ends_call() || restarts_call() || instruction(0).touches_memory(); }
+    /// The return from a page fault looks like that from an interrupt, so `has_faulted` says if there was one of late.
+    template <typename Test>
+    bool leaves_kernel(Test has_faulted) const {
+        return (has_faulted() && instruction(0).touches_memory()) || ends_call() || restarts_call();
+    }
 
     bool has_failed_call(int error) const { return static_cast<long>(registers_.regs[0]) == -error && ends_call(); }
 

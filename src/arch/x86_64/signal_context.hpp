@@ -60,7 +60,8 @@ public:
     explicit Interruption(ucontext_t& context) : registers_(context.uc_mcontext.gregs) {}
 
     /// A fault, unlike an interrupt, sets the resume flag (Intel SDM, volume 3, 18.3.1.1).
-    bool leaves_kernel() const {
+    template <typename Test>
+    bool leaves_kernel(Test /*has_faulted*/) const {
         constexpr greg_t resume_flag = 0x10000;
         return registers_[REG_RCX] == registers_[REG_RIP] || restarts_call() ||
                (registers_[REG_EFL] & resume_flag) != 0;
