@@ -5,6 +5,9 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${MPISAMPLE_WERROR}>:-Werror> -ffunct
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     add_compile_options(-Wno-restrict) # It mistakes assigning a literal to a std::string for an overlap: GCC bug 105329.
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    add_compile_options(-Wno-error=deprecated-declarations) # libstdc++ 12's stable_sort uses what it has deprecated.
+endif()
 if(CMAKE_UNITY_BUILD)
     # GCC takes the included sources for headers.
     add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
