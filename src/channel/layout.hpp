@@ -37,8 +37,8 @@ struct Settings {
     std::int64_t tick_ns;    ///< Between the kernel's ticks, at which alone a CPU timer can run out.
     std::int64_t begin_ns;   ///< No stack is wanted before this time.
     bool use_perf;
-    /// Since Linux 5.9 a CPU timer's signal waits until the thread returns to user code. Before, it could interrupt
-    /// a system call, so timers may run on user time only.
+    /// A CPU timer's signal waits until the thread returns to user code. In older kernels it can interrupt a system
+    /// call, so timers may run on user time only.
     bool timers_defer;
 };
 

@@ -91,13 +91,7 @@ AgentChannel::AgentChannel() {
 
 std::string AgentChannel::preloadable_path(const std::string& library_name) {
     const auto path = find_library(library_name);
-    if (!path) {
-        throw base::Error(
-            fmt::format("{} is not in ../" MPISAMPLE_PRIVATE_LIBDIR
-                        " beside the command. If the launcher copies the command, as `srun --bcast` and PALS "
-                        "do, put its bin folder on the PATH. Otherwise install with `cmake --install`.",
-                        library_name));
-    }
+    if (!path) throw base::Error(explain_missing_library(library_name));
     // LD_PRELOAD has no way to quote these.
     if (path->find_first_of(" :$") == std::string::npos) return *path;
     library_ = base::open_for_reading(*path);

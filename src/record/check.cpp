@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "arch/cpu.hpp"
 #include "base/error.hpp"
 #include "record/sampling/rate.hpp"
 #include "record/sampling/ring_source.hpp"
@@ -62,10 +63,11 @@ bool check_perf_events(const Options& options) {
 bool check_engines(const Options& options) {
     const bool has_perf = check_perf_events(options);
     const auto library = find_library(plain_agent_library);
-    const bool has_agent = show("agent", library.has_value(), library.value_or(""),
-                                fmt::format("{} is missing. Install with `cmake --install`.", plain_agent_library));
+    const bool has_agent =
+        show("agent", library.has_value(), library.value_or(""), explain_missing_library(plain_agent_library));
     show("system callers", kernel_defers_timers(), "the agent puts system time under the stack that made the call",
-         "system time is one total for each thread. Its callers need Linux 5.9.");
+         fmt::format("system time is one total for each thread. Its callers need Linux {}.{}.",
+                     arch::timers_defer_since.first, arch::timers_defer_since.second));
     show("blocked stacks",
          ThreadProbe(getpid(), getpid()).times().value_or(SchedulerTimes()).turns != 0 &&
              perf::kernel_setting("yama/ptrace_scope", 0) < 2,

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "arch/cpu.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -27,14 +28,14 @@ bool can_take_agent(const launch::Command& command) {
     return channel::takes_agent_by_name(command.front().c_str(), std::getenv("PATH"), channel::own_dynamic_linker());
 }
 
-bool kernel_is_at_least(int major, int minor) {
+bool kernel_is_at_least(std::pair<int, int> version) {
     utsname system{};
     uname(&system);
     const auto parts = base::split(system.release, '.');
     const auto part = [&](std::size_t i) {
         return i < parts.size() ? base::parse_integer<int>(parts[i]).value_or(0) : 0;
     };
-    return std::pair(part(0), part(1)) >= std::pair(major, minor);
+    return std::pair(part(0), part(1)) >= version;
 }
 
 /// Whether the options ask for what CPU timers cannot give.
@@ -178,8 +179,10 @@ std::string explain_thread_refusal(const Plan& plan, int error) {
 // `srun --bcast` and PALS copy the command alone to the node, where the installation may still be in sight.
 std::optional<std::string> find_library(const std::string& file_name) {
     namespace fs = std::filesystem;
-    for (const std::string& command : {std::string("/proc/self/exe"), launch::find_program("mpisample").value_or(""),
-                                       std::string(MPISAMPLE_INSTALL_PREFIX "/bin/mpisample")}) {
+    std::vector<std::string> commands = launch::find_programs("mpisample");
+    commands.insert(commands.begin(), "/proc/self/exe");
+    commands.emplace_back(MPISAMPLE_INSTALL_PREFIX "/bin/mpisample");
+    for (const std::string& command : commands) {
         std::error_code error;
         const fs::path prefix = fs::canonical(command, error).parent_path().parent_path();
         const fs::path path = prefix / MPISAMPLE_PRIVATE_LIBDIR / file_name;
@@ -188,12 +191,19 @@ std::optional<std::string> find_library(const std::string& file_name) {
     return std::nullopt;
 }
 
+std::string explain_missing_library(const std::string& file_name) {
+    return fmt::format("{} is not in ../" MPISAMPLE_PRIVATE_LIBDIR
+                       " beside the command. If the launcher copies the command, as `srun --bcast` and PALS "
+                       "do, put its bin folder on the PATH. Otherwise install with `cmake --install`.",
+                       file_name);
+}
+
 bool kernel_defers_timers() {
-    return kernel_is_at_least(5, 9);
+    return kernel_is_at_least(arch::timers_defer_since);
 }
 
 bool withholds_perf_events(const Options& options) {
-    return kernel_is_at_least(7, 0) && !asks_for_perf_events(options);
+    return kernel_is_at_least({7, 0}) && !asks_for_perf_events(options);
 }
 
 }  // namespace mpisample::record

@@ -36,6 +36,7 @@ std::string explain_thread_refusal(const Plan& plan, int error);
 
 /// The path of one of our preloadable libraries, in the build tree or under any install prefix.
 std::optional<std::string> find_library(const std::string& file_name);
+std::string explain_missing_library(const std::string& file_name);
 constexpr const char* plain_agent_library = "libmpisample-agent.so";
 
 /// See channel::Settings::timers_defer.

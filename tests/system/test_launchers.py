@@ -1,5 +1,7 @@
 """Ranks and runs under real launchers."""
 
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -80,6 +82,12 @@ def test_slurm_copies_the_wrapper_and_runs_a_heterogeneous_step(work, busy):
     assert Path("copy").exists() and messages(result) == []
     assert collapse("copied").count("main", "computes") > 0
     assert [ranks(folder) for folder in runs("parts")] == [[0, 1, 2]]
+
+
+def test_a_copy_of_the_wrapper_that_is_first_on_the_path_finds_its_agent(work, busy):
+    shutil.copy(shutil.which("mpisample"), work)
+    result = run([work / "mpisample", "--engine", "agent", *busy], env={"PATH": f"{work}:{os.environ['PATH']}"})
+    assert messages(result) == [] and collapse().count("main", "computes") > 0
 
 
 def test_two_commands_under_one_launch_are_two_runs(busy):

@@ -47,14 +47,15 @@ void let_go_of_streams() {
 
 }  // namespace
 
-std::optional<std::string> find_program(const std::string& name) {
-    if (name.find('/') != std::string::npos) return is_runnable(name) ? std::optional(name) : std::nullopt;
+std::vector<std::string> find_programs(const std::string& name) {
+    if (name.find('/') != std::string::npos) return is_runnable(name) ? std::vector{name} : std::vector<std::string>();
     const char* search_path = std::getenv("PATH");
+    std::vector<std::string> found;
     for (const std::string_view folder : base::split(search_path != nullptr ? search_path : "/bin:/usr/bin", ':')) {
         std::string path = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
-        if (is_runnable(path)) return path;
+        if (is_runnable(path)) found.push_back(std::move(path));
     }
-    return std::nullopt;
+    return found;
 }
 
 int explain_failed_start(const Command& command, int error) {
@@ -63,7 +64,7 @@ int explain_failed_start(const Command& command, int error) {
     if (error == ENOENT) {
         remedy = "Check its name and your PATH.";
         if (is_runnable(name)) remedy = fmt::format("Write ./{} for the one in this folder.", name);
-        if (find_program(name)) remedy = "The file is there, so the interpreter that it names is missing.";
+        if (!find_programs(name).empty()) remedy = "The file is there, so the interpreter that it names is missing.";
     }
     base::tell(fmt::format("cannot run '{}': {}. {}", name, base::errno_text(error), remedy));
     return error == ENOENT ? not_found_status : cannot_run_status;

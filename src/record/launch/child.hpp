@@ -20,8 +20,8 @@ constexpr int usage_status = 125;
 constexpr int cannot_run_status = 126;
 constexpr int not_found_status = 127;
 
-/// The file that execvp would run for this name.
-std::optional<std::string> find_program(const std::string& name);
+/// The files that execvp could run for this name, in its order.
+std::vector<std::string> find_programs(const std::string& name);
 
 /// Tells why the program could not be started, and gives the exit status for that.
 int explain_failed_start(const Command& command, int error);
