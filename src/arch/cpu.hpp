@@ -12,4 +12,13 @@
 //   timers_defer_since          the first Linux with POSIX_CPU_TIMERS_TASK_WORK for it
 //   prefetch_for_writing(at)    two cache lines
 
+#include <cstdint>
+
 #include "this_cpu/cpu.hpp"
+
+namespace mpisample::arch {
+
+/// Stands for a system call's first argument where the result has overwritten the only copy.
+constexpr std::int64_t lost_argument = std::int64_t{1} << 32;
+
+}  // namespace mpisample::arch

@@ -10,7 +10,7 @@ from pytest import approx
 from guest import ARM_KERNELS, in_guest
 from harness import AS_NOBODY, PROGRAMS, ROOT, TESTS, collapse, need, run
 from recording import ALLTOALL, in_order, whole_share
-from reporting import by_name, report_json
+from reporting import by_name, report, report_json
 
 ARM_ROOT = Path(os.environ.get("MPISAMPLE_ARM_ROOT", "/var/tmp/mpisample-arm-root"))
 ARM_BUILD = ROOT / "build-arm"
@@ -116,6 +116,13 @@ def test_a_second_kind_of_core_and_tracing_get_their_messages(in_arm):
         mpisample --trace main true || true""", user=[])
     assert "'cycles' covers only one" in output and "'instructions' covers only one" in output
     assert "not available on AArch64" in output
+
+
+def test_a_write_has_its_file_or_the_report_says_why_not(in_arm):
+    cross_compile("stream_writes.c")
+    in_arm("mpisample -o kept ./stream_writes w; mpisample -o lost ./stream_writes wc")
+    assert [Path(file["name"]).name for file in report_json("summary", "kept")["files"]] == ["written"]
+    assert ["hid the descriptor" in report("summary", name).stderr for name in ("kept", "lost")] == [False, True]
 
 
 def from_main(folded):

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "arch/aarch64/encoding.hpp"
+#include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
 
 namespace mpisample::arch {
@@ -96,7 +97,7 @@ public:
     long call_number() const { return static_cast<long>(registers_.regs[8]); }
 
     /// The low half of the first argument of the system call that the thread is leaving, or -1 if there is none.
-    /// The result has overwritten it. It is UINT32_MAX unless the register that it was copied from still has it.
+    /// The result has overwritten it. It is lost_argument unless the register that it was copied from still has it.
     std::int64_t call_argument() const {
         if (restarts_call()) return static_cast<std::uint32_t>(registers_.regs[0]);
         if (!ends_call()) return -1;
@@ -112,7 +113,7 @@ public:
             if (word.rd() == 0) break;
             overwritten |= 1U << word.rd();
         }
-        return UINT32_MAX;
+        return lost_argument;
     }
 
     long second_argument() const { return static_cast<long>(registers_.regs[1]); }

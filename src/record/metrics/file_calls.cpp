@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "arch/cpu.hpp"
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
@@ -111,6 +112,7 @@ Stack FileCalls::label(pid_t pid, Stack stack, std::int64_t argument, bool on_cp
         Tally& tally = tallies_[static_cast<std::size_t>(call->action)];
         if (on_cpu) ++(label ? tally.on_files : tally.elsewhere);
     }
+    has_lost_descriptor_ |= !label && argument == arch::lost_argument && call->action <= Action::writes;
     if (!label) return stack;
     frames_.assign(stack.frames.begin(), stack.frames.end());
     frames_.push_back(*label);

@@ -28,6 +28,9 @@ public:
     /// call.
     Stack label(pid_t pid, Stack stack, std::int64_t argument, bool on_cpu);
 
+    /// Whether there has been a call of which nothing told the descriptor.
+    bool has_lost_descriptor() const { return has_lost_descriptor_; }
+
     /// Since it was last taken.
     Tally take_tally(Action action);
 
@@ -55,6 +58,7 @@ private:
     std::set<std::string, std::less<>> paths_;
     std::array<Tally, 4> tallies_{};  ///< By Action.
     std::vector<base::PackedFrame> frames_;
+    bool has_lost_descriptor_ = false;
 };
 
 }  // namespace mpisample::record

@@ -115,6 +115,11 @@ void RankMeter::read_processes(std::int64_t now_ns, bool is_last) {
         follow(read_, read, files_.take_tally(FileCalls::Action::reads), now_ns, is_last);
         follow(written_, written, files_.take_tally(FileCalls::Action::writes), now_ns, is_last);
     }
+    if (files_.has_lost_descriptor()) {
+        log_.note(
+            "the C library hid the descriptor of some reads or writes. If they were on files, their system time is "
+            "missing from I/O.");
+    }
     if (resident == 0 || now_ns < log_.bounds().begin_ns) return;
     peak_bytes_ = std::max(peak_bytes_, resident);
     Series& series = level(names::resident, "bytes");
