@@ -95,7 +95,8 @@ def test_starting_a_program_takes_no_descriptor_from_other_threads(build):
     assert output == "0 surprises, 0 failures, other children -1\n"
 
 
-@pytest.mark.parametrize("way", ["fexecve", "execveat", "system", "spawn", "beside_a_thread"])
+@pytest.mark.parametrize("way", ["fexecve", "execveat", "raw_execve", "raw_execveat", "system", "spawn",
+                                 "beside_a_thread"])
 def test_the_agent_is_handed_on(build, way):
     Path("check").write_text("#!/bin/sh\ngrep -q libmpisample-agent /proc/$$/maps\n")
     Path("check").chmod(0o755)

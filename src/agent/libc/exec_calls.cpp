@@ -1,6 +1,8 @@
 // Hands the agent on to every program that this one starts. These can run after vfork, or on a
 // small stack, so what they build is in scratch memory.
 
+#include "agent/libc/exec_calls.hpp"
+
 #include <alloca.h>
 #include <fcntl.h>
 #include <paths.h>
@@ -17,6 +19,7 @@
 #include "agent/libc/signals.hpp"
 #include "agent/own_descriptors.hpp"
 #include "agent/process.hpp"
+#include "agent/sampling/code_map.hpp"
 #include "agent/scratch.hpp"
 #include "agent/services.hpp"
 #include "arch/cpu.hpp"
@@ -193,6 +196,20 @@ auto start_shell_with_agent(const char* command, Start start) {
 }
 
 }  // namespace
+
+[[gnu::noinline]] long raw_exec(long number, long first, long second, long third, long fourth, long fifth) {
+    const bool has_folder = number == SYS_execveat;
+    const long path = has_folder ? second : first, environment = has_folder ? fourth : third;
+    // Bad addresses are the kernel's to refuse.
+    const bool is_sound = is_readable(path) && (environment == 0 || is_readable(environment));
+    const Target target{is_sound ? reinterpret_cast<const char*>(path) : nullptr, false,
+                        has_folder ? static_cast<int>(first) : AT_FDCWD};
+    const ExecAttempt attempt;
+    return start_with_agent(target, reinterpret_cast<Variables>(environment), [&](Variables all) {
+        (has_folder ? fourth : third) = reinterpret_cast<long>(all);
+        return static_cast<int>(next().syscall(number, first, second, third, fourth, fifth, 0));
+    });
+}
 
 MPISAMPLE_INTERPOSE int execve(const char* path, char* const* arguments, char* const* environment) noexcept {
     return exec_with_agent(Lookup::path, path, arguments, environment);

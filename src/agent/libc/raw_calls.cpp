@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "agent/libc/exec_calls.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_masks.hpp"
 #include "agent/libc/signal_stacks.hpp"
@@ -48,12 +49,6 @@ long with_errno(long result) {
 [[gnu::noinline]] long change_raw_mask(long how, long set, long previous, long size) {
     const RealMask mask;
     return with_errno(system_call(SYS_rt_sigprocmask, how, set, previous, size));
-}
-
-[[gnu::noinline]] long raw_exec(long number, long first, long second, long third, long fourth, long fifth) {
-    const ExecAttempt attempt;
-    const ProgramSignalState signals;
-    return with_errno(system_call(number, first, second, third, fourth, fifth));
 }
 
 }  // namespace

@@ -38,8 +38,14 @@ int main(int argc, char** argv) {
 #if __GLIBC_PREREQ(2, 34)
     if (strcmp(way, "execveat") == 0) execveat(open(".", O_PATH), words[0], words, environ, 0);
 #else
-    if (strcmp(way, "execveat") == 0) syscall(SYS_execveat, open(".", O_PATH), words[0], words, environ, 0);
+    if (strcmp(way, "execveat") == 0) way = "raw_execveat";
 #endif
+    if (strcmp(way, "raw_execveat") == 0) syscall(SYS_execveat, open(".", O_PATH), words[0], words, environ, 0);
+    if (strcmp(way, "raw_execve") == 0) {
+        const int refuses =
+            syscall(SYS_execve, 8L, words, environ) == -1 && syscall(SYS_execve, *words, words, 8L) == -1;
+        if (refuses) syscall(SYS_execve, words[0], words, environ);
+    }
     if (strcmp(way, "system") == 0) return system(words[0]) != 0;
     if (strcmp(way, "spawn") == 0) return spawn(words) != 0;
     if (strcmp(way, "beside_a_thread") != 0) return 2;
