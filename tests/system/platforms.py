@@ -44,9 +44,10 @@ def test_harmlessness(kernel, file):
 
 
 @pytest.mark.parametrize("file", NEED_PERF_EVENTS)
-def test_perf_events(file):
+@pytest.mark.parametrize("kernel", ["6.1", "7.3"])
+def test_perf_events(kernel, file):
     """What the usual run leaves out from Linux 7 on."""
-    pytest_in_guest("7.3", file, "-m", "perf_events", "-k", NEED_A_REAL_CPU, shift=1)
+    pytest_in_guest(kernel, file, "-m", "perf_events", "-k", NEED_A_REAL_CPU, shift=1)
 
 
 def is_broken(frames):
