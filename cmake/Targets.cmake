@@ -6,7 +6,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
     add_compile_options(-Wno-restrict) # It mistakes assigning a literal to a std::string for an overlap: GCC bug 105329.
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-    add_compile_options(-Wno-error=deprecated-declarations) # libstdc++ 12's stable_sort uses what it has deprecated.
+    add_compile_options(-Wno-deprecated-declarations) # libstdc++ 12's stable_sort uses what it has deprecated.
+    add_compile_options(-Wno-pass-failed) # A loop that it will not unroll is only slower.
 endif()
 if(CMAKE_UNITY_BUILD)
     # GCC takes the included sources for headers.

@@ -50,7 +50,8 @@ def test_each_file_compiles_without_unity():
     sources = [entry for name, entry in entries.items() if name.endswith(".cpp")]
 
     def complaints(entry):
-        return run(["sh", "-c", entry["command"] + " -fsyntax-only"], None, 600, cwd=entry["directory"]).stderr
+        command = entry["command"].replace(" -c ", " -fsyntax-only ")
+        return run(["sh", "-c", command], None, 600, cwd=entry["directory"]).stderr
 
     with ThreadPoolExecutor(JOBS) as pool:
         errors = "".join(pool.map(complaints, sources))
