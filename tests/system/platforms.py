@@ -16,7 +16,8 @@ HARMLESSNESS = ["test_harmless.py", "test_runs_as_alone.py"]
 NEED_PERF_EVENTS = sorted(file.name for file in (TESTS / "system").glob("test_*.py")
                           if re.search("perf_events\\n|PERF_EVENTS|ENGINES", file.read_text()))
 # These take minutes to compile in an emulator, or use nothing of the kernel that the others do not.
-TOO_SLOW = "not (go_program or instrumented or sanitized or ucx or timers)"
+# The last counts samples, so it needs the clock of test_perf_events.
+TOO_SLOW = "not (go_program or instrumented or sanitized or ucx or timers or get_the_ring)"
 # QEMU 7 does not mark the return from a page fault, and its ring samples cost a large part of a brief thread's life.
 NEED_A_REAL_CPU = "not (page_faults_are_counted or misses_of_brief_threads)"
 

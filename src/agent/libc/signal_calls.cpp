@@ -30,7 +30,7 @@ sighandler_t set_bsd_handler(int signal, sighandler_t handler) {
 }
 
 sighandler_t set_sysv_handler(int signal, sighandler_t handler) {
-    return set_handler(signal, handler, SA_RESETHAND | SA_NODEFER);
+    return set_handler(signal, handler, SA_RESETHAND | SA_NODEFER | SA_INTERRUPT);
 }
 
 }  // namespace

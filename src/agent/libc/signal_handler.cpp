@@ -83,7 +83,7 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
 void set_kernel_action() {
     struct sigaction action {};
     action.sa_sigaction = handle_sampling_signal;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK |
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | (program_action.sa_flags & SA_INTERRUPT) |
                       (is_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
     action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
     libc_sigaction(sampling_signal, &action, nullptr);
@@ -134,7 +134,9 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
         arch::KernelAction installed{};
         system_call(SYS_rt_sigaction, sampling_signal, nullptr, &installed, kernel_mask_size);
         program_action.sa_restorer = installed.restorer;
-        program_action.sa_flags |= static_cast<int>(installed.flags & arch::KernelAction::has_restorer);
+        program_action.sa_flags &= ~SA_INTERRUPT;  // It does nothing, and Linux drops it from 5.11 on.
+        program_action.sa_flags |=
+            static_cast<int>(installed.flags & (arch::KernelAction::has_restorer | SA_INTERRUPT));
         program_action.sa_mask.__val[0] &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
         if (!is_handler(program_action.sa_handler)) discard_pending();
     }
