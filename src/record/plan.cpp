@@ -152,6 +152,8 @@ Plan make_plan(const Options& options) {
     plan.perf_allowed = refusal == 0 && !plan.perf_withheld;
     set_rate(options, period, plan);
     plan.engine = choose_engine(options, plan);
+    const std::vector<std::string> programs = launch::find_programs(options.command.front());
+    plan.command_is_32_bit = !programs.empty() && is_32_bit(programs.front());
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
     if (plan.perf_withheld && plan.engine == Engine::ring) {

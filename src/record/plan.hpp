@@ -20,6 +20,7 @@ struct Plan {
     bool perf_allowed = false;   ///< Without perf events the agent has only its CPU timers, and there is no ring.
     bool perf_withheld = false;  ///< By our choice, and not the machine's.
     bool kernel_allowed = false;
+    bool command_is_32_bit = false;
     std::vector<std::string> warnings;  ///< Where it falls short of the options.
 
     std::uint32_t stride_after(std::int64_t recorded_ns) const;

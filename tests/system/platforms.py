@@ -86,6 +86,14 @@ def test_what_a_throttled_event_misses_is_lost(build, engine):
     assert total == pytest.approx(2 * RATE, rel=0.1)
 
 
+@pytest.mark.parametrize("start", ["./narrow", "sh -c './narrow $0'", "--engine ring env ./narrow"])
+def test_a_32_bit_program_does_not_make_the_kernel_warn(build, start):
+    """Without randomisation its stack is at the top of its address space. A warning fails the guest."""
+    shutil.copy(build("record/shows_start.c", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"), "narrow")
+    in_guest("6.1", [*AS_NOBODY, "sh", "-c", f"setarch -R mpisample {start} compute"], shift=1)
+    assert collapse().count("narrow", "[truncated: no user stack]") > 0.4 * RATE
+
+
 def test_before_linux_7_a_default_run_takes_perf_events():
-    job = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; ls -l /proc/$PPID/fd"
+    job = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; ls -l /proc/$PPID/fd || true"
     assert "perf_event" in in_guest("6.1", ["mpisample", "sh", "-c", job], shift=3)

@@ -49,14 +49,15 @@ ForkRecord parse_fork(base::ByteReader reader) {
 
 }  // namespace
 
-std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t register_mask, pid_t tid, std::size_t size) {
+std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t register_mask, pid_t tid, std::size_t size,
+                               bool copies_stacks) {
     attributes.sample_type =
         PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     // With a fixed period, asking for it would make a software event sample every occurrence.
     if (attributes.freq != 0) attributes.sample_type |= PERF_SAMPLE_PERIOD;
     attributes.sample_regs_user = register_mask;
-    attributes.sample_stack_user =
-        static_cast<std::uint32_t>(std::min(largest_stack_copy, size / fewest_samples_in_ring - sample_overhead));
+    const std::size_t copy_size = std::min(largest_stack_copy, size / fewest_samples_in_ring - sample_overhead);
+    attributes.sample_stack_user = copies_stacks ? static_cast<std::uint32_t>(copy_size) : 0;
     attributes.exclude_callchain_user = attributes.exclude_hv = 1;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;  // Linux 7.3 asks for privilege otherwise.
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;

@@ -48,8 +48,10 @@ public:
 
     /// `attributes` choose the event, the rate and the privilege levels; `size` is a power of two. Nothing, with
     /// errno set, on failure: ENOMEM if the size is more than may be locked.
+    /// A 32-bit thread must have no copies: near the top of its address space the kernel cuts one to a size that is
+    /// not whole words, warns in its log, and writes a misaligned record.
     static std::optional<Ring> open(perf_event_attr attributes, std::uint64_t register_mask, pid_t tid,
-                                    std::size_t size);
+                                    std::size_t size, bool copies_stacks);
 
     /// Readable when there are records.
     int fd() const { return event_.get(); }

@@ -1,6 +1,7 @@
 #include "record/sampling/proc.hpp"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fmt/format.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <cstring>
 #include <memory>
 
 #include "base/clock.hpp"
@@ -163,6 +165,12 @@ std::string_view without_deleted_mark(std::string_view path) {
 
 std::string file_name(std::string_view path) {
     return std::string(without_deleted_mark(base::base_name(path)));
+}
+
+bool is_32_bit(const std::string& program_file) {
+    std::array<unsigned char, EI_NIDENT> start{};
+    return read(base::open_for_reading(program_file).get(), start.data(), start.size()) == EI_NIDENT &&
+           std::memcmp(start.data(), ELFMAG, SELFMAG) == 0 && start[EI_CLASS] == ELFCLASS32;
 }
 
 }  // namespace mpisample::record

@@ -86,4 +86,7 @@ std::uint64_t initial_stack_pointer(pid_t pid);
 std::string file_name(std::string_view path);
 std::string_view without_deleted_mark(std::string_view path);
 
+/// False also if the file cannot be read.
+bool is_32_bit(const std::string& program_file);
+
 }  // namespace mpisample::record

@@ -1,5 +1,6 @@
 #include "record/sampling/ring_source.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,10 @@ namespace {
 constexpr std::uint64_t smallest_ring_bytes = 16 << 10;
 constexpr std::uint64_t thread_ring_bytes = 512 << 10;
 constexpr std::uint64_t main_ring_bytes = 2 << 20;
+
+bool runs_32_bits(const Task& task) {
+    return is_32_bit(fmt::format("/proc/{}/exe", task.tid));
+}
 
 }  // namespace
 
@@ -40,7 +45,7 @@ RingSource::RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& t
 }
 
 /// A ring takes at most two thirds of what is left, so that later threads get one too.
-std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next_exec) {
+std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next_exec, bool is_for_32_bits) {
     perf_event_attr attributes = attributes_;
     attributes.sample_period = plan_.rate_at(stride_);
     attributes.disabled = attributes.enable_on_exec = from_next_exec ? 1 : 0;
@@ -49,7 +54,7 @@ std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next
     const std::uint64_t largest = task.is_main() && plan_.engine == Engine::ring ? main_ring_bytes : thread_ring_bytes;
     const std::uint64_t smallest = std::max<std::uint64_t>(smallest_ring_bytes, arch::page_size());
     for (std::uint64_t size = std::clamp(std::bit_floor(left / 3 * 2), smallest, largest);; size /= 2) {
-        auto ring = perf::Ring::open(attributes, unwind::perf_register_mask, task.tid, size);
+        auto ring = perf::Ring::open(attributes, unwind::perf_register_mask, task.tid, size, !is_for_32_bits);
         if (ring && size < perf::Ring::size_for_largest_copy && task.is_main() && plan_.engine == Engine::ring) {
             log_.note(
                 "little memory could be locked, so deep stacks are truncated. Raise `ulimit -l`, or use the agent "
@@ -65,7 +70,8 @@ bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
                   ring_on_request);
     }
     if (!plan_.perf_allowed) return false;
-    auto ring = open_ring(*task, from_next_exec);
+    const bool is_for_32_bits = from_next_exec ? plan_.command_is_32_bit : runs_32_bits(*task);
+    auto ring = open_ring(*task, from_next_exec, is_for_32_bits);
     if (!ring) {
         if (errno != ESRCH) {
             log_.warn("some threads are not sampled, and their time is counted as [lost]: " +
@@ -83,6 +89,7 @@ bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
     const std::int64_t cpu_ns = task->probe.times().value_or(SchedulerTimes()).cpu_ns;
     const ThreadEvent event(plan_, ring->fd(), stride_);
     attached_.push_back({task, std::move(*ring), event, cpu_ns});
+    attached_.back().is_for_32_bits = is_for_32_bits;
     if (task->ledger) task->ledger->cpu.restart_event();
     task->has_ring = true;
     return true;
@@ -155,8 +162,20 @@ void RingSource::catch_up(Task& task) {
     if (task.ledger->cpu.open_ns() > interval_ns + 10 * base::ns_per_ms) write_off(*attached, interval_ns);
 }
 
+void RingSource::renew_after_exec() {
+    std::vector<TaskPointer> changed;
+    for (const Attached& attached : attached_) {
+        if (attached.has_changed_width && !attached.task->has_ended) changed.push_back(attached.task);
+    }
+    for (const TaskPointer& task : changed) {
+        detach(*task, base::monotonic_ns());
+        attach(task);
+    }
+}
+
 void RingSource::drain() {
     drain_until(base::monotonic_ns());
+    renew_after_exec();
     attached_.remove_if([&](Attached& attached) {
         Task& task = *attached.task;
         if (!task.has_ended || attached.ring.front_time()) return false;
@@ -237,6 +256,7 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::LostReco
 void RingSource::take(Attached& from, std::int64_t /*time_ns*/, const perf::ExecRecord& /*exec*/) {
     from.task->process->space.clear();
     from.awaits_program = true;
+    from.has_changed_width = runs_32_bits(*from.task) != from.is_for_32_bits;
 }
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ExitRecord& /*exit*/) {

@@ -50,10 +50,13 @@ private:
         std::optional<std::int64_t> throttled_at_ns{};
         bool has_missed_samples = false;  ///< Since the last one that it gave.
         bool awaits_program = false;
-        bool overflowed = false;  ///< The kernel reports what it dropped only with its next record.
+        bool is_for_32_bits = false;
+        bool has_changed_width = false;  ///< By an exec.
+        bool overflowed = false;         ///< The kernel reports what it dropped only with its next record.
     };
 
-    std::optional<perf::Ring> open_ring(const Task& task, bool from_next_exec);
+    std::optional<perf::Ring> open_ring(const Task& task, bool from_next_exec, bool is_for_32_bits);
+    void renew_after_exec();
     Missed missed_by(const Attached& attached) const;
     void write_off(Attached& attached, std::int64_t kept_ns);
     void drain_until(std::int64_t time_ns);
