@@ -190,3 +190,10 @@ def test_a_library_that_is_rebuilt_before_its_first_sample_keeps_its_names(build
               "os.rename('new.so', 'old.so'); library.plugin_work(ctypes.c_double(0.1))")
     _, profile = record("--engine", engine, "/usr/bin/python3", "-c", script, before=unprivileged())
     assert profile.count("plugin_work", "old_code") > 80
+
+
+def test_a_long_end_of_the_process_counts_under_exit(build):
+    run(["mpisample", build("record/leaves_memory.c")])
+    profile = collapse()
+    stackless = profile.count_if(lambda frames: frames[1] in ("[kernel]", "[lost]"))
+    assert profile.count("exit", "[kernel]") > stackless

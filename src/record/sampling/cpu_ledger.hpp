@@ -39,6 +39,9 @@ public:
     /// CPU time that no sample has stood for yet. It is negative when samples are ahead of the clock.
     std::int64_t open_ns() const { return open_ns_; }
 
+    /// The latest sample was of the call that ends the process, which gets all the time that follows.
+    bool is_exiting() const { return exit_place_.has_value(); }
+
     /// After the runs up to the sample have been added.
     void account(const CpuSample& sample, Missed missed);
 

@@ -83,8 +83,8 @@ void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {
     ledger.read({std::max(now_ns, ledger.last().time_ns), times->cpu_ns, sleeps, place_of(*task, format::empty_stack)});
     ledger.off_cpu.settle(times->waiting_ns, look_ns_);
     const auto ticks = task->probe.ticks();
-    if (ticks && !task->has_ring && (task->slot == nullptr || task->watch.ticks_at_silence))
-        write_off_unsampled(*task, *ticks);
+    const bool is_unsampled = task->slot == nullptr || (task->watch.ticks_at_silence && !ledger.cpu.is_exiting());
+    if (ticks && !task->has_ring && is_unsampled) write_off_unsampled(*task, *ticks);
 }
 
 /// True if the thread has slept.
