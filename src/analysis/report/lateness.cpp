@@ -177,6 +177,10 @@ Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::
             if (late) of_stragglers[{count.stack, count.kind}] += count.weight;
         }
     });
+    // A suspect's small part counts only if the others that are named make up the rest.
+    std::uint64_t together = 0;
+    for (const std::size_t index : lateness.stragglers) together += lateness.caused[index];
+    if (!test.made_others_wait(together, 1)) lateness.stragglers.clear();
     std::ranges::sort(lateness.stragglers);
     sort_largest_first(lateness.stragglers, [&](std::size_t index) { return lateness.caused[index]; });
 
