@@ -8,7 +8,6 @@
 
 #include "arch/cpu.hpp"
 #include "base/error.hpp"
-#include "record/sampling/rate.hpp"
 #include "record/sampling/ring_source.hpp"
 
 namespace mpisample::record {
@@ -30,16 +29,10 @@ int writing_error(std::string folder) {
 }
 
 bool check_perf_events(const Options& options) {
-    if (withholds_perf_events(options)) {
-        return show("perf events", false, "",
-                    fmt::format("from Linux 7 on, the agent samples by CPU timers, at {} Hz at most, unless an option "
-                                "needs more. Add --engine ring to check them.",
-                                base::ns_per_second / kernel_tick_ns()));
-    }
     const perf::Event time = perf::encode_event("task-clock");
     const long paranoid = perf::kernel_setting("perf_event_paranoid", 2);
     const int refusal = perf::probe(time, false);
-    show("perf events", refusal == 0, fmt::format("kernel.perf_event_paranoid is {}", paranoid),
+    show("perf events", refusal == 0, fmt::format("samples are taken by perf events; kernel.perf_event_paranoid is {}", paranoid),
          refusal == 0 ? "" : perf::explain_refusal(time, refusal) + " Until then the agent uses timers.");
     show("kernel frames", perf::probe(time, true) == 0, "with --engine ring",
          "system time appears as [kernel]. Its frames need kernel.perf_event_paranoid 1 or less, which root can set.");

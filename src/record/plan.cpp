@@ -38,14 +38,6 @@ bool kernel_is_at_least(std::pair<int, int> version) {
     return std::pair(part(0), part(1)) >= version;
 }
 
-/// Whether the options ask for what CPU timers cannot give.
-bool asks_for_perf_events(const Options& options) {
-    const std::int64_t tick_ns = kernel_tick_ns();
-    return options.engine == Engine::ring || !options.counters.empty() ||
-           !perf::encode_event(options.event).is_time() || options.frequency > base::ns_per_second / tick_ns ||
-           (options.period != 0 && options.period < static_cast<std::uint64_t>(tick_ns));
-}
-
 std::int64_t shortest_interval_by_kernel_ns() {
     return base::ns_per_second / std::max(1L, perf::kernel_setting("perf_event_max_sample_rate", 100'000));
 }
@@ -139,8 +131,7 @@ Plan make_plan(const Options& options) {
     Plan plan;
     plan.event = perf::encode_event(options.event);
     std::uint64_t period = options.period;
-    plan.perf_withheld = withholds_perf_events(options);
-    int refusal = plan.perf_withheld ? 0 : perf::probe(plan.event, false);
+    int refusal = perf::probe(plan.event, false);
     if (refusal != 0 && !plan.event.is_time()) {
         const perf::Event asked = std::exchange(plan.event, perf::encode_event("task-clock"));
         const int time_refusal = perf::probe(plan.event, false);
@@ -149,17 +140,14 @@ Plan make_plan(const Options& options) {
         refusal = time_refusal;
         period = 0;
     }
-    plan.perf_allowed = refusal == 0 && !plan.perf_withheld;
+    plan.perf_allowed = refusal == 0;
     set_rate(options, period, plan);
     plan.engine = choose_engine(options, plan);
     const std::vector<std::string> programs = launch::find_programs(options.command.front());
     plan.command_is_32_bit = !programs.empty() && is_32_bit(programs.front());
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
-    if (plan.perf_withheld && plan.engine == Engine::ring) {
-        plan.warnings.push_back(fmt::format("'{}' cannot load the agent, so its CPU time gets no stacks. {}",
-                                            options.command.front(), ring_on_request));
-    } else if (refusal != 0) {
+    if (refusal != 0) {
         const char* effect = plan.engine == Engine::agent
                                  ? "sampling with CPU timers, which are coarser"
                                  : "CPU time gets no stacks (--engine agent would use timers, in a dynamic program)";
@@ -202,10 +190,6 @@ std::string explain_missing_library(const std::string& file_name) {
 
 bool kernel_defers_timers() {
     return kernel_is_at_least(arch::timers_defer_since);
-}
-
-bool withholds_perf_events(const Options& options) {
-    return kernel_is_at_least({7, 0}) && !asks_for_perf_events(options);
 }
 
 }  // namespace mpisample::record

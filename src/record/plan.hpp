@@ -17,8 +17,7 @@ struct Plan {
     std::uint32_t least_stride = 1;  ///< More where the node cannot bear the rate. See rate.hpp.
     bool slows_down = false;         ///< `-F auto`.
     std::vector<perf::Event> counters;
-    bool perf_allowed = false;   ///< Without perf events the agent has only its CPU timers, and there is no ring.
-    bool perf_withheld = false;  ///< By our choice, and not the machine's.
+    bool perf_allowed = false;  ///< Without perf events the agent has only its CPU timers, and there is no ring.
     bool kernel_allowed = false;
     bool command_is_32_bit = false;
     std::vector<std::string> warnings;  ///< Where it falls short of the options.
@@ -42,9 +41,5 @@ constexpr const char* plain_agent_library = "libmpisample-agent.so";
 
 /// See channel::Settings::timers_defer.
 bool kernel_defers_timers();
-
-/// Machines with Linux 7.3 have gone down while perf events were in use, for a cause that is not known.
-bool withholds_perf_events(const Options& options);
-constexpr const char* ring_on_request = "From Linux 7 on, the ring engine runs only on request: add --engine ring.";
 
 }  // namespace mpisample::record

@@ -8,26 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import SPARE_THIS_MACHINE, forbid_perf_events
 from harness import BUILD, PROGRAMS, Mpi, need, run
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "perf_events: needs them, so from Linux 7 on it runs only in a guest")
-    if SPARE_THIS_MACHINE:
-        forbid_perf_events()
-
-
-def pytest_collection_modifyitems(config, items):
-    if SPARE_THIS_MACHINE:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("perf_events")])
-        items[:] = [item for item in items if not item.get_closest_marker("perf_events")]
-
-
-def pytest_terminal_summary(terminalreporter):
-    if SPARE_THIS_MACHINE:
-        terminalreporter.write_line("From Linux 7 on, the tests that need perf events are deselected. "
-                                    "scripts/test-platforms runs them in a guest.")
 
 
 def pytest_make_parametrize_id(val):

@@ -1,28 +1,14 @@
 """Runs commands under other kernels, in emulated machines, where a fault of the kernel's ends only the guest."""
 
-import errno
-import os
 import re
 
 import pytest
-import seccomp
 
 from harness import TESTS, need, run
 
 KERNELS = {"5.10": "bullseye/5.10.0-32", "6.1": "bookworm/6.1.0-50", "7.3": "trixie-backports/7.3.8+deb13"}
 ARM_KERNELS = {"6.1": KERNELS["6.1"], "6.12-16k": "trixie/6.12.117+deb13:16k"}
 NO_KERNEL = 121
-# See "Linux 7 and later" in docs/engines.md. with-kernel sets the variable.
-SPARE_THIS_MACHINE = int(os.uname().release.split(".")[0]) >= 7 and "IN_GUEST" not in os.environ
-
-
-def forbid_perf_events():
-    """For this process and all that it starts. The agent then keeps to its timers, and says so if it wanted more."""
-    rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    rules.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.ALLOW)
-    rules.set_attr(seccomp.Attr.CTL_NNP, os.geteuid() != 0)
-    rules.add_rule(seccomp.ERRNO(errno.EPERM), "perf_event_open")
-    rules.load()
 
 
 def in_guest(kernel, command, shift="real", seconds=600, arm_root=""):

@@ -1,7 +1,6 @@
 """What scripts/test-platforms checks under each kernel. It is slow, so its name keeps it out of the usual run."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -13,13 +12,9 @@ from recording import RATE
 
 LAMMPS_MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HARMLESSNESS = ["test_harmless.py", "test_runs_as_alone.py"]
-NEED_PERF_EVENTS = sorted(file.name for file in (TESTS / "system").glob("test_*.py")
-                          if re.search("perf_events\\n|PERF_EVENTS|ENGINES", file.read_text()))
 # These take minutes to compile in an emulator, or use nothing of the kernel that the others do not.
-# The last counts samples, so it needs the clock of test_perf_events.
+# The last counts samples, so it needs a counted clock.
 TOO_SLOW = "not (go_program or instrumented or sanitized or ucx or timers or get_the_ring)"
-# QEMU 7 does not mark the return from a page fault, and its ring samples cost a large part of a brief thread's life.
-NEED_A_REAL_CPU = "not (page_faults_are_counted or misses_of_brief_threads)"
 
 on_each_kernel = pytest.mark.parametrize("kernel", KERNELS)
 
@@ -42,13 +37,6 @@ def test_storm(build, kernel, engine):
 @pytest.mark.parametrize("file", HARMLESSNESS)
 def test_harmlessness(kernel, file):
     pytest_in_guest(kernel, file, "-k", os.environ.get("MPISAMPLE_TEST_IN_GUEST", TOO_SLOW))
-
-
-@pytest.mark.parametrize("file", NEED_PERF_EVENTS)
-@pytest.mark.parametrize("kernel", ["6.1", "7.3"])
-def test_perf_events(kernel, file):
-    """What the usual run leaves out from Linux 7 on."""
-    pytest_in_guest(kernel, file, "-m", "perf_events", "-k", NEED_A_REAL_CPU, shift=1)
 
 
 def is_broken(frames):
@@ -92,8 +80,3 @@ def test_a_32_bit_program_does_not_make_the_kernel_warn(build, start):
     shutil.copy(build("record/shows_start.c", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"), "narrow")
     in_guest("6.1", [*AS_NOBODY, "sh", "-c", f"setarch -R mpisample {start} compute"], shift=1)
     assert collapse().count("narrow", "[truncated: no user stack]") > 0.4 * RATE
-
-
-def test_before_linux_7_a_default_run_takes_perf_events():
-    job = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; ls -l /proc/$PPID/fd || true"
-    assert "perf_event" in in_guest("6.1", ["mpisample", "sh", "-c", job], shift=3)

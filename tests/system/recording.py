@@ -8,8 +8,7 @@ import pytest
 
 from harness import TESTS, collapse, need, run
 
-PERF_EVENTS = pytest.mark.perf_events
-ENGINES = ["agent", pytest.param("ring", marks=PERF_EVENTS)]
+ENGINES = ["agent", "ring"]
 RATE = 999
 ALLTOALL = "../../examples/alltoall.c"
 

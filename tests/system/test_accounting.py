@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import collapse, run, unprivileged
-from recording import ENGINES, PERF_EVENTS, RATE, in_order, messages, record, whole_share
+from recording import ENGINES, RATE, in_order, messages, record, whole_share
 
 
 @pytest.fixture
@@ -40,7 +40,6 @@ def test_user_system_and_blocked_time_each_have_their_stack(build, optimisation)
     assert "--time wall" in collapse().messages
 
 
-@pytest.mark.perf_events
 def test_the_ring_gives_unprivileged_system_time_to_no_function(workloads):
     _, profile = record("--engine", "ring", workloads, "three_states", 0.5, before=unprivileged(), time_kind="wall")
     assert profile.count_if(lambda frames: frames == ["workloads", "[kernel]"]) == pytest.approx(RATE / 2, rel=0.1)
@@ -48,7 +47,6 @@ def test_the_ring_gives_unprivileged_system_time_to_no_function(workloads):
     assert profile.count("main", "sleeps", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)
 
 
-@pytest.mark.perf_events
 def test_the_ring_shows_kernel_frames_where_allowed(workloads):
     if os.geteuid() != 0:
         pytest.skip("kernel frames need privilege")
@@ -98,7 +96,6 @@ def test_brief_threads_keep_their_samples(workloads):
     assert profile.count("brief_thread") > 3 * profile.count("[lost]")
 
 
-@pytest.mark.perf_events
 def test_the_ring_counts_what_it_misses_of_brief_threads(workloads):
     result, profile = record("--engine", "ring", workloads, "brief_threads", before=unprivileged())
     assert profile.total == pytest.approx(clocks(result)[0], rel=0.05)
@@ -125,14 +122,13 @@ def test_a_program_that_another_starts_is_followed(workloads, engine, starter):
     assert profile.count(*outer, "large_frame") >= 0.85 * 0.2 * RATE
 
 
-@pytest.mark.perf_events
 def test_static_programs_get_the_ring_also_behind_a_script(build):
     program = build("record/workloads.c", "-static")
-    result, profile = record("-F", RATE, program, "computes", 0.3, before=unprivileged())
+    result, profile = record(program, "computes", 0.3, before=unprivileged())
     assert messages(result) == []
     assert profile.count("main", "computes") == pytest.approx(0.3 * RATE, rel=0.05)
     for script in ('"$0" computes 0.5; true', 'exec "$0" computes 0.5'):
-        _, profile = record("-F", RATE, "sh", "-c", script, program, before=unprivileged())
+        _, profile = record("sh", "-c", script, program, before=unprivileged())
         assert profile.count("workloads", "main", "computes") > 0.75 * 0.5 * RATE
         assert profile.total == pytest.approx(0.5 * RATE, rel=0.05)
 
@@ -145,16 +141,16 @@ def test_awkward_places_are_sampled_whole(workloads, workload, function):
     assert whole_share(profile) > 0.99
 
 
-@pytest.mark.parametrize("forbid_perf", [pytest.param(False, marks=PERF_EVENTS), True])
+@pytest.mark.parametrize("forbid_perf", [False, True])
 def test_time_with_signals_blocked_behind_our_back_is_sampled_or_lost(build, workloads, forbid_perf):
     before = [build("record/without_perf.c")] if forbid_perf else []
-    _, profile = record("-F", RATE, workloads, "masked_by_system_call", 0.5, before=before)
+    _, profile = record(workloads, "masked_by_system_call", 0.5, before=before)
     assert profile.count("computes") + profile.count("[lost]") == pytest.approx(0.5 * RATE, rel=0.07)
     assert (profile.count("computes") == 0) == forbid_perf
 
 
 def test_timers_stand_in_where_perf_is_forbidden(build, workloads):
-    result, profile = record("-F", RATE, workloads, "three_states", 0.5, time_kind="wall",
+    result, profile = record(workloads, "three_states", 0.5, time_kind="wall",
                              before=[*unprivileged(), build("record/without_perf.c")])
     assert len(messages(result)) == 1 and "timers" in result.stderr
     assert profile.count("computes") - profile.count("computes", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)

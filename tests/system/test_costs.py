@@ -67,7 +67,6 @@ def test_a_leak_is_seen_after_a_kill(costs):
     assert report_json("summary", "--to", "1.5")["ranks"][0]["peak_rss_bytes"] < 0.6 * truth["peak"]
 
 
-@pytest.mark.perf_events
 def test_page_faults_are_counted_where_they_happen(costs):
     [truth] = figures(*unprivileged(), "mpisample", "--count", "page-faults,task-clock", costs, "faults")
     faults = collapse("--metric", "page-faults")
@@ -81,7 +80,6 @@ def test_page_faults_are_counted_where_they_happen(costs):
     assert f"of {faults.total} total" in top.stdout
 
 
-@pytest.mark.perf_events
 def test_a_job_runs_without_a_counter_that_the_node_lacks():
     result = run(["mpisample", "--count", "no-such-event,page-faults", "sh", "-c", "exit 3"], status=3)
     assert "'no-such-event' is not counted" in result.stderr and "'page-faults'" not in result.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import MPICH, PROGRAMS, collapse, need, run, unprivileged
-from recording import ALLTOALL, PERF_EVENTS
+from recording import ALLTOALL
 
 REPEATS = int(os.environ.get("MPISAMPLE_TEST_REPEATS", 2))
 HABITS = ["waits", "alarmed_read", "own_sigprof", "own_sigurg", "signal_stack", "threads", "descriptors", "children",
@@ -24,8 +24,7 @@ def assert_undisturbed(command, before=(), options=(), rate=10000, **how):
     return plain
 
 
-@pytest.mark.parametrize("way", [pytest.param("agent", marks=PERF_EVENTS), "timers",
-                                 pytest.param("ring", marks=PERF_EVENTS)])
+@pytest.mark.parametrize("way", ["agent", "timers", "ring"])
 @pytest.mark.parametrize("habit", HABITS)
 def test_habits(build, habit, way):
     before = [*unprivileged(), build("record/without_perf.c")] if way == "timers" else []

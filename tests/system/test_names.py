@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import CONDA_MPICH, CONDA_OPENMPI, MPICH, OPENMPI, PROGRAMS, collapse, need, run
-from recording import ENGINES, PERF_EVENTS
+from recording import ENGINES
 
 HOT = ["spin_[i]", "innermost_[i]"]
 USER_STACKS = {("main", "a", function, *HOT) for function in ("kernel", "sum", "hook", "late")}
@@ -31,10 +31,9 @@ def frames_in(profile):
 
 @pytest.mark.parametrize("flags", [
     "-pie", "-no-pie -fno-pie", "-fuse-ld=lld", "-fuse-ld=gold", "-Wl,--build-id=none", "-gz=zlib", "-gz=zlib-gnu",
-    "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf", "-flto",
-    pytest.param("-static", marks=PERF_EVENTS), pytest.param("-static-pie", marks=PERF_EVENTS)])
+    "-Wl,--compress-debug-sections=zstd", "-gsplit-dwarf", "-flto", "-static", "-static-pie"])
 def test_every_way_to_build_gives_the_same_frames(build, flags):
-    profile = profile_of("--engine", "ring" if "static" in flags else "agent", build("names.c", "-g", *flags.split()))
+    profile = profile_of(build("names.c", "-g", *flags.split()))
     assert user_stacks(profile) == USER_STACKS
     assert "names" not in profile.messages
 
@@ -102,7 +101,6 @@ def test_the_vdso_and_plt_stubs(build):
     assert any(frame.startswith("__vdso_clock_gettime") for frame in frames)
 
 
-@pytest.mark.perf_events
 def test_kernel_frames(build):
     with open("/proc/kallsyms") as symbols:
         if os.geteuid() != 0 or int(symbols.readline().split()[0], 16) == 0:

@@ -8,7 +8,7 @@ import pytest
 
 from harness import (COMPILING_MPIS, DEBIAN_MPIS, INTEL_MPI, OPENMPI, PROGRAMS, collapse, flamegraph_pl, need, run,
                      unprivileged)
-from recording import ALLTOALL, ENGINES, PERF_EVENTS, in_order, messages, record, whole_share
+from recording import ALLTOALL, ENGINES, in_order, messages, record, whole_share
 
 WHOLE = {"agent": 0.995, "ring": 0.99}
 
@@ -33,7 +33,7 @@ def test_the_flame_graph_reaches_from_main_into_open_mpis_plugins(build, engine)
 
 @pytest.mark.parametrize("mpi,engine",
                          [*((mpi, "agent") for mpi in COMPILING_MPIS),
-                          *(pytest.param(mpi, "ring", marks=PERF_EVENTS) for mpi in DEBIAN_MPIS)])
+                          *((mpi, "ring") for mpi in DEBIAN_MPIS)])
 def test_a_large_alltoall_has_whole_stacks_and_its_system_time(build, mpi, engine):
     profile = record_job(mpi, build(ALLTOALL, mpi=mpi), 1 << 20, 1.5, engine=engine)
     assert whole_share(profile) >= WHOLE[engine]

@@ -143,7 +143,6 @@ def test_other_c_libraries_start_as_usual(build, foreign):
         assert "pages of" in as_alone(*command, env={"PATH": f"/nowhere:{os.environ['PATH']}:{os.getcwd()}"})
 
 
-@pytest.mark.perf_events
 def test_other_c_libraries_get_the_ring(foreign):
     if "CPU timers" in run(["mpisample", "-F", 999, "env", "./foreign", "compute"]).stderr:
         pytest.skip("perf_event_open is forbidden")

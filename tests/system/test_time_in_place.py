@@ -53,7 +53,6 @@ def test_a_thread_that_never_sleeps_is_never_asleep(workloads, load, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.perf_events
 def test_a_rate_that_no_node_bears_is_lowered_and_counts_keep_their_unit(workloads, engine):
     result, profile = record("--engine", engine, "-F", 50000, workloads, "computes", 0.3)
     assert "less often than asked" in messages(result)[0]

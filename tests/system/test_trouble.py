@@ -64,7 +64,6 @@ def test_low_limits_that_are_enough(build, engine, limit):
     assert collapse().count("in_thread") > 50
 
 
-@pytest.mark.perf_events
 def test_perf_events_need_no_timer(build, engine):
     assert run_limited(build, engine, "--sigpending=0", "-F", 999) == []
     assert collapse().count("in_thread") > 50

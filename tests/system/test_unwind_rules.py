@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, collapse, run
-from recording import ENGINES, PERF_EVENTS, in_order, record, whole_share
+from recording import ENGINES, in_order, record, whole_share
 
 OPENBLAS = Path(os.environ.get("MPISAMPLE_TEST_OPENBLAS", "/var/tmp/mpisample-openblas"))
 HAS_AVX512 = "avx512vl" in Path("/proc/cpuinfo").read_text()
@@ -32,7 +32,7 @@ def test_assembly_has_its_callers_or_a_mark(build, engine):
 
 
 @pytest.mark.parametrize("engine, core", [*(("agent", core) for core in CORES),
-                                          pytest.param("ring", "Nehalem", marks=PERF_EVENTS)])
+                                          ("ring", "Nehalem")])
 def test_openblas_kernels_have_their_callers(build, engine, core):
     library = next(OPENBLAS.glob("usr/lib/*/*/libopenblas.so.0"), None) or pytest.skip("OpenBLAS is not unpacked")
     program = build("rules/dgemm.c", library, f"-Wl,-rpath,{library.parent}")

@@ -69,7 +69,6 @@ def test_delay_and_duration_bound_the_recording_only(workloads, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.perf_events
 def test_what_max_size_leaves_out_is_counted(workloads, engine):
     result, profile = record("--engine", engine, "-F", 20000, "--max-size", "6K", workloads, "shares", 1,
                              before=unprivileged())
@@ -79,7 +78,6 @@ def test_what_max_size_leaves_out_is_counted(workloads, engine):
     assert profile.total == pytest.approx(20000, rel=0.05)
 
 
-@pytest.mark.perf_events
 def test_threads_that_start_after_max_size_do_not_pass_for_the_main_one(workloads):
     result, _ = record("-F", 20000, "--max-size", "4K", workloads, "late_sleeper", 0.6)
     assert "--max-size" in result.stderr
@@ -88,14 +86,12 @@ def test_threads_that_start_after_max_size_do_not_pass_for_the_main_one(workload
 
 
 @pytest.mark.parametrize("options", [["--engine", "agent", "-c", 64], ["-c", 64], []])
-@pytest.mark.perf_events
 def test_an_event_that_is_not_time(workloads, options):
     result, profile = record("-e", "page-faults", *options, workloads, "faults", 0.2, before=unprivileged())
     assert messages(result) == []
     assert profile.count("main", "faults") > max(0.9 * profile.total, 50)
 
 
-@pytest.mark.perf_events
 def test_a_hardware_event_without_counters_says_so_and_runs_on(workloads):
     if has_counters():
         pytest.skip("this machine has hardware counters")
@@ -104,7 +100,6 @@ def test_a_hardware_event_without_counters_says_so_and_runs_on(workloads):
     assert profile.count("computes") > 80
 
 
-@pytest.mark.perf_events
 def test_cycles(workloads):
     if not has_counters():
         pytest.skip("this machine has no hardware counters")

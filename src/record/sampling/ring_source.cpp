@@ -65,10 +65,6 @@ std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next
 }
 
 bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
-    if (plan_.perf_withheld && plan_.engine == Engine::agent) {
-        log_.note(std::string("some threads gave the agent no samples, and their time is counted as [lost]. ") +
-                  ring_on_request);
-    }
     if (!plan_.perf_allowed) return false;
     const bool is_for_32_bits = from_next_exec ? plan_.command_is_32_bit : runs_32_bits(*task);
     auto ring = open_ring(*task, from_next_exec, is_for_32_bits);
