@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
+#include "output/report/sampling_rates.hpp"
 
 namespace mpisample::collapse {
 namespace {
@@ -63,11 +64,12 @@ void tell_closing_line(const model::Profile& profile) {
     for (const model::Rank& rank : profile.ranks) ranks.insert(rank.rank);
     const auto& [total, truncated, lost, unreadable] = profile.quality;
     const bool counts_events = !profile.run.header.event_is_time && profile.run.header.period == 1;
+    const auto timers = output::describe_timers(profile);
     const auto [index, shards] = profile.selection.shard;
-    base::tell(fmt::format("{}{}, {}, {} truncated, {} lost",
-                           shards == 1 ? "" : fmt::format("shard {}/{}: ", index, shards),
-                           counted(ranks.size(), "rank"), counted(total, counts_events ? "event" : "sample"),
-                           share(truncated, total), share(lost + unreadable, total + unreadable)));
+    base::tell(fmt::format(
+        "{}{}, {}, {} truncated, {} lost{}", shards == 1 ? "" : fmt::format("shard {}/{}: ", index, shards),
+        counted(ranks.size(), "rank"), counted(total, counts_events ? "event" : "sample"), share(truncated, total),
+        share(lost + unreadable, total + unreadable), timers ? ", sampled " + *timers : ""));
 }
 
 std::string explain_no_stacks(const model::Profile& profile, const Options& options) {

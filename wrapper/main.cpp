@@ -135,6 +135,8 @@ private:
         add_plain("-e,--event", "NAME", options.event, "What to sample, by its libpfm4 name (task-clock)");
         add_count<std::uint64_t>("-c,--period", "N", options.period, INT64_MAX,
                                  "Sample every Nth event, in place of -F");
+        app_.add_flag("--force-rate", options.force_rate,
+                      "Keep the rate, up to 10,000 Hz, even if it slows the program");
         add_plain("--count", "EVENTS", options.counters, "Count these events beside time, as in cycles,instructions");
         add_text("--engine", "NAME", "auto, agent or ring (auto)", [this](const std::string& text) {
             using record::Engine;

@@ -9,7 +9,6 @@
 //   read_cycle_counter()        a counter of constant rate
 //   cycle_clock_source          the kernel's name for that counter
 //   vdso_clock_name             the vDSO's name for clock_gettime
-//   timers_defer_since          the first Linux with POSIX_CPU_TIMERS_TASK_WORK for it
 //   prefetch_for_writing(at)    two cache lines
 
 #include <cstdint>

@@ -140,6 +140,13 @@ void DefinitionEncoder::add_note(std::string_view text) {
     add_record(RecordKind::note, fields);
 }
 
+void DefinitionEncoder::add_rate(Rate rate) {
+    Buffer fields;
+    put_number(fields, static_cast<std::uint8_t>(rate.trigger));
+    put_number(fields, std::clamp<std::int64_t>(rate.interval_ns, 1, limit::time_ns));
+    add_record(RecordKind::rate, fields);
+}
+
 void DefinitionEncoder::add_progress(std::int64_t time_ns) {
     Buffer fields;
     put_time(fields, time_ns);
@@ -201,6 +208,7 @@ bool Definitions::decode_record(std::uint64_t kind, FieldReader& fields) {
         case RecordKind::region: return decode_region(fields);
         case RecordKind::metric: return decode_metric(fields);
         case RecordKind::metric_value: return decode_metric_value(fields);
+        case RecordKind::rate: return decode_rate(fields);
         case RecordKind::note:
             if (std::string note = fields.text(); fields.ok() && contents.notes.size() < limit::notes) {
                 contents.notes.push_back(std::move(note));
@@ -268,6 +276,14 @@ bool Definitions::decode_metric_value(FieldReader& fields) {
     const MetricValue value{fields.number32(), fields.time(), fields.uleb128()};
     if (fields.ok() && is_set(sound_metrics_, value.metric)) contents.metric_values.push_back(value);
     return fields.ok();
+}
+
+bool Definitions::decode_rate(FieldReader& fields) {
+    const Rate rate{static_cast<Trigger>(fields.number(UINT8_MAX)),
+                    static_cast<std::int64_t>(fields.number(limit::time_ns))};
+    if (!fields.ok() || rate.interval_ns == 0) return false;
+    if (rate.trigger <= Trigger::cpu_timer && contents.rates.size() < limit::rates) contents.rates.push_back(rate);
+    return true;
 }
 
 bool Definitions::decode_stacks(FieldReader& fields) {

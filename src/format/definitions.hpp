@@ -40,6 +40,7 @@ public:
     void add_metric(MetricId id, const Metric& metric);
     void add_metric_value(const MetricValue& value);
     void add_note(std::string_view text);
+    void add_rate(Rate rate);
     void add_progress(std::int64_t time_ns);
 
     /// Stacks have to come in the order of their ids.
@@ -85,6 +86,7 @@ private:
     bool decode_region(FieldReader& fields);
     bool decode_metric(FieldReader& fields);
     bool decode_metric_value(FieldReader& fields);
+    bool decode_rate(FieldReader& fields);
     bool decode_stacks(FieldReader& fields);
     bool may_define(std::uint32_t id, std::size_t defined, std::uint32_t limit);
 

@@ -33,6 +33,7 @@ enum class RecordKind : std::uint8_t {
     progress = 7,
     metric = 8,
     metric_value = 9,
+    rate = 10,
 };
 
 namespace limit {
@@ -50,6 +51,7 @@ constexpr std::uint32_t regions = 1 << 20;
 constexpr std::uint32_t metrics = 1 << 16;
 constexpr std::size_t context_fields = 1 << 10;
 constexpr std::uint32_t notes = 1000;
+constexpr std::uint32_t rates = 1000;
 constexpr std::uint32_t depth = 2 * base::max_stack_depth;  // Kernel frames come on top of the user's.
 constexpr std::uint64_t weight = std::uint64_t{1} << 56;
 

@@ -42,6 +42,7 @@ struct Contents {
     std::vector<Metric> metrics;
     std::vector<MetricValue> metric_values;  ///< In order of time.
     std::vector<std::string> notes;
+    std::vector<Rate> rates;
     std::optional<Ending> ending;
     std::int64_t last_time_ns = 0;  ///< How far the recording has come.
 };

@@ -43,6 +43,17 @@ struct Header {
     std::uint32_t format_version = 0;  ///< Set by the reader.
 };
 
+/// What interrupts a thread for its samples.
+enum class Trigger : std::uint8_t { perf_event = 0, cpu_timer = 1 };
+
+/// A rate at which samples of time were really taken. Header::period is only the unit of their weights.
+struct Rate {
+    Trigger trigger = Trigger::perf_event;
+    std::int64_t interval_ns = 0;  ///< Of CPU time.
+
+    auto operator<=>(const Rate&) const = default;
+};
+
 using base::Context;
 using base::ContextField;
 using base::ContextKey;

@@ -226,6 +226,10 @@ void Writer::keep_timeline(bool keep) {
     state_->keeps_timeline = keep;
 }
 
+void Writer::add_rate(Rate rate) {
+    state_->definitions.add_rate(rate);
+}
+
 void Writer::add_note(std::string_view text) {
     state_->definitions.add_note(text);
     state_->seal_definitions_if_large();

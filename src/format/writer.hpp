@@ -41,6 +41,7 @@ public:
 
     /// Something that whoever reads the profile has to be told, such as "the file reached --max-size".
     void add_note(std::string_view text);
+    void add_rate(Rate rate);
 
     /// A record of at most 16 MB that another part of the format defines. It follows the definitions that were added
     /// before it.

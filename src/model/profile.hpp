@@ -100,6 +100,8 @@ struct Rank : RunFile {
 
     /// By thread id: those of `principal_pid`, and of the MPI programs that ran before and after it.
     std::vector<bool> principal_threads{};
+
+    std::vector<format::Rate> rates{};  ///< As in the file.
 };
 
 /// One rank's samples, calls and metrics: as the selection chooses them, named, and on the run's clock.

@@ -32,7 +32,7 @@ void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
     channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
     channel.file_size = file_size_;
     channel.slot_count = slot_count_;
-    channel.settings = {plan.period_ns, kernel_tick_ns(), 0, plan.perf_allowed, kernel_defers_timers()};
+    channel.settings = {plan.period_ns, kernel_tick_ns(), 0, plan.perf_allowed, plan.timers_defer};
     channel.interval_ns = plan.period_ns * plan.least_stride;
 
     settings_ = {fmt::format("{}={}", channel::path_setting, path_through_proc(file_)),

@@ -6,9 +6,9 @@
 
 #include <cerrno>
 
-#include "arch/cpu.hpp"
 #include "base/error.hpp"
 #include "record/sampling/ring_source.hpp"
+#include "record/sampling/timer_deferral.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -32,8 +32,11 @@ bool check_perf_events(const Options& options) {
     const perf::Event time = perf::encode_event("task-clock");
     const long paranoid = perf::kernel_setting("perf_event_paranoid", 2);
     const int refusal = perf::probe(time, false);
-    show("perf events", refusal == 0, fmt::format("samples are taken by perf events; kernel.perf_event_paranoid is {}", paranoid),
-         refusal == 0 ? "" : perf::explain_refusal(time, refusal) + " Until then the agent uses timers.");
+    show("perf events", refusal == 0,
+         fmt::format("samples are taken by perf events; kernel.perf_event_paranoid is {}", paranoid),
+         refusal == 0
+             ? ""
+             : perf::explain_refusal(time, refusal) + " Until then the agent samples " + explain_timers() + ".");
     show("kernel frames", perf::probe(time, true) == 0, "with --engine ring",
          "system time appears as [kernel]. Its frames need kernel.perf_event_paranoid 1 or less, which root can set.");
     const perf::Event cycles = perf::encode_event("cycles");
@@ -59,8 +62,8 @@ bool check_engines(const Options& options) {
     const bool has_agent =
         show("agent", library.has_value(), library.value_or(""), explain_missing_library(plain_agent_library));
     show("system callers", kernel_defers_timers(), "the agent puts system time under the stack that made the call",
-         fmt::format("system time is one total for each thread. Its callers need Linux {}.{}.",
-                     arch::timers_defer_since.first, arch::timers_defer_since.second));
+         "system time is one total for each thread. Its callers need a kernel with CONFIG_POSIX_CPU_TIMERS_TASK_WORK, "
+         "and room under `ulimit -i`.");
     show("blocked stacks",
          ThreadProbe(getpid(), getpid()).times().value_or(SchedulerTimes()).turns != 0 &&
              perf::kernel_setting("yama/ptrace_scope", 0) < 2,

@@ -20,7 +20,8 @@ struct Options {
     std::string event = "task-clock";
     std::uint32_t frequency = 0;  ///< 0 for `auto`.
     std::uint64_t period = 0;     ///< 0 to go by the frequency.
-    std::string counters;         ///< With commas between them.
+    bool force_rate = false;
+    std::string counters;  ///< With commas between them.
     std::string ranks;
     Engine engine = Engine::automatic;
     bool no_partners = false;

@@ -1,7 +1,6 @@
 #include "record/plan.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,33 +8,22 @@
 #include <cstring>
 #include <filesystem>
 
-#include "arch/cpu.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "base/text.hpp"
 #include "channel/layout.hpp"
 #include "channel/loadable.hpp"
 #include "record/metrics/counter_group.hpp"
 #include "record/perf/core_kinds.hpp"
 #include "record/sampling/proc.hpp"
 #include "record/sampling/rate.hpp"
+#include "record/sampling/timer_deferral.hpp"
 
 namespace mpisample::record {
 namespace {
 
 bool can_take_agent(const launch::Command& command) {
     return channel::takes_agent_by_name(command.front().c_str(), std::getenv("PATH"), channel::own_dynamic_linker());
-}
-
-bool kernel_is_at_least(std::pair<int, int> version) {
-    utsname system{};
-    uname(&system);
-    const auto parts = base::split(system.release, '.');
-    const auto part = [&](std::size_t i) {
-        return i < parts.size() ? base::parse_integer<int>(parts[i]).value_or(0) : 0;
-    };
-    return std::pair(part(0), part(1)) >= version;
 }
 
 std::int64_t shortest_interval_by_kernel_ns() {
@@ -46,10 +34,9 @@ std::int64_t shortest_interval_by_kernel_ns() {
 void keep_rate_bearable(std::int64_t interval_ns, Plan& plan) {
     if (!plan.perf_allowed) return;
     const std::int64_t by_kernel_ns = shortest_interval_by_kernel_ns();
+    const bool measures = interval_ns < base::ns_per_ms && !plan.forces_rate;
     const std::int64_t by_cost_ns =
-        interval_ns < base::ns_per_ms
-            ? shortest_interval_ns(perf::measure_interrupt_ns(perf::encode_event("task-clock")))
-            : 0;
+        shortest_interval_ns(measures ? perf::measure_interrupt_ns(perf::encode_event("task-clock")) : 0);
     plan.least_stride = stride_for(interval_ns, std::max(by_kernel_ns, std::min(by_cost_ns, base::ns_per_ms)));
     if (plan.least_stride == 1) return;
     // Without the rate itself, which differs from rank to rank, the message is given once.
@@ -75,6 +62,7 @@ void set_counted_rate(std::uint32_t frequency, std::uint64_t period, Plan& plan)
 void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
     const std::uint32_t frequency = options.frequency != 0 ? options.frequency : default_frequency;
     plan.slows_down = options.frequency == 0 && period == 0;
+    plan.forces_rate = options.force_rate;
     if (!plan.event.is_time()) return set_counted_rate(frequency, period, plan);
     constexpr std::uint64_t second = base::ns_per_second;
     if (period == 0) period = (second + frequency / 2) / frequency;
@@ -143,20 +131,27 @@ Plan make_plan(const Options& options) {
     plan.perf_allowed = refusal == 0;
     set_rate(options, period, plan);
     plan.engine = choose_engine(options, plan);
+    plan.timers_defer = plan.engine == Engine::agent && plan.event.is_time() && kernel_defers_timers();
     const std::vector<std::string> programs = launch::find_programs(options.command.front());
     plan.command_is_32_bit = !programs.empty() && is_32_bit(programs.front());
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
     if (refusal != 0) {
-        const char* effect = plan.engine == Engine::agent
-                                 ? "sampling with CPU timers, which are coarser"
-                                 : "CPU time gets no stacks (--engine agent would use timers, in a dynamic program)";
+        const std::string effect =
+            plan.engine == Engine::agent
+                ? "sampling " + explain_timers()
+                : "CPU time gets no stacks (--engine agent would use timers, in a dynamic program)";
         plan.warnings.push_back(fmt::format("{}: {}", effect, perf::explain_refusal(plan.event, refusal)));
     }
     plan_counters(options.counters, plan);
     warn_of_uncovered_cores(plan.event, plan);
     for (const perf::Event& counter : plan.counters) warn_of_uncovered_cores(counter, plan);
     return plan;
+}
+
+std::string explain_timers() {
+    return fmt::format("with CPU timers, at {} Hz at most, so a loop that is paced by the clock can be misjudged",
+                       (base::ns_per_second + kernel_tick_ns() / 2) / kernel_tick_ns());
 }
 
 std::string explain_thread_refusal(const Plan& plan, int error) {
@@ -186,10 +181,6 @@ std::string explain_missing_library(const std::string& file_name) {
                        " beside the command. If the launcher copies the command, as `srun --bcast` and PALS "
                        "do, put its bin folder on the PATH. Otherwise install with `cmake --install`.",
                        file_name);
-}
-
-bool kernel_defers_timers() {
-    return kernel_is_at_least(arch::timers_defer_since);
 }
 
 }  // namespace mpisample::record

@@ -16,9 +16,11 @@ struct Plan {
     std::int64_t period_ns = 0;      ///< 0 if the event is not time.
     std::uint32_t least_stride = 1;  ///< More where the node cannot bear the rate. See rate.hpp.
     bool slows_down = false;         ///< `-F auto`.
+    bool forces_rate = false;
     std::vector<perf::Event> counters;
     bool perf_allowed = false;  ///< Without perf events the agent has only its CPU timers, and there is no ring.
     bool kernel_allowed = false;
+    bool timers_defer = false;  ///< See channel::Settings.
     bool command_is_32_bit = false;
     std::vector<std::string> warnings;  ///< Where it falls short of the options.
 
@@ -31,6 +33,9 @@ struct Plan {
 /// Throws base::UsageError for options that no machine could follow.
 Plan make_plan(const Options& options);
 
+/// Ends a sentence such as "sampling ...", with what it means to have no perf event.
+std::string explain_timers();
+
 /// Why no event could be opened for one of the program's threads, and what to do about it.
 std::string explain_thread_refusal(const Plan& plan, int error);
 
@@ -38,8 +43,5 @@ std::string explain_thread_refusal(const Plan& plan, int error);
 std::optional<std::string> find_library(const std::string& file_name);
 std::string explain_missing_library(const std::string& file_name);
 constexpr const char* plain_agent_library = "libmpisample-agent.so";
-
-/// See channel::Settings::timers_defer.
-bool kernel_defers_timers();
 
 }  // namespace mpisample::record

@@ -91,6 +91,7 @@ void Recorder::collect() {
     // The agent first: it takes over threads from their rings.
     if (agents_) hurry_ |= agents_->drain();
     rings_.drain();
+    perf::close_due_events();
 }
 
 void Recorder::do_what_is_due(std::int64_t now_ns) {

@@ -55,6 +55,7 @@ void complete(Worker& recording, Storage& storage) {
             "the recorder failed ({}), so the recording is incomplete. The program was not affected.", cause));
     }
     storage.finish();
+    perf::close_stopped_events();
 }
 
 /// One rank from its start to its end.

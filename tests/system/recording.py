@@ -1,5 +1,6 @@
 """What the tests of the wrapper share."""
 
+import json
 import os
 import time
 from pathlib import Path
@@ -17,6 +18,17 @@ def record(*command, before=(), time_kind="cpu", **options):
     """Runs `mpisample COMMAND...`, and gives its result and its profile."""
     result = run([*before, "mpisample", *command], **options)
     return result, collapse("--time", time_kind)
+
+
+def highest_rates(*folder):
+    """What really took the newest run's samples, as in {"perf_events": 999}."""
+    summary = json.loads(run(["mpisample-report", "summary", "--json", "--no-blame", *folder]).stdout)
+    return {row["by"]: row["highest_hz"] for row in summary["sampling"]}
+
+
+def tick_rate():
+    coarse_monotonic_clock = 6
+    return round(1 / time.clock_getres(coarse_monotonic_clock))
 
 
 def with_slurm(*command):

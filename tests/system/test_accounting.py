@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import collapse, run, unprivileged
-from recording import ENGINES, RATE, in_order, messages, record, whole_share
+from harness import MPICH, collapse, run, unprivileged
+from recording import ENGINES, RATE, highest_rates, in_order, messages, record, tick_rate, wait_until, whole_share
+from reporting import chromium, report, report_json
 
 
 @pytest.fixture
@@ -27,6 +28,15 @@ def test_known_shares_and_their_total(workloads, engine, before):
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
         assert profile.count("main", "shares", name) / profile.total == pytest.approx(share, abs=0.02)
     assert profile.total == pytest.approx(clocks(result)[0], rel=0.03)
+    assert list(highest_rates()) == ["perf_events"]
+
+
+@pytest.mark.parametrize("microseconds", [1000, 4000])
+def test_a_loop_that_is_paced_by_the_clock_has_its_true_shares(build, microseconds):
+    result, profile = record(build("record/clock_paced.c"), microseconds)
+    first, second = profile.count("first_half"), profile.count("second_half")
+    assert first / (first + second) == pytest.approx(float(result.stdout), abs=0.12)
+    assert list(highest_rates()) == ["perf_events"] and "timers" not in profile.messages + report("summary").stdout
 
 
 @pytest.mark.parametrize("optimisation", ["-O2", "-O0"])
@@ -38,6 +48,7 @@ def test_user_system_and_blocked_time_each_have_their_stack(build, optimisation)
     assert profile.count("main", "sleeps", "[blocked]") == pytest.approx(RATE, rel=0.1)
     assert profile.total == pytest.approx(clocks(result)[1], rel=0.02)
     assert "--time wall" in collapse().messages
+    assert list(highest_rates()) == ["perf_events"]
 
 
 def test_the_ring_gives_unprivileged_system_time_to_no_function(workloads):
@@ -156,6 +167,42 @@ def test_timers_stand_in_where_perf_is_forbidden(build, workloads):
     assert profile.count("computes") - profile.count("computes", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)
     assert profile.count("main", "reads", "[kernel]") == pytest.approx(RATE / 2, rel=0.1)
     assert profile.count("main", "sleeps", "[blocked]") == pytest.approx(RATE / 2, rel=0.1)
+
+
+def test_every_report_says_that_timers_were_used_and_their_rate(build, workloads):
+    result, profile = record(workloads, "computes", 0.2, before=[build("record/without_perf.c")])
+    timers, warning = f"sampled by CPU timers at {tick_rate()} Hz", "paced by the clock can be misjudged"
+    assert f"{tick_rate()} Hz" in result.stderr and warning in result.stderr
+    assert profile.messages.endswith(timers + "\n") and warning in profile.messages
+    text = " ".join(report("summary").stdout.split())
+    assert timers in text and warning in text and "999 Hz" not in text
+    summary = report_json("summary")
+    assert summary["sampling"] == [dict(by="cpu_timers", ranks=1, highest_hz=tick_rate(), lowest_hz=tick_rate())]
+    assert any(warning in caveat for caveat in summary["caveats"])
+    report("html", "-o", "page.html")
+    with chromium() as browser:
+        browser.get(Path("page.html").resolve().as_uri())
+        wait_until(lambda: timers in browser.find_element("id", "facts").text)
+        assert warning in browser.find_element("tag name", "body").text
+
+
+def test_timers_slower_than_the_ticks_are_reported_at_their_own_rate(build, workloads):
+    run([build("record/without_perf.c"), "mpisample", "-F", 50, workloads, "computes", 0.2])
+    assert highest_rates() == {"cpu_timers": 50}
+
+
+def test_timers_in_some_ranks_are_reported_for_those(build, workloads):
+    job = ["mpisample", "-F", RATE, workloads, "computes", 0.2]
+    run([*MPICH.mpirun(2), "sh", "-c", '[ $PMI_RANK = 0 ] || exec "$0" "$@"; exec "$@"',
+         build("record/without_perf.c"), *job])
+    assert f"sampled at 999 Hz, and by CPU timers at {tick_rate()} Hz in 1 of 2 ranks" in report("summary").stdout
+
+
+def test_a_process_that_refuses_perf_events_is_reported_as_sampled_by_timers():
+    script = ("import ctypes, threading; PR_SET_DUMPABLE = 4; ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0); "
+              "threading.Thread(target=sum, args=[range(10**7)]).start()")
+    run([*unprivileged(), "mpisample", "-F", RATE, "/usr/bin/python3", "-c", script])
+    assert highest_rates()["cpu_timers"] == tick_rate()
 
 
 @pytest.mark.parametrize("engine", ENGINES)

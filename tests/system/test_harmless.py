@@ -1,27 +1,40 @@
-"""Each program runs without a profiler and then several times under one at a high rate. Nothing may differ."""
+"""Each program runs without a profiler and then several times under one at 10,000 Hz. Nothing may differ."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
 
 from harness import MPICH, PROGRAMS, collapse, need, run, unprivileged
-from recording import ALLTOALL
+from recording import ALLTOALL, ENGINES, highest_rates, tick_rate
 
 REPEATS = int(os.environ.get("MPISAMPLE_TEST_REPEATS", 2))
 HABITS = ["waits", "alarmed_read", "own_sigprof", "own_sigurg", "signal_stack", "threads", "descriptors", "children",
           "libraries", "jumps", "idle_signal_stack", "fault_and_recover"]
 
 
-def assert_undisturbed(command, before=(), options=(), rate=10000, **how):
+def assert_undisturbed(command, before=(), options=(), by_timers=False, **how):
+    """The only message that may be added is that of timers, where the test has forbidden perf events."""
     plain = run([*before, *command], status=None, **how)
     for _ in range(REPEATS):
-        profiled = run([*before, "mpisample", "-F", rate, *options, *command], status=plain.returncode, **how)
-        errors = [line for line in profiled.stderr.splitlines() if not re.search("CPU timers|less often than", line)]
+        profiled = run([*before, "mpisample", "-F", 10000, "--force-rate", *options, *command], plain.returncode, **how)
+        errors = profiled.stderr.splitlines()
+        if by_timers:
+            assert errors.pop(0).startswith("mpisample: sampling with CPU timers")
         assert (profiled.stdout, errors) == (plain.stdout, plain.stderr.splitlines())
-    assert collapse().total > 0
+    assert highest_rates() == ({"cpu_timers": tick_rate()} if by_timers else {"perf_events": 10000})
     return plain
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_samples_really_come_at_the_rate_of_these_tests(build, engine):
+    """At the rate that the report gives, each sample counts once, and time without a sample has no function."""
+    run(["mpisample", "-F", 10000, "--force-rate", "--engine", engine, build("record/workloads.c"), "computes", 0.3])
+    assert highest_rates() == {"perf_events": 10000}
+    profile = collapse()
+    # A ring holds 3 ms of samples at this rate, and counts those that come while the wrapper waits for a CPU as lost.
+    dropped = profile.count("[lost]") if engine == "ring" else 0
+    assert profile.count_if(lambda frames: "computes" in frames and "[kernel]" not in frames) + dropped > 0.85 * 3000
 
 
 @pytest.mark.parametrize("way", ["agent", "timers", "ring"])
@@ -30,7 +43,8 @@ def test_habits(build, habit, way):
     before = [*unprivileged(), build("record/without_perf.c")] if way == "timers" else []
     command = [build("record/touchy.c", "-D_FORTIFY_SOURCE=2"), habit,
                build("record/plugin.c", "-shared", "-fPIC")]
-    assert assert_undisturbed(command, before, ["--engine", "ring"] if way == "ring" else []).returncode == 0
+    options = ["--engine", "ring"] if way == "ring" else []
+    assert assert_undisturbed(command, before, options, by_timers=way == "timers").returncode == 0
 
 
 @pytest.mark.parametrize("flag", ["-O2", "-pg", "-fsanitize=address", "-fsanitize=thread"])
@@ -49,7 +63,7 @@ def test_a_sanitized_program_behind_a_script_with_its_own_options(build):
 
 @pytest.mark.parametrize("variables", [{}, {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "x=1"}])
 def test_the_environment_is_the_programs_own(variables):
-    assert_undisturbed(["bash", "-c", "env; for i in {1..3000}; do :; done"], env=variables)
+    assert_undisturbed(["bash", "-c", "env; for i in {1..30000}; do :; done"], env=variables)
 
 
 def test_a_go_program():

@@ -144,7 +144,6 @@ def test_other_c_libraries_start_as_usual(build, foreign):
 
 
 def test_other_c_libraries_get_the_ring(foreign):
-    if "CPU timers" in run(["mpisample", "-F", 999, "env", "./foreign", "compute"]).stderr:
-        pytest.skip("perf_event_open is forbidden")
+    run(["mpisample", "env", "./foreign", "compute"])
     profile = collapse("--time", "cpu")
     assert profile.count_if(lambda frames: frames[0] != "env" and frames[1] not in ("[lost]", "[kernel]")) >= 20

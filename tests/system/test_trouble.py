@@ -45,14 +45,14 @@ def test_a_stalled_file_system(build, job):
 
 
 def test_perf_forbidden(build, job):
-    [message] = job("-F", 999, before=[build("record/without_perf.c")])
+    [message] = job(before=[build("record/without_perf.c")])
     assert "perf_event_open is forbidden" in message and "seccomp" in message
     assert collapse().total == pytest.approx(4 * 50, rel=0.25)
 
 
-def run_limited(build, engine, limit, *options):
+def run_limited(build, engine, limit):
     """Gives the lines on standard error of a program that has run to its end."""
-    result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine, *options,
+    result = run([*unprivileged(), "prlimit", limit, "mpisample", "--engine", engine,
                   build("record/workloads.c"), "family", 0.2])
     assert len(result.stdout.split()) == 2
     return result.stderr.splitlines()
@@ -65,7 +65,7 @@ def test_low_limits_that_are_enough(build, engine, limit):
 
 
 def test_perf_events_need_no_timer(build, engine):
-    assert run_limited(build, engine, "--sigpending=0", "-F", 999) == []
+    assert run_limited(build, engine, "--sigpending=0") == []
     assert collapse().count("in_thread") > 50
 
 

@@ -38,7 +38,8 @@ def test_help_version_and_lists():
 
 
 def test_check_names_what_is_missing(build):
-    check = ["mpisample", "--check", "--engine", "ring"]
+    check = ["mpisample", "--check"]
+    assert "yes  samples are taken by perf events" in run([*unprivileged(), *check]).stdout
     assert "paranoid 1 or less" in run([*unprivileged(), *check]).stdout
     assert "seccomp" in run([build("record/without_perf.c"), *check]).stdout
     assert "Not a directory" in run(["mpisample", "--check", "-o", "/dev/null/x"], 1).stdout

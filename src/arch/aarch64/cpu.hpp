@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace mpisample::arch {
 
@@ -20,7 +19,6 @@ inline std::size_t page_size() {
 
 constexpr char cycle_clock_source[] = "arch_sys_counter";
 constexpr char vdso_clock_name[] = "__kernel_clock_gettime";
-constexpr std::pair<int, int> timers_defer_since{5, 16};
 
 /// Without the barrier, the CPU may read the counter long before its turn.
 inline std::uint64_t read_cycle_counter() {

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace mpisample::arch {
 
@@ -20,7 +19,6 @@ inline std::size_t page_size() {
 
 constexpr char cycle_clock_source[] = "tsc";
 constexpr char vdso_clock_name[] = "__vdso_clock_gettime";
-constexpr std::pair<int, int> timers_defer_since{5, 9};
 
 inline std::uint64_t read_cycle_counter() {
     return __builtin_ia32_rdtsc();

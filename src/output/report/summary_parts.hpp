@@ -28,7 +28,7 @@ std::string abbreviated(const std::string& name);
 std::string command_of(const model::Profile& profile);
 double longest_elapsed_s(const model::Profile& profile);
 
-/// Such as "4 ranks on 2 hosts, 12.0 s, 999 Hz".
+/// Such as "4 ranks on 2 hosts, 12.0 s, sampled at 999 Hz".
 std::string run_facts(const model::Profile& profile);
 
 /// How many samples there are, and how many of them are lost or truncated.

@@ -5,9 +5,21 @@
 #include "base/text.hpp"
 #include "output/report/cost_parts.hpp"
 #include "output/report/reports.hpp"
+#include "output/report/sampling_rates.hpp"
 
 namespace mpisample::output {
 namespace {
+
+Json sampling_json(const model::Profile& profile) {
+    Json list = Json::array();
+    for (const SamplingRates& rates : sampling_rates(profile)) {
+        list.push_back({{"by", rates.trigger == format::Trigger::cpu_timer ? "cpu_timers" : "perf_events"},
+                        {"ranks", rates.ranks},
+                        {"highest_hz", rates.highest_hz},
+                        {"lowest_hz", rates.lowest_hz}});
+    }
+    return list;
+}
 
 std::string summary_json(const model::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
@@ -19,6 +31,7 @@ std::string summary_json(const model::Profile& profile, const analysis::Summary&
     Json json{{"run", profile.run.header.run_id},
               {"command", profile.run.header.command},
               {"event", profile.run.header.event},
+              {"sampling", sampling_json(profile)},
               {"elapsed_s", longest_elapsed_s(profile)},
               {"mpi_share", share_of(totals.in_mpi(), totals.total())},
               {"verdict", whole_verdict(profile, summary)},

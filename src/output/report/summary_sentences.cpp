@@ -7,6 +7,7 @@
 #include "output/folded.hpp"
 #include "output/report/openmp_parts.hpp"
 #include "output/report/reports.hpp"
+#include "output/report/sampling_rates.hpp"
 #include "output/report/summary_parts.hpp"
 #include "symbols/spelling.hpp"
 
@@ -154,11 +155,8 @@ std::string run_facts(const model::Profile& profile) {
                               : header.world_size > profile.ranks.size()
                                   ? fmt::format("{} of {} ranks", profile.ranks.size(), header.world_size)
                                   : counted(profile.ranks.size(), "rank");
-    const std::string rate = header.event_is_time
-                                 ? fmt::format("at {:.0f} Hz", 1e9 / static_cast<double>(header.period))
-                                 : fmt::format("every {} {}", header.period, printable(header.event));
     return fmt::format("{} on {}, {}, sampled {}", ranks, counted(hosts.size(), "host"),
-                       format_seconds(longest_elapsed_s(profile)), rate);
+                       format_seconds(longest_elapsed_s(profile)), describe_sampling(profile));
 }
 
 std::string sample_facts(const model::Profile& profile) {
@@ -218,6 +216,12 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
         texts.push_back(
             fmt::format("{} was lost or has no stack, and may belong to any state.{}", format_share(share),
                         profile.run.header.engine == "ring" ? " --engine agent sees who makes system calls." : ""));
+    }
+    if (const auto timers = describe_timers(profile)) {
+        texts.push_back(
+            fmt::format("Samples were taken {}. Those keep to the kernel's ticks, so a loop that is paced by the clock "
+                        "can be misjudged.",
+                        *timers));
     }
     if (summary.blame) std::ranges::copy(limits_of_blame(profile, *summary.blame), std::back_inserter(texts));
     if (stand_ins > 0) {

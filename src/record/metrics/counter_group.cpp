@@ -102,7 +102,7 @@ std::unique_ptr<CounterGroup> CounterGroup::open(const Plan& plan, int leader, T
         perf_event_attr attributes = counter.attributes;
         attributes.use_clockid = 1;
         attributes.clockid = CLOCK_MONOTONIC;
-        base::Descriptor event = perf::open_event(attributes, task.tid, leader);
+        perf::OpenEvent event = perf::open_event(attributes, task.tid, leader);
         const int error = errno;
         if (event) {
             const bool faults = is_software_event(

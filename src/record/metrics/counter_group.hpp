@@ -41,7 +41,7 @@ public:
 
 private:
     struct Member {
-        base::Descriptor event;
+        perf::OpenEvent event;
         format::MetricId metric;
         bool counts_faults;
         std::uint64_t total = 0;

@@ -13,34 +13,39 @@
 #include "base/text.hpp"
 
 namespace mpisample::perf {
+namespace {
 
-bool Event::is_time() const {
-    return is_software() &&
+bool counts_time(const perf_event_attr& attributes) {
+    return attributes.type == PERF_TYPE_SOFTWARE &&
            (attributes.config == PERF_COUNT_SW_TASK_CLOCK || attributes.config == PERF_COUNT_SW_CPU_CLOCK);
 }
 
-base::Descriptor open_event(perf_event_attr attributes, pid_t tid, int group_leader) {
-    attributes.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    return base::Descriptor(
-        static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, group_leader, PERF_FLAG_FD_CLOEXEC)));
+}  // namespace
+
+bool Event::is_time() const {
+    return counts_time(attributes);
 }
 
-base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal) {
+OpenEvent open_event(perf_event_attr attributes, pid_t tid, int group_leader) {
+    attributes.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    base::Descriptor descriptor(
+        static_cast<int>(syscall(SYS_perf_event_open, &attributes, tid, -1, group_leader, PERF_FLAG_FD_CLOEXEC)));
+    const bool never_starts = attributes.disabled != 0 && attributes.enable_on_exec == 0;
+    return {std::move(descriptor), counts_time(attributes) && !never_starts ? attributes.sample_period : 0};
+}
+
+OpenEvent open_signalling_event(perf_event_attr attributes, pid_t tid, int signal) {
     attributes.exclude_kernel = attributes.exclude_hv = 1;
-    base::Descriptor event = open_event(attributes, tid);
+    OpenEvent event = open_event(attributes, tid);
     const f_owner_ex owner{F_OWNER_TID, tid};
     const bool signals = event && fcntl(event.get(), F_SETOWN_EX, &owner) == 0 &&
                          fcntl(event.get(), F_SETSIG, signal) == 0 && fcntl(event.get(), F_SETFL, O_ASYNC) == 0;
-    return signals ? std::move(event) : base::Descriptor();
+    return signals ? std::move(event) : OpenEvent();
 }
 
 void restart(int event) {
     ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
     ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-void set_rate(int event, std::uint64_t rate) {
-    ioctl(event, PERF_EVENT_IOC_PERIOD, &rate);
 }
 
 std::uint64_t Total::missed(std::uint64_t stopped_ns) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "record/perf/open_event.hpp"
 
 namespace mpisample::perf {
 
@@ -30,16 +31,13 @@ struct EventDescription {
 std::vector<EventDescription> known_events();
 
 /// perf_event_open for one thread on any CPU. Empty, with errno set, on failure.
-base::Descriptor open_event(perf_event_attr attributes, pid_t tid, int group_leader = -1);
+OpenEvent open_event(perf_event_attr attributes, pid_t tid, int group_leader = -1);
 
 /// Stops the event, and starts it again with all of its group.
 void restart(int event);
 
 /// Each overflow in user code sends the thread this signal. One from inside the kernel would interrupt system calls.
-base::Descriptor open_signalling_event(perf_event_attr attributes, pid_t tid, int signal);
-
-/// Sets the period, or the frequency of an event that has one. The period under way begins again.
-void set_rate(int event, std::uint64_t rate);
+OpenEvent open_signalling_event(perf_event_attr attributes, pid_t tid, int signal);
 
 /// An event's total. A counter that is shared with other events runs for only part of the time that it is enabled.
 struct Total {

@@ -26,7 +26,7 @@ std::int64_t measure_interrupt_ns(const Event& time) {
     perf_event_attr attributes = time.attributes;
     attributes.exclude_kernel = attributes.exclude_hv = 1;
     attributes.sample_period = period_ns;
-    const base::Descriptor event = open_event(attributes, 0);
+    const OpenEvent event = open_event(attributes, 0);
 
     std::array<std::int64_t, 4> longest{};
     long preempted = preemptions();

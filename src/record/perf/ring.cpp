@@ -67,7 +67,7 @@ std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t registe
     attributes.watermark = 1;
     attributes.wakeup_watermark = 1;
 
-    base::Descriptor event = open_event(attributes, tid);
+    OpenEvent event = open_event(attributes, tid);
     if (!event) return std::nullopt;
     base::Mapping mapping = base::Mapping::shared(event.get(), size + static_cast<std::size_t>(getpagesize()));
     if (!mapping) {
@@ -81,7 +81,7 @@ std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t registe
     return ring;
 }
 
-Ring::Ring(base::Descriptor event, base::Mapping mapping)
+Ring::Ring(OpenEvent event, base::Mapping mapping)
     : event_(std::move(event)),
       mapping_(std::move(mapping)),
       data_(mapping_.bytes().subspan(static_cast<std::size_t>(getpagesize()))) {}

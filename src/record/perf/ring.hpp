@@ -55,6 +55,7 @@ public:
 
     /// Readable when there are records.
     int fd() const { return event_.get(); }
+    OpenEvent& event() { return event_; }
     std::size_t size() const { return data_.size(); }
 
     /// Whether the next sample would be dropped.
@@ -66,13 +67,13 @@ public:
     void pop();
 
 private:
-    Ring(base::Descriptor event, base::Mapping mapping);
+    Ring(OpenEvent event, base::Mapping mapping);
     perf_event_mmap_page& control() const;
     std::uint64_t word_at(std::uint64_t position) const;
     perf_event_header front_header() const;
     SampleRecord parse_sample(base::Bytes body) const;
 
-    base::Descriptor event_;
+    OpenEvent event_;
     base::Mapping mapping_;
     base::Bytes data_;
     std::size_t register_count_ = 0;

@@ -30,7 +30,7 @@ AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tas
       shared_(channel.shared()),
       stride_(plan.least_stride),
       tick_ns_(kernel_tick_ns()),
-      missed_(kernel_defers_timers() ? Missed::system_for_timer : Missed::system),
+      missed_(plan.timers_defer ? Missed::system_for_timer : Missed::system),
       tasks_(tasks),
       log_(log),
       modules_(modules),
@@ -118,16 +118,16 @@ void AgentSource::serve(std::uint32_t number) {
     const int error = errno;
     // The thread may have ended, and another process have its number.
     if (link.descriptor && task.probe.times()) {
-        link.event.emplace(plan_, link.descriptor.get(), stride_);
+        link.event.emplace(plan_, link.descriptor, stride_);
         if (!plan_.counters.empty())
             link.counters = CounterGroup::open(plan_, link.descriptor.get(), task, log_, counter_metrics_);
         if (task.ledger) task.ledger->cpu.restart_event();
         return AgentChannel::answer(slot, EventState::open);
     }
     if (!link.descriptor && error != ESRCH && task.probe.times()) {
-        log_.warn(std::string(task.ledger ? "some threads are sampled with CPU timers, which are coarser: "
-                                          : "some threads are not sampled: ") +
-                  explain_thread_refusal(plan_, error));
+        log_.warn((task.ledger ? "some threads are sampled " + explain_timers() : "some threads are not sampled") +
+                  ": " + explain_thread_refusal(plan_, error));
+        link.is_refused = true;
     }
     close_event(number, EventState::refused);
 }
@@ -139,7 +139,7 @@ void AgentSource::close_event(std::uint32_t number, channel::EventState answer) 
         read_reports(link);
         std::exchange(link.counters, nullptr)->finish();
     }
-    link.descriptor = base::Descriptor();
+    link.descriptor = {};
     read_reports(link);
     link.event.reset();
     AgentChannel::answer(shared_.slots[number], answer);
@@ -243,6 +243,10 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
         if (report.cause == Cause::event) log_.add(task, report.time_ns, SampleKind::running, stride, place);
         return;
     }
+    if (report.cause == Cause::event) log_.note_rate({format::Trigger::perf_event, plan_.period_ns * stride});
+    if ((report.cause == Cause::user_tick || report.cause == Cause::kernel_tick) &&
+        (link.is_refused || !plan_.perf_allowed))
+        log_.note_rate({format::Trigger::cpu_timer, timer_interval_ns()});
     const auto sleeps = report.has_sleeps ? std::optional(report.sleeps) : std::nullopt;
     task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
     const bool has_event = link.event || report.cause == Cause::event;

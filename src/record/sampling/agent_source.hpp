@@ -49,7 +49,8 @@ private:
         channel::Queue queue;
         std::unique_ptr<base::PackedFrame[]> frames;
         std::uint32_t depth = 0;
-        base::Descriptor descriptor{};
+        bool is_refused = false;  ///< It can have no perf event, and keeps to its CPU timer.
+        perf::OpenEvent descriptor{};
         std::optional<ThreadEvent> event{};
         std::unique_ptr<CounterGroup> counters{};
         std::unique_ptr<tracer::ThreadCollector> calls{};

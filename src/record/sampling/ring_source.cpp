@@ -83,8 +83,7 @@ bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
         if (!program.empty() && program != task->program) tasks_.replace_program(*task, base::monotonic_ns(), program);
     }
     const std::int64_t cpu_ns = task->probe.times().value_or(SchedulerTimes()).cpu_ns;
-    const ThreadEvent event(plan_, ring->fd(), stride_);
-    attached_.push_back({task, std::move(*ring), event, cpu_ns});
+    attached_.emplace_back(task, std::move(*ring), plan_, stride_).clock_offset_ns = cpu_ns;
     attached_.back().is_for_32_bits = is_for_32_bits;
     if (task->ledger) task->ledger->cpu.restart_event();
     task->has_ring = true;
@@ -202,6 +201,7 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRe
         const std::uint64_t weight = attributes_.freq != 0 ? sample.period : from.event.stride();
         return log_.add(task, time_ns, format::SampleKind::running, weight, place);
     }
+    log_.note_rate({format::Trigger::perf_event, plan_.period_ns * from.event.stride()});
     // Some kernels leave the time in which the event was throttled out of its count.
     const auto counted_ns = static_cast<std::int64_t>(sample.count);
     const std::int64_t uncounted_ns = time_ns - std::exchange(from.counted_at_ns, time_ns) -

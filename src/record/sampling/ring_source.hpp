@@ -41,6 +41,9 @@ public:
 
 private:
     struct Attached {
+        Attached(TaskPointer its_task, perf::Ring its_ring, const Plan& plan, std::uint32_t stride)
+            : task(std::move(its_task)), ring(std::move(its_ring)), event(plan, ring.event(), stride) {}
+
         TaskPointer task;
         perf::Ring ring;
         ThreadEvent event;

@@ -9,13 +9,13 @@ namespace mpisample::record {
 void ThreadEvent::raise_stride(Task& task, std::uint32_t stride) {
     if (stride <= stride_) return;
     stride_ = stride;
-    perf::set_rate(fd_, plan_->rate_at(stride));
+    event_->set_rate(plan_->rate_at(stride));
     if (task.ledger) task.ledger->cpu.restart_event();
 }
 
 void ThreadEvent::review(Task& task, std::int64_t now_ns, SampleLog& log) {
     if (plan_->event.is_software()) return;
-    const perf::Total total = perf::read_total(fd_);
+    const perf::Total total = perf::read_total(event_->get());
     const perf_event_attr& attributes = plan_->event.attributes;
     const std::uint64_t lost = total.missed(throttled_ns_) / (attributes.freq != 0 ? 1 : attributes.sample_period);
     if (lost > lost_) {

@@ -8,8 +8,9 @@ namespace mpisample::record {
 /// The rate of one thread's perf event, in either engine, and for an event that is not time what it has missed.
 class ThreadEvent {
 public:
-    /// `fd` was opened at this stride, and outlives this.
-    ThreadEvent(const Plan& plan, int fd, std::uint32_t stride) : plan_(&plan), fd_(fd), stride_(stride) {}
+    /// `event` was opened at this stride, and outlives this.
+    ThreadEvent(const Plan& plan, perf::OpenEvent& event, std::uint32_t stride)
+        : plan_(&plan), event_(&event), stride_(stride) {}
 
     std::uint32_t stride() const { return stride_; }
 
@@ -26,7 +27,7 @@ public:
 
 private:
     const Plan* plan_;
-    int fd_;
+    perf::OpenEvent* event_;
     std::uint32_t stride_;
     std::uint64_t samples_ = 0;  ///< Since the last review.
     std::uint64_t reviewed_at_running_ns_ = 0, throttled_ns_ = 0, lost_ = 0;

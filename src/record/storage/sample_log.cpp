@@ -187,6 +187,10 @@ void SampleLog::note(const std::string& text) {
     if (notes_.insert(text).second) writer_.add_note(text);
 }
 
+void SampleLog::note_rate(format::Rate rate) {
+    if (rates_.insert(rate).second) writer_.add_rate(rate);
+}
+
 void SampleLog::warn(const std::string& text) {
     if (!notes_.contains(text)) unannounced_.push_back(text);
     note(text);

@@ -61,6 +61,9 @@ public:
     void warn(const std::string& text);
     void note(const std::string& text);
 
+    /// A sample has been taken at this rate. The file gets each rate once.
+    void note_rate(format::Rate rate);
+
     void flush(std::int64_t now_ns);
     void finish(format::Ending ending);
 
@@ -84,6 +87,7 @@ private:
     ModuleCatalog& catalog_;
     Storage& storage_;
     std::set<std::string> notes_;
+    std::set<format::Rate> rates_;
     std::vector<std::string> unannounced_;
     std::vector<std::uint64_t> new_kernel_addresses_;
 

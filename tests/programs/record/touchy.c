@@ -280,6 +280,7 @@ int main(int argc, char** argv) {
     argument = argv[argc - 1];
     for (size_t i = 0; argc > 1 && i < sizeof habits / sizeof *habits; ++i) {
         if (strcmp(argv[1], habits[i].name) != 0) continue;
+        spin(0.04);  // By then the thread has its perf event, so the habit meets the full rate from its start.
         habits[i].run();
         return 0;
     }

@@ -361,3 +361,13 @@ TEST_CASE("extension records keep their order, and only the wanted kinds come") 
     CHECK(reader.has_extension(5));
     CHECK_FALSE(reader.has_extension(6));
 }
+
+TEST_CASE("rates are read back, but for those of a trigger that is not known") {
+    Writer writer(example_header());
+    writer.add_rate({Trigger::cpu_timer, 10'000'000});
+    writer.add_rate({Trigger{9}, 5});
+    const Buffer bytes = writer.flush(0);
+    const Reader reader(bytes);
+    CHECK(reader.contents().rates == std::vector<Rate>{{Trigger::cpu_timer, 10'000'000}});
+    CHECK_FALSE(reader.damage());
+}

@@ -1,6 +1,11 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <catch2/catch.hpp>
+#include <csignal>
 #include <cstdlib>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "record/perf/event.hpp"
 
@@ -33,4 +38,25 @@ TEST_CASE("a mistyped event gets a suggestion, and nonsense gets none") {
     CHECK_THROWS_WITH(encode_event("cache-mises"), Catch::Contains("Did you mean 'cache-misses'"));
     CHECK_THROWS_WITH(encode_event("qqqqqqqqqqqq"), !Catch::Contains("Did you mean"));
     CHECK_THROWS_AS(encode_event("cycles,instructions"), mpisample::base::UsageError);
+}
+
+TEST_CASE("an event of time stops at once, and is closed no sooner than its longest period later") {
+    using mpisample::base::monotonic_ns;
+    constexpr std::int64_t period_ns = 30'000'000;
+    perf_event_attr attributes = encode_event("task-clock").attributes;
+    attributes.sample_period = period_ns / 10;
+    OpenEvent event = open_signalling_event(attributes, gettid(), SIGURG);
+    REQUIRE(event);
+    event.set_rate(period_ns);
+    const int descriptor = event.get();
+    const std::int64_t stopped_at_ns = monotonic_ns();
+    event = {};
+
+    const std::uint64_t count = read_total(descriptor).count;
+    CHECK((fcntl(descriptor, F_GETFL) & O_ASYNC) == 0);
+    CHECK(count != 0);
+    CHECK(read_total(descriptor).count == count);
+    close_stopped_events();
+    CHECK(monotonic_ns() - stopped_at_ns >= period_ns);
+    CHECK(fcntl(descriptor, F_GETFL) == -1);
 }
