@@ -4,15 +4,18 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 mpisample_headers(agent)
 set(core_sources
-    imports.cpp loaded_library.cpp own_descriptors.cpp own_memory.cpp process.cpp relocations.cpp scratch.cpp
+    own_descriptors.cpp own_memory.cpp process.cpp scratch.cpp start.cpp
+    loader/library_editor.cpp loader/link_maps.cpp loader/loaded_library.cpp loader/redirections.cpp
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
+    libc/address_names.cpp libc/jumps.cpp
     libc/exec_calls.cpp libc/memory_locks.cpp libc/newer.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
     python/python_frames.cpp
     openmp/entries.cpp openmp/regions.cpp ${MPISAMPLE_ARCH_DIR}/openmp_stubs.S
     sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
     sampling/supplements.cpp
-    ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/loader_calls.S ${MPISAMPLE_ARCH_DIR}/own_functions.S)
+    ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/own_functions.S
+    ${MPISAMPLE_ARCH_DIR}/redirection_stubs.S)
 
 # mpisample_agent_core(NAME SOURCE...): the core and these sources. They are compiled together, so that a unity build
 # can inline the tracer into the hooks, and the hooks into the stack walk.
@@ -27,12 +30,12 @@ function(mpisample_agent_core name)
         -fomit-frame-pointer $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-loop-distribute-patterns>)
 endfunction()
 
-# mpisample_agent_library(NAME CORE SOURCE...): the preloadable libNAME.so, from a core and these further sources.
+# mpisample_agent_library(NAME CORE): the preloadable libNAME.so.
 add_custom_target(mpisample_agents)
 function(mpisample_agent_library name core)
-    add_library(${name} SHARED ${ARGN})
+    add_library(${name} SHARED)
     add_dependencies(mpisample_agents ${name})
-    target_link_libraries(${name} PRIVATE ${core} Threads::Threads ${CMAKE_DL_LIBS} rt)
+    target_link_libraries(${name} PRIVATE ${core} mpisample_agent_mpi Threads::Threads ${CMAKE_DL_LIBS} rt)
     target_link_options(${name} PRIVATE -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,--exclude-libs,ALL -static-libgcc
                         -Wl,--version-script=${MPISAMPLE_ARCH_DIR}/agent_versions.map
                         -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libc/versions.map)
@@ -40,43 +43,23 @@ function(mpisample_agent_library name core)
     install(TARGETS ${name} LIBRARY DESTINATION ${MPISAMPLE_PRIVATE_LIBDIR})
 endfunction()
 
-# Every agent knows the partners of MPI calls. One that does not trace those calls redirects the imports of them.
-include(mpi/generate.cmake)
-set(partner_sources
-    mpi/abi.cpp mpi/communicators.cpp mpi/groups.cpp mpi/linkage.cpp mpi/members.cpp mpi/partners.cpp mpi/sessions.cpp
-    ${MPISAMPLE_ARCH_DIR}/mpi_entries.S)
-add_library(mpisample_agent_partners OBJECT ${partner_sources} mpi/redirected.cpp)
-target_link_libraries(mpisample_agent_partners PRIVATE mpisample_agent)
-target_include_directories(mpisample_agent_partners PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(mpisample_agent_partners PRIVATE MPISAMPLE_MPI_IMPORT_COUNT=${import_count})
-
 mpisample_agent_core(mpisample_agent without_patching.cpp)
+
+include(mpi/generate.cmake)
+add_library(mpisample_agent_mpi OBJECT
+    mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/dispatch.cpp mpi/groups.cpp mpi/handlers.cpp
+    mpi/journal.cpp mpi/libraries.cpp mpi/members.cpp mpi/partners.cpp mpi/point_to_point.cpp mpi/requests.cpp
+    mpi/sessions.cpp mpi/spellings.cpp)
+target_link_libraries(mpisample_agent_mpi PRIVATE mpisample_agent)
+target_include_directories(mpisample_agent_mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# The observers of frequent functions are flattened, so they have to see all that they call.
+set_target_properties(mpisample_agent_mpi PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
 mpisample_agent_library(mpisample-agent mpisample_agent)
-target_link_libraries(mpisample-agent PRIVATE mpisample_agent_partners)
-
-# An agent that traces starts before all other libraries.
-add_library(mpisample_agent_early OBJECT early_start.cpp)
-target_link_libraries(mpisample_agent_early PRIVATE mpisample_agent)
-target_link_options(mpisample_agent_early INTERFACE -Wl,-z,initfirst)
-
-set(tracing_core mpisample_agent)
 if(MPISAMPLE_CAN_PATCH)
-    set(tracing_core mpisample_agent_patching)
     mpisample_agent_core(mpisample_agent_patching
         patching/caller_code.cpp patching/hooked_calls.cpp patching/modules.cpp patching/stub_area.cpp
         patching/thunks.cpp patching/wrapper_link.cpp
         ${MPISAMPLE_ARCH_DIR}/thunk_area.S ${MPISAMPLE_ARCH_DIR}/trampolines.S)
     mpisample_agent_library(mpisample-agent-patch mpisample_agent_patching)
-    target_link_libraries(mpisample-agent-patch PRIVATE mpisample_agent_early mpisample_agent_partners)
 endif()
-
-mpisample_agent_library(mpisample-agent-mpi ${tracing_core}
-    mpi/collectives.cpp mpi/dispatch.cpp mpi/handlers.cpp mpi/journal.cpp
-    mpi/jumps.cpp mpi/point_to_point.cpp mpi/requests.cpp mpi/weak_references.cpp
-    ${partner_sources})
-target_link_libraries(mpisample-agent-mpi PRIVATE mpisample_agent_early)
-target_include_directories(mpisample-agent-mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(mpisample-agent-mpi PRIVATE MPISAMPLE_MPI_SYMBOL_COUNT=${symbol_count})
-
-# The observers of frequent functions are flattened, so they have to see all that they call.
-set_target_properties(mpisample-agent-mpi mpisample_agent_partners PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

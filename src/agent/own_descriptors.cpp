@@ -21,12 +21,6 @@ struct HelperJob {
     std::atomic<int> is_running = 1;
 };
 
-/// The folder has two links, and one for each thread.
-bool is_only_thread() {
-    struct stat status {};
-    return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) == 0 && status.st_nlink == 3;
-}
-
 /// An empty table is better than a copy, whose closing would flush the program's files. It needs Linux 5.9.
 bool leave_descriptor_table() {
     constexpr long close_range_call = 436, close_range_unshare = 2;
@@ -42,6 +36,12 @@ void run_helper_job(void* data) {
 }
 
 }  // namespace
+
+// The folder has two links, and one for each thread.
+bool is_only_thread() {
+    struct stat status {};
+    return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) == 0 && status.st_nlink == 3;
+}
 
 // The helper is a thread like those of pthread_create. A process could be found by wait(), or become the init of a new
 // pid namespace and end it.

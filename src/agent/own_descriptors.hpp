@@ -2,6 +2,9 @@
 
 namespace mpisample::agent {
 
+/// Whether the process is known to have no thread but the caller.
+bool is_only_thread();
+
 /// Runs a function that opens files so that no thread of the program finds a descriptor's number taken, and waits
 /// for it. It has 64 KB of stack and all signals blocked. It may run on another thread with the caller's thread-local
 /// variables, so it must close what it opens, use no descriptor of the program's, and call no libc function that may

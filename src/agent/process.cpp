@@ -8,10 +8,8 @@
 
 #include <cstring>
 
-#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
-#include "agent/openmp/regions.hpp"
 #include "agent/own_memory.hpp"
 #include "agent/sampling/code_map.hpp"
 #include "agent/sampling/sampled_thread.hpp"
@@ -72,19 +70,6 @@ void report_exit(int /*status*/, void* /*unused*/) {
     if (current_thread != nullptr && this_process.is_own()) current_thread->report_exit();
 }
 
-[[gnu::constructor]] void start_agent() {
-    next();
-    newer();
-    find_loader_lookup();
-    find_vdso_clock();
-    if (!connect()) return;
-    pthread_atfork(nullptr, nullptr, continue_in_child);
-    // Registered before those of the program and of the dynamic linker, it runs after all destructors.
-    on_exit(report_exit, nullptr);
-    hooks::process_started();
-    openmp::redirect_runtimes();
-}
-
 /// Sampling goes on, through the other libraries' destructors.
 [[gnu::destructor]] void end_tracing() {
     if (current_thread != nullptr && this_process.is_own()) hooks::thread_ending();
@@ -109,12 +94,19 @@ bool connect() {
     if (channel::Channel* shared = open_channel()) {
         this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
         this_process.channel = shared;
+        find_program();
         this_process.program = register_program();
         install_sampling_handler();
         SampledThread::start_with_first();
     }
     errno = saved_errno;
     return this_process.is_recording();
+}
+
+void watch_process() {
+    pthread_atfork(nullptr, nullptr, continue_in_child);
+    // Registered before those of the program and of the dynamic linker, it runs after all destructors.
+    on_exit(report_exit, nullptr);
 }
 
 Spawning::Spawning() {

@@ -26,6 +26,9 @@ struct Process {
 
 extern Process this_process;
 
+/// Has the agent told of each fork, and of the exit. Call it once, when connected.
+void watch_process();
+
 /// Old releases of glibc use fork for popen (before 2.29) and posix_spawn (before 2.24), and then an exec that the
 /// agent does not see. While this lives, a child of the thread is left with the program's mask and without samples.
 class Spawning {

@@ -12,7 +12,7 @@
 
 namespace mpisample::agent {
 
-/// Connects to the wrapper if that has not happened yet: other libraries' constructors run before ours.
+/// Connects to the wrapper if that has not happened yet: some code can run before the agent's start.
 /// It does not allocate. False if nothing is being recorded.
 bool connect();
 
@@ -41,17 +41,10 @@ void set_region(std::uint32_t token);
 /// For the whole process. Time that passes meanwhile is left out of the profile.
 void set_sampling_paused(bool paused);
 
-/// __longjmp_chk, which _FORTIFY_SOURCE makes of longjmp, aborts a jump down the stack unless the kernel says that
-/// it leaves a signal stack. The kernel does not know the program's, so there the unchecked jump has to be taken.
-bool is_on_programs_signal_stack();
-
-/// Before any longjmp, which may restore a signal mask.
-void prepare_jump(const void* buffer);
-
 /// The tracer defines these, and the core calls them.
 namespace hooks {
 
-/// From the library's constructor, once connected.
+/// At the agent's start, once connected.
 void process_started();
 
 /// In the child, whose only thread has a new slot by then.
@@ -59,6 +52,9 @@ void forked();
 
 /// On a thread that is about to end, or that ends the process by exit() or _exit().
 void thread_ending();
+
+/// Before a longjmp, which resumes at this stack pointer.
+void jumping_to(std::uintptr_t stack_pointer);
 
 /// In the sampling signal handler: the return address that the program put at `slot`, which now holds `value`.
 std::uintptr_t true_return_address(std::uintptr_t slot, std::uintptr_t value);

@@ -5,7 +5,9 @@
 
 namespace mpisample::agent {
 
-void tracing::patch_hooks::process_started() {}
+void tracing::patch_hooks::library_loaded(const LoadedLibrary& /*library*/, bool /*is_untouched*/) {}
+
+void tracing::patch_hooks::jumping_to(std::uintptr_t /*stack_pointer*/) {}
 
 void tracing::patch_hooks::thread_ending() {}
 

@@ -29,7 +29,8 @@ extern "C" {
 [[gnu::visibility("hidden")]] void mpisample_openmp_waits();
 [[gnu::visibility("hidden")]] void mpisample_openmp_stubs_end();
 
-// Each calls what mpisample_real_NAME points to.
-#define OPENMP_WAIT(name, arguments) [[gnu::visibility("hidden")]] void mpisample_wait_##name();
-#include "arch/openmp_calls.inc"
+/// Entries of a redirection. Each calls its target with that many arguments; the first also serves for fewer.
+[[gnu::visibility("hidden")]] void mpisample_openmp_wait_6();
+[[gnu::visibility("hidden")]] void mpisample_openmp_wait_7();
+[[gnu::visibility("hidden")]] void mpisample_openmp_wait_11();
 }

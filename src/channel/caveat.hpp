@@ -10,7 +10,6 @@ enum class Caveat : std::uint32_t {
     foreign_caller = 2,   ///< A call came from code whose return address must not be changed.
     unseen_leap = 4,      ///< Calls were left other than by a return, a watched catch or longjmp.
     other_namespace = 8,  ///< The loader holds libraries that the agent cannot list.
-    missing_mpi_function = 16,
 };
 
 }  // namespace mpisample::tracer

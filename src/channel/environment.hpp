@@ -14,6 +14,7 @@ constexpr std::string_view setting_prefix = "MPISAMPLE_INTERNAL_";
 constexpr std::string_view path_setting = "MPISAMPLE_INTERNAL_CHANNEL";
 constexpr std::string_view token_setting = "MPISAMPLE_INTERNAL_TOKEN";
 constexpr std::string_view library_setting = "MPISAMPLE_INTERNAL_LIBRARY";
+constexpr std::string_view trace_mpi_setting = "MPISAMPLE_INTERNAL_TRACE_MPI";
 constexpr std::string_view no_partners_setting = "MPISAMPLE_INTERNAL_NO_PARTNERS";
 
 /// `NAME=VALUE` strings and a null pointer. A null list is an empty one.

@@ -28,22 +28,14 @@ struct Request {
     char real_path[PATH_MAX];
 };
 
-/// Functions that the agent has to see called, whether or not the user chose them.
-enum class Watch : std::uint32_t {
-    none,
-    loader,       ///< The list of modules has changed.
-    catch_block,  ///< An exception has been caught.
-    long_jump,    ///< longjmp is about to leave frames.
-};
-
 /// A stub is this header, an entrance that passes the header's address to the agent, and the function's displaced
 /// instructions.
 struct StubHeader {
     std::uint64_t function;  ///< 0 if it is not timed. The agent replaces any other value with its own name for it.
-    Watch watch;
-    bool is_used_by_agent;  ///< Calls that come from the agent itself are not to count.
+    bool begins_catch;       ///< The agent has to see this one called, whether or not the user chose it.
+    bool is_used_by_agent;   ///< Calls that come from the agent itself are not to count.
     bool has_unwind_rules;
-    std::uint16_t unused = 0;
+    std::uint8_t unused[5] = {};
 };
 static_assert(sizeof(StubHeader) == arch::stub_header_size);
 

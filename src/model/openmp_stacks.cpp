@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
 #include "runtimes/libraries.hpp"
 #include "runtimes/openmp.hpp"
 #include "runtimes/patterns.hpp"
@@ -23,10 +22,10 @@ OpenmpRole openmp_role(const Frame& frame) {
         if (frame.name == openmp::idle_label) return OpenmpRole::idle;
     }
     if (frame.kind != FrameKind::code) return OpenmpRole::own;
-    const std::string_view library = base::base_name(frame.module);
-    const bool serves_runtime = runtimes::library_kind(library) == runtimes::LibraryKind::system &&
+    const runtimes::LibraryKind library = frame.library();
+    const bool serves_runtime = library == runtimes::LibraryKind::system && !frame.kernel &&
                                 !runtimes::matches_any(openmp::work_in_libc, frame.name);
-    return serves_runtime || runtimes::matches_any(openmp::libraries, library) ? OpenmpRole::runtime : OpenmpRole::own;
+    return serves_runtime || library == runtimes::LibraryKind::openmp ? OpenmpRole::runtime : OpenmpRole::own;
 }
 
 class OpenmpTidier {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "model/calls/chosen_calls.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
@@ -122,6 +123,11 @@ std::span<const std::string_view> kind_frames(SampleKind kind) {
         case SampleKind::starting: return starting;
     }
     return {};
+}
+
+runtimes::LibraryKind Frame::library() const {
+    if (kernel) return runtimes::LibraryKind::system;
+    return in_openmp_runtime ? runtimes::LibraryKind::openmp : runtimes::library_kind(base::base_name(module));
 }
 
 std::vector<FrameId> StackTree::frames_of(StackId stack) const {

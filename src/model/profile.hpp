@@ -16,6 +16,7 @@
 #include "model/calls/trace.hpp"
 #include "model/run.hpp"
 #include "model/selection.hpp"
+#include "runtimes/libraries.hpp"
 
 namespace mpisample::model {
 
@@ -45,6 +46,10 @@ struct Frame {
     std::string file;    ///< With `line`, only if Selection::symbols.lines is set. Each line is then its own frame.
     std::uint32_t line = 0;
     bool openmp_region = false;  ///< The function into which a compiler has turned a parallel region.
+    bool in_openmp_runtime = false;
+
+    /// What its module is to a stack.
+    runtimes::LibraryKind library() const;
 
     bool is_marker() const { return kind == FrameKind::program || kind == FrameKind::truncated; }
     bool is_label() const { return kind >= FrameKind::python; }

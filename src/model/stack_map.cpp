@@ -82,7 +82,7 @@ std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node, const Regi
     for (const symbols::Frame& frame : openers.chain(node.module, node.address)) {
         const bool kernel = module.kind == format::ModuleKind::kernel;
         frames.push_back({frame.name, frame_kind(module.kind), frame.kind, frame.inlined, kernel, module.path,
-                          lines ? frame.file : "", lines ? frame.line : 0});
+                          lines ? frame.file : "", lines ? frame.line : 0, false, frame.in_openmp_runtime});
     }
     return frames;
 }

@@ -120,8 +120,8 @@ private:
     void prepare_agent() {
         prepare_tracing();
         const char* library = patches_ ? "libmpisample-agent-patch.so" : plain_agent_library;
-        if (rules_->traces_mpi_calls()) library = "libmpisample-agent-mpi.so";
         std::vector<std::pair<std::string, std::string>> settings;
+        if (rules_->traces_mpi_calls()) settings.emplace_back(channel::trace_mpi_setting, "1");
         if (options_.no_partners) settings.emplace_back(channel::no_partners_setting, "1");
         if (patches_) settings.emplace_back(patch::socket_variable, patches_->socket_name());
         try {

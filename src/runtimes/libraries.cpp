@@ -38,8 +38,8 @@ constexpr KnownLibraries known_libraries[] = {
     {Kind::system,   Role::libc,   "librt.so* librt-2.*"},
     {Kind::system,   Role::none,   "ld-*.so* *vdso*"},
     {Kind::language, Role::none,   "libm.so* libm-[0-9]*.so libmvec*.so* libstdc++.so* libc++*.so* libgcc_s.so*"},
-    {Kind::language, Role::none,   "libgfortran*.so* libgomp*.so* libomp.so* libiomp5.so libifcore*.so* libimf.so"},
-    {Kind::language, Role::none,   "libsvml.so libintlc.so*"},
+    {Kind::language, Role::none,   "libgfortran*.so* libifcore*.so* libimf.so libsvml.so libintlc.so*"},
+    {Kind::openmp,   Role::none,   "libgomp*.so* libomp.so* libomp-*.so* libiomp5*.so*"},
 };
 // clang-format on
 

@@ -14,6 +14,7 @@ enum class LibraryKind : std::uint8_t {
     support,  ///< MPI builds on it. It counts as MPI only where the program did not call it itself.
     system,
     language,
+    openmp,  ///< A runtime. Its exports tell best; these names serve where its file is missing.
 };
 
 LibraryKind library_kind(std::string_view file_name);

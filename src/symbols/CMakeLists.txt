@@ -1,5 +1,6 @@
 mpisample_folder(symbols
     USES base elf
+    HEADERS_OF runtimes
     LIBRARIES PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma Threads::Threads ${CMAKE_DL_LIBS}
     SOURCES
         debug_info.cpp debuginfod.cpp derived_names.cpp dwarf_file.cpp dwarf_names.cpp

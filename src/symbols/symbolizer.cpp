@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtimes/openmp.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/derived_names.hpp"
 #include "symbols/kernel.hpp"
@@ -73,11 +74,24 @@ void name_plt_stubs(const ModuleFiles& files, Addresses addresses, std::vector<F
     }
 }
 
+/// A program that has a runtime linked into it is still the user's code.
+bool is_openmp_runtime(const ModuleFiles& files) {
+    const elf::File* const file = files.with_section(".dynsym");
+    if (file == nullptr || std::ranges::count(file->image.segments(), Elf64_Word{PT_INTERP}, &Elf64_Phdr::p_type) != 0)
+        return false;
+    const std::vector<elf::Symbol> exports = file->image.symbols(SHT_DYNSYM);
+    return runtimes::openmp::is_runtime([&](std::string_view name) {
+        return std::ranges::any_of(exports,
+                                   [&](const elf::Symbol& symbol) { return symbol.defined && symbol.name == name; });
+    });
+}
+
 /// Collects what the files of one module say about its sorted addresses, from the best source to the weakest.
 struct Findings {
     std::vector<Function> functions;
     std::vector<SourceChain> sources;
     std::vector<std::string> warnings;
+    bool in_openmp_runtime = false;
 
     Findings(const Options& options, const base::Module& module, Addresses addresses) : sources(addresses.size()) {
         if (module.kind == base::ModuleKind::kernel) {
@@ -96,6 +110,7 @@ struct Findings {
 private:
     void read_files(const Options& options, const base::Module& module, Addresses addresses) {
         ModuleFiles files(options, module, warnings);
+        in_openmp_runtime = is_openmp_runtime(files);
         functions = find_functions(files, addresses);
         name_plt_stubs(files, addresses, functions);
         try {
@@ -132,6 +147,7 @@ Resolution resolve(const Options& options, const base::Module& module, Addresses
     for (const std::uint64_t address : addresses) {
         const auto i = static_cast<std::size_t>(std::ranges::lower_bound(sorted, address) - sorted.begin());
         resolution.chains.push_back(chain_of(findings.functions[i], findings.sources[i], module, options));
+        for (Frame& frame : resolution.chains.back()) frame.in_openmp_runtime = findings.in_openmp_runtime;
     }
     return resolution;
 }

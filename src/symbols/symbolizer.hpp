@@ -35,6 +35,7 @@ struct Frame {
     std::uint32_t line = 0;
     std::string module;                ///< The base name of the module.
     std::uint64_t function_start = 0;  ///< Of the function that holds the code; the address itself if there is none.
+    bool in_openmp_runtime = false;    ///< By what the module exports.
 };
 
 /// The frames at one address, never none. The first is the function that holds the code, and each further one is

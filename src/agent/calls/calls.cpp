@@ -224,7 +224,6 @@ namespace mpisample::agent::hooks {
 void process_started() {
     // The mark has to be there before a fork that runs no handlers.
     if (setting(patch::socket_variable) != nullptr) tracing::control();
-    tracing::patch_hooks::process_started();
 }
 
 void forked() {

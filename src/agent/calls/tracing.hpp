@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "agent/loader/loaded_library.hpp"
 #include "base/stack.hpp"
 #include "channel/caveat.hpp"
 #include "format/trace_records.hpp"
@@ -58,10 +59,16 @@ void set_paused(PauseReason reason, bool paused);
 /// Hands the calling thread's timeline to the wrapper, so that the next flush of the file holds it.
 void flush();
 
-/// The tracer passes the agent::hooks of the same names on to these.
+/// The patching of functions defines these.
 namespace patch_hooks {
-void process_started();
+
+/// `is_untouched` if no thread can have run any of its code yet.
+void library_loaded(const LoadedLibrary& library, bool is_untouched);
+
+/// As the agent::hooks of the same names.
+void jumping_to(std::uintptr_t stack_pointer);
 void thread_ending();
+
 }  // namespace patch_hooks
 
 }  // namespace mpisample::agent::tracing

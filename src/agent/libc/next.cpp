@@ -1,10 +1,12 @@
 #include "agent/libc/next.hpp"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <atomic>
 #include <cerrno>
 
+#include "agent/loader/loaded_library.hpp"
 #include "arch/cpu.hpp"
 
 // The targets of the stubs in agent_entries.S.
@@ -91,9 +93,9 @@ int libc_sigaction(int signal, const struct sigaction* action, struct sigaction*
 }
 
 void find_vdso_clock() {
-    if (void* vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD))
-        mpisample_vdso_clock = dlsym(vdso, arch::vdso_clock_name);
-    if (mpisample_vdso_clock == nullptr) dlerror();
+    const link_map* const vdso = link_map_near(getauxval(AT_SYSINFO_EHDR));
+    if (vdso != nullptr)
+        mpisample_vdso_clock = reinterpret_cast<void*>(LoadedLibrary(*vdso).find(arch::vdso_clock_name));
 }
 
 const NextFunctions& next() {

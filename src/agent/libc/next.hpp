@@ -2,6 +2,7 @@
 
 // The definitions that the agent's own hide: libc's, or those of the next preloaded library.
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -47,8 +48,8 @@ struct NextFunctions {
 #undef NEXT_FUNCTION
 };
 
-/// The first call looks all of them up, and the agent's constructor makes one: dlsym is not fit for a signal
-/// handler or the child of a vfork, and it would clear the program's dlerror().
+/// The first call looks all of them up, and the agent makes one before any library's constructor runs: dlsym takes
+/// a lock, is not fit for a signal handler or the child of a vfork, and would clear the program's dlerror().
 const NextFunctions& next();
 bool is_next_known();
 

@@ -1,6 +1,8 @@
 // The libc functions that NextFunctions has under their own names and types.
 NEXT_FUNCTION(_longjmp)
 NEXT_FUNCTION(clock_nanosleep)
+NEXT_FUNCTION(dladdr)
+NEXT_FUNCTION(dladdr1)
 NEXT_FUNCTION(epoll_pwait)
 NEXT_FUNCTION(epoll_wait)
 NEXT_FUNCTION(longjmp)

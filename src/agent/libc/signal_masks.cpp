@@ -8,7 +8,6 @@
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
-#include "agent/services.hpp"
 #include "arch/system_call.hpp"
 
 namespace mpisample::agent {
@@ -41,10 +40,6 @@ void end_samples_for_signalfd() {
     if (!has_signalfd_for_samples || current_thread == nullptr || !this_process.is_own()) return;
     current_thread->step_aside();
     drop_pending_samples();
-}
-
-void hand_mask_to_kernel() {
-    if (stop_pretending()) end_samples_for_signalfd();
 }
 
 /// Whether a block can be left at the wish. In a handler it cannot, since the return undoes it unseen.
@@ -116,8 +111,8 @@ sigset_t from_bsd_mask(int bits) {
     return set;
 }
 
-void prepare_jump(const void* buffer) {
-    if (static_cast<const __jmp_buf_tag*>(buffer)->__mask_was_saved != 0) hand_mask_to_kernel();
+void hand_mask_to_kernel() {
+    if (stop_pretending()) end_samples_for_signalfd();
 }
 
 /// For the stubs in agent_entries.S.
@@ -170,18 +165,5 @@ MPISAMPLE_INTERPOSE int signalfd(int fd, const sigset_t* set, int flags) noexcep
     if ((kernel_mask() & signal_bit(sampling_signal)) != 0) end_samples_for_signalfd();
     return result;
 }
-
-// The jumps are weak, since the MPI wrappers bring their own. Labels name them, since <setjmp.h> may redirect.
-#define MPISAMPLE_JUMP(name, target)                                                          \
-    MPISAMPLE_INTERPOSE [[gnu::weak]] void interposed_##name(sigjmp_buf, int) __asm__(#name); \
-    void interposed_##name(sigjmp_buf place, int value) {                                     \
-        prepare_jump(place);                                                                  \
-        (target)(place, value);                                                               \
-    }
-MPISAMPLE_JUMP(longjmp, next().longjmp)
-MPISAMPLE_JUMP(_longjmp, next()._longjmp)
-MPISAMPLE_JUMP(siglongjmp, next().siglongjmp)
-MPISAMPLE_JUMP(__longjmp_chk, is_on_programs_signal_stack() ? next().siglongjmp : next().checked_longjmp)
-#undef MPISAMPLE_JUMP
 
 }  // namespace mpisample::agent

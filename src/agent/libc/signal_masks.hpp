@@ -22,6 +22,9 @@ private:
     bool was_pretended_;
 };
 
+/// Before libc saves or restores the mask without us. From then on the kernel has the program's.
+void hand_mask_to_kernel();
+
 /// sigprocmask() as the program sees it.
 int change_program_mask(int how, const sigset_t* set, sigset_t* previous);
 

@@ -1,16 +1,11 @@
 #include "agent/mpi/abi.hpp"
 
-#include <dlfcn.h>
-#include <link.h>
-
+#include <algorithm>
+#include <array>
 #include <atomic>
-#include <cstdlib>
-#include <cstring>
-#include <initializer_list>
-#include <new>
+#include <string_view>
 
 #include "agent/mpi/handle_table.hpp"
-#include "agent/mpi/linkage.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -73,13 +68,16 @@ constexpr Abi standard_abi = {
     .distributed_graph = 213,
 };
 
-/// The program's own copy of an object, if it has one, is the one that counts.
-Handle open_mpi_object(void* library, const char* name) {
-    void* const global = dlsym(RTLD_DEFAULT, name);
-    return reinterpret_cast<Handle>(global != nullptr ? global : dlsym(library, name));
+/// The object that the library itself uses, or 0. That may be the program's copy of it, or lie in another library.
+Handle open_mpi_object(const agent::LoadedLibrary& library, std::string_view name) {
+    Handle found = library.find(name);
+    library.for_each_reference([&](Word address, const Elf64_Sym& symbol) {
+        if (library.has_name(symbol, name)) found = address;
+    });
+    return found;
 }
 
-Abi open_mpi_abi(void* library) {
+Abi open_mpi_abi(const agent::LoadedLibrary& library) {
     return {
         .family = Family::open_mpi,
         .status_size = sizeof(OpenMpiStatus),
@@ -102,18 +100,19 @@ Abi open_mpi_abi(void* library) {
     };
 }
 
-bool find_queries(void* library, Queries& query) {
-    const auto find = [library]<typename Pointer>(Pointer& function, const char* name) {
-        function = reinterpret_cast<Pointer>(dlsym(library, name));
+bool find_queries(const agent::LoadedLibrary& library, Queries& query) {
+    const auto find = [&library]<typename Pointer>(Pointer& function, const char* name) {
+        function = reinterpret_cast<Pointer>(library.find(name));
         return function != nullptr;
     };
     find(query.group_from_session_pset, "PMPI_Group_from_session_pset");
-    return find(query.initialized, "PMPI_Initialized") && find(query.query_thread, "PMPI_Query_thread") &&
-           find(query.error_class, "PMPI_Error_class") && find(query.type_size_x, "PMPI_Type_size_x") &&
-           find(query.get_elements_x, "PMPI_Get_elements_x") && find(query.test_cancelled, "PMPI_Test_cancelled") &&
-           find(query.comm_rank, "PMPI_Comm_rank") && find(query.comm_size, "PMPI_Comm_size") &&
-           find(query.comm_test_inter, "PMPI_Comm_test_inter") && find(query.comm_group, "PMPI_Comm_group") &&
-           find(query.comm_remote_group, "PMPI_Comm_remote_group") && find(query.group_size, "PMPI_Group_size") &&
+    return find(query.initialized, "PMPI_Initialized") && find(query.finalized, "PMPI_Finalized") &&
+           find(query.query_thread, "PMPI_Query_thread") && find(query.error_class, "PMPI_Error_class") &&
+           find(query.type_size_x, "PMPI_Type_size_x") && find(query.get_elements_x, "PMPI_Get_elements_x") &&
+           find(query.test_cancelled, "PMPI_Test_cancelled") && find(query.comm_rank, "PMPI_Comm_rank") &&
+           find(query.comm_size, "PMPI_Comm_size") && find(query.comm_test_inter, "PMPI_Comm_test_inter") &&
+           find(query.comm_group, "PMPI_Comm_group") && find(query.comm_remote_group, "PMPI_Comm_remote_group") &&
+           find(query.group_size, "PMPI_Group_size") &&
            find(query.group_translate_ranks, "PMPI_Group_translate_ranks") &&
            find(query.group_free, "PMPI_Group_free") && find(query.topo_test, "PMPI_Topo_test") &&
            find(query.cartdim_get, "PMPI_Cartdim_get") && find(query.cart_shift, "PMPI_Cart_shift") &&
@@ -121,48 +120,12 @@ bool find_queries(void* library, Queries& query) {
            find(query.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count");
 }
 
-/// Each family is known by a name that its ABI fixes. A version string would not do: a translation layer passes on
-/// that of the library behind it.
-bool identify_abi(void* target, Abi& abi) {
-    Dl_info file;
-    void* const probe = find_definition("PMPI_Comm_size", reinterpret_cast<Word>(target));
-    if (probe == nullptr || dladdr(probe, &file) == 0) return false;
-    void* const library = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    if (library == nullptr) return false;
-    if (std::strstr(file.dli_fname, "/libmpi_abi.so") != nullptr) {
-        abi = standard_abi;
-    } else if (dlsym(library, "ompi_mpi_comm_world") != nullptr) {
-        abi = open_mpi_abi(library);
-    } else if (dlsym(library, "MPIR_Dup_fn") != nullptr) {
-        abi = mpich_abi;
-    } else {
-        return false;
-    }
-    return find_queries(library, abi.query);
-}
+/// Where Open MPI's messaging layer may lie: in a plug-in, or from version 5 on in one of its libraries.
+constexpr std::array<std::string_view, 3> messaging_layer_names{"/mca_pml_ucx.so", "/libopen_mpi.so", "/libmpi.so"};
+constinit std::array<agent::LoadedLibrary, messaging_layer_names.size()> messaging_layers{};
 
-constexpr Abi unknown_abi;
-constinit std::atomic<const Abi*> identified_abi = nullptr;
-
-/// Takes no lock, since the caller may hold the dynamic linker's. Threads that race find the same answer.
-[[gnu::noinline]] const Abi* identify_abi_once(void* target) {
-    Abi abi;
-    void* const memory = identify_abi(target, abi) ? std::malloc(sizeof abi) : nullptr;
-    dlerror();
-    identified_abi = memory != nullptr ? new (memory) Abi(abi) : &unknown_abi;
-    return identified_abi;
-}
-
-/// Takes the last segment, which holds the variables, of the module whose path contains `name`.
-int take_static_data(dl_phdr_info* module, std::size_t /*size*/, void* name) {
-    if (std::strstr(module->dlpi_name, static_cast<const char*>(name)) == nullptr) return 0;
-    for (int i = module->dlpi_phnum; i-- > 0;) {
-        if (module->dlpi_phdr[i].p_type != PT_LOAD) continue;
-        shared_requests_start = module->dlpi_addr + module->dlpi_phdr[i].p_vaddr;
-        shared_requests_size = module->dlpi_phdr[i].p_memsz;
-        break;
-    }
-    return 1;
+bool path_has(const agent::LoadedLibrary& library, std::string_view part) {
+    return !std::ranges::search(std::string_view(library.path()), part).empty();
 }
 
 struct TypeSize {
@@ -176,17 +139,39 @@ constinit std::atomic<std::uint64_t> type_epoch = 1;
 
 }  // namespace
 
-const Abi* find_abi(void* target) {
-    const Abi* abi = identified_abi.load(std::memory_order_acquire);
-    if (abi == nullptr) abi = identify_abi_once(target);
-    return abi != &unknown_abi ? abi : nullptr;
+/// Each family is known by a name that its ABI fixes. A version string would not do: a translation layer passes on
+/// that of the library behind it.
+bool identify_abi(const agent::LoadedLibrary& library, Abi& abi) {
+    if (!library.defines("PMPI_Comm_size")) return false;
+    if (path_has(library, "/libmpi_abi.so")) {
+        abi = standard_abi;
+    } else if (library.defines("MPIR_Dup_fn")) {
+        abi = mpich_abi;
+    } else if (open_mpi_object(library, "ompi_mpi_comm_world") != 0) {
+        abi = open_mpi_abi(library);
+    } else {
+        return false;
+    }
+    return find_queries(library, abi.query);
+}
+
+void note_messaging_layer(const agent::LoadedLibrary& library) {
+    for (std::size_t index = 0; index < messaging_layers.size(); ++index) {
+        if (messaging_layers[index].is_gone(library)) messaging_layers[index] = {};
+        if (path_has(library, messaging_layer_names[index])) messaging_layers[index] = library;
+    }
 }
 
 void Abi::find_shared_requests() const {
     if (family != Family::open_mpi) return;
-    // Open MPI unloads the plug-ins that it has not chosen. From version 5 on they may be part of a library.
-    for (const char* name : {"/mca_pml_ucx.so", "/libopen_mpi.so", "/libmpi.so"}) {
-        if (dl_iterate_phdr(take_static_data, const_cast<char*>(name)) != 0) return;
+    // Open MPI unloads the plug-ins that it has not chosen.
+    const auto layer = std::ranges::find_if(messaging_layers, &agent::LoadedLibrary::is_still_loaded);
+    if (layer == messaging_layers.end()) return;
+    // The last segment holds the variables.
+    for (const Elf64_Phdr& segment : layer->segments()) {
+        if (segment.p_type != PT_LOAD) continue;
+        shared_requests_start = layer->bias() + segment.p_vaddr;
+        shared_requests_size = segment.p_memsz;
     }
 }
 

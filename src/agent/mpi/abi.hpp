@@ -6,9 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "agent/mpi/stubs.hpp"
+#include "agent/loader/loaded_library.hpp"
 
 namespace mpisample::agent_mpi {
+
+using Word = std::uintptr_t;
 
 /// An int in the MPICH family, a pointer elsewhere. Either travels in one register.
 using Handle = Word;
@@ -32,6 +34,7 @@ struct Status {
 /// just accepted: its usual answer to a wrong one is to abort.
 struct Queries {
     int (*initialized)(int*);
+    int (*finalized)(int*);
     int (*query_thread)(int*);
     int (*error_class)(int, int*);
     int (*type_size_x)(Handle, std::int64_t*);
@@ -99,8 +102,11 @@ constexpr bool lets_one_thread_in(int level) {
     return (level >= 0 && level <= 2) || level == 1024 || level == 2048;
 }
 
-/// Null if the library that serves the function at `target` is of no known family.
-const Abi* find_abi(void* target);
+/// False if the library has no C functions of a known family. Call it before they are redirected.
+bool identify_abi(const agent::LoadedLibrary& library, Abi& abi);
+
+/// For each library that is loaded. One of them may turn out to be Open MPI's messaging layer.
+void note_messaging_layer(const agent::LoadedLibrary& library);
 
 /// To be called before a datatype is freed, since its handle may come back with another size.
 void forget_type_sizes();

@@ -5,13 +5,14 @@
 #include "agent/calls/tracing.hpp"
 #include "agent/mpi/abi.hpp"
 #include "agent/mpi/function.hpp"
-#include "agent/mpi/stubs.hpp"
+#include "arch/redirection_stubs.hpp"
 
 namespace mpisample::agent_mpi {
 
 namespace tracing = agent::tracing;
 
-using Invoker = Result (*)(void* target, const Word* arguments);
+using Result = arch::CallResult;
+using Invoker = arch::Invoker*;
 
 /// A call of a C function that has yet to be passed on.
 struct Invocation {

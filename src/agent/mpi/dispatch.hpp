@@ -1,10 +1,12 @@
 #pragma once
 
-#include "agent/mpi/stubs.hpp"
+#include "agent/loader/redirections.hpp"
+#include "agent/mpi/abi.hpp"
+#include "agent/mpi/spellings.hpp"
 
 namespace mpisample::agent_mpi {
 
-/// The thread is about to resume at this stack pointer: ends its MPI call if that is being left.
-void end_call_below(Word stack_pointer);
+/// The way that the calls of a function are to go. Their arguments are read only if `abi` is given, which has to stay.
+agent::Redirection way_of(Spelling spelling, const Abi* abi);
 
 }  // namespace mpisample::agent_mpi

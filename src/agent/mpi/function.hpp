@@ -78,13 +78,20 @@ enum class Arg : std::uint8_t {
 class Signature {
 public:
     constexpr Signature(std::initializer_list<Arg> arguments) {
-        for (const Arg argument : arguments) places_[static_cast<std::size_t>(argument)] = ++size_;
+        for (const Arg argument : arguments) {
+            places_[static_cast<std::size_t>(argument)] = ++size_;
+            if (argument == Arg::text) ++texts_;
+        }
         share(Arg::recv_count, Arg::count);
         share(Arg::recv_type, Arg::type);
         share(Arg::recv_tag, Arg::tag);
     }
 
     constexpr std::size_t size() const { return size_; }
+
+    /// With the error code, and the length of each text.
+    constexpr std::size_t size_in_fortran() const { return size_ + 1U + texts_; }
+
     constexpr bool has(Arg argument) const { return places_[static_cast<std::size_t>(argument)] != 0; }
     constexpr std::size_t position(Arg argument) const { return places_[static_cast<std::size_t>(argument)] - 1U; }
 
@@ -94,7 +101,7 @@ private:
         if (!has(receiving)) places_[static_cast<std::size_t>(receiving)] = places_[static_cast<std::size_t>(general)];
     }
 
-    std::uint8_t size_ = 0;
+    std::uint8_t size_ = 0, texts_ = 0;
     std::uint8_t places_[static_cast<std::size_t>(Arg::level) + 1] = {};  ///< Counted from 1; 0 is absent.
 };
 

@@ -1,6 +1,7 @@
 #include "agent/mpi/handlers.hpp"
 
 #include "agent/mpi/partners.hpp"
+#include "agent/mpi/shared_state.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -46,21 +47,29 @@ void run_handler(Call& call) {
     }
 }
 
-[[gnu::constructor]] void start_partners_of_traced_calls() {
-    start_partners();
+/// Partners need only know the communicators.
+constexpr bool serves_partners(Role role) {
+    return role == Role::duplicate || role == Role::derive || role == Role::assemble ||
+           role == Role::free_communicator || role == Role::initialize || role == Role::open_session ||
+           role == Role::close_session;
 }
 
 }  // namespace
 
-Result observe_any(const Function& function, void* target, Word* arguments, Invoker invoke, tracing::Call traced) {
-    if (function.role == Role::control) {
-        apply_control_level(static_cast<int>(arguments[function.signature.position(Arg::level)]));
+Result observe_any(const Invocation& invocation, const Abi& abi) {
+    const Function& function = invocation.function;
+    if (function.role == Role::control && traces_calls) {
+        apply_control_level(static_cast<int>(invocation.arguments[function.signature.position(Arg::level)]));
     }
-    const Abi* abi = find_abi(target);
-    if (abi == nullptr) return invoke(target, arguments);
-    Call call({function, target, arguments, invoke, traced}, *abi);
+    if (running_mpi.load(std::memory_order_acquire) != &abi && !take_up_mpi(abi, function.role))
+        return invocation.invoke(invocation.target, invocation.arguments);
+    Call call(invocation, abi);
     note_partners(call);
-    run_handler(call);
+    if (traces_calls || serves_partners(function.role)) {
+        run_handler(call);
+    } else {
+        call.run();
+    }
     end_partners(call);
     return call.result();
 }

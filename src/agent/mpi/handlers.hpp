@@ -6,8 +6,14 @@
 
 namespace mpisample::agent_mpi {
 
-/// Runs a call through the handler of its role, or bare if the MPI is of no known family.
-Result observe_any(const Function& function, void* target, Word* arguments, Invoker invoke, tracing::Call traced);
+/// Runs a call through the handler of its role, or bare if its MPI is not the one that is running.
+Result observe_any(const Invocation& invocation, const Abi& abi);
+
+/// For a call of an MPI that is not `running_mpi`. True if it has become that, or if this call will start it.
+bool take_up_mpi(const Abi& abi, Role role);
+
+/// Its library has been unloaded.
+void forget_mpi(const Abi& abi);
 
 /// These must be seen even within another call, or a reused handle would be taken for the old object.
 constexpr bool frees_a_handle(Role role) {

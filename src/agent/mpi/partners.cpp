@@ -56,8 +56,6 @@ Partner find_posted(Handle handle) {
 /// The calls of this thread that have got what they waited for.
 constinit thread_local std::uint32_t finished_waits = 0;
 
-constinit bool keeps_partners = false;
-
 Partner message_partner(const Call& call, const Communicator& communicator, bool receives) {
     const Arg who = receives ? Arg::source : Arg::dest;
     if (!call.has(who) || call.integer(who) == call.abi.proc_null) return {};
@@ -129,11 +127,6 @@ Partner posted_partner(const Call& call) {
 }
 
 }  // namespace
-
-bool start_partners() {
-    keeps_partners = agent::connect() && agent::setting(channel::no_partners_setting) == nullptr;
-    return keeps_partners;
-}
 
 void note_partners(const Call& call) {
     const Function& function = call.function();

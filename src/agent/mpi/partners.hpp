@@ -7,9 +7,6 @@
 
 namespace mpisample::agent_mpi {
 
-/// Call it from a constructor. False if the user has turned partners off, or nothing is being recorded.
-bool start_partners();
-
 /// Around Call::run(). The first asks MPI nothing, since the arguments may be wrong.
 void note_partners(const Call& call);
 void end_partners(const Call& call);

@@ -9,23 +9,49 @@ namespace {
 
 constinit std::atomic<bool> session_was_opened = false;
 
+/// False if the process already has another MPI, whose handles fill the tables.
+bool claim_tables(const Abi& abi) {
+    const Abi* other = nullptr;
+    return running_mpi.compare_exchange_strong(other, &abi) || other == &abi;
+}
+
+void begin_world(const Abi& abi) {
+    if (!claim_tables(abi)) return;
+    find_communicator(abi, abi.comm_world);  // The very first call may be the one that hangs.
+    if (session_was_opened) return;
+    abi.find_shared_requests();
+    int level = -1;
+    abi.query.query_thread(&level);
+    calls_may_overlap = !lets_one_thread_in(level);
+}
+
 }  // namespace
 
+[[gnu::noinline]] bool take_up_mpi(const Abi& abi, Role role) {
+    if (running_mpi != nullptr) return false;
+    if (role == Role::initialize || role == Role::open_session) return true;
+    // MPI may have been started by a way that we did not see, such as OpenSHMEM's.
+    int is_initialized = 0, is_finalized = 0;
+    abi.query.initialized(&is_initialized);
+    abi.query.finalized(&is_finalized);
+    if (role != Role::ask_state && is_initialized != 0 && is_finalized == 0) begin_world(abi);
+    return running_mpi == &abi;
+}
+
+void forget_mpi(const Abi& abi) {
+    const Abi* gone = &abi;
+    if (running_mpi.compare_exchange_strong(gone, nullptr)) forget_type_sizes();
+}
+
 void on_initialize(Call& call) {
-    if (!call.run()) return;
-    find_communicator(call.abi, call.abi.comm_world);  // The very first call may be the one that hangs.
-    if (session_was_opened) return;
-    call.abi.find_shared_requests();
-    int level = -1;
-    call.abi.query.query_thread(&level);
-    calls_may_overlap = !lets_one_thread_in(level);
+    if (call.run()) begin_world(call.abi);
 }
 
 /// Each session has a thread level of its own.
 void on_open_session(Call& call) {
     session_was_opened = true;
     calls_may_overlap = true;
-    if (!call.run()) return;
+    if (!call.run() || !claim_tables(call.abi)) return;
     call.abi.find_shared_requests();
     add_session(call.handle_behind(Arg::result));
 }

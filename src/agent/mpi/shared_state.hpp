@@ -9,6 +9,14 @@
 
 namespace mpisample::agent_mpi {
 
+struct Abi;
+
+/// The user's choices. They do not change once the agent has started.
+inline constinit bool traces_calls = false, keeps_partners = false;
+
+/// The MPI whose handles the tables hold. The calls of any other in the same process are passed on unread.
+inline constinit std::atomic<const Abi*> running_mpi = nullptr;
+
 /// True unless MPI_Init is known to have granted less than MPI_THREAD_MULTIPLE.
 inline constinit std::atomic<bool> calls_may_overlap = true;
 

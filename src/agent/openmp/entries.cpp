@@ -1,28 +1,38 @@
 // What the program calls in place of its OpenMP runtime. The runtime gets a function of ours to run on each thread of
 // the team, and the region's ticket as its argument.
 
+#include "agent/openmp/entries.hpp"
+
 #include <alloca.h>
 
 #include <algorithm>
-#include <cstdarg>
 
-#include "agent/imports.hpp"
+#include "agent/loader/redirections.hpp"
 #include "agent/openmp/regions.hpp"
-
-extern "C" {
-#define OPENMP_WAIT(name, arguments) constinit std::atomic<void*> mpisample_real_##name = nullptr;
-#include "arch/openmp_calls.inc"
-}
+#include "runtimes/openmp.hpp"
 
 namespace mpisample::agent::openmp {
 namespace {
 
+using arch::CallFrame;
+using arch::CallResult;
 using Word = std::uint64_t;
-using RealFunction = std::atomic<void*>;
 
 template <typename Pointee>
 Word word_of(Pointee* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+/// A region that the runtime opens for itself, as for its helper threads, is none of the program's.
+bool is_programs_region(const CallFrame& call, const Redirection& redirection) {
+    return !redirection.library->holds(call.return_address) && can_open_region();
+}
+
+/// The call as it has come. The redirection's data is the number of its arguments.
+Fork fork_of(const CallFrame& call, const Redirection& redirection) {
+    Fork fork{word_of(redirection.target), {}};
+    for (std::size_t index = 0; index < redirection.data[0]; ++index) fork.arguments[index] = call.argument(index);
+    return fork;
 }
 
 Word call_unchanged(const Fork& fork) {
@@ -35,17 +45,13 @@ void run_gomp_member(Ticket ticket) {
     mpisample_openmp_body(region.arguments[0], 0, region.function, region.arguments, 0);
 }
 
-Word run_gomp_region(Fork fork) {
-    if (!can_open_region()) return call_unchanged(fork);
+/// These begin with the region's function and that function's argument.
+CallResult gomp_parallel(CallFrame& call, const Redirection& redirection) {
+    Fork fork = fork_of(call, redirection);
+    if (!is_programs_region(call, redirection)) return {call_unchanged(fork), 0};
     const Word function = fork.arguments[0], data = fork.arguments[1];
     fork.arguments[0] = word_of(run_gomp_member);
-    return run_region(function, {&data, 1}, fork, fork.arguments[1]);
-}
-
-/// Arguments that the caller has not passed are whatever lies in their place, and the runtime ignores them.
-template <RealFunction& real>
-Word gomp_parallel(Word function, Word data, Word threads, Word a, Word b, Word c, Word d, Word e) {
-    return run_gomp_region({word_of(real.load()), {function, data, threads, a, b, c, d, e}});
+    return {run_region(function, {&data, 1}, fork, fork.arguments[1]), 0};
 }
 
 /// The runtime itself reads the first word of this function's argument.
@@ -58,14 +64,14 @@ void run_reducing_member(const WithReductions* data) {
     run_gomp_member(data->ticket);
 }
 
-constinit RealFunction real_parallel_reductions = nullptr;
-
-Word gomp_parallel_reductions(Word function, const Word* data, Word threads, Word flags) {
-    const Word real = word_of(real_parallel_reductions.load()), argument = word_of(data);
-    if (!can_open_region()) return call_unchanged({real, {function, argument, threads, flags}});
-    WithReductions ours{*data, 0};
-    const Fork fork{real, {word_of(run_reducing_member), word_of(&ours), threads, flags}};
-    return run_region(function, {&argument, 1}, fork, ours.ticket);
+CallResult gomp_parallel_reductions(CallFrame& call, const Redirection& redirection) {
+    Fork fork = fork_of(call, redirection);
+    if (!is_programs_region(call, redirection)) return {call_unchanged(fork), 0};
+    const Word function = fork.arguments[0], data = fork.arguments[1];
+    WithReductions ours{*reinterpret_cast<const Word*>(data), 0};
+    fork.arguments[0] = word_of(run_reducing_member);
+    fork.arguments[1] = word_of(&ours);
+    return {run_region(function, {&data, 1}, fork, ours.ticket), 0};
 }
 
 void run_kmp_member(Word global_id, Word team_id, Ticket ticket) {
@@ -73,45 +79,45 @@ void run_kmp_member(Word global_id, Word team_id, Ticket ticket) {
     mpisample_openmp_body(global_id, team_id, region.function, region.arguments, region.argument_count);
 }
 
-constinit RealFunction real_fork_call = nullptr;
-
-/// `count` words follow, one for each variable that the region shares.
-void kmp_fork_call(Word location, std::int32_t count, Word function, ...) {
-    const auto shared = static_cast<std::size_t>(std::max(count, 0));
+/// Its arguments are a source location, a count, the region's function, and that many words: one for each variable
+/// that the region shares.
+CallResult kmp_fork_call(CallFrame& call, const Redirection& redirection) {
+    const Word location = call.argument(0), real = word_of(redirection.target);
+    const auto shared = static_cast<std::size_t>(std::max(static_cast<std::int32_t>(call.argument(1)), 0));
     auto* const words = static_cast<Word*>(alloca((shared + arch::fewest_call_words) * sizeof(Word)));
-    words[0] = function;
-    va_list rest;
-    va_start(rest, function);
-    for (std::size_t i = 1; i <= shared; ++i) words[i] = va_arg(rest, Word);
-    va_end(rest);
-    const Word real = word_of(real_fork_call.load());
-    if (can_open_region()) {
-        Fork fork{real, {location, 1, word_of(run_kmp_member)}};
-        run_region(function, {words + 1, shared}, fork, fork.arguments[3]);
-    } else {
-        mpisample_openmp_call(location, shared, real, words, shared + 1);
-    }
+    for (std::size_t index = 0; index <= shared; ++index) words[index] = call.argument(2 + index);
+    if (!is_programs_region(call, redirection))
+        return {mpisample_openmp_call(location, shared, real, words, shared + 1), 0};
+    Fork fork{real, {location, 1, word_of(run_kmp_member)}};
+    return {run_region(words[0], {words + 1, shared}, fork, fork.arguments[3]), 0};
 }
 
-#define OPENMP_PARALLEL(name) constinit RealFunction real_##name = nullptr;
-#include "arch/openmp_calls.inc"
-
-template <typename Function>
-Import openmp_import(const char* name, Function* replacement, RealFunction& real) {
-    return {name, reinterpret_cast<void*>(replacement), &real};
+Redirection way_into(const runtimes::openmp::EntryPoint& entry_point) {
+    using Kind = runtimes::openmp::EntryPoint::Kind;
+    Redirection way{};
+    way.entry = mpisample_call_handler;
+    way.data[0] = entry_point.arguments;
+    switch (entry_point.kind) {
+        case Kind::gomp_region: way.handler = gomp_parallel; break;
+        case Kind::gomp_reducing_region: way.handler = gomp_parallel_reductions; break;
+        case Kind::kmp_region: way.handler = kmp_fork_call; break;
+        case Kind::wait:
+            way.entry = entry_point.arguments <= 6   ? mpisample_openmp_wait_6
+                        : entry_point.arguments == 7 ? mpisample_openmp_wait_7
+                                                     : mpisample_openmp_wait_11;
+    }
+    return way;
 }
 
 }  // namespace
 
-void redirect_runtimes() {
-    static const Import table[] = {
-        openmp_import("GOMP_parallel_reductions", gomp_parallel_reductions, real_parallel_reductions),
-        openmp_import("__kmpc_fork_call", kmp_fork_call, real_fork_call),
-#define OPENMP_PARALLEL(name) openmp_import(#name, gomp_parallel<real_##name>, real_##name),
-#define OPENMP_WAIT(name, arguments) openmp_import(#name, mpisample_wait_##name, mpisample_real_##name),
-#include "arch/openmp_calls.inc"
-    };
-    redirect_imports(table);
+void meet_library(const LoadedLibrary& library) {
+    if (!runtimes::openmp::is_runtime([&](std::string_view name) { return library.defines(name); })) return;
+    Redirector redirector(library);
+    for (const runtimes::openmp::EntryPoint& entry_point : runtimes::openmp::entry_points) {
+        library.for_each_definition(
+            entry_point.name, [&](const Elf64_Sym& symbol) { redirector.redirect(symbol, way_into(entry_point)); });
+    }
 }
 
 }  // namespace mpisample::agent::openmp

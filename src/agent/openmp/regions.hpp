@@ -34,7 +34,4 @@ const Region& join_region(Ticket ticket);
 /// Null until the first region.
 channel::openmp::Teams* teams_of_process();
 
-/// From the agent's constructor.
-void redirect_runtimes();
-
 }  // namespace mpisample::agent::openmp

@@ -4,16 +4,16 @@
 
 namespace mpisample::agent::patching {
 
-CallerCode::CallerCode(const dl_phdr_info& module) : begin_(UINTPTR_MAX) {
-    const std::span headers(module.dlpi_phdr, module.dlpi_phnum);
+CallerCode::CallerCode(const LoadedLibrary& module) : begin_(UINTPTR_MAX) {
+    const ProgramHeaders headers = module.segments();
     for (const Elf64_Phdr& segment : headers) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-        begin_ = std::min(begin_, module.dlpi_addr + segment.p_vaddr);
-        end_ = std::max(end_, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
+        begin_ = std::min(begin_, module.bias() + segment.p_vaddr);
+        end_ = std::max(end_, module.bias() + segment.p_vaddr + segment.p_memsz);
     }
-    const std::optional<unwind::FrameTables> tables = unwind::tables_of_loaded(headers, module.dlpi_addr);
+    const std::optional<unwind::FrameTables> tables = unwind::tables_of_loaded(headers, module.bias());
     if (!tables) return;
-    index_base_ = module.dlpi_addr + tables->hdr_address;
+    index_base_ = module.bias() + tables->hdr_address;
     index_ = {reinterpret_cast<const unwind::IndexEntry*>(tables->index.data()), unwind::fde_count(*tables)};
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <link.h>
-
 #include <cstdint>
 #include <span>
 
+#include "agent/loader/loaded_library.hpp"
 #include "unwind/tables.hpp"
 
 namespace mpisample::agent::patching {
@@ -20,7 +19,7 @@ enum class Caller {
 class CallerCode {
 public:
     CallerCode() = default;
-    explicit CallerCode(const dl_phdr_info& module);
+    explicit CallerCode(const LoadedLibrary& module);
 
     bool holds(std::uintptr_t address) const { return address >= begin_ && address < end_; }
 

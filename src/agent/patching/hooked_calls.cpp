@@ -121,24 +121,9 @@ private:
     hooked_calls.end_between(is_on_signal_stack ? start : 0, limit);
 }
 
-[[gnu::noinline]] void follow_loader() {
-    // The version rises when a second namespace is made (glibc 2.35).
-    if (_r_debug.r_version > 1) tracing::add_caveat(Caveat::other_namespace);
-    const tracing::AgentWork work;
-    patch_new_modules();
-}
-
-[[gnu::noinline]] void notice(patch::Watch watch, std::uintptr_t slot, std::uintptr_t first_argument) {
-    switch (watch) {
-        case patch::Watch::none: return;
-        case patch::Watch::loader: return follow_loader();
-        case patch::Watch::catch_block:
-            has_unexplained_leap = false;
-            if (hooked_calls.has_call_below(slot + 1)) end_abandoned_calls(slot + 1);
-            return;
-        case patch::Watch::long_jump:
-            return end_abandoned_calls(arch::stack_pointer_in(reinterpret_cast<const void*>(first_argument)));
-    }
+[[gnu::noinline]] void end_calls_left_by_exception(std::uintptr_t slot) {
+    has_unexplained_leap = false;
+    if (hooked_calls.has_call_below(slot + 1)) end_abandoned_calls(slot + 1);
 }
 
 [[gnu::noinline]] void end_calls_left_unseen(std::uintptr_t limit) {
@@ -196,12 +181,11 @@ std::uintptr_t begin_call(const patch::StubHeader& stub, std::uintptr_t slot, st
 
 }  // namespace
 
-extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_entered(const patch::StubHeader* stub,
-                                                                                     const std::uintptr_t* return_slot,
-                                                                                     std::uintptr_t first_argument) {
+extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_entered(
+    const patch::StubHeader* stub, const std::uintptr_t* return_slot) {
     const auto slot = reinterpret_cast<std::uintptr_t>(return_slot);
-    if (stub->watch != patch::Watch::none) [[unlikely]] {
-        notice(stub->watch, slot, first_argument);
+    if (stub->begins_catch) [[unlikely]] {
+        end_calls_left_by_exception(slot);
     }
     if (stub->function == 0 || (stub->is_used_by_agent && is_called_by_agent(return_slot))) return 0;
     return begin_call(*stub, slot, *return_slot);
@@ -218,7 +202,13 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] void mpisample_left(std::uin
 
 namespace mpisample::agent {
 
+void tracing::patch_hooks::jumping_to(std::uintptr_t stack_pointer) {
+    if (patching::hooked_calls.depth() > 0) patching::end_abandoned_calls(stack_pointer);
+}
+
 void tracing::patch_hooks::thread_ending() {
+    // The version rises when a second namespace is made (glibc 2.35).
+    if (_r_debug.r_version > 1) add_caveat(tracer::Caveat::other_namespace);
     if (patching::has_unexplained_leap) add_caveat(tracer::Caveat::unseen_leap);
     patching::hooked_calls.release();
 }

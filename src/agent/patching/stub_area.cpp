@@ -42,8 +42,8 @@ std::uint8_t* map_near(std::intptr_t lowest, std::intptr_t highest, std::intptr_
 }
 
 /// The segment stays executable throughout, for this thread and any other may be running in it.
-bool set_writable(const dl_phdr_info& module, const Elf64_Phdr& segment, bool is_writable) {
-    const std::uintptr_t start = module.dlpi_addr + segment.p_vaddr;
+bool set_writable(const LoadedLibrary& module, const Elf64_Phdr& segment, bool is_writable) {
+    const std::uintptr_t start = module.bias() + segment.p_vaddr;
     const std::uintptr_t page = start & -arch::page_size();
     const int protection = PROT_READ | PROT_EXEC | (is_writable || (segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0);
     return mprotect(reinterpret_cast<void*>(page), start + segment.p_memsz - page, protection) == 0;
@@ -90,8 +90,8 @@ void StubArea::write_jump(const patch::Site& site) const {
                      reinterpret_cast<std::uintptr_t>(memory_) + site.stub + arch::stub_header_size);
 }
 
-bool StubArea::install(const dl_phdr_info& module, bool may_be_running) const {
-    for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+bool StubArea::install(const LoadedLibrary& module, bool may_be_running) const {
+    for (const Elf64_Phdr& segment : module.segments()) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
         if (!set_writable(module, segment, true)) return false;
         for (const patch::Site& site : sites()) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <link.h>
-
 #include <cstdint>
 #include <span>
 
+#include "agent/loader/loaded_library.hpp"
 #include "channel/patch_protocol.hpp"
 
 namespace mpisample::agent::patching {
@@ -26,7 +25,7 @@ public:
     patch::Reason refusal_of(const patch::Site& site, bool may_be_running) const;
 
     /// Writes the jumps of the sites that are not refused. False if the code cannot be made writable.
-    bool install(const dl_phdr_info& module, bool may_be_running) const;
+    bool install(const LoadedLibrary& module, bool may_be_running) const;
 
     /// If `pc` is in a stub, turns both into what they would be without it. Fit for a signal handler.
     bool translate(std::uintptr_t& pc, std::uintptr_t& sp) const;

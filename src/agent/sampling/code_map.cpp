@@ -1,6 +1,5 @@
 #include "agent/sampling/code_map.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
@@ -21,50 +20,10 @@
 namespace mpisample::agent {
 namespace {
 
-using ProgramHeaders = std::span<const Elf64_Phdr>;
 using LoadedBytes = std::span<const std::uint8_t>;
 
-/// glibc's struct dl_find_object, which older headers lack.
-struct FoundObject {
-    std::uint64_t flags;
-    void *start, *end;
-    const link_map* map;
-    std::array<std::uint64_t, 8> rest;
-};
-int (*find_object)(void*, FoundObject*);
-
-ProgramHeaders program_headers;
-const link_map* program_map;
 std::uintptr_t vdso_address;
 std::array<char, PATH_MAX> program_path;
-
-/// Before glibc 2.35 there is only the list that debuggers read, which must not be walked while it is changed.
-const link_map* link_map_near(std::uintptr_t pc, bool include_half_loaded) {
-    if (find_object != nullptr) {
-        FoundObject found;
-        if (find_object(reinterpret_cast<void*>(pc), &found) == 0) return found.map;
-        if (!include_half_loaded) return nullptr;
-    }
-    if (_r_debug.r_state == r_debug::RT_DELETE) return nullptr;
-    const link_map* nearest = nullptr;
-    for (const link_map* map = program_map; map != nullptr; map = map->l_next) {
-        if (map->l_addr <= pc && (nearest == nullptr || map->l_addr > nearest->l_addr)) nearest = map;
-    }
-    return nearest;
-}
-
-ProgramHeaders headers_of(const link_map& map, std::uintptr_t pc) {
-    if (&map == program_map) return program_headers;
-    FoundObject found;
-    const bool knows_start = find_object != nullptr && find_object(reinterpret_cast<void*>(pc), &found) == 0;
-    const auto start = knows_start ? reinterpret_cast<std::uintptr_t>(found.start) : map.l_addr;
-    const auto* file = reinterpret_cast<const Elf64_Ehdr*>(start);
-    if (!is_readable(start) || std::memcmp(file->e_ident, ELFMAG, SELFMAG) != 0) return {};
-    const ProgramHeaders headers{reinterpret_cast<const Elf64_Phdr*>(start + file->e_phoff), file->e_phnum};
-    const bool readable = !headers.empty() && is_readable(reinterpret_cast<std::uintptr_t>(&headers.front())) &&
-                          is_readable(reinterpret_cast<std::uintptr_t>(&headers.back().p_align));
-    return readable ? headers : ProgramHeaders();
-}
 
 /// Empty for a segment that was not loaded.
 LoadedBytes loaded_bytes(ProgramHeaders headers, const Elf64_Phdr& segment, std::uint64_t bias) {
@@ -127,7 +86,7 @@ std::uint32_t describe_module(const link_map& map, ProgramHeaders headers, const
 
 /// Threads that race for one module write equal entries.
 std::uint32_t register_module(const link_map& map, ProgramHeaders headers) {
-    const char* name = &map == program_map ? program_path.data() : map.l_name;
+    const char* name = &map == &program_map() ? program_path.data() : map.l_name;
     const std::uint64_t fingerprint = channel::fingerprint(
         headers, [&](const Elf64_Phdr& segment) { return loaded_bytes(headers, segment, map.l_addr); });
     const std::uint64_t key = base::stable_hash(name, std::strlen(name), fingerprint) | 1;
@@ -154,19 +113,7 @@ std::uint64_t name_checksum(const link_map& map) {
 
 }  // namespace
 
-bool is_readable(std::uintptr_t address) {
-    // The kernel copies the new mask before it rejects the operation.
-    return address != 0 && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t)) != -EFAULT;
-}
-
-void find_loader_lookup() {
-    find_object = reinterpret_cast<decltype(find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
-    if (find_object == nullptr) dlerror();
-}
-
 std::uint32_t register_program() {
-    program_map = _r_debug.r_map;
-    program_headers = {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
     vdso_address = getauxval(AT_SYSINFO_EHDR);
     // /proc/self/exe is the dynamic linker if that was run as a program.
     if (getauxval(AT_BASE) == 0) {
@@ -174,7 +121,7 @@ std::uint32_t register_program() {
     } else {
         system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program_path.data(), program_path.size() - 1);
     }
-    return register_module(*program_map, program_headers);
+    return register_module(program_map(), headers_of(program_map()));
 }
 
 base::PackedFrame label_frame(base::ModuleKind kind, std::string_view name, std::string_view file, std::uint32_t line) {
@@ -204,7 +151,7 @@ CodeMap::Entry* CodeMap::remembered(std::uintptr_t pc) {
 
 CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
     Entry* const found = remembered(pc);
-    if (found != nullptr && (found->checked_in_walk == walk_ || found->map == program_map)) {
+    if (found != nullptr && (found->checked_in_walk == walk_ || found->map == &program_map())) {
         found->checked_in_walk = walk_;
         return found;
     }
@@ -214,7 +161,7 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
     };
     if (map == nullptr) {
         // The list cannot be walked during dlclose, but a library that this thread is in is not the one that goes.
-        const bool stays = found != nullptr && find_object == nullptr && _r_debug.r_state == r_debug::RT_DELETE &&
+        const bool stays = found != nullptr && list_is_being_shortened() &&
                            is_readable(reinterpret_cast<std::uintptr_t>(found->signature_at)) && has_signature(*found);
         return stays ? found : nullptr;
     }
@@ -228,7 +175,7 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
 
 void CodeMap::fill(Entry& entry, const link_map& map, std::uintptr_t pc) {
     entry = {};
-    const ProgramHeaders headers = headers_of(map, pc);
+    const ProgramHeaders headers = headers_of(map);
     const auto segment = std::find_if(headers.begin(), headers.end(), [&](const Elf64_Phdr& header) {
         return header.p_type == PT_LOAD && pc - map.l_addr - header.p_vaddr < header.p_memsz;
     });

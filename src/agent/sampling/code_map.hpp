@@ -5,18 +5,13 @@
 #include <array>
 #include <cstdint>
 
+#include "agent/loader/link_maps.hpp"
 #include "unwind/walk.hpp"
 
 namespace mpisample::agent {
 
 /// Enters the executable in the channel and gives its module number. Call once, before any CodeMap is used.
 std::uint32_t register_program();
-
-/// Looks for glibc's quick way from an address to its library. Without it, and until then, a slower one is used.
-void find_loader_lookup();
-
-/// Whether eight bytes can be read at this address. It costs a system call.
-bool is_readable(std::uintptr_t address);
 
 /// Finds the module that holds an address, without locks. One thread's; valid when zero-filled.
 class CodeMap {

@@ -64,8 +64,6 @@ SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, v
     SampledThread* thread =
         connect() && this_process.is_own() ? SampledThread::allocate(stack_size_of(attributes)) : nullptr;
     if (thread == nullptr) return nullptr;
-    // A constructor that runs before ours may be making this thread, and code is patched best while there is only one.
-    if (is_next_known()) hooks::process_started();
     thread->routine = routine;
     thread->argument = argument;
     thread->wishes.blocks_sampling_signal = pretends_to_block();

@@ -15,8 +15,7 @@ bool is_user_code(const Frame& frame) {
 /// The C library's start of a thread says nothing of what its callees are.
 bool is_telling_name(const Frame& frame) {
     if (frame.is_marker() || frame.kind == FrameKind::state || frame.name == "_start") return false;
-    return frame.name_kind == symbols::NameKind::symbol &&
-           runtimes::library_kind(base::base_name(frame.module)) != runtimes::LibraryKind::system;
+    return frame.name_kind == symbols::NameKind::symbol && frame.library() != runtimes::LibraryKind::system;
 }
 
 }  // namespace
@@ -24,6 +23,7 @@ bool is_telling_name(const Frame& frame) {
 std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& mpi) {
     struct Sums {
         std::uint64_t weight = 0, unnamed = 0;
+        bool is_known = false;
         std::map<std::string_view, std::uint64_t> callers;
     };
     std::set<std::string_view> programs;
@@ -40,6 +40,7 @@ std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& 
         while (stack != root_stack && !is_user_code(frame_of(stack))) stack = profile.stacks[stack].caller;
         if (stack == root_stack) continue;
         Sums& sums = by_name[base::base_name(frame_of(stack).module)];
+        sums.is_known = frame_of(stack).library() != runtimes::LibraryKind::own;
         sums.weight += count.weight;
         if (frame_of(stack).name_kind != symbols::NameKind::address || mpi.in_mpi(stack)) continue;
         sums.unnamed += count.weight;
@@ -49,8 +50,7 @@ std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& 
     std::vector<LibraryCost> libraries;
     for (const auto& [name, sums] : by_name) {
         const auto caller = std::ranges::max_element(sums.callers, {}, [](const auto& entry) { return entry.second; });
-        libraries.push_back({std::string(name), programs.contains(name),
-                             runtimes::library_kind(name) != runtimes::LibraryKind::own, sums.weight, sums.unnamed,
+        libraries.push_back({std::string(name), programs.contains(name), sums.is_known, sums.weight, sums.unnamed,
                              caller == sums.callers.end() ? "" : std::string(caller->first)});
     }
     sort_largest_first(libraries, &LibraryCost::weight);

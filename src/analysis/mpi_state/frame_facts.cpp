@@ -36,11 +36,6 @@ std::string library_name(const Frame& frame) {
     return std::string(base::base_name(frame.module));
 }
 
-runtimes::LibraryKind library_of(const Frame& frame) {
-    if (frame.kernel) return runtimes::LibraryKind::system;
-    return runtimes::library_kind(library_name(frame));
-}
-
 /// The name without what follows it in `name? (lib+0x10)`, `name.part.0` or `name@plt`, and without glibc's prefixes.
 std::string function_name(const Frame& frame) {
     if (frame.name_kind == symbols::NameKind::address || frame.kernel) return {};
@@ -106,7 +101,7 @@ FrameFacts facts_of(const Frame& frame) {
     if (frame.is_label()) return {};
     if (frame.is_marker()) return {runtimes::LibraryKind::system, std::nullopt, std::nullopt};
     const std::string name = function_name(frame);
-    FrameFacts facts{library_of(frame), first_match(rules::function_states, name), std::nullopt};
+    FrameFacts facts{frame.library(), first_match(rules::function_states, name), std::nullopt};
     if (!facts.state) facts.state = first_match(rules::library_states, library_name(frame));
     facts.on_file = std::ranges::any_of(rules::file_functions, [&](auto list) { return matches_any(list, name); });
     facts.on_stream = matches_any(rules::stream_functions, name);
@@ -120,9 +115,9 @@ FrameFacts facts_of(const Frame& frame) {
 std::vector<bool> runtime_frames(const Profile& profile) {
     std::vector<bool> runtime(profile.frames.size());
     std::transform(profile.frames.begin(), profile.frames.end(), runtime.begin(), [](const Frame& frame) {
-        const runtimes::LibraryKind library = library_of(frame);
+        const runtimes::LibraryKind library = frame.library();
         return library == runtimes::LibraryKind::system || library == runtimes::LibraryKind::language ||
-               frame.name.ends_with("@plt") || is_file_label(frame);
+               library == runtimes::LibraryKind::openmp || frame.name.ends_with("@plt") || is_file_label(frame);
     });
     return runtime;
 }

@@ -10,6 +10,8 @@ namespace mpisample::arch {
 
 constexpr unsigned elf_machine = EM_AARCH64;
 
+constexpr std::size_t register_arguments = 8;
+
 constexpr std::size_t smallest_page_size = 4096;
 constexpr std::size_t largest_page_size = 65536;
 

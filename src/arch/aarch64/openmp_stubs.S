@@ -1,6 +1,7 @@
 // See arch/openmp_stubs.hpp. Variadic arguments are passed as all others are.
 
 #include "arch/aarch64/frames.inc"
+#include "arch/redirection_stubs.hpp"
 
     .text
 
@@ -40,8 +41,8 @@ end_function \name
 .endm
 
 // Up to four arguments come on the stack.
-.macro wait_call name, arguments
-begin_function mpisample_wait_\name
+.macro wait_call arguments
+begin_function mpisample_openmp_wait_\arguments
     open_frame 48, 32
     .irp word, 0, 1, 2, 3
     .if \arguments > 8 + \word
@@ -49,11 +50,11 @@ begin_function mpisample_wait_\name
     str x16, [sp, #8 * \word]
     .endif
     .endr
-    load_variable x16, mpisample_real_\name
+    ldr x16, [x17, #REDIRECTION_TARGET]
     blr x16
     close_frame 48, 32
     ret
-end_function mpisample_wait_\name
+end_function mpisample_openmp_wait_\arguments
 .endm
 
 .macro save_pair first, second, place
@@ -87,8 +88,9 @@ word_call mpisample_openmp_body
     .hidden mpisample_openmp_waits, mpisample_openmp_stubs_end
 mpisample_openmp_waits:
     brk #0
-#define OPENMP_WAIT(name, arguments) wait_call name, arguments
-#include "arch/openmp_calls.inc"
+wait_call 6
+wait_call 7
+wait_call 11
 mpisample_openmp_stubs_end:
     brk #0
 

@@ -9,6 +9,8 @@ namespace mpisample::arch {
 
 constexpr unsigned elf_machine = EM_X86_64;
 
+constexpr std::size_t register_arguments = 6;
+
 constexpr std::size_t smallest_page_size = 4096;
 constexpr std::size_t largest_page_size = 4096;
 

@@ -1,6 +1,7 @@
 // See arch/openmp_stubs.hpp. All of these put rbp on the stack, as the stubs of the blocking calls do.
 
 #include "arch/asm_functions.inc"
+#include "arch/redirection_stubs.hpp"
 
     .text
 
@@ -60,8 +61,8 @@ begin_function \name
 end_function \name
 .endm
 
-.macro wait_call name, arguments
-begin_function mpisample_wait_\name
+.macro wait_call arguments
+begin_function mpisample_openmp_wait_\arguments
     endbr64
     push_frame_pointer
     .set .Lwords, 0
@@ -76,14 +77,14 @@ begin_function mpisample_wait_\name
     .cfi_adjust_cfa_offset 8
     .endr
     .endif
-    call *mpisample_real_\name(%rip)
+    call *REDIRECTION_TARGET(%r11)
     .if .Lwords
     add $8 * .Lwords, %rsp
     .cfi_def_cfa_offset 16
     .endif
     pop_frame_pointer
     ret
-end_function mpisample_wait_\name
+end_function mpisample_openmp_wait_\arguments
 .endm
 
 word_call mpisample_openmp_call
@@ -118,8 +119,9 @@ word_call mpisample_openmp_body
     .hidden mpisample_openmp_waits, mpisample_openmp_stubs_end
 mpisample_openmp_waits:
     int3
-#define OPENMP_WAIT(name, arguments) wait_call name, arguments
-#include "arch/openmp_calls.inc"
+wait_call 6
+wait_call 7
+wait_call 11
 mpisample_openmp_stubs_end:
     int3
 

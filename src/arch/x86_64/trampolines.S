@@ -37,10 +37,9 @@ begin_function mpisample_enter
     save_registers
     lea 32(%rax), %rcx              // The stub's body, after its header and entrance.
     mov %rcx, 8(%rbp)
-    mov %rdi, %rdx
     mov %rax, %rdi
     lea 24(%rbp), %rsi
-    call mpisample_entered          // (header, return slot, first argument): a thunk, or 0
+    call mpisample_entered          // (header, return slot): a thunk, or 0
     restore_registers 24
     mov %rax, -8(%rsp)              // Signals spare the red zone.
     test %rax, %rax

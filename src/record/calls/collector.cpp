@@ -27,9 +27,6 @@ constexpr std::pair<Caveat, const char*> caveat_warnings[] = {
     {Caveat::unseen_leap,
      "some traced calls were left by a switch of stacks or by an exception that could not be followed; their counts "
      "are exact, but their times and nesting may be wrong, so compare them with the samples"},
-    {Caveat::missing_mpi_function,
-     "the program called a function that its MPI lacks, and got an error; it found the name only because --trace-mpi "
-     "defines it, so run without that option if the results differ"},
     {Caveat::other_namespace,
      "libraries in another namespace of the loader (dlmopen, LD_AUDIT) are not traced; open them with dlopen to trace "
      "them"},

@@ -93,8 +93,6 @@ private:
         if (!refusals || std::exchange(module.is_reported, true)) return;
 
         const std::string name = std::string(base::base_name(request.loaded_path));
-        const bool is_whole = refusals->size() == 1 && refusals->at(patch::whole_module) == patch::Reason::none;
-        if (runtimes::is_loader(name) && !is_whole) warn_of_loader();
         if (header.chosen == 0) return;
         warn_of_refusals(name, module.plan, *refusals);
         news_.applied.push_back(
@@ -120,9 +118,7 @@ private:
         }
         patch::Chooser choose;
         if (is_wanted) choose = [&](std::span<const std::string> names) { return rules_.patches(library, names); };
-        patch::Plan plan = patch::make_plan(file->image, name, choose);
-        if (runtimes::is_loader(name) && !plan.watches_loader) warn_of_loader();
-        return plan;
+        return patch::make_plan(file->image, name, choose);
     }
 
     static std::uint64_t headers_hash(const elf::Image& image) {
@@ -146,12 +142,6 @@ private:
                 "a library's constructor started a thread before functions were patched, so many are left alone; "
                 "see `mpisample-report calls --unpatched`. For OpenBLAS, set OPENBLAS_NUM_THREADS=1");
         }
-    }
-
-    void warn_of_loader() {
-        news_.warnings.emplace_back(
-            "the dynamic loader cannot be watched, so libraries opened with dlopen are not traced; "
-            "name them in LD_PRELOAD to trace them");
     }
 
     Rules& rules_;

@@ -29,10 +29,10 @@ public:
         std::vector<bool> is_read(functions_.size());
         for (std::size_t i = 0; i < functions_.size(); ++i) {
             is_chosen[i] = choose && !is_cold_part(functions_[i]) && choose(names_of(functions_[i], file_name_));
-            is_read[i] = watch_of(functions_[i], file_name_) != Watch::none;
+            is_read[i] = begins_catch(functions_[i]);
         }
         if (module_refusal_ != Reason::none) return refuse_all(is_chosen);
-        // The few watched functions are known not to be jumped into. For any other, all of the module must be read.
+        // __cxa_begin_catch is known not to be jumped into. For any other function, all of the module must be read.
         if (std::ranges::count(is_chosen, true) != 0) is_read.assign(functions_.size(), true);
         if (std::ranges::count(is_read, true) == 0) return {};
 
@@ -52,8 +52,8 @@ private:
 
     void plan_function(std::size_t index, bool is_chosen) {
         const Function& function = functions_[index];
-        const Watch watch = watch_of(function, file_name_);
-        if (!is_chosen && watch == Watch::none) return;
+        const bool is_watched = begins_catch(function);
+        if (!is_chosen && !is_watched) return;
 
         const auto fde = tables_ != nullptr ? unwind::find_fde(*tables_, function.begin) : std::nullopt;
         Displacement displacement;
@@ -66,13 +66,12 @@ private:
         if (is_timed) plan_.timed.push_back(function.begin);
         if (is_chosen && !is_timed) plan_.skipped.push_back({function.begin, refusal});
 
-        if (displacement.refusal != Reason::none || (!is_timed && watch == Watch::none)) return;
+        if (displacement.refusal != Reason::none || (!is_timed && !is_watched)) return;
         add_stub({.function = is_timed ? 1U : 0U,
-                  .watch = watch,
+                  .begins_catch = is_watched,
                   .is_used_by_agent = may_be_used_by_agent(function, file_name_),
                   .has_unwind_rules = fde.has_value()},
                  displacement);
-        plan_.watches_loader |= watch == Watch::loader;
     }
 
     void add_stub(const StubHeader& header, const Displacement& displacement) {
@@ -167,7 +166,7 @@ PlanHeader Plan::header() const {
 }
 
 Plan make_plan(const elf::Image& image, std::string_view file_name, const Chooser& choose) {
-    if (!choose && !may_have_watches(image)) return {};
+    if (!choose && !may_begin_catch(image)) return {};
     return Planner(image, file_name).run(choose);
 }
 

@@ -31,7 +31,6 @@ struct Plan : arch::StubCode {
     std::vector<std::uint64_t> timed;  ///< The chosen functions that have a site.
     std::vector<Skipped> skipped;      ///< The other chosen functions.
     Reason refusal = Reason::none;     ///< Why the whole module is left alone.
-    bool watches_loader = false;
 
     PlanHeader header() const;
 };
@@ -39,7 +38,7 @@ struct Plan : arch::StubCode {
 /// Decides from all the names of a function whether it is to be traced.
 using Chooser = std::function<bool(std::span<const std::string> names)>;
 
-/// Plans for the chosen functions, and for those that the agent watches. `file_name` is the module's, without its
+/// Plans for the chosen functions, and for __cxa_begin_catch. `file_name` is the module's, without its
 /// folder. An empty `choose` chooses nothing.
 Plan make_plan(const elf::Image& image, std::string_view file_name, const Chooser& choose);
 

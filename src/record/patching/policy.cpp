@@ -11,17 +11,7 @@
 namespace mpisample::patch {
 namespace {
 
-struct WatchedName {
-    std::string_view name;
-    Watch watch;
-};
-
-constexpr WatchedName watched_names[] = {
-    {"_dl_debug_state", Watch::loader},
-    {"__cxa_begin_catch", Watch::catch_block},
-    {"siglongjmp", Watch::long_jump},  // longjmp and _longjmp are its aliases.
-    {"__longjmp_chk", Watch::long_jump},
-};
+constexpr std::string_view catch_entry = "__cxa_begin_catch";
 
 /// A name that ends in `*` is a prefix.
 bool is_named(const Function& function, std::initializer_list<std::string_view> names) {
@@ -114,22 +104,14 @@ bool may_be_used_by_agent(const Function& function, std::string_view file_name) 
                                 "signal", "sysv_signal"});
 }
 
-Watch watch_of(const Function& function, std::string_view file_name) {
-    for (const auto& [name, watch] : watched_names) {
-        if (std::ranges::count(function.symbols, name) == 0) continue;
-        if (watch == Watch::loader && !runtimes::is_loader(file_name)) continue;
-        if (watch == Watch::long_jump && !runtimes::is_c_library(file_name)) continue;
-        return watch;
-    }
-    return Watch::none;
+bool begins_catch(const Function& function) {
+    return std::ranges::count(function.symbols, catch_entry) != 0;
 }
 
-bool may_have_watches(const elf::Image& image) {
-    const auto is_watched = [](const elf::Symbol& symbol) {
-        return symbol.defined && std::ranges::count(watched_names, symbol.name, &WatchedName::name) != 0;
-    };
-    return std::ranges::any_of(image.symbols(SHT_DYNSYM), is_watched) ||
-           std::ranges::any_of(image.symbols(SHT_SYMTAB), is_watched);
+bool may_begin_catch(const elf::Image& image) {
+    const auto is_it = [](const elf::Symbol& symbol) { return symbol.defined && symbol.name == catch_entry; };
+    return std::ranges::any_of(image.symbols(SHT_DYNSYM), is_it) ||
+           std::ranges::any_of(image.symbols(SHT_SYMTAB), is_it);
 }
 
 }  // namespace mpisample::patch

@@ -67,13 +67,12 @@ TEST_CASE("nine in ten of libmpi's function entries are patched") {
     CHECK(std::ranges::is_sorted(plan.marks, {}, &Mark::offset));
 }
 
-TEST_CASE("the loader, longjmp and catch are watched when nothing is chosen") {
+TEST_CASE("only the start of a catch is patched when nothing is chosen") {
     const auto [name, sites] = GENERATE(table<std::string, std::size_t>(
-        {{"ld-linux-x86-64.so.2", 1}, {"libc.so.6", 2}, {"libstdc++.so.6", 1}, {"libm.so.6", 0}}));
+        {{"ld-linux-x86-64.so.2", 0}, {"libc.so.6", 0}, {"libstdc++.so.6", 1}, {"libm.so.6", 0}}));
     const auto file = system_library(name);
     const Plan plan = make_plan(file.image, name, {});
     CHECK(plan.sites.size() == sites);
-    CHECK(plan.watches_loader == runtimes::is_loader(name));
     CHECK(plan.header().chosen == 0);
 }
 

@@ -1,0 +1,38 @@
+// dladdr, as it would answer without redirected functions. Programs use it to find the file of their MPI library, and
+// to name the frames of a backtrace.
+
+#include <dlfcn.h>
+
+#include "agent/libc/next.hpp"
+#include "agent/loader/redirections.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+/// `ask(address)` is libc's answer, which it has put into `info`.
+template <typename Ask>
+int name_address(const void* address, Dl_info* info, const Elf64_Sym** symbol, Ask ask) {
+    const Redirection* const redirection = find_redirection(reinterpret_cast<std::uintptr_t>(address));
+    if (redirection == nullptr) return ask(address);
+    const int found = ask(redirection->target);
+    if (found == 0) return found;
+    info->dli_sname = redirection->library->name_of(*redirection->symbol);
+    info->dli_saddr = reinterpret_cast<void*>(stub_of(*redirection));
+    if (symbol != nullptr) *symbol = redirection->symbol;
+    return found;
+}
+
+}  // namespace
+
+MPISAMPLE_INTERPOSE int dladdr(const void* address, Dl_info* info) noexcept {
+    return name_address(address, info, nullptr, [&](const void* place) { return next().dladdr(place, info); });
+}
+
+MPISAMPLE_INTERPOSE int dladdr1(const void* address, Dl_info* info, void** extra, int flags) noexcept {
+    auto* const symbol =
+        flags == RTLD_DL_SYMENT ? const_cast<const Elf64_Sym**>(reinterpret_cast<Elf64_Sym**>(extra)) : nullptr;
+    return name_address(address, info, symbol,
+                        [&](const void* place) { return next().dladdr1(place, info, extra, flags); });
+}
+
+}  // namespace mpisample::agent

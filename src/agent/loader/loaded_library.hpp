@@ -1,0 +1,89 @@
+#pragma once
+
+#include <link.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "agent/loader/link_maps.hpp"
+
+namespace mpisample::agent {
+
+/// A library or program in memory, read through its own dynamic section and without the dynamic linker's help.
+class LoadedLibrary {
+public:
+    LoadedLibrary() = default;
+    explicit LoadedLibrary(const link_map& map);
+
+    /// As the dynamic linker has it, so empty for the program.
+    const char* path() const { return path_; }
+    std::uintptr_t bias() const { return bias_; }
+    ProgramHeaders segments() const { return segments_; }
+
+    bool holds(std::uintptr_t address) const { return address - start_ < size_; }
+
+    /// Null if no loaded segment has that address.
+    const Elf64_Phdr* segment_at(std::uintptr_t address) const;
+
+    /// The dynamic linker does not tell us of dlclose, so ask one of these before using a copy that was kept. The first
+    /// costs a system call. The second is for the time when `newcomer` is loaded, perhaps in this one's place.
+    bool is_still_loaded() const;
+    bool is_gone(const LoadedLibrary& newcomer) const;
+
+    /// The symbols that it offers to others, and perhaps some that it imports.
+    std::span<const Elf64_Sym> exports() const;
+    const char* name_of(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
+    bool has_name(const Elf64_Sym& symbol, std::string_view name) const {
+        return name_of(symbol)[0] == name[0] && name == name_of(symbol);
+    }
+    std::uintptr_t address_of(const Elf64_Sym& symbol) const { return bias_ + symbol.st_value; }
+
+    /// Calls `visit(symbol)` for its definition of this name, and for each version if there are several.
+    template <typename Visit>
+    void for_each_definition(std::string_view name, Visit visit) const {
+        for (std::uint32_t index = first_in_chain(name); index != 0; index = next_in_chain(index)) {
+            if (symbols_[index].st_shndx != SHN_UNDEF && has_name(symbols_[index], name)) visit(symbols_[index]);
+        }
+    }
+
+    /// 0 if it does not define the name.
+    std::uintptr_t find(std::string_view name) const;
+    bool defines(std::string_view name) const { return find(name) != 0; }
+
+    /// Calls `visit(word, symbol)` for each word that the dynamic linker fills in by a symbol's name: GOT entries, and
+    /// pointers in its data.
+    template <typename Visit>
+    void for_each_reference(Visit visit) const {
+        for (const std::span<const Elf64_Rela> table : relocations_) {
+            for (const Elf64_Rela& relocation : table) {
+                const std::size_t symbol = ELF64_R_SYM(relocation.r_info);
+                if (symbol != 0 && relocation.r_addend == 0 && relocation.r_offset % sizeof(std::uintptr_t) == 0)
+                    visit(*reinterpret_cast<const std::uintptr_t*>(bias_ + relocation.r_offset), symbols_[symbol]);
+            }
+        }
+    }
+
+private:
+    void read_dynamic_section();
+    std::uint32_t first_in_chain(std::string_view name) const;
+    std::uint32_t next_in_chain(std::uint32_t index) const;
+
+    const char* path_ = "";
+    std::uintptr_t bias_ = 0, start_ = 0, size_ = 0;
+    ProgramHeaders segments_;
+    const Elf64_Dyn* dynamic_ = nullptr;
+    Elf64_Dyn first_entry_{};  ///< A copy, by which the library is recognised.
+    const Elf64_Sym* symbols_ = nullptr;
+    const char* names_ = nullptr;
+    std::array<std::span<const Elf64_Rela>, 2> relocations_{};
+
+    // DT_GNU_HASH, or else DT_HASH. Both have a chain of symbols for each bucket.
+    bool has_gnu_hash_ = false;
+    std::span<const std::uint32_t> buckets_;
+    const std::uint32_t* chains_ = nullptr;  ///< By a symbol's index.
+    std::uint32_t first_hashed_ = 0;
+};
+
+}  // namespace mpisample::agent

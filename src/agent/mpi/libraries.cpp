@@ -1,0 +1,52 @@
+// Finds the MPI functions among a library's symbols.
+//
+// An MPI is known by its profiling interface: it has PMPI_Comm_size, or that function's twin in a Fortran binding. A
+// PMPI tool such as Darshan has MPI_ names too, and so has a serial stand-in for MPI. A default run leaves those alone,
+// so a tool still sees its true callers, and we see the calls that it passes on. A traced run times them as well.
+
+#include "agent/mpi/mpi.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "agent/loader/redirections.hpp"
+#include "agent/mpi/dispatch.hpp"
+#include "agent/mpi/partners.hpp"
+#include "agent/mpi/shared_state.hpp"
+#include "agent/mpi/spellings.hpp"
+#include "agent/services.hpp"
+
+namespace mpisample::agent_mpi {
+namespace {
+
+/// By the number of their library's Redirector.
+constinit std::array<Abi, agent::most_redirected_libraries> abis{};
+
+bool is_an_mpi(const agent::LoadedLibrary& library) {
+    constexpr std::array<std::string_view, 5> signs{"PMPI_Comm_size", "pmpi_comm_size_", "pmpi_comm_size_f08_",
+                                                    "pmpir_comm_size_f08_", "pmpi_comm_size"};
+    return std::ranges::any_of(signs, [&](std::string_view name) { return library.defines(name); });
+}
+
+}  // namespace
+
+void read_settings() {
+    traces_calls = agent::setting(channel::trace_mpi_setting) != nullptr;
+    keeps_partners = agent::setting(channel::no_partners_setting) == nullptr;
+}
+
+void meet_library(const agent::LoadedLibrary& library) {
+    if (!traces_calls && !keeps_partners) return;
+    note_messaging_layer(library);
+    if (!traces_calls && !is_an_mpi(library)) return;
+    agent::Redirector redirector(library, [](std::size_t number) { forget_mpi(abis[number]); });
+    if (!redirector) return;
+    Abi& abi = abis[redirector.number()];
+    const bool is_known = identify_abi(library, abi);
+    for (const Elf64_Sym& symbol : library.exports()) {
+        if (const std::optional<Spelling> spelling = read_spelling(library.name_of(symbol)))
+            redirector.redirect(symbol, way_of(*spelling, is_known && !spelling->is_fortran ? &abi : nullptr));
+    }
+}
+
+}  // namespace mpisample::agent_mpi

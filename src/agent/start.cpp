@@ -1,0 +1,103 @@
+// How the agent starts, and how it learns of each new library.
+//
+// glibc's crti.o gives nearly every library and program a function `_init`, which the dynamic linker runs after it has
+// relocated the file and just before the file's constructors. `_init` calls `__gmon_start__` if anything defines that:
+// the name is there for profilers. So by defining it the agent hears of each library at just the right time, in a
+// thread that already holds the dynamic linker's lock, and with no change to any code. dlopen and dlsym stay untouched.
+//
+// The first such call comes before any library's constructor, so the agent starts there.
+//
+// The dynamic linker's hook for debuggers would also tell of dlclose. But using it means rewriting the dynamic linker's
+// code, which debuggers do too and some systems forbid. LD_AUDIT slows every call through a PLT before glibc 2.35.
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "agent/calls/tracing.hpp"
+#include "agent/libc/newer.hpp"
+#include "agent/libc/next.hpp"
+#include "agent/loader/redirections.hpp"
+#include "agent/mpi/mpi.hpp"
+#include "agent/openmp/entries.hpp"
+#include "agent/own_descriptors.hpp"
+#include "agent/process.hpp"
+#include "agent/services.hpp"
+
+extern "C" [[gnu::visibility("hidden")]] void mpisample_before_constructors();
+MPISAMPLE_INTERPOSE [[gnu::alias("mpisample_before_constructors")]] void __gmon_start__();
+
+namespace mpisample::agent {
+namespace {
+
+constinit std::atomic<bool> has_started = false;
+
+/// The files at the head of the dynamic linker's list that were met at the start. They are never unloaded.
+constinit std::size_t files_at_start = 0;
+
+/// `is_untouched` if no thread can have run any of its code yet.
+void meet_library(const LoadedLibrary& library, bool is_untouched) {
+    if (library.holds(reinterpret_cast<std::uintptr_t>(&has_started))) return;
+    forget_unloaded_libraries(library);
+    agent_mpi::meet_library(library);
+    openmp::meet_library(library);
+    tracing::patch_hooks::library_loaded(library, is_untouched);
+}
+
+bool was_met_at_start(const link_map& wanted) {
+    const link_map* map = &program_map();
+    for (std::size_t count = 0; count < files_at_start && map != nullptr; ++count, map = map->l_next) {
+        if (map == &wanted) return true;
+    }
+    return false;
+}
+
+/// A program that is built with -pg has a `__gmon_start__` of its own, which comes before ours. It has done its work
+/// by the time that a library can be opened, so later ones may as well call ours.
+void take_over_from_gprof(const LoadedLibrary& program) {
+    program.for_each_definition("__gmon_start__", [&](const Elf64_Sym& symbol) {
+        LibraryEditor(program).move(symbol, reinterpret_cast<std::uintptr_t>(mpisample_before_constructors));
+    });
+}
+
+/// It is a constructor too, for a program with -pg.
+[[gnu::constructor]] void start_agent() {
+    // A library that does not need libc can come before libc's constructor, which sets the environment.
+    if (environ == nullptr || has_started.exchange(true)) return;
+    const int saved_errno = errno;
+    find_program();
+    find_loader_lookup();
+    find_vdso_clock();
+    next();
+    newer();
+    if (connect()) {
+        watch_process();
+        hooks::process_started();
+        agent_mpi::read_settings();
+        for (const link_map* map = &program_map(); map != nullptr; map = map->l_next) ++files_at_start;
+        const bool is_untouched = is_only_thread();
+        for (const link_map* map = &program_map(); map != nullptr; map = map->l_next)
+            meet_library(LoadedLibrary(*map), is_untouched);
+        take_over_from_gprof(LoadedLibrary(program_map()));
+    }
+    errno = saved_errno;
+}
+
+}  // namespace
+
+extern "C" void mpisample_before_constructors() {
+    if (!has_started) return start_agent();
+    if (!this_process.is_recording()) return;
+    const link_map* const map = link_map_near(reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)), true);
+    if (map == nullptr || was_met_at_start(*map)) return;
+    const int saved_errno = errno;
+    meet_library(LoadedLibrary(*map), true);
+    errno = saved_errno;
+}
+
+void hooks::jumping_to(std::uintptr_t stack_pointer) {
+    tracing::patch_hooks::jumping_to(stack_pointer);
+    agent_mpi::end_call_below(stack_pointer);
+}
+
+}  // namespace mpisample::agent

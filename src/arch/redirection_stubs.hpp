@@ -1,0 +1,68 @@
+#pragma once
+
+// The stubs that stand for redirected functions, in redirection_stubs.S. agent/loader/redirections.hpp says what for.
+// The assembler reads the numbers too.
+
+#define REDIRECTION_COUNT 8192
+#define REDIRECTION_STUB_SIZE 16
+
+// The layout of agent::Redirection, whose first member is where its stub jumps.
+#define REDIRECTION_SIZE 56
+#define REDIRECTION_TARGET 8
+#define REDIRECTION_HANDLER 16
+
+#ifndef __ASSEMBLER__
+
+#include <cstddef>
+#include <cstdint>
+
+#include "arch/cpu.hpp"
+
+namespace mpisample::arch {
+
+/// A call as it arrives, for a function that has no floating-point argument. It lies right below the caller's stack.
+struct CallFrame {
+    std::uintptr_t in_registers[register_arguments];
+    std::uintptr_t unused;
+    std::uintptr_t return_address;
+
+    /// Read only those that the function has: a fibre's stack can end right behind them.
+    std::uintptr_t argument(std::size_t index) const {
+        return index < register_arguments ? in_registers[index] : callers_stack()[index - register_arguments];
+    }
+
+    const std::uintptr_t* callers_stack() const { return reinterpret_cast<const std::uintptr_t*>(this + 1); }
+};
+
+/// Both result registers, so it carries an integer, a pointer or the bits of a double.
+struct CallResult {
+    std::uintptr_t integer, real;
+};
+
+/// Calls `function` with the first words of `arguments`.
+using Invoker = CallResult(void* function, const std::uintptr_t* arguments);
+
+constexpr std::size_t most_arguments = 16;
+constexpr std::size_t few_arguments = 7;
+
+}  // namespace mpisample::arch
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+
+/// Stub N jumps to the entry of mpisample_redirections[N], with the address of that in a scratch register.
+void mpisample_redirection_stubs();
+
+/// The usual entry. It calls the redirection's handler with a CallFrame.
+void mpisample_call_handler();
+
+/// With most_arguments.
+mpisample::arch::Invoker mpisample_invoke;
+
+/// With most_arguments and with few_arguments. An exception that passes through these calls
+/// mpisample_mpi_personality(), which needs no C++ runtime.
+mpisample::arch::Invoker mpisample_invoke_watched, mpisample_invoke_watched_with_few;
+}
+#pragma GCC visibility pop
+
+#endif
