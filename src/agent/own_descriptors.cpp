@@ -23,7 +23,7 @@ struct HelperJob {
 
 /// An empty table is better than a copy, whose closing would flush the program's files. It needs Linux 5.9.
 bool leave_descriptor_table() {
-    constexpr long close_range_call = 436, close_range_unshare = 2;
+    constexpr long close_range_unshare = 2;
     return system_call(close_range_call, 0, ~0U, close_range_unshare) == 0 ||
            system_call(SYS_unshare, CLONE_FILES) == 0;
 }

@@ -2,6 +2,9 @@
 
 namespace mpisample::agent {
 
+/// The number of that system call on all CPUs. Older headers lack it.
+constexpr long close_range_call = 436;
+
 /// Whether the process is known to have no thread but the caller.
 bool is_only_thread();
 

@@ -118,6 +118,7 @@ Spawning::~Spawning() {
 }
 
 void continue_in_child() {
+    if (system_calls_are_forbidden) return;
     if (this_process.is_own() && system_call(SYS_getppid) != 0) return;
     this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
     forget_queues();

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 
+#include "arch/system_call.hpp"
 #include "channel/layout.hpp"
 #include "channel/loadable.hpp"
 
@@ -18,9 +19,12 @@ struct Process {
     std::array<char*, 16> settings{};  ///< Ends in a null pointer.
     std::atomic<bool> paused = false;
 
-    bool is_recording() const { return channel != nullptr && !channel->closed.load(std::memory_order_relaxed); }
+    bool is_recording() const {
+        return channel != nullptr && !channel->closed.load(std::memory_order_relaxed) && !system_calls_are_forbidden;
+    }
 
-    /// False in the child of a vfork or a raw clone, which has this memory or a copy and must leave it alone.
+    /// False in the child of a vfork or a raw clone, which has this memory or a copy and must leave it alone. Also
+    /// false once the agent has withdrawn from a process that confines itself.
     bool is_own() const;
 };
 

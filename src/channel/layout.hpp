@@ -71,8 +71,10 @@ struct alignas(64) Slot {
     base::PackedFrame linker_entry;  ///< Under which the thread has run so far; or at address 0.
     std::atomic<EventState> event;   ///< The wrapper's answer to `wish`, and a futex.
     std::atomic<EventWish> wish;
+    std::atomic<int> timer;  ///< The id of its CPU timer plus one, or 0.
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;
+    std::atomic<bool> is_given_up;  ///< The agent has withdrawn from its process, so the ring has to take over.
     std::atomic<bool> has_calls;
     std::atomic<bool> is_patching;  ///< The thread sleeps for the tracer, so that time is not the program's.
     ThreadContext context;

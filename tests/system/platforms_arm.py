@@ -22,7 +22,8 @@ INSTRUCTIONS = {"sixty": 240e6, "thirty": 120e6, "ten": 40e6}
 SUITES = {
     "harmless": ("real", "not (go_program or sanitize or ucx or timers)"),
     "runs_as_alone": ("real", "not (other_c_libraries or traced_run)"),
-    "imports": ("real", ""),
+    "loader": ("real", "seen or binds or large"),
+    "seccomp": ("real", ""),
     "mpi_tracing": ("real", "openmpi and not conda"),
     "accounting": (1, "own_stack or page_faults or awkward or followed or static_programs"),
     "openmp": (3, "libgomp"),

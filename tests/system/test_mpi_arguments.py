@@ -18,10 +18,13 @@ def test_a_call_at_the_top_of_a_fibres_stack(build, options):
 def test_the_numbers_of_arguments_are_those_of_mpis_header(mpi):
     header = run([*mpi.compiler(), "-E", "-P", "-x", "c", "-"], stdin_text="#include <mpi.h>\n").stdout
     prototypes = dict(re.findall(r"\bint\s+(MPIX?_\w+)\s*\(([^()]*)\)", header))
-    entries = re.findall(r"entry (\w+), \d+, (\d+), (\w+), (\d+)", (BUILD / "src/agent/symbols.inc").read_text())
-    declared = {function: prototypes[name] for name, function, _, _ in entries if name in prototypes}
+    rows = re.findall(r'^{"(\w+)".*{(.*)}},$', (BUILD / "src/agent/functions.inc").read_text(), re.MULTILINE)
+    declared = [(name, listed, prototypes[name]) for name, listed in rows if name in prototypes]
     assert len(declared) > 300
-    for name, function, binding, words in entries:
-        if function in declared:
-            added = 1 + len(re.findall(r"\bchar\b", declared[function])) if binding == "fortran" else 0
-            assert max(int(words), IN_REGISTERS) == max(declared[function].count(",") + 1 + added, IN_REGISTERS), name
+    for name, listed, prototype in declared:
+        ours, theirs = listed.count("Arg::"), prototype.count(",") + 1
+        assert max(ours, IN_REGISTERS) == max(theirs, IN_REGISTERS), name
+        if not re.search("^MPI_T_|_(c2f|f2c|c2f08|f082c|toint|fromint)$", name):
+            # Fortran adds the error code, and the length of each text.
+            ours, theirs = ours + 1 + listed.count("Arg::text"), theirs + 1 + len(re.findall(r"\bchar\b", prototype))
+            assert max(ours, IN_REGISTERS) == max(theirs, IN_REGISTERS), name

@@ -77,7 +77,8 @@ def test_the_table_has_every_function_of_the_library(build, mpi):
 
     library = re.search(r"libmpi(?:ch)?\.so\S* => (\S+)", run(["ldd", build(TRAFFIC, mpi=mpi)]).stdout)[1]
     theirs = {name for name in defined(library) if re.fullmatch("PMPI_[A-Z][a-z0-9_]+", name)}
-    assert len(theirs) > 400 and theirs <= defined(BUILD / "lib/mpisample/libmpisample-agent-mpi.so")
+    ours = re.findall(r'^{"(\w+)"', (BUILD / "src/agent/functions.inc").read_text(), re.MULTILINE)
+    assert len(theirs) > 400 and theirs <= {"P" + name for name in ours}
 
 
 @pytest.mark.parametrize("mpi", DEBIAN_MPIS)

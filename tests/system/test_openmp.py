@@ -1,6 +1,7 @@
 """OpenMP with libgomp, LLVM's libomp and Intel's libiomp5."""
 
 import functools
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +78,32 @@ def test_a_library_that_is_opened_later_and_the_names_that_the_program_sees(buil
     env = {"OMP_WAIT_POLICY": "passive"}
     assert run(["mpisample", *command], env=env).stdout == run(command, env=env).stdout
     assert_true_paths(collapse(*ALL_TIME))
+
+
+def test_two_runtimes_in_one_process_under_any_names(build, with_runtime):
+    """Each plug-in has a copy of libgomp of its own, as in Python's wheels."""
+    gomp = Path(run(["gcc", "-print-file-name=libgomp.so.1"]).stdout.strip()).read_bytes()
+    plugin = with_runtime("libgomp", "callers.c", "-shared").read_bytes()
+    steps = []
+    for number, name in enumerate([b"libnvomp1.so", b"libcraymp.so"]):
+        Path(name.decode()).write_bytes(gomp.replace(b"libgomp.so.1", name))
+        Path(f"plugin{number}.so").write_bytes(plugin.replace(b"libgomp.so.1", name))
+        steps += ["local", f"./plugin{number}.so"]
+    env = {"OMP_WAIT_POLICY": "passive", "LD_LIBRARY_PATH": "."}
+    run(["mpisample", build("loader/in_order.c"), *steps, "call", 0, "call", 1], env=env)
+    profile = collapse(*ALL_TIME)
+    assert_true_paths(profile)
+    assert profile.count("sleeper", "meet", WAIT) > 200, profile.text
+    for frames, _ in profile.stacks:
+        if WAIT in frames and "run_all" in frames:
+            assert set(frames[frames.index(WAIT) + 1:]) <= {"[blocked]", "[kernel]", "[waiting for a CPU]"}
+        assert not ("first_work" in frames and any("libnvomp" in frame or "libcraymp" in frame for frame in frames))
+
+
+def test_an_ordered_loop_with_an_unsigned_counter_waits(with_runtime):
+    run(["mpisample", with_runtime("libgomp", "ordered.c")], env={"OMP_WAIT_POLICY": "passive"})
+    profile = collapse(*ALL_TIME)
+    assert profile.count("in_turn", WAIT) > 100 and "GOMP_loop" not in profile.text, profile.text
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

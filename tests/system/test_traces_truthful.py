@@ -100,10 +100,9 @@ def test_reports_do_not_hold_the_timeline(build):
         assert json.load(result)["matched"] == 1000000
 
 
-def test_mpi_that_is_reached_through_a_handle_is_traced_or_gets_a_warning(build):
-    result = run([*OPENMPI.mpirun(1), "mpisample", "--trace-mpi", build(UNUSUAL, mpi=OPENMPI), "handle",
-                  "libmpi.so.40"])
-    assert ("--trace-mpi saw no call" in result.stderr) == (counts() == {})
+def test_mpi_that_is_reached_through_a_handle_is_traced(build):
+    run([*OPENMPI.mpirun(1), "mpisample", "--trace-mpi", build(UNUSUAL, mpi=OPENMPI), "handle", "libmpi.so.40"])
+    assert counts() == {"MPI_Init": 1, "MPI_Finalize": 1}
 
 
 def test_spawned_ranks_get_a_notice(build):

@@ -102,9 +102,9 @@ def test_another_namespace_is_marked(build):
     assert "dlmopen" in Traced(["main"], build("patching/other_namespace.c")).messages
 
 
-def test_a_call_of_an_mpi_function_that_is_not_there_is_marked():
-    call = "import ctypes; print(ctypes.CDLL(None).MPI_Barrier(0))"
-    assert "its MPI lacks" in run(["mpisample", "--trace-mpi", sys.executable, "-c", call]).stderr
+def test_a_program_without_mpi_finds_no_mpi_function():
+    look = "import ctypes; print(hasattr(ctypes.CDLL(None), 'MPI_Barrier'))"
+    assert run(["mpisample", "--trace-mpi", sys.executable, "-c", look]).stdout == "False\n"
 
 
 def test_a_default_run_maps_and_opens_nothing_for_tracing(area):

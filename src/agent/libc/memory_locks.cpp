@@ -72,7 +72,7 @@ bool lock_piece_by_piece(int flags) {
 }  // namespace
 
 MPISAMPLE_INTERPOSE int mlockall(int flags) noexcept {
-    long result = system_call(SYS_mlockall, flags);
+    long result = arch::raw_system_call(SYS_mlockall, flags);
     if (result == -ENOMEM) {
         run_with_own_descriptors([&] { result = lock_piece_by_piece(flags) ? 0 : result; });
     }

@@ -60,6 +60,7 @@ void find_spawn(NextFunctions::Spawn& current, [[maybe_unused]] NextFunctions::S
 #define NEXT_FUNCTION(name) find_next(next_functions.name, #name);
 #include "agent/libc/next_functions.inc"
 #undef NEXT_FUNCTION
+    find_next(next_functions.prctl, "prctl");
     find_next(next_functions.syscall, "syscall");
     find_next(next_functions.pthread_create, "pthread_create");
     find_next(next_functions.sigaction, "sigaction");

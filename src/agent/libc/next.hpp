@@ -14,6 +14,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csetjmp>
 #include <csignal>
 #include <cstdio>
@@ -42,6 +43,7 @@ struct NextFunctions {
     void (*checked_longjmp)(sigjmp_buf, int);
     int (*sched_yield)();
     void (*exit_at_once)(int);
+    int (*prctl)(int, ...);
     long (*syscall)(long, long, long, long, long, long, long);
 #define NEXT_FUNCTION(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): it declares the name.
 #include "agent/libc/next_functions.inc"
@@ -52,6 +54,14 @@ struct NextFunctions {
 /// a lock, is not fit for a signal handler or the child of a vfork, and would clear the program's dlerror().
 const NextFunctions& next();
 bool is_next_known();
+
+/// Turns a system call's result into that of libc's function for it.
+inline long with_errno(long result) {
+    constexpr long highest_errno = 4095;
+    if (result >= 0 || result < -highest_errno) return result;
+    errno = static_cast<int>(-result);
+    return -1;
+}
 
 /// By libc's second name for it, which sanitizers leave alone. ThreadSanitizer would delay our signals.
 int libc_sigaction(int signal, const struct sigaction* action, struct sigaction* previous);

@@ -5,6 +5,7 @@
 
 #include "agent/libc/exec_calls.hpp"
 #include "agent/libc/next.hpp"
+#include "agent/libc/seccomp.hpp"
 #include "agent/libc/signal_masks.hpp"
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
@@ -15,13 +16,6 @@
 
 namespace mpisample::agent {
 namespace {
-
-long with_errno(long result) {
-    constexpr long highest_errno = 4095;
-    if (result >= 0 || result < -highest_errno) return result;
-    errno = static_cast<int>(-result);
-    return -1;
-}
 
 /// The handler returns through libc's restorer, which does what any other must.
 [[gnu::noinline]] long change_raw_action(int signal, const arch::KernelAction* wanted, arch::KernelAction* previous,
@@ -56,6 +50,14 @@ long with_errno(long result) {
 MPISAMPLE_INTERPOSE long interposed_syscall(long, long, long, long, long, long, long) __asm__("syscall");
 
 long interposed_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
+    const auto pass_on = [=] {
+        // With its return address in a register, a thread that sleeps in libc's function cannot be unwound.
+        // Allocators call this while they start, when dlsym must not be called.
+        if ((arch::has_link_register && number == SYS_futex) || !is_next_known())
+            return with_errno(arch::raw_system_call(number, first, second, third, fourth, fifth, sixth));
+        return next().syscall(number, first, second, third, fourth, fifth, sixth);
+    };
+    if (system_calls_are_forbidden) return pass_on();
     switch (number) {
         case SYS_rt_sigaction:
             return change_raw_action(static_cast<int>(first), reinterpret_cast<const arch::KernelAction*>(second),
@@ -66,12 +68,9 @@ long interposed_syscall(long number, long first, long second, long third, long f
         case SYS_execve:
         case SYS_execveat: return raw_exec(number, first, second, third, fourth, fifth);
         case SYS_mlockall: return mlockall(static_cast<int>(first));
-        default:
-            // With its return address in a register, a thread that sleeps in libc's function cannot be unwound.
-            // Allocators call this while they start, when dlsym must not be called.
-            if ((arch::has_link_register && number == SYS_futex) || !is_next_known())
-                return with_errno(system_call(number, first, second, third, fourth, fifth, sixth));
-            return next().syscall(number, first, second, third, fourth, fifth, sixth);
+        case SYS_seccomp: before_seccomp(first, second, third); return pass_on();
+        case SYS_prctl: before_prctl(first, second, third); return pass_on();
+        default: return pass_on();
     }
 }
 

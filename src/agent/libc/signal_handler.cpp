@@ -21,6 +21,7 @@ namespace {
 constexpr std::size_t kernel_mask_size = sizeof(std::uint64_t);
 
 struct sigaction program_action;
+constinit std::atomic<int> samples_under_way = 0;
 
 struct SampleRequest {
     SampledThread* thread;
@@ -31,7 +32,9 @@ struct SampleRequest {
 void serve_request(void* data) {
     const auto& request = *static_cast<SampleRequest*>(data);
     const int saved_errno = errno;
+    ++samples_under_way;
     request.thread->take_sample(request.source, *request.context);
+    --samples_under_way;
     errno = saved_errno;
 }
 
@@ -118,6 +121,19 @@ constinit thread_local ThreadSignals thread_signals{};
 void install_sampling_handler() {
     libc_sigaction(sampling_signal, nullptr, &program_action);
     set_kernel_action();
+}
+
+void remove_sampling_handler() {
+    // Ignoring the signal for a moment discards the samples that are pending, on all threads.
+    struct sigaction ignoring {};
+    ignoring.sa_handler = SIG_IGN;
+    libc_sigaction(sampling_signal, &ignoring, nullptr);
+    libc_sigaction(sampling_signal, &program_action, nullptr);
+    program_action = {};
+    // The return from a handler is a system call too.
+    constexpr timespec millisecond{0, base::ns_per_ms};
+    for (int waited = 0; samples_under_way > 0 && waited < 200; ++waited)
+        system_call(SYS_nanosleep, &millisecond, nullptr);
 }
 
 void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous) {

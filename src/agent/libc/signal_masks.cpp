@@ -151,8 +151,8 @@ MPISAMPLE_INTERPOSE int siggetmask() noexcept {
 
 MPISAMPLE_INTERPOSE int sigpending(sigset_t* set) noexcept {
     const int result = next().sigpending(set);
-    if (result == 0 && this_process.channel != nullptr && sigismember(set, sampling_signal) == 1 &&
-        !drop_pending_samples()) {
+    if (result == 0 && this_process.channel != nullptr && !system_calls_are_forbidden &&
+        sigismember(set, sampling_signal) == 1 && !drop_pending_samples()) {
         sigdelset(set, sampling_signal);
     }
     return result;

@@ -144,6 +144,20 @@ int change_action(int signal, const struct sigaction* action, struct sigaction* 
     return 0;
 }
 
+void remove_relays() {
+    for (int signal = 1; signal < NSIG; ++signal) {
+        struct sigaction action {};
+        if (libc_sigaction(signal, nullptr, &action) != 0 || !is_relay(action.sa_handler)) continue;
+        action.sa_sigaction = relayed_actions[signal].handler;
+        action.sa_flags = relayed_actions[signal].flags;
+        action.sa_mask.__val[0] = relayed_actions[signal].mask;
+        libc_sigaction(signal, &action, nullptr);
+    }
+    // A program that has no signal stack of its own may be counting on ours, as Go does.
+    if (current_thread != nullptr && current_thread->wishes.own_stack.ss_size != 0)
+        remove_signal_stack(*current_thread);
+}
+
 [[gnu::noinline]] bool has_unknown_handler() {
     constexpr std::uint64_t faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) |
                                      signal_bit(SIGILL) | signal_bit(SIGTRAP) | signal_bit(SIGABRT);
@@ -163,7 +177,7 @@ bool is_on_programs_signal_stack() {
 
 int change_signal_stack(const stack_t* stack, stack_t* previous) {
     SampledThread* thread = current_thread;
-    if (thread == nullptr) return next().sigaltstack(stack, previous);
+    if (thread == nullptr || system_calls_are_forbidden) return next().sigaltstack(stack, previous);
     // The kernel answers, and checks the arguments, with the program's stack in place for a moment.
     const AllSignalsBlocked blocked;
     stack_t& own = thread->wishes.own_stack;

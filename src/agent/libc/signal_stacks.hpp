@@ -20,6 +20,9 @@ void run_program_handler(const struct sigaction& action, int signal, siginfo_t* 
 int change_action(int signal, const struct sigaction* action, struct sigaction* previous);
 int change_signal_stack(const stack_t* stack, stack_t* previous);
 
+/// Has the kernel call the program's handlers itself, from now on.
+void remove_relays();
+
 /// Whether the caller runs on the signal stack that the program has asked for.
 bool is_on_programs_signal_stack();
 

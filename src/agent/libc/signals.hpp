@@ -31,6 +31,9 @@ extern constinit thread_local ThreadSignals thread_signals;
 
 void install_sampling_handler();
 
+/// Once no more samples are sent. It gives those that have begun on other threads a moment to end.
+void remove_sampling_handler();
+
 inline bool is_sample(const siginfo_t& info) {
     return Triggers::source_of(info) != Triggers::Source::foreign;
 }

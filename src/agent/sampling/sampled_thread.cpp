@@ -172,6 +172,7 @@ bool SampledThread::claim_slot() {
     slot_->program = this_process.program;
     slot_->linker_entry = std::exchange(linker_entry_, {0, 0});
     slot_->region = 0;
+    slot_->is_given_up = false;
     slot_->context.clear();
     slot_->openmp_teams = slot_->openmp_ticket = 0;
     slot_->paused = this_process.paused.load();

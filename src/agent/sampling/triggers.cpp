@@ -42,6 +42,10 @@ void await_answer(channel::Slot& slot, Test is_answer) {
     }
 }
 
+void delete_timer(channel::Slot& slot) {
+    if (const int timer = slot.timer.exchange(0); timer != 0) system_call(SYS_timer_delete, timer - 1);
+}
+
 }  // namespace
 
 Triggers::Source Triggers::source_of(const siginfo_t& info) {
@@ -56,6 +60,7 @@ void Triggers::arm(channel::Slot& slot) {
     slot_ = &slot;
     if (this_process.channel->settings.period_ns != 0) start_timer();
     if (this_process.channel->settings.use_perf) slot.wish = EventWish::if_it_lives;
+    slot.timer = timer_ + 1;
     if (timer_ < 0) await_event();
 }
 
@@ -125,17 +130,17 @@ void Triggers::await_event() {
 }
 
 /// The wrapper says `opening` before it reads the wish, so one of us sees what the other has written.
-void Triggers::give_up_event() {
+void Triggers::give_up_event(channel::Slot& slot) {
     const auto is_silent = [](EventState state) { return state == EventState::none || state == EventState::refused; };
-    if (slot_->wish.exchange(EventWish::none) == EventWish::none || is_silent(slot_->event)) return;
+    if (slot.wish.exchange(EventWish::none) == EventWish::none || is_silent(slot.event)) return;
     wake_wrapper();
-    await_answer(*slot_, is_silent);
+    await_answer(slot, is_silent);
 }
 
 void Triggers::begin_exec() {
     if (slot_ == nullptr) return;
     slot_->in_exec = true;
-    give_up_event();
+    give_up_event(*slot_);
 }
 
 void Triggers::exec_failed() {
@@ -154,9 +159,19 @@ void Triggers::signal_now(Source source) const {
 }
 
 void Triggers::disarm(bool thread_ends) {
-    if (timer_ >= 0) system_call(SYS_timer_delete, timer_);
-    if (slot_ != nullptr && !thread_ends) give_up_event();
+    if (slot_ != nullptr) delete_timer(*slot_);
+    if (slot_ != nullptr && !thread_ends) give_up_event(*slot_);
     forget();
+}
+
+void Triggers::disarm_all_threads() {
+    channel::Channel& shared = *this_process.channel;
+    for (channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
+        if (slot.state != channel::SlotState::live || slot.pid != this_process.pid) continue;
+        slot.is_given_up = true;
+        delete_timer(slot);
+        give_up_event(slot);
+    }
 }
 
 Triggers::Ticks Triggers::ticks() {

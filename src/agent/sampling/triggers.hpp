@@ -25,6 +25,9 @@ public:
     /// A thread that ends takes its event along, and need not wait for the wrapper to close it.
     void disarm(bool thread_ends);
 
+    /// For the whole process, from any of its threads.
+    static void disarm_all_threads();
+
     /// In the child of a fork, which has inherited neither.
     void forget() { *this = {}; }
 
@@ -60,7 +63,7 @@ private:
     void adjust_timer();
     void ask_for_event();
     void await_event();
-    void give_up_event();
+    static void give_up_event(channel::Slot& slot);
 
     channel::Slot* slot_ = nullptr;
     std::int64_t interval_ns_ = 0;

@@ -5,18 +5,15 @@
 #include <sys/syscall.h>
 
 #include "agent/libc/next.hpp"
-#include "agent/process.hpp"
 #include "agent/sampling/sampled_thread.hpp"
-#include "agent/services.hpp"
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
 namespace mpisample::agent {
 
 MPISAMPLE_INTERPOSE int sched_yield() noexcept {
-    // UCX's constructor yields for a tenth of a second before ours has run, with mmap half patched. Connecting is safe
-    // there; dlsym, which may allocate, is not.
-    if (!connect() || !is_next_known()) return static_cast<int>(system_call(SYS_sched_yield));
+    // Allocators call this while they start, when dlsym must not be called.
+    if (!is_next_known()) return static_cast<int>(arch::raw_system_call(SYS_sched_yield));
     SampledThread* thread = current_thread;
     if (thread == nullptr || !thread->is_sampling()) return next().sched_yield();
     const std::int64_t start_ns = base::monotonic_ns();

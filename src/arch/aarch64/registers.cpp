@@ -23,7 +23,7 @@ Registers registers_from_perf(const std::uint64_t* values) {
 std::optional<std::uint64_t> constant_register(std::uint64_t number) {
     constexpr std::uint64_t vector_granules = 46;
     constexpr long get_vector_length = 51, length_mask = 0xffff;  // PR_SVE_GET_VL, which old headers lack.
-    const long answer = number == vector_granules ? system_call(SYS_prctl, get_vector_length) : -1;
+    const long answer = number == vector_granules ? raw_system_call(SYS_prctl, get_vector_length) : -1;
     return answer < 0 ? std::nullopt : std::optional<std::uint64_t>((answer & length_mask) / 8);
 }
 

@@ -131,7 +131,7 @@ private:
         const std::uintptr_t address = registers_.pc + index * aarch64::instruction_size;
         const std::uintptr_t block = address & -std::uintptr_t{256};
         if (address % aarch64::instruction_size != 0 || block == 0) return {};
-        if (block != readable_block_ && system_call(SYS_rt_sigprocmask, -1, block, 0, 8) != -EINVAL) return {};
+        if (block != readable_block_ && raw_system_call(SYS_rt_sigprocmask, -1, block, 0, 8) != -EINVAL) return {};
         readable_block_ = block;
         return {*reinterpret_cast<const std::uint32_t*>(address)};
     }

@@ -5,7 +5,7 @@
 namespace mpisample::arch {
 
 template <typename... Arguments>
-long system_call(long number, Arguments... arguments) {
+long raw_system_call(long number, Arguments... arguments) {
     const std::array<long, 6> words{(long)arguments...};
     register long fourth asm("r10") = words[3];
     register long fifth asm("r8") = words[4];

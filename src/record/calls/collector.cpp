@@ -118,8 +118,8 @@ void Collector::warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog) {
     };
     if (std::ranges::none_of(catalog.all(), is_sampled_mpi)) return;
     log_.warn(
-        "the MPI library ran, but --trace-mpi saw no call. A program that takes MPI's functions from a dlopen handle, "
-        "as with dlsym or ctypes, bypasses it; --trace 'MPI_*' without --trace-mpi counts and times such calls");
+        "the MPI library ran, but --trace-mpi saw no call. It cannot see into another namespace of the dynamic linker "
+        "(dlmopen), nor where the system forbids changing a library's symbol table. The samples still show the calls");
 }
 
 format::RegionId Collector::region(std::uint32_t token) {

@@ -178,6 +178,7 @@ void AgentSource::greet(std::uint32_t number) {
     task->seen(slot.start_ns, 0);
     task->watch.ticks_at_silence.reset();
     task->watch.ticks_at_start.reset();
+    task->watch.sleeping_place.reset();  // It was found without the slot, and so lacks its context and its team.
     const format::ThreadId thread = log_.thread_of(*task);
     if (task->ledger) begin_accounts(*task, slot, had_ring);
     Link& link = links_[number] = {task,

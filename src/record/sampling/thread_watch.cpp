@@ -27,7 +27,7 @@ constexpr std::int64_t longest_call_ns = 5000 * ns_per_ms;
 constexpr std::int64_t longest_open_wait_ns = 500 * ns_per_ms;
 
 bool is_without_agent(const Task& task) {
-    return task.slot == nullptr || task.slot->in_exec;
+    return task.slot == nullptr || task.slot->in_exec || task.slot->is_given_up;
 }
 
 /// An OpenMP worker's sleeps matter as a main thread's do, until it has idled for a while.
@@ -37,6 +37,7 @@ bool is_watched_closely(const Task& task) {
 }
 
 bool awaits_agent(Task& task) {
+    if (task.slot != nullptr && task.slot->is_given_up) return false;
     if (!task.is_main() || !is_without_agent(task) || !was_started_with(task.tid, channel::path_setting)) return false;
     const auto ticks = task.probe.ticks();
     if (!task.watch.ticks_at_start) task.watch.ticks_at_start = ticks;

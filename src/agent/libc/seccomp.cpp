@@ -1,0 +1,141 @@
+// A program that confines itself with seccomp has allowed the system calls that it needs, and knows nothing of ours.
+// So before a filter is installed that could do more than let one of ours fail, the agent withdraws from the whole
+// process: it hands back the signals, and from then on makes no system call. The wrapper then samples the process
+// by the ring.
+
+#include "agent/libc/seccomp.hpp"
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "agent/libc/next.hpp"
+#include "agent/libc/seccomp_filter.hpp"
+#include "agent/libc/signal_stacks.hpp"
+#include "agent/libc/signals.hpp"
+#include "agent/own_descriptors.hpp"
+#include "agent/process.hpp"
+#include "arch/system_call.hpp"
+
+namespace mpisample::agent {
+namespace {
+
+// A test checks that these two lists have every system call in the agent's source.
+
+/// Without these, sampling would go wrong or the program's signals would.
+constexpr long needed_calls[] = {SYS_clock_gettime,
+                                 SYS_futex,
+                                 SYS_getpid,
+                                 SYS_getppid,
+                                 SYS_getrusage,
+                                 SYS_gettid,
+                                 SYS_mmap,
+                                 SYS_mprotect,
+                                 SYS_mremap,
+                                 SYS_munmap,
+                                 SYS_rt_sigaction,
+                                 SYS_rt_sigpending,
+                                 SYS_rt_sigreturn,
+                                 SYS_rt_sigprocmask,
+                                 SYS_rt_sigtimedwait,
+                                 SYS_rt_tgsigqueueinfo,
+                                 SYS_sigaltstack,
+                                 SYS_timer_delete,
+                                 SYS_timer_settime};
+
+/// The agent bears it if these fail.
+constexpr long optional_calls[] = {SYS_clone,
+                                   SYS_close,
+                                   SYS_connect,
+                                   SYS_exit,
+                                   SYS_faccessat,
+                                   SYS_fgetxattr,
+                                   SYS_fstat,
+                                   SYS_getcwd,
+                                   SYS_getegid,
+                                   SYS_geteuid,
+                                   SYS_getgid,
+                                   SYS_getsockopt,
+                                   SYS_getuid,
+                                   SYS_kill,
+                                   SYS_madvise,
+                                   SYS_mlock,
+                                   SYS_mlock2,
+                                   SYS_mlockall,
+                                   SYS_munlock,
+                                   SYS_munlockall,
+                                   SYS_nanosleep,
+                                   SYS_newfstatat,
+                                   SYS_openat,
+                                   SYS_prctl,
+                                   SYS_pread64,
+                                   SYS_prlimit64,
+                                   SYS_process_vm_readv,
+                                   SYS_process_vm_writev,
+                                   SYS_read,
+                                   SYS_readlinkat,
+                                   SYS_recvfrom,
+                                   SYS_rt_sigqueueinfo,
+                                   SYS_sendto,
+                                   SYS_set_tid_address,
+                                   SYS_setsockopt,
+                                   SYS_socket,
+                                   SYS_timer_create,
+                                   SYS_unshare,
+                                   close_range_call};
+
+bool leaves_room_for_agent(std::span<const sock_filter> filter) {
+    const auto is_allowed = [&](long call) { return worst_verdict(filter, call) == FilterVerdict::allows; };
+    const auto is_harmless = [&](long call) { return worst_verdict(filter, call) != FilterVerdict::interferes; };
+    return std::ranges::all_of(needed_calls, is_allowed) && std::ranges::all_of(optional_calls, is_harmless);
+}
+
+void withdraw() {
+    // The child of a vfork gets no samples. Its parent loses the agent with it, since they share this memory.
+    if (this_process.channel != nullptr && this_process.is_own()) {
+        Triggers::disarm_all_threads();
+        remove_sampling_handler();
+        remove_relays();
+        hand_mask_to_kernel();
+    }
+    system_calls_are_forbidden = true;
+}
+
+/// One that the kernel cannot read is only a question whether it knows the operation.
+void before_filter(long address) {
+    if (!is_readable(address) || !is_readable(address + offsetof(sock_fprog, filter))) return;
+    const auto& program = *reinterpret_cast<const sock_fprog*>(address);
+    const std::span filter(program.filter, program.len);
+    const auto is_there = [](const sock_filter& step) { return is_readable(reinterpret_cast<std::uintptr_t>(&step)); };
+    if (filter.empty() || filter.size() > BPF_MAXINSNS || !is_there(filter.front()) || !is_there(filter.back())) return;
+    if (!leaves_room_for_agent(filter)) withdraw();
+}
+
+}  // namespace
+
+void before_seccomp(long operation, long flags, long filter) {
+    constexpr unsigned set_strict_mode = 0, set_filter = 1;  // Older headers lack them.
+    if (static_cast<unsigned>(operation) == set_filter) before_filter(filter);
+    if (static_cast<unsigned>(operation) == set_strict_mode && static_cast<unsigned>(flags) == 0 && filter == 0)
+        withdraw();
+}
+
+void before_prctl(long option, long mode, long filter) {
+    if (static_cast<int>(option) != PR_SET_SECCOMP) return;
+    if (mode == SECCOMP_MODE_STRICT) withdraw();
+    if (mode == SECCOMP_MODE_FILTER) before_filter(filter);
+}
+
+MPISAMPLE_INTERPOSE int interposed_prctl(int, long, long, long, long) __asm__("prctl");
+
+int interposed_prctl(int option, long first, long second, long third, long fourth) {
+    before_prctl(option, first, second);
+    // Allocators and sanitizers call this while they start, when dlsym must not be called.
+    if (!is_next_known())
+        return static_cast<int>(with_errno(arch::raw_system_call(SYS_prctl, option, first, second, third, fourth)));
+    return next().prctl(option, first, second, third, fourth);
+}
+
+}  // namespace mpisample::agent

@@ -1,8 +1,0 @@
-#ifndef ANSWER
-#define ANSWER 1
-#endif
-
-int answer(int unused) {
-    (void)unused;
-    return ANSWER;
-}
