@@ -61,6 +61,7 @@ LastSight last_sight(const Profile& profile, model::RankReader& rank, const MpiS
             if (!times.follows(sample) || mpi.state(sample) == State::unknown) continue;
             sight.end_ns = std::max(sight.end_ns, sample.end_ns);
             Stay& stay = sight.stay;
+            if (sample.end_ns <= stay.from_ns) continue;  // System time can be written long after it has passed.
             if (!mpi.in_mpi(sample.stack)) {
                 // A sleep that was not seen has only the program's frame, and may as well be in MPI.
                 if (profile.stacks[sample.stack].caller == root_stack) continue;
