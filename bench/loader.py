@@ -29,7 +29,8 @@ def main() -> int:
                               ["./loader", "load", "./large.so"], 0)
         holds &= at_most("milliseconds more", (ours - alone) / 1000, 1)
         compare("Starting a small program, in microseconds", ["./loader", "start", "true"], 0)
-        compare("Starting a program that links MPI with its Fortran bindings, in microseconds", ["./loader", "start", "./idle"], 0)
+        compare("Starting a program that links MPI with its Fortran bindings, in microseconds",
+                ["./loader", "start", "./idle"], 0)
     return 0 if holds else 1
 
 

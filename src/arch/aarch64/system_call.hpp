@@ -6,7 +6,7 @@ namespace mpisample::arch {
 
 /// Always inlined: a thread that sleeps in a function without a frame cannot be unwound from outside.
 template <typename... Arguments>
-[[gnu::always_inline]] inline long system_call(long number, Arguments... arguments) {
+[[gnu::always_inline]] inline long raw_system_call(long number, Arguments... arguments) {
     const std::array<long, 6> words{(long)arguments...};
     const auto [a, b, c, d, e, f] = words;
     register long call asm("x8") = number;
