@@ -4,7 +4,7 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 mpisample_headers(agent)
 set(core_sources
-    own_descriptors.cpp own_memory.cpp process.cpp scratch.cpp start.cpp
+    channel_access.cpp own_descriptors.cpp own_memory.cpp process.cpp scratch.cpp start.cpp
     loader/library_editor.cpp loader/link_maps.cpp loader/loaded_library.cpp loader/redirections.cpp
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
     libc/address_names.cpp libc/jumps.cpp libc/seccomp.cpp libc/seccomp_filter.cpp

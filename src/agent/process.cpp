@@ -2,12 +2,11 @@
 
 #include "agent/process.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cstring>
 
+#include "agent/channel_access.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/own_memory.hpp"
@@ -39,33 +38,6 @@ void copy_settings() {
     }
 }
 
-/// In a pid namespace that has kept the wrapper's /proc, our numbers would name other threads to the wrapper.
-bool has_foreign_proc() {
-    std::array<char, 16> number{};
-    system_call(SYS_readlinkat, AT_FDCWD, "/proc/self", number.data(), number.size() - 1);
-    return std::strtol(number.data(), nullptr, 10) != system_call(SYS_getpid);
-}
-
-channel::Channel* open_channel() {
-    if (has_foreign_proc()) return nullptr;
-    const char* path = setting(channel::path_setting);
-    const char* token = setting(channel::token_setting);
-    if (path == nullptr || token == nullptr || setting(channel::library_setting) == nullptr) return nullptr;
-    const long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0) return nullptr;
-    struct stat status {};
-    system_call(SYS_fstat, fd, &status);
-    const bool is_large_enough = static_cast<std::size_t>(status.st_size) >= sizeof(channel::Channel);
-    channel::Channel* shared = is_large_enough ? map_channel(fd) : nullptr;
-    system_call(SYS_close, fd);
-    if (shared == nullptr) return nullptr;
-    if (shared->magic != channel::magic || shared->token != std::strtoull(token, nullptr, 10) || shared->closed) {
-        unmap(shared, sizeof *shared);
-        return nullptr;
-    }
-    return shared;
-}
-
 void report_exit(int /*status*/, void* /*unused*/) {
     if (current_thread != nullptr && this_process.is_own()) current_thread->report_exit();
 }
@@ -93,6 +65,7 @@ bool connect() {
     this_process.linker = channel::own_dynamic_linker();
     if (channel::Channel* shared = open_channel()) {
         this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
+        this_process.pid_namespace = own_pid_namespace();
         this_process.channel = shared;
         find_program();
         this_process.program = register_program();
@@ -120,11 +93,10 @@ Spawning::~Spawning() {
 void continue_in_child() {
     if (system_calls_are_forbidden) return;
     if (this_process.is_own() && system_call(SYS_getppid) != 0) return;
+    const bool is_visible = follow_into_pid_namespace();
     this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
     forget_queues();
     own_slot = nullptr;
-    // In a new pid namespace our numbers would name other threads to the wrapper.
-    const bool is_visible = system_call(SYS_getppid) != 0;
     if (current_thread != nullptr) current_thread->restart_after_fork(is_visible && !is_spawning);
     if (!is_visible) this_process.channel = nullptr;
     hooks::forked();

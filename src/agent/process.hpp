@@ -14,6 +14,7 @@ namespace mpisample::agent {
 struct Process {
     channel::Channel* channel = nullptr;  ///< Null until connected.
     pid_t pid = 0;
+    std::uint64_t pid_namespace = 0;
     std::uint32_t program = 0;
     channel::FileId linker;
     std::array<char*, 16> settings{};  ///< Ends in a null pointer.

@@ -12,6 +12,7 @@ namespace mpisample::channel {
 
 constexpr std::string_view setting_prefix = "MPISAMPLE_INTERNAL_";
 constexpr std::string_view path_setting = "MPISAMPLE_INTERNAL_CHANNEL";
+constexpr std::string_view socket_setting = "MPISAMPLE_INTERNAL_CHANNEL_SOCKET";
 constexpr std::string_view token_setting = "MPISAMPLE_INTERNAL_TOKEN";
 constexpr std::string_view library_setting = "MPISAMPLE_INTERNAL_LIBRARY";
 constexpr std::string_view trace_mpi_setting = "MPISAMPLE_INTERNAL_TRACE_MPI";

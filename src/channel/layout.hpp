@@ -11,6 +11,7 @@
 
 #include "arch/cpu.hpp"
 #include "base/stack.hpp"
+#include "channel/containers.hpp"
 #include "channel/context.hpp"
 #include "channel/groups.hpp"
 #include "channel/receipts.hpp"
@@ -18,7 +19,7 @@
 namespace mpisample::channel {
 
 /// Change it with the layout: an agent of another release must not connect.
-constexpr std::uint64_t magic = 0x356c6e6863'73706d;
+constexpr std::uint64_t magic = 0x366c6e6863'73706d;
 
 constexpr std::uint32_t max_modules = 2048;
 constexpr std::uint32_t max_slots = 1024;
@@ -63,8 +64,10 @@ enum class EventState : std::uint32_t { none, opening, open, refused };
 /// lie in the parts that have the slot's number.
 struct alignas(64) Slot {
     std::atomic<SlotState> state;
-    std::int32_t pid, tid;
-    std::uint32_t program;  ///< The executable's module.
+    std::int32_t pid, tid;  ///< In its own pid namespace. The wrapper uses outer_ids().
+    std::uint64_t pid_namespace;
+    mutable ThreadIds outer;  ///< What outer_ids() has found, or zeros.
+    std::uint32_t program;    ///< The executable's module.
     std::atomic<std::uint32_t> region;
     std::int64_t start_ns, start_cpu_ns, start_user_ns;
     std::uint64_t start_sleeps;
@@ -91,7 +94,7 @@ struct alignas(arch::largest_page_size) QueueMemory {
 
 struct alignas(arch::largest_page_size) Channel {
     std::uint64_t magic;
-    std::uint64_t token;  ///< Also in the program's environment, since a pid and a descriptor can be reused.
+    std::uint64_t token;  ///< The file's inode. Also in the environment, since a pid and a descriptor can be reused.
     Settings settings;
     std::uint64_t file_size;
     std::uint32_t slot_count;
@@ -100,6 +103,7 @@ struct alignas(arch::largest_page_size) Channel {
     std::atomic<std::uint32_t> requests;    ///< A futex, on which the wrapper sleeps between its rounds.
     std::atomic<std::uint32_t> slots_touched;
     Receipts receipts;
+    Surroundings surroundings;
     std::array<Slot, max_slots> slots;
     Groups groups;
 

@@ -19,8 +19,6 @@
 namespace mpisample::channel {
 namespace {
 
-enum class Verdict { takes_agent, refuses_agent, cannot_start };
-
 using Path = std::array<char, PATH_MAX>;
 
 /// The kernel's limits, BINPRM_BUF_SIZE and the depth in exec_binprm().
@@ -95,7 +93,7 @@ Verdict judge_linker(const ProgramFile& linker, FileId own_linker) {
     if (!linker.is_runnable()) return Verdict::cannot_start;
     const bool fits = linker.id() == own_linker || can_load_agent({release_of(linker), has_own_prefix(linker)},
                                                                   __GLIBC_MINOR__, base::glibc_release());
-    return fits ? Verdict::takes_agent : Verdict::refuses_agent;
+    return fits ? Verdict::takes_agent : Verdict::has_other_libc;
 }
 
 Verdict judge_elf(const ProgramFile& file, FileId own_linker) {
@@ -112,8 +110,11 @@ Verdict judge_elf(const ProgramFile& file, FileId own_linker) {
         return judge_linker(ProgramFile(linker.data()), own_linker);
     }
     // It is static, or a dynamic linker that is run as a command.
-    return header.e_type == ET_DYN ? judge_linker(file, own_linker) : Verdict::refuses_agent;
+    const bool fits = header.e_type == ET_DYN && judge_linker(file, own_linker) == Verdict::takes_agent;
+    return fits ? Verdict::takes_agent : Verdict::refuses_agent;
 }
+
+}  // namespace
 
 Verdict judge_program(const char* path, FileId own_linker) {
     std::array<char, longest_script_line + 1> head;
@@ -136,8 +137,6 @@ Verdict judge_program(const char* path, FileId own_linker) {
     return Verdict::refuses_agent;
 }
 
-}  // namespace
-
 bool can_load_agent(OtherGlibc other, int built_with, int running_on) {
     // Before this release, the agent needs libpthread and libdl. If the program does not, they are looked for among the
     // system's libraries. Only the empty ones that later releases keep will go with another libc, and no older one.
@@ -146,21 +145,22 @@ bool can_load_agent(OtherGlibc other, int built_with, int running_on) {
     return running_on >= all_in_libc && other.release >= running_on;
 }
 
-FileId own_dynamic_linker() {
+FileId id_of_file(const char* path) {
     struct stat status {};
-    for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
-        if (map->l_addr == _r_debug.r_ldbase) system_call(SYS_newfstatat, AT_FDCWD, map->l_name, &status, 0);
-    }
+    system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0);
     return {status.st_dev, status.st_ino};
 }
 
-bool takes_agent(const char* path, FileId own_linker) {
-    return judge_program(path, own_linker) == Verdict::takes_agent;
+FileId own_dynamic_linker() {
+    for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
+        if (map->l_addr == _r_debug.r_ldbase) return id_of_file(map->l_name);
+    }
+    return {};
 }
 
-bool takes_agent_by_name(const char* name, const char* search_path, FileId own_linker) {
+Verdict judge_program_by_name(const char* name, const char* search_path, FileId own_linker) {
     const std::string_view file = name;
-    if (std::count(file.begin(), file.end(), '/') != 0) return takes_agent(name, own_linker);
+    if (std::count(file.begin(), file.end(), '/') != 0) return judge_program(name, own_linker);
     const std::string_view folders = search_path != nullptr ? search_path : "/bin:/usr/bin";
     for (const char* folder = folders.begin();;) {
         const char* const folder_end = std::find(folder, folders.end(), ':');
@@ -170,9 +170,9 @@ bool takes_agent_by_name(const char* name, const char* search_path, FileId own_l
             if (folder != folder_end) *end++ = '/';
             *std::copy(file.begin(), file.end(), end) = '\0';
             const Verdict verdict = judge_program(path.data(), own_linker);
-            if (verdict != Verdict::cannot_start) return verdict == Verdict::takes_agent;
+            if (verdict != Verdict::cannot_start) return verdict;
         }
-        if (folder_end == folders.end()) return false;
+        if (folder_end == folders.end()) return Verdict::cannot_start;
         folder = folder_end + 1;
     }
 }

@@ -13,6 +13,9 @@ struct FileId {
     bool operator==(const FileId&) const = default;
 };
 
+/// Zeros if there is no such file.
+FileId id_of_file(const char* path);
+
 /// A glibc that a program brings along.
 struct OtherGlibc {
     int release = 0;              ///< The N of 2.N, or 0 if that is not known.
@@ -25,10 +28,17 @@ bool can_load_agent(OtherGlibc other, int built_with, int running_on);
 /// This process's dynamic linker. Ask early: after a chroot its name means another file.
 FileId own_dynamic_linker();
 
-/// For the file that execve would run. False if that cannot be told.
-bool takes_agent(const char* path, FileId own_linker);
+enum class Verdict {
+    takes_agent,
+    has_other_libc,  ///< It has a dynamic linker, but not one that fits.
+    refuses_agent,   ///< For any other reason, or that cannot be told.
+    cannot_start,
+};
+
+/// For the file that execve would run.
+Verdict judge_program(const char* path, FileId own_linker);
 
 /// The same for execvp. `search_path` is the value of PATH, or null.
-bool takes_agent_by_name(const char* name, const char* search_path, FileId own_linker);
+Verdict judge_program_by_name(const char* name, const char* search_path, FileId own_linker);
 
 }  // namespace mpisample::channel

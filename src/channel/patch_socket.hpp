@@ -36,11 +36,17 @@ inline void set_patience(int socket, time_t seconds) {
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 }
 
+/// With the numbers of the caller's namespaces. Its uid is no user's if it cannot be had.
+inline ucred peer_of(int socket) {
+    ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
+    socklen_t size = sizeof peer;
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer;
+}
+
 /// An abstract socket has no permissions, and a plan is code that the program will run.
 inline bool peer_is_same_user(int socket) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    return peer_of(socket).uid == geteuid();
 }
 
 }  // namespace mpisample::patch

@@ -2,7 +2,7 @@ mpisample_folder(record
     USES base arch_patching unwind elf derive runtimes channel format
     LIBRARIES pfm::pfm Threads::Threads ${CMAKE_DL_LIBS}
     SOURCES
-        agent_channel.cpp agent_modules.cpp check.cpp plan.cpp recorder.cpp session.cpp worker.cpp
+        agent_channel.cpp agent_modules.cpp check.cpp container_watch.cpp plan.cpp recorder.cpp session.cpp worker.cpp
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp
         calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
@@ -14,7 +14,7 @@ mpisample_folder(record
         sampling/address_space.cpp sampling/agent_source.cpp sampling/cpu_ledger.cpp sampling/ledger.cpp
         sampling/module_catalog.cpp sampling/off_cpu_ledger.cpp sampling/outside_walker.cpp sampling/pace.cpp
         sampling/proc.cpp sampling/rate.cpp sampling/ring_source.cpp sampling/spans.cpp sampling/task_table.cpp
-        sampling/perf_map.cpp sampling/python_walker.cpp sampling/rule_service.cpp
+        sampling/perf_map.cpp sampling/pid_namespaces.cpp sampling/python_walker.cpp sampling/rule_service.cpp
         sampling/sleeping_teams.cpp sampling/thread_event.cpp sampling/thread_watch.cpp sampling/timer_deferral.cpp
         storage/announcer.cpp storage/free_space.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp)
 target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}"

@@ -8,11 +8,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <random>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "channel/descriptor_message.hpp"
 #include "channel/environment.hpp"
+#include "channel/patch_socket.hpp"
 #include "record/sampling/rate.hpp"
 
 namespace mpisample::record {
@@ -29,13 +32,17 @@ void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
     const std::string library = preloadable_path(library_name);
     channel::Channel& channel = shared();
     channel.magic = channel::magic;
-    channel.token = static_cast<std::uint64_t>(base::clock_ns(CLOCK_REALTIME));
+    channel.token = channel::id_of_file(path_through_proc(file_).c_str()).inode;
+    channel.surroundings.root = channel::id_of_file("/");
+    channel.surroundings.library = channel::id_of_file(library.c_str());
+    channel.surroundings.pid_namespace = channel::id_of_file("/proc/self/ns/pid").inode;
     channel.file_size = file_size_;
     channel.slot_count = slot_count_;
     channel.settings = {plan.period_ns, kernel_tick_ns(), 0, plan.perf_allowed, plan.timers_defer};
     channel.interval_ns = plan.period_ns * plan.least_stride;
 
     settings_ = {fmt::format("{}={}", channel::path_setting, path_through_proc(file_)),
+                 fmt::format("{}={}", channel::socket_setting, open_socket()),
                  fmt::format("{}={}", channel::token_setting, channel.token),
                  fmt::format("{}={}", channel::library_setting, library)};
     for (const auto& [name, value] : further_settings) settings_.push_back(fmt::format("{}={}", name, value));
@@ -43,6 +50,28 @@ void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
     std::transform(settings_.begin(), settings_.end(), settings.begin(), [](std::string& text) { return text.data(); });
     environment_.resize(channel::injection_size(environ, settings.data()));
     channel::inject(environ, settings.data(), environment_);
+}
+
+/// Gives its name. The kernel signals the calling thread alone, so that a SIGIO for the program cannot merge with it.
+std::string AgentChannel::open_socket() {
+    std::random_device random;
+    std::string name = fmt::format("mpisample-channel-{:08x}{:08x}", random(), random());
+    const sockaddr_un address = channel::abstract_address(name);
+    const f_owner_ex owner{F_OWNER_TID, static_cast<pid_t>(syscall(SYS_gettid))};
+    socket_ = base::Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (!socket_ || bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+        fcntl(socket_.get(), F_SETOWN_EX, &owner) != 0 || fcntl(socket_.get(), F_SETFL, O_NONBLOCK | O_ASYNC) != 0 ||
+        listen(socket_.get(), SOMAXCONN) != 0) {
+        throw base::Error(fmt::format("cannot open a local socket for the agent: {}.", base::errno_text(errno)));
+    }
+    return name;
+}
+
+void AgentChannel::serve_connections() const {
+    while (const base::Descriptor agent{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+        channel::DescriptorMessage message(file_.get());
+        if (patch::peer_is_same_user(agent.get())) sendmsg(agent.get(), message.header(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
 }
 
 void AgentChannel::await_request(std::int64_t timeout_ns) {

@@ -30,6 +30,10 @@ public:
     /// Blanks a part and gives its pages back. False if it cannot.
     bool blank(channel::Part part) const;
 
+    /// Sends the memory's descriptor to the agents in containers that wait for it. The thread that has called prepare()
+    /// gets a SIGIO for each. It never blocks.
+    void serve_connections() const;
+
     /// Sleeps until an agent has a request, wake() is called or the time is up.
     void await_request(std::int64_t timeout_ns);
     void wake() const;
@@ -41,12 +45,13 @@ public:
     char* const* environment() const { return environment_.data(); }
 
 private:
+    std::string open_socket();
     std::string preloadable_path(const std::string& library_name);
 
     std::uint32_t slot_count_ = channel::max_slots;
     std::uint64_t file_size_ = 0;
     std::uint32_t requests_seen_ = 0;
-    base::Descriptor file_, library_;
+    base::Descriptor file_, library_, socket_;
     base::Mapping memory_;
     std::vector<std::string> settings_;
     std::vector<char*> environment_;

@@ -18,12 +18,14 @@
 #include "record/sampling/proc.hpp"
 #include "record/sampling/rate.hpp"
 #include "record/sampling/timer_deferral.hpp"
+#include "runtimes/containers.hpp"
 
 namespace mpisample::record {
 namespace {
 
 bool can_take_agent(const launch::Command& command) {
-    return channel::takes_agent_by_name(command.front().c_str(), std::getenv("PATH"), channel::own_dynamic_linker());
+    return channel::judge_program_by_name(command.front().c_str(), std::getenv("PATH"),
+                                          channel::own_dynamic_linker()) == channel::Verdict::takes_agent;
 }
 
 std::int64_t shortest_interval_by_kernel_ns() {
@@ -80,16 +82,14 @@ Engine choose_engine(const Options& options, Plan& plan) {
     if (options.engine == Engine::ring && traces) {
         throw base::UsageError("tracing needs the agent. Leave out --engine ring.");
     }
-    // A counter's interrupt can come late, inside a system call, where the agent's signal would interrupt it.
-    const bool wanted =
-        options.engine == Engine::agent || traces || (options.engine == Engine::automatic && plan.event.is_time());
-    if (!wanted) return Engine::ring;
+    if (!wants_agent(options, plan)) return Engine::ring;
     if (plan.event.attributes.freq != 0) {
         throw base::UsageError(
             fmt::format("the agent samples '{}' only at a fixed period. Add one, as in -c 100000.", plan.event.name));
     }
     if (can_take_agent(options.command)) return Engine::agent;
-    if (options.engine == Engine::agent || traces) {
+    // For a container, the ContainerWatch has the remedy.
+    if ((options.engine == Engine::agent || traces) && runtimes::container_runtime_of(options.command) == nullptr) {
         plan.warnings.push_back(fmt::format(
             "'{}' is static, 32-bit, set-id or built on musl or an older glibc, so it is sampled by the ring "
             "engine{}. The agent needs a 64-bit program that is dynamically linked with this system's glibc.",
@@ -152,6 +152,12 @@ Plan make_plan(const Options& options) {
 std::string explain_timers() {
     return fmt::format("with CPU timers, at {} Hz at most, so a loop that is paced by the clock can be misjudged",
                        (base::ns_per_second + kernel_tick_ns() / 2) / kernel_tick_ns());
+}
+
+bool wants_agent(const Options& options, const Plan& plan) {
+    // A counter's interrupt can come late, inside a system call, where the agent's signal would interrupt it.
+    return options.engine == Engine::agent || options.tracing.any() ||
+           (options.engine == Engine::automatic && plan.event.is_time());
 }
 
 std::string explain_thread_refusal(const Plan& plan, int error) {

@@ -36,6 +36,9 @@ Plan make_plan(const Options& options);
 /// Ends a sentence such as "sampling ...", with what it means to have no perf event.
 std::string explain_timers();
 
+/// Whether the options call for the agent, in the programs that can load it.
+bool wants_agent(const Options& options, const Plan& plan);
+
 /// Why no event could be opened for one of the program's threads, and what to do about it.
 std::string explain_thread_refusal(const Plan& plan, int error);
 

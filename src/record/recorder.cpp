@@ -45,6 +45,7 @@ Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> pat
                        : nullptr),
       patches_(std::move(patches)),
       watch_(parts.plan, tasks_, log_, rings_, files_, agents_.get(), walker_),
+      containers_(parts.options, parts.plan, parts.channel, tasks_, log_, parts.storage),
       pace_(base::monotonic_ns(), parts.plan.period_ns * parts.plan.least_stride, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
@@ -102,7 +103,9 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     for (const auto& [tid, task] : tasks_.all()) {
         if (task->has_ended && task != root_ && !task->has_ring && task->slot == nullptr) tasks_.close(*task);
     }
+    containers_.look_at_commands();
     if (now_ns >= next_census_ns_) {
+        containers_.look_for_loss();
         for (const TaskPointer& task : tasks_.take_census(now_ns)) {
             if (!agents_) rings_.attach(task);
         }
@@ -147,6 +150,7 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
     if (parts_.channel != nullptr) parts_.channel->shared().closed = true;
     collect();
     if (agents_) agents_->close_events();
+    containers_.look_for_loss();
     finish_tracing();
     meter_.finish(end_ns, outcome ? outcome->peak_resident_bytes : 0);
     const format::ThreadId root_thread = log_.thread_of(*root_);
@@ -170,10 +174,13 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
 
 void Recorder::finish_tracing() {
     if (agents_) agents_->flush_calls(true);
-    if (calls_) calls_->warn_if_mpi_was_bypassed(catalog_);
+    // Where a container has lost the agent, these warnings would blame something else.
+    const bool is_explained = containers_.has_found_loss();
+    if (calls_ && !is_explained) calls_->warn_if_mpi_was_bypassed(catalog_);
     if (!patches_) return;
     patches_->stop();
     patches_->pass_on_news(log_, *modules_, root_->tid);
+    if (is_explained) return;
     for (const std::string& warning : parts_.rules.unused_rule_warnings()) log_.warn(warning);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <random>
 
+#include "record/container_watch.hpp"
 #include "record/metrics/rank_meter.hpp"
 #include "record/patching/patch_service.hpp"
 #include "record/sampling/pace.hpp"
@@ -58,6 +59,7 @@ private:
     std::unique_ptr<tracer::PatchService> patches_;
 
     ThreadWatch watch_;
+    ContainerWatch containers_;
     TaskPointer root_;
 
     Pace pace_;

@@ -32,10 +32,19 @@ void warn_about_wrapped_launcher(const Options& options, Plan& plan) {
 
 /// With fewer, some files could not be opened, and stacks would be cut without a word.
 void require_descriptors() {
-    std::array<base::Descriptor, 12> needed;
+    std::array<base::Descriptor, 13> needed;
     for (base::Descriptor& descriptor : needed) descriptor = base::Descriptor(dup(STDERR_FILENO));
     if (!needed.back())
         throw base::Error(fmt::format("the wrapper needs {} free descriptors. Raise `ulimit -n`.", needed.size()));
+}
+
+/// In another pid namespace's /proc, the numbers of our threads would name strangers.
+void require_own_proc() {
+    if (link_target("/proc/self") != std::to_string(getpid())) {
+        throw base::Error(
+            "/proc is missing, or is that of another pid namespace. Give the container its own, as by `unshare "
+            "--mount-proc` or `bwrap --proc /proc`.");
+    }
 }
 
 /// Once the program has started, no exception may take the path that starts it unrecorded.
@@ -79,8 +88,7 @@ public:
                           header(child.pid()), identity_.local_size != 0 ? identity_.local_size : identity_.size,
                           child.pid());
         Worker recording;
-        channel::Receipts* const receipts = channel_ ? &channel_->shared().receipts : nullptr;
-        if (receipts != nullptr) receipts->receiver = child.pid();
+        if (channel_) channel_->shared().receipts.receiver = child.pid();
         if (const int error = child.start(); error != 0) {
             detector.dismiss();
             child.end_alike({launch::explain_failed_start(options_.command, error)});
@@ -89,7 +97,7 @@ public:
             storage.open();
             recording.post([&] { recorder.run(); });
         });
-        const launch::Outcome outcome = launch::supervise(child, detector, receipts);
+        const launch::Outcome outcome = launch::supervise(child, detector, channel_.get());
         recorder.program_ended(outcome);
         detector.dismiss();
         without_failing([&] { complete(recording, storage); });
@@ -186,6 +194,7 @@ void run_rank(const Options& options) {
     const launch::Inheritance inheritance;
     try {
         require_descriptors();
+        require_own_proc();
         Plan plan = make_plan(options);
         warn_about_wrapped_launcher(options, plan);
         Session(options, std::move(plan), identity, destination, announcer).run(inheritance);

@@ -1,4 +1,4 @@
 mpisample_folder(runtimes
     USES base elf
     SOURCES
-        launchers.cpp libraries.cpp patterns.cpp stack_walkers.cpp)
+        containers.cpp launchers.cpp libraries.cpp patterns.cpp stack_walkers.cpp)

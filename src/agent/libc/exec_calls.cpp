@@ -14,6 +14,7 @@
 #include <cstdarg>
 #include <cstring>
 
+#include "agent/channel_access.hpp"
 #include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
@@ -32,14 +33,9 @@ namespace {
 
 using channel::Variables;
 
-/// After a chroot or a change of user, the dynamic linker would complain on the program's standard error.
-bool can_hand_on() {
-    const auto is_open_to_us = [](std::string_view name, int mode) {
-        return system_call(SYS_faccessat, AT_FDCWD, setting(name), mode) == 0;
-    };
-    return this_process.is_recording() && system_call(SYS_getuid) == system_call(SYS_geteuid) &&
-           system_call(SYS_getgid) == system_call(SYS_getegid) && is_open_to_us(channel::library_setting, R_OK) &&
-           is_open_to_us(channel::path_setting, R_OK | W_OK);
+/// With other effective ids, the dynamic linker would ignore the agent and leave its variables in the environment.
+bool has_plain_ids() {
+    return system_call(SYS_getuid) == system_call(SYS_geteuid) && system_call(SYS_getgid) == system_call(SYS_getegid);
 }
 
 /// How a call names the file to run.
@@ -49,29 +45,30 @@ struct Target {
     int folder = AT_FDCWD;  ///< With an empty path, the file itself.
 };
 
-bool takes_agent(const Target& target) {
+channel::Verdict judge(const Target& target) {
     if (target.is_searched)
-        return channel::takes_agent_by_name(target.path, channel::find_variable(environ, "PATH"), this_process.linker);
+        return channel::judge_program_by_name(target.path, channel::find_variable(environ, "PATH"),
+                                              this_process.linker);
     if (target.folder == AT_FDCWD || target.path[0] == '/')
-        return channel::takes_agent(target.path, this_process.linker);
+        return channel::judge_program(target.path, this_process.linker);
     constexpr std::string_view descriptors = "/proc/self/fd/";
     const std::string_view rest = target.path;
     std::array<char, PATH_MAX + 32> path{};
-    if (rest.size() >= PATH_MAX) return false;
+    if (rest.size() >= PATH_MAX) return channel::Verdict::cannot_start;
     char* end = std::copy(descriptors.begin(), descriptors.end(), path.data());
     end = std::to_chars(end, path.end(), target.folder).ptr;
     if (!rest.empty()) *end++ = '/';
     std::copy(rest.begin(), rest.end(), end);
-    return channel::takes_agent(path.data(), this_process.linker);
+    return channel::judge_program(path.data(), this_process.linker);
 }
 
 /// An environment that names a channel already comes from another mpisample, which takes over. ldd would list us.
 bool gets_agent(const Target& target, Variables environment) {
     bool result = false;
-    if (target.path != nullptr && can_hand_on() &&
+    if (target.path != nullptr && this_process.is_recording() && has_plain_ids() &&
         channel::find_variable(environment, channel::path_setting) == nullptr &&
         channel::find_variable(environment, "LD_TRACE_LOADED_OBJECTS") == nullptr) {
-        run_with_own_descriptors([&] { result = takes_agent(target); });
+        run_with_own_descriptors([&] { result = can_hand_on(judge(target)); });
     }
     return result;
 }

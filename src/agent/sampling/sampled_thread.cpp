@@ -168,6 +168,7 @@ bool SampledThread::claim_slot() {
     dropped_ = 0;
     has_user_sample_ = false;
     slot_->pid = this_process.pid;
+    slot_->pid_namespace = this_process.pid_namespace;
     slot_->tid = static_cast<pid_t>(system_call(SYS_gettid));
     slot_->program = this_process.program;
     slot_->linker_entry = std::exchange(linker_entry_, {0, 0});

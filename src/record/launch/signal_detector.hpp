@@ -16,6 +16,8 @@ public:
     SignalDetector& operator=(const SignalDetector&) = delete;
     ~SignalDetector() { dismiss(); }
 
+    pid_t pid() const { return pid_; }
+
     /// How many of this signal it has received since it was last asked.
     int take(int signal);
 

@@ -1,5 +1,6 @@
 #include "record/launch/supervisor.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,8 +25,8 @@ bool is_stop_request(int signal) {
 
 class Supervisor {
 public:
-    Supervisor(const Child& child, SignalDetector& detector, channel::Receipts* receipts)
-        : child_(child), detector_(detector), receipts_(receipts) {}
+    Supervisor(const Child& child, SignalDetector& detector, const record::AgentChannel* agents)
+        : child_(child), detector_(detector), agents_(agents) {}
 
     Outcome run() {
         for (;;) {
@@ -47,7 +48,7 @@ private:
 
     static bool concerns_only_us(const siginfo_t& info) {
         const bool from_kernel = info.si_code > 0;
-        if (info.si_signo == SIGCHLD || info.si_signo == SIGXCPU) return from_kernel;
+        if (info.si_signo == SIGCHLD || info.si_signo == SIGXCPU || info.si_signo == SIGIO) return from_kernel;
         return (info.si_signo == SIGPIPE || info.si_signo == SIGXFSZ) && info.si_pid == getpid();
     }
 
@@ -56,6 +57,8 @@ private:
         const timespec timeout = base::to_timespec(std::max<std::int64_t>(timeout_ns, 0));
         const int signal = sigtimedwait(&signals, &info, &timeout);
         if (signal <= 0) return false;
+        if (signal == SIGIO && agents_ != nullptr) agents_->serve_connections();
+        if (signal == SIGCHLD) reap_orphans();
         const std::int64_t now = base::monotonic_ns();
         if (is_stop_request(signal)) follow_stop_until_ = now + job_control_ns;
         if (signal == SIGCONT) follow_stop_until_ = 0;
@@ -65,6 +68,17 @@ private:
         }
         if (!concerns_only_us(info)) held_.push_back({info, now + grace_ns});
         return true;
+    }
+
+    /// podman waits until its container's monitor is gone, and would wait for a zombie too.
+    void reap_orphans() {
+        for (;;) {
+            siginfo_t ended{};
+            waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT);
+            if (ended.si_pid == 0 || ended.si_pid == child_.pid()) return;
+            if (ended.si_pid == detector_.pid()) detector_.dismiss();
+            waitpid(ended.si_pid, nullptr, WNOHANG);
+        }
     }
 
     /// One kill() reaches all of a group at once, so there is no need to wait.
@@ -97,8 +111,8 @@ private:
     /// Whether the same sender has signalled the program too, at about the same time, as `pkill -f` does.
     bool take_receipt(const Held& held) {
         const siginfo_t& info = held.info;
-        return receipts_ != nullptr && (info.si_code == SI_USER || info.si_code == SI_QUEUE) &&
-               receipts_->take(info.si_signo, info.si_pid, held.due_ns - 2 * grace_ns);
+        return agents_ != nullptr && (info.si_code == SI_USER || info.si_code == SI_QUEUE) &&
+               agents_->shared().receipts.take(info.si_signo, info.si_pid, held.due_ns - 2 * grace_ns);
     }
 
     void decide_on_oldest() {
@@ -155,7 +169,7 @@ private:
 
     const Child& child_;
     SignalDetector& detector_;
-    channel::Receipts* receipts_;
+    const record::AgentChannel* agents_;
     std::int64_t start_ns_ = base::monotonic_ns();
     bool has_own_group_ = false;
     std::deque<Held> held_;
@@ -165,8 +179,8 @@ private:
 
 }  // namespace
 
-Outcome supervise(const Child& child, SignalDetector& detector, channel::Receipts* receipts) noexcept {
-    return Supervisor(child, detector, receipts).run();
+Outcome supervise(const Child& child, SignalDetector& detector, const record::AgentChannel* agents) noexcept {
+    return Supervisor(child, detector, agents).run();
 }
 
 }  // namespace mpisample::launch

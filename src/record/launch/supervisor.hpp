@@ -1,14 +1,14 @@
 #pragma once
 
-#include "channel/receipts.hpp"
+#include "record/agent_channel.hpp"
 #include "record/launch/child.hpp"
 #include "record/launch/signal_detector.hpp"
 
 namespace mpisample::launch {
 
 /// Waits for the program to end. Meanwhile it passes on the signals that only the wrapper received, and stops when
-/// job control stops the program. All signals must be blocked.
-/// `receipts` is null without an agent.
-Outcome supervise(const Child& child, SignalDetector& detector, channel::Receipts* receipts) noexcept;
+/// job control stops the program. It also answers agents that connect, and reaps orphans that the wrapper has adopted.
+/// All signals must be blocked. `agents` is null without an agent.
+Outcome supervise(const Child& child, SignalDetector& detector, const record::AgentChannel* agents) noexcept;
 
 }  // namespace mpisample::launch

@@ -80,7 +80,7 @@ private:
     void serve_plan(int socket, const patch::Request& request) {
         const auto [entry, is_new] = modules_.try_emplace({request.real_path, request.headers_hash});
         KnownModule& module = entry->second;
-        if (is_new) module.plan = plan_for(request);
+        if (is_new) module.plan = plan_for(request, patch::peer_of(socket).pid);
         const patch::PlanHeader header = module.plan.header();
         patch::Acceptance acceptance{};
         if (!patch::send_all(socket, &header, sizeof header) || (header.chosen == 0 && header.site_count == 0) ||
@@ -99,7 +99,7 @@ private:
             {std::bit_cast<base::PackedFrame>(acceptance.place), outcome_of(module.plan, *refusals)});
     }
 
-    patch::Plan plan_for(const patch::Request& request) {
+    patch::Plan plan_for(const patch::Request& request, pid_t pid) {
         const std::string name = std::string(base::base_name(request.loaded_path));
         // A pattern may name the library as the program does, or as the file that the link leads to.
         Library library{request.loaded_path, request.is_main_program != 0, runtimes::is_part_of_mpi(name)};
@@ -108,7 +108,8 @@ private:
         if (!rules_.patches_in(library)) library = resolved;
         const bool is_wanted = rules_.patches_in(library);
 
-        const std::optional<elf::File> file = elf::File::open(request.real_path);
+        const std::optional<elf::File> file = elf::File::open(
+            record::is_in_container(pid) ? record::path_through_root_of(pid, request.real_path) : request.real_path);
         if (!file || headers_hash(file->image) != request.headers_hash) {
             if (is_wanted) {
                 news_.warnings.push_back(

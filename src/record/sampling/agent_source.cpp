@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "record/sampling/pid_namespaces.hpp"
 #include "record/sampling/rate.hpp"
 
 namespace mpisample::record {
@@ -160,15 +161,16 @@ void AgentSource::greet(std::uint32_t number) {
     if (!are_plausible({slot.start_ns, slot.start_cpu_ns, slot.start_user_ns},
                        base::monotonic_ns() + base::ns_per_second))
         return;
-    const std::string program = file_name(modules_.find(slot.program, slot.pid).description.path);
-    TaskPointer task = tasks_.find(slot.tid);
+    const auto [pid, tid] = outer_ids(shared_, slot);
+    const std::string program = file_name(modules_.find(slot.program, pid).description.path);
+    TaskPointer task = tasks_.find(tid);
     if (task && task->slot != nullptr) {
         drain(*task);
         release(number_of(*task));
         tasks_.replace_program(*task, slot.start_ns, program);
     }
-    if (!task || task->is_closed || task->process->pid != slot.pid) {
-        task = tasks_.add(slot.pid, slot.tid, slot.start_ns - slot.start_cpu_ns, program);
+    if (!task || task->is_closed || task->process->pid != pid) {
+        task = tasks_.add(pid, tid, slot.start_ns - slot.start_cpu_ns, program);
     }
     const bool had_ring = task->has_ring;
     rings_.detach(*task, slot.start_ns);
@@ -182,8 +184,8 @@ void AgentSource::greet(std::uint32_t number) {
     const format::ThreadId thread = log_.thread_of(*task);
     if (task->ledger) begin_accounts(*task, slot, had_ring);
     Link& link = links_[number] = {task,
-                                   slot.pid,
-                                   slot.tid,
+                                   pid,
+                                   tid,
                                    thread,
                                    channel::Queue(&channel_.queue(number)),
                                    std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)};
@@ -198,7 +200,7 @@ void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had
     if (slot.start_cpu_ns < ledger.last().cpu_ns && slot.start_ns == ledger.last().time_ns)
         ledger.set_clock(slot.start_cpu_ns);
     if (slot.linker_entry.address() != 0 && !had_ring) {
-        const base::PackedFrame entry = modules_.in_catalog(slot.linker_entry, slot.pid);
+        const base::PackedFrame entry = modules_.in_catalog(slot.linker_entry, task.process->pid);
         ledger.cpu.write_off(SampleKind::starting, INT64_MAX, log_.stack_of(task, slot.start_ns, {{&entry, 1}}));
     }
     ledger.cpu.write_off(SampleKind::lost, slot.start_user_ns - ledger.written_ns(SampleKind::running) -
@@ -277,6 +279,7 @@ void AgentSource::release(std::uint32_t number) {
     channel_.queue(number).written = channel_.queue(number).read = 0;
     slot.wish = channel::EventWish::none;
     slot.in_exec = false;
+    slot.outer = {};
     slot.state.store(is_blank ? channel::SlotState::free : channel::SlotState::claimed, std::memory_order_release);
 }
 

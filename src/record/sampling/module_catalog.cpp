@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "channel/fingerprint.hpp"
 #include "elf/identity.hpp"
+#include "runtimes/containers.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -65,7 +66,12 @@ const unwind::FrameTables* KnownModule::tables() {
 }
 
 unwind::Supplement KnownModule::supplement(std::uint64_t address) {
-    if (!other_rules) other_rules = std::make_unique<derive::ModuleRules>(bytes, description.path);
+    if (!other_rules) {
+        // Deriving rules from podman's instructions would hold up each container's start for seconds.
+        const bool is_runtime = runtimes::is_go_runtime_program(file_name(description.path));
+        other_rules = std::make_unique<derive::ModuleRules>(bytes, description.path,
+                                                            is_runtime ? 0 : derive::ModuleRules::usual_budget);
+    }
     return other_rules->find(address);
 }
 
@@ -131,7 +137,10 @@ base::PackedFrame ModuleCatalog::label_frame(format::ModuleKind kind, std::strin
 
 void ModuleCatalog::hold_files_of(pid_t pid) {
     for (const CodeRegion& region : code_regions(pid)) {
-        if (region.inode != 0 && held_.emplace(region.inode, region.path).second) open(region.path);
+        if (region.inode != 0 && held_.emplace(region.inode, region.path).second) {
+            // A container's files cannot be opened any more once it has ended.
+            open(path_through_root_of(pid, region.path));
+        }
     }
 }
 
@@ -142,11 +151,12 @@ KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& i
         return module != nullptr && !module->bytes.empty() && is_loaded_one(*module);
     };
     if (KnownModule* module = open(std::string(path)); passes(module)) return module;
+    // After a chroot, the name under which a file is held begins with the new root.
     for (KnownModule& module : modules_) {
-        if (module.description.path == path && passes(&module)) return &module;
+        if (module.description.path.ends_with(path) && passes(&module)) return &module;
     }
     // A deleted program, and a file in a container, can be read through the process.
-    for (const std::string& place : {fmt::format("/proc/{}/exe", pid), fmt::format("/proc/{}/root{}", pid, path)}) {
+    for (const std::string& place : {fmt::format("/proc/{}/exe", pid), path_through_root_of(pid, path)}) {
         if (KnownModule* module = open(place); passes(module)) return module;
     }
     return nullptr;

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -72,6 +73,14 @@ std::optional<TickTimes> ThreadProbe::ticks() {
     if (text.empty()) return std::nullopt;
     return TickTimes{static_cast<std::int64_t>(stat_field(text, 14)) * tick_ns,
                      static_cast<std::int64_t>(stat_field(text, 15)) * tick_ns};
+}
+
+bool ThreadProbe::is_exiting() {
+    constexpr std::uint64_t exiting_flag = 4;  // The kernel's PF_EXITING.
+    std::array<char, 512> buffer;
+    base::Descriptor file;
+    const std::string_view text = read("stat", file, buffer);
+    return text.empty() || (stat_field(text, 9) & exiting_flag) != 0;
 }
 
 std::optional<SleepState> ThreadProbe::sleep_state() {
@@ -141,6 +150,39 @@ std::size_t read_memory(pid_t tid, std::uint64_t address, std::span<std::uint8_t
         size = pread(memory.get(), out.data(), out.size(), static_cast<off_t>(address));
     }
     return size > 0 ? static_cast<std::size_t>(size) : 0;
+}
+
+std::vector<std::string> command_of(pid_t pid) {
+    const std::string text = base::read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
+    const auto words = base::split(text, '\0');
+    return {words.begin(), words.end() - 1};
+}
+
+std::string process_name(pid_t pid) {
+    return std::string(base::trim(base::read_file(fmt::format("/proc/{}/comm", pid)).value_or("")));
+}
+
+bool is_in_container(pid_t pid) {
+    return std::ranges::any_of(std::array{"root", "ns/mnt", "ns/user", "ns/pid"}, [&](const char* link) {
+        const std::string theirs = link_target(fmt::format("/proc/{}/{}", pid, link));
+        return !theirs.empty() && theirs != link_target(fmt::format("/proc/self/{}", link));
+    });
+}
+
+pid_t number_in_container(pid_t pid, pid_t tid) {
+    const std::string status = base::read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
+    const std::size_t start = status.find("\nNSpid:");
+    if (start == std::string::npos) return 0;
+    std::string_view rest = std::string_view(status).substr(start + 1);
+    const std::string_view numbers = next_field(rest, '\n');  // From the outermost namespace to its own.
+    return static_cast<pid_t>(number_in(numbers.substr(numbers.rfind('\t') + 1)));
+}
+
+std::string path_through_root_of(pid_t pid, std::string_view path) {
+    // After a chroot, the maps show a path from the old root. perf's records and the agent give it from the new one.
+    const std::string link = fmt::format("/proc/{}/root", pid), root = link_target(link);
+    if (root.size() > 1 && path.starts_with(root + '/')) path.remove_prefix(root.size());
+    return link + std::string(path);
 }
 
 bool was_started_with(pid_t pid, std::string_view variable) {

@@ -52,6 +52,9 @@ public:
     /// Nothing while the thread runs or waits for a CPU, or if it may not be looked at.
     std::optional<SleepingPlace> sleeping_place();
 
+    /// False for a thread that lives on, though the kernel has ended its perf events, as it does at a set-id exec.
+    bool is_exiting();
+
     /// A read has found that the thread no longer exists.
     bool is_gone() const { return gone_; }
 
@@ -74,6 +77,21 @@ std::vector<pid_t> children_of(pid_t pid, pid_t tid);
 
 /// Gives how many bytes could be read.
 std::size_t read_memory(pid_t tid, std::uint64_t address, std::span<std::uint8_t> out);
+
+/// Its words, or none if the process is gone.
+std::vector<std::string> command_of(pid_t pid);
+
+/// The name that `ps` shows. It can be read of any process.
+std::string process_name(pid_t pid);
+
+/// Whether the process has another root, or another mount, user or pid namespace, than this one.
+bool is_in_container(pid_t pid);
+
+/// The number that a thread has in its own pid namespace, or 0 if it is gone.
+pid_t number_in_container(pid_t pid, pid_t tid);
+
+/// A name under which this process can open the file that the other knows as `path`, or that its maps list so.
+std::string path_through_root_of(pid_t pid, std::string_view path);
 
 /// Whether the process was started with this variable in its environment.
 bool was_started_with(pid_t pid, std::string_view variable);

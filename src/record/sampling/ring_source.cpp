@@ -11,6 +11,7 @@
 #include "base/clock.hpp"
 #include "base/limits.hpp"
 #include "record/sampling/rate.hpp"
+#include "runtimes/containers.hpp"
 #include "unwind/arch.hpp"
 
 namespace mpisample::record {
@@ -69,9 +70,10 @@ bool RingSource::attach(const TaskPointer& task, bool from_next_exec) {
     const bool is_for_32_bits = from_next_exec ? plan_.command_is_32_bit : runs_32_bits(*task);
     auto ring = open_ring(*task, from_next_exec, is_for_32_bits);
     if (!ring) {
-        if (errno != ESRCH) {
+        const int error = errno;
+        if (error != ESRCH && !runtimes::is_privileged_starter(process_name(task->process->pid))) {
             log_.warn("some threads are not sampled, and their time is counted as [lost]: " +
-                      explain_thread_refusal(plan_, errno));
+                      explain_thread_refusal(plan_, error));
         }
         return false;
     }
@@ -103,7 +105,16 @@ void RingSource::add_descriptors(std::vector<pollfd>& descriptors) const {
 
 void RingSource::note_hangups(std::span<const pollfd> descriptors) {
     auto descriptor = descriptors.begin();
-    for (Attached& attached : attached_) attached.task->has_ended |= (descriptor++->revents & POLLHUP) != 0;
+    for (Attached& attached : attached_) {
+        if ((descriptor++->revents & POLLHUP) != 0) note_end_of_event(attached);
+    }
+}
+
+/// The kernel also ends an event at a set-id exec. That thread gets a new ring once it has given up its privilege, as
+/// it does when a container's runtime goes on to the program.
+void RingSource::note_end_of_event(Attached& attached) {
+    attached.has_event_ended = true;
+    attached.task->has_ended |= attached.task->probe.is_exiting();
 }
 
 /// In order of time across the rings, since one thread's dlopen changes what another's addresses mean.
@@ -173,7 +184,7 @@ void RingSource::drain() {
     renew_after_exec();
     attached_.remove_if([&](Attached& attached) {
         Task& task = *attached.task;
-        if (!task.has_ended || attached.ring.front_time()) return false;
+        if (!(task.has_ended || attached.has_event_ended) || attached.ring.front_time()) return false;
         attached.event.review(task, task.alive_at_ns, log_);
         if (task.ledger) {
             const auto count = static_cast<std::int64_t>(perf::read_total(attached.ring.fd()).count);
@@ -257,7 +268,7 @@ void RingSource::take(Attached& from, std::int64_t /*time_ns*/, const perf::Exec
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ExitRecord& /*exit*/) {
     from.task->seen(time_ns, 0);
-    from.task->has_ended = true;
+    note_end_of_event(from);
 }
 
 }  // namespace mpisample::record

@@ -52,6 +52,7 @@ private:
         std::int64_t throttled_ns = 0;                   ///< Since then.
         std::optional<std::int64_t> throttled_at_ns{};
         bool has_missed_samples = false;  ///< Since the last one that it gave.
+        bool has_event_ended = false;
         bool awaits_program = false;
         bool is_for_32_bits = false;
         bool has_changed_width = false;  ///< By an exec.
@@ -60,6 +61,7 @@ private:
 
     std::optional<perf::Ring> open_ring(const Task& task, bool from_next_exec, bool is_for_32_bits);
     void renew_after_exec();
+    static void note_end_of_event(Attached& attached);
     Missed missed_by(const Attached& attached) const;
     void write_off(Attached& attached, std::int64_t kept_ns);
     void drain_until(std::int64_t time_ns);

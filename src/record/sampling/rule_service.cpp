@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "record/sampling/pid_namespaces.hpp"
+
 namespace mpisample::record {
 
 RuleService::RuleService(const AgentChannel& channel, AgentModules& modules)
@@ -21,7 +23,8 @@ void RuleService::answer() {
         if (question.is_open == 0) continue;
         const base::PackedFrame frame = question.frame;
         if (!supplements.find(frame)) {
-            KnownModule& module = modules_.find(frame.module(), channel_.shared().slots[slot].pid);
+            const pid_t pid = outer_ids(channel_.shared(), channel_.shared().slots[slot]).pid;
+            KnownModule& module = modules_.find(frame.module(), pid);
             supplements.add(frame, module.supplement(frame.address()));
         }
         question.is_open = 0;

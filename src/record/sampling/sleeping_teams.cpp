@@ -4,6 +4,8 @@
 
 #include "channel/openmp.hpp"
 
+#include "record/sampling/pid_namespaces.hpp"
+
 namespace mpisample::record {
 namespace {
 
@@ -41,7 +43,7 @@ struct OtherTeams {
         if (!is_open()) return std::nullopt;
         const auto outer = read_region<Ticket>(index, offsetof(Region, outer));
         const auto [sp, pc] = read_region<decltype(Region::place)>(index, offsetof(Region, place));
-        const pid_t tid = shared.slots[index / channel::openmp::max_levels].tid;
+        const pid_t tid = outer_ids(shared, shared.slots[index / channel::openmp::max_levels]).tid;
         const auto opener = walker.walk_sleeping(task.process->space, tid, {sp, pc}, is_open);
         if (!opener) return std::nullopt;
         stack.depth = static_cast<std::uint32_t>(std::min(opener->frames.size(), stack.room.size()));

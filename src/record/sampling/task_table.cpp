@@ -1,7 +1,10 @@
 #include "record/sampling/task_table.hpp"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/clock.hpp"
@@ -40,6 +43,7 @@ void TaskTable::replace_program(Task& task, std::int64_t time_ns, std::string pr
     task.program = std::move(program);
     task.process->threads_numbered = 0;
     task.process->hold_files_at_ns = 0;
+    task.process->has_shown_command = false;
 }
 
 /// Most libraries are loaded early, and brief processes are not worth the work.
@@ -51,6 +55,12 @@ void TaskTable::hold_files_now_and_then(const Task& main_thread, std::int64_t no
     process.hold_files_at_ns = now_ns + std::min(2 * age_ns, 30 * base::ns_per_second);
 }
 
+void TaskTable::adopt_orphans() {
+    if (!own_children_.empty()) return;
+    own_children_ = children_of(getpid(), getpid());
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
 std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
     // Beyond this, only a process's first thread is asked for its children.
     constexpr std::size_t most_threads_asked = 16;
@@ -58,6 +68,9 @@ std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
     for (const auto& [tid, task] : tasks_) {
         known.insert(task->process->pid);
         if (task->is_main() && !task->has_ended) hold_files_now_and_then(*task, now_ns);
+    }
+    for (const pid_t child : own_children_.empty() ? std::vector<pid_t>() : children_of(getpid(), getpid())) {
+        if (std::ranges::count(own_children_, child) == 0) known.insert(child);
     }
     std::vector<TaskPointer> found;
     for (std::vector<pid_t> open(known.begin(), known.end()); !open.empty();) {

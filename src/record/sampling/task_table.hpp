@@ -25,6 +25,9 @@ public:
     /// From here on the task runs another program.
     void replace_program(Task& task, std::int64_t time_ns, std::string program);
 
+    /// From now on a descendant whose parent ends becomes the wrapper's child, and so stays in sight of the census.
+    void adopt_orphans();
+
     /// Looks through /proc for threads and processes that nothing has announced, and gives those.
     std::vector<TaskPointer> take_census(std::int64_t now_ns);
 
@@ -43,6 +46,7 @@ private:
     SampleLog& log_;
     std::map<pid_t, TaskPointer> tasks_;
     std::map<pid_t, std::weak_ptr<Process>> processes_;
+    std::vector<pid_t> own_children_;  ///< Those from before adopt_orphans(); empty until then.
     std::int64_t charged_ns_ = 0, charged_to_user_code_ns_ = 0;
 };
 

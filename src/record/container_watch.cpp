@@ -1,0 +1,109 @@
+#include "record/container_watch.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/clock.hpp"
+#include "channel/environment.hpp"
+#include "runtimes/libraries.hpp"
+
+namespace mpisample::record {
+namespace {
+
+std::string describe_obstacle(channel::Obstacle obstacle) {
+    using channel::Obstacle;
+    switch (obstacle) {
+        case Obstacle::other_libc: return "their C library is musl, or a glibc that is too old for this build's agent";
+        case Obstacle::library_hidden:
+            return fmt::format(
+                "{} is not mounted there under the same name, or is mounted noexec",
+                std::filesystem::path(find_library(plain_agent_library).value_or("")).parent_path().string());
+        case Obstacle::no_proc: return "the container has no /proc";
+        case Obstacle::own_network: return "the container has its own network namespace, which hides the wrapper";
+        default: return "";
+    }
+}
+
+/// It spares a look at the processes that send samples, and at those that do next to nothing.
+bool runs_without_samples_from_agent(const Task& task) {
+    constexpr std::int64_t least_work_ns = 10 * base::ns_per_ms;
+    return (task.slot == nullptr || task.slot->in_exec || task.has_ring) &&
+           task.cpu_ns - task.last_report_cpu_ns >= least_work_ns;
+}
+
+/// A static program would have no agent outside the container either.
+bool has_lost_agent(pid_t pid) {
+    const std::uint64_t first_stack = initial_stack_pointer(pid);
+    const auto is_linker = [](const CodeRegion& region) { return runtimes::is_loader(file_name(region.path)); };
+    const bool seems_so =
+        !was_started_with(pid, channel::path_setting) && std::ranges::any_of(code_regions(pid), is_linker);
+    // In the middle of an exec, /proc shows an empty environment.
+    return seems_so && first_stack != 0 && first_stack == initial_stack_pointer(pid);
+}
+
+}  // namespace
+
+ContainerWatch::ContainerWatch(const Options& options, const Plan& plan, const AgentChannel* channel, TaskTable& tasks,
+                               SampleLog& log, Storage& storage)
+    : plan_(plan),
+      channel_(channel),
+      tasks_(tasks),
+      log_(log),
+      storage_(storage),
+      wants_agent_(wants_agent(options, plan)) {
+    notice(options.command);
+}
+
+void ContainerWatch::notice(std::span<const std::string> command) {
+    const runtimes::ContainerRuntime* runtime = runtimes::container_runtime_of(command);
+    if (runtime == nullptr) return;
+    if (runtime->descent == runtimes::Descent::orphans) tasks_.adopt_orphans();
+    if (runtime_ == nullptr || runtime_->loses_agent.empty()) runtime_ = runtime;
+}
+
+void ContainerWatch::look_at_commands() {
+    for (const auto& [tid, task] : tasks_.all()) {
+        if (!task->is_main() || task->has_ended) continue;
+        // An exec of a set-id program shows only in this way, since the name of its file cannot be read.
+        const bool has_left_agent = task->slot != nullptr && task->slot->in_exec && !task->has_ring;
+        if (!std::exchange(task->process->has_shown_command, true) || has_left_agent) notice(command_of(tid));
+    }
+}
+
+void ContainerWatch::look_for_loss() {
+    const bool is_out_of_reach = runtime_ != nullptr && runtime_->descent == runtimes::Descent::unrelated;
+    if (has_told_ || !(wants_agent_ || is_out_of_reach)) return;
+    if (runtime_ != nullptr && !runtime_->loses_agent.empty())
+        return tell(fmt::format("{} {}", runtime_->name, runtime_->loses_agent));
+    if (channel_ != nullptr) {
+        if (const std::string cause = describe_obstacle(channel_->shared().surroundings.obstacle); !cause.empty())
+            return tell(cause);
+    }
+    for (const auto& [tid, task] : tasks_.all()) {
+        if (task->is_main() && !task->has_ended && runs_without_samples_from_agent(*task) && is_in_container(tid) &&
+            has_lost_agent(tid)) {
+            return tell("they were started by way of a program that cannot carry it, as a static, set-id or Go one");
+        }
+    }
+}
+
+void ContainerWatch::tell(const std::string& cause) {
+    has_told_ = true;
+    const char* effect = plan_.perf_allowed
+                             ? "The ring engine samples them, without MPI partners, OpenMP regions or tracing"
+                             : "Without perf events their CPU time gets no stacks";
+    if (runtime_ != nullptr && runtime_->descent == runtimes::Descent::unrelated) effect = "They are not recorded";
+    // Runtimes set a PATH of their own, so the command needs its full name.
+    const std::string text = fmt::format(
+        "programs in the container run without the agent, because {}. {}. Mount mpisample's folder in the container, "
+        "and put mpisample inside its command: `{} {} {} PROGRAM`. The portable package runs in any image that has "
+        "glibc; another build needs its libraries there.",
+        cause, effect, runtime_ != nullptr ? runtime_->name : "RUNTIME",
+        runtime_ != nullptr ? runtime_->arguments : "... IMAGE", link_target("/proc/self/exe"));
+    log_.note(text);
+    storage_.announce(text, "container");  // Ranks may come upon different signs.
+}
+
+}  // namespace mpisample::record
