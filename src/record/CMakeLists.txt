@@ -14,7 +14,8 @@ mpisample_folder(record
         sampling/address_space.cpp sampling/agent_source.cpp sampling/cpu_ledger.cpp sampling/ledger.cpp
         sampling/module_catalog.cpp sampling/off_cpu_ledger.cpp sampling/outside_walker.cpp sampling/pace.cpp
         sampling/proc.cpp sampling/rate.cpp sampling/ring_source.cpp sampling/spans.cpp sampling/task_table.cpp
-        sampling/perf_map.cpp sampling/pid_namespaces.cpp sampling/python_walker.cpp sampling/rule_service.cpp
+        sampling/image_file.cpp sampling/pid_namespaces.cpp
+        sampling/perf_map.cpp sampling/python_walker.cpp sampling/rule_service.cpp
         sampling/sleeping_teams.cpp sampling/thread_event.cpp sampling/thread_watch.cpp sampling/timer_deferral.cpp
         storage/announcer.cpp storage/free_space.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp)
 target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}"

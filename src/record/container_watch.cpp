@@ -46,10 +46,11 @@ bool has_lost_agent(pid_t pid) {
 }  // namespace
 
 ContainerWatch::ContainerWatch(const Options& options, const Plan& plan, const AgentChannel* channel, TaskTable& tasks,
-                               SampleLog& log, Storage& storage)
+                               ModuleCatalog& catalog, SampleLog& log, Storage& storage)
     : plan_(plan),
       channel_(channel),
       tasks_(tasks),
+      catalog_(catalog),
       log_(log),
       storage_(storage),
       wants_agent_(wants_agent(options, plan)) {
@@ -87,6 +88,24 @@ void ContainerWatch::look_for_loss() {
             return tell("they were started by way of a program that cannot carry it, as a static, set-id or Go one");
         }
     }
+}
+
+void ContainerWatch::leave_images(bool is_last_time) {
+    std::optional<std::set<pid_t>> living;  // Most jobs never ask for it.
+    const auto has_ended = [&](pid_t pid) {
+        if (!living) {
+            living.emplace();
+            for (const auto& [tid, task] : tasks_.all()) {
+                if (!task->is_closed) living->insert(task->process->pid);
+            }
+        }
+        return is_last_time || !living->contains(pid);
+    };
+    auto endings = catalog_.leave_images(has_ended);
+    if (endings.empty()) return;
+    // What is kept of the files is read in the background. This job waits its turn behind that, and ends them.
+    if (!is_last_time) log_.flush(base::monotonic_ns());
+    storage_.copy_in_background([endings = std::move(endings)](const std::string& /*run_folder*/) {});
 }
 
 void ContainerWatch::tell(const std::string& cause) {

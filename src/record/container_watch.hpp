@@ -13,18 +13,21 @@ namespace mpisample::record {
 ///   - a command names a runtime that always loses the agent;
 ///   - an agent has met an obstacle when it was about to start a program;
 ///   - a process in a container has a dynamic linker and no agent, so something that we do not know has lost it.
-/// Call its functions from one thread at a time.
+/// It also sees to it that the wrapper keeps no image busy.
 class ContainerWatch {
 public:
     /// `channel` is null without the agent. Call it before the command starts.
     ContainerWatch(const Options& options, const Plan& plan, const AgentChannel* channel, TaskTable& tasks,
-                   SampleLog& log, Storage& storage);
+                   ModuleCatalog& catalog, SampleLog& log, Storage& storage);
 
     /// Quick enough for each round: it looks at a process only when that has changed its program.
     void look_at_commands();
 
     /// For each census, and for the end.
     void look_for_loss();
+
+    /// For each round: gives up the files of containers that have ended, or of all if the recording has.
+    void leave_images(bool is_last_time);
 
     bool has_found_loss() const { return has_told_; }
 
@@ -35,6 +38,7 @@ private:
     const Plan& plan_;
     const AgentChannel* channel_;
     TaskTable& tasks_;
+    ModuleCatalog& catalog_;
     SampleLog& log_;
     Storage& storage_;
     bool wants_agent_;

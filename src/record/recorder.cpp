@@ -45,7 +45,7 @@ Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> pat
                        : nullptr),
       patches_(std::move(patches)),
       watch_(parts.plan, tasks_, log_, rings_, files_, agents_.get(), walker_),
-      containers_(parts.options, parts.plan, parts.channel, tasks_, log_, parts.storage),
+      containers_(parts.options, parts.plan, parts.channel, tasks_, catalog_, log_, parts.storage),
       pace_(base::monotonic_ns(), parts.plan.period_ns * parts.plan.least_stride, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
@@ -104,6 +104,7 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
         if (task->has_ended && task != root_ && !task->has_ring && task->slot == nullptr) tasks_.close(*task);
     }
     containers_.look_at_commands();
+    containers_.leave_images(false);
     if (now_ns >= next_census_ns_) {
         containers_.look_for_loss();
         for (const TaskPointer& task : tasks_.take_census(now_ns)) {
@@ -170,6 +171,7 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
         account_for_the_rest(*outcome);
     }
     log_.finish({end_ns, outcome ? outcome->exit_code : -1, outcome ? outcome->signal : 0});
+    containers_.leave_images(true);
 }
 
 void Recorder::finish_tracing() {

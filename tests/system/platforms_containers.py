@@ -58,10 +58,15 @@ def test_apptainer(build, options):
 
 
 def test_apptainer_with_an_image_file(build):
-    """Its files are served through FUSE, by a process that ends with the container."""
+    """Its files are served through FUSE, by a process that Apptainer kills, with complaints, if the mount stays busy."""
     before = [] if os.geteuid() == 0 else as_user()  # /dev/fuse may be root's alone.
     run([*before, need("apptainer"), "build", "image.sif", small_image(build("record/workloads.c"))])
-    check_one_rank("apptainer", "apptainer", "exec", "--userns", "image.sif", before=before)
+    command = ["apptainer", "exec", "--userns", "image.sif"]
+    said_alone = run([*before, *command, *WORKLOAD]).stderr.splitlines()
+    for options in ([], ["--duration", "1s"]):
+        said = run([*before, "mpisample", *options, *command, "/opt/workloads", "computes", "1.2"]).stderr
+        assert [line for line in said.splitlines() if not line.startswith("mpisample:")] == said_alone
+    check_one_rank("apptainer", *command, before=before)
 
 
 @pytest.mark.parametrize("options", [[], ["--trace-mpi"]], ids=["sampled", "traced"])

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from containers import (LATE_RANK, WORKLOAD, add_files, as_user, check_family_was_sampled, empty_image, mpi_image,
                         order_in, run_two_ranks, small_image)
 from harness import OLD_SYSROOT, PROGRAMS, collapse, need, run
-from recording import RATE, messages
+from recording import ENGINES, RATE, messages
 
 NAMESPACES = ["unshare -U", "unshare -Ur", "unshare -Urm", "unshare -Urpf", "unshare -Urmpf --mount-proc",
               "unshare -Urmpf --mount-proc unshare -Umpf --mount-proc", "bwrap --dev-bind / /",
@@ -79,6 +80,19 @@ def test_the_agent_follows_into_an_image_that_sees_it(area, workloads):
     check_family_was_sampled()
     [row] = json.loads(run(["mpisample-report", "calls", "--json"]).stdout)["functions"]
     assert (row["name"], row["calls"]) == ("family", 1)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_image_is_not_kept_busy_and_can_be_used_again(area, workloads, engine):
+    """The wrapper's maps would list its files. The second container's code is in a function that is new to it."""
+    enter = shlex.join(map(str, bwrap(small_image(workloads), "--proc", "/proc", "--ro-bind", area / "lib",
+                                      area / "lib")))
+    script = f"""{enter} /opt/workloads computes 0.3
+                 while grep -q opt/workloads /proc/$PPID/maps; do sleep 0.05; done
+                 {enter} {shlex.join(WORKLOAD)}"""
+    assert run([*as_user(), "mpisample", "--engine", engine, "sh", "-c", script], timeout=30).stderr == ""
+    check_family_was_sampled()
+    assert collapse("--time", "cpu").count("workloads", "main", "computes") > 0.2 * RATE
 
 
 @pytest.mark.parametrize("obstacle", ["hidden", "namesake", "no_proc", "no_proc_for_own_pids", "network"])

@@ -98,13 +98,14 @@ KnownModule& ModuleCatalog::vdso() {
     return *vdso_;
 }
 
-KnownModule* ModuleCatalog::open(const std::string& path) {
+KnownModule* ModuleCatalog::open(const std::string& path, pid_t contained) {
     const base::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || modules_.size() >= most_modules)
         return nullptr;
     KnownModule*& known =
         by_file_[{status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size}];
+    if (known != nullptr && known->in_image && contained != 0) known->in_image->add_user(contained, file);
     if (known != nullptr) return known;
 
     const std::string real_path(without_deleted_mark(link_target(fmt::format("/proc/self/fd/{}", file.get()))));
@@ -112,6 +113,10 @@ KnownModule* ModuleCatalog::open(const std::string& path) {
     known = &add({is_ours ? format::ModuleKind::profiler : format::ModuleKind::file, real_path, "", ""});
     known->inode = status.st_ino;
     known->mapping = base::Mapping::read_only(file.get());
+    if (contained != 0 && known->mapping) {
+        image_files_.push_back(&known->in_image.emplace(known->mapping.bytes()));
+        known->in_image->add_user(contained, file);
+    }
     return known;
 }
 
@@ -136,19 +141,31 @@ base::PackedFrame ModuleCatalog::label_frame(format::ModuleKind kind, std::strin
 }
 
 void ModuleCatalog::hold_files_of(pid_t pid) {
+    const pid_t contained = is_in_container(pid) ? pid : 0;
     for (const CodeRegion& region : code_regions(pid)) {
-        if (region.inode != 0 && held_.emplace(region.inode, region.path).second) {
-            // A container's files cannot be opened any more once it has ended.
-            open(path_through_root_of(pid, region.path));
-        }
+        if (region.inode == 0 || !held_.emplace(region.inode, region.path, contained).second) continue;
+        // If the container has the host's own file, this is the one to keep.
+        open(region.path);
+        if (contained != 0) open(path_through_root_of(pid, region.path), contained);
     }
+}
+
+std::vector<std::shared_ptr<void>> ModuleCatalog::leave_images(const std::function<bool(pid_t)>& has_ended) {
+    std::vector<std::shared_ptr<void>> endings;
+    for (ImageFile* file : image_files_) {
+        if (std::shared_ptr<void> ending = file->drop_users_if(has_ended)) endings.push_back(std::move(ending));
+    }
+    return endings;
 }
 
 KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& is_loaded_one) {
     path = without_deleted_mark(path);
     const auto passes = [&](KnownModule* module) {
-        if (module != nullptr && module->bytes.empty()) read_contents(*module, module->mapping.bytes());
-        return module != nullptr && !module->bytes.empty() && is_loaded_one(*module);
+        if (module == nullptr || (module->in_image && !module->in_image->is_mapped())) return false;
+        if (module->bytes.empty()) read_contents(*module, module->mapping.bytes());
+        if (module->bytes.empty() || !is_loaded_one(*module)) return false;
+        if (module->in_image) module->in_image->add_user(pid);
+        return true;
     };
     if (KnownModule* module = open(std::string(path)); passes(module)) return module;
     // After a chroot, the name under which a file is held begins with the new root.
@@ -157,7 +174,7 @@ KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& i
     }
     // A deleted program, and a file in a container, can be read through the process.
     for (const std::string& place : {fmt::format("/proc/{}/exe", pid), path_through_root_of(pid, path)}) {
-        if (KnownModule* module = open(place); passes(module)) return module;
+        if (KnownModule* module = open(place, is_in_container(pid) ? pid : 0); passes(module)) return module;
     }
     return nullptr;
 }

@@ -15,6 +15,7 @@
 #include "derive/module_rules.hpp"
 #include "elf/image.hpp"
 #include "format/records.hpp"
+#include "record/sampling/image_file.hpp"
 #include "record/sampling/proc.hpp"
 #include "unwind/file_tables.hpp"
 
@@ -25,7 +26,8 @@ struct KnownModule {
     format::Module description;
     std::uint64_t inode = 0;
     base::Mapping mapping;
-    base::Bytes bytes;  ///< Empty if the file that was loaded cannot be had.
+    std::optional<ImageFile> in_image;  ///< For a file that only a container has.
+    base::Bytes bytes;                  ///< Empty if the file that was loaded cannot be had.
     std::vector<Elf64_Phdr> segments;
     std::optional<unwind::FileTables> file_tables;
     std::unique_ptr<derive::ModuleRules> other_rules;
@@ -53,6 +55,9 @@ public:
     /// sample, and could not be had then.
     void hold_files_of(pid_t pid);
 
+    /// The objects whose end gives up the files of containers that have ended. See ImageFile.
+    std::vector<std::shared_ptr<void>> leave_images(const std::function<bool(pid_t)>& has_ended);
+
     /// The module that an agent in process `pid` has described.
     KnownModule& from_agent(const channel::ModuleEntry& entry, std::string_view path, pid_t pid);
 
@@ -69,14 +74,16 @@ private:
     KnownModule* find(std::string_view path, pid_t pid, const Test& is_loaded_one);
     KnownModule& add(format::Module description);
     KnownModule& vdso();
-    KnownModule* open(const std::string& path);
+    /// `contained` is the process in a container through which the path leads, if any.
+    KnownModule* open(const std::string& path, pid_t contained = 0);
     KnownModule& missing(std::string_view path, const std::string& build_id);
 
     std::deque<KnownModule> modules_;
     std::map<std::tuple<dev_t, ino_t, std::int64_t, std::int64_t, off_t>, KnownModule*> by_file_;
     std::map<std::pair<std::string, std::string>, KnownModule*> missing_;
     std::map<std::tuple<format::ModuleKind, std::string, std::string>, std::uint32_t> labels_;
-    std::set<std::pair<std::uint64_t, std::string>> held_;  ///< Inodes and paths.
+    std::set<std::tuple<std::uint64_t, std::string, pid_t>> held_;  ///< Inodes, paths, and `contained`.
+    std::vector<ImageFile*> image_files_;
     KnownModule* vdso_ = nullptr;
 };
 
