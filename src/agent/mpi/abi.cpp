@@ -125,7 +125,7 @@ constexpr std::array<std::string_view, 3> messaging_layer_names{"/mca_pml_ucx.so
 constinit std::array<agent::LoadedLibrary, messaging_layer_names.size()> messaging_layers{};
 
 bool path_has(const agent::LoadedLibrary& library, std::string_view part) {
-    return !std::ranges::search(std::string_view(library.path()), part).empty();
+    return std::string_view(library.path()).find(part) != std::string_view::npos;
 }
 
 struct TypeSize {
