@@ -17,8 +17,14 @@ constexpr std::int64_t longest_silence = 4;
 constexpr std::int64_t longest_between_ticks = 16;
 constexpr std::int64_t most_stray = 2;
 
+constexpr std::size_t most_naps = 256;
+
 /// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
 constexpr std::int64_t reach_ns = 100 * base::ns_per_ms;
+
+/// The most system time that going to sleep and waking up take. It is a few microseconds on bare metal, and up to this
+/// in a virtual machine.
+constexpr std::int64_t dearest_sleep_ns = 50'000;
 
 /// The clocks of event and thread jitter against each other, so three quarters of an interval count as one.
 std::int64_t whole_intervals(std::int64_t amount_ns, std::int64_t interval_ns) {
@@ -72,8 +78,13 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
     unmatched_ticks_ns_ += sample.system_ns;
     give_up_unseen(sample.time_ns - reach_ns);
     if (sample.timer_ns != 0) write_off_silence(sample);
+    if (sample.cause == Cause::yielded) {
+        // It has left the CPU and come back, at the same cost as for a sleep.
+        add_nap({sample.place, sample.time_ns, dearest_sleep_ns});
+    }
     if (sample.cause == Cause::process_exit) exit_place_ = sample.place;
     sampled_at_cpu_ns_ = cpu_ns_;
+    sleeps_since_sample_ = 0;
 
     const std::int64_t overflowed_ns = sample.event_ns != 0 && open_ns_ > 0 ? open_ns_ - open_ns_ % sample.event_ns : 0;
     const bool is_tick = sample.cause == Cause::user_tick || sample.cause == Cause::kernel_tick;
@@ -95,10 +106,11 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
 
 /// User code ran for long without a sample: the signal was blocked, or the queue was full.
 void CpuLedger::write_off_silence(const CpuSample& sample) {
-    const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns;
+    const std::int64_t switching_ns = sample.event_ns != 0 ? sleeps_since_sample_ * dearest_sleep_ns : 0;
+    const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns - switching_ns;
     const std::int64_t each_ns = sample.event_ns != 0 ? sample.event_ns : sample.timer_ns;
     // A thread that shares its CPU may have been off it at each tick, so that its timer had no chance.
-    const bool has_missed_ticks = sample.event_ns == 0 && sample.user_ns <= longest_silence * interval_ns_;
+    const bool has_missed_ticks = sample.user_ns <= longest_silence * interval_ns_;
     const std::int64_t longest_ns = (has_missed_ticks ? longest_between_ticks : longest_silence) * interval_ns_;
     const std::int64_t lost_ns = user_ns > longest_ns ? user_ns : sample.dropped * each_ns;
     write_off(SampleKind::lost, std::min(lost_ns, open_ns_ - each_ns));
@@ -164,7 +176,32 @@ void CpuLedger::give_stray_to(Tick& tick, std::int64_t most_ns) {
     stray_.length_ns -= give_to(tick, {tick.time_ns, std::min(stray_.length_ns, most_ns), tick.place});
 }
 
-/// Time that no later tick has claimed goes to a tick nearby that can stand for more. A little may stray further.
+void CpuLedger::note_sleeps(std::int64_t time_ns, std::uint64_t count) {
+    if (unseen_sleeps_ == 0 || time_ns - unseen_sleeps_since_ns_ > reach_ns) {
+        unseen_sleeps_ = 0;
+        unseen_sleeps_since_ns_ = time_ns;
+    }
+    const auto sleeps = static_cast<std::int64_t>(std::min<std::uint64_t>(count, INT32_MAX));
+    unseen_sleeps_ += sleeps;
+    sleeps_since_sample_ += sleeps;
+}
+
+// Ticks seldom find a thread while it goes to sleep or wakes up: interrupts are off for much of that, and a short sleep
+// often ends at a tick. Yet a thread that takes many naps spends most of its CPU time so. For that time a look which
+// finds the thread asleep serves as the sample, as it does for the naps themselves. It gets only system time that no
+// tick stands for, and no more than those sleeps can have cost.
+void CpuLedger::note_sleeping_place(std::int64_t time_ns, const Place& place) {
+    if (place.stack == format::empty_stack || unseen_sleeps_ == 0) return;
+    add_nap({place, time_ns, std::exchange(unseen_sleeps_, 0) * dearest_sleep_ns});
+}
+
+void CpuLedger::add_nap(const Tick& nap) {
+    naps_.push_back(nap);
+    if (naps_.size() > most_naps) naps_.pop_front();
+}
+
+/// Time that no later tick has claimed goes to a tick nearby that can stand for more, or else to sleeps nearby.
+/// A little may stray further.
 void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
     for (; !unseen_.empty() && unseen_.front().end_ns < ended_before_ns; unseen_.pop_front()) {
         Span& span = unseen_.front();
@@ -174,6 +211,12 @@ void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
         };
         const auto lightest = std::ranges::max_element(ticks_, {}, room_of);
         if (lightest != ticks_.end()) give_to(*lightest, span.take_first(room_of(*lightest)));
+        for (Tick& nap : naps_) {
+            const Span part = span.take_first(room_of(nap));
+            if (part.length_ns == 0) continue;
+            nap.spare_ns -= part.length_ns;
+            out_.write(SampleKind::system, part.at(nap.place));
+        }
         const Span strays = span.take_first(most_stray * interval_ns_ - stray_.length_ns);
         stray_ = {strays.end_ns, stray_.length_ns + strays.length_ns, strays.place};
         write_without_stack(span);

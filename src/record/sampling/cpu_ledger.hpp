@@ -45,6 +45,12 @@ public:
     /// After the runs up to the sample have been added.
     void account(const CpuSample& sample, Missed missed);
 
+    /// The thread has gone to sleep `count` more times.
+    void note_sleeps(std::int64_t time_ns, std::uint64_t count);
+
+    /// A look has found it asleep, and stands for the system time of the sleeps that were noted before.
+    void note_sleeping_place(std::int64_t time_ns, const Place& place);
+
     /// The thread's event has been opened or given a new period, at a moment that is not known exactly.
     void restart_event() { is_first_overflow_ = true; }
 
@@ -74,6 +80,7 @@ private:
     void write_off_silence(const CpuSample& sample);
     void account_overflow(const CpuSample& sample, Missed missed);
     void account_tick(const CpuSample& sample);
+    void add_nap(const Tick& nap);
     void set_aside(std::int64_t amount_ns);
     void claim_unseen(const CpuSample& sample);
     std::int64_t give_to(Tick& tick, const Span& part);
@@ -90,6 +97,9 @@ private:
 
     std::deque<Span> unseen_;  ///< System time that waits for a stack.
     std::deque<Tick> ticks_;
+    std::deque<Tick> naps_;  ///< Looks that found the thread asleep, each with what the sleeps before it may have cost.
+    std::int64_t unseen_sleeps_ = 0, unseen_sleeps_since_ns_ = 0;  ///< Since the last of those, within reach.
+    std::int64_t sleeps_since_sample_ = 0;
     Span stray_;  ///< System time that no tick nearby could stand for.
     std::int64_t unseen_ns_ = 0;
     std::int64_t unmatched_ticks_ns_ = 0;  ///< Ticks in the kernel, less what was written as system time.

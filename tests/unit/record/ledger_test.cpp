@@ -119,6 +119,21 @@ TEST_CASE("a tick after a long sleep does not date its stack back") {
     for (const Books::Entry& entry : books.entries) CHECK((entry.stack != 3 || entry.end_ns >= 1000 * ms));
 }
 
+TEST_CASE("system time that no tick sees goes to naps, as far as they can have cost it") {
+    // For a second the thread uses a tenth of the CPU, and only every 20th overflow is in user code.
+    const auto [naps_per_look, least, most] = GENERATE(table<int, int, int>({{40, 90, 100}, {2, 5, 10}}));
+    Books books;
+    for (std::int64_t round = 1; round <= 100; ++round) {
+        const auto sleeps = static_cast<std::uint64_t>(round * naps_per_look);
+        books.find_asleep(round * look, round * ms, 2, sleeps);
+        if (round % 20 == 0) books.sample(Cause::event, round * look + 1, round * ms, 1, 0, sleeps);
+    }
+    books.close();
+    CHECK(books.count(SampleKind::system, 2) >= least);
+    CHECK(books.count(SampleKind::system, 2) <= most);
+    CHECK(books.count(SampleKind::system, 1) == 0);
+}
+
 TEST_CASE("timers on user time leave system time to the thread") {
     Books books;
     books.has_event = false;
