@@ -1,5 +1,6 @@
 """Gives every test the commands on its PATH, a folder of its own, and a compiler."""
 
+import hashlib
 import os
 import shutil
 import signal
@@ -53,20 +54,25 @@ def work(area, monkeypatch):
 
 @pytest.fixture(scope="session")
 def build(area):
-    """build(SOURCE, FLAG..., mpi=None) compiles a file under tests/programs once, and gives the program's path."""
+    """build(SOURCE, FLAG..., mpi=None) compiles a file under tests/programs once, and gives the program's path.
+
+    MPISAMPLE_TEST_PROGRAMS names a folder that keeps the programs, so that a guest need not compile what its host has.
+    """
     compilers = {".c": ("gcc", "mpicc"), ".cpp": ("g++", "mpicxx"), ".f90": ("gfortran", "mpif90")}
-    built = {}
+    programs = Path(os.environ.get("MPISAMPLE_TEST_PROGRAMS", area))
 
     def compile_once(source, *flags, mpi=None):
-        key = (source, flags, mpi)
-        if key not in built:
+        folder = programs / f"program-{hashlib.sha1(repr((source, flags, mpi)).encode()).hexdigest()[:8]}"
+        program = folder / Path(source).stem
+        if program.exists():
+            return program
+        folder.mkdir(exist_ok=True)
+        if Path(source).suffix == ".go":
+            run([need("go"), "build", "-o", program, PROGRAMS / source], env={"GOCACHE": str(area / "go-cache")})
+        else:
             plain, wrapped = compilers[Path(source).suffix]
-            folder = area / f"program-{len(list(area.glob('program-*')))}"
-            folder.mkdir()
-            program = folder / Path(source).stem
             compiler = mpi.compiler(wrapped) if mpi else [need(plain)]
             run([*compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags, "-ldl"], cwd=folder)
-            built[key] = program
-        return built[key]
+        return program
 
     return compile_once

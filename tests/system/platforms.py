@@ -6,25 +6,35 @@ from pathlib import Path
 
 import pytest
 
-from guest import KERNELS, assert_no_storm, in_guest
-from harness import AS_NOBODY, BUILD, OPENMPI, TESTS, collapse, flamegraph_pl, need, run
+from guest import KERNELS, assert_large_alltoall_has_its_system_time, assert_no_storm, in_guest
+from harness import AS_NOBODY, BUILD, CONDA_MPICH, CONDA_OPENMPI, OPENMPI, TESTS, collapse, flamegraph_pl, need, run
 from recording import RATE
 
 LAMMPS_MELT = Path("/usr/share/lammps/examples/melt/in.melt")
-HARMLESSNESS = ["test_harmless.py", "test_runs_as_alone.py"]
-# These take minutes to compile in an emulator, or use nothing of the kernel that the others do not.
-# The last counts samples, so it needs a counted clock.
-TOO_SLOW = "not (go_program or instrumented or sanitized or ucx or timers or get_the_ring)"
+# The files and the choice of tests for each kind of clock. On the real one a guest has two CPUs, but an interrupt takes
+# longer than a period at 10,000 Hz, and the number of samples means little.
+HARMLESSNESS = {1: (["test_harmless.py", "test_runs_as_alone.py"], "test_harmless or get_the_ring"),
+                "real": (["test_runs_as_alone.py"], "not get_the_ring")}
 
 on_each_kernel = pytest.mark.parametrize("kernel", KERNELS)
 
 
-def pytest_in_guest(kernel, file, *choice, shift="real"):
-    settings = [f"MPISAMPLE_BUILD={BUILD}", "MPISAMPLE_TEST_REPEATS=1"]
-    command = ["/usr/bin/python3", "-m", "pytest", "-qrs", "--color=no", "-p", "no:cacheprovider", *choice]
-    output = in_guest(kernel, ["env", *settings, *command, TESTS / "system" / file], shift, seconds=3600)
-    print(output)
-    assert " passed" in output
+def pytest_command(shift, programs):
+    files, usual_choice = HARMLESSNESS[shift]
+    choice = os.environ.get("MPISAMPLE_TEST_IN_GUEST", usual_choice)
+    settings = [f"MPISAMPLE_BUILD={BUILD}", f"MPISAMPLE_TEST_PROGRAMS={programs}", "MPISAMPLE_TEST_REPEATS=1", "CI=1"]
+    return ["env", *settings, "/usr/bin/python3", "-m", "pytest", "-q", "--color=no", "--tb=short", "--durations=5",
+            "-p", "no:cacheprovider", "-k", choice, *(TESTS / "system" / file for file in files)]
+
+
+@pytest.fixture(scope="module")
+def programs(area):
+    """The programs of the tests of harmlessness. Running those here compiles them, which takes a guest minutes."""
+    folder = area / "for-guests"
+    folder.mkdir()
+    for shift in HARMLESSNESS:
+        run(pytest_command(shift, folder), status=None, timeout=3600)
+    return folder
 
 
 @on_each_kernel
@@ -33,10 +43,26 @@ def test_storm(build, kernel, engine):
     assert_no_storm(build("timer_storm.c"), kernel, engine, threads=1200)
 
 
+@pytest.mark.parametrize("engine", ["agent", "ring"])
+def test_closing_many_events_leaves_no_timer_in_freed_memory(build, monkeypatch, engine):
+    """This kernel lacks the mend that record/perf/open_event.hpp names. Here it checks its freed memory."""
+    monkeypatch.setenv("GUEST_APPEND", "slub_debug=FZP,perf_event")
+    assert_no_storm(build("timer_storm.c"), "6.17", engine, threads=400)
+
+
 @on_each_kernel
-@pytest.mark.parametrize("file", HARMLESSNESS)
-def test_harmlessness(kernel, file):
-    pytest_in_guest(kernel, file, "-k", os.environ.get("MPISAMPLE_TEST_IN_GUEST", TOO_SLOW))
+@pytest.mark.parametrize("shift", HARMLESSNESS, ids=["counted", "real"])
+def test_harmlessness(programs, kernel, shift):
+    output = in_guest(kernel, pytest_command(shift, programs), shift, seconds=3600, sleep="on")
+    print(output)
+    assert " passed" in output
+
+
+@pytest.mark.parametrize("mpi,engine",
+                         [(OPENMPI, "agent"), (OPENMPI, "ring"), (CONDA_OPENMPI, "agent"), (CONDA_MPICH, "agent")])
+def test_a_large_alltoall_has_its_system_time(build, mpi, engine):
+    """The usual run has Debian's MPICH. These take longer to start, so they have to run for longer."""
+    assert_large_alltoall_has_its_system_time(build, mpi, engine, seconds=6)
 
 
 def is_broken(frames):

@@ -1,13 +1,14 @@
 """What scripts/test-platforms checks in an emulated AArch64 machine. Its name keeps it out of the usual run."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from guest import ARM_KERNELS, in_guest
+from guest import in_guest
 from harness import AS_NOBODY, PROGRAMS, ROOT, TESTS, collapse, need, run
 from recording import ALLTOALL, in_order, whole_share
 from reporting import by_name, report, report_json
@@ -20,7 +21,7 @@ INSTRUCTIONS = {"sixty": 240e6, "thirty": 120e6, "ten": 40e6}
 # The usual tests, without those that need a part which the guest lacks. Where they judge times, the guest's clock
 # counts instructions.
 SUITES = {
-    "harmless": ("real", "not (go_program or sanitize or ucx or timers)"),
+    "harmless": (1, "not (go_program or sanitize or ucx or timers)"),
     "runs_as_alone": ("real", "not (other_c_libraries or traced_run)"),
     "loader": ("real", "seen or binds or large"),
     "seccomp": ("real", ""),
@@ -40,9 +41,9 @@ def in_arm(area):
     for part in ("bin", "lib"):
         shutil.copytree(ARM_BUILD / part, area / "arm" / part)
 
-    def run_script(script, kernel="6.1", shift=3, user=AS_NOBODY):
+    def run_script(script, kernel="6.1", shift=3, user=AS_NOBODY, sleep="off"):
         command = ["env", f"PATH={area}/arm/bin:/usr/bin:/usr/sbin", *user, "sh", "-ec", script]
-        output = in_guest(kernel, command, shift=shift, seconds=3600, arm_root=ARM_ROOT)
+        output = in_guest(kernel, command, shift=shift, seconds=3600, arm_root=ARM_ROOT, sleep=sleep)
         print(output)
         return output
 
@@ -63,10 +64,10 @@ def test_usual_tests(in_arm, suite):
     shift, chosen = SUITES[suite]
     script = (f"MPISAMPLE_BUILD={ARM_BUILD} MPISAMPLE_TEST_REPEATS=1 CI=1 python3 -m pytest -q --color=no --tb=short "
               f"-p no:cacheprovider -k '{chosen}' {TESTS}/system/test_{suite}.py")
-    assert " passed" in in_arm(script, shift=shift, user=[])
+    assert " passed" in in_arm(script, shift=shift, user=[], sleep="on" if suite == "harmless" else "off")
 
 
-@pytest.mark.parametrize("kernel", ARM_KERNELS)
+@pytest.mark.parametrize("kernel", ["6.1", "6.12-16k"])
 def test_mpi_jobs_have_whole_stacks(in_arm, kernel):
     output = in_arm(f"""
         getconf PAGESIZE
@@ -83,6 +84,22 @@ def test_mpi_jobs_have_whole_stacks(in_arm, kernel):
         assert whole_share(profile) >= 0.995
         # Most of an emulated job is its start.
         assert profile.count_if(in_order("main", *path)) > 0.03 * profile.total
+
+
+@pytest.mark.parametrize("kernel,defers", [("5.10", False), ("6.1", True)])
+def test_timers_count_system_time_only_where_they_interrupt_no_call(in_arm, kernel, defers):
+    """Debian's Linux 5.10 for this CPU sends a timer's signal from the tick, in the middle of a system call."""
+    cross_compile("record/workloads.c")
+    cross_compile("record/touchy.c")
+    output = in_arm("""
+        for round in $(seq 20); do mpisample --check | grep 'system callers'; done
+        mpisample -o waits ./touchy waits
+        mpisample ./workloads three_states 0.3""", kernel, shift=1)
+    assert re.findall(r"system callers +(\w+)", output) == ["yes" if defers else "no"] * 20
+    assert "interrupted 0" in output
+    profile = collapse()
+    assert profile.count("[kernel]") == approx(300, rel=0.2)
+    assert (profile.count("main", "reads", "[kernel]") > 200) == defers
 
 
 def test_cycles_split_as_known_through_signed_return_addresses(in_arm):

@@ -42,6 +42,10 @@ def test_build(build, name):
     assert "main" in run([folder / "bin/mpisample-report", "calls"]).stdout
 
 
+def test_unit_tests_under_sanitizers():
+    run([ROOT / "scripts/test-sanitized"], timeout=7200)
+
+
 def test_each_file_compiles_without_unity():
     """The scripts use a unity build, in which a file can lean on what its neighbours include."""
     run(["cmake", "-S", ROOT, "-B", ".", "-DMPISAMPLE_WERROR=ON", *NEWEST_FMT],

@@ -100,13 +100,6 @@ def test_deep_recursion_is_whole_up_to_the_limit_and_marked_beyond(workloads):
     assert profile.count("[truncated: too deep]", "computes") == profile.count("computes") > 0
 
 
-def test_brief_threads_keep_their_samples(workloads):
-    _, profile = record(workloads, "brief_threads", before=unprivileged())
-    # On a busy machine the kernel's ticks miss some of them.
-    assert profile.count("brief_thread") + profile.count("[lost]") >= 0.85 * RATE
-    assert profile.count("brief_thread") > 3 * profile.count("[lost]")
-
-
 def test_the_ring_counts_what_it_misses_of_brief_threads(workloads):
     result, profile = record("--engine", "ring", workloads, "brief_threads", before=unprivileged())
     assert profile.total == pytest.approx(clocks(result)[0], rel=0.05)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPICH, PROGRAMS, collapse, need, run, unprivileged
+from harness import MPICH, collapse, run, unprivileged
 from recording import ALLTOALL, ENGINES, highest_rates, tick_rate
 
 REPEATS = int(os.environ.get("MPISAMPLE_TEST_REPEATS", 2))
@@ -66,10 +66,8 @@ def test_the_environment_is_the_programs_own(variables):
     assert_undisturbed(["bash", "-c", "env; for i in {1..30000}; do :; done"], env=variables)
 
 
-def test_a_go_program():
-    run([need("go"), "build", "-o", "preempted", PROGRAMS / "record/preempted.go"],
-        env={"GOCACHE": os.getcwd() + "/cache"})
-    assert assert_undisturbed(["./preempted"]).returncode == 0
+def test_a_go_program(build):
+    assert assert_undisturbed([build("record/preempted.go")]).returncode == 0
 
 
 def test_ucx_hooks(build):

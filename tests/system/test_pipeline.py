@@ -34,13 +34,12 @@ def test_the_flame_graph_reaches_from_main_into_open_mpis_plugins(build, engine)
 @pytest.mark.parametrize("mpi,engine",
                          [*((mpi, "agent") for mpi in COMPILING_MPIS),
                           *((mpi, "ring") for mpi in DEBIAN_MPIS)])
-def test_a_large_alltoall_has_whole_stacks_and_its_system_time(build, mpi, engine):
+def test_a_large_alltoall_has_whole_stacks(build, mpi, engine):
+    """The shares of its time depend on the load, so guests check those."""
     profile = record_job(mpi, build(ALLTOALL, mpi=mpi), 1 << 20, 1.5, engine=engine)
     assert whole_share(profile) >= WHOLE[engine]
-    # How much of the time is copying, and how much spinning, depends on the machine's load.
     without_stack = profile.count_if(lambda frames: frames[1:] == ["[kernel]"])
     if engine == "agent":
-        assert profile.count("main", "MPI_Alltoall") > 0.3 * profile.total
         assert profile.count("main", "MPI_Alltoall", "[kernel]") > 0 and without_stack < 0.05 * profile.total
     else:
         assert without_stack == profile.count("[kernel]") > 0

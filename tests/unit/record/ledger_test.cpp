@@ -30,7 +30,7 @@ struct Books {
     void sample(Cause cause, std::int64_t time_ns, std::int64_t cpu_ns, format::StackId stack,
                 std::int64_t system_ns = 0, std::uint64_t sleeps = 0) {
         ledger.read({time_ns, cpu_ns, sleeps, {stack}});
-        ledger.cpu.account({cause, time_ns, {stack}, has_event ? period_ns : 0, tick, system_ns}, missed);
+        ledger.cpu.account({cause, time_ns, {stack}, has_event ? period_ns : 0, tick_ns, system_ns}, missed);
     }
 
     void find_asleep(std::int64_t time_ns, std::int64_t cpu_ns, format::StackId stack, std::uint64_t sleeps,
@@ -61,6 +61,7 @@ struct Books {
     }
 
     std::int64_t period_ns;
+    std::int64_t tick_ns = tick;
     bool has_event = true;
     Missed missed = Missed::system_for_timer;
     std::vector<Entry> entries;
@@ -76,13 +77,15 @@ TEST_CASE("system time is divided between callers as they caused it, and every w
     constexpr std::int64_t step = 10'000, end = 40'000 * ms;
     std::mt19937 random(1);
     Books books(1'001'001);
+    books.tick_ns = GENERATE(1, 4, 10) * ms;
+    CAPTURE(books.tick_ns);
     std::int64_t off_ns = 0;
     for (std::int64_t cpu = step; cpu <= end; cpu += step) {
         if (random() % 2000 == 0) off_ns += static_cast<std::int64_t>(random() % 60) * ms;
-        const bool overflows = cpu % books.period_ns < step, ticks = cpu % tick == 0;
+        const bool overflows = cpu % books.period_ns < step, ticks = cpu % books.tick_ns == 0;
         const auto function = static_cast<format::StackId>(cpu / (50 * ms) % 2);
         const bool in_kernel = (overflows || ticks) && std::bernoulli_distribution(kernel_share[function])(random);
-        if (in_kernel && ticks) books.sample(Cause::kernel_tick, cpu + off_ns, cpu, function + 1, tick);
+        if (in_kernel && ticks) books.sample(Cause::kernel_tick, cpu + off_ns, cpu, function + 1, books.tick_ns);
         if (!in_kernel && overflows) books.sample(Cause::event, cpu + off_ns, cpu, function + 1);
     }
     books.close();
@@ -95,7 +98,7 @@ TEST_CASE("system time is divided between callers as they caused it, and every w
     std::int64_t worst_ns = 0;
     for (std::int64_t from = 0; from + 200 * ms < end + off_ns; from += 100 * ms)
         worst_ns = std::max(worst_ns, std::abs(books.ns_within(from, from + 100 * ms) - 100 * ms));
-    CHECK(worst_ns <= 15 * ms);
+    CHECK(worst_ns <= std::max(15 * ms, books.tick_ns * 5 / 2));
 }
 
 TEST_CASE("a long system call is charged to its caller, and a long silence in user code to nobody") {
