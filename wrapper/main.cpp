@@ -124,7 +124,7 @@ private:
     }
 
     void add_sampling_options() {
-        add_text("-F,--frequency", "HZ", "Samples per second and thread; auto falls from 999 to 62 (auto)",
+        add_text("-F,--frequency", "HZ", "Samples per second and thread; auto falls from 724 to 34 (auto)",
                  [this](const std::string& text) {
                      options.frequency = base::parse_integer<std::uint32_t>(text).value_or(0);
                      if (text == "auto" || (options.frequency >= 1 && options.frequency <= record::highest_frequency))

@@ -15,6 +15,7 @@
 #include "channel/context.hpp"
 #include "channel/groups.hpp"
 #include "channel/receipts.hpp"
+#include "channel/report.hpp"
 
 namespace mpisample::channel {
 
@@ -77,9 +78,12 @@ struct alignas(64) Slot {
     std::atomic<int> timer;  ///< The id of its CPU timer plus one, or 0.
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;
-    std::atomic<bool> is_given_up;  ///< The agent has withdrawn from its process, so the ring has to take over.
+    std::atomic<bool> is_given_up;   ///< The agent has withdrawn from its process, so the ring has to take over.
+    std::atomic<bool> has_reported;  ///< Until then its queue is untouched.
     std::atomic<bool> has_calls;
-    std::atomic<bool> is_patching;  ///< The thread sleeps for the tracer, so that time is not the program's.
+    std::atomic<bool> is_patching;            ///< The thread sleeps for the tracer, so that time is not the program's.
+    std::atomic<std::int64_t> depth_cost_ns;  ///< What the wrapper has spent on its deep stacks, until it takes note.
+    Report last_report;  ///< Of the thread's end. A thread that ends before its first sample then needs no queue.
     ThreadContext context;
     std::atomic<std::uint64_t> openmp_teams;   ///< The address of its process's openmp::Teams, once it is in one.
     std::atomic<std::uint64_t> openmp_ticket;  ///< The latest region that it has joined as a worker.

@@ -8,7 +8,8 @@ namespace {
 using ReportWords = std::array<std::uint64_t, sizeof(Report) / sizeof(std::uint64_t)>;
 constexpr std::size_t report_words = std::tuple_size_v<ReportWords>;
 constexpr std::size_t field_words = 2;
-static_assert(report_words + field_words * ThreadContext::max_fields + base::max_stack_depth <= queue_words);
+constexpr std::size_t most_words = report_words + field_words * ThreadContext::max_fields + base::max_stack_depth;
+static_assert(most_words <= queue_words);
 
 }  // namespace
 
@@ -60,6 +61,10 @@ bool Queue::pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_
 
 std::uint64_t Queue::words_waiting() const {
     return memory_->written.load(std::memory_order_acquire) - memory_->read.load(std::memory_order_acquire);
+}
+
+bool Queue::has_room_for_any() const {
+    return words_waiting() + most_words <= queue_words;
 }
 
 }  // namespace mpisample::channel

@@ -39,7 +39,7 @@ void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
     channel.file_size = file_size_;
     channel.slot_count = slot_count_;
     channel.settings = {plan.period_ns, kernel_tick_ns(), 0, plan.perf_allowed, plan.timers_defer};
-    channel.interval_ns = plan.period_ns * plan.least_stride;
+    channel.interval_ns = plan.interval_ns(plan.least_stride);
 
     settings_ = {fmt::format("{}={}", channel::path_setting, path_through_proc(file_)),
                  fmt::format("{}={}", channel::socket_setting, open_socket()),

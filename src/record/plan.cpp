@@ -110,7 +110,12 @@ std::uint32_t Plan::stride_after(std::int64_t recorded_ns) const {
     return std::max(least_stride, slows_down ? automatic_stride(recorded_ns) : 1);
 }
 
+std::int64_t Plan::interval_ns(std::uint32_t stride) const {
+    return slows_down && period_ns != 0 ? automatic_interval_ns(stride) : period_ns * stride;
+}
+
 std::uint64_t Plan::rate_at(std::uint32_t stride) const {
+    if (period_ns != 0) return static_cast<std::uint64_t>(interval_ns(stride));
     const std::uint64_t asked = event.attributes.sample_period;
     return event.attributes.freq != 0 ? std::max<std::uint64_t>(1, asked / stride) : asked * stride;
 }

@@ -28,6 +28,9 @@ struct Plan {
 
     /// The period or the frequency that gives this stride.
     std::uint64_t rate_at(std::uint32_t stride) const;
+
+    /// The CPU time between two samples at this stride, or 0 if the event is not time.
+    std::int64_t interval_ns(std::uint32_t stride) const;
 };
 
 /// Throws base::UsageError for options that no machine could follow.

@@ -112,12 +112,14 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
         }
         next_census_ns_ = now_ns + pace_.census_interval_ns(now_ns);
     }
-    const std::uint32_t stride = parts_.plan.stride_after(now_ns - log_.bounds().begin_ns);
+    const std::uint32_t stride = parts_.plan.stride_after(run_ns(now_ns));
     if (agents_) agents_->keep_rate(stride, now_ns);
     rings_.keep_rate(stride, now_ns);
     // Traced calls come as fast as ever.
-    if (!parts_.options.tracing.any()) pace_.set_stride(stride / parts_.plan.least_stride);
+    if (parts_.plan.slows_down && !parts_.options.tracing.any()) pace_.slow_down(now_ns - log_.bounds().begin_ns);
+    const std::int64_t own_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (watch_.look_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
+    pace_.note_looks(base::clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_cpu_ns);
     if (patches_) patches_->pass_on_news(log_, *modules_, root_->tid);
     if (agents_) hurry_ |= agents_->drain_calls();
     meter_.look(now_ns, now_ns >= next_flush_ns_);
@@ -132,6 +134,14 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     next_round_ns_ = std::min(base::monotonic_ns() + around(interval), log_.bounds().end_ns);
     // A flush needs a round, and takes the place of one that would come shortly before it.
     if (next_round_ns_ + interval / 2 > next_flush_ns_) next_round_ns_ = std::min(next_flush_ns_, log_.bounds().end_ns);
+}
+
+/// For how long the recording has seen the rank run. A rank that sleeps or waits for a CPU gives no samples meanwhile,
+/// so its rate stays as it is. One with many threads keeps each rate for as long as one with a single thread does.
+std::int64_t Recorder::run_ns(std::int64_t now_ns) {
+    const std::int64_t recorded_ns = now_ns - log_.bounds().begin_ns, cpu_ns = tasks_.cpu_ns();
+    if (recorded_ns < 0) cpu_before_ns_ = cpu_ns;
+    return run_ns_ = std::max(run_ns_, std::min(recorded_ns, cpu_ns - cpu_before_ns_));
 }
 
 void Recorder::wait() {

@@ -38,6 +38,7 @@ private:
     std::optional<launch::Outcome> outcome();
     void collect();
     void do_what_is_due(std::int64_t now_ns);
+    std::int64_t run_ns(std::int64_t now_ns);
     void wait();
     void finish(const std::optional<launch::Outcome>& outcome);
     void finish_tracing();
@@ -65,6 +66,8 @@ private:
     Pace pace_;
     std::minstd_rand jitter_;
     std::int64_t next_round_ns_ = 0, next_census_ns_ = 0, next_flush_ns_ = 0;
+    std::int64_t run_ns_ = 0;
+    std::int64_t cpu_before_ns_ = 0;  ///< The rank's, before a delayed recording began.
     bool hurry_ = false;
     std::vector<pollfd> descriptors_;
 

@@ -19,10 +19,13 @@ public:
 
     bool ok() const { return ok_; }
 
-    void copy(std::uint64_t address, void* out, std::size_t size) { ok_ = ok_ && memory_.read(address, out, size); }
+    /// Inlined, a read of a known size is one load.
+    [[gnu::always_inline]] void copy(std::uint64_t address, void* out, std::size_t size) {
+        ok_ = ok_ && memory_.read(address, out, size);
+    }
 
     template <typename Value = std::uint64_t>
-    Value get(std::uint64_t address) {
+    [[gnu::always_inline]] Value get(std::uint64_t address) {
         Value value{};
         copy(address, &value, sizeof value);
         return value;

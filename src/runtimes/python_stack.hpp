@@ -3,6 +3,7 @@
 // Puts a thread's Python frames into its native stack, each just inside the native frame that evaluates it.
 
 #include <optional>
+#include <utility>
 
 #include "base/stack.hpp"
 #include "runtimes/python_lines.hpp"
@@ -43,6 +44,7 @@ struct Workspace {
 /// For one stack. Beyond what python_memory.hpp lists, its Process has:
 ///
 ///   base::PackedFrame label(std::string_view name, std::string_view file, std::uint32_t line);
+///   bool take_steps(std::int32_t steps);    once it refuses, the stack ends as too deep
 template <class Process>
 class StackReader {
 public:
@@ -58,6 +60,8 @@ public:
     void add_frames(std::uint64_t thread_descriptor) {
         const ThreadState thread = ThreadFinder<Process>(process_, layout_, thread_descriptor)
                                        .find(loaded_.bias + loaded_.interpreter.runtime, work_.thread_state);
+        // A search that was refused its steps has learned nothing.
+        if (!process_.take_steps(0)) return;
         work_.thread_state = thread.address;
         if (thread.top == 0) return;
         if (layout_.has_frame_objects()) {
@@ -67,12 +71,24 @@ public:
         } else {
             follow_entry_frames(thread);
         }
-        if (fields_.ok()) merge();
+        if (fields_.ok() && placed_ != 0) merge();
     }
 
 private:
-    /// Ends a chain that was caught half made and leads in a circle.
-    bool may_go_on() { return fields_.ok() && ++steps_ < 1U << 17; }
+    /// What the reading of one frame counts as, where a native frame is one step.
+    static constexpr std::int32_t frame_steps = 2;
+
+    /// Whether to read this link of a chain. If room or time has run out, the stack is cut here.
+    bool may_go_on(std::uint64_t link) {
+        // A chain that was caught half made can lead in a circle, which comes back to a link that was marked.
+        if (!fields_.ok() || link == marked_link_) return false;
+        if (++links_ == next_mark_) {
+            marked_link_ = link;
+            next_mark_ *= 2;
+        }
+        is_cut_ = count_ == work_.labels.size() || !process_.take_steps(frame_steps);
+        return !is_cut_;
+    }
 
     /// 3.9 and 3.10: the n-th frame belongs to the n-th call of the evaluation function.
     void follow_frame_objects(ThreadState thread) {
@@ -82,11 +98,13 @@ private:
             if (is_evaluation(i)) work_.hosts[calls++] = static_cast<std::uint16_t>(i);
         }
         std::uint64_t frame = thread.top;
-        for (; frame != 0 && count_ < calls && may_go_on(); frame = fields_.get(frame + layout_.frame.previous)) {
+        for (; frame != 0 && count_ < calls && may_go_on(frame); frame = fields_.get(frame + layout_.frame.previous)) {
             if (!note(frame)) return;
         }
         if (count_ == calls) {
             if (frame == 0 || stack_.truncation != base::Truncation::none) placed_ = count_;
+        } else if (is_cut_) {
+            placed_ = count_;
         } else if (count_ + 1 == calls && work_.hosts[0] <= 1) {
             // The innermost call has not yet pushed its frame, or has popped it.
             for (; placed_ < count_; ++placed_) work_.hosts[placed_] = work_.hosts[placed_ + 1];
@@ -119,12 +137,13 @@ private:
     /// 3.11 and 3.12: each call has a _PyCFrame on the native stack, which points at its innermost frame.
     void follow_c_frames(ThreadState thread) {
         const std::uint64_t root = thread.address + layout_.thread.base;
-        for (std::uint64_t call = thread.top; find_host(call) && may_go_on();) {
+        for (std::uint64_t call = thread.top; find_host(call) && may_go_on(call);) {
             std::uint64_t frame = fields_.get(call + layout_.c_frame.current);
             call = fields_.get(call + layout_.c_frame.previous);
             const std::uint64_t end = call != root && call != 0 ? fields_.get(call + layout_.c_frame.current) : 0;
             for (; frame != end; frame = fields_.get(frame + layout_.frame.previous)) {
-                if (frame == 0 || !may_go_on()) return;
+                if (frame == 0) return;
+                if (!may_go_on(frame)) return is_cut_ ? place() : void();
                 if (!is_entry(frame)) note(frame);
             }
             place();
@@ -134,16 +153,24 @@ private:
     /// Since 3.13: the frames of each call end in one that lies on the native stack.
     void follow_entry_frames(ThreadState thread) {
         const std::uint64_t base = thread.address + layout_.thread.base;
-        for (std::uint64_t frame = thread.top; frame != 0 && frame != base && may_go_on();
+        std::uint32_t first_free_host = 0;
+        for (std::uint64_t frame = thread.top; frame != 0 && frame != base && may_go_on(frame);
              frame = fields_.get(frame + layout_.frame.previous)) {
             if (!is_entry(frame)) {
                 note(frame);
             } else if (find_host(frame)) {
                 place();
+                first_free_host = host_ + 1;
             } else {
                 return;
             }
         }
+        if (!is_cut_) return;
+        // The entry frame was not reached, so the frames since the last one go to the next call of the evaluation.
+        for (std::uint32_t i = 0; i < stack_.depth; ++i) learn_evaluation_call(i);
+        host_ = first_free_host;
+        while (host_ < stack_.depth && !is_evaluation(host_)) ++host_;
+        if (host_ < stack_.depth) place();
     }
 
     std::uint8_t owner(std::uint64_t frame) { return fields_.template get<std::uint8_t>(frame + layout_.frame.owner); }
@@ -165,12 +192,14 @@ private:
     /// False for a frame that is not shown.
     bool note(std::uint64_t frame) {
         constexpr std::uint64_t reference_tags = 3;
-        if (count_ == work_.labels.size()) return false;
         const std::uint64_t code = fields_.get(frame + layout_.frame.code) & ~reference_tags;
         if (code == 0 || fields_.get(code + object_type) != loaded_.bias + loaded_.interpreter.code_type) return false;
         const std::optional<std::int64_t> offset = instruction_offset(frame, code);
-        if (offset) work_.labels[count_++] = label(code, *offset);
-        return offset.has_value();
+        if (!offset) return false;
+        const bool recurses = std::exchange(last_place_, {code, *offset}) == std::pair(code, *offset);
+        work_.labels[count_] = recurses ? work_.labels[count_ - 1] : label(code, *offset);
+        ++count_;
+        return true;
     }
 
     /// In bytes. Nothing for a frame that tracebacks leave out too: a shim, or one that is still being set up.
@@ -196,6 +225,11 @@ private:
         const std::uint64_t key = mix(mix(mix(work_.name.hash(), place), work_.file.hash()), lines);
         Workspace::Known& known = work_.known[key % work_.known.size()];
         if (known.key != key && fields_.ok()) {
+            // The table of lines is searched from its start, which takes long in a huge function.
+            constexpr std::int64_t bytes_per_step = 8, most_steps = 1 << 16;
+            if (!process_.take_steps(
+                    static_cast<std::int32_t>(std::clamp<std::int64_t>(offset / bytes_per_step, 0, most_steps))))
+                return process_.label(work_.name.utf8(), work_.file.utf8(), 0);
             const std::uint32_t line =
                 offset < 0 ? first_line : LineTable<Process>(process_, lines).find(layout_, first_line, offset);
             known = {key, process_.label(work_.name.utf8(), work_.file.utf8(), line)};
@@ -205,6 +239,11 @@ private:
 
     /// In place, from the outside in. Where room is short, the outermost frames give way.
     void merge() {
+        if (is_cut_) {
+            // Python frames are missing outside the last that was placed, so the native frames there are left out too.
+            stack_.depth = work_.hosts[placed_ - 1];
+            stack_.truncation = base::Truncation::too_deep;
+        }
         const std::size_t total = stack_.depth + placed_;
         for (std::size_t natives = stack_.depth, labels = placed_; labels > 0;) {
             const base::PackedFrame frame =
@@ -224,8 +263,11 @@ private:
     std::uint32_t count_ = 0;   ///< Of labels.
     std::uint32_t placed_ = 0;  ///< Of those that have a host.
     std::uint32_t host_ = 0;
-    std::uint32_t steps_ = 0;
-    std::uint64_t file_ = 0;  ///< The address of the text in `work_.file`.
+    std::uint32_t links_ = 0, next_mark_ = 1;
+    std::uint64_t marked_link_ = 0;
+    bool is_cut_ = false;
+    std::pair<std::uint64_t, std::int64_t> last_place_{};  ///< The code and the offset of the latest label.
+    std::uint64_t file_ = 0;                               ///< The address of the text in `work_.file`.
 };
 
 }  // namespace mpisample::runtimes::python

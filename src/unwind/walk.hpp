@@ -11,6 +11,7 @@
 //   bool is_outermost(std::uint64_t sp);                      asked of a frame that has no unwind information
 //   std::optional<Supplement> find_supplement(base::PackedFrame);     if it has one: asked next of such a frame
 //   std::uint64_t* stack_pointers;                            optional; unless null, it gets that of each frame
+//   bool take_steps(std::int32_t steps);                      optional; once it refuses, the stack ends as too deep
 
 #include <bit>
 #include <cstdint>
@@ -45,6 +46,7 @@ public:
 
     base::Truncation run(std::span<base::PackedFrame> out, std::uint32_t& depth) {
         for (base::PackedFrame& frame : out) {
+            if (!take_steps(1)) break;
             Code code;
             if (!space_.find_code(place(), code) && !find_code_behind_thunk(code)) {
                 if (depth == 0) out[depth++] = base::PackedFrame(Space::anonymous_module, place());
@@ -66,6 +68,14 @@ public:
 
 private:
     static constexpr FrameTables no_tables{};
+
+    /// What a frame counts as whose rule is not one of the usual ones.
+    static constexpr std::int32_t general_rule_steps = 8;
+
+    bool take_steps(std::int32_t steps) {
+        if constexpr (requires { space_.take_steps(steps); }) return space_.take_steps(steps);
+        return true;
+    }
 
     std::uint64_t place() const { return registers_.pc() - (is_caller_ ? 1 : 0); }
 
@@ -146,6 +156,7 @@ private:
     Status leave_general(base::PackedFrame& frame, const FrameTables& tables, const Row* row) {
         if (row == nullptr) return Status::bad_info;
         if (row->is_signal_frame) name_by_return_address(frame);
+        take_steps(general_rule_steps);
 
         Registers caller = registers_;
         std::uint64_t return_slot = 0;

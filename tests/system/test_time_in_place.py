@@ -61,12 +61,17 @@ def test_a_rate_that_no_node_bears_is_lowered_and_counts_keep_their_unit(workloa
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_default_rate_falls_and_counts_keep_their_unit(workloads, engine):
-    # Sleeping is the cheapest way to a later step. Only the last ones are slower than the kernel's ticks.
-    _, profile = record("--engine", engine, "sh", "-c", 'sleep 39.2; exec "$0" flickers 1', workloads)
-    assert profile.count("flickers") == pytest.approx(RATE, rel=0.05)
+    # A sleep gives no samples, and so leaves the rate as it is.
+    _, profile = record("--engine", engine, "sh", "-c", 'sleep 1.5; exec "$0" flickers 3', workloads)
+    assert profile.count("flickers") == pytest.approx(3 * RATE, rel=0.05)
     run(["mpisample-report", "export", "--format", "speedscope", "-o", "samples.json"])
-    weights = json.loads(Path("samples.json").read_text())["profiles"][-1]["weights"]
-    assert sum(round(weight * RATE / 1e9) % 8 == 0 for weight in weights) > 0.7 * len(weights) > 20
+    # The export joins samples in a row that have the same stack.
+    weights = [round(weight * RATE / 1e9)
+               for weight in json.loads(Path("samples.json").read_text())["profiles"][-1]["weights"]]
+    assert sum(weight <= 2 for weight in weights[:100]) > 30
+    later = [weight for weight in weights[-100:] if weight > 2]
+    assert sum(abs(weight - 7.38 * round(weight / 7.38)) < 1 for weight in later) > 0.9 * len(later) > 35
+    assert sum(later) > 0.9 * sum(weights[-100:])
 
 
 def test_threads_shorter_than_a_period_get_their_share(workloads):

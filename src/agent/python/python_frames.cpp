@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <utility>
 
 #include "agent/own_memory.hpp"
 #include "agent/process.hpp"
@@ -24,11 +25,10 @@ constinit python::Loaded loaded_python;
 constinit std::atomic<bool> python_is_claimed = false, python_is_loaded = false;
 constinit std::array<std::atomic<bool>, channel::max_modules> looked_for_python{};
 
-/// The agent's own process, for the length of one sample.
-class PythonProcess {
+/// Memory of the agent's own process that stays mapped for the length of one sample.
+class ProbedMemory {
 public:
-    /// `own_state` is a thread state that no other thread frees, or 0.
-    PythonProcess(PageProbes& pages, std::uint64_t own_state) : pages_(pages), own_state_(own_state) {}
+    explicit ProbedMemory(PageProbes& pages) : pages_(pages) {}
 
     [[gnu::always_inline]] bool read(std::uint64_t address, void* out, std::size_t size) {
         const std::uint64_t first = address / PageProbes::page_size,
@@ -38,9 +38,23 @@ public:
         return true;
     }
 
+private:
+    PageProbes& pages_;
+};
+
+/// The agent's own process, for the length of one sample.
+class PythonProcess : public ProbedMemory {
+public:
+    /// `own_state` is a thread state that no other thread frees, or 0.
+    PythonProcess(PageProbes& pages, std::uint64_t own_state, SampleWork& work)
+        : ProbedMemory(pages), own_state_(own_state), work_(work) {}
+
+    bool take_steps(std::int32_t steps) { return work_.take_steps(steps); }
+
     /// Memory can be unmapped between a probe and a read, but not while the kernel copies it.
     bool read_shared(std::uint64_t address, void* out, std::size_t size) {
         if (address == own_state_) return read(address, out, size);
+        if (!take_steps(SampleWork::system_call_steps)) return false;
         const iovec here{out, size}, there{reinterpret_cast<void*>(address), size};
         const long copied = system_call(SYS_process_vm_readv, this_process.pid, &here, 1, &there, 1, 0);
         if (copied >= 0 || copied == -EFAULT) return copied == static_cast<long>(size);
@@ -52,8 +66,8 @@ public:
     }
 
 private:
-    PageProbes& pages_;
     std::uint64_t own_state_;
+    SampleWork& work_;
 };
 
 }  // namespace
@@ -66,8 +80,8 @@ struct PythonFrames::Workspace {
 void look_for_python(std::uint32_t module, std::span<const Elf64_Phdr> segments, std::uint64_t bias) {
     if (python_is_claimed || looked_for_python[module].exchange(true)) return;
     PageProbes pages{};
-    PythonProcess process(pages, 0);
-    const python::Interpreter found = python::identify(process, segments, bias);
+    ProbedMemory memory(pages);
+    const python::Interpreter found = python::identify(memory, segments, bias);
     if (found.layout == nullptr || python_is_claimed.exchange(true)) return;
     loaded_python = {found, module, bias};
     python_is_loaded = true;
@@ -78,20 +92,20 @@ std::uint64_t* PythonFrames::stack_pointers() {
     return workspace_ != nullptr ? workspace_->reader.stack_pointers.data() : nullptr;
 }
 
-void PythonFrames::add_to(std::span<base::PackedFrame> frames, unwind::Walk& walk) {
+void PythonFrames::add_to(std::span<base::PackedFrame> frames, unwind::Walk& walk, SampleWork& work) {
     const auto is_interpreters = [](base::PackedFrame frame) { return frame.module() == loaded_python.module; };
     if (workspace_ == nullptr || std::ranges::none_of(frames.first(walk.depth), is_interpreters)) return;
     workspace_->pages.begin_sample();
     // The main thread frees the states of the others when it ends the interpreter.
-    PythonProcess process(workspace_->pages, own_slot != nullptr && own_slot->tid == this_process.pid
-                                                 ? workspace_->reader.thread_state
-                                                 : 0);
+    PythonProcess process(
+        workspace_->pages,
+        own_slot != nullptr && own_slot->tid == this_process.pid ? workspace_->reader.thread_state : 0, work);
     python::StackReader(process, loaded_python, workspace_->reader, {frames, walk.depth, walk.truncation})
         .add_frames(pthread_self());
 }
 
 void PythonFrames::release() {
-    if (workspace_ != nullptr) unmap(workspace_, sizeof *workspace_);
+    if (workspace_ != nullptr) unmap(std::exchange(workspace_, nullptr), sizeof(Workspace));
 }
 
 }  // namespace mpisample::agent

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "agent/sampling/sample_work.hpp"
 #include "unwind/walk.hpp"
 
 namespace mpisample::agent {
@@ -20,8 +21,9 @@ public:
     std::uint64_t* stack_pointers();
 
     /// After that walk.
-    void add_to(std::span<base::PackedFrame> frames, unwind::Walk& walk);
+    void add_to(std::span<base::PackedFrame> frames, unwind::Walk& walk, SampleWork& work);
 
+    /// It can be used again afterwards.
     void release();
 
 private:

@@ -35,7 +35,7 @@ namespace {
 constexpr std::size_t guard_size = arch::largest_page_size;
 /// Handlers that were installed behind our back, such as a sanitizer's, run here too.
 constexpr std::size_t signal_stack_size = 256 * 1024;
-constexpr std::size_t state_size = 512;
+constexpr std::size_t state_size = 1024;
 constexpr std::size_t workspace_size = 192 * 1024 + sizeof(unwind::RuleCache);
 constexpr std::size_t block_size = guard_size + signal_stack_size + state_size + workspace_size;
 
@@ -43,8 +43,43 @@ constexpr std::size_t block_size = guard_size + signal_stack_size + state_size +
 constexpr std::size_t descriptor_allowance = 8192;
 constexpr std::size_t largest_trusted_main_stack = std::size_t{1} << 32;
 
+/// The blocks of threads that have ended. To map a block, touch it and unmap it takes longer than a thread's whole
+/// start.
+constinit std::array<std::atomic<std::uint8_t*>, 8> spare_blocks{};
+
 pthread_key_t ending_key;
 constinit thread_local bool was_offered = false;
+
+std::uint8_t* take_block() {
+    for (std::atomic<std::uint8_t*>& spare : spare_blocks) {
+        if (std::uint8_t* const block = spare.exchange(nullptr)) return block;
+    }
+    auto* const block = static_cast<std::uint8_t*>(map_private(block_size));
+    if (block != nullptr) system_call(SYS_mprotect, block, guard_size, PROT_NONE);
+    return block;
+}
+
+void give_back_block(std::uint8_t* block) {
+    for (std::atomic<std::uint8_t*>& spare : spare_blocks) {
+        std::uint8_t* none = nullptr;
+        if (spare.compare_exchange_strong(none, block)) return;
+    }
+    unmap(block, block_size);
+}
+
+/// The lowest, so that few pages of the channel are ever touched. Null if all are taken.
+channel::Slot* claim_free_slot(channel::Channel& shared) {
+    for (std::uint32_t number = 0; number < shared.slot_count; ++number) {
+        std::atomic<channel::SlotState>& state = shared.slots[number].state;
+        auto free = channel::SlotState::free;
+        if (state != free || !state.compare_exchange_strong(free, channel::SlotState::claimed)) continue;
+        for (std::uint32_t touched = shared.slots_touched;
+             touched <= number && !shared.slots_touched.compare_exchange_weak(touched, number + 1);) {
+        }
+        return &shared.slots[number];
+    }
+    return nullptr;
+}
 
 std::size_t stack_size_of(const pthread_attr_t* attributes) {
     pthread_attr_t defaults;
@@ -96,9 +131,8 @@ SampledThread* calling_thread() {
 
 SampledThread* SampledThread::allocate(std::size_t stack_size) {
     static_assert(sizeof(SampledThread) <= state_size && sizeof(Workspace) <= workspace_size);
-    auto* const block = static_cast<std::uint8_t*>(map_private(block_size));
+    std::uint8_t* const block = take_block();
     if (block == nullptr) return nullptr;
-    system_call(SYS_mprotect, block, guard_size, PROT_NONE);
     auto* const place = block + guard_size + signal_stack_size;
     auto* const thread = new (place) SampledThread;
     thread->workspace_ = reinterpret_cast<Workspace*>(place + state_size);
@@ -108,7 +142,7 @@ SampledThread* SampledThread::allocate(std::size_t stack_size) {
 
 void SampledThread::release() {
     workspace_->python.release();
-    unmap(signal_stack().data() - guard_size, block_size);
+    give_back_block(signal_stack().data() - guard_size);
 }
 
 std::span<std::uint8_t> SampledThread::signal_stack() {
@@ -130,6 +164,8 @@ void SampledThread::start_with_first() {
             thread->linker_entry_ = thread->locate(_r_debug.r_ldbase + linker->e_entry);
     }
     thread->start();
+    // The program may later use up its address space, or its number of mappings.
+    if (current_thread != nullptr) current_thread->has_queue();
 }
 
 void SampledThread::start() {
@@ -146,26 +182,12 @@ void SampledThread::start() {
 }
 
 bool SampledThread::claim_slot() {
-    if (!this_process.is_recording()) return false;
-    channel::Channel& shared = *this_process.channel;
-    std::uint32_t number = 0;
-    for (auto state = channel::SlotState::free; number < shared.slot_count;
-         ++number, state = channel::SlotState::free) {
-        if (shared.slots[number].state.compare_exchange_strong(state, channel::SlotState::claimed)) break;
-    }
-    if (number == shared.slot_count) return false;
-    for (std::uint32_t touched = 0;
-         touched <= number && !shared.slots_touched.compare_exchange_weak(touched, number + 1);) {
-    }
-
-    queue_ = channel::Queue(map_queue(number));
-    if (queue_.memory() == nullptr) {
-        shared.slots[number].state = channel::SlotState::free;
-        return false;
-    }
-    own_slot = slot_ = &shared.slots[number];
+    channel::Slot* const slot = this_process.is_recording() ? claim_free_slot(*this_process.channel) : nullptr;
+    if (slot == nullptr) return false;
+    own_slot = slot_ = slot;
     last_sent_ = {};
     dropped_ = 0;
+    depth_budget_ = {};
     has_user_sample_ = false;
     slot_->pid = this_process.pid;
     slot_->pid_namespace = this_process.pid_namespace;
@@ -174,15 +196,19 @@ bool SampledThread::claim_slot() {
     slot_->linker_entry = std::exchange(linker_entry_, {0, 0});
     slot_->region = 0;
     slot_->is_given_up = false;
+    slot_->depth_cost_ns = 0;
+    slot_->has_reported = false;
+    slot_->last_report = {};
     slot_->context.clear();
     slot_->openmp_teams = slot_->openmp_ticket = 0;
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();
-    slot_->start_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    reported_ = Triggers::ticks();
+    // The clocks of a thread that has just been made stand at next to nothing, and each takes a system call to read.
+    const bool is_new = std::exchange(routine, nullptr) != nullptr;
+    slot_->start_cpu_ns = is_new ? 0 : base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    reported_ = is_new ? Triggers::Ticks() : Triggers::ticks();
     slot_->start_user_ns = reported_.user_ns;
-
-    slot_->start_sleeps = count_sleeps();
+    slot_->start_sleeps = is_new ? 0 : count_sleeps();
     last_report_ = {.time_ns = slot_->start_ns, .cpu_ns = slot_->start_cpu_ns, .cause = channel::Cause::user_tick};
     slot_->state.store(channel::SlotState::live, std::memory_order_release);
 
@@ -191,6 +217,13 @@ bool SampledThread::claim_slot() {
     triggers_.arm(*slot_);
     sampling_ = true;
     return true;
+}
+
+/// It is mapped for the first report, which most brief threads never make.
+bool SampledThread::has_queue() {
+    if (queue_.memory() == nullptr)
+        queue_ = channel::Queue(map_queue(static_cast<std::uint32_t>(slot_ - this_process.channel->slots.data())));
+    return queue_.memory() != nullptr;
 }
 
 void SampledThread::restart_after_fork(bool go_on) {
@@ -222,7 +255,7 @@ void SampledThread::end(void* self) {
     hooks::thread_ending();
     const bool was_sampling = std::exchange(thread.sampling_, false);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (was_sampling) thread.send(thread.new_report(channel::Cause::thread_end), {});
+    if (was_sampling) thread.slot_->last_report = thread.new_report(channel::Cause::thread_end);
     thread.triggers_.disarm(true);
     current_thread = nullptr;
     if (thread.queue_.memory() != nullptr) unmap(thread.queue_.memory(), sizeof(channel::QueueMemory));

@@ -8,6 +8,7 @@
 
 #include "agent/python/python_frames.hpp"
 #include "agent/sampling/code_map.hpp"
+#include "agent/sampling/sample_work.hpp"
 #include "agent/sampling/triggers.hpp"
 #include "channel/queue.hpp"
 
@@ -63,7 +64,11 @@ private:
     channel::Report new_report(channel::Cause cause);
     std::int64_t cpu_clock_at(const channel::Report& report);
     static std::uint64_t count_sleeps();
-    void send(channel::Report report, std::span<const base::PackedFrame> frames);
+    std::span<const base::PackedFrame> read_stack(const ucontext_t& context, SampleWork& work,
+                                                  base::Truncation& truncation);
+    bool has_queue();
+    bool is_wrapper_behind() const;
+    bool send(channel::Report report, std::span<const base::PackedFrame> frames);
 
     Triggers triggers_;
     bool sampling_ = false;
@@ -79,12 +84,14 @@ private:
     std::uint32_t inferred_clocks_ = 0;
     Triggers::Ticks reported_;
     long faults_ = 0;
-    std::int64_t rest_until_ns_ = 0;
-    std::int64_t yielded_ns_ = 0;
-    std::uint32_t dropped_ = 0;
+    unwind::DepthBudget depth_budget_;
+    std::int64_t yielded_ns_ = 0;  ///< Since it was last reported.
+    std::int64_t all_yielded_ns_ = 0;
+    std::uint16_t dropped_ = 0;
     std::span<const base::PackedFrame> last_sent_;
 
-    // The mapping starts out as zeros, so these cost nothing until they are used.
+    // The mapping starts out as zeros, so these cost nothing until they are used. They hold nothing that is particular
+    // to a thread, and pass on to the next one as they are.
     struct Workspace;
     Workspace* workspace_ = nullptr;
 };

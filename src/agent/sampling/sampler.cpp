@@ -11,6 +11,7 @@
 #include "agent/libc/signals.hpp"
 #include "agent/openmp/team_stack.hpp"
 #include "agent/process.hpp"
+#include "agent/sampling/sample_work.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "agent/sampling/supplements.hpp"
 #include "agent/services.hpp"
@@ -33,8 +34,6 @@ constexpr std::int64_t long_gap_ns = 250'000;
 
 constexpr std::uint32_t most_inferred_clocks = 8;
 
-constexpr std::uint32_t deep_stack = 100;
-
 /// A sched_yield that returns sooner has kept the CPU, or was itself sampled.
 constexpr std::int64_t shortest_real_yield_ns = 50'000;
 
@@ -44,7 +43,8 @@ public:
     static constexpr std::uint32_t anonymous_module = channel::anonymous_module;
 
     /// The live part of the thread's stack can be read as it is. Anything else, such as a coroutine's, is probed.
-    OwnMemory(CodeMap& code, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size) : code_map_(code) {
+    OwnMemory(CodeMap& code, SampleWork& work, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size)
+        : code_map_(code), work_(work) {
         if (stack_top - sp < stack_size) {
             live_start_ = sp;
             live_size_ = stack_top - sp;
@@ -52,6 +52,8 @@ public:
     }
 
     bool find_code(std::uint64_t pc, unwind::Code& code) const { return code_map_.find(pc, code); }
+
+    bool take_steps(std::int32_t steps) { return work_.take_steps(steps); }
 
     auto find_supplement(base::PackedFrame frame) const { return agent::find_supplement(frame, may_wait_for_rules); }
     bool may_wait_for_rules = true;
@@ -77,12 +79,14 @@ public:
 private:
     bool probe(std::uint64_t address) {
         if (probed_page_ != 0 && address - probed_page_ <= arch::smallest_page_size - sizeof address) return true;
+        take_steps(SampleWork::system_call_steps);
         if (!is_readable(address)) return false;
         probed_page_ = address & -arch::smallest_page_size;
         return true;
     }
 
     CodeMap& code_map_;
+    SampleWork& work_;
     std::uintptr_t live_start_ = 0;
     std::size_t live_size_ = 0;
     std::uint64_t probed_page_ = 0;
@@ -125,36 +129,58 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     if (cause == Cause::kernel_tick) keep_call_interrupted(context);
 
     channel::Report report = new_report(*cause);
-    if (report.paused || report.time_ns < this_process.channel->settings.begin_ns) return send(report, {});
-    // The event counts our own time too. With deep stacks at a high rate the program would never get its turn.
-    if (cause == Cause::event && report.time_ns < rest_until_ns_) {
-        ++dropped_;
+    if (report.paused || report.time_ns < this_process.channel->settings.begin_ns) {
+        send(report, {});
         return;
     }
     report.call_argument = arch::Interruption(context).call_argument();
+    const unwind::Activity activity = channel::activity_of(*cause);
+    SampleWork work(cause != Cause::process_exit ? &depth_budget_ : nullptr, activity, report.time_ns,
+                    is_wrapper_behind());
+    const std::span frames = read_stack(context, work, report.truncation);
+    if (work.repeats_last()) {
+        report.depth = channel::Depth::deep_unread;
+        send(report, last_sent_);
+        return;
+    }
+    report.depth = work.is_deep() ? channel::Depth::deep : channel::Depth::shallow;
+    const bool was_sent = send(report, frames);
+    if (cause == Cause::kernel_tick) triggers_.note_call(report.call_argument, report.time_ns);
+    if (!work.is_deep()) return;
+    if (!was_sent) depth_budget_.forget_last(activity);
+    const std::int64_t cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const std::int64_t wrappers_ns = std::clamp<std::int64_t>(slot_->depth_cost_ns.exchange(0), 0, base::ns_per_second);
+    // A thread that gives its CPU away uses none, and yet its samples must go on.
+    depth_budget_.spend(cpu_ns - work.deep_since_ns() + wrappers_ns, cpu_ns + all_yielded_ns_);
+}
+
+/// Innermost frame first, in whichever of the two buffers does not hold the last stack that was sent.
+std::span<const base::PackedFrame> SampledThread::read_stack(const ucontext_t& context, SampleWork& work,
+                                                             base::Truncation& truncation) {
     unwind::Registers registers = unwind::registers_from_context(context);
     hooks::leave_generated_code(registers.values[unwind::pc_register], registers.values[unwind::sp_register]);
-    OwnMemory memory(workspace_->walk_code, registers.sp(), stack_top_, stack_size_);
+    OwnMemory memory(workspace_->walk_code, work, registers.sp(), stack_top_, stack_size_);
     memory.stack_pointers = workspace_->python.stack_pointers();
     workspace_->walk_code.begin_walk();
     const std::span frames = workspace_->frames[last_sent_.data() == workspace_->frames[0].data() ? 1 : 0];
     unwind::Walk walk = unwind::walk(registers, memory, workspace_->rules, frames);
-    workspace_->python.add_to(frames, walk);
+    if (work.repeats_last()) return {};
+    workspace_->python.add_to(frames, walk, work);
+    if (work.repeats_last()) return {};
     openmp::join_to_team(*slot_, workspace_->walk_code, frames, walk, [&](const auto& opener, auto room) {
-        OwnMemory other_stack(workspace_->walk_code, 0, 0, 0);
+        OwnMemory other_stack(workspace_->walk_code, work, 0, 0, 0);
         other_stack.may_wait_for_rules = false;  // The opener waits for this walk at the end of its region.
         return unwind::walk(opener, other_stack, workspace_->rules, room);
     });
-    report.truncation = walk.truncation;
-    send(report, frames.first(walk.depth));
-    if (cause == Cause::kernel_tick) triggers_.note_call(report.call_argument, report.time_ns);
-    if (walk.depth > deep_stack) rest_until_ns_ = 2 * base::monotonic_ns() - report.time_ns;
+    truncation = walk.truncation;
+    return frames.first(walk.depth);
 }
 
 void SampledThread::count_yield(std::int64_t duration_ns) {
     const std::int64_t interval_ns = this_process.channel->interval_ns;
     if (duration_ns < shortest_real_yield_ns || interval_ns == 0) return;
     yielded_ns_ += duration_ns;
+    all_yielded_ns_ += duration_ns;
     if (yielded_ns_ >= interval_ns && this_process.is_own()) triggers_.signal_now(Triggers::Source::yield);
 }
 
@@ -176,6 +202,7 @@ std::int64_t SampledThread::cpu_clock_at(const channel::Report& report) {
 channel::Report SampledThread::new_report(channel::Cause cause) {
     channel::Report report;
     report.cause = cause;
+    report.dropped = dropped_;
     report.time_ns = base::monotonic_ns();
     report.cpu_ns = cpu_clock_at(report);
     report.region = static_cast<std::uint16_t>(slot_->region.load(std::memory_order_relaxed));
@@ -183,11 +210,14 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     if (cause == channel::Cause::yielded) report.yielded_ns = std::exchange(yielded_ns_, 0);
 
     const std::int64_t run_ns = report.cpu_ns - last_report_.cpu_ns;
-    report.has_sleeps =
-        report.time_ns - last_report_.time_ns - run_ns > long_gap_ns || cause >= channel::Cause::process_exit;
+    const std::int64_t elapsed_ns = report.time_ns - last_report_.time_ns;
+    const bool is_last = cause >= channel::Cause::process_exit;
+    // So soon after its start or its last report, nothing is worth a system call at a thread's end.
+    const bool ends_at_once = cause == channel::Cause::thread_end && elapsed_ns < long_gap_ns;
+    report.has_sleeps = elapsed_ns - run_ns > long_gap_ns || (is_last && !ends_at_once);
     if (report.has_sleeps) report.sleeps = count_sleeps();
-    const bool is_by_the_way = cause == channel::Cause::event || cause == channel::Cause::yielded;
-    if (!is_by_the_way || run_ns > long_silence_ns) {
+    const bool is_tick = cause == channel::Cause::user_tick || cause == channel::Cause::kernel_tick;
+    if (is_tick || (is_last && !ends_at_once) || run_ns > long_silence_ns) {
         const Triggers::Ticks ticks = Triggers::ticks();
         report.system_ns = std::max<std::int64_t>(0, ticks.system_ns - reported_.system_ns);
         reported_.system_ns += report.system_ns;
@@ -205,16 +235,27 @@ std::uint64_t SampledThread::count_sleeps() {
     return static_cast<std::uint64_t>(own_usage().ru_nvcsw);
 }
 
-void SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {
-    const auto differing = std::mismatch(frames.rbegin(), frames.rend(), last_sent_.rbegin(), last_sent_.rend()).first;
+bool SampledThread::is_wrapper_behind() const {
+    return queue_.memory() != nullptr && !queue_.has_room_for_any();
+}
+
+/// False if the report is lost.
+bool SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {
+    const auto differing =
+        frames.data() == last_sent_.data()
+            ? frames.rend()
+            : std::mismatch(frames.rbegin(), frames.rend(), last_sent_.rbegin(), last_sent_.rend()).first;
     report.kept = static_cast<std::uint16_t>(differing - frames.rbegin());
-    report.dropped = dropped_;
-    if (queue_.push(report, frames.first(frames.size() - report.kept), slot_->context)) {
-        last_sent_ = frames;
-        dropped_ = 0;
-    } else {
-        ++dropped_;
+    const bool was_behind = is_wrapper_behind();
+    if (!has_queue() || !queue_.push(report, frames.first(frames.size() - report.kept), slot_->context)) {
+        dropped_ += dropped_ < UINT16_MAX ? 1 : 0;
+        return false;
     }
+    slot_->has_reported.store(true, std::memory_order_relaxed);
+    last_sent_ = frames;
+    dropped_ = 0;
+    if (!was_behind && is_wrapper_behind()) wake_wrapper();
+    return true;
 }
 
 base::PackedFrame SampledThread::locate(std::uintptr_t address) {

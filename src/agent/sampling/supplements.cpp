@@ -16,7 +16,7 @@ namespace {
 
 /// In all, a thread waits for rules no longer than this and a hundredth of its life. An answer takes
 /// milliseconds, but on a crowded node the wrapper may have to wait long for a CPU.
-constexpr std::int64_t longest_wait_for_rules_ns = 2 * base::ns_per_second;
+constexpr std::int64_t longest_wait_for_rules_ns = 250 * base::ns_per_ms;
 
 /// The recording may end while a thread waits.
 constexpr std::int64_t longest_nap_for_rules_ns = 20 * base::ns_per_ms;
@@ -33,9 +33,8 @@ void ask_for_rules(channel::Channel& shared, channel::Supplements& supplements, 
     question.frame = frame;
     question.is_open = 1;
     ++supplements.questions_asked;
-    ++shared.requests;
     const std::int64_t start_ns = base::monotonic_ns();
-    system_call(SYS_futex, &shared.requests, FUTEX_WAKE, 1);
+    wake_wrapper();
 
     const std::int64_t earned_ns = (start_ns - std::clamp<std::int64_t>(own_slot->start_ns, 0, start_ns)) / 100;
     const std::int64_t end_ns =

@@ -19,16 +19,14 @@ using channel::EventWish;
 constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
 
 constexpr std::uint32_t ticks_until_quiet = 64;
+
+/// While the event shows no system time, the timer waits this long between signals, or this many samples.
 constexpr std::int64_t quiet_interval_ns = 16 * base::ns_per_ms;
+constexpr std::int64_t quiet_samples = 4;
 
 // The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
 constexpr clockid_t all_ticks_clock = -8 | 4 | 0;
 constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
-
-void wake_wrapper() {
-    ++this_process.channel->requests;
-    system_call(SYS_futex, &this_process.channel->requests, FUTEX_WAKE, 1);
-}
 
 /// A wrapper that is stopped or gone must not hold up the program for long.
 template <typename Test>
@@ -47,6 +45,11 @@ void delete_timer(channel::Slot& slot) {
 }
 
 }  // namespace
+
+void wake_wrapper() {
+    ++this_process.channel->requests;
+    system_call(SYS_futex, &this_process.channel->requests, FUTEX_WAKE, 1);
+}
 
 Triggers::Source Triggers::source_of(const siginfo_t& info) {
     if (info.si_code == SI_TIMER && info.si_value.sival_int == own_mark) return Source::timer;
@@ -76,9 +79,8 @@ void Triggers::start_timer() {
 
     // Any tick of the first interval is as likely as the next, so that the briefest thread has its fair chance.
     interval_ns_ = this_process.channel->interval_ns;
-    const auto ticks = static_cast<std::uint64_t>(std::max<std::int64_t>(1, interval_ns_ / settings.tick_ns));
-    const std::uint64_t chance = base::stable_hash(&slot_->start_ns, sizeof slot_->start_ns) >> 16;
-    set_timer(1 + static_cast<std::int64_t>(chance % ticks) * settings.tick_ns);
+    const auto chance = static_cast<std::int64_t>(base::stable_hash(&slot_->start_ns, sizeof slot_->start_ns) >> 16);
+    set_timer(1 + chance % tick_interval_ns() / settings.tick_ns * settings.tick_ns);
 }
 
 void Triggers::set_timer(std::int64_t first_ns) {
@@ -88,7 +90,8 @@ void Triggers::set_timer(std::int64_t first_ns) {
 
 void Triggers::adjust_timer() {
     std::int64_t wanted_ns = this_process.channel->interval_ns;
-    if (quiet_ticks_ == ticks_until_quiet && has_event()) wanted_ns = std::max(wanted_ns, quiet_interval_ns);
+    if (quiet_ticks_ == ticks_until_quiet && has_event())
+        wanted_ns = std::max(quiet_samples * wanted_ns, quiet_interval_ns);
     if (wanted_ns == interval_ns_ || timer_ < 0) return;
     interval_ns_ = wanted_ns;
     set_timer(wanted_ns);

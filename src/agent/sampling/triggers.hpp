@@ -11,6 +11,9 @@ namespace mpisample::agent {
 
 using channel::sampling_signal;
 
+/// Has the wrapper look at the channel now, and not at its next round.
+void wake_wrapper();
+
 /// What sends one thread its sampling signals: a CPU timer, and from that timer's first signal a perf event, which
 /// the wrapper holds. The timer then serves only the kernel's share. Both signal a thread only on its way back to user
 /// code, so they interrupt no system call.

@@ -44,34 +44,41 @@ AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tas
 bool AgentSource::drain() {
     using channel::SlotState;
     rules_.answer();
-    bool filling = false;
     std::vector<std::pair<std::int64_t, std::uint32_t>> newcomers;
     const std::uint32_t touched = std::min(shared_.slots_touched.load(), channel_.slot_count());
     for (std::uint32_t slot = 0; slot < touched; ++slot) {
         const SlotState state = shared_.slots[slot].state.load(std::memory_order_acquire);
         if (state != SlotState::live && state != SlotState::ended) continue;
-        const auto link = links_.find(slot);
-        if (link == links_.end()) {
+        if (links_.contains(slot)) {
+            follow(slot);
+        } else {
             newcomers.emplace_back(shared_.slots[slot].start_ns, slot);
-            continue;
         }
-        if (const TaskPointer task = link->second.task) {
-            filling |= link->second.queue.words_waiting() > channel::queue_words / 8;
-            read_reports(link->second);
-            if (state == SlotState::live) {
-                task->has_ended ? release(slot) : serve(slot);
-                continue;
-            }
-            task->has_ended = true;
-            end_sampling(slot);
-        }
-        if (is_gone(link->second.pid, link->second.tid)) release(slot);
     }
     groups_.copy_new(shared_.groups, log_);
     // One thread may have gone through several execs.
     std::sort(newcomers.begin(), newcomers.end());
-    for (const auto& [start_ns, slot] : newcomers) greet(slot);
-    return filling || newcomers.size() > channel_.slot_count() / 8;
+    for (const auto& [start_ns, slot] : newcomers) {
+        if (!pass_over(slot)) greet(slot);
+    }
+    return newcomers.size() > channel_.slot_count() / 8;
+}
+
+void AgentSource::follow(std::uint32_t number) {
+    const channel::Slot& slot = shared_.slots[number];
+    Link& link = links_.at(number);
+    if (const TaskPointer task = link.task) {
+        const bool has_ended = slot.state.load(std::memory_order_acquire) == channel::SlotState::ended;
+        read_reports(link);
+        if (!has_ended) return task->has_ended ? release(number) : serve(number);
+        if (const channel::Report last = slot.last_report; last.cause == channel::Cause::thread_end) {
+            link.depth = 0;
+            take(link, last, {});
+        }
+        task->has_ended = true;
+        end_sampling(number);
+    }
+    if (is_gone(link.pid, link.tid)) release(number);
 }
 
 std::uint32_t AgentSource::number_of(const Task& task) const {
@@ -91,11 +98,11 @@ void AgentSource::keep_rate(std::uint32_t stride, std::int64_t now_ns) {
         link.event->raise_stride(*link.task, stride);
     }
     stride_ = stride;
-    shared_.interval_ns = plan_.period_ns * stride;
+    shared_.interval_ns = plan_.interval_ns(stride);
 }
 
 std::int64_t AgentSource::timer_interval_ns() const {
-    return std::max(tick_ns_, plan_.period_ns * stride_);
+    return std::max(tick_ns_, plan_.interval_ns(stride_));
 }
 
 void AgentSource::serve(std::uint32_t number) {
@@ -156,6 +163,23 @@ void AgentSource::close_events() {
     for (const auto& [number, link] : links_) close_event(number, channel::EventState::refused);
 }
 
+/// A thread that came and went within a fraction of a period, with no sample and no traced call, has nothing to put
+/// into the file. Opening its accounts would cost as much as its whole life did.
+bool AgentSource::pass_over(std::uint32_t number) {
+    const channel::Slot& slot = shared_.slots[number];
+    if (slot.state.load(std::memory_order_acquire) != channel::SlotState::ended) return false;
+    const channel::Report last = slot.last_report;
+    const bool is_brief = last.cause == channel::Cause::thread_end &&
+                          are_plausible({slot.start_ns, last.time_ns}, INT64_MAX) &&
+                          are_plausible({last.time_ns - slot.start_ns, last.cpu_ns}, plan_.period_ns / 4);
+    if (!is_brief || slot.has_reported) return false;
+    const auto [pid, tid] = outer_ids(shared_, slot);
+    if (tasks_.find(tid) || !is_gone(pid, tid) || slot.has_calls) return false;
+    tasks_.count_brief_thread(pid, last.cpu_ns);
+    free_slot(number);
+    return true;
+}
+
 void AgentSource::greet(std::uint32_t number) {
     const channel::Slot& slot = shared_.slots[number];
     if (!are_plausible({slot.start_ns, slot.start_cpu_ns, slot.start_user_ns},
@@ -183,14 +207,13 @@ void AgentSource::greet(std::uint32_t number) {
     task->watch.sleeping_place.reset();  // It was found without the slot, and so lacks its context and its team.
     const format::ThreadId thread = log_.thread_of(*task);
     if (task->ledger) begin_accounts(*task, slot, had_ring);
-    Link& link = links_[number] = {task,
-                                   pid,
-                                   tid,
-                                   thread,
-                                   channel::Queue(&channel_.queue(number)),
-                                   std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)};
-    read_reports(link);
-    if (slot.state == channel::SlotState::live) serve(number);
+    links_[number] = {task,
+                      pid,
+                      tid,
+                      thread,
+                      channel::Queue(&channel_.queue(number)),
+                      std::make_unique_for_overwrite<base::PackedFrame[]>(base::max_stack_depth)};
+    follow(number);
 }
 
 void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had_ring) {
@@ -220,6 +243,21 @@ void AgentSource::read_reports(Link& link) {
     }
 }
 
+Place AgentSource::place_of(Link& link, const channel::Report& report, const channel::ThreadContext& context) {
+    Place& last_deep = link.deep_places[static_cast<std::size_t>(channel::activity_of(report.cause))];
+    if (report.depth == channel::Depth::deep_unread) return last_deep;
+    const std::int64_t cost_before_ns = log_.stack_cost_ns();
+    const Stack stack =
+        files_.label(link.pid, {{link.frames.get(), link.depth}, report.truncation}, report.call_argument, true);
+    const Place place{log_.stack_of(*link.task, report.time_ns, stack), region_of(report.region), report.paused,
+                      context};
+    if (report.depth == channel::Depth::deep) {
+        last_deep = place;
+        shared_.slots[number_of(*link.task)].depth_cost_ns += log_.stack_cost_ns() - cost_before_ns;
+    }
+    return place;
+}
+
 void AgentSource::take(Link& link, const channel::Report& report, const channel::ThreadContext& context) {
     using channel::Cause;
     using format::SampleKind;
@@ -234,11 +272,9 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
     task.last_report_cpu_ns = report.cpu_ns;
     task.watch.ticks_at_silence.reset();
     if (report.paused) log_.note("the program paused the recording, and that time is left out.");
-    const Stack stack{{link.frames.get(), link.depth}, report.truncation};
-    const Place place{log_.stack_of(task, report.time_ns, files_.label(link.pid, stack, report.call_argument, true)),
-                      region_of(report.region), report.paused, context};
+    const Place place = place_of(link, report, context);
     const std::uint32_t stride = link.event ? link.event->stride() : stride_;
-    if (link.counters) link.counters->take(report, place, plan_.period_ns * stride);
+    if (link.counters) link.counters->take(report, place, plan_.interval_ns(stride));
     if (link.event && report.cause == Cause::event) link.event->note_sample();
     if (!task.ledger) {
         if (report.paused) return;
@@ -246,16 +282,16 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
         if (report.cause == Cause::event) log_.add(task, report.time_ns, SampleKind::running, stride, place);
         return;
     }
-    if (report.cause == Cause::event) log_.note_rate({format::Trigger::perf_event, plan_.period_ns * stride});
+    if (report.cause == Cause::event) log_.note_rate({format::Trigger::perf_event, plan_.interval_ns(stride)});
     if ((report.cause == Cause::user_tick || report.cause == Cause::kernel_tick) &&
         (link.is_refused || !plan_.perf_allowed))
         log_.note_rate({format::Trigger::cpu_timer, timer_interval_ns()});
     const auto sleeps = report.has_sleeps ? std::optional(report.sleeps) : std::nullopt;
     task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
     const bool has_event = link.event || report.cause == Cause::event;
-    task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.period_ns * stride : 0,
+    task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.interval_ns(stride) : 0,
                               std::clamp(report.tick_ns, tick_ns_, std::max(timer_interval_ns(), base::ns_per_second)),
-                              report.system_ns, std::min(report.dropped, 1U << 20), report.user_ns},
+                              report.system_ns, report.dropped, report.user_ns},
                              missed_);
 }
 
@@ -273,10 +309,14 @@ void AgentSource::release(std::uint32_t number) {
     follow_calls(number, link);
     if (link.calls) calls_.retire(*link.calls);
     links_.erase(number);
+    channel_.queue(number).written = channel_.queue(number).read = 0;
+    free_slot(number);
+}
+
+void AgentSource::free_slot(std::uint32_t number) {
     channel::Slot& slot = shared_.slots[number];
     const bool is_blank =
         !slot.has_calls.exchange(false) || channel_.blank(channel::calls_part(channel_.slot_count(), number));
-    channel_.queue(number).written = channel_.queue(number).read = 0;
     slot.wish = channel::EventWish::none;
     slot.in_exec = false;
     slot.outer = {};

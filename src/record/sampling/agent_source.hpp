@@ -20,7 +20,7 @@ public:
     AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, AgentModules& modules,
                 RingSource& rings, FileCalls& files, tracer::Collector& calls);
 
-    /// True if a queue had filled so far that the next call should come soon.
+    /// True if threads come so fast that the next call should come soon.
     bool drain();
 
     /// Takes the reports that one thread has made so far.
@@ -49,6 +49,7 @@ private:
         channel::Queue queue;
         std::unique_ptr<base::PackedFrame[]> frames;
         std::uint32_t depth = 0;
+        std::array<Place, unwind::activity_count> deep_places{};  ///< The last of each activity.
         bool is_refused = false;  ///< It can have no perf event, and keeps to its CPU timer.
         perf::OpenEvent descriptor{};
         std::optional<ThreadEvent> event{};
@@ -56,16 +57,20 @@ private:
         std::unique_ptr<tracer::ThreadCollector> calls{};
     };
 
+    bool pass_over(std::uint32_t slot);
     void greet(std::uint32_t slot);
+    void follow(std::uint32_t slot);
     void begin_accounts(Task& task, const channel::Slot& slot, bool had_ring);
     void serve(std::uint32_t slot);
     void close_event(std::uint32_t slot, channel::EventState answer);
     std::uint32_t number_of(const Task& task) const;
     void read_reports(Link& link);
+    Place place_of(Link& link, const channel::Report& report, const channel::ThreadContext& context);
     void take(Link& link, const channel::Report& report, const channel::ThreadContext& context);
     void end_sampling(std::uint32_t slot);
     void follow_calls(std::uint32_t slot, Link& link);
     void release(std::uint32_t slot);
+    void free_slot(std::uint32_t slot);
     std::int64_t timer_interval_ns() const;
 
     const Plan& plan_;

@@ -20,7 +20,9 @@ constexpr std::int64_t most_stray = 2;
 constexpr std::size_t most_naps = 256;
 
 /// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
-constexpr std::int64_t reach_ns = 100 * base::ns_per_ms;
+std::int64_t reach_of(const CpuSample& sample) {
+    return std::max(100 * base::ns_per_ms, 8 * sample.event_ns);
+}
 
 /// The most system time that going to sleep and waking up take. It is a few microseconds on bare metal, and up to this
 /// in a virtual machine.
@@ -33,7 +35,7 @@ std::int64_t whole_intervals(std::int64_t amount_ns, std::int64_t interval_ns) {
 
 /// The stack's own time if the part lies too far back. What took `took_ns` of CPU time may reach back further.
 Span near(Span part, const CpuSample& sample, std::int64_t took_ns) {
-    if (sample.time_ns - part.end_ns > reach_ns + 8 * (took_ns - sample.timer_ns)) part.end_ns = sample.time_ns;
+    if (sample.time_ns - part.end_ns > reach_of(sample) + 8 * (took_ns - sample.timer_ns)) part.end_ns = sample.time_ns;
     return part.at(sample.place);
 }
 
@@ -76,7 +78,8 @@ void CpuLedger::charge(SampleKind kind, const CpuSample& sample, std::int64_t am
 void CpuLedger::account(const CpuSample& sample, Missed missed) {
     interval_ns_ = std::max(sample.event_ns, sample.timer_ns);
     unmatched_ticks_ns_ += sample.system_ns;
-    give_up_unseen(sample.time_ns - reach_ns);
+    reach_ns_ = reach_of(sample);
+    give_up_unseen(sample.time_ns - reach_ns_);
     if (sample.timer_ns != 0) write_off_silence(sample);
     if (sample.cause == Cause::yielded) {
         // It has left the CPU and come back, at the same cost as for a sleep.
@@ -206,8 +209,8 @@ void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
     for (; !unseen_.empty() && unseen_.front().end_ns < ended_before_ns; unseen_.pop_front()) {
         Span& span = unseen_.front();
         unseen_ns_ -= span.length_ns;
-        const auto room_of = [&span](const Tick& tick) {
-            return std::abs(tick.time_ns - span.end_ns) <= reach_ns ? tick.spare_ns : 0;
+        const auto room_of = [&](const Tick& tick) {
+            return std::abs(tick.time_ns - span.end_ns) <= reach_ns_ ? tick.spare_ns : 0;
         };
         const auto lightest = std::ranges::max_element(ticks_, {}, room_of);
         if (lightest != ticks_.end()) give_to(*lightest, span.take_first(room_of(*lightest)));

@@ -92,7 +92,7 @@ private:
     std::deque<Span> runs_;
     std::int64_t cpu_ns_ = 0, open_ns_ = 0;
     std::int64_t sampled_at_cpu_ns_ = 0;
-    std::int64_t interval_ns_ = 0;
+    std::int64_t interval_ns_ = 0, reach_ns_ = 0;
     bool is_first_overflow_ = true;
 
     std::deque<Span> unseen_;  ///< System time that waits for a stack.

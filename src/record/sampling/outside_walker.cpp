@@ -71,9 +71,10 @@ Stack OutsideWalker::outermost_first(const unwind::Walk& walk) {
     return {{frames_.get(), walk.depth}, walk.truncation};
 }
 
-Stack OutsideWalker::walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy) {
+Stack OutsideWalker::walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy,
+                               std::uint32_t most_frames) {
     CopiedStack memory{{space}, registers.sp(), copy};
-    return outermost_first(unwind::walk(registers, memory, *rules_, {frames_.get(), base::max_stack_depth}));
+    return outermost_first(unwind::walk(registers, memory, *rules_, {frames_.get(), most_frames}));
 }
 
 std::optional<Stack> OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,

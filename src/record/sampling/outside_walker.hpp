@@ -20,8 +20,9 @@ class OutsideWalker {
 public:
     OutsideWalker();
 
-    /// From the kernel's copy of the top of a stack.
-    Stack walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy);
+    /// From the kernel's copy of the top of a stack. One of more than `most_frames` ends as too deep.
+    Stack walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy,
+                    std::uint32_t most_frames = base::max_stack_depth);
 
     /// From the thread's memory. `has_stayed` is asked after each read, since parts of two stacks must not be joined.
     std::optional<Stack> walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,

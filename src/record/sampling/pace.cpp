@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "unwind/depth_budget.hpp"
+
 namespace mpisample::record {
 namespace {
 
@@ -12,6 +14,10 @@ constexpr std::int64_t busy_round_ns = 125 * base::ns_per_ms;
 
 constexpr std::int64_t attention_span_ns = base::ns_per_second;
 constexpr std::int64_t longest_wariness_ns = 60 * base::ns_per_second;
+
+/// From this age of a recording on, rounds come more seldom as the square root of its age.
+constexpr double full_pace_ns = 2.0 * base::ns_per_second;
+constexpr double most_slowness = 4;
 
 /// More would wait too long for their turn to be looked at.
 constexpr std::size_t most_threads_when_busy = 6;
@@ -35,12 +41,21 @@ bool Pace::is_busy(std::int64_t now_ns) const {
     return now_ns - last_ns >= std::clamp(4 * (last_ns - start_ns_), attention_span_ns, longest_wariness_ns);
 }
 
-void Pace::set_stride(std::uint32_t stride) {
-    slowness_ = std::sqrt(static_cast<double>(stride));
+void Pace::slow_down(std::int64_t recorded_ns) {
+    slowness_ =
+        std::sqrt(std::clamp(static_cast<double>(recorded_ns) / full_pace_ns, 1.0, most_slowness * most_slowness));
+}
+
+void Pace::note_looks(std::int64_t cost_ns) {
+    // The first look into a library reads its unwind rules, which says nothing about the next look.
+    const std::int64_t credible_ns = 4 * std::max(looks_cost_ns_, attentive_round_ns / unwind::time_per_depth_cost / 2);
+    looks_cost_ns_ += (std::min(cost_ns, credible_ns) - looks_cost_ns_) / 4;
 }
 
 std::int64_t Pace::slowed(std::int64_t round_ns) const {
-    return static_cast<std::int64_t>(static_cast<double>(std::min(round_ns, longest_round_ns_)) * slowness_);
+    const auto slowed_ns =
+        static_cast<std::int64_t>(static_cast<double>(std::min(round_ns, longest_round_ns_)) * slowness_);
+    return std::max(slowed_ns, std::min(looks_cost_ns_ * unwind::time_per_depth_cost, busy_round_ns));
 }
 
 std::int64_t Pace::attentive_interval_ns() const {

@@ -11,19 +11,22 @@ namespace mpisample::record {
 /// sleeping thread's stack needs them often. So they come more seldom the longer no main thread has slept.
 class Pace {
 public:
-    /// While a queue is filling up.
+    /// While the room for traced calls or for new threads is filling up.
     static constexpr std::int64_t hurried_round_ns = base::ns_per_ms;
 
     /// `period_ns` is 0 if the event is not time.
     Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces);
 
-    /// Rounds follow the rate of sampling down, as the square root of its stride.
-    void set_stride(std::uint32_t stride);
+    /// For `-F auto`: the longer the recording has lasted, the less a single sleep matters.
+    void slow_down(std::int64_t recorded_ns);
+
+    /// The looks of a round took this much CPU time. Where sleeping stacks are deep, rounds wait in proportion.
+    void note_looks(std::int64_t cost_ns);
 
     /// A main thread has slept.
     void note_sleep(std::int64_t now_ns) { last_sleep_ns_ = now_ns; }
 
-    /// A queue was filling up, as it does with deep stacks that keep changing.
+    /// Traced calls or new threads came so fast that their room was filling up.
     void note_filling(std::int64_t now_ns) { last_filling_ns_ = now_ns; }
 
     std::int64_t round_interval_ns(std::int64_t now_ns, std::size_t threads) const;
@@ -41,6 +44,7 @@ private:
     std::int64_t start_ns_, last_sleep_ns_, last_filling_ns_;
     std::int64_t longest_round_ns_;
     double slowness_ = 1;
+    std::int64_t looks_cost_ns_ = 0;  ///< A running mean.
 };
 
 }  // namespace mpisample::record

@@ -60,6 +60,8 @@ public:
         return catalog_.label_frame(format::ModuleKind::python, name, file, line);
     }
 
+    static bool take_steps(std::int32_t /*steps*/) { return true; }
+
 private:
     using Page = std::array<std::uint8_t, arch::smallest_page_size>;
 

@@ -1,12 +1,30 @@
 #include "record/sampling/rate.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace mpisample::record {
 
-std::uint32_t automatic_stride(std::int64_t recorded_ns) {
-    const std::int64_t halvings = std::clamp<std::int64_t>(recorded_ns / time_at_each_rate_ns, 0, 16);
-    return std::min(std::uint32_t{1} << halvings, longest_automatic_stride);
+std::uint32_t automatic_stride(std::int64_t run_ns) {
+    struct Step {
+        std::int64_t from_ms;
+        std::uint32_t stride;
+    };
+    // A job of a second gets 550 samples, and one of ten seconds 1,800. The long step in between is even, since a given
+    // number of samples says most where each stands for the same time.
+    constexpr std::array<Step, 5> steps{{{600, 3}, {1000, 7}, {20'000, 11}, {35'000, 19}, {50'000, 29}}};
+    std::uint32_t stride = 1;
+    for (const Step& step : steps) {
+        if (run_ns >= step.from_ms * base::ns_per_ms) stride = step.stride;
+    }
+    return stride;
+}
+
+// Such loops take a round number of microseconds. Samples spread over their phases the more evenly, the worse the ratio
+// of the two periods is approximated by simple fractions, and no number is approximated worse than the golden ratio.
+std::int64_t automatic_interval_ns(std::uint32_t stride) {
+    constexpr std::int64_t golden_part_of_a_ms = 381'966;
+    return stride * base::ns_per_ms + golden_part_of_a_ms;
 }
 
 /// A sample costs up to three times its interrupt, and may take a quarter of the thread's time.

@@ -1,6 +1,7 @@
 #pragma once
 
-// How often to sample. A sample stands for a whole number of periods, its stride, so counts keep their unit.
+// How often to sample. A count is always one period, 1/999 s by default. Where samples come less often, each stands
+// for several periods: its stride.
 
 #include <cstdint>
 
@@ -10,12 +11,12 @@ namespace mpisample::record {
 
 constexpr std::uint32_t default_frequency = 999;
 
-/// `-F auto` halves the rate this often, four times. A minute then costs little, and still has enough samples to
-/// divide it to within a point.
-constexpr std::int64_t time_at_each_rate_ns = 13 * base::ns_per_second;
-constexpr std::uint32_t longest_automatic_stride = 16;
+/// The stride of `-F auto` once the rank has run for this long.
+std::uint32_t automatic_stride(std::int64_t run_ns);
 
-std::uint32_t automatic_stride(std::int64_t recorded_ns);
+/// The CPU time between two samples of `-F auto`. It is a little more than the stride says, so that it is in step with
+/// no loop that the clock paces. The ledger carries the fractions of a period from one sample to the next.
+std::int64_t automatic_interval_ns(std::uint32_t stride);
 
 /// The least CPU time between two samples, where one interrupt takes this long.
 std::int64_t shortest_interval_ns(std::int64_t interrupt_ns);

@@ -164,7 +164,7 @@ void RingSource::catch_up(Task& task) {
         attached->clock_offset_ns =
             std::min(attached->clock_offset_ns, task.watch.times.cpu_ns + kernel_tick_ns() - attached->counted_ns);
     }
-    const std::int64_t interval_ns = plan_.period_ns * attached->event.stride();
+    const std::int64_t interval_ns = plan_.interval_ns(attached->event.stride());
     if (task.ledger->cpu.open_ns() > interval_ns + 10 * base::ns_per_ms) write_off(*attached, interval_ns);
 }
 
@@ -198,28 +198,44 @@ void RingSource::drain() {
     });
 }
 
+format::StackId RingSource::stack_of(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample) {
+    Task& task = *from.task;
+    // Between an exec and its first mapping, the registers are still those of the old program.
+    if (sample.user_registers == nullptr || from.awaits_program)
+        return log_.stack_of(task, time_ns, {{}, base::Truncation::no_user_stack}, sample.kernel_frames);
+    const unwind::Registers registers = unwind::registers_from_perf(sample.user_registers);
+    const Stack top = walker_.walk_copy(task.process->space, registers, sample.stack, unwind::shallow_steps);
+    if (top.truncation != base::Truncation::too_deep) return log_.stack_of(task, time_ns, top, sample.kernel_frames);
+
+    const auto activity = sample.kernel_frames.empty() ? unwind::Activity::user_code : unwind::Activity::kernel;
+    format::StackId& last_deep = from.deep_stacks[static_cast<std::size_t>(activity)];
+    if (from.depth_budget.repeats_last(activity, time_ns)) return last_deep;
+    const std::int64_t start_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID), cost_before_ns = log_.stack_cost_ns();
+    const Stack whole = walker_.walk_copy(task.process->space, registers, sample.stack);
+    const std::int64_t walk_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    last_deep = log_.stack_of(task, time_ns, whole, sample.kernel_frames);
+    from.depth_budget.spend(walk_ns + log_.stack_cost_ns() - cost_before_ns,
+                            task.ledger ? from.counted_ns : task.cpu_ns);
+    return last_deep;
+}
+
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample) {
     Task& task = *from.task;
     task.seen(time_ns, 0);
     from.event.note_sample();
-    // Between an exec and its first mapping, the registers are still those of the old program.
-    const Stack stack =
-        sample.user_registers == nullptr || from.awaits_program
-            ? Stack{{}, base::Truncation::no_user_stack}
-            : walker_.walk_copy(task.process->space, unwind::registers_from_perf(sample.user_registers), sample.stack);
-    const Place place{log_.stack_of(task, time_ns, stack, sample.kernel_frames)};
+    const Place place{stack_of(from, time_ns, sample)};
     if (!task.ledger) {
         const std::uint64_t weight = attributes_.freq != 0 ? sample.period : from.event.stride();
         return log_.add(task, time_ns, format::SampleKind::running, weight, place);
     }
-    log_.note_rate({format::Trigger::perf_event, plan_.period_ns * from.event.stride()});
+    log_.note_rate({format::Trigger::perf_event, plan_.interval_ns(from.event.stride())});
     // Some kernels leave the time in which the event was throttled out of its count.
     const auto counted_ns = static_cast<std::int64_t>(sample.count);
     const std::int64_t uncounted_ns = time_ns - std::exchange(from.counted_at_ns, time_ns) -
                                       (counted_ns - std::exchange(from.counted_ns, counted_ns));
     from.clock_offset_ns += std::clamp<std::int64_t>(uncounted_ns, 0, std::exchange(from.throttled_ns, 0));
     task.ledger->read({time_ns, from.clock_offset_ns + from.counted_ns, std::nullopt, place});
-    task.ledger->cpu.account({channel::Cause::event, time_ns, place, plan_.period_ns * from.event.stride()},
+    task.ledger->cpu.account({channel::Cause::event, time_ns, place, plan_.interval_ns(from.event.stride())},
                              missed_by(from));
     from.has_missed_samples = false;
 }

@@ -8,6 +8,7 @@
 #include "record/plan.hpp"
 #include "record/sampling/task_table.hpp"
 #include "record/sampling/thread_event.hpp"
+#include "unwind/depth_budget.hpp"
 
 namespace mpisample::record {
 
@@ -51,8 +52,10 @@ private:
         std::int64_t counted_ns = 0, counted_at_ns = 0;  ///< At the latest sample.
         std::int64_t throttled_ns = 0;                   ///< Since then.
         std::optional<std::int64_t> throttled_at_ns{};
-        bool has_missed_samples = false;  ///< Since the last one that it gave.
         bool has_event_ended = false;
+        unwind::DepthBudget depth_budget{};
+        std::array<format::StackId, unwind::activity_count> deep_stacks{};  ///< The last of each activity.
+        bool has_missed_samples = false;                                    ///< Since the last one that it gave.
         bool awaits_program = false;
         bool is_for_32_bits = false;
         bool has_changed_width = false;  ///< By an exec.
@@ -65,6 +68,7 @@ private:
     Missed missed_by(const Attached& attached) const;
     void write_off(Attached& attached, std::int64_t kept_ns);
     void drain_until(std::int64_t time_ns);
+    format::StackId stack_of(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample);
     void take(Attached& from, std::int64_t time_ns, const perf::SampleRecord& sample);
     void take(Attached& from, std::int64_t time_ns, const perf::MapRecord& map);
     void take(Attached& from, std::int64_t time_ns, const perf::ForkRecord& fork);

@@ -30,6 +30,11 @@ TaskPointer TaskTable::add(pid_t pid, pid_t tid, std::int64_t start_ns, std::str
     return tasks_[tid] = task;
 }
 
+void TaskTable::count_brief_thread(pid_t pid, std::int64_t cpu_ns) {
+    if (const TaskPointer main_thread = find(pid)) ++main_thread->process->threads_numbered;
+    closed_cpu_ns_ += cpu_ns;
+}
+
 void TaskTable::replace_program(Task& task, std::int64_t time_ns, std::string program) {
     if (task.ledger) {
         task.ledger->off_cpu.settle(std::nullopt, 0);
@@ -95,8 +100,15 @@ std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
     return found;
 }
 
+std::int64_t TaskTable::cpu_ns() const {
+    std::int64_t sum_ns = closed_cpu_ns_;
+    for (const auto& [tid, task] : tasks_) sum_ns += task->is_closed ? 0 : task->cpu_ns;
+    return sum_ns;
+}
+
 void TaskTable::close(Task& task) {
     if (std::exchange(task.is_closed, true)) return;
+    closed_cpu_ns_ += task.cpu_ns;
     if (task.ledger) {
         using format::SampleKind;
         Ledger& ledger = *task.ledger;

@@ -22,6 +22,9 @@ public:
     /// Replaces a closed task of that number. Its clock stood at 0 at `start_ns`, and `waited_ns` lies before that.
     TaskPointer add(pid_t pid, pid_t tid, std::int64_t start_ns, std::string program, std::int64_t waited_ns = 0);
 
+    /// For a thread that has ended and gets no task. Later threads keep their numbers.
+    void count_brief_thread(pid_t pid, std::int64_t cpu_ns);
+
     /// From here on the task runs another program.
     void replace_program(Task& task, std::int64_t time_ns, std::string program);
 
@@ -33,6 +36,9 @@ public:
 
     /// Settles the task's accounts up to the last time that it was seen.
     void close(Task& task);
+
+    /// The CPU time of all tasks, as far as it has been seen.
+    std::int64_t cpu_ns() const;
 
     /// What all closed tasks were charged, in all and for user code.
     std::int64_t charged_ns() const { return charged_ns_; }
@@ -47,6 +53,7 @@ private:
     std::map<pid_t, TaskPointer> tasks_;
     std::map<pid_t, std::weak_ptr<Process>> processes_;
     std::vector<pid_t> own_children_;  ///< Those from before adopt_orphans(); empty until then.
+    std::int64_t closed_cpu_ns_ = 0;
     std::int64_t charged_ns_ = 0, charged_to_user_code_ns_ = 0;
 };
 

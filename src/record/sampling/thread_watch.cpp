@@ -52,7 +52,7 @@ ThreadWatch::ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, Rin
 
 bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
     look_ns_ = look_ns;
-    sample_ns_ = std::max(kernel_tick_ns(), plan_.period_ns * stride);
+    sample_ns_ = std::max(kernel_tick_ns(), plan_.interval_ns(stride));
     const std::int64_t now = base::monotonic_ns();
     for (const auto& [tid, task] : tasks_.all()) {
         if (!task->has_ended && task->watch.next_look_ns <= now) due_.push_back(task);

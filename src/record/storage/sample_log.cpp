@@ -15,6 +15,15 @@ constexpr std::uint64_t sample_bytes = 12;
 constexpr std::uint64_t stack_bytes = 16;
 constexpr std::uint64_t definition_bytes = 80;
 
+/// A frame that differs from the thread's last stack is copied and looked up.
+constexpr std::int64_t frame_cost_ns = 30;
+
+/// One that makes a new stack is also defined, compressed and written. Whoever reads the file has to hold all stacks in
+/// memory, so their price rises with their number, and a recursion that never repeats itself adds ever fewer.
+std::int64_t new_stack_cost_ns(format::StackId stacks_so_far) {
+    return std::min<std::int64_t>(100 + stacks_so_far / 1000, 4000);
+}
+
 /// Room for what only the last flush writes: the counts, what was left out, and the ending.
 std::uint64_t room_before_last_flush(std::uint64_t max_size) {
     return max_size - 1024 - max_size / 5;
@@ -87,8 +96,10 @@ base::PackedFrame SampleLog::with_generated_name(Process& process, base::PackedF
 
 format::StackId SampleLog::extend(format::StackId caller, format::Frame frame) {
     const format::StackId stack = writer_.extend_stack(caller, frame);
+    stack_cost_ns_ += frame_cost_ns;
     if (stack <= newest_stack_) return stack;
     newest_stack_ = stack;
+    stack_cost_ns_ += new_stack_cost_ns(stack);
     if (frame.module == catalog_[ModuleCatalog::kernel].id) new_kernel_addresses_.push_back(frame.address);
     spend(stack_bytes);
     return stack;

@@ -42,6 +42,9 @@ public:
     format::StackId stack_of(Task& task, std::int64_t time_ns, Stack stack,
                              std::span<const std::uint64_t> kernel_frames = {});
 
+    /// What all stacks so far have cost to record, as an estimate from their frames. See unwind::DepthBudget.
+    std::int64_t stack_cost_ns() const { return stack_cost_ns_; }
+
     void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight, const Place& place = {});
 
     bool keeps_metrics_at(std::int64_t time_ns) const;
@@ -94,6 +97,7 @@ private:
     std::uint64_t written_bytes_ = 0;
     std::uint64_t estimated_bytes_ = 0;  ///< What the next flush will write, erring high.
     format::StackId newest_stack_ = format::empty_stack;
+    std::int64_t stack_cost_ns_ = 0;
     std::optional<format::ThreadId> late_threads_;  ///< One entry for all that appear after --max-size.
     bool reached_max_size_ = false;
     Room room_ = Room::all;  ///< As of the last flush.

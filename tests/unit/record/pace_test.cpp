@@ -20,11 +20,23 @@ TEST_CASE("rounds come seldom only while no main thread has slept for long") {
     CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == busy);
 }
 
-TEST_CASE("rounds follow the rate down") {
+TEST_CASE("rounds come more seldom as a recording grows, up to four times") {
     Pace pace(0, ns_per_ms, false);
-    pace.set_stride(16);
+    pace.slow_down(8 * ns_per_second);
+    CHECK(pace.round_interval_ns(0, 1) == 20 * ns_per_ms);
+    pace.slow_down(100 * ns_per_second);
     CHECK(pace.round_interval_ns(0, 1) == 40 * ns_per_ms);
     CHECK(pace.round_interval_ns(100 * ns_per_second, 1) == 500 * ns_per_ms);
+}
+
+TEST_CASE("rounds wait in proportion to what their looks cost, but not for a single slow one") {
+    Pace pace(0, ns_per_ms, false);
+    pace.note_looks(50 * ns_per_ms);
+    CHECK(pace.attentive_interval_ns() == 10 * ns_per_ms);
+    for (int round = 0; round < 30; ++round) pace.note_looks(ns_per_ms);
+    CHECK(pace.attentive_interval_ns() == Approx(40 * ns_per_ms).epsilon(0.01));
+    for (int round = 0; round < 30; ++round) pace.note_looks(50'000);
+    CHECK(pace.attentive_interval_ns() == 10 * ns_per_ms);
 }
 
 TEST_CASE("a filling queue keeps the longest rounds away for a while") {

@@ -6,14 +6,51 @@
 
 using namespace mpisample;
 
-TEST_CASE("the automatic rate halves four times within a minute, and a fixed one never") {
+namespace {
+
+record::Plan automatic_plan() {
+    record::Plan plan;
+    plan.event.attributes.sample_period = plan.period_ns = 1'001'001;
+    plan.slows_down = true;
+    return plan;
+}
+
+}  // namespace
+
+TEST_CASE("the automatic rate gives a short job many samples, and a long one few") {
+    const record::Plan plan = automatic_plan();
+    const auto samples_between = [&](std::int64_t from_s, std::int64_t to_s) {
+        int samples = 0;
+        for (std::int64_t ns = from_s * base::ns_per_second; ns < to_s * base::ns_per_second; ++samples)
+            ns += static_cast<std::int64_t>(plan.rate_at(plan.stride_after(ns)));
+        return samples;
+    };
+    CHECK(samples_between(0, 1) == Approx(550).margin(10));
+    CHECK(samples_between(0, 10) == Approx(1800).margin(50));
+    CHECK(samples_between(60, 70) == Approx(340).margin(5));
+    CHECK(plan.stride_after(1'000'000 * base::ns_per_second) == plan.stride_after(60 * base::ns_per_second));
+}
+
+TEST_CASE("no step of the automatic rate is in step with a loop that the clock paces") {
+    const record::Plan plan = automatic_plan();
+    const std::int64_t interval_ns =
+        plan.interval_ns(plan.stride_after(GENERATE(0, 600, 2000, 25'000, 40'000, 60'000) * base::ns_per_ms));
+    const std::int64_t loop_ns = 1000 * GENERATE(100, 250, 500, 1000, 2000, 4000, 5000, 8000, 10'000, 16'667, 20'000);
+    CAPTURE(interval_ns, loop_ns);
+    for (std::int64_t start_ns = 0; start_ns < loop_ns; start_ns += loop_ns / 16) {
+        int in_first_half = 0;
+        for (std::int64_t sample = 0; sample < 200; ++sample)
+            in_first_half += (start_ns + sample * interval_ns) % loop_ns < loop_ns / 2 ? 1 : 0;
+        // By chance alone, the standard deviation would be 7.
+        REQUIRE(in_first_half == Approx(100).margin(10));
+    }
+}
+
+TEST_CASE("a counted event follows the automatic rate, and a fixed rate never falls") {
     record::Plan plan;
     plan.event.attributes.sample_period = 1000;
     plan.slows_down = true;
-    std::vector<std::uint32_t> strides;
-    for (const std::int64_t seconds : {-5, 0, 12, 14, 27, 40, 53, 1'000'000})
-        strides.push_back(plan.stride_after(seconds * base::ns_per_second));
-    CHECK(strides == std::vector<std::uint32_t>{1, 1, 1, 2, 4, 8, 16, 16});
+    CHECK(plan.stride_after(-5 * base::ns_per_second) == 1);
     CHECK(plan.rate_at(16) == 16'000);
     plan.event.attributes.freq = 1;
     CHECK(plan.rate_at(16) == 62);
