@@ -16,6 +16,10 @@ MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 RATE = 999
 
+# A launcher binds the wrapper to the core of its rank, so all that the wrapper does is taken from the rank.
+PINNED = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+TEST_PROGRAMS = BENCH.parent / "tests/programs"
+
 Command = list[str]
 Measurements = dict[str, list[float]]
 Contestant = TypeVar("Contestant")

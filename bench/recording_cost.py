@@ -2,15 +2,14 @@
 """Measures what recording costs beside a per-rank `perf record` wrapper. Exits with 1 if a bound is missed."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from common import (BENCH, MPIRUN, PERF, RATE, Command, at_least, at_most, interleave, lammps, output_of, perf_wrapper,
-                    samples_in, scratch_folder, show)
+from common import (BENCH, MPIRUN, PERF, PINNED, RATE, Command, at_least, at_most, interleave, lammps, output_of,
+                    perf_wrapper, samples_in, scratch_folder, show)
 
 WRAPPERS: dict[str, Command] = {"none": [], "mpisample": ["mpisample"], "perf": PERF}
 
@@ -30,13 +29,12 @@ class StolenTime:
 
     @staticmethod
     def stolen_us(wrapper: Command, warm_up: float, seconds: float) -> float:
-        pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
-        return float(output_of([*pinned, *wrapper, "./stolen_time", str(warm_up), str(seconds)]))
+        return float(output_of([*PINNED, *wrapper, "./stolen_time", str(warm_up), str(seconds)]))
 
     def cost_us(self, wrapper: Command, warm_up: float = 1.5, seconds: float = 2) -> float:
         # What the machine takes by itself drifts by more than the floor, so each run is set against its two neighbours.
         stolen, before = self.stolen_us(wrapper, warm_up, seconds), self.alone
-        self.alone = self.stolen_us([], 0.5, seconds)
+        self.alone = self.stolen_us([], 0.5, min(seconds, 5))
         return (stolen - statistics.mean([before, self.alone])) / RATE
 
 
@@ -50,23 +48,37 @@ def cost_of_a_sample(rounds: int) -> bool:
     return at_most("over perf", cost["mpisample"] / cost["perf"], 1.25)
 
 
+def cost_of_ten_seconds(rounds: int) -> bool:
+    meter = StolenTime()
+    cost = show("Taken from each millisecond of a default run of 10 s (us)",
+                interleave({"mpisample": ["mpisample"], "perf": PERF}, lambda each: meter.cost_us(each, 0, 10), rounds))
+    return at_most("over perf", cost["mpisample"] / cost["perf"], 0.5)
+
+
 def cost_after_a_minute(rounds: int) -> bool:
     meter = StolenTime()
     # perf's cost does not change as it runs.
     contestants = {"mpisample": (["mpisample"], 58.0), "perf": (PERF, 1.5)}
     cost = show("Taken from each millisecond, a minute into a default run (us)",
                 interleave(contestants, lambda each: meter.cost_us(*each, 5), (rounds + 1) // 2))
-    return at_most("over perf", cost["mpisample"] / cost["perf"], 0.25)
+    return at_most("over perf", cost["mpisample"] / cost["perf"], 0.125)
 
 
-def split_of_a_minute(_rounds: int) -> bool:
+def error_of_a_split(seconds: int) -> float:
+    """The largest of three, in points."""
     output_of(["gcc", "-O2", str(BENCH / "programs/split.c"), "-o", "split"])
-    truth = [float(word) for word in output_of(["mpisample", "./split", "60"]).split()]
+    truth = [float(word) for word in output_of(["mpisample", "./split", str(seconds)]).split()]
     folded = output_of(["mpisample-collapse"]).encode()
     found = [100 * samples_in(b"\n".join(line for line in folded.splitlines() if f";{name}".encode() in line)) /
              samples_in(folded) for name in ("sixty", "thirty", "ten")]
-    show("A known split over a minute (%)", {f"{true:.1f}": [share] for true, share in zip(truth, found)}, 2)
-    return at_most("the largest error in points", max(abs(a - b) for a, b in zip(truth, found)), 1)
+    return max(abs(a - b) for a, b in zip(truth, found))
+
+
+def known_split(rounds: int) -> bool:
+    errors = {"10 s": [error_of_a_split(10) for _ in range(rounds)], "a minute": [error_of_a_split(60)]}
+    show("The largest error in a 60/30/10 split (points)", errors, 2)
+    return all([at_most("the worst over 10 s", max(errors["10 s"]), 1.5),
+                at_most("over a minute", max(errors["a minute"]), 1)])
 
 
 def size_of_an_hour(_rounds: int) -> bool:
@@ -124,8 +136,9 @@ def memory(_rounds: int) -> bool:
 
 
 def main() -> int:
-    parts = {"sample": cost_of_a_sample, "minute": cost_after_a_minute, "split": split_of_a_minute,
-             "hour": size_of_an_hour, "start": cost_of_a_run, "runs": whole_runs, "memory": memory}
+    parts = {"sample": cost_of_a_sample, "ten": cost_of_ten_seconds, "minute": cost_after_a_minute,
+             "split": known_split, "hour": size_of_an_hour, "start": cost_of_a_run, "runs": whole_runs,
+             "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="a sample's cost gets three times as many")
     parser.add_argument("--only", choices=parts, action="append")

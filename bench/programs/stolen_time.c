@@ -44,10 +44,10 @@ __attribute__((noinline)) static double stolen_share(int depth, unsigned long lo
 
 int main(int argc, char** argv) {
     if (argc != 3) return 2;
-    // The first spins let the profiler settle, and tell the counter's rate.
+    // The first spins tell the counter's rate, and take a millisecond at least.
     const double start = now();
     const unsigned long long start_cycles = __rdtsc();
-    while (now() - start < atof(argv[1])) stolen_share(20, 100000000);
+    while (now() - start < atof(argv[1]) || now() - start < 0.001) stolen_share(20, 100000);
     const double rate = (double)(__rdtsc() - start_cycles) / (now() - start);
     printf("%f\n", 1e6 * stolen_share(20, (unsigned long long)(rate * atof(argv[2]))));
     return 0;
