@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "record/perf/open_event.hpp"
 
 namespace mpisample::perf {
 
