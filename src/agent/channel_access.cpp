@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
@@ -34,21 +35,25 @@ long receive_channel_file(long socket) {
     const sockaddr_un address = channel::abstract_address(setting(channel::socket_setting));
     if (const long error = system_call(SYS_connect, socket, &address, sizeof address)) return error;
     channel::DescriptorMessage message;
-    while (system_call(SYS_recvmsg, socket, message.header(), MSG_CMSG_CLOEXEC) == -EINTR) {
-    }
-    return message.descriptor() >= 0 ? message.descriptor() : -EACCES;
+    long size = -EINTR;
+    while (size == -EINTR) size = system_call(SYS_recvmsg, socket, message.header(), MSG_CMSG_CLOEXEC);
+    if (size <= 0) return size == 0 ? -EACCES : size;
+    return message.descriptor() >= 0 ? message.descriptor() : -EMFILE;
 }
 
 std::uint64_t expected_token() {
     return std::strtoull(setting(channel::token_setting), nullptr, 10);
 }
 
-/// A descriptor, or a negated errno: ECONNREFUSED if the wrapper's socket is not in this network namespace.
+/// A descriptor, or a negated errno: ECONNREFUSED if the wrapper's socket is not in this network namespace, and
+/// EACCES if the wrapper does not take us for its user.
 long open_channel_file() {
     // Under a container's own /proc, the path can lead to a file of some other process, which must not be opened.
-    if (channel::id_of_file(setting(channel::path_setting)).inode == expected_token()) {
-        const long fd = system_call(SYS_openat, AT_FDCWD, setting(channel::path_setting),
-                                    O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    // Unlike open, access does not count on the capabilities that a user will lose at the next exec.
+    const char* path = setting(channel::path_setting);
+    if (channel::id_of_file(path).inode == expected_token() &&
+        system_call(SYS_faccessat, AT_FDCWD, path, R_OK | W_OK) == 0) {
+        const long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
         if (fd >= 0) return fd;
     }
     const long socket = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -66,12 +71,18 @@ bool library_can_be_loaded(const channel::Surroundings& wrapper) {
            system_call(SYS_statfs, path, &file_system) == 0 && (file_system.f_flags & ST_NOEXEC) == 0;
 }
 
-/// If not, the wrapper is told. A kernel without pid namespaces has no inode for the wrapper's either.
-bool is_pid_namespace_known(std::uint64_t inode) {
+/// Outside a container, a program that gets no agent is nothing to speak of.
+void report(channel::Obstacle obstacle) {
     channel::Surroundings& wrapper = this_process.channel->surroundings;
-    if (inode != 0 || wrapper.pid_namespace == 0) return true;
-    wrapper.obstacle = channel::Obstacle::no_proc;
-    return false;
+    if (!std::ranges::equal(channel::container_marks, wrapper.marks, {}, channel::id_of_file))
+        wrapper.obstacle = obstacle;
+}
+
+/// If not, that is reported. A kernel without pid namespaces has no inode for the wrapper's either.
+bool is_pid_namespace_known(std::uint64_t inode) {
+    const bool is_known = inode != 0 || this_process.channel->surroundings.pid_namespace == 0;
+    if (!is_known) report(channel::Obstacle::no_proc);
+    return is_known;
 }
 
 }  // namespace
@@ -110,15 +121,14 @@ bool can_hand_on(channel::Verdict program) {
     using channel::Obstacle;
     using channel::Verdict;
     if (program != Verdict::takes_agent && program != Verdict::has_other_libc) return false;
-    channel::Surroundings& wrapper = this_process.channel->surroundings;
-    if (program == Verdict::has_other_libc || !library_can_be_loaded(wrapper)) {
-        if (channel::id_of_file("/") != wrapper.root)
-            wrapper.obstacle = program == Verdict::has_other_libc ? Obstacle::other_libc : Obstacle::library_hidden;
+    if (program == Verdict::has_other_libc || !library_can_be_loaded(this_process.channel->surroundings)) {
+        report(program == Verdict::has_other_libc ? Obstacle::other_libc : Obstacle::library_hidden);
         return false;
     }
     if (!is_pid_namespace_known(own_pid_namespace())) return false;
     const long fd = open_channel_file();
-    if (fd == -ECONNREFUSED) wrapper.obstacle = Obstacle::own_network;
+    if (fd == -ECONNREFUSED) report(Obstacle::own_network);
+    if (fd == -EACCES) report(Obstacle::other_user);
     if (fd >= 0) system_call(SYS_close, fd);
     return fd >= 0;
 }

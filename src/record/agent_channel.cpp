@@ -33,7 +33,7 @@ void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
     channel::Channel& channel = shared();
     channel.magic = channel::magic;
     channel.token = channel::id_of_file(path_through_proc(file_).c_str()).inode;
-    channel.surroundings.root = channel::id_of_file("/");
+    std::ranges::transform(channel::container_marks, channel.surroundings.marks.begin(), channel::id_of_file);
     channel.surroundings.library = channel::id_of_file(library.c_str());
     channel.surroundings.pid_namespace = channel::id_of_file("/proc/self/ns/pid").inode;
     channel.file_size = file_size_;

@@ -22,6 +22,7 @@ std::string describe_obstacle(channel::Obstacle obstacle) {
                 std::filesystem::path(find_library(plain_agent_library).value_or("")).parent_path().string());
         case Obstacle::no_proc: return "the container has no /proc";
         case Obstacle::own_network: return "the container has its own network namespace, which hides the wrapper";
+        case Obstacle::other_user: return "they run as another user than the wrapper";
         default: return "";
     }
 }

@@ -112,6 +112,22 @@ def test_an_obstacle_is_named_and_the_ring_takes_over(area, workloads, obstacle)
     check_family_was_sampled()
 
 
+def test_a_mount_that_covers_the_agent(area, workloads):
+    enter = [need("bwrap"), "--dev-bind", "/", "/", "--tmpfs", area / "lib"]
+    assert "is not mounted there" in the_message(*enter, workloads, *WORKLOAD[1:])
+    check_family_was_sampled()
+
+
+def test_another_user_does_not_get_the_wrappers_memory(workloads):
+    if os.geteuid() != 0:
+        pytest.skip("changing the user needs root")
+    job = [*as_user(), workloads, *WORKLOAD[1:]]
+    assert run(["mpisample", *job]).stderr == ""
+    [message] = messages(run(["mpisample", "unshare", "-m", *job]))
+    assert "they run as another user" in message
+    check_family_was_sampled()
+
+
 def test_the_agent_is_not_preloaded_from_a_noexec_mount(area, workloads):
     image = small_image(workloads)
     folder = image / area.relative_to("/") / "lib"
