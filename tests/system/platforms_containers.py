@@ -58,7 +58,7 @@ def test_apptainer(build, options):
 
 
 def test_apptainer_with_an_image_file(build):
-    """Its files are served through FUSE, by a process that Apptainer kills, with complaints, if the mount stays busy."""
+    """FUSE serves its files, from a process that Apptainer kills, with complaints, if the mount stays busy."""
     before = [] if os.geteuid() == 0 else as_user()  # /dev/fuse may be root's alone.
     run([*before, need("apptainer"), "build", "image.sif", small_image(build("record/workloads.c"))])
     command = ["apptainer", "exec", "--userns", "image.sif"]
