@@ -19,9 +19,8 @@ constexpr std::int64_t most_stray = 2;
 
 constexpr std::size_t most_naps = 256;
 
-/// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
 std::int64_t reach_of(const CpuSample& sample) {
-    return std::max(100 * base::ns_per_ms, 8 * sample.event_ns);
+    return std::max(shortest_reach_ns, 8 * sample.event_ns);
 }
 
 /// The most system time that going to sleep and waking up take. It is a few microseconds on bare metal, and up to this
@@ -180,7 +179,7 @@ void CpuLedger::give_stray_to(Tick& tick, std::int64_t most_ns) {
 }
 
 void CpuLedger::note_sleeps(std::int64_t time_ns, std::uint64_t count) {
-    if (unseen_sleeps_ == 0 || time_ns - unseen_sleeps_since_ns_ > reach_ns) {
+    if (unseen_sleeps_ == 0 || time_ns - unseen_sleeps_since_ns_ > reach_ns_) {
         unseen_sleeps_ = 0;
         unseen_sleeps_since_ns_ = time_ns;
     }

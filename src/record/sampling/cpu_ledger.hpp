@@ -3,10 +3,15 @@
 #include <deque>
 #include <optional>
 
+#include "base/clock.hpp"
 #include "channel/queue.hpp"
 #include "record/sampling/spans.hpp"
 
 namespace mpisample::record {
+
+/// How far from a sample, by the wall clock, its stack may be put. Beyond that it would claim where the thread was.
+/// Where samples come seldom, it may be put further.
+constexpr std::int64_t shortest_reach_ns = 100 * base::ns_per_ms;
 
 /// A sample of CPU time, from either engine.
 struct CpuSample {
@@ -92,7 +97,8 @@ private:
     std::deque<Span> runs_;
     std::int64_t cpu_ns_ = 0, open_ns_ = 0;
     std::int64_t sampled_at_cpu_ns_ = 0;
-    std::int64_t interval_ns_ = 0, reach_ns_ = 0;
+    std::int64_t interval_ns_ = 0;
+    std::int64_t reach_ns_ = shortest_reach_ns;  ///< At the latest sample.
     bool is_first_overflow_ = true;
 
     std::deque<Span> unseen_;  ///< System time that waits for a stack.
