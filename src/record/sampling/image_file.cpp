@@ -19,7 +19,7 @@ std::shared_ptr<void> ImageFile::drop_users_if(const std::function<bool(pid_t)>&
     const auto give_up = [this, times_mapped = times_mapped_](void* /*self*/) {
         const std::lock_guard lock(mutex_);
         if (times_mapped == times_mapped_)
-            mmap(mapped_.data(), mapped_.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0);
+            (void)mmap(mapped_.data(), mapped_.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0);
     };
     return {this, give_up};
 }
