@@ -187,6 +187,8 @@ private:
     /// MPI_Init evens out what comes before it, so that says nothing about who is late afterwards.
     void start(const TimedCount& sample) {
         mark(sample, RankWaits::works);
+        // System time can get its stack seconds later, and then comes after the work that followed it.
+        if (sample.end_ns < last_work_begin_ns_) return;
         is_finished_ = false;
         rank_.finished_ns = std::numeric_limits<std::int64_t>::max();
         if (!names_.waits.empty()) return;
@@ -197,6 +199,7 @@ private:
     void add_work(const TimedCount& sample) {
         if (sample.weight == 0) return;
         mark(sample, RankWaits::works);
+        last_work_begin_ns_ = std::max(last_work_begin_ns_, sample.begin_ns);
         const StackId path = graph_.path(sample.stack);
         if (work_[path] == 0) paths_.push_back(path);
         work_[path] += static_cast<double>(sample.weight);
@@ -225,6 +228,7 @@ private:
     std::vector<StackId> paths_;
     std::size_t place_ = 0;
     std::uint64_t samples_ = 0, sampled_ = 0;
+    std::int64_t last_work_begin_ns_ = 0;
     bool is_finished_ = false;
 };
 
