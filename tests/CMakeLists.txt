@@ -30,10 +30,10 @@ mpisample_unit_test(symbols spelling_test.cpp)
 mpisample_unit_test(runtimes launchers_test.cpp libraries_test.cpp)
 mpisample_unit_test(channel channel_test.cpp)
 mpisample_unit_test(format sample_file_test.cpp)
-mpisample_unit_test(record core_kinds_test.cpp event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp rate_test.cpp
-                    rules_test.cpp sample_log_test.cpp timeline_test.cpp)
+mpisample_unit_test(record core_kinds_test.cpp event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp
+                    push_schedule_test.cpp rate_test.cpp rules_test.cpp sample_log_test.cpp timeline_test.cpp)
 mpisample_unit_test(model loading_test.cpp)
-mpisample_unit_test(analysis blame_test.cpp messages_test.cpp mpi_state_test.cpp)
+mpisample_unit_test(analysis blame_test.cpp freshness_test.cpp messages_test.cpp mpi_state_test.cpp)
 mpisample_unit_test(output folded_test.cpp reports_test.cpp)
 
 # It steps through a million instructions.

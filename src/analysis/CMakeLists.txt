@@ -9,5 +9,5 @@ mpisample_folder(analysis
         openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
         report/call_graph.cpp report/difference.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp
         report/details.cpp report/time_columns.cpp
-        waiting/delays.cpp waiting/hang.cpp waiting/meanwhile.cpp waiting/partners.cpp waiting/wait_graph.cpp
+        waiting/delays.cpp waiting/freshness.cpp waiting/hang.cpp waiting/meanwhile.cpp waiting/partners.cpp waiting/wait_graph.cpp
         waiting/who_waits.cpp)

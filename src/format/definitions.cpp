@@ -153,6 +153,12 @@ void DefinitionEncoder::add_progress(std::int64_t time_ns) {
     add_record(RecordKind::progress, fields);
 }
 
+void DefinitionEncoder::add_delivery_delay(std::int64_t delay_ns) {
+    Buffer fields;
+    put_time(fields, delay_ns);
+    add_record(RecordKind::delivery_delay, fields);
+}
+
 void DefinitionEncoder::add_stack(StackId id, StackId caller, Frame frame) {
     if (stacks_.empty()) put_number(stacks_, id);
     put_number(stacks_, id - caller);
@@ -215,6 +221,7 @@ bool Definitions::decode_record(std::uint64_t kind, FieldReader& fields) {
             }
             break;
         case RecordKind::progress: contents.last_time_ns = std::max(contents.last_time_ns, fields.time()); break;
+        case RecordKind::delivery_delay: contents.delivery_delay_ns = fields.time(); break;
     }
     return fields.ok();
 }

@@ -42,6 +42,7 @@ public:
     void add_note(std::string_view text);
     void add_rate(Rate rate);
     void add_progress(std::int64_t time_ns);
+    void add_delivery_delay(std::int64_t delay_ns);
 
     /// Stacks have to come in the order of their ids.
     void add_stack(StackId id, StackId caller, Frame frame);

@@ -34,6 +34,7 @@ enum class RecordKind : std::uint8_t {
     metric = 8,
     metric_value = 9,
     rate = 10,
+    delivery_delay = 11,
 };
 
 namespace limit {

@@ -44,7 +44,8 @@ struct Contents {
     std::vector<std::string> notes;
     std::vector<Rate> rates;
     std::optional<Ending> ending;
-    std::int64_t last_time_ns = 0;  ///< How far the recording has come.
+    std::int64_t last_time_ns = 0;       ///< How far the recording has come.
+    std::int64_t delivery_delay_ns = 0;  ///< See Writer::set_delivery_delay().
 };
 
 /// The weight of several samples that differ only in time. A file may hold several counts with the same ids.

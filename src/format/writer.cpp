@@ -119,6 +119,7 @@ struct Writer::State {
     Buffer sealed;  ///< Whole chunks, for the next flush.
 
     DefinitionEncoder definitions;
+    std::int64_t delivery_delay_ns = 0;
     ModuleId modules = 0;
     ThreadId threads = 0;
     std::map<std::pair<RegionId, std::string>, RegionId> regions;
@@ -233,6 +234,11 @@ void Writer::add_rate(Rate rate) {
 void Writer::add_note(std::string_view text) {
     state_->definitions.add_note(text);
     state_->seal_definitions_if_large();
+}
+
+void Writer::set_delivery_delay(std::int64_t delay_ns) {
+    if (std::exchange(state_->delivery_delay_ns, delay_ns) != delay_ns)
+        state_->definitions.add_delivery_delay(delay_ns);
 }
 
 void Writer::add_extension(std::uint32_t kind, base::Bytes payload) {

@@ -43,6 +43,9 @@ public:
     void add_note(std::string_view text);
     void add_rate(Rate rate);
 
+    /// States how long written data may take until other hosts can read it, as on NFS. It is 0 at first.
+    void set_delivery_delay(std::int64_t delay_ns);
+
     /// A record of at most 16 MB that another part of the format defines. It follows the definitions that were added
     /// before it.
     void add_extension(std::uint32_t kind, base::Bytes payload);

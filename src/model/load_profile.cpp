@@ -126,6 +126,7 @@ FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& ne
         Rank{file, file.start_ns + contents.last_time_ns, principals.pid, elapsed_ns, contents.ending, kept_at};
     outcome.rank->principal_threads = principals.threads;
     outcome.rank->rates = contents.rates;
+    outcome.rank->delivery_delay_ns = contents.delivery_delay_ns;
     return outcome;
 }
 

@@ -106,7 +106,8 @@ struct Rank : RunFile {
     /// By thread id: those of `principal_pid`, and of the MPI programs that ran before and after it.
     std::vector<bool> principal_threads{};
 
-    std::vector<format::Rate> rates{};  ///< As in the file.
+    std::vector<format::Rate> rates{};   ///< As in the file.
+    std::int64_t delivery_delay_ns = 0;  ///< How far `end_ns` may lag behind a running rank, beyond the last flush.
 };
 
 /// One rank's samples, calls and metrics: as the selection chooses them, named, and on the run's clock.

@@ -72,6 +72,7 @@ std::vector<Candidate> gather_candidates(const std::vector<std::string>& paths, 
         }
     }
     run.folders.assign(folders.begin(), folders.end());
+    for (const std::string& folder : run.folders) refresh_folders(folder + "/binaries");
 
     std::sort(files.begin(), files.end());
     std::vector<Candidate> candidates(files.size());

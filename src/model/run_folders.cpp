@@ -1,5 +1,6 @@
 #include "model/run_folders.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "format/reader.hpp"
 #include "model/warnings.hpp"
@@ -153,6 +155,14 @@ std::string plain_path(const std::string& path) {
     return plain.has_filename() ? plain : plain.parent_path();
 }
 
+void refresh_folders(const std::string& path) {
+    fs::path folder;
+    for (const fs::path& name : fs::path(plain_path(path))) {
+        folder /= name;
+        const base::Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    }
+}
+
 format::Preview preview_in_run(const std::string& path) {
     format::Preview preview = format::preview(path);
     const fs::path parent = fs::path(plain_path(path)).parent_path();
@@ -162,6 +172,7 @@ format::Preview preview_in_run(const std::string& path) {
 
 std::vector<FoundRun> find_runs_in(const std::string& path) {
     struct stat status {};
+    if (stat(path.c_str(), &status) != 0) refresh_folders(path);
     if (stat(path.c_str(), &status) != 0) {
         throw base::Error(fmt::format("cannot open {}: {}. {}", path, base::errno_text(errno), how_to_record));
     }

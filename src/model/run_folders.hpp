@@ -28,6 +28,11 @@ struct FoundRun {
 /// The runs in and below a folder, oldest first, or a run of one file. Throws base::Error if there is none.
 std::vector<FoundRun> find_runs_in(const std::string& path);
 
+/// An NFS client remembers for up to a minute that a name was missing, though a running job may have made it since.
+/// Opening a folder makes the client ask the server again, so this opens each along the path. Listing a folder and
+/// reading a file open them anyway.
+void refresh_folders(const std::string& path);
+
 /// A run is its folder: where a launcher repeats an identity, the recorder makes `ID.2` beside `ID`. So this gives
 /// the folder's name as the run id, unless the file was moved out of it.
 format::Preview preview_in_run(const std::string& path);

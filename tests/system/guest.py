@@ -13,7 +13,7 @@ ARM_KERNELS = {"5.10": KERNELS["5.10"], "6.1": KERNELS["6.1"], "6.12-16k": "trix
 NO_KERNEL = 121
 
 
-def in_guest(kernel, command, shift="real", seconds=600, arm_root="", sleep="off"):
+def in_guest(kernel, command, shift="real", seconds=600, arm_root="", sleep="off", modules=""):
     """The command's output and errors. With a number for `shift`, the guest's clock ignores this machine's load.
 
     A command that has timeouts needs sleep="on": see tests/with-kernel.
@@ -23,7 +23,7 @@ def in_guest(kernel, command, shift="real", seconds=600, arm_root="", sleep="off
     release = (ARM_KERNELS if arm_root else {**KERNELS, **OTHER_KERNELS})[kernel]
     result = run([TESTS / "with-kernel", release, *command], status=None, timeout=seconds + 600,
                  env={"GUEST_SHIFT": str(shift), "GUEST_SLEEP": sleep, "GUEST_SECONDS": str(seconds),
-                      "GUEST_ARM_ROOT": str(arm_root)})
+                      "GUEST_ARM_ROOT": str(arm_root), "GUEST_MODULES": modules})
     if result.returncode == NO_KERNEL:
         pytest.skip(result.stderr)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -53,11 +53,14 @@ bool continues(const Stay& stay, const TimedCount& sample, const MpiStacks& mpi)
     return mpi.call(stay.stack) == mpi.call(sample.stack);
 }
 
-LastSight last_sight(const Profile& profile, model::RankReader& rank, const MpiStacks& mpi, RankGroups& groups) {
+LastSight last_sight(const Profile& profile, model::RankReader& rank, const MpiStacks& mpi, RankGroups& groups,
+                     std::int64_t cutoff_ns) {
     const RankTimes times = measure_rank(mpi, rank.counts());
     LastSight sight;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
-        for (const TimedCount& sample : samples) {
+        for (TimedCount sample : samples) {
+            if (sample.begin_ns >= cutoff_ns) continue;
+            sample.end_ns = std::min(sample.end_ns, cutoff_ns);
             if (!times.follows(sample) || mpi.state(sample) == State::unknown) continue;
             sight.end_ns = std::max(sight.end_ns, sample.end_ns);
             Stay& stay = sight.stay;
@@ -103,8 +106,9 @@ public:
           runtime_(runtime_frames(profile)),
           groups_(profile),
           sights_(profile.ranks.size()) {
+        hang_.freshness = find_freshness(profile);
         profile.for_each_rank("finding where ranks stand", [&](std::size_t index, model::RankReader& rank, unsigned) {
-            sights_[index] = last_sight(profile, rank, mpi, groups_);
+            sights_[index] = last_sight(profile, rank, mpi, groups_, hang_.freshness.cutoff_ns());
         });
         hang_.rank_sets.emplace_back();
         for (std::size_t index = 0; index < sights_.size(); ++index) hang_.stands.push_back(stand_of(index));
@@ -178,9 +182,11 @@ private:
         const LastSight& sight = sights_[index];
         const model::Rank& rank = profile_.ranks[index];
         Stand stand;
-        stand.has_ended = has_ended_well(rank) && rank.end_ns <= profile_.selection.to_ns;
-        stand.since_ns = std::max(sight.stay.to_ns, std::int64_t{0});
-        if (stand.has_ended) return stand;
+        stand.has_ended =
+            has_ended_well(rank) && rank.end_ns <= std::min(profile_.selection.to_ns, hang_.freshness.cutoff_ns());
+        stand.is_unknown = hang_.freshness.is_overdue[index];
+        stand.since_ns = stand.is_unknown ? rank.end_ns : std::max(sight.stay.to_ns, std::int64_t{0});
+        if (stand.has_ended || stand.is_unknown) return stand;
         stand.function = own_function(sight.is_in_mpi() ? sight.stay.stack : sight.outside);
         if (!sight.is_in_mpi()) return stand;
 
@@ -212,7 +218,8 @@ private:
         for (std::size_t index = 0; index < sights_.size(); ++index) {
             const Stand& stand = hang_.stands[index];
             if (stand.is_stuck) waiters[stand.waits_for].push_back(index);
-            if (!stand.has_ended && sights_[index].end_ns - stand.since_ns < shortest_hang_ns) moving.push_back(index);
+            if (!stand.has_ended && !stand.is_unknown && sights_[index].end_ns - stand.since_ns < shortest_hang_ns)
+                moving.push_back(index);
         }
         for (std::size_t i = 0; i < moving.size(); ++i) {
             for (const std::size_t set : sets_with[moving[i]]) {

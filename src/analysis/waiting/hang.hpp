@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/mpi_state/mpi_state.hpp"
+#include "analysis/waiting/freshness.hpp"
 
 namespace mpisample::analysis {
 
@@ -20,12 +21,14 @@ struct Stand {
     bool any_source = false;    ///< Any of those would do.
     bool is_exact = false;      ///< It needs every one of them. Of several requests, some may have ended.
     bool has_ended = false;
-    bool is_stuck = false;  ///< Long in one call, and not behind a rank that still gets on.
+    bool is_unknown = false;  ///< Its file stops at `since_ns`, long before the others'.
+    bool is_stuck = false;    ///< Long in one call, and not behind a rank that still gets on.
 };
 
 struct Hang {
     bool hung = false;
     std::int64_t since_ns = 0;
+    Freshness freshness;
     std::vector<Stand> stands;                          ///< One for each of Profile::ranks.
     std::vector<std::vector<std::uint32_t>> rank_sets;  ///< Sorted world ranks. The first is empty.
     std::vector<std::size_t> cycle;                     ///< In Profile::ranks: each waits for the next.

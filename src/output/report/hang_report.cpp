@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/clock.hpp"
 #include "model/warnings.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
@@ -31,6 +32,7 @@ std::string some_ranks(const std::vector<std::uint32_t>& ranks, Texts texts = Te
 
 std::string place_of_stand(const Stand& stand, Texts texts = Texts::fit_a_screen) {
     if (stand.has_ended) return "ended";
+    if (stand.is_unknown) return "not known: no further data";
     const std::string function =
         texts == Texts::whole ? printable(stand.function) : cut_short(printable(abbreviated(stand.function)), 40);
     if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
@@ -42,6 +44,10 @@ std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::
     const std::vector<std::uint32_t>& ranks = hang.rank_sets[stand.waits_for];
     const std::uint32_t rank = profile.ranks[index].rank;
     if (stand.has_ended) return fmt::format(" Rank {} has ended.", rank);
+    if (stand.is_unknown) {
+        return fmt::format(" The data of rank {} stops at {:.1f} s: it was killed, or its writes do not arrive.", rank,
+                           in_seconds(stand.since_ns));
+    }
     if (stand.call.empty()) {
         return fmt::format(" Rank {} is {}, and was last seen in MPI at {:.1f} s.", rank, place_of_stand(stand),
                            in_seconds(stand.since_ns));
@@ -49,6 +55,17 @@ std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::
     if (ranks.empty()) return fmt::format(" Rank {} is in {}.", rank, place_of_stand(stand));
     return fmt::format(" Rank {} waits for {}{}{} ({}).", rank, stand.is_exact || ranks.size() == 1 ? "" : "some of ",
                        some_ranks(ranks), stand.tag ? fmt::format(", tag {}", *stand.tag) : "", place_of_stand(stand));
+}
+
+/// By this host's clock.
+double age_in_seconds(const model::Profile& profile, std::int64_t time_ns) {
+    return in_seconds(std::max<std::int64_t>(0, base::clock_ns(CLOCK_REALTIME) - profile.run.start_unix_ns - time_ns));
+}
+
+std::string freshness_sentence(const Hang& hang) {
+    if (!hang.freshness.as_of_ns) return "";
+    return fmt::format(" Data on NFS arrives late, so this is how the ranks stood at {:.1f} s.",
+                       in_seconds(*hang.freshness.as_of_ns));
 }
 
 /// Ranks that stand at the same place share a row. The rarest places come first, since the cause is among them.
@@ -109,10 +126,14 @@ std::string hang_json(const model::Profile& profile, const Hang& hang) {
                          {"tag", stand.tag ? Json(*stand.tag) : Json()},
                          {"waits_for", hang.rank_sets[stand.any_source ? 0 : stand.waits_for]},
                          {"any_source", stand.any_source},
-                         {"ended", stand.has_ended}});
+                         {"ended", stand.has_ended},
+                         {"unknown", stand.is_unknown}});
     }
+    const std::optional<std::int64_t> as_of_ns = hang.freshness.as_of_ns;
     return json_text({{"hung", hang.hung},
                       {"verdict", hang_verdict(profile, hang)},
+                      {"as_of_s", as_of_ns ? Json(in_seconds(*as_of_ns)) : Json()},
+                      {"age_s", as_of_ns ? Json(age_in_seconds(profile, *as_of_ns)) : Json()},
                       {"cycle", world_ranks(hang.cycle)},
                       {"roots", world_ranks(hang.roots)},
                       {"ranks", std::move(ranks)}});
@@ -126,7 +147,7 @@ Table hang_table(const model::Profile& profile, const Hang& hang) {
 
 std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     if (std::ranges::all_of(hang.stands, &Stand::has_ended)) return "No hang: every rank has ended.";
-    if (!hang.hung) return "No hang is seen, as far as the recording has come.";
+    if (!hang.hung) return "No hang is seen, as far as the recording has come." + freshness_sentence(hang);
     const bool is_running = std::ranges::any_of(profile.ranks, [](const model::Rank& rank) { return !rank.ending; });
     const bool is_deadlock = !hang.cycle.empty();
     const char* const sure = is_running ? "is hung" : "ended hung";
@@ -145,13 +166,15 @@ std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     }
     for (std::size_t i = 0; i < std::min(told.size(), most_told_ranks); ++i)
         text += wait_sentence(profile, hang, told[i]);
-    return text;
+    return text + freshness_sentence(hang);
 }
 
 std::string hang_report(const model::Profile& profile, const Hang& hang, bool json) {
     if (json) return hang_json(profile, hang);
-    return fmt::format("{}\n{}\n\n{}\n{}", command_of(profile), run_facts(profile),
-                       paragraph(hang_verdict(profile, hang)),
+    std::string verdict = hang_verdict(profile, hang);
+    if (const auto as_of_ns = hang.freshness.as_of_ns)
+        verdict += fmt::format(" That was {:.0f} s ago.", age_in_seconds(profile, *as_of_ns));
+    return fmt::format("{}\n{}\n\n{}\n{}", command_of(profile), run_facts(profile), paragraph(verdict),
                        to_text(stand_table(profile, hang, Texts::fit_a_screen)));
 }
 

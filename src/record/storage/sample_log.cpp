@@ -261,6 +261,7 @@ void SampleLog::flush(std::int64_t now_ns) {
     }
     if (storage_.is_backed_up()) return note("the file system fell behind, so some samples are counted as [lost].");
     add_left_out(now_ns);
+    writer_.set_delivery_delay(storage_.delivery_delay_ns());
     write(writer_.flush(file_time(now_ns)));
     follow_room();
     if (bounds_.max_size != 0 && written_bytes_ + bounds_.max_size / 16 > room_before_last_flush(bounds_.max_size)) {

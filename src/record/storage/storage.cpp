@@ -1,6 +1,7 @@
 #include "record/storage/storage.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -20,6 +21,11 @@ constexpr std::int64_t copy_patience_s = 20;
 Storage::Storage(Destination destination, Announcer& announcer)
     : destination_(std::move(destination)), announcer_(announcer) {}
 
+void Storage::share_among(std::uint32_t ranks) {
+    ranks_ = ranks;
+    space_.share_among(ranks);
+}
+
 void Storage::open() {
     writer_.post([this] {
         try {
@@ -28,6 +34,8 @@ void Storage::open() {
             return fail(error.what());
         }
         if (!rank_file_.warning.empty()) announcer_.tell_by_folder(rank_file_.run_folder, rank_file_.warning);
+        if (!needs_pushing(rank_file_.file.get())) return;
+        delivery_delay_ns_ = pushes_.emplace(destination_.rank, ranks_, base::monotonic_ns()).longest_delay_ns();
     });
 }
 
@@ -55,6 +63,7 @@ void Storage::append(std::vector<std::uint8_t> bytes) {
         }
         waiting_.insert(waiting_.end(), bytes.begin(), bytes.end());
         write_waiting(!has_written_);
+        push_if_due(bytes.size());
     });
 }
 
@@ -70,6 +79,17 @@ void Storage::write_waiting(bool is_last_chance) {
     pending_bytes_ -= bytes.size();
     has_written_ = true;
     if (error != 0) fail_to_write(base::errno_text(error), error);
+}
+
+void Storage::push_if_due(std::uint64_t last_write_size) {
+    // If data has piled up behind a slow push, all of it goes into the page cache first, where it outlives SIGKILL.
+    if (!pushes_ || failed_ || pending_bytes_ > waiting_.size()) return;
+    const std::int64_t begin_ns = base::monotonic_ns();
+    if (!pushes_->is_due(begin_ns, last_write_size)) return;
+    // The kernel reports a failed write only once, so close() will not tell of it again.
+    if (const int error = fdatasync(rank_file_.file.get()) == 0 ? 0 : errno; error != 0 && error != EINTR)
+        fail_to_write(base::errno_text(error), error);
+    pushes_->note_push(begin_ns, base::monotonic_ns());
 }
 
 void Storage::close() {

@@ -3,11 +3,13 @@
 #include <atomic>
 #include <functional>
 #include <future>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "record/storage/announcer.hpp"
 #include "record/storage/free_space.hpp"
+#include "record/storage/push_schedule.hpp"
 #include "record/storage/run_folder.hpp"
 #include "record/worker.hpp"
 
@@ -18,8 +20,8 @@ class Storage {
 public:
     Storage(Destination destination, Announcer& announcer);
 
-    /// Before open(): how many ranks write to this file system.
-    void share_among(std::uint32_t ranks) { space_.share_among(ranks); }
+    /// Before open(): how many ranks write to this file system, or 0 if that is not known.
+    void share_among(std::uint32_t ranks);
 
     void open();
 
@@ -36,6 +38,9 @@ public:
     const FreeSpace& space() const { return space_; }
     Room room() const { return space_.room(pending_bytes_); }
 
+    /// How long written data may take until other hosts can read it. 0 if they can at once, and until the file is open.
+    std::int64_t delivery_delay_ns() const { return delivery_delay_ns_; }
+
     /// Nothing more can be written, and the user has been told.
     bool has_failed() const { return failed_; }
     bool is_backed_up() const;
@@ -47,6 +52,7 @@ private:
     void fail(const std::string& text);
     void fail_to_write(const std::string& cause, int error);
     void write_waiting(bool is_last_chance);
+    void push_if_due(std::uint64_t last_write_size);
     void give_up_copies();
     void close();
 
@@ -54,11 +60,14 @@ private:
     Announcer& announcer_;
     RankFile rank_file_;
     FreeSpace space_;
-    std::vector<std::uint8_t> waiting_;  ///< The writer's.
-    bool has_written_ = false;           ///< The writer's.
-    std::vector<std::string> copies_;    ///< The copier's.
+    std::uint32_t ranks_ = 1;
+    std::optional<PushSchedule> pushes_;  ///< The writer's. Only on NFS.
+    std::vector<std::uint8_t> waiting_;   ///< The writer's.
+    bool has_written_ = false;            ///< The writer's.
+    std::vector<std::string> copies_;     ///< The copier's.
     std::atomic<bool> failed_ = false;
     std::atomic<std::size_t> pending_bytes_ = 0;
+    std::atomic<std::int64_t> delivery_delay_ns_ = 0;
     std::promise<void> finishing_;
     Worker copier_;
     Worker writer_;
