@@ -42,6 +42,10 @@ Mapping Mapping::shared(int fd, std::size_t size, std::uint64_t offset) {
     return {mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset)), size};
 }
 
+Mapping Mapping::zeros(std::size_t size) {
+    return {mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), size};
+}
+
 Descriptor open_for_reading(const std::string& path) {
     return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }

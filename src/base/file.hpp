@@ -44,9 +44,10 @@ public:
     }
     ~Mapping();
 
-    /// Both give an empty mapping, with errno set, on failure.
+    /// All give an empty mapping, with errno set, on failure.
     static Mapping read_only(int fd);
     static Mapping shared(int fd, std::size_t size, std::uint64_t offset = 0);
+    static Mapping zeros(std::size_t size);  ///< It takes memory only where it is written.
 
     std::span<std::uint8_t> bytes() const { return bytes_; }
     explicit operator bool() const { return !bytes_.empty(); }

@@ -25,10 +25,10 @@ std::vector<Entry> entries_of(base::Bytes bytes) {
 }
 
 /// An even word is a place. An odd word is a bitmap of the 63 words that follow the last place.
-void unpack_relocations(const Image& image, base::Bytes table, std::vector<Relocation>& relocations) {
+void unpack_relocations(const Image& image, base::Bytes table, const Image::RelocationVisitor& visit) {
     const auto add = [&](std::uint64_t place) {
-        base::ByteReader addend(image.bytes_at(place));
-        relocations.push_back({place, arch::RelocationKind::relative, 0, addend.read<std::int64_t>()});
+        const base::Bytes addend = slice(image.bytes_at(place), 0, sizeof(std::int64_t));
+        visit({place, arch::RelocationKind::relative, 0, base::ByteReader(addend).read<std::int64_t>()}, addend);
     };
     std::uint64_t next = 0;
     for (const std::uint64_t word : entries_of<std::uint64_t>(table)) {
@@ -117,15 +117,29 @@ std::vector<Symbol> Image::symbols(std::uint32_t table_type) const {
 
 std::vector<Relocation> Image::relocations() const {
     std::vector<Relocation> relocations;
+    for_each_relocation([&](const Relocation& relocation, base::Bytes) { relocations.push_back(relocation); });
+    return relocations;
+}
+
+void Image::for_each_relocation(const RelocationVisitor& visit) const {
+    const arch::Machine& cpu = machine();
     for (const Section& section : sections_) {
         if ((section.header.sh_flags & SHF_ALLOC) == 0) continue;
-        if (section.header.sh_type == packed_relocations_type) unpack_relocations(*this, section.bytes, relocations);
+        if (section.header.sh_type == packed_relocations_type) unpack_relocations(*this, section.bytes, visit);
         if (section.header.sh_type != SHT_RELA) continue;
-        for (const auto& entry : entries_of<Elf64_Rela>(section.bytes))
-            relocations.push_back({entry.r_offset, machine().relocation_kind(ELF64_R_TYPE(entry.r_info)),
-                                   static_cast<std::uint32_t>(ELF64_R_SYM(entry.r_info)), entry.r_addend});
+        for (base::ByteReader reader(section.bytes); reader.remaining() >= sizeof(Elf64_Rela);) {
+            const base::Bytes source = reader.take(sizeof(Elf64_Rela));
+            const auto entry = base::ByteReader(source).read<Elf64_Rela>();
+            visit({entry.r_offset, cpu.relocation_kind(ELF64_R_TYPE(entry.r_info)),
+                   static_cast<std::uint32_t>(ELF64_R_SYM(entry.r_info)), entry.r_addend},
+                  source);
+        }
     }
-    return relocations;
+}
+
+void Image::leave_out_sections(const std::function<bool(const Section&)>& is_absent) {
+    for (Section& section : sections_)
+        if (is_absent(section)) section.bytes = {};
 }
 
 }  // namespace mpisample::elf

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -65,6 +66,13 @@ public:
 
     /// The relocations that the loader applies, with packed ones spelled out.
     std::vector<Relocation> relocations() const;
+
+    /// The same one by one, each with the bytes that hold its addend.
+    using RelocationVisitor = std::function<void(const Relocation&, base::Bytes source)>;
+    void for_each_relocation(const RelocationVisitor& visit) const;
+
+    /// Makes these sections read as if they had no bytes.
+    void leave_out_sections(const std::function<bool(const Section&)>& is_absent);
 
 private:
     void read_sections();

@@ -1,87 +1,26 @@
 #include "elf/keep.hpp"
 
-#include <fmt/format.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "elf/extract.hpp"
 #include "elf/file.hpp"
 #include "elf/identity.hpp"
-#include "elf/kept_file.hpp"
-#include "elf/kept_sections.hpp"
+#include "elf/kept_copy.hpp"
 
 namespace mpisample::elf {
 namespace {
 
-/// The file to copy from. Pages that are read count as the wrapper's memory, so it is mapped anew where that is
-/// possible, and each piece is let go after use. The caller's bytes may be no mapping at all.
-class Original {
-public:
-    Original(const Image& image, const std::string& path) : image_(image), own_(File::open(path)) {
-        if (own_ && (own_->image.file().size() != image.file().size() ||
-                     identify(own_->image.file()) != identify(image.file())))
-            own_.reset();
-    }
+/// Smaller tables are copied in a few milliseconds, once for all runs, and the copy also serves for guessing names.
+constexpr std::uint64_t huge_tables = 4 << 20;
 
-    const Image& image() const { return own_ ? own_->image : image_; }
-
-    void let_go() const {
-        if (own_) madvise(own_->mapping.bytes().data(), own_->mapping.bytes().size(), MADV_DONTNEED);
-    }
-
-private:
-    const Image& image_;
-    std::optional<File> own_;
-};
-
-/// False if the copy would pass the limit.
-bool write_copy(KeptFile& copy, const Original& original, Detail detail, std::uint64_t limit) {
-    constexpr std::size_t piece_size = 1 << 20;
-    const KeptSections sections(original.image(), detail, [&] { original.let_go(); });
-    const Extract extract(original.image().header(), sections.get());
-    if (!copy.reserve(extract.size(), limit)) return false;
-    for (std::size_t i = 1; i < sections.get().size(); ++i) {
-        const base::Bytes bytes = sections.get()[i].bytes;
-        for (std::size_t done = 0; done < bytes.size(); done += piece_size) {
-            copy.write(extract.offset_of(i) + done, bytes.subspan(done, std::min(piece_size, bytes.size() - done)));
-            original.let_go();
-        }
-    }
-    for (const Extract::Piece& piece : extract.framing()) copy.write(piece.offset, piece.bytes);
-    copy.close();
-    return true;
-}
-
-/// The lower of the user's limit and the file system's.
-struct KeepLimit {
-    std::uint64_t bytes;
-    std::string_view cause_and_remedy;
-};
-
-KeepResult keep_image(const std::string& destination, const Image& image, const std::string& path, KeepLimit limit) {
-    constexpr std::string_view advice = "leave the file as it is until you have collapsed the run";
-    KeptFile copy(destination);
-    if (copy.claimed_by_another()) return {};
-    try {
-        const Original original(image, path);
-        if (write_copy(copy, original, Detail::everything, limit.bytes)) return {true, {}, {destination}};
-        const bool kept = write_copy(copy, original, Detail::symbols, limit.bytes);
-        return {kept,
-                fmt::format("{} {} {}, or {}", kept ? "kept only the symbols of" : "kept no copy of", path,
-                            limit.cause_and_remedy, advice),
-                std::vector(kept ? 1 : 0, destination)};
-    } catch (const base::Error& error) {
-        return {false, fmt::format("cannot keep a copy of {} ({}): {}", path, error.what(), advice)};
-    }
-}
+/// An excerpt takes about a hundredth of the bytes of a copy, but every rank of every run makes its own.
+constexpr std::uint32_t most_ranks_with_excerpts = 64;
 
 /// Debug files that a user made are rebuilt with the binary. Those of the system's packages can be had again.
 class DebugFileKeeper {
 public:
-    DebugFileKeeper(const std::string& run_folder, KeepLimit limit, KeepResult& result)
-        : run_folder_(run_folder), limit_(limit), result_(result) {}
+    DebugFileKeeper(const std::string& run_folder, KeepLimits limits, OtherRuns& other_runs, KeepResult& result)
+        : run_folder_(run_folder), limits_(limits), other_runs_(other_runs), result_(result) {}
 
     void keep_separate(const Image& binary, const base::Module& module) {
         const auto link = debug_link(binary);
@@ -89,63 +28,116 @@ public:
         for (const std::string& path : paths_beside(module.path, *link)) {
             const auto file = path == module.path ? std::nullopt : File::open(path);
             if (!file || !is_debug_file_of(*file, module.build_id, *link)) continue;
-            keep(*file, module.build_id + module.content_id);
+            keep(*file, kept_id(module));
             return keep_shared(file->image, path);
         }
     }
 
     void keep_shared(const Image& image, const std::string& path) {
         const auto link = shared_debug_link(image, path);
-        if (!link || link->path.starts_with("/usr/lib/debug/")) return;
+        if (!link || link->path.starts_with("/usr/lib/debug/") || detail_to_keep(image, path) != Detail::everything)
+            return;
         if (const auto file = File::open(link->path); file && build_id(file->image) == link->build_id)
             keep(*file, link->build_id);
     }
 
 private:
     void keep(const File& file, const std::string& id) {
-        const KeepResult kept = keep_image(kept_debug_path(run_folder_, id), file.image, file.path, limit_);
+        const KeepResult kept =
+            keep_copy(kept_debug_path(run_folder_, id), file.image, file.path, limits_, other_runs_);
         if (result_.message.empty()) result_.message = kept.message;
         result_.files.insert(result_.files.end(), kept.files.begin(), kept.files.end());
     }
 
     const std::string& run_folder_;
-    KeepLimit limit_;
+    KeepLimits limits_;
+    OtherRuns& other_runs_;
     KeepResult& result_;
 };
 
 std::string path_in_run(const std::string& run_folder, std::string name) {
     std::ranges::replace(name, '/', '_');
-    return run_folder + "/binaries/" + name;
+    return kept_folder(run_folder) + "/" + name;
 }
 
 }  // namespace
 
+std::string kept_folder(const std::string& run_folder) {
+    return run_folder + "/binaries";
+}
+
+std::string kept_id(const base::Module& module) {
+    return module.build_id.empty() ? module.content_id : module.build_id;
+}
+
 std::string kept_path(const std::string& run_folder, const base::Module& module) {
-    if (module.kind == base::ModuleKind::kernel) return path_in_run(run_folder, module.content_id + ".kernel");
-    return path_in_run(run_folder, (module.build_id.empty() ? module.content_id : module.build_id) + ".elf");
+    return path_in_run(run_folder, kept_id(module) + (module.kind == base::ModuleKind::kernel ? ".kernel" : ".elf"));
 }
 
 std::string kept_debug_path(const std::string& run_folder, const std::string& id) {
     return path_in_run(run_folder, id + ".debug");
 }
 
-KeepResult keep_binary(const std::string& run_folder, const base::Module& module, base::Bytes file,
-                       std::uint64_t limit_bytes, std::uint64_t room_bytes) {
+Keeper::Keeper(std::string run_folder, std::uint32_t ranks, std::uint64_t limit_bytes)
+    : run_folder_(std::move(run_folder)), ranks_(ranks), limit_bytes_(limit_bytes), other_runs_(run_folder_) {}
+
+bool Keeper::may_need_addresses(base::Bytes file) {
+    return file.size() > huge_tables;
+}
+
+/// Every rank comes to the same answer by itself.
+bool Keeper::prefers_excerpt(const Image& image, const std::string& path) const {
+    if (ranks_ == 0 || ranks_ > most_ranks_with_excerpts || !may_need_addresses(image.file())) return false;
+    const std::uint64_t tables = kept_size(image, Detail::symbols);
+    if (tables <= huge_tables || !Excerpt::is_possible(image)) return false;
+    return kept_size(image, detail_to_keep(image, path)) == tables;
+}
+
+KeepResult Keeper::keep_binary(const base::Module& module, base::Bytes file, std::uint64_t room_bytes) {
     const bool has_file = module.kind == base::ModuleKind::file || module.kind == base::ModuleKind::vdso;
-    if (limit_bytes == 0 || !has_file || (module.build_id.empty() && module.content_id.empty())) return {};
+    if (limit_bytes_ == 0 || !has_file || kept_id(module).empty()) return {};
     const auto image = Image::parse(file);
     if (!image) return {};
 
-    const KeepLimit limit =
-        room_bytes < limit_bytes
-            ? KeepLimit{room_bytes, "because the file system is short of space: choose another folder with -o"}
-            : KeepLimit{limit_bytes, "because of the size limit: raise --keep-binaries"};
-    KeepResult result = keep_image(kept_path(run_folder, module), *image, module.path, limit);
-    if (result.kept && module.kind == base::ModuleKind::file) {
-        DebugFileKeeper keeper(run_folder, limit, result);
+    const KeepLimits limits{limit_bytes_, room_bytes};
+    KeepResult result;
+    if (prefers_excerpt(*image, module.path)) {
+        excerpts_.try_emplace(kept_id(module), *image);
+        result.needs_addresses = true;
+    } else {
+        result = keep_copy(kept_path(run_folder_, module), *image, module.path, limits, other_runs_);
+    }
+    if ((result.kept || result.needs_addresses) && module.kind == base::ModuleKind::file) {
+        DebugFileKeeper keeper(run_folder_, limits, other_runs_, result);
         keeper.keep_separate(*image, module);
         keeper.keep_shared(*image, module.path);
     }
+    return result;
+}
+
+KeepResult Keeper::keep_addresses(const base::Module& module, std::span<const std::uint64_t> addresses,
+                                  std::uint64_t room_bytes) {
+    const auto found = excerpts_.find(kept_id(module));
+    if (found == excerpts_.end() || has_ended_excerpts_) return {};
+    Excerpt& excerpt = found->second;
+    if (excerpt.is_overwritten()) {
+        excerpts_.erase(found);
+        return {false, explain_failure_to_keep(module.path, "it was overwritten while in use")};
+    }
+    const std::vector<base::Bytes> parts = excerpt.parts_for(addresses);
+    if (parts.empty()) return {};
+
+    KeepResult result;
+    if (!excerpt_file_) result.files.push_back(excerpt_file_.emplace(kept_folder(run_folder_)).path());
+    try {
+        const KeepLimits limits{limit_bytes_, room_bytes};
+        result.kept = excerpt_file_->append(found->first, excerpt.file(), parts, limits.lower());
+        if (!result.kept) result.message = limits.explain("no further names", module.path);
+    } catch (const base::Error& error) {
+        result.message = explain_failure_to_keep(module.path, error.what());
+    }
+    // Later parts would build on those that were lost.
+    has_ended_excerpts_ = !result.kept;
     return result;
 }
 

@@ -1,30 +1,63 @@
 #pragma once
 
 // Keeps what naming needs in the run's folder, so that a run outlives its binaries.
+//
+// Most files get a copy without their code and data. The first rank to ask makes it for all, or links to the same copy
+// in another run. Of a file with huge tables each rank keeps only an excerpt for its own addresses, unless the job has
+// so many ranks that one copy is less.
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/file.hpp"
 #include "base/module.hpp"
+#include "elf/excerpt.hpp"
+#include "elf/excerpt_file.hpp"
+#include "elf/other_runs.hpp"
 
 namespace mpisample::elf {
 
 constexpr std::uint64_t default_keep_limit = std::uint64_t{512} << 20;
 
 struct KeepResult {
-    bool kept = false;                    ///< This call made the copy.
-    std::string message;                  ///< For the user, if something was left out. Only one rank of a run gets it.
+    bool kept = false;                    ///< This call made the copy or the link, or added to an excerpt.
+    std::string message;                  ///< For the user, if something was left out.
     std::vector<std::string> files = {};  ///< That this call made.
+    bool needs_addresses = false;         ///< The module gets an excerpt: pass its addresses to keep_addresses().
 };
 
-/// Copies the parts of `file` that naming needs, unless another rank has or does. All copies of a run together stay
-/// within `limit_bytes`; 0 keeps nothing. They also stay within `room_bytes`, which the file system can spare. Any
-/// number of processes may call it at once, and be killed at any point.
-KeepResult keep_binary(const std::string& run_folder, const base::Module& module, base::Bytes file,
-                       std::uint64_t limit_bytes, std::uint64_t room_bytes = UINT64_MAX);
+/// One rank's part in keeping a run's binaries. Any number of processes may do so at once, and be killed at any point.
+/// `room_bytes` is what the file system can spare for all the files of the run.
+class Keeper {
+public:
+    /// All files of the run together stay within `limit_bytes`; 0 keeps nothing. `ranks` is 0 if it is not known.
+    Keeper(std::string run_folder, std::uint32_t ranks, std::uint64_t limit_bytes);
+
+    /// False if keep_binary() will not ask for addresses. It reads nothing.
+    static bool may_need_addresses(base::Bytes file);
+
+    /// Does nothing if another rank has kept the file or does. For an excerpt, `file` has to outlive this object.
+    KeepResult keep_binary(const base::Module& module, base::Bytes file, std::uint64_t room_bytes = UINT64_MAX);
+
+    /// Adds to the module's excerpt, if it has one.
+    KeepResult keep_addresses(const base::Module& module, std::span<const std::uint64_t> addresses,
+                              std::uint64_t room_bytes = UINT64_MAX);
+
+private:
+    bool prefers_excerpt(const Image& image, const std::string& path) const;
+
+    std::string run_folder_;
+    std::uint32_t ranks_;
+    std::uint64_t limit_bytes_;
+    OtherRuns other_runs_;
+    std::map<std::string, Excerpt> excerpts_;  ///< By kept_id().
+    std::optional<ExcerptWriter> excerpt_file_;
+    bool has_ended_excerpts_ = false;
+};
 
 /// Gives the space of one of KeepResult::files back. An empty file stays, so that no rank copies it again.
 void give_up_copy(const std::string& path);
@@ -38,6 +71,12 @@ std::string keep_kernel_symbols(const std::string& run_folder, const std::string
 
 /// Kernel addresses are compared by these bits, since sample files may hold no more of them.
 constexpr std::uint64_t kernel_address_mask = (std::uint64_t{1} << 48) - 1;
+
+/// The folder of a run's kept files.
+std::string kept_folder(const std::string& run_folder);
+
+/// The build id, or else the content id.
+std::string kept_id(const base::Module& module);
 
 /// Where keep_binary puts a separate debug file. The id is the binary's build id or content id, or a dwz file's own.
 std::string kept_debug_path(const std::string& run_folder, const std::string& id);

@@ -11,6 +11,7 @@
 #include "base/limits.hpp"
 #include "elf/file.hpp"
 #include "elf/keep.hpp"
+#include "elf/other_runs.hpp"
 
 namespace mpisample::elf {
 namespace {
@@ -20,7 +21,9 @@ std::uint64_t bytes_kept_in(const std::string& folder) {
     if (!listing) throw base::Error(base::errno_text(errno));
     std::uint64_t total = 0;
     while (const dirent* entry = readdir(listing.get())) {
-        if (std::string_view(entry->d_name).ends_with(".kernel")) continue;  // Small, and one for each node.
+        // The first are small, and one for each node. The second are counted under the name that they will have.
+        const std::string_view name = entry->d_name;
+        if (name.ends_with(".kernel") || name.ends_with(OtherRuns::pending_suffix)) continue;
         struct stat status {};
         if (fstatat(dirfd(listing.get()), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
             total += static_cast<std::uint64_t>(status.st_size);
@@ -48,6 +51,7 @@ KeptFile::KeptFile(std::string path)
 
 void KeptFile::resize(std::uint64_t size) {
     if (ftruncate(file_.get(), static_cast<off_t>(size)) != 0) throw base::Error(base::errno_text(errno));
+    size_ = size;
 }
 
 bool KeptFile::reserve(std::uint64_t size, std::uint64_t limit) {
@@ -55,9 +59,10 @@ bool KeptFile::reserve(std::uint64_t size, std::uint64_t limit) {
     if (size > limit) return false;
     if (!within_file_size_limit(size)) throw base::Error(base::errno_text(EFBIG));
     // Grow first and count then: of two ranks that do so at once, at least one sees the other's share.
+    const std::uint64_t before = size_;
     resize(size);
     if (bytes_kept_in(folder_of(path_)) <= limit) return true;
-    resize(0);
+    resize(before);
     return false;
 }
 
@@ -74,6 +79,13 @@ void KeptFile::close() {
     const int error = errno;
     give_up_copy(path_);
     throw base::Error(base::errno_text(error));
+}
+
+void KeptFile::reopen() {
+    file_ = base::Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    struct stat status {};
+    if (!file_ || fstat(file_.get(), &status) != 0) throw base::Error(base::errno_text(errno));
+    if (static_cast<std::uint64_t>(status.st_size) != size_) throw base::Error("what was kept has been removed");
 }
 
 void give_up_copy(const std::string& path) {

@@ -17,6 +17,9 @@ class KeptFile {
 public:
     explicit KeptFile(std::string path);
 
+    const std::string& path() const { return path_; }
+    std::uint64_t size() const { return size_; }
+
     bool claimed_by_another() const { return !file_ && open_error_ == EEXIST; }
 
     /// Grows the file to `size` if the folder then stays within the limit. Throws base::Error.
@@ -26,12 +29,16 @@ public:
     void write(std::uint64_t offset, base::Bytes bytes);
     void close();
 
+    /// After close(), to write more. Throws base::Error, also if the file has been given up.
+    void reopen();
+
 private:
     void resize(std::uint64_t size);
 
     std::string path_;
     base::Descriptor file_;
     int open_error_;
+    std::uint64_t size_ = 0;
 };
 
 }  // namespace mpisample::elf

@@ -1,6 +1,6 @@
 #include "elf/kept_sections.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "elf/extract.hpp"
 #include "elf/references.hpp"
@@ -27,17 +27,28 @@ void leave_out(Section& section) {
 
 }  // namespace
 
-KeptSections::KeptSections(const Image& image, Detail detail, const std::function<void()>& after_each_piece)
-    : sections_(image.sections()) {
+std::uint64_t kept_size(const Image& image, Detail detail) {
+    const KeptSections sections(image, detail);
+    std::uint64_t size = 0;
+    for (const Section& section : sections.get()) size += section.bytes.size();
+    return size;
+}
+
+KeptSections::KeptSections(const Image& image, Detail detail)
+    : image_(image),
+      lacks_references_(detail == Detail::everything && image.section(".symtab") == nullptr),
+      sections_(image.sections()) {
     const bool packed = image.section(".relr.dyn") != nullptr;
     for (Section& section : sections_) {
         const bool wanted =
             gives_symbols(section, packed) || (detail == Detail::everything && is_naming_dwarf(section.name));
         if (!wanted || section.bytes.empty()) leave_out(section);
     }
-    if (detail != Detail::everything || image.section(".symtab") != nullptr) return;
+}
 
-    references_ = encode_references(scan_references(image, after_each_piece));
+void KeptSections::add_references(const std::function<void()>& after_each_piece) {
+    if (!std::exchange(lacks_references_, false)) return;
+    references_ = encode_references(scan_references(image_, after_each_piece));
     if (references_.empty()) return;
     sections_.push_back({references_section, {0, SHT_PROGBITS, 0, 0, 0, references_.size(), 0, 0, 1, 0}, references_});
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "elf/keep.hpp"
 #include "format/reader.hpp"
 #include "model/parallel.hpp"
 #include "model/run_folders.hpp"
@@ -72,7 +73,7 @@ std::vector<Candidate> gather_candidates(const std::vector<std::string>& paths, 
         }
     }
     run.folders.assign(folders.begin(), folders.end());
-    for (const std::string& folder : run.folders) refresh_folders(folder + "/binaries");
+    for (const std::string& folder : run.folders) refresh_folders(elf::kept_folder(folder));
 
     std::sort(files.begin(), files.end());
     std::vector<Candidate> candidates(files.size());

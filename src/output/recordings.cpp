@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "elf/excerpt_file.hpp"
 #include "format/reader.hpp"
 
 namespace mpisample::output {
@@ -39,7 +40,9 @@ bool has_place_in_run(const std::string& path) {
     std::error_code ignored;
     const std::filesystem::path real = std::filesystem::canonical(path, ignored);
     const std::string folder = real.parent_path().filename(), extension = real.extension();
-    if (folder == "binaries") return extension == ".elf" || extension == ".debug" || extension == ".kernel";
+    if (folder == "binaries")
+        return extension == ".elf" || extension == ".debug" || extension == ".kernel" ||
+               extension == elf::excerpts_extension;
     return folder.starts_with("ranks-") && extension == ".mps";
 }
 
@@ -55,7 +58,8 @@ std::string start_of_file(const std::string& path) {
 void refuse_to_overwrite_recording(const std::string& path, const std::string& shown) {
     const std::string start = start_of_file(path);
     std::string_view what;
-    if (has_place_in_run(path) || is_kernel_symbols(start) || (!start.empty() && is_sample_file(path, start))) {
+    if (has_place_in_run(path) || is_kernel_symbols(start) || start.starts_with(elf::excerpts_magic) ||
+        (!start.empty() && is_sample_file(path, start))) {
         what = "part of a recording";
     } else if (start.starts_with(ELFMAG)) {
         what = "a binary, which a recording may need for its names";

@@ -45,6 +45,7 @@ ModuleFiles::ModuleFiles(const Options& options, const base::Module& module, std
         warnings_.push_back(
             fmt::format("{} is not of the build that ran ({} differs) and was not used; the names come from {}", path,
                         module_.build_id.empty() ? "its content" : "its build id", files_.front().path));
+    if ((options.inlines || options.lines) && with_dwarf() == nullptr) explain_missing_dwarf();
 }
 
 const elf::File* ModuleFiles::with_section(std::string_view name) const {
@@ -111,15 +112,23 @@ void ModuleFiles::find_binary() {
         if (add(elf::kept_path(run, module_), module_.build_id.empty() ? trusted : belongs)) break;
     if (module_.kind == base::ModuleKind::vdso) return add_own_vdso();
 
+    std::optional<elf::ExcerptedFile> excerpted;
+    if (files_.empty()) excerpted = elf::read_excerpts(options_.run_folders, elf::kept_id(module_));
+    const bool has_original = add_original();
+    if (excerpted && !(has_original && excerpted->is_part_of(files_.back().image)))
+        files_.push_front(std::move(excerpted->file));
+    if (!files_.empty()) return;
+    if (const auto path = download(module_.build_id, Artifact::executable)) add(*path, belongs);
+}
+
+bool ModuleFiles::add_original() {
+    const Test belongs = [this](const elf::File& file) { return is_the_binary(file); };
     std::vector<std::string> paths;
     if (!options_.sysroot.empty()) paths.push_back(options_.sysroot + module_.path);
     paths.push_back(module_.path);
     append(paths, paths_by_build_id(module_.build_id, ""));
     append(paths, paths_by_name(std::string(base::base_name(module_.path))));
-    for (const std::string& path : paths)
-        if (add(path, belongs)) return;
-    if (!files_.empty()) return;
-    if (const auto path = download(module_.build_id, Artifact::executable)) add(*path, belongs);
+    return std::ranges::any_of(paths, [&](const std::string& path) { return add(path, belongs); });
 }
 
 void ModuleFiles::add_own_vdso() {
@@ -143,7 +152,7 @@ void ModuleFiles::find_debug_file() {
     };
 
     for (const std::string& run : options_.run_folders)
-        if (!satisfied()) add(elf::kept_debug_path(run, module_.build_id + module_.content_id), trusted);
+        if (!satisfied()) add(elf::kept_debug_path(run, elf::kept_id(module_)), trusted);
 
     std::vector<std::string> paths = paths_by_build_id(module_.build_id, ".debug");
     if (link) {
@@ -168,6 +177,20 @@ void ModuleFiles::explain_missing_binary() {
     warnings_.push_back(cause +
                         ", and the run has no copy: its frames have no names. Give --sysroot or --debug-dir "
                         "a folder that holds the file that ran");
+}
+
+/// What is kept of a file has the headers of all its sections, and so shows what was left out.
+void ModuleFiles::explain_missing_dwarf() {
+    const auto had_dwarf = [](const elf::File& file) {
+        return std::ranges::any_of(file.image.sections(), [](const elf::Section& section) {
+            return section.name == ".debug_info" || section.name == ".zdebug_info";
+        });
+    };
+    if (std::ranges::none_of(files_, had_dwarf)) return;
+    warnings_.push_back(
+        fmt::format("no inlined frames or lines for {}: the run has kept only its functions' names. Give --sysroot "
+                    "or --debug-dir a folder that holds the file that ran",
+                    module_.path));
 }
 
 std::vector<std::string> ModuleFiles::package_paths() const {

@@ -11,8 +11,8 @@
 
 namespace mpisample::symbols {
 
-/// Finds the files that describe one module: the kept copy, the binary, and debug files. Each is proved to be of the
-/// recorded build before it is used.
+/// Finds the files that describe one module: the kept copy or excerpts, the binary, and debug files. Each is proved to
+/// be of the recorded build before it is used.
 class ModuleFiles {
 public:
     ModuleFiles(const Options& options, const base::Module& module, std::vector<std::string>& warnings);
@@ -39,9 +39,11 @@ private:
     using Test = std::function<bool(const elf::File&)>;
 
     void find_binary();
+    bool add_original();
     void add_own_vdso();
     void find_debug_file();
     void explain_missing_binary();
+    void explain_missing_dwarf();
 
     bool is_the_binary(const elf::File& file) const;
     bool add(const std::string& path, const Test& belongs);

@@ -2,19 +2,11 @@
 
 #include <algorithm>
 
-#include "base/byte_reader.hpp"
+#include "elf/plt_stub.hpp"
 #include "symbols/spelling.hpp"
 
 namespace mpisample::symbols {
 namespace {
-
-const elf::Section* plt_section_at(const elf::Image& image, std::uint64_t address) {
-    for (const elf::Section& section : image.sections())
-        if ((section.name.starts_with(".plt") || section.name == ".iplt") &&
-            address - section.header.sh_addr < section.bytes.size())
-            return &section;
-    return nullptr;
-}
 
 std::string_view indirect_function_at(const std::vector<elf::Symbol>& symbols, std::uint64_t resolver) {
     std::string_view best;
@@ -35,30 +27,14 @@ Plt::Plt(const elf::Image& image)
 }
 
 bool Plt::holds(const elf::Image& image, std::uint64_t address) {
-    return plt_section_at(image, address) != nullptr;
+    return elf::plt_section_at(image, address) != nullptr;
 }
 
 Function Plt::stub_at(std::uint64_t address) const {
-    const elf::Section& section = *plt_section_at(image_, address);
-    const arch::Code code{section.header.sh_addr, section.bytes};
-    const std::uint64_t first = code.address + image_.machine().plt_first_stub(code);
-    if (address < first) return {code.address, first, {}, NameKind::address};
-    const std::uint64_t size = image_.machine().plt_stub_size(code);
-    const std::uint64_t start = address - (address - first) % size;
-    const auto slot = slot_of_stub(start);
+    const auto [range, slot] = elf::plt_stub_at(image_, *elf::plt_section_at(image_, address), address);
     const std::string_view target = slot ? target_of(*slot) : std::string_view{};
-    if (target.empty()) return {start, start + size, {}, NameKind::address};
-    return {start, start + size, display_name(target) + "@plt", NameKind::symbol};
-}
-
-std::optional<std::uint64_t> Plt::slot_of_stub(std::uint64_t start) const {
-    const arch::PltJump jump = image_.machine().read_plt_stub({start, image_.bytes_at(start)});
-    if (!jump.relocation) return jump.slot;
-    const elf::Section* table = image_.section(".rela.plt");
-    base::ByteReader entries(table != nullptr ? table->bytes : base::Bytes{});
-    entries.seek(*jump.relocation * sizeof(Elf64_Rela));
-    const auto entry = entries.read<Elf64_Rela>();
-    return entries.ok() ? std::optional(entry.r_offset) : std::nullopt;
+    if (target.empty()) return {range.start, range.end, {}, NameKind::address};
+    return {range.start, range.end, display_name(target) + "@plt", NameKind::symbol};
 }
 
 std::string_view Plt::target_of(std::uint64_t slot) const {

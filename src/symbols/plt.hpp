@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "elf/image.hpp"
@@ -20,7 +19,6 @@ public:
     Function stub_at(std::uint64_t address) const;
 
 private:
-    std::optional<std::uint64_t> slot_of_stub(std::uint64_t start) const;
     std::string_view target_of(std::uint64_t slot) const;
 
     const elf::Image& image_;

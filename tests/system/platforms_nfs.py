@@ -90,3 +90,15 @@ def test_a_deadlock_is_seen_from_another_host(build):
     """, build("waits.c", mpi=MPICH), *MPICH.mpirun(3))
     hang = read_json("hang.json")
     assert sorted(hang["cycle"]) == [1, 2]
+
+
+def test_runs_from_two_hosts_share_their_copies(build):
+    output = with_nfs("3", """
+        cp "$1" app
+        for host in node login; do mpisample -o /run/nfs/$host/data --run-name $host ./app; done
+        echo "shared: $(find /run/nfs/export/data/login/binaries -type f -links 2 | wc -l)"
+        rm -r app $node/data/node
+        cp -r $node/data mpisample.data
+    """, build("names.c", "-g"))
+    assert "shared: 0" not in output and not list(Path().rglob(".nfs*"))
+    assert collapse().count("main", "a", "kernel") > 0

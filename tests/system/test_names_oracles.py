@@ -98,6 +98,29 @@ def test_a_kept_copy_is_smaller_and_gives_the_same_names(library, work):
     assert sum(file.stat().st_size for file in (work / "binaries").iterdir()) < 0.8 * library.stat().st_size
 
 
+@pytest.mark.parametrize("library", ["libLLVM-14.so.1", "packed"])
+def test_an_excerpt_gives_the_same_names_but_for_guesses(library, work):
+    """Both are stripped. The second has packed relocations, and a table that points at its hidden functions."""
+    path = Path("/usr/lib/x86_64-linux-gnu", library)
+    if library == "packed":
+        path = work / "libpacked.so"
+        hidden = "".join(f"h{i}: .cfi_startproc\n.fill 9, 1, 0x90\nret\n.cfi_endproc\n" for i in range(500))
+        table = "".join(f".quad h{i}\n" for i in range(500))
+        Path("a.s").write_text(f".text\n{hidden}.data\n.balign 8\n.globl table\n.type table, @object\n"
+                               f"table:\n{table}.size table, 4000\n.zero 5000000\n")
+        run(["gcc", "-shared", "-s", "-Wl,-z,pack-relative-relocs,-z,noexecstack", "a.s", "-o", path])
+    chooser = random.Random(1)
+    code = re.findall(r"PROGBITS +(\w+) \w+ (\w+) \w+ +AX", run(["readelf", "-SW", existing(path)]).stdout)
+    addresses = [int(start, 16) + chooser.randrange(int(size, 16)) for start, size in code for _ in range(1000)]
+    original = [chain[0][0] for chain in our_chains(path, addresses)]
+    kept = [chain[0][0] for chain in our_chains(path, addresses, "--keep", work)]
+    assert kept == [re.sub(r".*\? \((\S+\+0x\w+)\)$", r"\1", name) for name in original]
+    assert any(name.startswith(("table+0x", "vtable for")) for name in kept)
+    assert library == "packed" or any(name.endswith("@plt") for name in kept)
+    [excerpts] = (work / "binaries").iterdir()
+    assert excerpts.stat().st_size < path.stat().st_size / 100
+
+
 @pytest.mark.parametrize("library, least_derived, least_guessed", [
     ("openmpi/lib/libmpi.so", 0.3, 0), ("openmpi/lib/libopen-pal.so", 0.3, 0), ("mpich/lib/libmpi.so", 0, 0.1)])
 def test_names_from_a_stripped_copy_are_true_unless_marked(library, least_derived, least_guessed, monkeypatch):

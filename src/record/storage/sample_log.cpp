@@ -1,11 +1,8 @@
 #include "record/storage/sample_log.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "elf/keep.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -36,7 +33,8 @@ SampleLog::SampleLog(const format::Header& header, Bounds bounds, ModuleCatalog&
       bounds_(bounds),
       period_ns_(header.event_is_time ? static_cast<std::int64_t>(header.period) : 0),
       catalog_(catalog),
-      storage_(storage) {
+      storage_(storage),
+      names_(storage, header.world_size, bounds.keep_binaries) {
     storage_.share_among(header.world_size);
 }
 
@@ -70,22 +68,14 @@ format::ModuleId SampleLog::module_id(KnownModule& module) {
     module.id = writer_.add_module(module.description);
     if (const std::string warning = python_warning(module); !warning.empty()) warn(warning);
     spend(definition_bytes + module.description.path.size() + module.description.name.size());
-    if (!module.bytes.empty() && module.description.kind != format::ModuleKind::profiler &&
-        bounds_.keep_binaries != 0) {
-        storage_.copy_in_background([this, description = module.description, bytes = module.bytes,
-                                     mapped = module.mapping.bytes()](const std::string& run_folder) {
-            const elf::KeepResult result = elf::keep_binary(run_folder, description, bytes, bounds_.keep_binaries,
-                                                            storage_.space().room_for_binaries());
-            storage_.hold_copies(result.files);
-            if (!result.message.empty()) storage_.announce(result.message, "binaries");
-            if (result.kept) madvise(mapped.data(), mapped.size(), MADV_DONTNEED);
-        });
-    }
+    names_.add_module(*module.id, module);
     return *module.id;
 }
 
 format::Frame SampleLog::frame_of(base::PackedFrame frame) {
-    return {module_id(catalog_[frame.module()]), frame.address()};
+    const format::Frame in_file{module_id(catalog_[frame.module()]), frame.address()};
+    names_.add_frame(in_file);
+    return in_file;
 }
 
 base::PackedFrame SampleLog::with_generated_name(Process& process, base::PackedFrame frame) {
@@ -100,7 +90,7 @@ format::StackId SampleLog::extend(format::StackId caller, format::Frame frame) {
     if (stack <= newest_stack_) return stack;
     newest_stack_ = stack;
     stack_cost_ns_ += new_stack_cost_ns(stack);
-    if (frame.module == catalog_[ModuleCatalog::kernel].id) new_kernel_addresses_.push_back(frame.address);
+    names_.add_frame(frame);
     spend(stack_bytes);
     return stack;
 }
@@ -126,7 +116,7 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
     for (base::PackedFrame frame : stack.frames.subspan(shared)) {
         if (reached_max_size_) return format::empty_stack;
         if (frame.module() == ModuleCatalog::anonymous) frame = with_generated_name(*task.process, frame);
-        id = extend(id, frame_of(frame));
+        id = extend(id, {module_id(catalog_[frame.module()]), frame.address()});
         path.emplace_back(frame, id);
     }
     for (std::size_t i = kernel_frames.size(); i-- > 0;) {
@@ -222,13 +212,7 @@ void SampleLog::write(std::vector<std::uint8_t> bytes) {
     estimated_bytes_ = 0;
     storage_.append(std::move(bytes));
     for (std::string& text : std::exchange(unannounced_, {})) storage_.announce(std::move(text));
-    if (new_kernel_addresses_.empty()) return;
-    storage_.copy_in_background([this, boot_id = catalog_[ModuleCatalog::kernel].description.content_id,
-                                 addresses = std::exchange(new_kernel_addresses_, {})](const std::string& run_folder) {
-        if (storage_.space().room() == Room::none) return;
-        const std::string message = elf::keep_kernel_symbols(run_folder, boot_id, addresses);
-        if (!message.empty()) storage_.announce(message, "binaries");
-    });
+    names_.flush();
 }
 
 void SampleLog::add_left_out(std::int64_t time_ns) {

@@ -8,6 +8,7 @@
 #include "record/sampling/module_catalog.hpp"
 #include "record/sampling/outside_walker.hpp"
 #include "record/sampling/task.hpp"
+#include "record/storage/name_keeper.hpp"
 #include "record/storage/storage.hpp"
 
 namespace mpisample::record {
@@ -89,10 +90,10 @@ private:
     std::int64_t real_start_ns_ = base::clock_ns(CLOCK_REALTIME);
     ModuleCatalog& catalog_;
     Storage& storage_;
+    NameKeeper names_;
     std::set<std::string> notes_;
     std::set<format::Rate> rates_;
     std::vector<std::string> unannounced_;
-    std::vector<std::uint64_t> new_kernel_addresses_;
 
     std::uint64_t written_bytes_ = 0;
     std::uint64_t estimated_bytes_ = 0;  ///< What the next flush will write, erring high.

@@ -8,6 +8,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <random>
 
 #include "elf/file.hpp"
@@ -25,16 +26,29 @@ elf::File must_open(const std::string& path) {
 }
 
 struct RunFolder {
-    RunFolder() { REQUIRE(mkdtemp(path.data()) != nullptr); }
+    RunFolder() {
+        REQUIRE(mkdtemp(output.data()) != nullptr);
+        path = add_run("run");
+    }
     ~RunFolder() {
         std::error_code ignored;
-        fs::remove_all(path, ignored);
+        fs::remove_all(output, ignored);
+    }
+
+    std::string add_run(const std::string& name) const {
+        fs::create_directory(output + "/" + name);
+        return output + "/" + name;
     }
 
     static base::Module module(const std::string& id) { return {base::ModuleKind::file, "/bin/sh", "", id}; }
 
     elf::KeepResult keep(const std::string& id, std::uint64_t limit = elf::default_keep_limit) const {
-        return elf::keep_binary(path, module(id), shell.image.file(), limit);
+        return keep_in(path, id, limit);
+    }
+
+    elf::KeepResult keep_in(const std::string& run, const std::string& id,
+                            std::uint64_t limit = elf::default_keep_limit) const {
+        return elf::Keeper(run, 1, limit).keep_binary(module(id), shell.image.file());
     }
 
     std::uint64_t bytes() const {
@@ -43,9 +57,16 @@ struct RunFolder {
         return total;
     }
 
-    std::string path = fs::temp_directory_path() / "mpisample-keep-XXXXXX";
+    std::string output = fs::temp_directory_path() / "mpisample-keep-XXXXXX";
+    std::string path;
     elf::File shell = must_open("/bin/sh");
 };
+
+std::vector<std::uint64_t> spread_addresses() {
+    std::vector<std::uint64_t> addresses;
+    for (std::uint64_t address = 0; address < 0x20000; address += 997) addresses.push_back(address);
+    return addresses;
+}
 
 /// Runs job(0) to job(count - 1) in processes of their own, and counts those that return true.
 template <typename Job>
@@ -80,6 +101,66 @@ TEST_CASE_METHOD(RunFolder, "ranks that keep different files at once stay within
     CHECK(bytes() <= limit);
 }
 
+TEST_CASE_METHOD(RunFolder, "a shared copy counts towards the limit, and a run that gives it up harms no other") {
+    REQUIRE(keep("a").kept);
+    const std::string second = add_run("second"), small = add_run("small");
+    REQUIRE(keep_in(second, "a").kept);
+    CHECK(fs::equivalent(elf::kept_path(path, module("a")), elf::kept_path(second, module("a"))));
+    CHECK_FALSE(keep_in(small, "a", 100).kept);
+
+    elf::give_up_copy(elf::kept_path(path, module("a")));
+    CHECK(bytes() == 0);
+    CHECK(elf::File::open(elf::kept_path(second, module("a"))));
+}
+
+TEST_CASE_METHOD(RunFolder, "runs that start together are whole, and most of them share") {
+    constexpr int runs = 12;
+    const auto run_of = [&](int number) { return add_run(std::to_string(number % runs)); };
+    CHECK(successes_of(4 * runs, [&](int process) { return keep_in(run_of(process), "a").kept; }) == runs);
+    REQUIRE(keep("a").kept);
+    int unshared = 0;
+    for (int run = 0; run < runs; ++run) {
+        const std::string copy = elf::kept_path(run_of(run), module("a"));
+        CHECK(base::read_file(copy) == base::read_file(elf::kept_path(path, module("a"))));
+        unshared += fs::hard_link_count(copy) == 1 ? 1 : 0;
+    }
+    CHECK(unshared < runs - 2);
+}
+
+TEST_CASE_METHOD(RunFolder, "excerpts that are cut or damaged give only the file's own bytes") {
+    elf::Excerpt excerpt(shell.image);
+    elf::ExcerptWriter writer(elf::kept_folder(path));
+    REQUIRE(writer.append("a", excerpt.file(), excerpt.parts_for({}), UINT64_MAX));
+    REQUIRE(writer.append("a", excerpt.file(), excerpt.parts_for(spread_addresses()), UINT64_MAX));
+    CHECK(excerpt.parts_for(spread_addresses()).empty());
+    CHECK_FALSE(elf::read_excerpts({path}, "b"));
+
+    const std::string whole = base::read_file(writer.path()).value_or("");
+    std::mt19937 random(1);
+    int readable = 0;
+    for (int round = 0; round < 100; ++round) {
+        std::string damaged = whole;
+        const std::size_t place = random() % whole.find_last_not_of('\0');
+        if (round % 2 == 0) damaged.resize(place);
+        if (round % 2 == 1) damaged[place] = static_cast<char>(~damaged[place]);
+        std::ofstream(writer.path()) << damaged;
+        const auto read = elf::read_excerpts({path}, "a");
+        CHECK((!read || read->is_part_of(shell.image)));
+        readable += read ? 1 : 0;
+    }
+    CHECK(readable > 20);
+}
+
+TEST_CASE_METHOD(RunFolder, "an excerpt notices that its file was overwritten") {
+    std::vector<std::uint8_t> bytes(shell.image.file().begin(), shell.image.file().end());
+    const auto image = elf::Image::parse(bytes);
+    if (!image) throw std::runtime_error("cannot parse the shell");
+    const elf::Excerpt excerpt(*image);
+    CHECK_FALSE(excerpt.is_overwritten());
+    ++bytes[image->header().e_shoff + sizeof(Elf64_Shdr) + offsetof(Elf64_Shdr, sh_size)];
+    CHECK(excerpt.is_overwritten());
+}
+
 TEST_CASE_METHOD(RunFolder, "what the limit leaves out is said once") {
     CHECK(keep("off", 0).message.empty());
     CHECK(fs::is_empty(path));
@@ -112,8 +193,7 @@ TEST_CASE_METHOD(RunFolder, "a copy that cannot be written gives a message and n
               const rlimit limit{1000, 1000};
               return setrlimit(RLIMIT_FSIZE, &limit) == 0 && keep("a").message.starts_with("cannot keep");
           }) == 1);
-    CHECK_THAT(elf::keep_binary(path + "/no/folder", module("b"), shell.image.file(), 1 << 30).message,
-               Catch::Contains("No such file"));
+    CHECK_THAT(keep_in(path + "/no/folder", "b").message, Catch::Contains("No such file"));
 }
 
 TEST_CASE_METHOD(RunFolder, "damaged files are read and kept within their bounds") {
@@ -131,7 +211,12 @@ TEST_CASE_METHOD(RunFolder, "damaged files are read and kept within their bounds
         if (!image) continue;
         image->relocations();
         CHECK(std::ranges::is_sorted(elf::function_ranges(*image), {}, &elf::AddressRange::start));
-        kept += elf::keep_binary(path, module(std::to_string(round)), bytes, elf::default_keep_limit).kept ? 1 : 0;
+        kept += elf::Keeper(path, 1, elf::default_keep_limit).keep_binary(module(std::to_string(round)), bytes).kept
+                    ? 1
+                    : 0;
+        if (!elf::Excerpt::is_possible(*image)) continue;
+        for (const base::Bytes part : elf::Excerpt(*image).parts_for(spread_addresses()))
+            REQUIRE((part.data() >= bytes.data() && part.data() + part.size() <= bytes.data() + bytes.size()));
     }
     CHECK(kept > 50);
 }

@@ -1,6 +1,6 @@
 // Usage: name_addresses FILE [--lines] [--no-inline] [--keep RUN] [--debug-dir DIR] < HEX-ADDRESSES
 // Prints one line for each address, with the name, file and line of each of its frames between tabs.
-// With --keep it names from the copy that the recorder would keep in RUN, as if FILE were gone.
+// With --keep it names from what the recorder would keep in RUN, as if FILE were gone.
 
 #include <iostream>
 
@@ -26,14 +26,18 @@ int main(int argc, char** argv) {
         if (words[i - 1] == "--debug-dir") options.debug_dirs.push_back(words[i]);
         if (words[i - 1] == "--keep") options.run_folders.push_back(words[i]);
     }
-    for (const std::string& run : options.run_folders) {
-        elf::keep_binary(run, module, file->image.file(), elf::default_keep_limit);
-        module.path = run + "/gone/" + std::string(base::base_name(module.path));
-    }
 
     std::ios::sync_with_stdio(false);
     std::vector<std::uint64_t> addresses;
     for (std::uint64_t address = 0; std::cin >> std::hex >> address;) addresses.push_back(address);
+    for (const std::string& run : options.run_folders) {
+        elf::Keeper keeper(run, 1, elf::default_keep_limit);
+        keeper.keep_binary(module, file->image.file());
+        const std::size_t half = addresses.size() / 2;
+        keeper.keep_addresses(module, std::span(addresses).first(half));
+        keeper.keep_addresses(module, std::span(addresses).subspan(half));
+        module.path = run + "/gone/" + std::string(base::base_name(module.path));
+    }
     const symbols::Resolution resolution = symbols::resolve(options, module, addresses);
     for (const std::string& warning : resolution.warnings) std::cerr << warning << '\n';
     for (const symbols::Chain& chain : resolution.chains)
