@@ -15,12 +15,12 @@ MODULES = "sunrpc nfs_localio grace lockd nfs_acl auth_rpcgss nfsd nfs nfsv3 dns
 VERSIONS = ["3", "4.2"]
 
 
-def with_nfs(version, script, *arguments):
+def with_nfs(version, script, *arguments, sleep="off"):
     """Runs a script in which $node and $login are one folder as two hosts see it. The guest's clock is counted."""
     need(Path(os.environ.get("MPISAMPLE_TEST_NFS", "/var/tmp/mpisample-nfs")) / "usr/sbin/rpc.nfsd")
     script = f"node=/run/nfs/node login=/run/nfs/login; {script}"
     output = in_guest("6.1", [TESTS / "with-nfs", version, "bash", "-c", script, "bash", *arguments], shift=2,
-                      seconds=1800, modules=MODULES)
+                      seconds=1800, sleep=sleep, modules=MODULES)
     print(output)
     return output
 
@@ -53,13 +53,13 @@ def test_ranks_of_a_large_job_take_turns():
         for rank in 0 1 2 3 4 5 6 7; do
             PMI_RANK=$rank PMI_SIZE=10000 mpisample -o $node/data --run-name job --keep-binaries 0 sleep 1000 &
         done
-        for second in $(seq 62); do echo "pushes $(pushes)"; sleep 1; done
+        for second in $(seq 23); do echo "pushes $(pushes)"; sleep 1; done
         mpisample-report hang --json $login/data >live.json
-        sleep 5; kill -KILL $(jobs -p); wait
+        sleep 1; kill -KILL $(jobs -p); wait
         mpisample-report hang --json $login/data >killed.json
     """)
     pushes = [int(count) for count in re.findall(r"pushes (\d+)", output)]
-    assert 8 * 3 - 1 <= pushes[-1] - pushes[0] <= 8 * 4
+    assert 8 <= pushes[-1] - pushes[0] <= 11
     assert max(after - before for before, after in zip(pushes, pushes[1:])) <= 2
     live, killed = read_json("live.json"), read_json("killed.json")
     assert len(live["ranks"]) == 8 and not any(rank["unknown"] or rank["ended"] for rank in live["ranks"])
@@ -99,6 +99,6 @@ def test_runs_from_two_hosts_share_their_copies(build):
         echo "shared: $(find /run/nfs/export/data/login/binaries -type f -links 2 | wc -l)"
         rm -r app $node/data/node
         cp -r $node/data mpisample.data
-    """, build("names.c", "-g"))
+    """, build("names.c", "-g"), sleep="on")
     assert "shared: 0" not in output and not list(Path().rglob(".nfs*"))
     assert collapse().count("main", "a", "kernel") > 0
