@@ -110,6 +110,15 @@ def test_little_is_kept_of_a_huge_library_and_its_names_survive_a_rebuild(huge, 
     assert collapse().text == before.text
 
 
+def test_traced_and_unpatched_functions_of_a_huge_library_keep_their_names(huge):
+    run(["mpisample", "--trace", "early", "--trace", "abab*b2777?", *huge()])
+    reports = [["mpisample-report", "calls"], ["mpisample-report", "calls", "--unpatched", "--json"]]
+    before = [run(report).stdout for report in reports]
+    assert "early" in before[0] and "abab27771" in before[1]
+    os.unlink("libhuge.so")
+    assert [run(report).stdout for report in reports] == before
+
+
 def test_a_killed_run_has_the_names_of_a_huge_library(huge):
     job = start(["mpisample", *huge(), "stays"])
 

@@ -222,6 +222,8 @@ void PatchService::pass_on_news(record::SampleLog& log, record::AgentModules& mo
         for (const std::string& warning : news.warnings) log.warn(warning);
         for (auto& [place, outcome] : news.applied) {
             outcome.module = log.frame_of(modules.in_catalog(place, pid)).module;
+            for (const auto& skipped : outcome.skipped) log.keep_name_of({outcome.module, skipped.address});
+            for (const std::uint64_t entry : outcome.entries) log.keep_name_of({outcome.module, entry});
             format::add_patch_outcome(log.writer(), outcome);
         }
     }

@@ -39,6 +39,9 @@ public:
     void end_thread(Task& task, std::int64_t time_ns);
     format::Frame frame_of(base::PackedFrame frame);
 
+    /// For an address that goes into the file by another way than frame_of() or stack_of().
+    void keep_name_of(format::Frame frame) { names_.add_frame(frame); }
+
     /// `kernel_frames` have the innermost first. Gives empty_stack for a sample that would not be kept.
     format::StackId stack_of(Task& task, std::int64_t time_ns, Stack stack,
                              std::span<const std::uint64_t> kernel_frames = {});
