@@ -61,7 +61,11 @@ ContainerWatch::ContainerWatch(const Options& options, const Plan& plan, const A
 void ContainerWatch::notice(std::span<const std::string> command) {
     const runtimes::ContainerRuntime* runtime = runtimes::container_runtime_of(command);
     if (runtime == nullptr) return;
-    if (runtime->descent == runtimes::Descent::orphans) tasks_.adopt_orphans();
+    if (runtime->descent == runtimes::Descent::orphans) {
+        constexpr std::int64_t usual_start_ns = 5 * base::ns_per_second;
+        tasks_.adopt_orphans();
+        awaits_orphans_until_ns_ = base::monotonic_ns() + usual_start_ns;
+    }
     if (runtime_ == nullptr || runtime_->loses_agent.empty()) runtime_ = runtime;
 }
 

@@ -29,6 +29,9 @@ public:
     /// For each round: gives up the files of containers that have ended, or of all if the recording has.
     void leave_images(bool is_last_time);
 
+    /// While a container is starting whose processes nothing announces, so that each round should look for them.
+    bool awaits_orphans(std::int64_t now_ns) const { return now_ns < awaits_orphans_until_ns_; }
+
     bool has_found_loss() const { return has_told_; }
 
 private:
@@ -43,6 +46,7 @@ private:
     Storage& storage_;
     bool wants_agent_;
     bool has_told_ = false;
+    std::int64_t awaits_orphans_until_ns_ = 0;
     const runtimes::ContainerRuntime* runtime_ = nullptr;  ///< The latest that was seen.
 };
 

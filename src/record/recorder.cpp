@@ -105,7 +105,7 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     }
     containers_.look_at_commands();
     containers_.leave_images(false);
-    if (now_ns >= next_census_ns_) {
+    if (now_ns >= next_census_ns_ || containers_.awaits_orphans(now_ns)) {
         containers_.look_for_loss();
         for (const TaskPointer& task : tasks_.take_census(now_ns)) {
             if (!agents_) rings_.attach(task);

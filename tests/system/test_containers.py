@@ -182,6 +182,12 @@ def test_no_message_where_no_agent_was_to_be_had(build, workloads):
     check_family_was_sampled()
 
 
+def test_threads_get_a_ring_however_many_processes_idle_beside_them(workloads):
+    script = 'for i in 1 2 3 4 5 6 7 8; do sleep 1 & done; "$@"; wait'
+    the_message("sh", "-c", script, "sh", *bwrap(small_image(workloads)), *WORKLOAD)
+    check_family_was_sampled()
+
+
 def test_a_runtime_counts_only_when_it_runs_a_program():
     """docker's containers are its daemon's children."""
     Path("docker").write_text("#!/bin/sh\nsleep 0.3\n")

@@ -36,6 +36,12 @@ bool is_watched_closely(const Task& task) {
     return task.is_main() || (SleepingTeams::is_worker(task) && (has_run_of_late || task.watch.is_in_team));
 }
 
+/// Only a look gives it one, so it must not wait behind the main threads, of which a container's runtime has many.
+bool may_need_ring(const Task& task) {
+    const std::int64_t idle_ns = task.watch.looked_at_ns - std::max(task.watch.has_run_at_ns, task.start_ns);
+    return is_without_agent(task) && !task.has_ring && idle_ns < longest_look_interval_ns;
+}
+
 bool awaits_agent(Task& task) {
     if (task.slot != nullptr && task.slot->is_given_up) return false;
     if (!task.is_main() || !is_without_agent(task) || !was_started_with(task.tid, channel::path_setting)) return false;
@@ -59,7 +65,7 @@ bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
     }
     // The others take turns, and get theirs before they are far behind.
     const auto urgency = [](const TaskPointer& task) {
-        return task->watch.looked_at_ns - (task->is_main() ? 10 * longest_look_interval_ns : 0);
+        return task->watch.looked_at_ns - (task->is_main() || may_need_ring(*task) ? 10 * longest_look_interval_ns : 0);
     };
     const auto chosen = due_.begin() + static_cast<std::ptrdiff_t>(std::min(due_.size(), most_looks_per_round));
     std::partial_sort(due_.begin(), chosen, due_.end(),
