@@ -28,6 +28,10 @@ constexpr unwind::Activity activity_of(Cause cause) {
     return cause == Cause::yielded ? unwind::Activity::yielding : unwind::Activity::kernel;
 }
 
+/// The most system time that leaving the CPU and coming back take. It is a few microseconds on bare metal, and up to
+/// this in a virtual machine.
+constexpr std::int64_t dearest_switch_ns = 50'000;
+
 /// What a thread tells the wrapper. Its stack is the outermost `kept` frames of the last report, then `added` more.
 struct Report {
     std::int64_t time_ns = 0;
@@ -36,6 +40,7 @@ struct Report {
     std::int64_t user_ns = 0;    ///< The same for ticks in user code.
     std::int64_t tick_ns = 0;    ///< The interval of its CPU timer.
     std::int64_t yielded_ns = 0;
+    std::int64_t yields_cost_ns = 0;  ///< The most CPU time that the yields since the last such report can have taken.
     std::uint64_t sleeps = 0;         ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
     std::int64_t call_argument = -1;  ///< The first of the system call that it is leaving, if any: maybe a descriptor.
     std::uint16_t region = 0;

@@ -85,7 +85,7 @@ private:
     Triggers::Ticks reported_;
     long faults_ = 0;
     unwind::DepthBudget depth_budget_;
-    std::int64_t yielded_ns_ = 0;  ///< Since it was last reported.
+    std::int64_t yielded_ns_ = 0, yields_cost_ns_ = 0;  ///< Since they were last reported.
     std::int64_t all_yielded_ns_ = 0;
     std::uint16_t dropped_ = 0;
     std::span<const base::PackedFrame> last_sent_;

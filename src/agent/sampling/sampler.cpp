@@ -178,6 +178,7 @@ std::span<const base::PackedFrame> SampledThread::read_stack(const ucontext_t& c
 
 void SampledThread::count_yield(std::int64_t duration_ns) {
     const std::int64_t interval_ns = this_process.channel->interval_ns;
+    yields_cost_ns_ += std::min(duration_ns, channel::dearest_switch_ns);
     if (duration_ns < shortest_real_yield_ns || interval_ns == 0) return;
     yielded_ns_ += duration_ns;
     all_yielded_ns_ += duration_ns;
@@ -207,7 +208,10 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     report.cpu_ns = cpu_clock_at(report);
     report.region = static_cast<std::uint16_t>(slot_->region.load(std::memory_order_relaxed));
     report.paused = slot_->paused.load(std::memory_order_relaxed);
-    if (cause == channel::Cause::yielded) report.yielded_ns = std::exchange(yielded_ns_, 0);
+    if (cause == channel::Cause::yielded) {
+        report.yielded_ns = std::exchange(yielded_ns_, 0);
+        report.yields_cost_ns = std::exchange(yields_cost_ns_, 0);
+    }
 
     const std::int64_t run_ns = report.cpu_ns - last_report_.cpu_ns;
     const std::int64_t elapsed_ns = report.time_ns - last_report_.time_ns;

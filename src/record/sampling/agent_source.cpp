@@ -264,8 +264,9 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
     Task& task = *link.task;
     const std::int64_t limit_ns = base::monotonic_ns() + base::ns_per_second;
     if (!are_plausible({report.time_ns}, limit_ns) ||
-        !are_plausible({report.cpu_ns - task.slot->start_cpu_ns, report.system_ns, report.yielded_ns},
-                       limit_ns - task.start_ns))
+        !are_plausible(
+            {report.cpu_ns - task.slot->start_cpu_ns, report.system_ns, report.yielded_ns, report.yields_cost_ns},
+            limit_ns - task.start_ns))
         return;
     rings_.detach(task, report.time_ns);
     task.seen(report.time_ns, report.cpu_ns);
@@ -288,6 +289,7 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
         log_.note_rate({format::Trigger::cpu_timer, timer_interval_ns()});
     const auto sleeps = report.has_sleeps ? std::optional(report.sleeps) : std::nullopt;
     task.ledger->read({report.time_ns, report.cpu_ns, sleeps, place, false, report.yielded_ns});
+    if (report.cause == Cause::yielded) task.ledger->cpu.note_switches(report.time_ns, place, report.yields_cost_ns);
     const bool has_event = link.event || report.cause == Cause::event;
     task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.interval_ns(stride) : 0,
                               std::clamp(report.tick_ns, tick_ns_, std::max(timer_interval_ns(), base::ns_per_second)),

@@ -17,15 +17,11 @@ constexpr std::int64_t longest_silence = 4;
 constexpr std::int64_t longest_between_ticks = 16;
 constexpr std::int64_t most_stray = 2;
 
-constexpr std::size_t most_naps = 256;
+constexpr std::size_t most_switches = 256;
 
 std::int64_t reach_of(const CpuSample& sample) {
     return std::max(shortest_reach_ns, 8 * sample.event_ns);
 }
-
-/// The most system time that going to sleep and waking up take. It is a few microseconds on bare metal, and up to this
-/// in a virtual machine.
-constexpr std::int64_t dearest_sleep_ns = 50'000;
 
 /// The clocks of event and thread jitter against each other, so three quarters of an interval count as one.
 std::int64_t whole_intervals(std::int64_t amount_ns, std::int64_t interval_ns) {
@@ -80,10 +76,6 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
     reach_ns_ = reach_of(sample);
     give_up_unseen(sample.time_ns - reach_ns_);
     if (sample.timer_ns != 0) write_off_silence(sample);
-    if (sample.cause == Cause::yielded) {
-        // It has left the CPU and come back, at the same cost as for a sleep.
-        add_nap({sample.place, sample.time_ns, dearest_sleep_ns});
-    }
     if (sample.cause == Cause::process_exit) exit_place_ = sample.place;
     sampled_at_cpu_ns_ = cpu_ns_;
     sleeps_since_sample_ = 0;
@@ -108,7 +100,7 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
 
 /// User code ran for long without a sample: the signal was blocked, or the queue was full.
 void CpuLedger::write_off_silence(const CpuSample& sample) {
-    const std::int64_t switching_ns = sample.event_ns != 0 ? sleeps_since_sample_ * dearest_sleep_ns : 0;
+    const std::int64_t switching_ns = sample.event_ns != 0 ? sleeps_since_sample_ * channel::dearest_switch_ns : 0;
     const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns - switching_ns;
     const std::int64_t each_ns = sample.event_ns != 0 ? sample.event_ns : sample.timer_ns;
     // A thread that shares its CPU may have been off it at each tick, so that its timer had no chance.
@@ -188,21 +180,40 @@ void CpuLedger::note_sleeps(std::int64_t time_ns, std::uint64_t count) {
     sleeps_since_sample_ += sleeps;
 }
 
-// Ticks seldom find a thread while it goes to sleep or wakes up: interrupts are off for much of that, and a short sleep
-// often ends at a tick. Yet a thread that takes many naps spends most of its CPU time so. For that time a look which
-// finds the thread asleep serves as the sample, as it does for the naps themselves. It gets only system time that no
-// tick stands for, and no more than those sleeps can have cost.
 void CpuLedger::note_sleeping_place(std::int64_t time_ns, const Place& place) {
     if (place.stack == format::empty_stack || unseen_sleeps_ == 0) return;
-    add_nap({place, time_ns, std::exchange(unseen_sleeps_, 0) * dearest_sleep_ns});
+    note_switches(time_ns, place, std::exchange(unseen_sleeps_, 0) * channel::dearest_switch_ns);
 }
 
-void CpuLedger::add_nap(const Tick& nap) {
-    naps_.push_back(nap);
-    if (naps_.size() > most_naps) naps_.pop_front();
+void CpuLedger::note_switches(std::int64_t time_ns, const Place& place, std::int64_t most_cost_ns) {
+    switches_.push_back({place, time_ns, most_cost_ns});
+    if (switches_.size() > most_switches) forget_oldest_switch();
 }
 
-/// Time that no later tick has claimed goes to a tick nearby that can stand for more, or else to sleeps nearby.
+/// An overflow falls on a switch only now and then, and then stands for a whole interval. So what earlier switches may
+/// have cost is saved up for it.
+void CpuLedger::forget_oldest_switch() {
+    saved_switching_ns_ = std::min(saved_switching_ns_ + switches_.front().spare_ns, most_stray * interval_ns_);
+    switches_.pop_front();
+}
+
+// Ticks seldom find a thread while it leaves the CPU or comes back: interrupts are off for much of that, a short sleep
+// often ends at a tick, and a turn on a shared CPU begins at one. Yet a thread that naps or yields all the time spends
+// much of its CPU time so. For that time, the places where it was seen to sleep or yield serve as the samples. They get
+// only system time that no tick stands for, and no more than those switches can have cost.
+void CpuLedger::give_to_switches(Span& span) {
+    while (!switches_.empty() && switches_.front().time_ns < span.end_ns - reach_ns_) forget_oldest_switch();
+    const auto distance = [&](const Tick& seen) { return std::abs(seen.time_ns - span.end_ns); };
+    const auto give = [&](const Tick& seen, std::int64_t& spare_ns) {
+        const Span part = span.take_first(distance(seen) <= reach_ns_ ? spare_ns : 0);
+        spare_ns -= part.length_ns;
+        if (part.length_ns > 0) out_.write(SampleKind::system, part.at(seen.place));
+    };
+    for (Tick& seen : switches_) give(seen, seen.spare_ns);
+    if (!switches_.empty()) give(*std::ranges::min_element(switches_, {}, distance), saved_switching_ns_);
+}
+
+/// Time that no later tick has claimed goes to a tick nearby that can stand for more, or else to switches nearby.
 /// A little may stray further.
 void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
     for (; !unseen_.empty() && unseen_.front().end_ns < ended_before_ns; unseen_.pop_front()) {
@@ -213,12 +224,7 @@ void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
         };
         const auto lightest = std::ranges::max_element(ticks_, {}, room_of);
         if (lightest != ticks_.end()) give_to(*lightest, span.take_first(room_of(*lightest)));
-        for (Tick& nap : naps_) {
-            const Span part = span.take_first(room_of(nap));
-            if (part.length_ns == 0) continue;
-            nap.spare_ns -= part.length_ns;
-            out_.write(SampleKind::system, part.at(nap.place));
-        }
+        if (span.length_ns > 0) give_to_switches(span);
         const Span strays = span.take_first(most_stray * interval_ns_ - stray_.length_ns);
         stray_ = {strays.end_ns, stray_.length_ns + strays.length_ns, strays.place};
         write_without_stack(span);

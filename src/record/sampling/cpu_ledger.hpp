@@ -56,6 +56,9 @@ public:
     /// A look has found it asleep, and stands for the system time of the sleeps that were noted before.
     void note_sleeping_place(std::int64_t time_ns, const Place& place);
 
+    /// It has left the CPU at this place, and its switches since the last such call have cost at most this much.
+    void note_switches(std::int64_t time_ns, const Place& place, std::int64_t most_cost_ns);
+
     /// The thread's event has been opened or given a new period, at a moment that is not known exactly.
     void restart_event() { is_first_overflow_ = true; }
 
@@ -85,7 +88,8 @@ private:
     void write_off_silence(const CpuSample& sample);
     void account_overflow(const CpuSample& sample, Missed missed);
     void account_tick(const CpuSample& sample);
-    void add_nap(const Tick& nap);
+    void forget_oldest_switch();
+    void give_to_switches(Span& span);
     void set_aside(std::int64_t amount_ns);
     void claim_unseen(const CpuSample& sample);
     std::int64_t give_to(Tick& tick, const Span& part);
@@ -103,7 +107,8 @@ private:
 
     std::deque<Span> unseen_;  ///< System time that waits for a stack.
     std::deque<Tick> ticks_;
-    std::deque<Tick> naps_;  ///< Looks that found the thread asleep, each with what the sleeps before it may have cost.
+    std::deque<Tick> switches_;  ///< Where it was seen to sleep or yield, and what that may have cost.
+    std::int64_t saved_switching_ns_ = 0;
     std::int64_t unseen_sleeps_ = 0, unseen_sleeps_since_ns_ = 0;  ///< Since the last of those, within reach.
     std::int64_t sleeps_since_sample_ = 0;
     Span stray_;  ///< System time that no tick nearby could stand for.

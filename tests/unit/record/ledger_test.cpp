@@ -137,6 +137,20 @@ TEST_CASE("system time that no tick sees goes to naps, as far as they can have c
     CHECK(books.count(SampleKind::system, 1) == 0);
 }
 
+TEST_CASE("a rare overflow in the kernel goes to the yields around it, if together they can have cost that much") {
+    constexpr std::int64_t interval = 7 * ms;
+    const auto [cost_ns, overflows] = GENERATE(table<std::int64_t, int>({{100'000, 10}, {10'000, 1}}));
+    Books books(interval);
+    books.tick_ns = interval;
+    for (std::int64_t round = 1; round <= 1050; ++round) {
+        books.ledger.cpu.note_switches(round * interval, {2}, cost_ns);
+        if (round % 100 != 0) books.sample(Cause::event, round * interval, round * interval, 1);
+    }
+    books.close();
+    CHECK(books.count(SampleKind::system, 2) == Approx(overflows).margin(1));
+    CHECK(books.count(SampleKind::running, 1) == 1040);
+}
+
 TEST_CASE("timers on user time leave system time to the thread") {
     Books books;
     books.has_event = false;
