@@ -31,14 +31,6 @@ def test_known_shares_and_their_total(workloads, engine, before):
     assert list(highest_rates()) == ["perf_events"]
 
 
-@pytest.mark.parametrize("microseconds", [1000, 4000])
-def test_a_loop_that_is_paced_by_the_clock_has_its_true_shares(build, microseconds):
-    result, profile = record(build("record/clock_paced.c"), microseconds)
-    first, second = profile.count("first_half"), profile.count("second_half")
-    assert first / (first + second) == pytest.approx(float(result.stdout), abs=0.12)
-    assert list(highest_rates()) == ["perf_events"] and "timers" not in profile.messages + report("summary").stdout
-
-
 @pytest.mark.parametrize("optimisation", ["-O2", "-O0"])
 def test_user_system_and_blocked_time_each_have_their_stack(build, optimisation):
     result, profile = record(build("record/workloads.c", optimisation), "three_states", before=unprivileged(),

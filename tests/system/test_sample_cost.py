@@ -3,7 +3,7 @@
 import pytest
 
 from harness import PROGRAMS, run
-from recording import RATE, in_order, record
+from recording import RATE, highest_rates, in_order, record
 from test_python import VERSIONS, python, python_names
 
 TOO_DEEP = "[truncated: too deep]"
@@ -81,6 +81,7 @@ def test_a_stack_that_takes_too_long_to_read_is_cut_and_marked():
 def test_the_default_rate_is_not_in_step_with_a_loop_that_the_clock_paces(build, microseconds):
     result, profile = record(build("record/paced.c"), microseconds, 2.5)
     assert profile.count("first_half") / profile.total == pytest.approx(float(result.stdout), abs=0.08)
+    assert list(highest_rates()) == ["perf_events"] and "timers" not in profile.messages
 
 
 def test_a_thread_that_does_nothing_touches_no_new_page(build):

@@ -35,11 +35,7 @@ void Ledger::count_sleeps(std::optional<std::uint64_t> sleeps) {
 }
 
 void Ledger::read(const Reading& reading) {
-    if (reading.time_ns >= last_.time_ns) advance_to(reading);
-    if (reading.asleep) cpu.note_sleeping_place(reading.time_ns, reading.place);
-}
-
-void Ledger::advance_to(const Reading& reading) {
+    if (reading.time_ns < last_.time_ns) return;
     const std::int64_t run_ns = std::max<std::int64_t>(0, reading.cpu_ns - last_.cpu_ns);
     const std::int64_t gap_ns = std::max<std::int64_t>(0, reading.time_ns - covered_ns_ - run_ns);
     covered_ns_ = std::min(covered_ns_ + run_ns + gap_ns, reading.time_ns + longest_lead_ns);

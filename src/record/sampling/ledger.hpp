@@ -24,7 +24,7 @@ public:
     Ledger(const Ledger&) = delete;
     Ledger& operator=(const Ledger&) = delete;
 
-    /// One that is older than the last only tells where the thread has slept.
+    /// One that is older than the last is passed over.
     void read(const Reading& reading);
 
     /// How often the thread has gone to sleep by now, which most of its samples do not say.
@@ -41,8 +41,6 @@ public:
     std::int64_t written_ns(format::SampleKind kind) const { return out_.written_ns(kind); }
 
 private:
-    void advance_to(const Reading& reading);
-
     SpanWriter out_;
     Reading last_;
     std::int64_t covered_ns_;  ///< Runs and gaps reach up to here.

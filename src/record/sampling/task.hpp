@@ -65,6 +65,7 @@ struct Task {
         SchedulerTimes times;
         std::int64_t looked_at_ns = 0, next_look_ns = 0, has_run_at_ns = 0;
         std::optional<Place> sleeping_place;
+        bool is_sleeping_stack_whole = false;
         bool is_in_team = false;  ///< It sleeps as a worker in an OpenMP region, which may end without waking it.
         std::optional<TickTimes> ticks_at_silence, ticks_at_start;
     } watch;

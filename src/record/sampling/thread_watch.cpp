@@ -146,6 +146,8 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
     const bool runs_silently = times.cpu_ns > ledger.last().cpu_ns && unread_ns > 2 * sample_ns_ + longest_silence_ns;
     if (watch.sleeping_place) {
         ledger.read({now_ns, times.cpu_ns, sleeps, *watch.sleeping_place, true});
+        // A tick nearby, with its whole stack, is the better stand-in than a stack that is cut short.
+        if (watch.is_sleeping_stack_whole) ledger.cpu.note_sleeping_place(now_ns, *watch.sleeping_place);
     } else if (runs_silently || unread_ns > longest_open_wait_ns) {
         // The clock of a running thread lags by up to a tick.
         ledger.read({now_ns - kernel_tick_ns(), times.cpu_ns, sleeps, place_of(task, format::empty_stack)});
@@ -178,6 +180,7 @@ std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int6
             has_stayed();
         } else if (const auto stack = walker_.walk_sleeping(task.process->space, task.tid, *place, has_stayed)) {
             const Stack joined = agents_ != nullptr ? agents_->teams().join(task, *stack, walker_) : *stack;
+            task.watch.is_sleeping_stack_whole = joined.truncation == base::Truncation::none;
             return log_.stack_of(task, std::max(now_ns, log_.bounds().begin_ns),
                                  files_.label(task.process->pid, joined, place->call_argument, false));
         }

@@ -36,6 +36,7 @@ struct Books {
     void find_asleep(std::int64_t time_ns, std::int64_t cpu_ns, format::StackId stack, std::uint64_t sleeps,
                      std::int64_t waiting_ns = 0) {
         ledger.read({time_ns, cpu_ns, sleeps, {stack}, true});
+        ledger.cpu.note_sleeping_place(time_ns, {stack});
         ledger.off_cpu.settle(waiting_ns, look);
     }
 
