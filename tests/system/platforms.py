@@ -58,11 +58,11 @@ def test_harmlessness(programs, kernel, shift):
     assert " passed" in output
 
 
-@pytest.mark.parametrize("mpi,engine",
-                         [(OPENMPI, "agent"), (OPENMPI, "ring"), (CONDA_OPENMPI, "agent"), (CONDA_MPICH, "agent")])
-def test_a_large_alltoall_has_its_system_time(build, mpi, engine):
-    """The usual run has Debian's MPICH. These take longer to start, so they have to run for longer."""
-    assert_large_alltoall_has_its_system_time(build, mpi, engine, seconds=6)
+@pytest.mark.parametrize("mpi,engine,seconds", [
+    (OPENMPI, "agent", 6), (OPENMPI, "ring", 6), (CONDA_OPENMPI, "agent", 12), (CONDA_MPICH, "agent", 6)])
+def test_a_large_alltoall_has_its_system_time(build, mpi, engine, seconds):
+    """The usual run has Debian's MPICH. These take up to 3.5 s of a guest's time to start, so they run for longer."""
+    assert_large_alltoall_has_its_system_time(build, mpi, engine, seconds)
 
 
 def is_broken(frames):
@@ -90,7 +90,7 @@ def test_what_a_throttled_event_misses_is_lost(build, engine):
     workloads = build("record/workloads.c")
     # The kernel lowers this limit by itself when interrupts are slow.
     lower = 'until [ -e started ]; do sleep 0.1; done; echo 250 >/proc/sys/kernel/perf_event_max_sample_rate'
-    job = ["mpisample", "--engine", engine, "sh", "-c", ': >started; exec "$0" computes 2', workloads]
+    job = ["mpisample", "-F", RATE, "--engine", engine, "sh", "-c", ': >started; exec "$0" computes 2', workloads]
     in_guest("6.1", ["sh", "-c", f'({lower}) & exec "$@"', "sh", *AS_NOBODY, *job], shift=3)
     profile = collapse()
     total = profile.count("workloads")
