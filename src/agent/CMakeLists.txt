@@ -7,8 +7,8 @@ set(core_sources
     channel_access.cpp own_descriptors.cpp own_memory.cpp process.cpp scratch.cpp start.cpp
     loader/library_editor.cpp loader/link_maps.cpp loader/loaded_library.cpp loader/redirections.cpp
     calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
-    libc/address_names.cpp libc/jumps.cpp libc/seccomp.cpp libc/seccomp_filter.cpp
-    libc/exec_calls.cpp libc/memory_locks.cpp libc/newer.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
+    libc/address_names.cpp libc/handles.cpp libc/jumps.cpp libc/seccomp.cpp libc/seccomp_filter.cpp
+    libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
     libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
     python/python_frames.cpp
     openmp/entries.cpp openmp/regions.cpp ${MPISAMPLE_ARCH_DIR}/openmp_stubs.S

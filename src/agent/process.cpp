@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "agent/activity.hpp"
 #include "agent/channel_access.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
@@ -67,7 +68,6 @@ bool connect() {
         this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
         this_process.pid_namespace = own_pid_namespace();
         this_process.channel = shared;
-        find_program();
         this_process.program = register_program();
         install_sampling_handler();
         SampledThread::start_with_first();
@@ -93,6 +93,7 @@ Spawning::~Spawning() {
 void continue_in_child() {
     if (system_calls_are_forbidden) return;
     if (this_process.is_own() && system_call(SYS_getppid) != 0) return;
+    Activity::under_way = 0;  // The threads that were counted are the parent's.
     const bool is_visible = follow_into_pid_namespace();
     this_process.pid = static_cast<pid_t>(system_call(SYS_getpid));
     forget_queues();

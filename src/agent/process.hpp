@@ -5,7 +5,6 @@
 #include <array>
 #include <atomic>
 
-#include "arch/system_call.hpp"
 #include "channel/layout.hpp"
 #include "channel/loadable.hpp"
 
@@ -19,13 +18,14 @@ struct Process {
     channel::FileId linker;
     std::array<char*, 16> settings{};  ///< Ends in a null pointer.
     std::atomic<bool> paused = false;
+    std::atomic<bool> has_withdrawn = false;  ///< The program has confined itself: see libc/seccomp.cpp.
 
     bool is_recording() const {
-        return channel != nullptr && !channel->closed.load(std::memory_order_relaxed) && !system_calls_are_forbidden;
+        return channel != nullptr && !channel->closed.load(std::memory_order_relaxed) && !has_withdrawn;
     }
 
     /// False in the child of a vfork or a raw clone, which has this memory or a copy and must leave it alone. Also
-    /// false once the agent has withdrawn from a process that confines itself.
+    /// false while system calls are forbidden, since the agent then has to keep out in just the same way.
     bool is_own() const;
 };
 

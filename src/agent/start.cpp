@@ -2,8 +2,8 @@
 //
 // glibc's crti.o gives nearly every library and program a function `_init`, which the dynamic linker runs after it has
 // relocated the file and just before the file's constructors. `_init` calls `__gmon_start__` if anything defines that:
-// the name is there for profilers. So by defining it the agent hears of each library at just the right time, in a
-// thread that already holds the dynamic linker's lock, and with no change to any code. dlopen and dlsym stay untouched.
+// the name is there for profilers. So by defining it the agent hears of each library at just the right time, and with
+// no change to any code. In dlopen, that thread already holds the dynamic linker's lock, so libraries come one by one.
 //
 // The first such call comes before any library's constructor, so the agent starts there.
 //
@@ -15,7 +15,7 @@
 #include <cerrno>
 
 #include "agent/calls/tracing.hpp"
-#include "agent/libc/newer.hpp"
+#include "agent/libc/handles.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/loader/redirections.hpp"
 #include "agent/mpi/mpi.hpp"
@@ -32,19 +32,19 @@ namespace {
 
 constinit std::atomic<bool> has_started = false;
 
-/// The files at the head of the dynamic linker's list that were met at the start. They are never unloaded.
+/// The files at the head of the dynamic linker's list that were there at the start. They are never unloaded.
 constinit std::size_t files_at_start = 0;
 
-/// `is_untouched` if no thread can have run any of its code yet.
-void meet_library(const LoadedLibrary& library, bool is_untouched) {
+/// `has_not_run` if no thread can have run any of its code yet.
+void on_new_library(const LoadedLibrary& library, bool has_not_run) {
     if (library.holds(reinterpret_cast<std::uintptr_t>(&has_started))) return;
     forget_unloaded_libraries(library);
-    agent_mpi::meet_library(library);
-    openmp::meet_library(library);
-    tracing::patch_hooks::library_loaded(library, is_untouched);
+    agent_mpi::on_new_library(library);
+    openmp::on_new_library(library);
+    tracing::patch_hooks::library_loaded(library, has_not_run);
 }
 
-bool was_met_at_start(const link_map& wanted) {
+bool was_loaded_at_start(const link_map& wanted) {
     const link_map* map = &program_map();
     for (std::size_t count = 0; count < files_at_start && map != nullptr; ++count, map = map->l_next) {
         if (map == &wanted) return true;
@@ -60,24 +60,21 @@ void take_over_from_gprof(const LoadedLibrary& program) {
     });
 }
 
-/// It is a constructor too, for a program with -pg.
+/// In a program with -pg no `_init` calls us at the start, so this is also the agent's constructor.
 [[gnu::constructor]] void start_agent() {
     // A library that does not need libc can come before libc's constructor, which sets the environment.
     if (environ == nullptr || has_started.exchange(true)) return;
     const int saved_errno = errno;
-    find_program();
-    find_loader_lookup();
-    find_vdso_clock();
     next();
-    newer();
     if (connect()) {
         watch_process();
+        take_over_libcs_names();
         hooks::process_started();
         agent_mpi::read_settings();
         for (const link_map* map = &program_map(); map != nullptr; map = map->l_next) ++files_at_start;
-        const bool is_untouched = is_only_thread();
+        const bool has_not_run = is_only_thread();
         for (const link_map* map = &program_map(); map != nullptr; map = map->l_next)
-            meet_library(LoadedLibrary(*map), is_untouched);
+            on_new_library(LoadedLibrary(*map), has_not_run);
         take_over_from_gprof(LoadedLibrary(program_map()));
     }
     errno = saved_errno;
@@ -89,9 +86,9 @@ extern "C" void mpisample_before_constructors() {
     if (!has_started) return start_agent();
     if (!this_process.is_recording()) return;
     const link_map* const map = link_map_near(reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)), true);
-    if (map == nullptr || was_met_at_start(*map)) return;
+    if (map == nullptr || was_loaded_at_start(*map)) return;
     const int saved_errno = errno;
-    meet_library(LoadedLibrary(*map), true);
+    on_new_library(LoadedLibrary(*map), true);
     errno = saved_errno;
 }
 

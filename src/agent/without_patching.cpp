@@ -5,7 +5,7 @@
 
 namespace mpisample::agent {
 
-void tracing::patch_hooks::library_loaded(const LoadedLibrary& /*library*/, bool /*is_untouched*/) {}
+void tracing::patch_hooks::library_loaded(const LoadedLibrary& /*library*/, bool /*has_not_run*/) {}
 
 void tracing::patch_hooks::jumping_to(std::uintptr_t /*stack_pointer*/) {}
 

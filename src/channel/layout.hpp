@@ -103,8 +103,9 @@ struct alignas(arch::largest_page_size) Channel {
     std::uint64_t file_size;
     std::uint32_t slot_count;
     std::atomic<bool> closed;
-    std::atomic<std::int64_t> interval_ns;  ///< The CPU time that one sample stands for at present.
-    std::atomic<std::uint32_t> requests;    ///< A futex, on which the wrapper sleeps between its rounds.
+    std::atomic<bool> has_confined_process;  ///< The agent has withdrawn from one, because of its seccomp filter.
+    std::atomic<std::int64_t> interval_ns;   ///< The CPU time that one sample stands for at present.
+    std::atomic<std::uint32_t> requests;     ///< A futex, on which the wrapper sleeps between its rounds.
     std::atomic<std::uint32_t> slots_touched;
     Receipts receipts;
     Surroundings surroundings;

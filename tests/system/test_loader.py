@@ -79,10 +79,24 @@ def test_the_code_of_a_large_library_is_not_read(build, answer):
     assert profiled - alone < 1000  # Its code has over 7,000 pages.
 
 
-def test_the_agent_can_enter_the_dynamic_linker_only_to_look_up_libcs_functions():
+def test_the_agent_imports_nothing_that_enters_the_dynamic_linker():
     for library in (BUILD / "lib/mpisample").glob("libmpisample-agent*.so"):
         imports = run(["nm", "-D", "--undefined-only", library]).stdout
-        assert set(re.findall(r" (dl\w+)", imports)) <= {"dlsym", "dlvsym", "dlerror"} and "dlsym" in imports
+        assert "_r_debug" in imports and not re.search(r" dl\w+", imports)
+
+
+def test_dladdr_through_a_handle_on_libc(answer):
+    script = f"""import ctypes
+place = (ctypes.c_char_p * 4)()
+ctypes.CDLL("libdl.so.2").dladdr(ctypes.CDLL("{answer}").MPI_Barrier, place)
+print(place[0], place[2])"""
+    assert "MPI_Barrier" in same_as_alone("/usr/bin/python3", "-c", script)
+
+
+def test_a_users_helpers_are_not_taken_for_mpi(build):
+    library = build("loader/answer.c", *SHARED, "-DPMPI_Comm_size=unused", "-DMPI_Barrier=mpi_barrier")
+    assert same_as_alone(build("loader/asks.c", "-DMPI_Barrier=mpi_barrier", library), options=["--trace-mpi"]) == "1\n"
+    assert counts() == {}
 
 
 def test_dlsym_beside_a_callback_of_dl_iterate_phdr():

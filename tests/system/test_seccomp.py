@@ -1,5 +1,6 @@
 """A program that confines itself runs as it does alone, and the ring takes over from the agent."""
 
+import platform
 import re
 
 import pytest
@@ -9,7 +10,7 @@ from harness import ROOT, collapse, run, unprivileged
 CONFINED = "record/confined.c"
 
 
-@pytest.mark.parametrize("way", ["strict", "kill", "errno", "threads", "agent"])
+@pytest.mark.parametrize("way", ["strict", "kill", "errno", "threads", "starts", "vfork", "agent"])
 def test_it_runs_as_alone_and_is_still_sampled(build, way):
     alone = run([build(CONFINED), way])
     profiled = run([*unprivileged(), "mpisample", build(CONFINED), way])
@@ -32,6 +33,22 @@ rules.load()
 sum(range(10 ** 7))
 os.execlp("echo", "echo", "done")"""
     assert run(["mpisample", "/usr/bin/python3", "-c", script]).stdout == "done\n"
+
+
+def test_strict_mode_through_a_handle_on_libc():
+    script = """import ctypes, os
+libc = ctypes.PyDLL("libc.so.6")
+write, leave = libc.write, libc.syscall
+libc.prctl(22, 1, 0, 0, 0)
+for _ in range(10 ** 6):
+    pass
+write(1, b"done", 4)
+leave({"x86_64": 60, "aarch64": 93}[MACHINE], 0)""".replace("MACHINE", repr(platform.machine()))
+    assert run(["mpisample", "/usr/bin/python3", "-c", script]).stdout == "done"
+
+
+def test_a_traced_run_says_where_tracing_has_ended(build):
+    assert "seccomp filter, so tracing ended" in run(["mpisample", "--trace-mpi", build(CONFINED), "kill"]).stderr
 
 
 def test_the_agent_knows_all_of_its_system_calls():

@@ -53,7 +53,7 @@ bool leave(Call call, const void* bytes, std::size_t size);
 bool is_recording();
 
 /// Tracing pauses, in the whole process, while any of these holds. A call that is open is still timed to its end.
-enum class PauseReason : std::uint8_t { mpi_pcontrol = 1, program = 2 };
+enum class PauseReason : std::uint8_t { mpi_pcontrol = 1, program = 2, seccomp = 4 };
 void set_paused(PauseReason reason, bool paused);
 
 /// Hands the calling thread's timeline to the wrapper, so that the next flush of the file holds it.
@@ -62,8 +62,8 @@ void flush();
 /// The patching of functions defines these.
 namespace patch_hooks {
 
-/// `is_untouched` if no thread can have run any of its code yet.
-void library_loaded(const LoadedLibrary& library, bool is_untouched);
+/// `has_not_run` if no thread can have run any of its code yet.
+void library_loaded(const LoadedLibrary& library, bool has_not_run);
 
 /// As the agent::hooks of the same names.
 void jumping_to(std::uintptr_t stack_pointer);

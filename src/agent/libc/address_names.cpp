@@ -17,7 +17,9 @@ int name_address(const void* address, Dl_info* info, const Elf64_Sym** symbol, A
     const int found = ask(redirection->target);
     if (found == 0) return found;
     info->dli_sname = redirection->library->name_of(*redirection->symbol);
-    info->dli_saddr = reinterpret_cast<void*>(stub_of(*redirection));
+    // A backtrace subtracts this from its return address.
+    const bool is_stub = reinterpret_cast<std::uintptr_t>(address) - stub_of(*redirection) < REDIRECTION_STUB_SIZE;
+    info->dli_saddr = is_stub ? reinterpret_cast<void*>(stub_of(*redirection)) : redirection->target;
     if (symbol != nullptr) *symbol = redirection->symbol;
     return found;
 }

@@ -15,7 +15,6 @@
 #include <cstring>
 
 #include "agent/channel_access.hpp"
-#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signals.hpp"
 #include "agent/own_descriptors.hpp"
@@ -235,7 +234,7 @@ MPISAMPLE_INTERPOSE int mpisample_versioned_execveat(int folder, const char* pat
                                                      char* const* environment, int flags) noexcept {
     const ExecAttempt attempt;
     return start_with_agent({path, false, folder}, environment,
-                            [&](Variables all) { return newer().execveat(folder, path, arguments, all, flags); });
+                            [&](Variables all) { return next().execveat(folder, path, arguments, all, flags); });
 }
 
 MPISAMPLE_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {

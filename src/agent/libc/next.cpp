@@ -1,6 +1,8 @@
+// Finds what dlsym(RTLD_NEXT, ...) would, by searching the symbol tables of the files behind the agent. dlsym itself
+// takes a lock, may allocate, clears the program's dlerror(), and may be another tool's that is not ready yet.
+
 #include "agent/libc/next.hpp"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <atomic>
@@ -33,74 +35,71 @@ namespace {
 NextFunctions next_functions;
 std::atomic<bool> next_functions_found;
 
-template <typename Pointer>
-void find_next(Pointer& pointer, const char* name) {
-    pointer = reinterpret_cast<Pointer>(dlsym(RTLD_NEXT, name));
+/// Fills in those that no earlier library has defined.
+void take_functions_from(const LoadedLibrary& library) {
+    const auto take = [&]<typename Pointer>(Pointer& pointer, std::string_view name, SymbolVersion version = {}) {
+        if (pointer == nullptr) pointer = reinterpret_cast<Pointer>(library.find(name, version));
+    };
+#define BLOCKING_CALL(name) take(mpisample_next_##name, #name);
+#include "arch/blocking_calls.inc"
+#undef BLOCKING_CALL
+    take(mpisample_next___sigsetjmp, "__sigsetjmp");
+    take(mpisample_next_setjmp, "setjmp");
+    take(mpisample_next_getcontext, "getcontext");
+    take(mpisample_next_setcontext, "setcontext");
+    take(mpisample_next_swapcontext, "swapcontext");
+    take(dl_find_object, "_dl_find_object");
+#define NEXT_FUNCTION(name) take(next_functions.name, #name);
+#include "agent/libc/next_functions.inc"
+    NEXT_FUNCTION(epoll_pwait2)
+    NEXT_FUNCTION(execveat)
+    NEXT_FUNCTION(posix_spawn)
+    NEXT_FUNCTION(posix_spawnp)
+    NEXT_FUNCTION(pthread_attr_getsigmask_np)
+    NEXT_FUNCTION(sem_clockwait)
+    NEXT_FUNCTION(syscall)
+    NEXT_FUNCTION(thrd_create)
+    NEXT_FUNCTION(thrd_sleep)
+#undef NEXT_FUNCTION
+    take(next_functions.old_posix_spawn, "posix_spawn", SymbolVersion::old_if_any);
+    take(next_functions.old_posix_spawnp, "posix_spawnp", SymbolVersion::old_if_any);
+    take(next_functions.libc_sigaction, "__sigaction");
+    take(next_functions.checked_longjmp, "__longjmp_chk");
+    take(next_functions.exit_at_once, "_exit");
 }
 
-void find_spawn(NextFunctions::Spawn& current, [[maybe_unused]] NextFunctions::Spawn& old, const char* name) {
-    find_next(current, name);
-#ifdef MPISAMPLE_OLD_SPAWN
-    // Before glibc 2.36, RTLD_NEXT gives a name's oldest version. dlvsym alone would pass over other preloads.
-    old = reinterpret_cast<NextFunctions::Spawn>(dlvsym(RTLD_NEXT, name, MPISAMPLE_OLD_SPAWN));
-    if (current == old) current = reinterpret_cast<NextFunctions::Spawn>(dlvsym(RTLD_NEXT, name, "GLIBC_2.15"));
-#endif
+template <int Failure, typename... Arguments>
+void fail_if_missing(int (*&pointer)(Arguments...)) {
+    if (pointer != nullptr) return;
+    pointer = [](Arguments...) {
+        errno = ENOSYS;
+        return Failure;
+    };
 }
 
 [[gnu::noinline]] void find_next_functions() {
-    const int saved_errno = errno;
-#define BLOCKING_CALL(name) find_next(mpisample_next_##name, #name);
-#include "arch/blocking_calls.inc"
-#undef BLOCKING_CALL
-    find_next(mpisample_next___sigsetjmp, "__sigsetjmp");
-    find_next(mpisample_next_setjmp, "setjmp");
-    find_next(mpisample_next_getcontext, "getcontext");
-    find_next(mpisample_next_setcontext, "setcontext");
-    find_next(mpisample_next_swapcontext, "swapcontext");
-#define NEXT_FUNCTION(name) find_next(next_functions.name, #name);
-#include "agent/libc/next_functions.inc"
-#undef NEXT_FUNCTION
-    find_next(next_functions.prctl, "prctl");
-    find_next(next_functions.syscall, "syscall");
-    find_next(next_functions.pthread_create, "pthread_create");
-    find_next(next_functions.sigaction, "sigaction");
-    find_next(next_functions.sigaltstack, "sigaltstack");
-    find_next(next_functions.sigprocmask, "sigprocmask");
-    find_next(next_functions.pthread_sigmask, "pthread_sigmask");
-    find_next(next_functions.execve, "execve");
-    find_next(next_functions.execvpe, "execvpe");
-    find_next(next_functions.fexecve, "fexecve");
-    find_spawn(next_functions.posix_spawn, next_functions.old_posix_spawn, "posix_spawn");
-    find_spawn(next_functions.posix_spawnp, next_functions.old_posix_spawnp, "posix_spawnp");
-    find_next(next_functions.system, "system");
-    find_next(next_functions.popen, "popen");
-    find_next(next_functions.checked_longjmp, "__longjmp_chk");
-    find_next(next_functions.sched_yield, "sched_yield");
-    find_next(next_functions.exit_at_once, "_exit");
-    errno = saved_errno;
+    bool is_behind_agent = false;
+    for (const link_map* map = &program_map(); map != nullptr; map = map->l_next) {
+        const LoadedLibrary library(*map);
+        if (library.holds(getauxval(AT_SYSINFO_EHDR))) {
+            mpisample_vdso_clock = reinterpret_cast<void*>(library.find(arch::vdso_clock_name));
+        } else if (is_behind_agent) {
+            take_functions_from(library);
+        }
+        is_behind_agent |= library.holds(reinterpret_cast<std::uintptr_t>(&next_functions));
+    }
+    fail_if_missing<-1>(next_functions.epoll_pwait2);
+    fail_if_missing<-1>(next_functions.execveat);
+    fail_if_missing<ENOSYS>(next_functions.pthread_attr_getsigmask_np);
+    fail_if_missing<-1>(next_functions.sem_clockwait);
+    fail_if_missing<c11_error>(next_functions.thrd_create);
+    fail_if_missing<-2>(next_functions.thrd_sleep);
 }
 
 }  // namespace
 
-bool is_next_known() {
-    return next_functions_found.load(std::memory_order_acquire);
-}
-
-// The agent may connect before it is safe to look up all the others.
-int libc_sigaction(int signal, const struct sigaction* action, struct sigaction* previous) {
-    static constinit decltype(NextFunctions::sigaction) function = nullptr;
-    if (function == nullptr) find_next(function, "__sigaction");
-    return function(signal, action, previous);
-}
-
-void find_vdso_clock() {
-    const link_map* const vdso = link_map_near(getauxval(AT_SYSINFO_EHDR));
-    if (vdso != nullptr)
-        mpisample_vdso_clock = reinterpret_cast<void*>(LoadedLibrary(*vdso).find(arch::vdso_clock_name));
-}
-
 const NextFunctions& next() {
-    if (!is_next_known()) {
+    if (!next_functions_found.load(std::memory_order_acquire)) {
         find_next_functions();
         next_functions_found.store(true, std::memory_order_release);
     }

@@ -52,8 +52,7 @@ MPISAMPLE_INTERPOSE long interposed_syscall(long, long, long, long, long, long, 
 long interposed_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
     const auto pass_on = [=] {
         // With its return address in a register, a thread that sleeps in libc's function cannot be unwound.
-        // Allocators call this while they start, when dlsym must not be called.
-        if ((arch::has_link_register && number == SYS_futex) || !is_next_known())
+        if (arch::has_link_register && number == SYS_futex)
             return with_errno(arch::raw_system_call(number, first, second, third, fourth, fifth, sixth));
         return next().syscall(number, first, second, third, fourth, fifth, sixth);
     };

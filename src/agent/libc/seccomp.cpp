@@ -1,7 +1,7 @@
 // A program that confines itself with seccomp has allowed the system calls that it needs, and knows nothing of ours.
-// So before a filter is installed that could do more than let one of ours fail, the agent withdraws from the whole
-// process: it hands back the signals, and from then on makes no system call. The wrapper then samples the process
-// by the ring.
+// So the agent reads each filter before it is installed. If the filter could kill the program for one of our calls, or
+// refuse one that sampling needs, the agent withdraws from the whole process: it hands back the signals, and from then
+// on makes no system call. The wrapper then samples the process by the ring.
 
 #include "agent/libc/seccomp.hpp"
 
@@ -11,6 +11,8 @@
 
 #include <algorithm>
 
+#include "agent/activity.hpp"
+#include "agent/calls/tracing.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/seccomp_filter.hpp"
 #include "agent/libc/signal_stacks.hpp"
@@ -45,7 +47,7 @@ constexpr long needed_calls[] = {SYS_clock_gettime,
                                  SYS_timer_delete,
                                  SYS_timer_settime};
 
-/// The agent bears it if these fail.
+/// If these fail, the agent only does less.
 constexpr long optional_calls[] = {SYS_clone,
                                    SYS_close,
                                    SYS_connect,
@@ -88,31 +90,52 @@ constexpr long optional_calls[] = {SYS_clone,
                                    SYS_unshare,
                                    close_range_call};
 
-bool leaves_room_for_agent(std::span<const sock_filter> filter) {
+bool is_safe_for_agent(std::span<const sock_filter> filter) {
     const auto is_allowed = [&](long call) { return worst_verdict(filter, call) == FilterVerdict::allows; };
     const auto is_harmless = [&](long call) { return worst_verdict(filter, call) != FilterVerdict::interferes; };
     return std::ranges::all_of(needed_calls, is_allowed) && std::ranges::all_of(optional_calls, is_harmless);
 }
 
-void withdraw() {
-    // The child of a vfork gets no samples. Its parent loses the agent with it, since they share this memory.
-    if (this_process.channel != nullptr && this_process.is_own()) {
-        Triggers::disarm_all_threads();
-        remove_sampling_handler();
-        remove_relays();
-        hand_mask_to_kernel();
-    }
+/// Bounded, since such a thread may be stopped.
+void wait_for_other_threads() {
+    constexpr timespec nap{0, 100'000};
+    for (int naps = 0; Activity::under_way > 0 && naps < 20000; ++naps) arch::raw_system_call(SYS_nanosleep, &nap, nullptr);
+}
+
+/// The child of a vfork shares our variables with its parent, which is not confined. The kernel can clear one word when
+/// the child leaves that memory by an exec or an exit: see mm_release() in kernel/fork.c.
+void forbid_calls_until_exec() {
+    void* programs_word = nullptr;
+    system_call(SYS_prctl, PR_GET_TID_ADDRESS, &programs_word);
+    if (programs_word == nullptr) system_call(SYS_set_tid_address, &system_calls_are_forbidden);
     system_calls_are_forbidden = true;
 }
 
-/// One that the kernel cannot read is only a question whether it knows the operation.
+void withdraw() {
+    if (this_process.channel == nullptr) {
+        system_calls_are_forbidden = true;
+        return;
+    }
+    if (!this_process.is_own()) return forbid_calls_until_exec();
+    this_process.has_withdrawn = this_process.channel->has_confined_process = true;
+    tracing::set_paused(tracing::PauseReason::seccomp, true);
+    wait_for_other_threads();  // A thread that was starting has armed its triggers by then.
+    Triggers::disarm_all_threads();
+    remove_sampling_handler();
+    remove_relays();
+    hand_mask_to_kernel();
+    system_calls_are_forbidden = true;
+    wait_for_other_threads();  // One may have got past that flag, or have yet to return from a signal handler.
+}
+
+/// The address may be bad on purpose: libseccomp passes null to find out whether the kernel has the operation.
 void before_filter(long address) {
     if (!is_readable(address) || !is_readable(address + offsetof(sock_fprog, filter))) return;
     const auto& program = *reinterpret_cast<const sock_fprog*>(address);
     const std::span filter(program.filter, program.len);
     const auto is_there = [](const sock_filter& step) { return is_readable(reinterpret_cast<std::uintptr_t>(&step)); };
     if (filter.empty() || filter.size() > BPF_MAXINSNS || !is_there(filter.front()) || !is_there(filter.back())) return;
-    if (!leaves_room_for_agent(filter)) withdraw();
+    if (!is_safe_for_agent(filter)) withdraw();
 }
 
 }  // namespace
@@ -134,9 +157,6 @@ MPISAMPLE_INTERPOSE int interposed_prctl(int, long, long, long, long) __asm__("p
 
 int interposed_prctl(int option, long first, long second, long third, long fourth) {
     before_prctl(option, first, second);
-    // Allocators and sanitizers call this while they start, when dlsym must not be called.
-    if (!is_next_known())
-        return static_cast<int>(with_errno(arch::raw_system_call(SYS_prctl, option, first, second, third, fourth)));
     return next().prctl(option, first, second, third, fourth);
 }
 

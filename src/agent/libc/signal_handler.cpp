@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "agent/activity.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
@@ -21,7 +22,6 @@ namespace {
 constexpr std::size_t kernel_mask_size = sizeof(std::uint64_t);
 
 struct sigaction program_action;
-constinit std::atomic<int> samples_under_way = 0;
 
 struct SampleRequest {
     SampledThread* thread;
@@ -32,9 +32,7 @@ struct SampleRequest {
 void serve_request(void* data) {
     const auto& request = *static_cast<SampleRequest*>(data);
     const int saved_errno = errno;
-    ++samples_under_way;
     request.thread->take_sample(request.source, *request.context);
-    --samples_under_way;
     errno = saved_errno;
 }
 
@@ -73,6 +71,7 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
         return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
     }
     if (!is_sampling) return;
+    const Activity activity;
     // A signal stack that the program has set by a raw system call may have room for little more than the kernel's
     // frame.
     const std::span stack = thread->signal_stack();
@@ -89,7 +88,7 @@ void set_kernel_action() {
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | (program_action.sa_flags & SA_INTERRUPT) |
                       (is_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
     action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
-    libc_sigaction(sampling_signal, &action, nullptr);
+    next().libc_sigaction(sampling_signal, &action, nullptr);
 }
 
 bool take_pending(siginfo_t& info) {
@@ -119,7 +118,7 @@ bool can_fail_by_signal(const arch::Interruption& interruption) {
 constinit thread_local ThreadSignals thread_signals{};
 
 void install_sampling_handler() {
-    libc_sigaction(sampling_signal, nullptr, &program_action);
+    next().libc_sigaction(sampling_signal, nullptr, &program_action);
     set_kernel_action();
 }
 
@@ -127,13 +126,9 @@ void remove_sampling_handler() {
     // Ignoring the signal for a moment discards the samples that are pending, on all threads.
     struct sigaction ignoring {};
     ignoring.sa_handler = SIG_IGN;
-    libc_sigaction(sampling_signal, &ignoring, nullptr);
-    libc_sigaction(sampling_signal, &program_action, nullptr);
+    next().libc_sigaction(sampling_signal, &ignoring, nullptr);
+    next().libc_sigaction(sampling_signal, &program_action, nullptr);
     program_action = {};
-    // The return from a handler is a system call too.
-    constexpr timespec millisecond{0, base::ns_per_ms};
-    for (int waited = 0; samples_under_way > 0 && waited < 200; ++waited)
-        system_call(SYS_nanosleep, &millisecond, nullptr);
 }
 
 void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous) {
@@ -141,7 +136,7 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
     if (!this_process.is_own()) {
         // Such a child gets no samples and has actions of its own, but may share our memory.
         struct sigaction installed {};
-        libc_sigaction(sampling_signal, wanted, &installed);
+        next().libc_sigaction(sampling_signal, wanted, &installed);
         if (installed.sa_sigaction != handle_sampling_signal) before = installed;
     } else if (wanted != nullptr) {
         program_action = *wanted;
@@ -162,7 +157,7 @@ void exchange_program_action(const struct sigaction* wanted, struct sigaction* p
 bool ignores_sampling_signal() {
     if (this_process.channel == nullptr || program_action.sa_handler != SIG_IGN) return false;
     struct sigaction installed {};
-    libc_sigaction(sampling_signal, nullptr, &installed);
+    next().libc_sigaction(sampling_signal, nullptr, &installed);
     return installed.sa_sigaction == handle_sampling_signal;
 }
 
@@ -213,7 +208,7 @@ void keep_call_interrupted(ucontext_t& context) {
 }
 
 ProgramSignalState::ProgramSignalState() : ignored_(ignores_sampling_signal()) {
-    if (ignored_) libc_sigaction(sampling_signal, &program_action, nullptr);
+    if (ignored_) next().libc_sigaction(sampling_signal, &program_action, nullptr);
 }
 
 ProgramSignalState::~ProgramSignalState() {

@@ -119,8 +119,8 @@ int change_action(int signal, const struct sigaction* action, struct sigaction* 
     const RelayedAction before = relayed_actions[signal];
     struct sigaction relaying;
     auto* change = next().sigaction;
-    const bool is_vfork_child = this_process.channel != nullptr && !this_process.is_own();
-    if (action != nullptr && is_handler(action->sa_handler) && !is_relay(action->sa_handler) && !is_vfork_child) {
+    const bool keeps_out = this_process.channel != nullptr && !this_process.is_own();
+    if (action != nullptr && is_handler(action->sa_handler) && !is_relay(action->sa_handler) && !keeps_out) {
         const std::uint64_t mask = action->sa_mask.__val[0] & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
         relayed_actions[signal] = {action->sa_sigaction, action->sa_flags, mask};
         relaying = *action;
@@ -129,7 +129,7 @@ int change_action(int signal, const struct sigaction* action, struct sigaction* 
         if ((action->sa_flags & SA_ONSTACK) != 0) {
             relaying.sa_sigaction = relay;
             sigfillset(&relaying.sa_mask);
-            change = libc_sigaction;  // A sanitizer would put a handler of its own between the kernel and ours.
+            change = next().libc_sigaction;  // A sanitizer would put a handler of its own between the kernel and ours.
         }
         action = &relaying;
     }
@@ -147,11 +147,11 @@ int change_action(int signal, const struct sigaction* action, struct sigaction* 
 void remove_relays() {
     for (int signal = 1; signal < NSIG; ++signal) {
         struct sigaction action {};
-        if (libc_sigaction(signal, nullptr, &action) != 0 || !is_relay(action.sa_handler)) continue;
+        if (next().libc_sigaction(signal, nullptr, &action) != 0 || !is_relay(action.sa_handler)) continue;
         action.sa_sigaction = relayed_actions[signal].handler;
         action.sa_flags = relayed_actions[signal].flags;
         action.sa_mask.__val[0] = relayed_actions[signal].mask;
-        libc_sigaction(signal, &action, nullptr);
+        next().libc_sigaction(signal, &action, nullptr);
     }
     // A program that has no signal stack of its own may be counting on ours, as Go does.
     if (current_thread != nullptr && current_thread->wishes.own_stack.ss_size != 0)
@@ -177,7 +177,14 @@ bool is_on_programs_signal_stack() {
 
 int change_signal_stack(const stack_t* stack, stack_t* previous) {
     SampledThread* thread = current_thread;
-    if (thread == nullptr || system_calls_are_forbidden) return next().sigaltstack(stack, previous);
+    if (thread == nullptr) return next().sigaltstack(stack, previous);
+    if (system_calls_are_forbidden) {
+        // Only the thread that confined the process could put the program's stack back.
+        const int result = next().sigaltstack(stack, previous);
+        if (result == 0 && previous != nullptr && previous->ss_sp == agents_stack(*thread).ss_sp)
+            *previous = thread->wishes.own_stack;
+        return result;
+    }
     // The kernel answers, and checks the arguments, with the program's stack in place for a moment.
     const AllSignalsBlocked blocked;
     stack_t& own = thread->wishes.own_stack;

@@ -31,7 +31,7 @@ extern constinit thread_local ThreadSignals thread_signals;
 
 void install_sampling_handler();
 
-/// Once no more samples are sent. It gives those that have begun on other threads a moment to end.
+/// Gives the signal back to the program. Call it once no more samples are sent.
 void remove_sampling_handler();
 
 inline bool is_sample(const siginfo_t& info) {

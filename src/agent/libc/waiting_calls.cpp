@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "agent/libc/newer.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_masks.hpp"
 #include "agent/libc/signal_stacks.hpp"
@@ -182,7 +181,7 @@ MPISAMPLE_WAIT int mpisample_versioned_epoll_pwait2(int fd, epoll_event* events,
                                                     const sigset_t* mask) {
     Wait wait(timeout != nullptr);
     return repeat_with_mask(wait, mask,
-                            [&] { return newer().epoll_pwait2(fd, events, count, wait.left(timeout), mask); });
+                            [&] { return next().epoll_pwait2(fd, events, count, wait.left(timeout), mask); });
 }
 
 MPISAMPLE_WAIT int nanosleep(const timespec* request, timespec* rest) {
@@ -198,7 +197,7 @@ MPISAMPLE_WAIT int clock_nanosleep(clockid_t clock, int flags, const timespec* r
 
 MPISAMPLE_EXPORT_VERSION(thrd_sleep, "GLIBC_2.28");
 MPISAMPLE_WAIT int mpisample_versioned_thrd_sleep(const timespec* request, timespec* rest) {
-    return sleep_on(request, rest, newer().thrd_sleep, [](int result) { return result == -1; });
+    return sleep_on(request, rest, next().thrd_sleep, [](int result) { return result == -1; });
 }
 
 MPISAMPLE_WAIT int usleep(useconds_t microseconds) {
@@ -268,7 +267,7 @@ MPISAMPLE_WAIT int sem_timedwait(sem_t* semaphore, const timespec* deadline) {
 MPISAMPLE_EXPORT_VERSION(sem_clockwait, "GLIBC_2.30");
 MPISAMPLE_EXPORT_VERSION(sem_clockwait, "GLIBC_2.34");
 MPISAMPLE_WAIT int mpisample_versioned_sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* deadline) {
-    return Wait().repeat([&] { return newer().sem_clockwait(semaphore, clock, deadline); });
+    return Wait().repeat([&] { return next().sem_clockwait(semaphore, clock, deadline); });
 }
 
 MPISAMPLE_WAIT int semop(int id, sembuf* operations, std::size_t count) noexcept {

@@ -13,11 +13,11 @@ namespace mpisample::agent {
 namespace {
 
 /// The segment's flags do not tell: the dynamic linker protects a part of it later, and other tools undo that. So the
-/// kernel is asked to OR the word with 0, which changes nothing and fails on a read-only page.
-bool is_read_only(std::uintptr_t address) {
+/// kernel is asked to OR the word with 0, which changes nothing and gives -EFAULT on a read-only page.
+long try_writing(std::uintptr_t address) {
     const int nobody_waits = 0;
     return system_call(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
-                       FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) < 0;
+                       FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0));
 }
 
 }  // namespace
@@ -34,7 +34,9 @@ bool LibraryEditor::open_page(std::uintptr_t address) {
     const Elf64_Phdr* const segment = library_.segment_at(address);
     if (segment == nullptr) return false;
     const std::uintptr_t page = address & -arch::page_size();
-    if (is_read_only(address)) {
+    const long tried = try_writing(address);
+    if (tried < 0 && tried != -EFAULT) return false;
+    if (tried == -EFAULT) {
         // Code that shares the page stays executable. A policy that forbids that would also forbid making it
         // executable again, and this way it refuses before anything has changed.
         const int protection = PROT_READ | ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);

@@ -1,12 +1,11 @@
 #include "agent/loader/link_maps.hpp"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
-#include <cstring>
 
 #include "arch/system_call.hpp"
 
@@ -20,62 +19,63 @@ struct FoundObject {
     const link_map* map;
     std::array<std::uint64_t, 8> rest;
 };
-int (*find_object)(const void*, FoundObject*);
 
-const link_map* first_map;
-ProgramHeaders program_headers;
+/// Three members of the private part of glibc's link_map, which every release has had in this order.
+struct HeaderMembers {
+    const Elf64_Phdr* l_phdr;
+    Elf64_Addr l_entry;
+    Elf64_Half l_phnum;
+};
+
+const HeaderMembers& header_members_at(const link_map& map, std::size_t offset) {
+    return *reinterpret_cast<const HeaderMembers*>(reinterpret_cast<const char*>(&map) + offset);
+}
+
+/// Their offset differs between releases. The kernel has told us the program's values, so those give it away. A file's
+/// own ELF header would not do: patchelf can move the program headers to where that does not lead. 0 if not found.
+std::size_t find_header_members() {
+    constexpr std::size_t farthest = 1024;
+    const std::uintptr_t headers = getauxval(AT_PHDR), count = getauxval(AT_PHNUM);
+    for (std::size_t offset = sizeof(link_map); offset < farthest; offset += sizeof(void*)) {
+        const HeaderMembers& members = header_members_at(program_map(), offset);
+        if (reinterpret_cast<std::uintptr_t>(members.l_phdr) == headers && members.l_phnum == count) return offset;
+    }
+    return 0;
+}
 
 }  // namespace
+
+constinit void* dl_find_object = nullptr;
 
 bool is_readable(std::uintptr_t address) {
     // The kernel copies the new mask before it rejects the operation.
     return address != 0 && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t)) == -EINVAL;
 }
 
-void find_program() {
-    first_map = _r_debug.r_map;
-    program_headers = {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-}
-
-void find_loader_lookup() {
-    find_object = reinterpret_cast<decltype(find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
-    if (find_object == nullptr) dlerror();
-}
-
-const link_map& program_map() {
-    return *first_map;
-}
-
 const link_map* link_map_near(std::uintptr_t address, bool include_half_loaded) {
-    if (find_object != nullptr) {
+    if (const auto find = reinterpret_cast<int (*)(std::uintptr_t, FoundObject*)>(dl_find_object)) {
         FoundObject found;
-        if (find_object(reinterpret_cast<void*>(address), &found) == 0) return found.map;
+        if (find(address, &found) == 0) return found.map;
         if (!include_half_loaded) return nullptr;
     }
     if (_r_debug.r_state == r_debug::RT_DELETE) return nullptr;
     const link_map* nearest = nullptr;
-    for (const link_map* map = first_map; map != nullptr; map = map->l_next) {
+    for (const link_map* map = &program_map(); map != nullptr; map = map->l_next) {
         if (map->l_addr <= address && (nearest == nullptr || map->l_addr > nearest->l_addr)) nearest = map;
     }
     return nearest;
 }
 
-bool list_is_being_shortened() {
-    return find_object == nullptr && _r_debug.r_state == r_debug::RT_DELETE;
+bool must_wait_for_dlclose() {
+    return dl_find_object == nullptr && _r_debug.r_state == r_debug::RT_DELETE;
 }
 
 ProgramHeaders headers_of(const link_map& map) {
-    if (&map == first_map) return program_headers;
-    // The load bias is the start only of a file whose addresses begin at 0.
-    FoundObject found;
-    const bool knows_start = find_object != nullptr && find_object(map.l_ld, &found) == 0;
-    const auto start = knows_start ? reinterpret_cast<std::uintptr_t>(found.start) : map.l_addr;
-    const auto* file = reinterpret_cast<const Elf64_Ehdr*>(start);
-    if (!is_readable(start) || std::memcmp(file->e_ident, ELFMAG, SELFMAG) != 0) return {};
-    const ProgramHeaders headers{reinterpret_cast<const Elf64_Phdr*>(start + file->e_phoff), file->e_phnum};
-    const bool readable = !headers.empty() && is_readable(reinterpret_cast<std::uintptr_t>(&headers.front())) &&
-                          is_readable(reinterpret_cast<std::uintptr_t>(&headers.back().p_align));
-    return readable ? headers : ProgramHeaders();
+    static constinit std::atomic<std::size_t> offset = 0;
+    if (offset == 0) offset = find_header_members();
+    if (offset == 0) return {};
+    const HeaderMembers& members = header_members_at(map, offset);
+    return {members.l_phdr, members.l_phnum};
 }
 
 }  // namespace mpisample::agent

@@ -15,23 +15,22 @@ using ProgramHeaders = std::span<const Elf64_Phdr>;
 /// Whether eight bytes can be read at this address. It costs a system call.
 bool is_readable(std::uintptr_t address);
 
-/// Call it before the functions below.
-void find_program();
+/// The executable's entry. The list goes on through `l_next`, in the order of loading.
+inline const link_map& program_map() {
+    return *_r_debug.r_map;
+}
 
-/// Looks for glibc's quick way from an address to its file (2.35). Without it, and until then, the list is searched.
-void find_loader_lookup();
+/// glibc's _dl_find_object, which goes from an address to its file without a lock. Null before glibc 2.35.
+extern void* dl_find_object;
 
-/// The executable's. The list goes on through `l_next`, in the order of loading.
-const link_map& program_map();
-
-/// The file that holds this address, or else perhaps the one before it. Null if there is none, or while the list is
-/// being shortened. A file that dlopen has mapped but not yet relocated counts only with `include_half_loaded`.
+/// The file that holds this address. Without _dl_find_object it is the nearest file below the address, so check that.
+/// Null if there is none, or if must_wait_for_dlclose(). A file that dlopen has mapped but not yet relocated is found
+/// only with `include_half_loaded`.
 const link_map* link_map_near(std::uintptr_t address, bool include_half_loaded = false);
 
-/// Whether link_map_near() gives null only because some thread is in dlclose.
-bool list_is_being_shortened();
+/// Whether the list has to be searched, and cannot be because some thread is taking a file out of it.
+bool must_wait_for_dlclose();
 
-/// Empty if they are not where the file's first page would have them.
 ProgramHeaders headers_of(const link_map& map);
 
 }  // namespace mpisample::agent

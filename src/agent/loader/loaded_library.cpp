@@ -1,5 +1,7 @@
 #include "agent/loader/loaded_library.hpp"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 
 namespace mpisample::agent {
@@ -47,6 +49,7 @@ void LoadedLibrary::read_dynamic_section() {
         return pointer != nullptr;
     };
     if (!point(symbols_, DT_SYMTAB) || !point(names_, DT_STRTAB)) return;
+    point(versions_, DT_VERSYM);
 
     const Elf64_Rela* relocations = nullptr;
     // Those that name no symbol come first, and are most of a large library's.
@@ -54,6 +57,8 @@ void LoadedLibrary::read_dynamic_section() {
         relocations_[0] = {relocations + value(DT_RELACOUNT), relocations + value(DT_RELASZ) / sizeof *relocations};
     if (point(relocations, DT_JMPREL)) relocations_[1] = {relocations, value(DT_PLTRELSZ) / sizeof *relocations};
 
+    // DT_GNU_HASH: the number of buckets, the first hashed symbol, the size of a Bloom filter in 64-bit words, a shift;
+    // then that filter, the buckets and the chains. DT_HASH: the numbers of buckets and of symbols; buckets; chains.
     const std::uint32_t* table = nullptr;
     has_gnu_hash_ = point(table, DT_GNU_HASH);
     if (has_gnu_hash_) {
@@ -62,6 +67,7 @@ void LoadedLibrary::read_dynamic_section() {
         first_hashed_ = table[1];
     } else if (point(table, DT_HASH)) {
         buckets_ = {table + 2, table[0]};
+        symbol_count_ = table[1];
     }
     chains_ = buckets_.data() + buckets_.size() - first_hashed_;
 }
@@ -94,16 +100,28 @@ std::uint32_t LoadedLibrary::next_in_chain(std::uint32_t index) const {
 
 std::span<const Elf64_Sym> LoadedLibrary::exports() const {
     if (buckets_.empty()) return {};
-    if (!has_gnu_hash_) return {symbols_, buckets_.data()[-1]};
+    if (!has_gnu_hash_) return {symbols_, symbol_count_};
     std::uint32_t end = first_hashed_;
     for (std::uint32_t index = std::ranges::max(buckets_); index != 0; index = next_in_chain(index)) end = index + 1;
     return {symbols_ + first_hashed_, symbols_ + end};
 }
 
-std::uintptr_t LoadedLibrary::find(std::string_view name) const {
-    std::uintptr_t address = 0;
-    for_each_definition(name, [&](const Elf64_Sym& symbol) { address = address_of(symbol); });
-    return address;
+std::uintptr_t LoadedLibrary::find(std::string_view name, SymbolVersion version) const {
+    constexpr Elf64_Half hidden_version = 0x8000;
+    const Elf64_Sym* found = nullptr;
+    for_each_definition(name, [&](const Elf64_Sym& symbol) {
+        const bool is_old = versions_ != nullptr && (versions_[&symbol - symbols_] & hidden_version) != 0;
+        if (version == SymbolVersion::current ? !is_old : is_old || found == nullptr) found = &symbol;
+    });
+    if (found == nullptr) return 0;
+    if (ELF64_ST_TYPE(found->st_info) != STT_GNU_IFUNC) return address_of(*found);
+    return reinterpret_cast<std::uintptr_t (*)(unsigned long)>(address_of(*found))(getauxval(AT_HWCAP));
+}
+
+bool LoadedLibrary::defines(std::string_view name) const {
+    bool is_found = false;
+    for_each_definition(name, [&](const Elf64_Sym&) { is_found = true; });
+    return is_found;
 }
 
 }  // namespace mpisample::agent

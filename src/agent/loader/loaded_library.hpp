@@ -11,6 +11,12 @@
 
 namespace mpisample::agent {
 
+/// A library may define a name in several versions.
+enum class SymbolVersion : std::uint8_t {
+    current,    ///< The one that a program would be linked against today.
+    old_if_any  ///< One that is kept for old programs, or else the current one.
+};
+
 /// A library or program in memory, read through its own dynamic section and without the dynamic linker's help.
 class LoadedLibrary {
 public:
@@ -27,9 +33,10 @@ public:
     /// Null if no loaded segment has that address.
     const Elf64_Phdr* segment_at(std::uintptr_t address) const;
 
-    /// The dynamic linker does not tell us of dlclose, so ask one of these before using a copy that was kept. The first
-    /// costs a system call. The second is for the time when `newcomer` is loaded, perhaps in this one's place.
+    /// We are not told of dlclose, so ask this before using a copy that was kept. It costs a system call.
     bool is_still_loaded() const;
+
+    /// The opposite, for the moment at which `newcomer` is loaded: that may be a twin in the very same place.
     bool is_gone(const LoadedLibrary& newcomer) const;
 
     /// The symbols that it offers to others, and perhaps some that it imports.
@@ -48,9 +55,9 @@ public:
         }
     }
 
-    /// 0 if it does not define the name.
-    std::uintptr_t find(std::string_view name) const;
-    bool defines(std::string_view name) const { return find(name) != 0; }
+    /// The address that a reference to this name would be bound to, or 0 if the library does not define it.
+    std::uintptr_t find(std::string_view name, SymbolVersion version = SymbolVersion::current) const;
+    bool defines(std::string_view name) const;
 
     /// Calls `visit(word, symbol)` for each word that the dynamic linker fills in by a symbol's name: GOT entries, and
     /// pointers in its data.
@@ -77,13 +84,15 @@ private:
     Elf64_Dyn first_entry_{};  ///< A copy, by which the library is recognised.
     const Elf64_Sym* symbols_ = nullptr;
     const char* names_ = nullptr;
+    const Elf64_Half* versions_ = nullptr;  ///< By a symbol's index, if it has versions.
     std::array<std::span<const Elf64_Rela>, 2> relocations_{};
 
     // DT_GNU_HASH, or else DT_HASH. Both have a chain of symbols for each bucket.
     bool has_gnu_hash_ = false;
     std::span<const std::uint32_t> buckets_;
     const std::uint32_t* chains_ = nullptr;  ///< By a symbol's index.
-    std::uint32_t first_hashed_ = 0;
+    std::uint32_t first_hashed_ = 0;         ///< For DT_GNU_HASH.
+    std::uint32_t symbol_count_ = 0;         ///< For DT_HASH.
 };
 
 }  // namespace mpisample::agent

@@ -20,13 +20,13 @@ struct RedirectedLibrary {
     bool is_in_use = false;
 };
 constinit std::array<RedirectedLibrary, most_redirected_libraries> redirected_libraries{};
-constinit std::atomic<std::size_t> stubs_touched = 0;
+constinit std::atomic<std::size_t> stubs_ever_used = 0;
 
 /// Finds a function's stub again when its next name comes by. An entry is a stub's number plus one, or 0.
 constinit std::array<std::uint16_t, 2 * REDIRECTION_COUNT> stubs_by_target{};
 
-std::span<Redirection> touched_redirections() {
-    return {mpisample_redirections, stubs_touched.load()};
+std::span<Redirection> redirections_ever_used() {
+    return {mpisample_redirections, stubs_ever_used.load()};
 }
 
 const Redirection* redirection_of_stub(std::uintptr_t address) {
@@ -68,26 +68,27 @@ Redirector::~Redirector() {
         update_references(LoadedLibrary(*map));
 }
 
-void Redirector::redirect(const Elf64_Sym& symbol, Redirection way) {
+void Redirector::redirect(const Elf64_Sym& symbol, Redirection redirection) {
     const std::uintptr_t target = library_.address_of(symbol);
     if (!*this || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF || !library_.holds(target))
         return;
-    way.target = reinterpret_cast<void*>(target);
-    way.symbol = &symbol;
-    way.library = &redirected_libraries[number_].library;
+    redirection.target = reinterpret_cast<void*>(target);
+    redirection.symbol = &symbol;
+    redirection.library = &redirected_libraries[number_].library;
     if (!std::exchange(has_changed_, true)) stubs_by_target = {};
-    std::uint16_t& entry = entry_for(way);
+    std::uint16_t& entry = entry_for(redirection);
     if (entry == 0) {
         while (next_stub_ < REDIRECTION_COUNT && mpisample_redirections[next_stub_].entry != nullptr) ++next_stub_;
         if (next_stub_ == REDIRECTION_COUNT) return;
-        mpisample_redirections[next_stub_] = way;
+        mpisample_redirections[next_stub_] = redirection;
         entry = static_cast<std::uint16_t>(++next_stub_);
-        stubs_touched = std::max(stubs_touched.load(), next_stub_);
+        stubs_ever_used = std::max(stubs_ever_used.load(), next_stub_);
     }
     editor_.move(symbol, stub_of(mpisample_redirections[entry - 1]));
 }
 
-/// This reads one word for each symbol that the dynamic linker has just looked up, at a small part of that cost.
+/// The dynamic linker has already bound some references to the functions themselves. Finding those takes one read for
+/// each of the user's relocations, which is little beside the symbol lookup that the dynamic linker has made for it.
 void Redirector::update_references(const LoadedLibrary& user) const {
     LibraryEditor editor(user);
     user.for_each_reference([&](const std::uintptr_t& word, const Elf64_Sym& reference) {
@@ -103,7 +104,7 @@ void Redirector::update_references(const LoadedLibrary& user) const {
 void forget_unloaded_libraries(const LoadedLibrary& newcomer) {
     for (RedirectedLibrary& known : redirected_libraries) {
         if (!known.is_in_use || !known.library.is_gone(newcomer)) continue;
-        for (Redirection& redirection : touched_redirections()) {
+        for (Redirection& redirection : redirections_ever_used()) {
             if (redirection.library == &known.library) redirection = {};
         }
         if (known.on_unload != nullptr) known.on_unload(&known - redirected_libraries.data());
@@ -118,7 +119,7 @@ const Redirection* find_redirection(std::uintptr_t address) {
     };
     const auto known = std::ranges::find_if(redirected_libraries, holds_it);
     if (known == redirected_libraries.end()) return nullptr;
-    for (const Redirection& redirection : touched_redirections()) {
+    for (const Redirection& redirection : redirections_ever_used()) {
         const std::uintptr_t offset = address - reinterpret_cast<std::uintptr_t>(redirection.target);
         if (redirection.library == &known->library && offset < redirection.symbol->st_size) return &redirection;
     }

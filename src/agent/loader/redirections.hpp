@@ -57,9 +57,9 @@ public:
     /// No other library that is redirected at present has the same.
     std::size_t number() const { return number_; }
 
-    /// Only `entry`, `handler` and `data` of `way` count. Names of one function that go the same way share a stub. A
+    /// Only `entry`, `handler` and `data` of `redirection` are used. Aliases with equal ones share a stub. A
     /// symbol that is no plain function is left alone, as are all once the stubs are used up.
-    void redirect(const Elf64_Sym& symbol, Redirection way);
+    void redirect(const Elf64_Sym& symbol, Redirection redirection);
 
 private:
     void update_references(const LoadedLibrary& user) const;

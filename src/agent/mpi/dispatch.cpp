@@ -23,8 +23,8 @@ namespace {
 using agent::Redirection;
 using arch::CallFrame;
 
-/// The data of a redirection.
-struct Link {
+/// What a redirection's data says of its function.
+struct Callee {
     const Abi* abi;  ///< Null where the arguments cannot be read.
     std::uint32_t function;
     std::uint32_t argument_count;
@@ -39,7 +39,7 @@ constinit Observer observers[std::size(functions)] = {};
 struct OutermostCall {
     Word callers_sp = 0;  ///< 0 outside MPI.
     tracing::Call traced = tracing::Call::none;
-    const Function* unread = nullptr;  ///< Set while its arguments have yet to come by.
+    const Function* awaited = nullptr;  ///< Set until the nested C call that has its arguments is seen.
 };
 constinit thread_local OutermostCall outermost;
 
@@ -55,8 +55,8 @@ Word callers_sp_of(const CallFrame& frame) {
 
 /// Times the thread's outermost call, which `pass_on` makes.
 template <typename PassOn>
-Result run_outermost(std::size_t function, const CallFrame& frame, const Function* unread, PassOn pass_on) {
-    outermost = {callers_sp_of(frame), tracing::Call::none, unread};
+Result run_outermost(std::size_t function, const CallFrame& frame, const Function* awaited, PassOn pass_on) {
+    outermost = {callers_sp_of(frame), tracing::Call::none, awaited};
     const tracing::Function name = traced_functions[function];
     const tracing::Call traced =
         name != tracing::Function::none ? tracing::enter(name, frame.return_address) : tracing::Call::none;
@@ -67,32 +67,32 @@ Result run_outermost(std::size_t function, const CallFrame& frame, const Functio
 }
 
 /// A call from within MPI, a PMPI tool or a callback.
-Result run_nested(const Link& link, void* target, Word* arguments) {
-    const Function& function = functions[link.function];
-    if (link.abi == nullptr) return mpisample_invoke(target, arguments);
-    const bool is_awaited = outermost.unread != nullptr && outermost.unread->family == function.family;
-    if (!is_awaited && !frees_a_handle(function.role)) return mpisample_invoke(target, arguments);
-    if (is_awaited) outermost.unread = nullptr;
-    const tracing::Call traced = is_awaited ? outermost.traced : tracing::Call::none;
-    return observers[link.function]({function, target, arguments, mpisample_invoke, traced}, *link.abi);
+Result run_nested(const Callee& callee, void* target, Word* arguments) {
+    const Function& function = functions[callee.function];
+    if (callee.abi == nullptr) return mpisample_invoke(target, arguments);
+    const bool has_arguments = outermost.awaited != nullptr && outermost.awaited->family == function.family;
+    if (!has_arguments && !frees_a_handle(function.role)) return mpisample_invoke(target, arguments);
+    if (has_arguments) outermost.awaited = nullptr;
+    const tracing::Call traced = has_arguments ? outermost.traced : tracing::Call::none;
+    return observers[callee.function]({function, target, arguments, mpisample_invoke, traced}, *callee.abi);
 }
 
 [[gnu::noinline]] Result handle_any(CallFrame& frame, const Redirection& redirection) {
-    const auto link = std::bit_cast<Link>(redirection.data);
+    const auto callee = std::bit_cast<Callee>(redirection.data);
     Word arguments[arch::most_arguments];
-    for (std::size_t index = 0; index < link.argument_count; ++index) arguments[index] = frame.argument(index);
+    for (std::size_t index = 0; index < callee.argument_count; ++index) arguments[index] = frame.argument(index);
     if (outermost.callers_sp != 0) {
-        if (callers_sp_of(frame) < outermost.callers_sp) return run_nested(link, redirection.target, arguments);
+        if (callers_sp_of(frame) < outermost.callers_sp) return run_nested(callee, redirection.target, arguments);
         end_outermost_call();  // It was left in a way that we did not see, such as setcontext.
     }
 
-    const Function& function = functions[link.function];
+    const Function& function = functions[callee.function];
     const bool has_role = function.role != Role::none;
-    const bool is_readable = has_role && link.abi != nullptr;
-    return run_outermost(link.function, frame, has_role && !is_readable ? &function : nullptr, [&](auto traced) {
+    const bool is_readable = has_role && callee.abi != nullptr;
+    return run_outermost(callee.function, frame, has_role && !is_readable ? &function : nullptr, [&](auto traced) {
         if (!is_readable) return mpisample_invoke_watched(redirection.target, arguments);
-        return observers[link.function]({function, redirection.target, arguments, mpisample_invoke_watched, traced},
-                                        *link.abi);
+        return observers[callee.function]({function, redirection.target, arguments, mpisample_invoke_watched, traced},
+                                          *callee.abi);
     });
 }
 
@@ -113,7 +113,7 @@ struct FrequentFunction {
             const Invoker invoke =
                 argument_count <= arch::few_arguments ? mpisample_invoke_watched_with_few : mpisample_invoke_watched;
             return observe_any({functions[index], redirection.target, arguments, invoke, traced},
-                               *std::bit_cast<Link>(redirection.data).abi);
+                               *std::bit_cast<Callee>(redirection.data).abi);
         });
     }
 };
@@ -141,7 +141,7 @@ CompiledFor code_for(std::size_t function) {
 
 }  // namespace
 
-Redirection way_of(Spelling spelling, const Abi* abi) {
+Redirection redirection_for(Spelling spelling, const Abi* abi) {
     const Function& function = functions[spelling.function];
     const CompiledFor code = code_for(spelling.function);
     if (observers[spelling.function] == nullptr && traces_calls) {
@@ -150,12 +150,12 @@ Redirection way_of(Spelling spelling, const Abi* abi) {
     }
     observers[spelling.function] = code.observe;
     const std::size_t listed = spelling.is_fortran ? function.signature.size_in_fortran() : function.signature.size();
-    const Link link{abi, spelling.function, static_cast<std::uint32_t>(std::max(listed, arch::register_arguments))};
-    Redirection way{};
-    way.entry = mpisample_call_handler;
-    way.handler = abi != nullptr ? code.handle : handle_any;
-    way.data = std::bit_cast<decltype(way.data)>(link);
-    return way;
+    const Callee callee{abi, spelling.function, static_cast<std::uint32_t>(std::max(listed, arch::register_arguments))};
+    Redirection redirection{};
+    redirection.entry = mpisample_call_handler;
+    redirection.handler = abi != nullptr ? code.handle : handle_any;
+    redirection.data = std::bit_cast<decltype(redirection.data)>(callee);
+    return redirection;
 }
 
 void end_call_below(Word stack_pointer) {

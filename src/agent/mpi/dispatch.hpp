@@ -6,7 +6,7 @@
 
 namespace mpisample::agent_mpi {
 
-/// The way that the calls of a function are to go. Their arguments are read only if `abi` is given, which has to stay.
-agent::Redirection way_of(Spelling spelling, const Abi* abi);
+/// What is to become of the calls of a function. Their arguments are read only if `abi` is given, which has to stay.
+agent::Redirection redirection_for(Spelling spelling, const Abi* abi);
 
 }  // namespace mpisample::agent_mpi

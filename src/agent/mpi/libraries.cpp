@@ -2,7 +2,8 @@
 //
 // An MPI is known by its profiling interface: it has PMPI_Comm_size, or that function's twin in a Fortran binding. A
 // PMPI tool such as Darshan has MPI_ names too, and so has a serial stand-in for MPI. A default run leaves those alone,
-// so a tool still sees its true callers, and we see the calls that it passes on. A traced run times them as well.
+// so a tool still sees its true callers, and we see the calls that it passes on. A traced run times their C functions
+// too.
 
 #include "agent/mpi/mpi.hpp"
 
@@ -11,7 +12,7 @@
 
 #include "agent/loader/redirections.hpp"
 #include "agent/mpi/dispatch.hpp"
-#include "agent/mpi/partners.hpp"
+#include "agent/mpi/function_table.hpp"
 #include "agent/mpi/shared_state.hpp"
 #include "agent/mpi/spellings.hpp"
 #include "agent/services.hpp"
@@ -35,17 +36,20 @@ void read_settings() {
     keeps_partners = agent::setting(channel::no_partners_setting) == nullptr;
 }
 
-void meet_library(const agent::LoadedLibrary& library) {
+void on_new_library(const agent::LoadedLibrary& library) {
     if (!traces_calls && !keeps_partners) return;
     note_messaging_layer(library);
-    if (!traces_calls && !is_an_mpi(library)) return;
+    const bool is_mpi = is_an_mpi(library);
+    if (!traces_calls && !is_mpi) return;
     agent::Redirector redirector(library, [](std::size_t number) { forget_mpi(abis[number]); });
     if (!redirector) return;
     Abi& abi = abis[redirector.number()];
     const bool is_known = identify_abi(library, abi);
     for (const Elf64_Sym& symbol : library.exports()) {
-        if (const std::optional<Spelling> spelling = read_spelling(library.name_of(symbol)))
-            redirector.redirect(symbol, way_of(*spelling, is_known && !spelling->is_fortran ? &abi : nullptr));
+        const std::optional<Spelling> spelling = read_spelling(library.name_of(symbol));
+        // Elsewhere a name such as mpi_bcast may well be the user's own helper, with other arguments.
+        if (!spelling || (!is_mpi && !library.has_name(symbol, functions[spelling->function].name))) continue;
+        redirector.redirect(symbol, redirection_for(*spelling, is_known && !spelling->is_fortran ? &abi : nullptr));
     }
 }
 

@@ -8,11 +8,11 @@
 
 namespace mpisample::agent_mpi {
 
-/// Call it once, before meet_library().
+/// Call it once, before on_new_library().
 void read_settings();
 
 /// Redirects the MPI functions of a library that has just been loaded, if it has any.
-void meet_library(const agent::LoadedLibrary& library);
+void on_new_library(const agent::LoadedLibrary& library);
 
 /// The thread is about to resume at this stack pointer: ends its MPI call if that is being left, as when an error
 /// handler calls longjmp.

@@ -92,31 +92,32 @@ CallResult kmp_fork_call(CallFrame& call, const Redirection& redirection) {
     return {run_region(words[0], {words + 1, shared}, fork, fork.arguments[3]), 0};
 }
 
-Redirection way_into(const runtimes::openmp::EntryPoint& entry_point) {
+Redirection redirection_for(const runtimes::openmp::EntryPoint& entry_point) {
     using Kind = runtimes::openmp::EntryPoint::Kind;
-    Redirection way{};
-    way.entry = mpisample_call_handler;
-    way.data[0] = entry_point.arguments;
+    Redirection redirection{};
+    redirection.entry = mpisample_call_handler;
+    redirection.data[0] = entry_point.arguments;
     switch (entry_point.kind) {
-        case Kind::gomp_region: way.handler = gomp_parallel; break;
-        case Kind::gomp_reducing_region: way.handler = gomp_parallel_reductions; break;
-        case Kind::kmp_region: way.handler = kmp_fork_call; break;
+        case Kind::gomp_region: redirection.handler = gomp_parallel; break;
+        case Kind::gomp_reducing_region: redirection.handler = gomp_parallel_reductions; break;
+        case Kind::kmp_region: redirection.handler = kmp_fork_call; break;
         case Kind::wait:
-            way.entry = entry_point.arguments <= 6   ? mpisample_openmp_wait_6
-                        : entry_point.arguments == 7 ? mpisample_openmp_wait_7
-                                                     : mpisample_openmp_wait_11;
+            redirection.entry = entry_point.arguments <= 6   ? mpisample_openmp_wait_6
+                                : entry_point.arguments == 7 ? mpisample_openmp_wait_7
+                                                             : mpisample_openmp_wait_11;
     }
-    return way;
+    return redirection;
 }
 
 }  // namespace
 
-void meet_library(const LoadedLibrary& library) {
+void on_new_library(const LoadedLibrary& library) {
     if (!runtimes::openmp::is_runtime([&](std::string_view name) { return library.defines(name); })) return;
     Redirector redirector(library);
     for (const runtimes::openmp::EntryPoint& entry_point : runtimes::openmp::entry_points) {
-        library.for_each_definition(
-            entry_point.name, [&](const Elf64_Sym& symbol) { redirector.redirect(symbol, way_into(entry_point)); });
+        library.for_each_definition(entry_point.name, [&](const Elf64_Sym& symbol) {
+            redirector.redirect(symbol, redirection_for(entry_point));
+        });
     }
 }
 

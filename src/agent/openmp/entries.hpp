@@ -5,6 +5,6 @@
 namespace mpisample::agent::openmp {
 
 /// Redirects the entry points of a library that has just been loaded, if it is an OpenMP runtime.
-void meet_library(const LoadedLibrary& library);
+void on_new_library(const LoadedLibrary& library);
 
 }  // namespace mpisample::agent::openmp

@@ -122,7 +122,7 @@ Caller caller_at(std::uintptr_t return_address) {
 
 namespace mpisample::agent {
 
-void tracing::patch_hooks::library_loaded(const LoadedLibrary& library, bool is_untouched) {
+void tracing::patch_hooks::library_loaded(const LoadedLibrary& library, bool has_not_run) {
     if (!patching::WrapperLink::is_offered()) return;
     const AgentWork work;
     patching::MetModule* const module = patching::place_for(library);
@@ -130,7 +130,7 @@ void tracing::patch_hooks::library_loaded(const LoadedLibrary& library, bool is_
     module->is_in_use = true;
     module->library = library;
     module->code = patching::CallerCode(library);
-    const auto patch = [&] { patching::patch_module(library, module->stubs, !is_untouched); };
+    const auto patch = [&] { patching::patch_module(library, module->stubs, !has_not_run); };
     channel::Slot* const slot = thread_slot();  // Or locate() would take up the thread that stands in for this one.
     if (slot != nullptr) slot->is_patching = true;
     if (!run_with_own_descriptors(patch)) patch();

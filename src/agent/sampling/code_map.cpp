@@ -161,7 +161,7 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
     };
     if (map == nullptr) {
         // The list cannot be walked during dlclose, but a library that this thread is in is not the one that goes.
-        const bool stays = found != nullptr && list_is_being_shortened() &&
+        const bool stays = found != nullptr && must_wait_for_dlclose() &&
                            is_readable(reinterpret_cast<std::uintptr_t>(found->signature_at)) && has_signature(*found);
         return stays ? found : nullptr;
     }

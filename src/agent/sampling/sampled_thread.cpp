@@ -10,7 +10,7 @@
 #include <new>
 #include <utility>
 
-#include "agent/libc/newer.hpp"
+#include "agent/activity.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
@@ -21,7 +21,6 @@
 #include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"
-#include "base/glibc.hpp"
 
 extern "C" void* __libc_stack_end;
 
@@ -90,9 +89,8 @@ std::size_t stack_size_of(const pthread_attr_t* attributes) {
 }
 
 bool has_own_mask(const pthread_attr_t& attributes) {
-    // Asking first spares an allocator that is starting a thread the lookup.
     sigset_t mask;
-    return base::glibc_release() >= 32 && newer().pthread_attr_getsigmask_np(&attributes, &mask) == 0;
+    return next().pthread_attr_getsigmask_np(&attributes, &mask) == 0;
 }
 
 SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, void* argument) {
@@ -169,6 +167,7 @@ void SampledThread::start_with_first() {
 }
 
 void SampledThread::start() {
+    const Activity activity;
     was_offered = true;
     if (stack_top_ == 0) stack_top_ = pthread_self();
     if (!claim_slot()) {
@@ -247,6 +246,7 @@ void SampledThread::step_aside() {
 }
 
 void SampledThread::end(void* self) {
+    const Activity activity;
     if (!this_process.is_own()) return;
     auto& thread = *static_cast<SampledThread*>(self);
     // The program's own destructors go first. The last round is left to sanitizers, which end the thread in it.
@@ -300,8 +300,8 @@ MPISAMPLE_EXPORT_VERSION(thrd_create, "GLIBC_2.28");
 MPISAMPLE_EXPORT_VERSION(thrd_create, "GLIBC_2.34");
 MPISAMPLE_INTERPOSE int mpisample_versioned_thrd_create(pthread_t* handle, int (*routine)(void*), void* argument) {
     SampledThread* thread = prepare_thread(nullptr, reinterpret_cast<void*>(routine), argument);
-    if (thread == nullptr) return newer().thrd_create(handle, routine, argument);
-    const int result = newer().thrd_create(handle, run_sampled<int>, thread);
+    if (thread == nullptr) return next().thrd_create(handle, routine, argument);
+    const int result = next().thrd_create(handle, run_sampled<int>, thread);
     if (result != c11_success) thread->release();
     return result;
 }

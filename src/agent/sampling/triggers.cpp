@@ -30,14 +30,18 @@ constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
 
 /// A wrapper that is stopped or gone must not hold up the program for long.
 template <typename Test>
-void await_answer(channel::Slot& slot, Test is_answer) {
-    const std::int64_t deadline_ns = base::monotonic_ns() + 200 * base::ns_per_ms;
-    for (EventState state = slot.event; !is_answer(state) && this_process.is_recording(); state = slot.event) {
+void await_answer(channel::Slot& slot, Test is_answer, std::int64_t patience_ns = 200 * base::ns_per_ms) {
+    const std::int64_t deadline_ns = base::monotonic_ns() + patience_ns;
+    for (EventState state = slot.event; !is_answer(state) && !this_process.channel->closed; state = slot.event) {
         const std::int64_t left_ns = deadline_ns - base::monotonic_ns();
         if (left_ns <= 0) return;
         const timespec patience = base::to_timespec(left_ns);
         system_call(SYS_futex, &slot.event, FUTEX_WAIT, state, &patience);
     }
+}
+
+bool is_silent(EventState state) {
+    return state == EventState::none || state == EventState::refused;
 }
 
 void delete_timer(channel::Slot& slot) {
@@ -133,17 +137,16 @@ void Triggers::await_event() {
 }
 
 /// The wrapper says `opening` before it reads the wish, so one of us sees what the other has written.
-void Triggers::give_up_event(channel::Slot& slot) {
-    const auto is_silent = [](EventState state) { return state == EventState::none || state == EventState::refused; };
-    if (slot.wish.exchange(EventWish::none) == EventWish::none || is_silent(slot.event)) return;
+void Triggers::give_up_event() {
+    if (slot_->wish.exchange(EventWish::none) == EventWish::none || is_silent(slot_->event)) return;
     wake_wrapper();
-    await_answer(slot, is_silent);
+    await_answer(*slot_, is_silent);
 }
 
 void Triggers::begin_exec() {
     if (slot_ == nullptr) return;
     slot_->in_exec = true;
-    give_up_event(*slot_);
+    give_up_event();
 }
 
 void Triggers::exec_failed() {
@@ -163,17 +166,21 @@ void Triggers::signal_now(Source source) const {
 
 void Triggers::disarm(bool thread_ends) {
     if (slot_ != nullptr) delete_timer(*slot_);
-    if (slot_ != nullptr && !thread_ends) give_up_event(*slot_);
+    if (slot_ != nullptr && !thread_ends) give_up_event();
     forget();
 }
 
 void Triggers::disarm_all_threads() {
+    const std::int64_t deadline_ns = base::monotonic_ns() + 5 * base::ns_per_second;
     channel::Channel& shared = *this_process.channel;
     for (channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
         if (slot.state != channel::SlotState::live || slot.pid != this_process.pid) continue;
         slot.is_given_up = true;
         delete_timer(slot);
-        give_up_event(slot);
+        slot.wish = EventWish::none;
+        wake_wrapper();
+        // One more signal could kill the program, so this is worth a long wait for a wrapper that lacks a CPU.
+        await_answer(slot, is_silent, std::max<std::int64_t>(0, deadline_ns - base::monotonic_ns()));
     }
 }
 

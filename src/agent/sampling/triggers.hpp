@@ -66,7 +66,7 @@ private:
     void adjust_timer();
     void ask_for_event();
     void await_event();
-    static void give_up_event(channel::Slot& slot);
+    void give_up_event();
 
     channel::Slot* slot_ = nullptr;
     std::int64_t interval_ns_ = 0;

@@ -2,18 +2,14 @@
 // latest is from before the wait. So the time in sched_yield is measured, and charged to the stack that called it.
 
 #include <sched.h>
-#include <sys/syscall.h>
 
 #include "agent/libc/next.hpp"
 #include "agent/sampling/sampled_thread.hpp"
-#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
 namespace mpisample::agent {
 
 MPISAMPLE_INTERPOSE int sched_yield() noexcept {
-    // Allocators call this while they start, when dlsym must not be called.
-    if (!is_next_known()) return static_cast<int>(arch::raw_system_call(SYS_sched_yield));
     SampledThread* thread = current_thread;
     if (thread == nullptr || !thread->is_sampling()) return next().sched_yield();
     const std::int64_t start_ns = base::monotonic_ns();

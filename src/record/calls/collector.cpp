@@ -112,7 +112,9 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
 void Collector::warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog) {
     // A file of rules or a delay may leave out every call that was made.
     const bool wants_all = (options_.mpi || options_.mpi_internals) && options_.config_file.empty();
-    if (!wants_all || log_.bounds().is_delayed || !paths_ || paths_->has_mpi_call()) return;
+    if (!wants_all || channel_.shared().has_confined_process || log_.bounds().is_delayed || !paths_ ||
+        paths_->has_mpi_call())
+        return;
     const auto is_sampled_mpi = [](const record::KnownModule& module) {
         return module.id && runtimes::is_mpi_interface(base::base_name(module.description.path));
     };
@@ -137,6 +139,9 @@ void Collector::warn_of_gaps() {
     const shared::Control& control = *control_;
     for (const auto& [caveat, warning] : caveat_warnings) {
         if ((control.caveats & static_cast<std::uint32_t>(caveat)) != 0) log_.warn(warning);
+    }
+    if (has_begun_ && channel_.shared().has_confined_process) {
+        log_.warn("the program confined itself with a seccomp filter, so tracing ended there. It was still sampled");
     }
     if (control.calls_without_slot != 0 || has_missed_thread_) {
         log_.warn(

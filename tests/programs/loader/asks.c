@@ -20,7 +20,7 @@ __attribute__((constructor)) static void keep_address(void) {
 
 static void compare(void) {
     int (*const looked_up)(int) = (int (*)(int))dlsym(RTLD_DEFAULT, "MPI_Barrier");
-    printf("%d %d %d\n", in_data(0), from_constructor(0), looked_up(0));
+    printf("%d %d %d\n", in_data(0), from_constructor(0), looked_up(-1));
     printf("equal %d %d %d\n", in_data == MPI_Barrier, from_constructor == MPI_Barrier, looked_up == MPI_Barrier);
     printf("absent %d %d\n", MPI_Session_init == NULL, dlsym(RTLD_DEFAULT, "MPI_Send") == NULL);
     Dl_info place;

@@ -5,6 +5,8 @@
  *   errno    an allow-list that only refuses
  *   threads  an allow-list for all threads, by syscall(), while another thread computes and a handler is set
  *   agent    kills for any system call from the agent's own code; then it does much that the agent would step into
+ *   starts   as threads, right after many have been made
+ *   vfork    as kill, but in the child of a vfork
  *   deny     kills for ptrace alone */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -54,12 +56,21 @@ static void install(struct sock_filter* filter, unsigned short length, int all_t
 
 static void allow_few(unsigned otherwise, int all_threads) {
     struct sock_filter filter[] = {LOAD(offsetof(struct seccomp_data, nr)), ON(write, SECCOMP_RET_ALLOW),
-                                   ON(exit, SECCOMP_RET_ALLOW), ON(exit_group, SECCOMP_RET_ALLOW), RETURN(otherwise)};
+                                   ON(exit, SECCOMP_RET_ALLOW), ON(exit_group, SECCOMP_RET_ALLOW),
+                                   /* A new thread makes these. */
+                                   ON(rseq, SECCOMP_RET_ALLOW), ON(set_robust_list, SECCOMP_RET_ALLOW),
+                                   ON(rt_sigprocmask, SECCOMP_RET_ALLOW), ON(ppoll, SECCOMP_RET_ALLOW),
+                                   RETURN(otherwise)};
     INSTALL(filter, all_threads);
 }
 
 static void* compute_for_ever(void* is_running) {
     for (*(volatile int*)is_running = 1;;) confined_work(NULL);
+}
+
+static void* sleep_for_ever(void* unused) {
+    for (;;) syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+    return unused;
 }
 
 static void forbid_the_agent(void) {
@@ -119,6 +130,15 @@ int main(int count, char** arguments) {
         pthread_create(&thread, NULL, compute_for_ever, (void*)&is_running);
         while (!is_running) spin(0.05);
         allow_few(SECCOMP_RET_KILL_PROCESS, 1);
+    }
+    if (strcmp(way, "starts") == 0) {
+        pthread_t thread;
+        for (int i = 0; i < 16; ++i) pthread_create(&thread, NULL, sleep_for_ever, NULL);
+        allow_few(SECCOMP_RET_KILL_PROCESS, 1);
+    }
+    if (strcmp(way, "vfork") == 0 && vfork() == 0) {
+        allow_few(SECCOMP_RET_KILL_PROCESS, 0);
+        _exit(0);
     }
     if (strcmp(way, "agent") == 0) {
         forbid_the_agent();
