@@ -4,8 +4,8 @@
 
 namespace mpisample::agent {
 
-/// Lives while a thread does work of the agent's that needs system calls of its own: taking a sample, or starting or
-/// ending its sampling. The agent's withdrawal from a process waits for that work, which a seccomp filter would kill.
+/// Lives while a thread starts or ends its sampling, which takes system calls. The agent's withdrawal from a process
+/// waits for that, since a seccomp filter could kill the thread in the middle.
 class Activity {
 public:
     Activity() { ++under_way; }

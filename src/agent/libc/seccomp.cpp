@@ -5,11 +5,13 @@
 
 #include "agent/libc/seccomp.hpp"
 
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "agent/activity.hpp"
 #include "agent/calls/tracing.hpp"
@@ -96,10 +98,35 @@ bool is_safe_for_agent(std::span<const sock_filter> filter) {
     return std::ranges::all_of(needed_calls, is_allowed) && std::ranges::all_of(optional_calls, is_harmless);
 }
 
-/// Bounded, since such a thread may be stopped.
-void wait_for_other_threads() {
+/// Bounded, since a thread may be stopped.
+template <typename Test>
+void wait_while(Test holds) {
     constexpr timespec nap{0, 100'000};
-    for (int naps = 0; Activity::under_way > 0 && naps < 20000; ++naps) arch::raw_system_call(SYS_nanosleep, &nap, nullptr);
+    for (int naps = 0; holds() && naps < 20000; ++naps) arch::raw_system_call(SYS_nanosleep, &nap, nullptr);
+}
+
+/// Only the kernel knows: a thread can lose its CPU before the handler's first instruction. Our handler blocks every
+/// signal that can be blocked, even the two that libc keeps from programs.
+bool is_in_sampling_handler(pid_t tid) {
+    constexpr std::string_view folder = "/proc/self/task/", file = "/status", mask = "SigBlk:\tfffffffffffbfeff";
+    std::array<char, 64> path{};
+    char* const end = std::to_chars(std::ranges::copy(folder, path.data()).out, path.end(), tid).ptr;
+    std::ranges::copy(file, end);
+    std::array<char, 8192> status;
+    const long fd = system_call(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC);
+    const long size = system_call(SYS_read, fd, status.data(), status.size());
+    system_call(SYS_close, fd);
+    return size > 0 &&
+           std::search(status.data(), status.data() + size, mask.begin(), mask.end()) < status.data() + size;
+}
+
+/// The return from a signal handler is a system call too.
+void wait_for_samples_to_end() {
+    const channel::Channel& shared = *this_process.channel;
+    for (const channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
+        if (slot.is_given_up && slot.pid == this_process.pid && &slot != own_slot)
+            run_with_own_descriptors([&] { wait_while([&] { return is_in_sampling_handler(slot.tid); }); });
+    }
 }
 
 /// The child of a vfork shares our variables with its parent, which is not confined. The kernel can clear one word when
@@ -119,13 +146,15 @@ void withdraw() {
     if (!this_process.is_own()) return forbid_calls_until_exec();
     this_process.has_withdrawn = this_process.channel->has_confined_process = true;
     tracing::set_paused(tracing::PauseReason::seccomp, true);
-    wait_for_other_threads();  // A thread that was starting has armed its triggers by then.
+    const auto threads_start_or_end = [] { return Activity::under_way > 0; };
+    wait_while(threads_start_or_end);  // A thread that was starting has armed its triggers by then.
     Triggers::disarm_all_threads();
     remove_sampling_handler();
+    wait_for_samples_to_end();
     remove_relays();
     hand_mask_to_kernel();
     system_calls_are_forbidden = true;
-    wait_for_other_threads();  // One may have got past that flag, or have yet to return from a signal handler.
+    wait_while(threads_start_or_end);  // One may just have got past that flag.
 }
 
 /// The address may be bad on purpose: libseccomp passes null to find out whether the kernel has the operation.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "agent/activity.hpp"
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_stacks.hpp"
 #include "agent/libc/signals.hpp"
@@ -71,7 +70,6 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
         return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
     }
     if (!is_sampling) return;
-    const Activity activity;
     // A signal stack that the program has set by a raw system call may have room for little more than the kernel's
     // frame.
     const std::span stack = thread->signal_stack();
