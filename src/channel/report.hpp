@@ -53,7 +53,7 @@ struct Report {
     Depth depth = Depth::shallow;
     bool paused = false;
     bool has_sleeps = false;
-    std::uint8_t unused = 0;
+    std::uint8_t overrun = 0;  ///< Periods of the event that passed while the sample before this one was taken.
 };
 
 }  // namespace mpisample::channel

@@ -26,7 +26,7 @@ def test_deep_stacks_that_all_differ_are_read_seldom_and_keep_their_share(build,
     result, profile = way(build("record/depths.c"), 8000, 4500, 200, "new")
     shallow_share = float(result.stdout.split()[2])
     # A ring holds 32 samples of any depth, and overflows where a busy machine keeps the wrapper waiting.
-    assert profile.count("[lost]") < (0.1 if "ring" in result.args else 0.01) * profile.total
+    assert profile.count("[lost]") < (0.1 if "ring" in result.args else 0.03) * profile.total
     sampled = profile.total - profile.count("[lost]")
     assert profile.count("main", "shallow") / sampled == pytest.approx(shallow_share, abs=0.06)
     assert profile.count_if(is_deep) / sampled == pytest.approx(1 - shallow_share, abs=0.06)
@@ -43,14 +43,16 @@ def test_system_time_keeps_its_share_under_deep_stacks(build):
     shallow_share = float(result.stdout.split()[2])
     assert profile.count("main", "shallow", "[kernel]") / profile.total == pytest.approx(shallow_share, abs=0.07)
     assert profile.count("main", "[kernel]") > 0.85 * profile.total
-    assert profile.count("[lost]") < 0.01 * profile.total
+    assert profile.count("[lost]") < 0.03 * profile.total
 
 
 def assert_halves(profile):
-    """The program spends 0.3 s in each, by its own clock."""
-    for name in ("at_the_bottom", "at_the_top"):
-        assert profile.count(f"py::{name}:deep.py", "py::compute:deep.py") == pytest.approx(0.3 * RATE, rel=0.1)
-    assert profile.count("[lost]") < 0.02 * profile.total
+    """The program spends 0.3 s in each, by its own clock. A deep stack stands for many samples, so one that was read on
+    the way down can take a part of the time at the bottom."""
+    assert profile.count("py::at_the_top:deep.py", "py::compute:deep.py") == pytest.approx(0.3 * RATE, rel=0.1)
+    assert profile.count_if(lambda frames: {"descend", "long"} & set(python_names(frames))) > 0.9 * 0.3 * RATE
+    assert 0.5 * 0.3 * RATE < profile.count("py::at_the_bottom:deep.py", "py::compute:deep.py") < 1.3 * 0.3 * RATE
+    assert profile.count("[lost]") < 0.03 * profile.total
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -88,6 +88,7 @@ private:
     std::int64_t yielded_ns_ = 0, yields_cost_ns_ = 0;  ///< Since they were last reported.
     std::int64_t all_yielded_ns_ = 0;
     std::uint16_t dropped_ = 0;
+    std::uint8_t overrun_ = 0;
     std::span<const base::PackedFrame> last_sent_;
 
     // The mapping starts out as zeros, so these cost nothing until they are used. They hold nothing that is particular

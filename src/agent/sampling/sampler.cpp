@@ -149,6 +149,9 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     if (!work.is_deep()) return;
     if (!was_sent) depth_budget_.forget_last(activity);
     const std::int64_t cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const std::int64_t interval_ns = std::max<std::int64_t>(this_process.channel->interval_ns, 1);
+    overrun_ =
+        static_cast<std::uint8_t>(std::clamp<std::int64_t>((cpu_ns - report.cpu_ns) / interval_ns, 0, UINT8_MAX));
     const std::int64_t wrappers_ns = std::clamp<std::int64_t>(slot_->depth_cost_ns.exchange(0), 0, base::ns_per_second);
     // A thread that gives its CPU away uses none, and yet its samples must go on.
     depth_budget_.spend(cpu_ns - work.deep_since_ns() + wrappers_ns, cpu_ns + all_yielded_ns_);
@@ -204,6 +207,7 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     channel::Report report;
     report.cause = cause;
     report.dropped = dropped_;
+    report.overrun = std::exchange(overrun_, 0);
     report.time_ns = base::monotonic_ns();
     report.cpu_ns = cpu_clock_at(report);
     report.region = static_cast<std::uint16_t>(slot_->region.load(std::memory_order_relaxed));

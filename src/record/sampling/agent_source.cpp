@@ -293,7 +293,7 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
     const bool has_event = link.event || report.cause == Cause::event;
     task.ledger->cpu.account({report.cause, report.time_ns, place, has_event ? plan_.interval_ns(stride) : 0,
                               std::clamp(report.tick_ns, tick_ns_, std::max(timer_interval_ns(), base::ns_per_second)),
-                              report.system_ns, report.dropped, report.user_ns},
+                              report.system_ns, report.dropped, report.user_ns, report.overrun},
                              missed_);
 }
 

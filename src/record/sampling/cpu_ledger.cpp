@@ -114,8 +114,9 @@ void CpuLedger::account_overflow(const CpuSample& sample, Missed missed) {
     // The event also counts time that interrupts or a hypervisor took away, which the thread's clock may leave out.
     const bool is_first = std::exchange(is_first_overflow_, false);
     if (open_ns_ <= 0) return;
-    const std::int64_t own_ns =
-        is_first ? std::clamp(open_ns_, sample.event_ns, sample.event_ns + sample.timer_ns) : sample.event_ns;
+    // The signals of all overflows that fell into a slow sample have merged into this one.
+    const std::int64_t most_ns = sample.event_ns * std::max(sample.overrun, 1U) + (is_first ? sample.timer_ns : 0);
+    const std::int64_t own_ns = std::clamp(open_ns_, sample.event_ns, most_ns);
     const std::int64_t missed_ns = whole_intervals(open_ns_ - own_ns, sample.event_ns);
     if (missed == Missed::system_for_timer) {
         set_aside(missed_ns);

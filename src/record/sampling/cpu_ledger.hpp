@@ -22,7 +22,8 @@ struct CpuSample {
     std::int64_t timer_ns = 0;   ///< The CPU time between its timer's signals, or 0 if it has none.
     std::int64_t system_ns = 0;  ///< See channel::Report.
     std::uint32_t dropped = 0;
-    std::int64_t user_ns = 0;  ///< See channel::Report.
+    std::int64_t user_ns = 0;   ///< See channel::Report.
+    std::uint32_t overrun = 0;  ///< See channel::Report.
 };
 
 /// What a thread has been doing when its event overflowed and gave no sample.

@@ -169,6 +169,15 @@ TEST_CASE("what a throttled event misses is lost, since no tick finds the thread
     CHECK(books.count(SampleKind::lost, 0) > 2900);
 }
 
+TEST_CASE("overflows that fell into a slow sample are neither system time nor lost") {
+    Books books;
+    books.sample(Cause::event, ms, ms, 1);
+    books.ledger.read({5 * ms, 5 * ms, 0, {1}});
+    books.ledger.cpu.account({Cause::event, 5 * ms, {1}, ms, tick, 0, 0, 0, 4}, books.missed);
+    books.close();
+    CHECK(books.count(SampleKind::running, 1) == 5);
+}
+
 TEST_CASE("time that interrupts take out of a thread's clock is not sleep") {
     Books books;
     for (std::int64_t now = ms; now <= 1000 * ms; now += ms) books.sample(Cause::event, now, now * 9 / 10, 1);
