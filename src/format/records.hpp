@@ -51,6 +51,7 @@ struct Rate {
     Trigger trigger = Trigger::perf_event;
     std::int64_t interval_ns = 0;  ///< Of CPU time.
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
     auto operator<=>(const Rate&) const = default;
 };
 
