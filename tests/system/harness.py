@@ -16,6 +16,8 @@ BUILD = Path(os.environ.get("MPISAMPLE_BUILD", ROOT / "build")).resolve()
 CONDA = Path(os.environ.get("MPISAMPLE_TEST_MPIS", "/var/tmp/mpisample-mpis"))
 OLD_GLIBC = Path(os.environ.get("MPISAMPLE_TEST_OLD_GLIBC", "/var/tmp/mpisample-old-glibc"))
 OLD_SYSROOT = OLD_GLIBC / "x86_64-conda-linux-gnu/sysroot"
+# An emulated machine takes many times as long, so its timeouts are multiplied by this.
+SLOWNESS = int(os.environ.get("MPISAMPLE_TEST_SLOWNESS", 1))
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "HOME=/tmp"]
 
 
@@ -42,7 +44,7 @@ def run(command, status=0, timeout=120, stdin_text=None, **options):
         options["stdin"] = subprocess.PIPE
     process = start(command, **options)
     try:
-        out, err = process.communicate(stdin_text, timeout)
+        out, err = process.communicate(stdin_text, timeout * SLOWNESS)
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
         raise
