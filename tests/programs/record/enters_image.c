@@ -7,6 +7,10 @@
 
 #include "spin.h"
 
+#ifndef IMAGE
+#define IMAGE "image"
+#endif
+
 int main(int argc, char** argv) {
     spin(0.1);
     const int has_entered = argc > 1 && chroot(IMAGE) == 0 && chdir("/") == 0;
