@@ -111,7 +111,7 @@ void set_sampling_paused(bool paused) {
     if (!connect()) return;
     this_process.paused = paused;
     channel::Channel& shared = *this_process.channel;
-    for (channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
+    for (channel::Slot& slot : shared.touched_slots()) {
         if (slot.pid == this_process.pid) slot.paused = paused;
     }
 }

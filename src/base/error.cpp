@@ -40,7 +40,7 @@ std::string errno_text(int code) {
 void tell(std::string_view text) {
     if (open_transcript != nullptr && !open_transcript->add(text)) return;
     const std::string line = std::string(program_invocation_short_name) + ": " + std::string(text) + "\n";
-    write_all(STDERR_FILENO, {reinterpret_cast<const std::uint8_t*>(line.data()), line.size()});
+    write_all(STDERR_FILENO, bytes_of(line));
 }
 
 }  // namespace mpisample::base

@@ -46,6 +46,10 @@ Mapping Mapping::zeros(std::size_t size) {
     return {mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), size};
 }
 
+void release_pages(std::span<std::uint8_t> mapped) {
+    madvise(mapped.data(), mapped.size(), MADV_DONTNEED);
+}
+
 Descriptor open_for_reading(const std::string& path) {
     return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }

@@ -5,11 +5,16 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace mpisample::base {
 
 using Bytes = std::span<const std::uint8_t>;
+
+inline Bytes bytes_of(std::string_view text) {
+    return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
+}
 
 /// Owns a file descriptor.
 class Descriptor {
@@ -56,6 +61,9 @@ private:
     Mapping(void* address, std::size_t size);
     std::span<std::uint8_t> bytes_;
 };
+
+/// Gives back the pages of a mapped file, which count as this process's memory once read. They can be read again.
+void release_pages(std::span<std::uint8_t> mapped);
 
 /// Both give an empty descriptor, with errno set, on failure.
 Descriptor open_for_reading(const std::string& path);

@@ -3,11 +3,13 @@
 // The memory that the wrapper shares with the agents in all processes of its rank. It starts out as zeros, and only
 // the pages in use are ever touched. The program can overwrite any of it, so the wrapper checks what it reads.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "arch/cpu.hpp"
 #include "base/stack.hpp"
@@ -116,6 +118,11 @@ struct alignas(arch::largest_page_size) Channel {
     std::array<std::atomic<std::uint64_t>, max_modules> module_keys;
     std::array<std::atomic<std::uint32_t>, max_modules> module_places;  ///< In `modules`, plus one; 0 until written.
     alignas(ModuleEntry) std::array<char, module_bytes> modules;
+
+    /// Those that a thread has ever claimed. To read the others would give them memory.
+    std::span<Slot> touched_slots() { return {slots.data(), touched_count()}; }
+    std::span<const Slot> touched_slots() const { return {slots.data(), touched_count()}; }
+    std::uint32_t touched_count() const { return std::min(slots_touched.load(), max_slots); }
 };
 
 }  // namespace mpisample::channel

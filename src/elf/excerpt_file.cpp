@@ -7,31 +7,20 @@
 #include <algorithm>
 #include <bit>
 #include <filesystem>
-#include <iterator>
 #include <random>
 
 #include "base/byte_reader.hpp"
+#include "base/byte_writer.hpp"
 #include "base/error.hpp"
-#include "base/varint.hpp"
 #include "elf/keep.hpp"
 
 namespace mpisample::elf {
 namespace {
 
-using Buffer = std::vector<std::uint8_t>;
-
-base::Bytes bytes_of(std::string_view text) {
-    return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
-}
-
-void put_number(Buffer& out, std::uint64_t number) {
-    base::put_varint(std::back_inserter(out), number);
-}
-
-void put_bytes(Buffer& out, base::Bytes bytes) {
-    put_number(out, bytes.size());
-    out.insert(out.end(), bytes.begin(), bytes.end());
-}
+using base::Buffer;
+using base::bytes_of;
+using base::put_bytes;
+using base::put_number;
 
 /// Mangled names shrink to a sixth even at the quickest level.
 Buffer pack_parts(base::Bytes binary, const std::vector<base::Bytes>& parts) {

@@ -87,7 +87,7 @@ std::string keep_kernel_symbols(const std::string& run_folder, const std::string
     kernel.content_id = boot_id;
     // Appends from one node do not mix, even on NFS.
     base::Descriptor file = create_kept_file(kept_path(run_folder, kernel), O_WRONLY | O_APPEND);
-    const base::Bytes bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
+    const base::Bytes bytes = base::bytes_of(text);
     if (file && base::write_all(file.get(), bytes) && file.close()) return {};
     return fmt::format(
         "cannot keep a copy of the kernel's symbols ({}), so kernel frames lack names: choose another folder with -o",

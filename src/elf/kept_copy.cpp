@@ -1,7 +1,6 @@
 #include "elf/kept_copy.hpp"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,10 +21,6 @@ constexpr std::string_view advice = "leave the file as it is until you have coll
 /// Pages that are read count as the wrapper's memory, so files are gone through in pieces, and each is let go.
 constexpr std::size_t piece_size = 1 << 20;
 
-void let_go_of(const File& file) {
-    madvise(file.mapping.bytes().data(), file.mapping.bytes().size(), MADV_DONTNEED);
-}
-
 /// The file to copy from. It is mapped anew where that is possible, since the caller's bytes may be no mapping at all.
 class Original {
 public:
@@ -38,7 +33,7 @@ public:
     const Image& image() const { return own_ ? own_->image : image_; }
 
     void let_go() const {
-        if (own_) let_go_of(*own_);
+        if (own_) base::release_pages(own_->mapping.bytes());
     }
 
 private:
@@ -98,7 +93,7 @@ public:
                 if (std::memcmp(piece.data(), theirs[i].bytes.data() + done, piece.size()) != 0) return false;
                 if (piece.size() < piece_size) continue;
                 original_.let_go();
-                let_go_of(other);
+                base::release_pages(other.mapping.bytes());
             }
         }
         return true;

@@ -4,26 +4,23 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/byte_reader.hpp"
+#include "base/byte_writer.hpp"
 #include "base/file.hpp"
-#include "base/varint.hpp"
 #include "format/layout.hpp"
 
 namespace mpisample::format {
 
-using Buffer = std::vector<std::uint8_t>;
-
+using base::append;
+using base::Buffer;
+using base::put_bytes;
+using base::put_number;
 using base::unzigzag;
 using base::zigzag;
-
-inline void put_number(Buffer& out, std::uint64_t value) {
-    base::put_varint(std::back_inserter(out), value);
-}
 
 inline void put_signed(Buffer& out, std::int64_t value) {
     put_number(out, zigzag(value));
@@ -37,17 +34,8 @@ inline void put_time(Buffer& out, std::int64_t time_ns) {
     put_signed(out, clamp_time(time_ns));
 }
 
-inline void append(Buffer& out, base::Bytes bytes) {
-    out.insert(out.end(), bytes.begin(), bytes.end());
-}
-
-inline void put_bytes(Buffer& out, base::Bytes bytes) {
-    put_number(out, bytes.size());
-    append(out, bytes);
-}
-
 inline void put_text(Buffer& out, std::string_view text) {
-    put_bytes(out, {reinterpret_cast<const std::uint8_t*>(text.data()), std::min(text.size(), limit::text)});
+    put_bytes(out, base::bytes_of(text.substr(0, limit::text)));
 }
 
 /// A value out of range fails the reader and gives zero, as a read past the end does.

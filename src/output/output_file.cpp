@@ -122,7 +122,7 @@ void OutputFile::copy_into_old_file() {
 }
 
 void OutputFile::drain() {
-    const base::Bytes bytes(reinterpret_cast<const std::uint8_t*>(buffer_.data()), buffer_.size());
+    const base::Bytes bytes = base::bytes_of({buffer_.data(), buffer_.size()});
     if (!base::write_all(file_.get(), bytes)) fail();
     buffer_.clear();
 }

@@ -17,7 +17,7 @@ namespace mpisample::output {
 namespace {
 
 bool is_sample_file(const std::string& path, std::string_view start) {
-    if (format::has_magic({reinterpret_cast<const std::uint8_t*>(start.data()), start.size()})) return true;
+    if (format::has_magic(base::bytes_of({start.data(), start.size()}))) return true;
     try {
         format::preview(path);  // The reader also takes a file whose first bytes are damaged.
         return true;

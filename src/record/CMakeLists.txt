@@ -1,6 +1,6 @@
 mpisample_folder(record
     USES base arch_patching unwind elf derive runtimes channel format
-    LIBRARIES pfm::pfm Threads::Threads ${CMAKE_DL_LIBS}
+    LIBRARIES pfm::pfm Threads::Threads ${CMAKE_DL_LIBS} rt
     SOURCES
         agent_channel.cpp agent_modules.cpp check.cpp container_watch.cpp plan.cpp recorder.cpp session.cpp worker.cpp
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp

@@ -12,6 +12,13 @@ import pytest
 from harness import BUILD, PROGRAMS, Mpi, need, run
 
 
+def pytest_configure(config):
+    """A shell ignores SIGINT in a background job, and the programs under test would inherit that. Parallel workers
+    inherit the change, and could not make it: they may run outside their main thread."""
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_make_parametrize_id(val):
     return val.name if isinstance(val, Mpi) else None
 
@@ -35,8 +42,6 @@ def area():
     os.environ.update(PATH=f"{folder}/bin:{os.environ['PATH']}", OMPI_ALLOW_RUN_AS_ROOT="1",
                       OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1", OMPI_CC="gcc", OMPI_CXX="g++", OMPI_FC="gfortran",
                       MPICH_CC="gcc", MPICH_CXX="g++", MPICH_FC="gfortran")
-    # A shell ignores SIGINT in a background job, and the programs under test would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.pop("DEBUGINFOD_URLS", None)
     yield folder
     shutil.rmtree(folder, ignore_errors=True)

@@ -123,7 +123,7 @@ bool is_in_sampling_handler(pid_t tid) {
 /// The return from a signal handler is a system call too.
 void wait_for_samples_to_end() {
     const channel::Channel& shared = *this_process.channel;
-    for (const channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
+    for (const channel::Slot& slot : shared.touched_slots()) {
         if (slot.is_given_up && slot.pid == this_process.pid && &slot != own_slot)
             run_with_own_descriptors([&] { wait_while([&] { return is_in_sampling_handler(slot.tid); }); });
     }

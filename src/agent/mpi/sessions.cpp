@@ -30,11 +30,12 @@ void begin_world(const Abi& abi) {
 [[gnu::noinline]] bool take_up_mpi(const Abi& abi, Role role) {
     if (running_mpi != nullptr) return false;
     if (role == Role::initialize || role == Role::open_session) return true;
+    if (role == Role::ask_state) return false;
     // MPI may have been started by a way that we did not see, such as OpenSHMEM's.
     int is_initialized = 0, is_finalized = 0;
     abi.query.initialized(&is_initialized);
     abi.query.finalized(&is_finalized);
-    if (role != Role::ask_state && is_initialized != 0 && is_finalized == 0) begin_world(abi);
+    if (is_initialized != 0 && is_finalized == 0) begin_world(abi);
     return running_mpi == &abi;
 }
 

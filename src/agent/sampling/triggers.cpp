@@ -173,7 +173,7 @@ void Triggers::disarm(bool thread_ends) {
 void Triggers::disarm_all_threads() {
     const std::int64_t deadline_ns = base::monotonic_ns() + 5 * base::ns_per_second;
     channel::Channel& shared = *this_process.channel;
-    for (channel::Slot& slot : std::span(shared.slots).first(shared.slots_touched)) {
+    for (channel::Slot& slot : shared.touched_slots()) {
         if (slot.state != channel::SlotState::live || slot.pid != this_process.pid) continue;
         slot.is_given_up = true;
         delete_timer(slot);

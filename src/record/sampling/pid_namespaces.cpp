@@ -37,7 +37,7 @@ std::optional<pid_t> find_process(const channel::Slot& slot) {
 }
 
 channel::ThreadIds find_thread(const channel::Channel& channel, const channel::Slot& slot) {
-    const auto slots = std::span(channel.slots).first(std::min(channel.slots_touched.load(), channel::max_slots));
+    const auto slots = channel.touched_slots();
     // Another thread of the process, or this one before its exec, has mostly been found already.
     const auto relative = std::ranges::find_if(slots, [&](const channel::Slot& other) {
         return other.outer.tid != 0 && other.pid_namespace == slot.pid_namespace && other.pid == slot.pid;

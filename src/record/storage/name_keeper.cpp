@@ -1,16 +1,6 @@
 #include "record/storage/name_keeper.hpp"
 
-#include <sys/mman.h>
-
 namespace mpisample::record {
-namespace {
-
-/// Pages that were read count as the wrapper's memory.
-void let_go_of(std::span<std::uint8_t> mapped) {
-    madvise(mapped.data(), mapped.size(), MADV_DONTNEED);
-}
-
-}  // namespace
 
 void NameKeeper::add_module(format::ModuleId id, const KnownModule& module) {
     const bool is_kernel = module.description.kind == format::ModuleKind::kernel;
@@ -31,7 +21,7 @@ void NameKeeper::add_module(format::ModuleId id, const KnownModule& module) {
             keeper_for(run_folder).keep_binary(description, bytes, storage_.space().room_for_binaries());
         pass_on(result);
         if (source != nullptr) source->needs_addresses = result.needs_addresses;
-        if (result.kept || source != nullptr) let_go_of(mapped);
+        if (result.kept || source != nullptr) base::release_pages(mapped);
     });
 }
 
@@ -65,7 +55,7 @@ void NameKeeper::keep_addresses(const std::string& run_folder, const Source& sou
     const elf::KeepResult result =
         keeper_for(run_folder).keep_addresses(source.description, addresses, storage_.space().room_for_binaries());
     pass_on(result);
-    if (result.kept) let_go_of(source.mapped);
+    if (result.kept) base::release_pages(source.mapped);
 }
 
 void NameKeeper::pass_on(const elf::KeepResult& result) {
