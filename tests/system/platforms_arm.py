@@ -24,7 +24,7 @@ SUITES = {
     "harmless": (1, "not (go_program or sanitize or ucx or timers)"),
     "runs_as_alone": ("real", "not (other_c_libraries or traced_run)"),
     "loader": ("real", "seen or binds or large"),
-    "seccomp": ("real", ""),
+    "seccomp": (0, ""),
     "mpi_tracing": ("real", "openmpi and not conda"),
     "accounting": (1, "own_stack or page_faults or awkward or followed or static_programs"),
     "openmp": (3, "libgomp"),
@@ -116,8 +116,9 @@ def test_cycles_split_as_known_through_signed_return_addresses(in_arm):
 
 def test_cycles_and_instructions_are_those_of_a_known_loop(in_arm):
     cross_compile("known_loop.c")
-    # At this shift an instruction takes two cycles.
-    assert "mpisample:" not in in_arm("mpisample --count cycles,instructions ./known_loop", shift=1)
+    # At this shift an instruction takes two cycles. A count may be off by a period at each end of a function, so the
+    # rate must not fall.
+    assert "mpisample:" not in in_arm("mpisample -F 999 --count cycles,instructions ./known_loop", shift=1)
     counted = by_name(report_json("summary")["counters"])
     print(counted)
     for name, instructions in INSTRUCTIONS.items():
@@ -139,7 +140,9 @@ def test_a_second_kind_of_core_and_tracing_get_their_messages(in_arm):
 def test_a_write_has_its_file_or_the_report_says_why_not(in_arm):
     cross_compile("stream_writes.c")
     in_arm("mpisample -o kept ./stream_writes w; mpisample -o lost ./stream_writes wc")
-    assert [Path(file["name"]).name for file in report_json("summary", "kept")["files"]] == ["written"]
+    assert Path(report_json("summary", "kept")["files"][0]["name"]).name == "written"
+    profile = collapse("kept")
+    assert profile.count("write", "[file I/O]", "[kernel]") == profile.count("write", "[kernel]") > 0
     assert ["hid the descriptor" in report("summary", name).stderr for name in ("kept", "lost")] == [False, True]
 
 

@@ -23,7 +23,9 @@ namespace {
 
 class Wait {
 public:
-    explicit Wait(bool is_timed = false) : start_ns_(is_timed ? base::monotonic_ns() : 0) {
+    /// Reading the clock may take a system call. Once those are forbidden, no signal of ours ends a wait early.
+    explicit Wait(bool is_timed = false)
+        : start_ns_(is_timed && !system_calls_are_forbidden ? base::monotonic_ns() : 0) {
         arch::save_frame_pointer();
     }
 

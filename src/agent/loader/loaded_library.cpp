@@ -85,7 +85,7 @@ bool LoadedLibrary::is_still_loaded() const {
 }
 
 bool LoadedLibrary::is_gone(const LoadedLibrary& newcomer) const {
-    return holds(newcomer.start_) || newcomer.holds(start_) || !is_still_loaded();
+    return newcomer.holds(reinterpret_cast<std::uintptr_t>(dynamic_)) || !is_still_loaded();
 }
 
 std::uint32_t LoadedLibrary::first_in_chain(std::string_view name) const {

@@ -28,7 +28,11 @@ public:
     std::uintptr_t bias() const { return bias_; }
     ProgramHeaders segments() const { return segments_; }
 
-    bool holds(std::uintptr_t address) const { return address - start_ < size_; }
+    /// Whether the address lies between its ends. This reads nothing of the library, which may be gone.
+    bool spans(std::uintptr_t address) const { return address - start_ < size_; }
+
+    /// The kernel leaves gaps between the segments of a program and of the dynamic linker, and may put the vDSO there.
+    bool holds(std::uintptr_t address) const { return spans(address) && segment_at(address) != nullptr; }
 
     /// Null if no loaded segment has that address.
     const Elf64_Phdr* segment_at(std::uintptr_t address) const;

@@ -115,7 +115,7 @@ void forget_unloaded_libraries(const LoadedLibrary& newcomer) {
 const Redirection* find_redirection(std::uintptr_t address) {
     if (const Redirection* const found = redirection_of_stub(address)) return found;
     const auto holds_it = [&](const RedirectedLibrary& known) {
-        return known.is_in_use && known.library.holds(address) && known.library.is_still_loaded();
+        return known.is_in_use && known.library.spans(address) && known.library.is_still_loaded();
     };
     const auto known = std::ranges::find_if(redirected_libraries, holds_it);
     if (known == redirected_libraries.end()) return nullptr;
