@@ -104,7 +104,9 @@ static void signal_stack(void) {
         raise(SIGUSR1);
     }
     sigaction(SIGUSR1, NULL, &action);
-    printf("on it %d times, mask empty: %d\n", handled, sigisemptyset(&action.sa_mask));
+    int masked = 0; /* Not sigisemptyset: glibc 2.31 leaves rubbish behind the kernel's 64 bits. */
+    for (int signal = 1; signal < NSIG; ++signal) masked += sigismember(&action.sa_mask, signal) == 1;
+    printf("on it %d times, %d signals masked\n", handled, masked);
     sigaltstack(&(stack_t){own_stack, 0, 2048}, NULL);
     spin(0.02);
     sigaltstack(&(stack_t){NULL, SS_DISABLE, 0}, &seen);

@@ -231,7 +231,7 @@ OWN_FRAME void masked_by_system_call(void) {
     computes();
 }
 OWN_FRAME void without_descriptors(void) {
-    closefrom(3);
+    for (int descriptor = 3; descriptor < 1024; ++descriptor) close(descriptor);
     computes();
 }
 
