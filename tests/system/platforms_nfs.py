@@ -15,12 +15,13 @@ MODULES = "sunrpc nfs_localio grace lockd nfs_acl auth_rpcgss nfsd nfs nfsv3 dns
 VERSIONS = ["3", "4.2"]
 
 
-def with_nfs(version, script, *arguments, sleep="off"):
-    """Runs a script in which $node and $login are one folder as two hosts see it. The guest's clock is counted."""
+def with_nfs(version, script, *arguments):
+    """Runs a script in which $node and $login are one folder as two hosts see it. The guest's clock is counted. Its
+    idle time is real, or else the clock would leap whenever the guest waits for a file of this machine."""
     need(Path(os.environ.get("MPISAMPLE_TEST_NFS", "/var/tmp/mpisample-nfs")) / "usr/sbin/rpc.nfsd")
     script = f"node=/run/nfs/node login=/run/nfs/login; {script}"
     output = in_guest("6.1", [TESTS / "with-nfs", version, "bash", "-c", script, "bash", *arguments], shift=2,
-                      seconds=1800, sleep=sleep, modules=MODULES)
+                      seconds=1800, sleep="on", modules=MODULES)
     print(output)
     return output
 
@@ -99,6 +100,6 @@ def test_runs_from_two_hosts_share_their_copies(build):
         echo "shared: $(find /run/nfs/export/data/login/binaries -type f -links 2 | wc -l)"
         rm -r app $node/data/node
         cp -r $node/data mpisample.data
-    """, build("names.c", "-g"), sleep="on")
+    """, build("names.c", "-g"))
     assert "shared: 0" not in output and not list(Path().rglob(".nfs*"))
     assert collapse().count("main", "a", "kernel") > 0

@@ -11,6 +11,7 @@
 #include "agent/libc/signals.hpp"
 #include "agent/process.hpp"
 #include "arch/calls.hpp"
+#include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
 // The tracer knows by the section that a call from here is the program's.

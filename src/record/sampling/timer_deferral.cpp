@@ -12,9 +12,11 @@
 //     the read     the first timer's signal   the second timer's   conclusion
 //     short        came                       -                    the kernel does not defer
 //     whole        came after the read        did not come         the kernel defers
-//     anything else                                                none: try again at the next tick
+//     whole        came after the read        came                 a hint that it defers: try again at the next tick
 //
-// Chance decides how many ticks this takes, but not the answer.
+// Where the CPU clock misjudges the read's length, hints are all that ever comes. A kernel that does not defer gives
+// one only for a tick in the last moments of a read. Each attempt begins at another distance from its tick, so a dozen
+// hints without one short read are proof too.
 
 #include "record/sampling/timer_deferral.hpp"
 
@@ -23,7 +25,6 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <optional>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -33,11 +34,12 @@
 namespace mpisample::record {
 namespace {
 
-/// About half of all attempts reach a conclusion even where the ticks cannot be foreseen.
-constexpr int most_attempts = 40;
+constexpr int most_attempts = 40, hints_for_proof = 12;
 
-/// How long before the next tick an attempt begins: enough for waking up, and less than half of a read.
-constexpr std::int64_t lead_ns = 150'000;
+/// How long before the next tick the first attempt begins: enough for waking up, and less than half of a read.
+constexpr std::int64_t first_lead_ns = 150'000, lead_step_ns = 13'000;
+
+enum class Outcome { none, hint, defers, does_not_defer };
 
 std::int64_t cpu_time_ns() {
     return base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -165,27 +167,28 @@ private:
 };
 
 /// Ticks usually come at whole multiples of their length. Where they do not, the probe reads for longer instead.
-void sleep_until_just_before_tick(std::int64_t tick_ns) {
+void sleep_until_just_before_tick(std::int64_t tick_ns, std::int64_t lead_ns) {
     const timespec wake = base::to_timespec(((base::monotonic_ns() + lead_ns) / tick_ns + 1) * tick_ns - lead_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, nullptr);
 }
 
-/// Reads until a tick has come. Nothing if that allows no conclusion.
-std::optional<bool> attempt(LongRead& read, CpuTimer& expired, CpuTimer& halfway, std::int64_t tick_ns) {
+/// Reads until a tick has come.
+Outcome attempt(LongRead& read, CpuTimer& expired, CpuTimer& halfway, std::int64_t tick_ns, std::int64_t lead_ns) {
     using Signal = CpuTimer::Signal;
-    sleep_until_just_before_tick(tick_ns);
+    sleep_until_just_before_tick(tick_ns, lead_ns);
     const std::int64_t give_up_ns = cpu_time_ns() + 2 * tick_ns;
     read.prepare();
     expired.start(1);
     while (expired.signal() == Signal::none && cpu_time_ns() < give_up_ns) {
         halfway.start(read.half_ns());
         read.run();
-        if (expired.signal() != Signal::none && !read.is_whole()) return false;
-        if (expired.signal() == Signal::after_whole_read && halfway.signal() == Signal::none) return true;
+        if (expired.signal() != Signal::none && !read.is_whole()) return Outcome::does_not_defer;
+        if (expired.signal() == Signal::after_whole_read)
+            return halfway.signal() == Signal::none ? Outcome::defers : Outcome::hint;
         // Before the loop's test, so that no signal which comes between two reads passes for one after the second.
         read.prepare();
     }
-    return std::nullopt;
+    return Outcome::none;
 }
 
 }  // namespace
@@ -195,8 +198,10 @@ bool kernel_defers_timers() {
     const BorrowedSignal signal;
     CpuTimer expired(read), halfway(read);
     if (!read.is_usable() || !expired.exists() || !halfway.exists()) return false;
-    for (int count = 0; count < most_attempts; ++count) {
-        if (const std::optional<bool> defers = attempt(read, expired, halfway, kernel_tick_ns())) return *defers;
+    for (int count = 0, hints = 0; count < most_attempts; ++count) {
+        const Outcome outcome = attempt(read, expired, halfway, kernel_tick_ns(), first_lead_ns + count * lead_step_ns);
+        if (outcome == Outcome::does_not_defer) return false;
+        if (outcome == Outcome::defers || (outcome == Outcome::hint && ++hints == hints_for_proof)) return true;
         read.lengthen_up_to(kernel_tick_ns() / 2);
     }
     return false;
