@@ -74,7 +74,8 @@ def test_mpi_jobs_have_whole_stacks(in_arm, kernel):
         mpicc -O2 -mbranch-protection=standard {shutil.copy(PROGRAMS / ALLTOALL, ".")} -o alltoall
         mpif90 -O2 -frecursive -fno-inline {shutil.copy(PROGRAMS / "record/large_frames.f90", ".")} -o large_frames
         {MPIRUN} mpisample -o agent ./alltoall 65536 2
-        {MPIRUN} mpisample -o ring --engine ring ./alltoall 1024 2
+        # The ring has no stacks for the kernel's time, which a rank that yields would mostly be in.
+        {MPIRUN} --mca mpi_yield_when_idle 0 mpisample -o ring --engine ring ./alltoall 1024 2
         {MPIRUN} mpisample -o fortran ./large_frames""", kernel)
     assert ("16384" if "16k" in kernel else "4096") in output.split() and "mpisample:" not in output
     for folder, path in [("agent", ["MPI_Alltoall", "opal_progress"]), ("ring", ["MPI_Alltoall", "opal_progress"]),
