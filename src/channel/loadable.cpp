@@ -99,6 +99,7 @@ Verdict judge_linker(const ProgramFile& linker, FileId own_linker) {
 Verdict judge_elf(const ProgramFile& file, FileId own_linker) {
     Elf64_Ehdr header{};
     file.read(&header, sizeof header, 0);
+    if (header.e_ident[EI_CLASS] == ELFCLASS32) return Verdict::is_32_bit;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::elf_machine || file.gains_privilege())
         return Verdict::refuses_agent;
     for (unsigned i = 0; i < header.e_phnum; ++i) {

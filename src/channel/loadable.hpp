@@ -31,6 +31,7 @@ FileId own_dynamic_linker();
 enum class Verdict {
     takes_agent,
     has_other_libc,  ///< It has a dynamic linker, but not one that fits.
+    is_32_bit,
     refuses_agent,   ///< For any other reason, or that cannot be told.
     cannot_start,
 };

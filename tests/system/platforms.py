@@ -100,9 +100,11 @@ def test_what_a_throttled_event_misses_is_lost(build, engine):
     assert total == pytest.approx(2 * RATE, rel=0.1)
 
 
-@pytest.mark.parametrize("start", ["./narrow", "sh -c './narrow $0'", "--engine ring env ./narrow"])
+@pytest.mark.parametrize("start", ["./narrow", "sh -c './narrow $0'", "--engine ring env ./narrow", "./script"])
 def test_a_32_bit_program_does_not_make_the_kernel_warn(build, start):
     """Without randomisation its stack is at the top of its address space. A warning fails the guest."""
     shutil.copy(build("record/shows_start.c", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"), "narrow")
+    Path("script").write_text("#!./narrow compute\n")
+    Path("script").chmod(0o755)
     in_guest("6.1", [*AS_NOBODY, "sh", "-c", f"setarch -R mpisample {start} compute"], shift=1)
     assert collapse().count("narrow", "[truncated: no user stack]") > 0.4 * RATE

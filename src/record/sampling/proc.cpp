@@ -1,7 +1,6 @@
 #include "record/sampling/proc.hpp"
 
 #include <dirent.h>
-#include <elf.h>
 #include <fmt/format.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
+#include "channel/loadable.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -210,9 +210,7 @@ std::string file_name(std::string_view path) {
 }
 
 bool is_32_bit(const std::string& program_file) {
-    std::array<unsigned char, EI_NIDENT> start{};
-    return read(base::open_for_reading(program_file).get(), start.data(), start.size()) == EI_NIDENT &&
-           std::memcmp(start.data(), ELFMAG, SELFMAG) == 0 && start[EI_CLASS] == ELFCLASS32;
+    return channel::judge_program(program_file.c_str(), channel::own_dynamic_linker()) == channel::Verdict::is_32_bit;
 }
 
 }  // namespace mpisample::record

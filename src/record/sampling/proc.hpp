@@ -105,6 +105,7 @@ std::string file_name(std::string_view path);
 std::string_view without_deleted_mark(std::string_view path);
 
 /// False also if the file cannot be read.
+/// For a script, its interpreter counts.
 bool is_32_bit(const std::string& program_file);
 
 }  // namespace mpisample::record
