@@ -32,7 +32,7 @@ enum class Verdict {
     takes_agent,
     has_other_libc,  ///< It has a dynamic linker, but not one that fits.
     is_32_bit,
-    refuses_agent,   ///< For any other reason, or that cannot be told.
+    refuses_agent,  ///< For any other reason, or that cannot be told.
     cannot_start,
 };
 
