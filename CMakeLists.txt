@@ -21,7 +21,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each uses only those before it.
-foreach(folder base arch unwind elf derive runtimes symbols channel format agent record model analysis output)
+foreach(folder base arch unwind elf derive runtimes symbols format channel agent record model analysis output)
     add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(wrapper)

@@ -47,8 +47,8 @@ mpisample_agent_core(mpisample_agent without_patching.cpp)
 
 include(mpi/generate.cmake)
 add_library(mpisample_agent_mpi OBJECT
-    mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/dispatch.cpp mpi/groups.cpp mpi/handlers.cpp
-    mpi/journal.cpp mpi/libraries.cpp mpi/members.cpp mpi/partners.cpp mpi/point_to_point.cpp mpi/requests.cpp
+    mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/counters.cpp mpi/dispatch.cpp mpi/handlers.cpp
+    mpi/journal.cpp mpi/libraries.cpp mpi/members.cpp mpi/one_sided.cpp mpi/point_to_point.cpp mpi/requests.cpp
     mpi/sessions.cpp mpi/spellings.cpp)
 target_link_libraries(mpisample_agent_mpi PRIVATE mpisample_agent)
 target_include_directories(mpisample_agent_mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

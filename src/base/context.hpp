@@ -8,13 +8,11 @@
 
 namespace mpisample::base {
 
-/// Sample files hold these numbers: add to the end only. A reader passes over those that it does not know.
+/// Sample files hold these numbers: add to the end only. A reader passes over those that it does not know, such as 0
+/// to 4 in files of version 2.
 enum class ContextKey : std::uint8_t {
-    mpi_call = 0,
-    communicator = 1,
-    collective = 2,  ///< Which of the communicator's collectives this is.
-    peer = 3,        ///< A world rank. There may be several, each followed by its tag.
-    tag = 4,
+    turn = 5,            ///< Twice the number of the thread's sampled turn, plus 1 within a call that may end it.
+    previous_class = 6,  ///< The class of the sampled turn before that one.
 };
 
 struct ContextField {

@@ -1,5 +1,5 @@
 mpisample_folder(channel
-    HEADERS_OF unwind base arch
+    HEADERS_OF unwind base arch format
     SOURCES
         environment.cpp labels.cpp loadable.cpp queue.cpp supplements.cpp)
 

@@ -9,6 +9,7 @@
 
 #include "arch/cpu.hpp"
 #include "base/stack.hpp"
+#include "channel/progress.hpp"
 
 namespace mpisample::tracer::shared {
 
@@ -16,22 +17,6 @@ constexpr std::uint32_t max_depth = 16383;
 constexpr std::uint32_t max_nodes = 1U << 17;
 constexpr std::uint32_t ring_cells = 1U << 17;
 constexpr std::size_t max_name_length = 255;
-
-/// A value that one side writes and the other only looks at. It costs what a plain variable costs.
-template <typename Value>
-class Watched {
-public:
-    Value get() const {
-        Value value;
-        __atomic_load(&value_, &value, __ATOMIC_ACQUIRE);
-        return value;
-    }
-    void set(Value value) { __atomic_store(&value_, &value, __ATOMIC_RELEASE); }
-    void add(Value amount) { set(value_ + amount); }
-
-private:
-    Value value_;
-};
 
 /// A function that has a name and no address is known by the place of that name. Place 0 stands for all names that
 /// did not fit.
@@ -62,6 +47,7 @@ struct Limits {
 struct alignas(arch::largest_page_size) Control {
     Limits limits;
     bool ticks_are_cycles;  ///< Else they are nanoseconds of CLOCK_MONOTONIC.
+    std::uint64_t ticks_per_ms;
     Watched<Phase> phase;
 
     alignas(64) std::atomic<std::uint64_t> calls_without_slot;
@@ -139,6 +125,8 @@ struct alignas(arch::largest_page_size) ThreadCalls {
     std::atomic<std::uint64_t> uncounted;
     alignas(64) Watched<std::uint64_t> published;
     alignas(64) Watched<std::uint64_t> consumed;
+
+    alignas(64) Standing standing;
 
     std::atomic<bool> has_untimed;
     UntimedCalls untimed[1U << 10];

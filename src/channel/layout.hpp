@@ -15,14 +15,13 @@
 #include "base/stack.hpp"
 #include "channel/containers.hpp"
 #include "channel/context.hpp"
-#include "channel/groups.hpp"
 #include "channel/receipts.hpp"
 #include "channel/report.hpp"
 
 namespace mpisample::channel {
 
 /// Change it with the layout: an agent of another release must not connect.
-constexpr std::uint64_t magic = 0x366c6e6863'73706d;
+constexpr std::uint64_t magic = 0x376c6e6863'73706d;
 
 constexpr std::uint32_t max_modules = 2048;
 constexpr std::uint32_t max_slots = 1024;
@@ -86,7 +85,7 @@ struct alignas(64) Slot {
     std::atomic<bool> is_patching;            ///< The thread sleeps for the tracer, so that time is not the program's.
     std::atomic<std::int64_t> depth_cost_ns;  ///< What the wrapper has spent on its deep stacks, until it takes note.
     Report last_report;  ///< Of the thread's end. A thread that ends before its first sample then needs no queue.
-    ThreadContext context;
+    mutable ThreadContext context;
     std::atomic<std::uint64_t> openmp_teams;   ///< The address of its process's openmp::Teams, once it is in one.
     std::atomic<std::uint64_t> openmp_ticket;  ///< The latest region that it has joined as a worker.
 };
@@ -112,7 +111,6 @@ struct alignas(arch::largest_page_size) Channel {
     Receipts receipts;
     Surroundings surroundings;
     std::array<Slot, max_slots> slots;
-    Groups groups;
 
     std::atomic<std::uint32_t> module_bytes_used;
     std::array<std::atomic<std::uint64_t>, max_modules> module_keys;

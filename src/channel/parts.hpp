@@ -40,9 +40,13 @@ constexpr Part labels_part(std::uint32_t slot_count) {
     return {supplements_part(slot_count).end(), part_size<Labels>};
 }
 
+constexpr Part counters_part(std::uint32_t slot_count) {
+    return {labels_part(slot_count).end(), part_size<tracer::shared::Counters>};
+}
+
 constexpr Part calls_part(std::uint32_t slot_count, std::uint32_t slot) {
     constexpr std::uint64_t size = part_size<tracer::shared::ThreadCalls>;
-    return {labels_part(slot_count).end() + slot * size, size};
+    return {counters_part(slot_count).end() + slot * size, size};
 }
 
 }  // namespace mpisample::channel

@@ -7,29 +7,23 @@ namespace {
 
 using ReportWords = std::array<std::uint64_t, sizeof(Report) / sizeof(std::uint64_t)>;
 constexpr std::size_t report_words = std::tuple_size_v<ReportWords>;
-constexpr std::size_t field_words = 2;
-constexpr std::size_t most_words = report_words + field_words * ThreadContext::max_fields + base::max_stack_depth;
+constexpr std::size_t most_words = report_words + base::max_stack_depth;
 static_assert(most_words <= queue_words);
 
 }  // namespace
 
-bool Queue::push(Report report, std::span<const base::PackedFrame> added, const ThreadContext& context) {
+bool Queue::push(Report report, std::span<const base::PackedFrame> added) {
     std::uint64_t position = memory_->written.load(std::memory_order_relaxed);
-    report.context_size = static_cast<std::uint16_t>(context.size());
-    if (words_waiting() + report_words + field_words * report.context_size + added.size() > queue_words) return false;
+    if (words_waiting() + report_words + added.size() > queue_words) return false;
     report.added = static_cast<std::uint16_t>(added.size());
     for (const std::uint64_t word : std::bit_cast<ReportWords>(report)) memory_->words[position++ % queue_words] = word;
-    for (std::size_t i = 0; i < report.context_size; ++i) {
-        memory_->words[position++ % queue_words] = static_cast<std::uint64_t>(context[i].key);
-        memory_->words[position++ % queue_words] = static_cast<std::uint64_t>(context[i].value);
-    }
     for (auto frame = added.rbegin(); frame != added.rend(); ++frame)
         memory_->words[position++ % queue_words] = frame->bits();
     memory_->written.store(position, std::memory_order_release);
     return true;
 }
 
-bool Queue::pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth, ThreadContext& context) {
+bool Queue::pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth) {
     const std::uint64_t waiting = words_waiting();
     if (waiting == 0) return false;
     const std::uint64_t start = memory_->read.load(std::memory_order_relaxed);
@@ -39,18 +33,13 @@ bool Queue::pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_
     report = std::bit_cast<Report>(words);
 
     const bool sound = waiting <= queue_words &&
-                       report_words + field_words * report.context_size + report.added <= waiting &&
+                       report_words + report.added <= waiting &&
                        report.kept <= depth && std::size_t{report.kept} + report.added <= stack.size() &&
                        report.cause <= Cause::thread_end;
     if (!sound) {
         depth = 0;
         memory_->read.store(start + waiting, std::memory_order_release);
         return false;
-    }
-    context.clear();
-    for (std::size_t i = 0; i < report.context_size; ++i) {
-        const auto key = static_cast<base::ContextKey>(memory_->words[position++ % queue_words]);
-        context.add({key, static_cast<std::int64_t>(memory_->words[position++ % queue_words])});
     }
     for (depth = report.kept; depth < std::uint32_t{report.kept} + report.added; ++depth) {
         stack[depth] = std::bit_cast<base::PackedFrame>(memory_->words[position++ % queue_words]);

@@ -18,11 +18,11 @@ public:
     QueueMemory* memory() const { return memory_; }
 
     /// `added` has the innermost frame first. False if the queue is full.
-    bool push(Report report, std::span<const base::PackedFrame> added, const ThreadContext& context);
+    bool push(Report report, std::span<const base::PackedFrame> added);
 
     /// Takes the next report and brings `stack`, which has the outermost frame first and room for max_stack_depth,
     /// up to date. False if there is none; a queue that was overwritten is emptied.
-    bool pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth, ThreadContext& context);
+    bool pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth);
 
     std::uint64_t words_waiting() const;
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/stack.hpp"
+#include "channel/context.hpp"
 #include "unwind/depth_budget.hpp"
 
 namespace mpisample::channel {
@@ -43,8 +44,8 @@ struct Report {
     std::int64_t yields_cost_ns = 0;  ///< The most CPU time that the yields since the last such report can have taken.
     std::uint64_t sleeps = 0;         ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
     std::int64_t call_argument = -1;  ///< The first of the system call that it is leaving, if any: maybe a descriptor.
+    ThreadContext context{};
     std::uint16_t region = 0;
-    std::uint16_t context_size = 0;
     std::uint16_t dropped = 0;  ///< Reports before this one that found the queue full.
     std::uint16_t kept = 0;
     std::uint16_t added = 0;

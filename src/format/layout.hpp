@@ -11,7 +11,7 @@
 namespace mpisample::format {
 
 constexpr std::array<std::uint8_t, 8> file_magic = {0x89, 'M', 'P', 'S', '\r', '\n', 0x1a, '\n'};
-constexpr std::uint32_t file_version = 2;
+constexpr std::uint32_t file_version = 3;
 constexpr std::size_t preamble_size = file_magic.size() + sizeof file_version;
 
 enum class ChunkKind : std::uint16_t {

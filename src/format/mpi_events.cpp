@@ -30,12 +30,26 @@ Event read_mpi_event(Kind kind, base::ByteReader& reader) {
     event.peer = read_zigzag(reader);
     event.tag = read_zigzag(reader);
     event.serial = reader.uleb128();
+    if (event.has(flag::numbered)) event.number = reader.uleb128();
+    event.flags &= ~flag::numbered;
     event.bytes = reader.uleb128();
     if (reader.remaining() > 0) {
         event.collective = static_cast<Collective>(reader.uleb128());
         event.bytes_received = reader.uleb128();
     }
+    if (reader.remaining() > 0) event.members = static_cast<std::uint32_t>(reader.uleb128());
     return event;
+}
+
+Turn read_turn(base::ByteReader& reader) {
+    Turn turn{reader.read<std::uint8_t>(), reader.uleb128()};
+    if (turn.has(Turn::follows_gap)) {
+        for (std::uint64_t* ticks : {&turn.stretch, &turn.skipped, &turn.longest_skipped}) *ticks = reader.uleb128();
+    }
+    if (turn.has(Turn::has_polls)) {
+        for (std::uint64_t* ticks : {&turn.polled, &turn.since_first_poll}) *ticks = reader.uleb128();
+    }
+    return turn;
 }
 
 void add_mpi_event(Event event, Payload& payload) {
@@ -86,6 +100,7 @@ std::string event_text(const Event& event) {
 }  // namespace
 
 bool decode(std::span<const std::uint8_t> bytes, Payload& payload) {
+    payload.turn = {};
     payload.members.clear();
     payload.events.clear();
     base::ByteReader items(bytes);
@@ -94,7 +109,9 @@ bool decode(std::span<const std::uint8_t> bytes, Payload& payload) {
         base::ByteReader item(items.take(items.read<std::uint8_t>()));
         if (kind == Kind::members) {
             if (const MemberRun run = read_member_run(item); item.ok()) payload.members.push_back(run);
-        } else if (kind <= Kind::lost_count) {
+        } else if (kind == Kind::turn) {
+            if (const Turn turn = read_turn(item); item.ok()) payload.turn = turn;
+        } else if (kind <= Kind::access) {
             if (const Event event = read_mpi_event(kind, item); item.ok()) add_mpi_event(event, payload);
         }
         if (!item.ok()) return false;

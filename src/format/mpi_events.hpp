@@ -1,6 +1,6 @@
 #pragma once
 
-// What a traced MPI call did: the payload of its timeline entry. docs/trace-format.md gives the bytes.
+// What an MPI call did: the payload of its timeline entry. docs/trace-format.md gives the bytes.
 // The encoders are inline and do not allocate, because the agent uses them.
 
 #include <cstddef>
@@ -38,6 +38,11 @@ enum class Kind : std::uint8_t {
     unrecorded_sends = 10,  ///< `bytes` is the number of messages that passed while tracing was off.
     unrecorded_receives = 11,
     lost_count = 12,  ///< Not all messages from `serial` on were counted, so they cannot be matched.
+    turn = 13,        ///< Not an Event but a Turn.
+    sync = 14,    ///< A collective that moves no data between ranks, such as MPI_Win_fence or one on a file.
+    signal = 15,  ///< MPI_Win_post or MPI_Win_complete tells this peer. The tag says which of them.
+    await = 16,   ///< The call needs this peer's signal, or with flag::neighbors its part in a collective.
+    access = 17,  ///< The call locks, flushes or unlocks this peer's window.
 };
 
 enum class Collective : std::uint8_t {
@@ -59,7 +64,34 @@ enum class Collective : std::uint8_t {
     reduce_scatter_block = 15,
     scan = 16,
     exscan = 17,
+    other = 18,  ///< That of Kind::sync.
 };
+
+/// Whose arrival a member of a collective cannot do without.
+enum class Dependence : std::uint8_t {
+    all_on_all,
+    all_on_root,
+    root_on_all,
+    on_some,  ///< The library decides.
+};
+
+constexpr Dependence dependence_of(Collective collective) {
+    switch (collective) {
+        case Collective::bcast:
+        case Collective::scatter:
+        case Collective::scatterv: return Dependence::all_on_root;
+        case Collective::gather:
+        case Collective::gatherv:
+        case Collective::reduce: return Dependence::root_on_all;
+        case Collective::scan:
+        case Collective::exscan:
+        case Collective::other: return Dependence::on_some;
+        default: return Dependence::all_on_all;
+    }
+}
+
+/// The tags of Kind::signal and Kind::await.
+constexpr std::int32_t post_signal = 0, complete_signal = 1;
 
 namespace flag {
 constexpr std::uint8_t nonblocking = 1;  ///< `serial` ties the posting to the completion.
@@ -68,6 +100,8 @@ constexpr std::uint8_t partitioned = 4;  ///< Matches only other partitioned mes
 constexpr std::uint8_t neighbors = 8;    ///< A collective among the neighbours in a topology.
 constexpr std::uint8_t ambiguous = 16;   ///< The communicator's creation was not seen, so others may share its id.
 constexpr std::uint8_t finished = 32;    ///< Completed within its posting call: decode() adds the Kind::completed.
+constexpr std::uint8_t numbered = 64;    ///< Only in the bytes: a number follows the serial.
+constexpr std::uint8_t wildcard = 128;   ///< The message was received from any source.
 }  // namespace flag
 
 struct Event {
@@ -80,13 +114,73 @@ struct Event {
     std::uint64_t serial = 0;          ///< Counts up within a process, in the order in which operations were posted.
     std::uint64_t bytes = 0;           ///< For a collective, those that this rank contributes.
     std::uint64_t bytes_received = 0;  ///< For a collective only.
+    std::uint32_t members = 0;         ///< The same.
+
+    /// From 1: which of the operations of its CounterKey this is. Partners have the same. 0 if it is not known.
+    /// A persistent collective counts its own starts, and has the number of its creation as its tag.
+    std::uint64_t number = 0;
 
     bool has(std::uint8_t wanted) const { return (flags & wanted) != 0; }
     friend bool operator==(const Event&, const Event&) = default;
 };
 
+/// What is counted together. Counts are per process.
+struct CounterKey {
+    enum class Sort : std::uint8_t {
+        sends,
+        receives,
+        signals,
+        awaits,
+        collectives,     ///< `peer` is the number of members.
+        open_wildcards,  ///< Receives that are posted and not yet numbered. This count also falls.
+    };
+
+    CommunicatorId communicator = 0;
+    std::int32_t peer = 0;
+    std::uint16_t tag_class = 0;
+    Sort sort = Sort::sends;
+
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer.
+    friend auto operator<=>(const CounterKey&, const CounterKey&) = default;
+};
+
+/// Some programs take a new tag for each step, so tags share a bounded number of counters.
+constexpr std::uint16_t tag_class(const Event& event) {
+    constexpr std::uint32_t classes = 1021;
+    return static_cast<std::uint16_t>(static_cast<std::uint32_t>(event.tag) % classes +
+                                      ((event.flags & flag::partitioned) != 0 ? classes : 0));
+}
+
+/// A thread's time is a row of turns. Each is a stretch of work, and then a call that may depend on other ranks. Local
+/// calls, and polls that find nothing, are part of the stretch. Times are ticks.
+struct Turn {
+    enum Flag : std::uint8_t {
+        in_window = 1,      ///< It was kept whatever its length, so it is a fair sample of those that were not.
+        follows_gap = 2,    ///< The turn before it was not kept.
+        has_polls = 4,
+        follows_pause = 8,  ///< Nothing is known of that gap.
+        takes_any = 16,     ///< The first of several requests to end would do.
+        starts_mpi = 32,
+        ends_mpi = 64,
+    };
+
+    std::uint8_t flags = 0;
+    std::uint64_t ordinal = 0;  ///< Counts the thread's kept turns from 1, which shows where a file lacks some.
+
+    // With follows_gap. Otherwise the stretch began when the last kept turn ended.
+    std::uint64_t stretch = 0;
+    std::uint64_t skipped = 0;  ///< In the calls and polls of the gap.
+    std::uint64_t longest_skipped = 0;
+
+    // With has_polls.
+    std::uint64_t polled = 0;
+    std::uint64_t since_first_poll = 0;
+
+    bool has(Flag flag) const { return (flags & flag) != 0; }
+};
+
 /// The next `count` members of a communicator are the world ranks `first`, `first + stride` and so on. A rank lists
-/// all members within the first recorded call that uses the communicator.
+/// all members within the first traced call that uses the communicator.
 struct MemberRun {
     CommunicatorId communicator = 0;
     bool remote = false;  ///< They belong to the other side of an intercommunicator.
@@ -97,7 +191,7 @@ struct MemberRun {
     friend bool operator==(const MemberRun&, const MemberRun&) = default;
 };
 
-constexpr std::size_t max_encoded_size = 64;
+constexpr std::size_t max_encoded_size = 72;
 
 namespace detail {
 
@@ -114,17 +208,19 @@ inline std::size_t close_item(std::uint8_t* start, Kind kind, const std::uint8_t
 
 }  // namespace detail
 
-/// Both write at most max_encoded_size bytes, and give their number.
+/// Each writes at most max_encoded_size bytes, and gives their number.
 inline std::size_t encode(const Event& event, std::uint8_t* out) {
-    std::uint8_t* end = base::put_varint(out + 2, event.flags);
+    std::uint8_t* end = base::put_varint(out + 2, event.flags | (event.number != 0 ? flag::numbered : 0U));
     end = base::put_varint(end, event.communicator);
     end = detail::put_signed(end, event.peer);
     end = detail::put_signed(end, event.tag);
     end = base::put_varint(end, event.serial);
+    if (event.number != 0) end = base::put_varint(end, event.number);
     end = base::put_varint(end, event.bytes);
     if (event.collective != Collective::none) {
         end = base::put_varint(end, static_cast<std::uint8_t>(event.collective));
         end = base::put_varint(end, event.bytes_received);
+        end = base::put_varint(end, event.members);
     }
     return detail::close_item(out, event.kind, end);
 }
@@ -138,7 +234,19 @@ inline std::size_t encode(const MemberRun& run, std::uint8_t* out) {
     return detail::close_item(out, Kind::members, end);
 }
 
+inline std::size_t encode(const Turn& turn, std::uint8_t* out) {
+    out[2] = turn.flags;
+    std::uint8_t* end = base::put_varint(out + 3, turn.ordinal);
+    if (turn.has(Turn::follows_gap)) {
+        for (const std::uint64_t ticks : {turn.stretch, turn.skipped, turn.longest_skipped})
+            end = base::put_varint(end, ticks);
+    }
+    if (turn.has(Turn::has_polls)) end = base::put_varint(base::put_varint(end, turn.polled), turn.since_first_poll);
+    return detail::close_item(out, Kind::turn, end);
+}
+
 struct Payload {
+    Turn turn;  ///< Its ordinal is 0 if the call ends none.
     std::vector<MemberRun> members;
     std::vector<Event> events;
 };

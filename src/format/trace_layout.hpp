@@ -12,6 +12,8 @@ constexpr std::uint32_t clock = 2;
 constexpr std::uint32_t timeline = 3;
 constexpr std::uint32_t progress = 4;
 constexpr std::uint32_t patches = 5;
+constexpr std::uint32_t traced = 6;
+constexpr std::uint32_t standstill = 7;
 }  // namespace trace_record
 
 namespace path_flag {

@@ -171,6 +171,7 @@ private:
 }  // namespace
 
 bool has_trace(const Reader& reader) {
+    if (reader.contents().header.format_version >= 3) return reader.has_extension(trace_record::traced);
     return reader.has_extension(trace_record::clock) || reader.has_extension(trace_record::paths) ||
            reader.has_extension(trace_record::patches);
 }

@@ -25,6 +25,7 @@ enum class FunctionKind : std::uint8_t {
     code = 0,  ///< Known by the address of its entry.
     mpi = 1,
     region = 2,
+    counted_mpi = 3,  ///< An MPI call that is not traced. It has no callers, and the timeline has only some.
 };
 
 /// A node of a call tree: a function, called from one site under one chain of traced callers.
@@ -107,6 +108,9 @@ struct PatchOutcome {
 
 /// `first` is the id of the first path.
 void add_call_paths(Writer& writer, CallPathId first, std::span<const CallPath> paths);
+
+/// Says that the user asked for a trace, or that the program has regions. Other files have only counted MPI calls.
+void mark_as_traced(Writer& writer);
 void add_clock_reading(Writer& writer, ClockReading reading);
 void add_thread_progress(Writer& writer, const ThreadProgress& progress);
 void add_patch_outcome(Writer& writer, const PatchOutcome& outcome);

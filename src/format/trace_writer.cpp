@@ -76,6 +76,10 @@ void add_call_paths(Writer& writer, CallPathId first, std::span<const CallPath> 
     }
 }
 
+void mark_as_traced(Writer& writer) {
+    writer.add_extension(trace_record::traced, {});
+}
+
 void add_clock_reading(Writer& writer, ClockReading reading) {
     Buffer out;
     put_number(out, reading.ticks);

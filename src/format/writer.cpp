@@ -140,7 +140,6 @@ struct Writer::State {
 
     std::uint32_t extension_kind = 0;
     Buffer extension;
-    bool has_extensions = false;
 };
 
 Writer::Writer(const Header& header) : state_(std::make_unique<State>()) {
@@ -245,13 +244,8 @@ void Writer::add_extension(std::uint32_t kind, base::Bytes payload) {
     if (payload.size() > limit::chunk_content / 2) throw base::Error("an extension record is larger than 16 MB");
     if (kind != state_->extension_kind) state_->seal_extension();
     state_->extension_kind = kind;
-    state_->has_extensions = true;
     put_bytes(state_->extension, payload);
     if (state_->extension.size() >= most_pending_bytes) state_->seal_extension();
-}
-
-bool Writer::has_extensions() const {
-    return state_->has_extensions;
 }
 
 std::vector<std::uint8_t> Writer::flush(std::int64_t now_ns) {

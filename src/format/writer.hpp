@@ -50,8 +50,6 @@ public:
     /// before it.
     void add_extension(std::uint32_t kind, base::Bytes payload);
 
-    bool has_extensions() const;
-
     /// The bytes to append to the file for all that was added since the last call. `now_ns` marks how far the
     /// recording has come.
     std::vector<std::uint8_t> flush(std::int64_t now_ns);

@@ -4,7 +4,7 @@ mpisample_folder(record
     SOURCES
         agent_channel.cpp agent_modules.cpp check.cpp container_watch.cpp plan.cpp recorder.cpp session.cpp worker.cpp
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp
-        calls/rules.cpp calls/thread_collector.cpp calls/trace_clock.cpp
+        calls/rules.cpp calls/standstill_watch.cpp calls/thread_collector.cpp calls/trace_clock.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
         metrics/counter_group.cpp metrics/file_calls.cpp metrics/rank_meter.cpp
         patching/displacement.cpp patching/functions.cpp patching/patch_service.cpp

@@ -23,9 +23,21 @@ SampleLog::Bounds bounds_from(const Options& options) {
             options.max_size, options.keep_binaries};
 }
 
-format::Header starting_now(format::Header header, const Options& options) {
-    header.start_unix_ns = base::clock_ns(CLOCK_REALTIME) + options.delay_ns;
-    return header;
+/// Ranks on one host are compared to the microsecond, so this takes the quickest of several tries.
+std::int64_t unix_ns_at(std::int64_t monotonic_ns) {
+    std::pair<std::int64_t, std::int64_t> best{INT64_MAX, 0};
+    for (int tries = 0; tries < 5; ++tries) {
+        const std::int64_t before = base::monotonic_ns(), unix_ns = base::clock_ns(CLOCK_REALTIME);
+        const std::int64_t taken = base::monotonic_ns() - before;
+        best = std::min(best, {taken, unix_ns - (before + taken / 2)});
+    }
+    return monotonic_ns + best.second;
+}
+
+SampleLog log_from_now(format::Header header, const Options& options, ModuleCatalog& catalog, Storage& storage) {
+    const SampleLog::Bounds bounds = bounds_from(options);
+    header.start_unix_ns = unix_ns_at(bounds.begin_ns);
+    return {header, bounds, catalog, storage};
 }
 
 }  // namespace
@@ -33,7 +45,7 @@ format::Header starting_now(format::Header header, const Options& options) {
 Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> patches, const format::Header& header,
                    std::uint32_t local_ranks, pid_t child)
     : parts_(parts),
-      log_(starting_now(header, parts.options), bounds_from(parts.options), catalog_, parts.storage),
+      log_(log_from_now(header, parts.options, catalog_, parts.storage)),
       tasks_(parts.plan.period_ns, catalog_, log_),
       rings_(parts.plan, local_ranks, tasks_, log_, walker_),
       modules_(parts.channel != nullptr ? std::make_unique<AgentModules>(*parts.channel, catalog_) : nullptr),

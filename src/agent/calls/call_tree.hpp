@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "agent/calls/timeline.hpp"
+#include "agent/calls/tracing.hpp"
 #include "channel/calls.hpp"
 
 namespace mpisample::agent::tracing {
@@ -55,6 +56,36 @@ public:
         const bool kept = timeline_.add_payload<false>(depth_of(token), bytes, size, last_time_);
         timeline_.publish(last_time_);
         return kept;
+    }
+
+    shared::ThreadCalls& calls() const { return *slot_; }
+    const shared::Frame& innermost() const { return slot_->frames[depth_]; }
+
+    /// A call that is only counted has a node under the root, and no frame. Both give 0 for none.
+    std::uint32_t find_counted(Function function, std::uintptr_t return_address) const {
+        return find(0, static_cast<std::uint64_t>(function), return_address);
+    }
+    std::uint32_t add_counted(Function function, std::uintptr_t return_address) {
+        const std::uint32_t known = find_counted(function, return_address);
+        return known != 0 ? known : add(0, static_cast<std::uint64_t>(function), return_address);
+    }
+
+    void count(std::uint32_t node, std::uint64_t ticks) const {
+        slot_->nodes[node].calls.add(1);
+        slot_->nodes[node].total_ticks.add(ticks);
+    }
+
+    /// Whether a counted call can be kept with no risk of waiting for the wrapper.
+    bool has_spare_room() const { return depth_ < shared::max_depth && timeline_.is_half_empty(); }
+
+    /// For the payload of the next keep_counted(), if it comes in several pieces.
+    bool attach_to_counted(const void* bytes, std::size_t size) { return attach(depth_ + 1, bytes, size); }
+
+    /// Puts a counted call into the timeline. The payload is padded to whole words.
+    void keep_counted(std::uint32_t node, std::uint64_t start, std::uint64_t end, const void* bytes, std::size_t size) {
+        timeline_.add_payload<true>(depth_ + 1, bytes, size, last_time_);
+        timeline_.add_hidden(depth_ + 1, node, start, end);
+        publish();
     }
 
     bool begin_region(std::uint64_t function, std::uint64_t now) {

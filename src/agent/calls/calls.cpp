@@ -5,41 +5,19 @@
 #include <csignal>
 #include <ctime>
 
-#include "agent/calls/call_tree.hpp"
 #include "agent/calls/connection.hpp"
 #include "agent/calls/machine.hpp"
 #include "agent/calls/region_calls.hpp"
-#include "agent/calls/tracing.hpp"
+#include "agent/calls/traced_thread.hpp"
 #include "agent/process.hpp"
 #include "agent/services.hpp"
 #include "arch/system_call.hpp"
 #include "channel/patch_protocol.hpp"
-#include "channel/ticks.hpp"
 
 namespace mpisample::agent::tracing {
 namespace {
 
 static_assert(max_attachment == shared::max_payload);
-
-constinit const std::atomic<std::uint32_t> no_process_mark = 0;
-
-struct TracedThread {
-    /// The tree is usable while these agree, which a fork ends.
-    const std::atomic<std::uint32_t>* process_mark = &no_process_mark;
-    std::uint32_t expected_mark = 1;
-
-    bool has_no_slot = false;
-    bool ticks_are_cycles = false;
-    const void* volatile update = nullptr;  ///< The place on the stack of the update that is under way.
-    const shared::Control* control = nullptr;
-    CallTree tree;
-
-    bool is_attached() const { return process_mark->load(std::memory_order_relaxed) == expected_mark; }
-    std::uint64_t now() const { return tracer::read_ticks(ticks_are_cycles); }
-};
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local TracedThread traced_thread;
-constinit std::atomic<std::uint8_t> pause_reasons = 0;
 
 class Update {
 public:
@@ -106,20 +84,13 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
     thread.has_no_slot = calls == nullptr;
     if (thread.has_no_slot) return;
     thread.control = &control;
+    thread.context = &slot->context;
     thread.ticks_are_cycles = control.ticks_are_cycles;
     thread.update = nullptr;
     thread.tree = CallTree(*calls, static_cast<std::uint32_t>(slot->tid),
                            Timeline(*calls, control.limits, wait_for_wrapper), locate_site);
     thread.expected_mark = *process_mark();
     thread.process_mark = process_mark();
-}
-
-[[gnu::noinline]] bool attach_thread(TracedThread& thread) {
-    shared::Control* found = AgentWork::is_under_way() ? nullptr : control();
-    if (found == nullptr || !is_recording_in(*found)) return false;
-    if (!thread.has_no_slot) take_slot(thread, *found);
-    if (thread.has_no_slot) ++found->calls_without_slot;
-    return thread.is_attached();
 }
 
 /// Whether a call that begins now can be timed. If not, it has been counted where it should be.
@@ -137,6 +108,14 @@ bool holds(const TracedThread& thread, Call call) {
 }
 
 }  // namespace
+
+[[gnu::noinline]] bool attach_thread(TracedThread& thread) {
+    shared::Control* found = AgentWork::is_under_way() ? nullptr : control();
+    if (found == nullptr || !is_recording_in(*found)) return false;
+    if (!thread.has_no_slot) take_slot(thread, *found);
+    if (thread.has_no_slot) ++found->calls_without_slot;
+    return thread.is_attached();
+}
 
 Call enter(Function function, std::uintptr_t return_address) {
     TracedThread& thread = traced_thread;
@@ -167,11 +146,30 @@ void leave(Call call) {
     thread.tree.leave(static_cast<CallTree::Token>(call), thread.now());
 }
 
-bool leave(Call call, const void* bytes, std::size_t size) {
+void leave(Call call, const void* bytes, std::size_t size, std::uint64_t now) {
     TracedThread& thread = traced_thread;
-    if (!holds(thread, call)) return false;
+    if (!holds(thread, call)) return;
     const Update update(thread);
-    return thread.tree.leave(static_cast<CallTree::Token>(call), bytes, size, thread.now());
+    if (size == 0) return thread.tree.leave(static_cast<CallTree::Token>(call), now);
+    thread.tree.leave(static_cast<CallTree::Token>(call), bytes, size, now);
+}
+
+std::uint32_t add_counted(Function function, std::uintptr_t return_address) {
+    if (function == Function::none) return 0;
+    const Update update(traced_thread);
+    return traced_thread.tree.add_counted(function, hooks::true_return_address(0, return_address));
+}
+
+bool attach_to_counted(const void* bytes, std::size_t size) {
+    if (!traced_thread.is_attached()) return false;
+    const Update update(traced_thread);
+    return traced_thread.tree.attach_to_counted(bytes, size);
+}
+
+void keep_counted(std::uint32_t node, std::uint64_t start, std::uint64_t end, const void* bytes, std::size_t size) {
+    if (!traced_thread.is_attached()) return;
+    const Update update(traced_thread);
+    traced_thread.tree.keep_counted(node, start, end, bytes, size);
 }
 
 bool attach(Call call, const void* bytes, std::size_t size) {

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "agent/calls/machine.hpp"
+#include "agent/calls/traced_thread.hpp"
 #include "agent/own_memory.hpp"
 #include "agent/process.hpp"
 #include "agent/services.hpp"
@@ -18,6 +19,7 @@ using tracer::shared::ThreadCalls;
 
 constinit std::atomic<Control*> mapped_control = nullptr;
 constinit std::atomic<std::atomic<std::uint32_t>*> mapped_mark = nullptr;
+constinit std::atomic<tracer::shared::Counters*> mapped_counters = nullptr;
 constinit std::atomic<bool> control_is_unreachable = false;
 
 // A thread may make traced calls until its very end, so it cannot unmap them. The slot's next owner uses the mapping.
@@ -51,6 +53,14 @@ Control* control() {
 
 std::atomic<std::uint32_t>* process_mark() {
     return mapped_mark;
+}
+
+tracer::shared::Counters* counters() {
+    // Under a seccomp filter, mapping them could kill the process.
+    const bool is_confined = (pause_reasons & static_cast<std::uint8_t>(PauseReason::seccomp)) != 0;
+    if (mapped_counters != nullptr || is_confined || control() == nullptr) return mapped_counters;
+    const AgentWork work;
+    return keep_first(mapped_counters, map_part(channel::counters_part(this_process.channel->slot_count)));
 }
 
 ThreadCalls* calls_of(channel::Slot& slot) {

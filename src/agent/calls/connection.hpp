@@ -16,6 +16,9 @@ tracer::shared::Control* control();
 /// succeeded.
 std::atomic<std::uint32_t>* process_mark();
 
+/// Null if they cannot be mapped.
+tracer::shared::Counters* counters();
+
 /// Where the thread that owns this slot records its calls, or null. The wrapper blanks it once the thread is gone.
 tracer::shared::ThreadCalls* calls_of(channel::Slot& slot);
 

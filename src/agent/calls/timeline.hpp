@@ -79,6 +79,15 @@ public:
         return true;
     }
 
+    /// For a call that has had no frame, after its payload.
+    void add_hidden(std::uint32_t depth, std::uint32_t node, std::uint64_t start, std::uint64_t end) {
+        constexpr std::uint16_t flags = shared::Cell::hidden | shared::Cell::has_payload;
+        if (make_room(1, end))
+            slot_->cell(written_++) = {flags, static_cast<std::uint16_t>(depth), node, 1, start, end, end - start};
+    }
+
+    bool is_half_empty() const { return written_ - slot_->consumed.get() < shared::ring_cells / 2; }
+
     /// Makes all cells final.
     void publish(std::uint64_t now) {
         // The wrapper has read these cells since we last wrote them, so they are far away.

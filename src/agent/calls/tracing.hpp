@@ -46,8 +46,14 @@ constexpr std::size_t max_attachment = 4096;
 /// False if they will not reach the file.
 bool attach(Call call, const void* bytes, std::size_t size);
 
-/// attach() and then leave(), but faster. It reads whole words, so `bytes` has to be padded to a multiple of 8.
-bool leave(Call call, const void* bytes, std::size_t size);
+/// attach() and then leave() at the time `now`, but faster. It reads whole words, so `bytes` has to be padded to a
+/// multiple of 8.
+void leave(Call call, const void* bytes, std::size_t size, std::uint64_t now);
+
+/// As the functions of CallTree with these names, for a thread that counts_mpi_calls().
+std::uint32_t add_counted(Function function, std::uintptr_t return_address);
+bool attach_to_counted(const void* bytes, std::size_t size);
+void keep_counted(std::uint32_t node, std::uint64_t start, std::uint64_t end, const void* bytes, std::size_t size);
 
 /// False during a pause, and outside --delay and --duration.
 bool is_recording();

@@ -117,6 +117,8 @@ bool find_queries(const agent::LoadedLibrary& library, Queries& query) {
            find(query.group_free, "PMPI_Group_free") && find(query.topo_test, "PMPI_Topo_test") &&
            find(query.cartdim_get, "PMPI_Cartdim_get") && find(query.cart_shift, "PMPI_Cart_shift") &&
            find(query.graph_neighbors_count, "PMPI_Graph_neighbors_count") &&
+           find(query.graph_neighbors, "PMPI_Graph_neighbors") &&
+           find(query.dist_graph_neighbors, "PMPI_Dist_graph_neighbors") &&
            find(query.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count");
 }
 

@@ -52,7 +52,9 @@ struct Queries {
     int (*cartdim_get)(Handle, int*);
     int (*cart_shift)(Handle, int, int, int*, int*);
     int (*graph_neighbors_count)(Handle, int, int*);
+    int (*graph_neighbors)(Handle, int, int, int*);
     int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
+    int (*dist_graph_neighbors)(Handle, int, int*, int*, int, int*, int*);
     int (*group_from_session_pset)(Handle, const char*, Handle*);  ///< Null before MPI 4.
 };
 

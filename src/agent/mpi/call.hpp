@@ -2,14 +2,11 @@
 
 #include <cstdint>
 
-#include "agent/calls/tracing.hpp"
 #include "agent/mpi/abi.hpp"
 #include "agent/mpi/function.hpp"
 #include "arch/redirection_stubs.hpp"
 
 namespace mpisample::agent_mpi {
-
-namespace tracing = agent::tracing;
 
 using Result = arch::CallResult;
 using Invoker = arch::Invoker*;
@@ -20,7 +17,7 @@ struct Invocation {
     void* target;
     Word* arguments;
     Invoker invoke;
-    tracing::Call traced;
+    bool is_outermost;  ///< It is the program's own call, or what that has become in a binding or a tool.
 };
 
 /// A handler's view of it. To let a wrong argument fail as it would without us, a handler follows no null pointer
@@ -35,7 +32,7 @@ public:
     const Abi& abi;
 
     const Function& function() const { return invocation_.function; }
-    tracing::Call traced() const { return invocation_.traced; }
+    bool is_outermost() const { return invocation_.is_outermost; }
 
     /// Passes the call on. True for MPI_SUCCESS.
     bool run() {
@@ -77,6 +74,8 @@ public:
 
     /// Whether a test or a nonblocking probe came back empty-handed.
     bool found_nothing() const { return has(Arg::flag) && *pointer<int>(Arg::flag) == 0; }
+
+    bool gives_request() const { return has(Arg::request) || has(Arg::persistent); }
 
     bool ignores_status() const { return has(Arg::status) && word(Arg::status) == abi.status_ignore; }
 

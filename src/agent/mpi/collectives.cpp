@@ -4,8 +4,7 @@
 #include <bit>
 
 #include "agent/mpi/handlers.hpp"
-#include "agent/mpi/requests.hpp"
-#include "agent/mpi/shared_state.hpp"
+#include "agent/mpi/syncs.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -144,30 +143,42 @@ Places grid_neighbors(const Abi& abi, Handle communicator) {
     return unrooted_volume(call, communicator, sources, destinations);
 }
 
+Volume volume_of(const Call& call, const Communicator& communicator) {
+    if (call.function().role == Role::neighbors) return neighbor_volume(call, communicator);
+    if (call.has(Arg::root)) return rooted_volume(call, communicator);
+    return unrooted_volume(call, communicator, {communicator.peers().size()}, {communicator.peers().size()});
+}
+
+Event number_collective(const Call& call, Communicator& communicator) {
+    Event event = communicator.event(Kind::collective);
+    event.collective = call.function().collective;
+    if (call.function().role == Role::neighbors) event.flags |= flag::neighbors;
+    if (call.has(Arg::root)) {
+        event.peer = is_root(call, communicator) ? communicator.local.world_rank(communicator.rank)
+                                                 : communicator.peers().world_rank(call.integer(Arg::root));
+    }
+    return begin_collective(communicator, event);
+}
+
 }  // namespace
 
 void on_collective(Call& call) {
+    Event event;
+    if (Communicator* const known = known_communicator(call.abi, call.handle(Arg::comm)))
+        event = number_collective(call, *known);
     if (!call.run()) return;
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
+    if (event.number == 0) event = number_collective(call, *communicator);
+    if (!open_call.is_kept() && !call.gives_request()) return;
 
-    Event event = communicator->event(Kind::collective);
-    Volume volume;
-    if (call.function().role == Role::neighbors) {
-        event.flags |= flag::neighbors;
-        volume = neighbor_volume(call, *communicator);
-    } else if (call.has(Arg::root)) {
-        event.peer = is_root(call, *communicator) ? communicator->local.world_rank(communicator->rank)
-                                                  : communicator->peers().world_rank(call.integer(Arg::root));
-        volume = rooted_volume(call, *communicator);
-    } else {
-        volume = unrooted_volume(call, *communicator, {communicator->peers().size()}, {communicator->peers().size()});
-    }
-    event.collective = call.function().collective;
+    const Volume volume = volume_of(call, *communicator);
     event.serial = Serial::next();
     event.bytes = volume.out;
     event.bytes_received = volume.in;
+    if (call.has(Arg::persistent)) event.tag = static_cast<std::int32_t>(std::exchange(event.number, 0));
     post(call, *communicator, event);
+    if (!call.gives_request()) record_neighbors(call, *communicator, event);
 }
 
 }  // namespace mpisample::agent_mpi

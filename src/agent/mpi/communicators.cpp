@@ -7,10 +7,9 @@
 #include <initializer_list>
 #include <new>
 
-#include "agent/mpi/groups.hpp"
 #include "agent/mpi/handle_table.hpp"
 #include "agent/mpi/handlers.hpp"
-#include "agent/mpi/shared_state.hpp"
+#include "agent/mpi/syncs.hpp"
 #include "base/hash.hpp"
 
 namespace mpisample::agent_mpi {
@@ -19,7 +18,7 @@ namespace {
 using CommunicatorTable = HandleTable<Communicator*>;
 
 constinit CommunicatorTable communicators;
-constinit CommunicatorTable windows;
+constinit CommunicatorTable windows, files;
 constinit std::atomic<Communicator*> world_communicator = nullptr;  ///< A short cut. It is never freed.
 constinit HandleTable<std::uint64_t> times_assembled;
 
@@ -50,7 +49,7 @@ Communicator* allocate_communicator() {
 }
 
 Communicator* keep_if(bool complete, Communicator* made) {
-    if (!complete) made->release();
+    if (const TableLock lock; !complete) made->release();
     return complete ? made : nullptr;
 }
 
@@ -66,7 +65,10 @@ Communicator* read_communicator(const Abi& abi, Handle handle) {
     }
     int inter = 0;
     abi.query.comm_test_inter(handle, &inter);
-    return keep_if(made->local.read(abi, handle, false) && (inter == 0 || made->remote.read(abi, handle, true)), made);
+    return keep_if(made->local.read(abi, handle, false) &&
+                       (inter != 0 ? made->remote.read(abi, handle, true)
+                                   : made->sources.read_sources(abi, handle, made->local, made->rank)),
+                   made);
 }
 
 /// Asks MPI nothing, because the result of MPI_Comm_idup is not valid yet.
@@ -74,7 +76,7 @@ Communicator* copy_communicator(const Communicator& parent) {
     Communicator* const made = allocate_communicator();
     if (made == nullptr) return nullptr;
     made->rank = parent.rank;
-    return keep_if(made->local.copy(parent.local) && made->remote.copy(parent.remote), made);
+    return keep_if(made->local.copy(parent.local) && made->remote.copy(parent.remote) && made->sources.copy(parent.sources), made);
 }
 
 /// These three need the TableLock. The table takes over one use of the communicator, and take() hands it back.
@@ -99,9 +101,8 @@ void enter_handle(CommunicatorTable& table, Handle handle, Communicator* communi
 
 /// Needs the TableLock.
 void enter_communicator(Handle handle, Communicator* made) {
-    const bool is_world = made->id == format::mpi::world;
-    const std::uint32_t group = is_world ? format::partners::world_group : group_number(made->local, made->remote);
-    made->in_context = format::partners::communicator_value(group, made->id);
+    const std::int32_t members = made->local.size() + made->remote.size();
+    made->collectives = Counter({made->id, members, 0, CounterKey::Sort::collectives});
     enter_handle(communicators, handle, made);
 }
 
@@ -147,7 +148,10 @@ void free_handle(Call& call, CommunicatorTable& table) {
         const TableLock lock;
         taken = take(table, handle);
     }
+    Communicator* const meeting = may_end_turn(call.function().role) ? taken : nullptr;
+    Sync sync(call, meeting);
     const bool freed = call.run();
+    if (freed) sync.finish(call, meeting);
     if (taken == nullptr) return;
     const TableLock lock;
     if (freed) {
@@ -157,10 +161,31 @@ void free_handle(Call& call, CommunicatorTable& table) {
     }
 }
 
+CounterKey::Sort sort_of(const Event& event) {
+    if (event.kind == Kind::send) return CounterKey::Sort::sends;
+    if (event.kind == Kind::signal) return CounterKey::Sort::signals;
+    return event.kind == Kind::await ? CounterKey::Sort::awaits : CounterKey::Sort::receives;
+}
+
 }  // namespace
+
+std::uint64_t Communicator::count(const Event& event, int amount) {
+    const CounterKey key = has_wildcard(event) ? CounterKey{id, 0, 0, CounterKey::Sort::open_wildcards}
+                                               : CounterKey{id, event.peer, tag_class(event), sort_of(event)};
+    const TableLock lock;
+    Counter* const counter = counters.find(key);
+    return counter != nullptr ? counter->add(amount) : 0;
+}
+
+void Communicator::number(Event& event) {
+    const std::uint64_t counted = count(event, 1);
+    event.number = has_wildcard(event) ? 0 : counted;
+    open_call.note_number(event.number);
+}
 
 void Communicator::release() {
     if (--users > 0) return;
+    collectives.close();
     this->~Communicator();
     std::free(this);
 }
@@ -183,10 +208,12 @@ Communicator* find_window(Handle window) {
 }
 
 void on_new_communicator(Call& call) {
-    if (!call.run()) return;
     const Role role = call.function().role;
+    Sync sync(call, role != Role::assemble ? known_communicator(call.abi, call.handle(Arg::comm)) : nullptr);
+    if (!call.run()) return;
     Communicator* const parent = call.has(Arg::comm) ? find_communicator(call.abi, call.handle(Arg::comm)) : nullptr;
     if (parent == nullptr && role != Role::assemble) return;
+    if (role != Role::assemble) sync.finish(call, parent);
     const std::uint64_t place = role != Role::assemble ? ++parent->children : 0;
 
     const Handle handle = call.handle_behind(Arg::result);
@@ -197,25 +224,44 @@ void on_new_communicator(Call& call) {
     made->ambiguous = parent != nullptr && parent->ambiguous;
     made->id = role == Role::assemble ? assembled_id(call, parent, *made)
                                       : hash_of({derived_origin, parent->id, place, hash_members(*made)});
-    const TableLock lock;
-    enter_communicator(handle, made);
+    {
+        const TableLock lock;
+        enter_communicator(handle, made);
+    }
+    if (role == Role::assemble) sync.finish(call, known_communicator(call.abi, handle));
 }
 
 void on_free_communicator(Call& call) {
     free_handle(call, communicators);
 }
 
-void on_create_window(Call& call) {
+void on_new_shared_object(Call& call) {
+    Sync sync(call, known_communicator(call.abi, call.handle(Arg::comm)));
     if (!call.run()) return;
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
+    sync.finish(call, communicator);
     const TableLock lock;
     communicator->retain();
-    enter_handle(windows, call.handle_behind(Arg::result), communicator);
+    enter_handle(call.function().role == Role::open_file ? files : windows, call.handle_behind(Arg::result),
+                 communicator);
 }
 
-void on_free_window(Call& call) {
+void on_free_shared_object(Call& call) {
+    if (call.function().role == Role::close_file) return free_handle(call, files);
+    forget_epochs(call.handle_behind(Arg::result));
     free_handle(call, windows);
+}
+
+void on_sync(Call& call) {
+    Communicator* communicator = nullptr;
+    if (const TableLock lock; call.has(Arg::file)) {
+        communicator = look_up(files, call.handle(Arg::file));
+    } else {
+        communicator = look_up(windows, call.handle(Arg::window));
+    }
+    Sync sync(call, communicator);
+    if (call.run()) sync.finish(call, communicator);
 }
 
 }  // namespace mpisample::agent_mpi

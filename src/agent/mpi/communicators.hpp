@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "agent/mpi/abi.hpp"
+#include "agent/mpi/counters.hpp"
 #include "agent/mpi/members.hpp"
 
 namespace mpisample::agent_mpi {
@@ -15,9 +16,10 @@ struct Communicator {
     Members remote;                             ///< Empty unless it is an intercommunicator.
     std::atomic<bool> announced = false;        ///< Its members are in the trace.
     std::atomic<std::uint64_t> children = 0;    ///< How many communicators were derived from it.
-    std::atomic<std::int64_t> collectives = 0;  ///< How many have begun.
-    std::int64_t in_context = 0;                ///< What stands for it in a sample.
-    unsigned users = 1;                         ///< Its handle, and the requests and windows that outlive that.
+    Members sources;  ///< Its neighbours in a topology.
+    Counter collectives;  ///< MPI lets only one thread at a time begin one.
+    PeerCounters counters;
+    unsigned users = 1;                         ///< Its handle, and the requests, windows and files that outlive that.
 
     bool is_inter() const { return remote.size() > 0; }
 
@@ -28,10 +30,20 @@ struct Communicator {
         return {.kind = kind, .flags = ambiguous ? format::mpi::flag::ambiguous : std::uint8_t{0}, .communicator = id};
     }
 
+    /// Adds to the counter of a message or a signal, and gives its count. 0 if it has no counter.
+    std::uint64_t count(const format::mpi::Event& event, int amount);
+
+    /// Counts a message or a signal that is being posted. A receive with a wildcard is numbered when it arrives.
+    void number(format::mpi::Event& event);
+
     /// These two need the TableLock.
     void retain() { ++users; }
     void release();
 };
+
+inline bool has_wildcard(const format::mpi::Event& event) {
+    return event.peer == format::mpi::any_peer || event.tag == format::mpi::any_tag;
+}
 
 /// For a handle that MPI has just accepted. Null if nothing can be learnt about it.
 Communicator* find_communicator(const Abi& abi, Handle handle);

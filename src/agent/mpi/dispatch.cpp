@@ -14,7 +14,7 @@
 #include "agent/mpi/function_table.hpp"
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/mpi.hpp"
-#include "agent/mpi/payload_buffer.hpp"
+#include "agent/mpi/open_call.hpp"
 #include "agent/mpi/shared_state.hpp"
 
 namespace mpisample::agent_mpi {
@@ -34,19 +34,25 @@ using Observer = decltype(&observe_any);
 
 /// By function.
 constinit tracing::Function traced_functions[std::size(functions)] = {};
+constinit std::atomic<tracing::Function> counted_functions[std::size(functions)] = {};
 constinit Observer observers[std::size(functions)] = {};
 
 struct OutermostCall {
-    Word callers_sp = 0;  ///< 0 outside MPI.
-    tracing::Call traced = tracing::Call::none;
+    Word callers_sp = 0;                ///< 0 outside MPI.
     const Function* awaited = nullptr;  ///< Set until the nested C call that has its arguments is seen.
+    bool was_read_nested = false;
 };
 constinit thread_local OutermostCall outermost;
 
 void end_outermost_call() {
-    const tracing::Call traced = outermost.traced;
-    outermost = {};
-    if (traced != tracing::Call::none) thread_payload.end_call(traced);
+    open_call.end(std::exchange(outermost, {}).was_read_nested);
+}
+
+/// A program calls few of MPI's functions, so each is named at its first call.
+[[gnu::noinline]] tracing::Function name_counted(std::size_t function) {
+    const char* const name = functions[function].name;
+    return counted_functions[function] =
+               tracing::function_named(format::FunctionKind::counted_mpi, name, std::strlen(name));
 }
 
 Word callers_sp_of(const CallFrame& frame) {
@@ -56,12 +62,13 @@ Word callers_sp_of(const CallFrame& frame) {
 /// Times the thread's outermost call, which `pass_on` makes.
 template <typename PassOn>
 Result run_outermost(std::size_t function, const CallFrame& frame, const Function* awaited, PassOn pass_on) {
-    outermost = {callers_sp_of(frame), tracing::Call::none, awaited};
-    const tracing::Function name = traced_functions[function];
-    const tracing::Call traced =
-        name != tracing::Function::none ? tracing::enter(name, frame.return_address) : tracing::Call::none;
-    outermost.traced = traced;
-    const Result result = pass_on(traced);
+    outermost = {callers_sp_of(frame), awaited};
+    const auto counted = [function] {
+        const tracing::Function known = counted_functions[function].load(std::memory_order_relaxed);
+        return known != tracing::Function::none ? known : name_counted(function);
+    };
+    open_call.begin(traced_functions[function], counted, frame.return_address);
+    const Result result = pass_on();
     if (outermost.callers_sp == callers_sp_of(frame)) end_outermost_call();
     return result;
 }
@@ -72,9 +79,8 @@ Result run_nested(const Callee& callee, void* target, Word* arguments) {
     if (callee.abi == nullptr) return mpisample_invoke(target, arguments);
     const bool has_arguments = outermost.awaited != nullptr && outermost.awaited->family == function.family;
     if (!has_arguments && !frees_a_handle(function.role)) return mpisample_invoke(target, arguments);
-    if (has_arguments) outermost.awaited = nullptr;
-    const tracing::Call traced = has_arguments ? outermost.traced : tracing::Call::none;
-    return observers[callee.function]({function, target, arguments, mpisample_invoke, traced}, *callee.abi);
+    if (has_arguments) outermost = {outermost.callers_sp, nullptr, true};
+    return observers[callee.function]({function, target, arguments, mpisample_invoke, has_arguments}, *callee.abi);
 }
 
 [[gnu::noinline]] Result handle_any(CallFrame& frame, const Redirection& redirection) {
@@ -89,9 +95,9 @@ Result run_nested(const Callee& callee, void* target, Word* arguments) {
     const Function& function = functions[callee.function];
     const bool has_role = function.role != Role::none;
     const bool is_readable = has_role && callee.abi != nullptr;
-    return run_outermost(callee.function, frame, has_role && !is_readable ? &function : nullptr, [&](auto traced) {
+    return run_outermost(callee.function, frame, has_role && !is_readable ? &function : nullptr, [&] {
         if (!is_readable) return mpisample_invoke_watched(redirection.target, arguments);
-        return observers[callee.function]({function, redirection.target, arguments, mpisample_invoke_watched, traced},
+        return observers[callee.function]({function, redirection.target, arguments, mpisample_invoke_watched, true},
                                           *callee.abi);
     });
 }
@@ -102,17 +108,17 @@ struct FrequentFunction {
     static constexpr std::size_t argument_count = functions[index].signature.size();
 
     [[gnu::flatten]] static Result observe(const Invocation& call, const Abi& abi) {
-        return observe_any({functions[index], call.target, call.arguments, call.invoke, call.traced}, abi);
+        return observe_any({functions[index], call.target, call.arguments, call.invoke, call.is_outermost}, abi);
     }
 
     [[gnu::flatten]] static Result handle(CallFrame& frame, const Redirection& redirection) {
         if (outermost.callers_sp != 0) return handle_any(frame, redirection);
         Word arguments[arch::most_arguments];
         for (std::size_t place = 0; place < argument_count; ++place) arguments[place] = frame.argument(place);
-        return run_outermost(index, frame, nullptr, [&](tracing::Call traced) {
+        return run_outermost(index, frame, nullptr, [&] {
             const Invoker invoke =
                 argument_count <= arch::few_arguments ? mpisample_invoke_watched_with_few : mpisample_invoke_watched;
-            return observe_any({functions[index], redirection.target, arguments, invoke, traced},
+            return observe_any({functions[index], redirection.target, arguments, invoke, true},
                                *std::bit_cast<Callee>(redirection.data).abi);
         });
     }
@@ -163,7 +169,7 @@ void end_call_below(Word stack_pointer) {
 }
 
 extern "C" _Unwind_Reason_Code mpisample_mpi_personality(int /*version*/, _Unwind_Action actions) {
-    if ((actions & _UA_CLEANUP_PHASE) != 0) end_outermost_call();
+    if ((actions & _UA_CLEANUP_PHASE) != 0 && outermost.callers_sp != 0) end_outermost_call();
     return _URC_CONTINUE_UNWIND;
 }
 

@@ -7,7 +7,6 @@
 #include <initializer_list>
 
 #include "format/mpi_events.hpp"
-#include "format/partners.hpp"
 
 namespace mpisample::agent_mpi {
 
@@ -16,31 +15,45 @@ using format::mpi::Collective;
 /// Which handler reads a function's arguments: see handlers.hpp.
 enum class Role : std::uint8_t {
     none,
-    transfer,
-    probe,
-    receive_probed,
-    start,
-    complete,
     free_request,
-    post_other,  ///< Gives a request that names no partner.
-    collective,
-    neighbors,
-    put,
-    get,
-    create_window,
-    free_window,
-    duplicate,
-    derive,
-    assemble,
     free_communicator,
-    initialize,
-    finalize,
     ask_state,
     open_session,
     close_session,
     free_type,
     control,
+
+    // From here on, a call may depend on other ranks.
+    transfer,
+    probe,
+    receive_probed,
+    start,
+    complete,
+    test_some,  ///< The one poll that has no flag.
+    collective,
+    neighbors,
+    sync,  ///< A collective on a file or a window.
+    put,
+    get,
+    access,  ///< Locks, flushes or unlocks a window.
+    expose,
+    start_epoch,
+    complete_epoch,
+    await_epoch,
+    create_window,
+    free_window,
+    open_file,
+    close_file,
+    duplicate,
+    derive,
+    assemble,
+    initialize,
+    finalize,
 };
+
+constexpr bool may_end_turn(Role role) {
+    return role >= Role::transfer;
+}
 
 enum class Arg : std::uint8_t {
     _,
@@ -62,7 +75,9 @@ enum class Arg : std::uint8_t {
     tag,
     recv_tag,
     comm,
+    group,
     window,
+    file,
     message,
     request,     ///< One, or an array of `count`.
     persistent,  ///< A request that waits for MPI_Start.
@@ -112,7 +127,9 @@ struct Function {
     Role role;
     Collective collective;
     Signature signature;
-    std::uint8_t waiting_call = format::partners::call_number(name);
+
+    /// Whether it returns at once if it finds nothing.
+    constexpr bool polls() const { return signature.has(Arg::flag) || role == Role::test_some; }
 };
 
 }  // namespace mpisample::agent_mpi

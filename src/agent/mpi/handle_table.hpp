@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace mpisample::agent_mpi {
 
@@ -61,6 +62,12 @@ public:
         for (std::size_t bucket = 0; size_ > 0; ++bucket) {
             for (; buckets_[bucket] != nullptr; unlink(&buckets_[bucket])) consume(buckets_[bucket]->value);
         }
+    }
+
+    /// For an empty table that will not be used again.
+    void free_memory() {
+        while (spare_ != nullptr) std::free(std::exchange(spare_, spare_->next));
+        std::free(buckets_);
     }
 
 private:

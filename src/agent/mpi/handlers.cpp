@@ -1,6 +1,6 @@
 #include "agent/mpi/handlers.hpp"
 
-#include "agent/mpi/partners.hpp"
+#include "agent/mpi/open_call.hpp"
 #include "agent/mpi/shared_state.hpp"
 
 namespace mpisample::agent_mpi {
@@ -23,35 +23,42 @@ void run_handler(Call& call) {
         case Role::probe: return on_probe(call);
         case Role::receive_probed: return on_receive_probed(call);
         case Role::start: return on_start(call);
-        case Role::complete: return on_complete(call);
+        case Role::complete:
+        case Role::test_some: return on_complete(call);
         case Role::free_request: return on_free_request(call);
         case Role::collective:
         case Role::neighbors: return on_collective(call);
         case Role::put:
         case Role::get: return on_one_sided(call);
-        case Role::create_window: return on_create_window(call);
-        case Role::free_window: return on_free_window(call);
+        case Role::access: return on_access(call);
+        case Role::expose:
+        case Role::start_epoch:
+        case Role::complete_epoch:
+        case Role::await_epoch: return on_epoch(call);
+        case Role::sync: return on_sync(call);
+        case Role::create_window:
+        case Role::open_file: return on_new_shared_object(call);
+        case Role::free_window:
+        case Role::close_file: return on_free_shared_object(call);
         case Role::duplicate:
         case Role::derive:
         case Role::assemble: return on_new_communicator(call);
         case Role::free_communicator: return on_free_communicator(call);
         case Role::initialize: return on_initialize(call);
+        case Role::finalize: return on_finalize(call);
         case Role::open_session: return on_open_session(call);
         case Role::close_session: return on_close_session(call);
         case Role::free_type: return on_free_type(call);
         case Role::none:
-        case Role::post_other:
-        case Role::finalize:
         case Role::ask_state:
         case Role::control: call.run();
     }
 }
 
-/// Partners need only know the communicators.
-constexpr bool serves_partners(Role role) {
-    return role == Role::duplicate || role == Role::derive || role == Role::assemble ||
-           role == Role::free_communicator || role == Role::initialize || role == Role::open_session ||
-           role == Role::close_session;
+constexpr std::uint8_t turn_flags(const Function& function) {
+    if (function.role == Role::initialize) return Turn::starts_mpi;
+    if (function.role == Role::finalize) return Turn::ends_mpi;
+    return function.signature.has(Arg::index) ? Turn::takes_any : 0;
 }
 
 }  // namespace
@@ -64,13 +71,9 @@ Result observe_any(const Invocation& invocation, const Abi& abi) {
     if (running_mpi.load(std::memory_order_acquire) != &abi && !take_up_mpi(abi, function.role))
         return invocation.invoke(invocation.target, invocation.arguments);
     Call call(invocation, abi);
-    note_partners(call);
-    if (traces_calls || serves_partners(function.role)) {
-        run_handler(call);
-    } else {
-        call.run();
-    }
-    end_partners(call);
+    if (invocation.is_outermost && may_end_turn(function.role))
+        open_call.may_end_turn(turn_flags(function), function.polls());
+    run_handler(call);
     return call.result();
 }
 

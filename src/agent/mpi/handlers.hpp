@@ -17,17 +17,22 @@ void forget_mpi(const Abi& abi);
 
 /// These must be seen even within another call, or a reused handle would be taken for the old object.
 constexpr bool frees_a_handle(Role role) {
-    return role == Role::free_communicator || role == Role::free_window || role == Role::free_type;
+    return role == Role::free_communicator || role == Role::free_window || role == Role::close_file || role == Role::free_type;
 }
 
 void on_initialize(Call& call);
+void on_finalize(Call& call);
 void on_open_session(Call& call);
 void on_close_session(Call& call);
 
 void on_transfer(Call& call);
 void on_probe(Call& call);
 void on_receive_probed(Call& call);
+
 void on_one_sided(Call& call);
+void on_access(Call& call);
+void on_epoch(Call& call);
+void forget_epochs(Handle window);
 
 void on_start(Call& call);
 void on_complete(Call& call);
@@ -37,7 +42,10 @@ void on_collective(Call& call);
 
 void on_new_communicator(Call& call);
 void on_free_communicator(Call& call);
-void on_create_window(Call& call);
-void on_free_window(Call& call);
+
+/// Windows and files, each of which belongs to a communicator.
+void on_new_shared_object(Call& call);
+void on_free_shared_object(Call& call);
+void on_sync(Call& call);
 
 }  // namespace mpisample::agent_mpi

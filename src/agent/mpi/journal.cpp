@@ -1,7 +1,6 @@
 #include "agent/mpi/journal.hpp"
 
 #include "agent/mpi/handle_table.hpp"
-#include "agent/mpi/payload_buffer.hpp"
 #include "agent/mpi/shared_state.hpp"
 #include "base/hash.hpp"
 
@@ -15,28 +14,28 @@ constinit HandleTable<Event> unrecorded;
 constinit std::atomic<bool> has_unrecorded = false;
 constinit std::uint64_t first_uncounted_serial = 0;
 
-void add_members(tracing::Call traced, const Communicator& communicator, bool remote) {
+void add_members(const Communicator& communicator, bool remote) {
     const Members& members = remote ? communicator.remote : communicator.local;
     for (int rank = 0; rank < members.size();) {
         format::mpi::MemberRun run = members.run_from(rank);
         run.communicator = communicator.id;
         run.remote = remote;
-        thread_payload.add(traced, run);
+        open_call.add(run);
         rank += static_cast<int>(run.count);
     }
 }
 
-[[gnu::noinline]] void announce(tracing::Call traced, Communicator& communicator) {
-    add_members(traced, communicator, false);
-    add_members(traced, communicator, true);
-    communicator.announced = thread_payload.hand_over(traced);
+[[gnu::noinline]] void announce(Communicator& communicator) {
+    add_members(communicator, false);
+    add_members(communicator, true);
+    communicator.announced = open_call.hand_over();
 }
 
-[[gnu::noinline]] void add_unrecorded(tracing::Call traced) {
+[[gnu::noinline]] void add_unrecorded() {
     const TableLock lock;
-    unrecorded.drain([traced](const Event& count) { thread_payload.add(traced, count); });
+    unrecorded.drain([](const Event& count) { open_call.add(count); });
     if (first_uncounted_serial != 0) {
-        thread_payload.add(traced, Event{.kind = Kind::lost_count, .serial = first_uncounted_serial});
+        open_call.add(Event{.kind = Kind::lost_count, .serial = first_uncounted_serial});
     }
     first_uncounted_serial = 0;
     has_unrecorded = false;
@@ -45,21 +44,22 @@ void add_members(tracing::Call traced, const Communicator& communicator, bool re
 }  // namespace
 
 void record(const Call& call, Communicator& communicator, const Event& event) {
-    const tracing::Call traced = call.traced();
-    if (traced == tracing::Call::none) {
-        if (event.kind == Kind::send || event.kind == Kind::receive) count_unrecorded(event);
-        return;
+    if (!call.is_outermost()) return;
+    const bool is_kept = open_call.is_kept();
+    if (open_call.is_traced()) {
+        if (has_unrecorded.load(std::memory_order_relaxed)) add_unrecorded();
+        if (!communicator.announced.load(std::memory_order_relaxed) && event.kind != Kind::sync) announce(communicator);
+    } else if (traces_calls && (event.kind == Kind::send || event.kind == Kind::receive)) {
+        count_unrecorded(event);
     }
-    if (has_unrecorded.load(std::memory_order_relaxed)) add_unrecorded(traced);
-    if (!communicator.announced.load(std::memory_order_relaxed)) announce(traced, communicator);
-    thread_payload.add(traced, event);
+    if (is_kept) open_call.add(event);
 }
 
 [[gnu::noinline]] void count_unrecorded(Event event) {
     Event channel = event;
     channel.kind = event.kind == Kind::send ? Kind::unrecorded_sends : Kind::unrecorded_receives;
     channel.flags &= flag::partitioned;
-    channel.bytes = 0;
+    channel.bytes = channel.number = 0;
     const std::int32_t parts[] = {static_cast<std::int32_t>(channel.kind), channel.flags, channel.peer, channel.tag};
     const std::uint64_t key = base::stable_hash(parts, sizeof parts, hash_bits(channel.communicator, 64));
 

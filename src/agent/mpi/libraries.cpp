@@ -33,11 +33,11 @@ bool is_an_mpi(const agent::LoadedLibrary& library) {
 
 void read_settings() {
     traces_calls = agent::setting(channel::trace_mpi_setting) != nullptr;
-    keeps_partners = agent::setting(channel::no_partners_setting) == nullptr;
+    counts_calls = agent::setting(channel::no_partners_setting) == nullptr;
 }
 
 void on_new_library(const agent::LoadedLibrary& library) {
-    if (!traces_calls && !keeps_partners) return;
+    if (!traces_calls && !counts_calls) return;
     note_messaging_layer(library);
     const bool is_mpi = is_an_mpi(library);
     if (!traces_calls && !is_mpi) return;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "agent/mpi/array.hpp"
 #include "base/hash.hpp"
@@ -45,7 +46,7 @@ Members::~Members() {
 }
 
 bool Members::copy(const Members& other) {
-    if (other.list_ != nullptr) {
+    if (other.list_ != nullptr && other.size_ > 0) {
         list_ = static_cast<std::int32_t*>(std::malloc(other.size_ * sizeof *list_));
         if (list_ == nullptr) return false;
         std::memcpy(list_, other.list_, other.size_ * sizeof *list_);
@@ -67,6 +68,44 @@ bool Members::read(const Abi& abi, Handle communicator, bool remote) {
     }
     abi.query.group_free(&world);
     return complete;
+}
+
+void Members::clear() {
+    std::free(std::exchange(list_, nullptr));
+    size_ = 0;
+}
+
+void Members::read_group(const Abi& abi, Handle group) {
+    clear();
+    Handle world = 0;
+    if (!get_world_group(abi, world)) return;
+    if (!translate(abi, group, world)) clear();
+    abi.query.group_free(&world);
+}
+
+bool Members::read_sources(const Abi& abi, Handle communicator, const Members& all, int own_rank) {
+    int topology = 0, count = 0, destinations = 0, is_weighted = 0;
+    abi.query.topo_test(communicator, &topology);
+    if (topology == abi.cartesian && abi.query.cartdim_get(communicator, &count) == 0) count *= 2;
+    if (topology == abi.graph) abi.query.graph_neighbors_count(communicator, own_rank, &count);
+    if (topology == abi.distributed_graph)
+        abi.query.dist_graph_neighbors_count(communicator, &count, &destinations, &is_weighted);
+    if (count <= 0) return true;
+
+    Array<int, 64> unused;
+    list_ = static_cast<std::int32_t*>(std::calloc(count, sizeof *list_));
+    if (list_ == nullptr || !unused.allocate(count + 2 * destinations + 1)) return false;
+    for (int place = 0; topology == abi.cartesian && place < count; place += 2)
+        abi.query.cart_shift(communicator, place / 2, 1, &list_[place], &list_[place + 1]);
+    if (topology == abi.graph) abi.query.graph_neighbors(communicator, own_rank, count, list_);
+    if (topology == abi.distributed_graph) {
+        abi.query.dist_graph_neighbors(communicator, count, list_, unused.data(), destinations, &unused[count],
+                                       &unused[count + destinations]);
+    }
+    for (int place = 0; place < count; ++place) {
+        if (list_[place] != abi.proc_null) list_[size_++] = all.world_rank(list_[place]);
+    }
+    return true;
 }
 
 bool Members::translate(const Abi& abi, Handle group, Handle world) {

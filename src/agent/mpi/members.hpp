@@ -20,6 +20,12 @@ public:
     bool copy(const Members& other);
     bool read(const Abi& abi, Handle communicator, bool remote);
 
+    /// Replaces the members. They are none if it fails.
+    void read_group(const Abi& abi, Handle group);
+
+    /// Takes the ranks from which this one receives in a collective of neighbours, and none without a topology.
+    bool read_sources(const Abi& abi, Handle communicator, const Members& all, int own_rank);
+
     int size() const { return size_; }
 
     std::int32_t world_rank(int rank) const {
@@ -33,6 +39,7 @@ public:
     std::uint64_t hash() const;
 
 private:
+    void clear();
     bool translate(const Abi& abi, Handle group, Handle world);
 
     int size_ = 0;

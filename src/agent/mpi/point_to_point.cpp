@@ -29,13 +29,11 @@ public:
         return !damaged_ || (call_.has(Arg::status) && call_.error_class() == call_.abi.error_truncate);
     }
 
-    Event arrived(const Communicator& communicator, const Event& posted) const {
-        return arrival(communicator, posted, call_.abi.status_at(call_.pointer(Arg::status)), damaged_);
-    }
+    Status status() const { return call_.abi.status_at(call_.pointer(Arg::status)); }
 
     void record_or_post(Communicator& communicator, const Event& posted) const {
-        if (call_.has(Arg::status)) return record(call_, communicator, arrived(communicator, posted));
-        post(call_, communicator, posted);
+        if (!call_.has(Arg::status)) return post(call_, communicator, posted);
+        record(call_, communicator, counted_arrival(communicator, posted, status(), damaged_));
     }
 
 private:
@@ -53,10 +51,10 @@ void set_size(const Call& call, Arg count, Arg type, Event& event) {
     }
 }
 
-Event outgoing(const Call& call, const Communicator& communicator, Kind kind) {
-    Event event = communicator.event(kind);
+Event outgoing(const Call& call, const Communicator& communicator) {
+    Event event = communicator.event(Kind::send);
     event.peer = communicator.peers().world_rank(call.integer(Arg::dest));
-    event.serial = Serial::next();
+    event.tag = call.integer(Arg::tag);
     return event;
 }
 
@@ -67,12 +65,39 @@ Event expected(const Call& call, const Communicator& communicator) {
     event.peer = source == call.abi.any_source ? format::mpi::any_peer : communicator.peers().world_rank(source);
     event.tag = tag == call.abi.any_tag ? format::mpi::any_tag : tag;
     event.flags |= flag::inexact;
-    event.serial = Serial::next();
     return event;
 }
 
 bool names_peer(const Call& call, Arg peer) {
     return call.has(peer) && call.integer(peer) != call.abi.proc_null;
+}
+
+/// What one call posts.
+struct Messages {
+    Event sent, expected;
+};
+
+/// It asks MPI nothing. A persistent request's messages are counted when it is started.
+void number_messages(const Call& call, Communicator& communicator, Messages& messages) {
+    const auto add = [&](Event& event) {
+        if (!call.has(Arg::persistent)) communicator.number(event);
+        if (!call.gives_request()) open_call.show_pending(event);
+    };
+    if (names_peer(call, Arg::source)) add(messages.expected = expected(call, communicator));
+    if (names_peer(call, Arg::dest)) add(messages.sent = outgoing(call, communicator));
+}
+
+[[gnu::noinline]] void take_back(Call call, Messages messages) {
+    Communicator* const communicator = known_communicator(call.abi, call.handle(Arg::comm));
+    if (communicator == nullptr) return;
+    if (names_peer(call, Arg::source)) communicator->count(messages.expected, -1);
+    if (names_peer(call, Arg::dest)) communicator->count(messages.sent, -1);
+}
+
+/// The message that the next receive of this kind would get.
+Event next_message(Communicator& communicator, Event event) {
+    if (!has_wildcard(event)) event.number = communicator.count(event, 0) + 1;
+    return event;
 }
 
 ProbedMessage take_probed_message(Handle handle, std::uint64_t before_call) {
@@ -88,37 +113,49 @@ ProbedMessage take_probed_message(Handle handle, std::uint64_t before_call) {
 }  // namespace
 
 void on_transfer(Call& call) {
+    // A call that may hang is counted before it is passed on.
+    Messages messages;
+    Communicator* const known = call.gives_request() ? nullptr : known_communicator(call.abi, call.handle(Arg::comm));
+    if (known != nullptr) number_messages(call, *known, messages);
     StatusSpace space;
     const Reception reception(call, space);
-    if (!reception.happened()) return;
+    if (!reception.happened()) return known != nullptr ? take_back(call, messages) : void();
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
+    if (known == nullptr) number_messages(call, *communicator, messages);
 
     if (names_peer(call, Arg::dest)) {
-        Event event = outgoing(call, *communicator, Kind::send);
-        event.tag = call.integer(Arg::tag);
-        set_size(call, Arg::count, Arg::type, event);
+        messages.sent.serial = Serial::next();
+        set_size(call, Arg::count, Arg::type, messages.sent);
         if (call.has(Arg::source)) {
-            record(call, *communicator, event);  // The one request of MPI_Isendrecv stands for its receive.
+            record(call, *communicator, messages.sent);  // The one request of MPI_Isendrecv stands for its receive.
         } else {
-            post(call, *communicator, event);
+            post(call, *communicator, messages.sent);
         }
     }
     if (names_peer(call, Arg::source)) {
-        Event event = expected(call, *communicator);
-        set_size(call, Arg::recv_count, Arg::recv_type, event);
-        reception.record_or_post(*communicator, event);
+        messages.expected.serial = Serial::next();
+        set_size(call, Arg::recv_count, Arg::recv_type, messages.expected);
+        reception.record_or_post(*communicator, messages.expected);
     }
 }
 
 void on_probe(Call& call) {
+    if (open_call.shows_pending() && names_peer(call, Arg::source)) {
+        if (Communicator* const known = known_communicator(call.abi, call.handle(Arg::comm)))
+            open_call.show_pending(next_message(*known, expected(call, *known)));
+    }
     StatusSpace space;
     const Reception reception(call, space);
-    if (!reception.happened() || call.found_nothing() || !names_peer(call, Arg::source)) return;
+    if (!reception.happened() || !names_peer(call, Arg::source)) return;
+    if (call.found_nothing()) return open_call.found_nothing();
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
-    Event event = reception.arrived(*communicator, expected(call, *communicator));
+    Event event =
+        next_message(*communicator, arrival(*communicator, expected(call, *communicator), reception.status(), false));
+    if (call.has(Arg::message)) communicator->number(event);
     event.kind = Kind::probe;
+    event.serial = Serial::next();
     record(call, *communicator, event);
     if (!call.has(Arg::message)) return;
     const TableLock lock;
@@ -137,15 +174,6 @@ void on_receive_probed(Call& call) {
     reception.record_or_post(*communicator, event);
     const TableLock lock;
     communicator->release();
-}
-
-void on_one_sided(Call& call) {
-    if (!call.run() || !names_peer(call, Arg::dest)) return;
-    Communicator* const communicator = find_window(call.handle(Arg::window));
-    if (communicator == nullptr) return;
-    Event event = outgoing(call, *communicator, call.function().role == Role::put ? Kind::put : Kind::get);
-    event.bytes = call.abi.bytes(call.has(Arg::count) ? call.count(Arg::count) : 1, call.handle(Arg::type));
-    post(call, *communicator, event);
 }
 
 }  // namespace mpisample::agent_mpi

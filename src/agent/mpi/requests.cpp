@@ -61,11 +61,17 @@ void record_completion(const Call& call, const Request& request, Status status, 
     const Event& posted = request.event;
     const bool is_receive = posted.kind == Kind::receive_posted;
     const bool cancellable = (is_receive || posted.kind == Kind::send) && !request.status_is_vague;
-    if (cancellable && status.cancelled) return record_end(call, request, Kind::cancelled);
-    if (!is_receive) return record_end(call, request, Kind::completed);
+    if (cancellable && status.cancelled) {
+        request.communicator->count(posted, -1);
+        return record_end(call, request, Kind::cancelled);
+    }
+    if (!is_receive) {
+        record_end(call, request, Kind::completed);
+        return record_neighbors(call, *request.communicator, posted);
+    }
     if (request.status_is_vague) status.bytes = posted.bytes;
     const bool inexact = damaged || (request.status_is_vague && !posted.has(flag::partitioned));
-    record(call, *request.communicator, arrival(*request.communicator, posted, status, inexact));
+    record(call, *request.communicator, counted_arrival(*request.communicator, posted, status, inexact));
 }
 
 using Handles = Array<Handle, requests_on_stack>;
@@ -89,6 +95,7 @@ public:
     /// MPI overwrites the handles, and only a status says what has arrived.
     bool prepare() {
         if (!copy_handles(call_, count_, handles_)) return false;
+        if (open_call.shows_pending()) show_pending();
         if (!call_.ignores_status()) return true;
         const std::size_t statuses = finishes_one() ? 1 : count_;
         if (!statuses_.allocate(statuses)) return false;
@@ -108,7 +115,19 @@ public:
         for (int i = 0; i < done && i < count_; ++i) finish_request(call_.pointer<int>(Arg::index)[i], i);
     }
 
+    /// Whether it has ended an operation that was followed.
+    bool has_found() const { return has_found_; }
+
 private:
+    void show_pending() {
+        const TableLock lock;
+        for (int i = 0; i < count_; ++i) {
+            if (call_.abi.is_finished(handles_[i])) continue;
+            const Request* const found = requests.find(handles_[i]);
+            if (found != nullptr && found->active) open_call.show_pending(found->event);
+        }
+    }
+
     bool finishes_one() const { return call_.has(Arg::index) && !call_.has(Arg::done); }
 
     void finish_request(int index, int status_index) {
@@ -118,6 +137,7 @@ private:
         if (error_in_status && status.error == call_.abi.error_pending) return;
         const EndedRequest ended(handles_[index], before_call_, false);
         if (!ended.request.active) return;
+        has_found_ = true;
         record_completion(call_, ended.request, status, error_in_status ? status.error != 0 : error_class_ != 0);
     }
 
@@ -126,31 +146,38 @@ private:
     Statuses& statuses_;
     int count_;
     int error_class_ = 0;
+    bool has_found_ = false;
     std::uint64_t before_call_ = Serial::latest();
 };
 
 /// Open MPI replaces a persistent request whose last message is still on its way, so the handle may have changed.
 void start_request(const Call& call, Handle before, Handle after, std::uint64_t before_call) {
     const auto existed = [=](const Request& r) { return r.persistent && r.created <= before_call; };
-    Request started;
-    if (const TableLock lock; Request* const found = requests.find(before, existed)) {
-        found->active = true;
-        found->event.serial = Serial::next();
-        started = *found;
+    Request* started = nullptr;
+    if (const TableLock lock; (started = requests.find(before, existed)) != nullptr) {
+        started->active = true;
+        started->event.serial = Serial::next();
         if (after != before) {
-            started.created = started.event.serial;
-            requests.erase(before, found);
-            requests.add(after, started);  // It takes the node that was just given up, so it cannot fail.
+            Request moved = *started;
+            moved.created = moved.event.serial;
+            requests.erase(before, started);
+            started = requests.add(after, moved);  // It takes the node that was just given up, so it cannot fail.
         }
     }
-    if (started.active) record(call, *started.communicator, started.event);
+    if (started == nullptr) return;
+    if (started->event.kind == Kind::collective) {
+        open_call.note_number(++started->event.number);
+    } else {
+        started->communicator->number(started->event);
+    }
+    record(call, *started->communicator, started->event);
 }
 
 }  // namespace
 
 void post(const Call& call, Communicator& communicator, Event event) {
+    if (!call.gives_request()) return record(call, communicator, event);
     const bool persistent = call.has(Arg::persistent);
-    if (!persistent && !call.has(Arg::request)) return record(call, communicator, event);
 
     const Handle handle = call.handle_behind(persistent ? Arg::persistent : Arg::request);
     const bool finished = call.abi.is_finished(handle);
@@ -168,7 +195,10 @@ void post(const Call& call, Communicator& communicator, Event event) {
 
 Event arrival(const Communicator& communicator, Event posted, const Status& status, bool damaged) {
     posted.kind = Kind::receive;
-    if (posted.peer == format::mpi::any_peer) posted.peer = communicator.peers().world_rank(status.source);
+    if (posted.peer == format::mpi::any_peer) {
+        posted.peer = communicator.peers().world_rank(status.source);
+        posted.flags |= flag::wildcard;
+    }
     if (posted.tag == format::mpi::any_tag) posted.tag = status.tag;
     posted.flags &= ~flag::inexact;
     if (damaged) {
@@ -177,6 +207,26 @@ Event arrival(const Communicator& communicator, Event posted, const Status& stat
         posted.bytes = status.bytes;
     }
     return posted;
+}
+
+Event counted_arrival(Communicator& communicator, const Event& posted, const Status& status, bool damaged) {
+    Event arrived = arrival(communicator, posted, status, damaged);
+    if (!has_wildcard(posted)) return arrived;
+    communicator.count(posted, -1);
+    communicator.number(arrived);
+    return arrived;
+}
+
+void record_neighbors(const Call& call, Communicator& communicator, const Event& collective) {
+    if (!collective.has(flag::neighbors) || !open_call.is_kept()) return;
+    Event event = communicator.event(Kind::await);
+    event.flags |= flag::neighbors;
+    event.tag = collective.tag;
+    event.number = collective.number;
+    for (int place = 0; place < communicator.sources.size(); ++place) {
+        event.peer = communicator.sources.world_rank(place);
+        record(call, communicator, event);
+    }
 }
 
 void on_start(Call& call) {
@@ -197,11 +247,10 @@ void on_complete(Call& call) {
     Completion completion(call, handles, statuses);
     const bool prepared = completion.prepare();
     const bool succeeded = call.run();
-    if (!prepared) return;
-    const int error_class = succeeded ? 0 : call.error_class();
-    if (succeeded || error_class == call.abi.error_truncate || error_class == call.abi.error_in_status) {
+    const int error_class = succeeded || !prepared ? 0 : call.error_class();
+    if (prepared && (succeeded || error_class == call.abi.error_truncate || error_class == call.abi.error_in_status))
         completion.finish(error_class);
-    }
+    if (call.function().polls() && !completion.has_found()) open_call.found_nothing();
 }
 
 void on_free_request(Call& call) {
@@ -211,7 +260,7 @@ void on_free_request(Call& call) {
     const EndedRequest ended(handle, before_call, true);
     if (!ended.request.active) return;
     if (ended.request.event.kind == Kind::receive_posted) {
-        count_unrecorded(ended.request.event);
+        if (traces_calls) count_unrecorded(ended.request.event);
     } else {
         record_end(call, ended.request, Kind::completed);
     }

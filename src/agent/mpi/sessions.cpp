@@ -1,8 +1,7 @@
 // The start of MPI, and of its sessions.
 
-#include "agent/mpi/communicators.hpp"
 #include "agent/mpi/handlers.hpp"
-#include "agent/mpi/shared_state.hpp"
+#include "agent/mpi/syncs.hpp"
 
 namespace mpisample::agent_mpi {
 namespace {
@@ -17,7 +16,9 @@ bool claim_tables(const Abi& abi) {
 
 void begin_world(const Abi& abi) {
     if (!claim_tables(abi)) return;
-    find_communicator(abi, abi.comm_world);  // The very first call may be the one that hangs.
+    // The very first call may be the one that hangs.
+    if (const Communicator* const world = find_communicator(abi, abi.comm_world))
+        thinning_level = base::DutyCycle::level_for(static_cast<std::uint32_t>(world->local.size()));
     if (session_was_opened) return;
     abi.find_shared_requests();
     int level = -1;
@@ -45,7 +46,16 @@ void forget_mpi(const Abi& abi) {
 }
 
 void on_initialize(Call& call) {
-    if (call.run()) begin_world(call.abi);
+    Sync sync(call, nullptr);
+    if (!call.run()) return;
+    begin_world(call.abi);
+    if (running_mpi == &call.abi) sync.finish(call, known_communicator(call.abi, call.abi.comm_world));
+}
+
+void on_finalize(Call& call) {
+    Communicator* const world = known_communicator(call.abi, call.abi.comm_world);
+    Sync sync(call, world);
+    if (call.run()) sync.finish(call, world);
 }
 
 /// Each session has a thread level of its own.

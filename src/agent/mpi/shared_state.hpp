@@ -12,7 +12,7 @@ namespace mpisample::agent_mpi {
 struct Abi;
 
 /// The user's choices. They do not change once the agent has started.
-inline constinit bool traces_calls = false, keeps_partners = false;
+inline constinit bool traces_calls = false, counts_calls = false;
 
 /// The MPI whose handles the tables hold. The calls of any other in the same process are passed on unread.
 inline constinit std::atomic<const Abi*> running_mpi = nullptr;

@@ -198,7 +198,7 @@ bool SampledThread::claim_slot() {
     slot_->depth_cost_ns = 0;
     slot_->has_reported = false;
     slot_->last_report = {};
-    slot_->context.clear();
+    slot_->context = {};
     slot_->openmp_teams = slot_->openmp_ticket = 0;
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();

@@ -255,7 +255,8 @@ bool SampledThread::send(channel::Report report, std::span<const base::PackedFra
             : std::mismatch(frames.rbegin(), frames.rend(), last_sent_.rbegin(), last_sent_.rend()).first;
     report.kept = static_cast<std::uint16_t>(differing - frames.rbegin());
     const bool was_behind = is_wrapper_behind();
-    if (!has_queue() || !queue_.push(report, frames.first(frames.size() - report.kept), slot_->context)) {
+    report.context = slot_->context.see();
+    if (!has_queue() || !queue_.push(report, frames.first(frames.size() - report.kept))) {
         dropped_ += dropped_ < UINT16_MAX ? 1 : 0;
         return false;
     }

@@ -39,10 +39,10 @@ Collector::Collector(const Options& options, const Rules& rules, const record::A
     : options_(options),
       channel_(channel),
       log_(log),
-      clock_(options.any()),
       budget_(options.max_size),
       memory_(channel.map(channel::control_part(channel.slot_count()))),
-      control_(reinterpret_cast<shared::Control*>(memory_.bytes().data())) {
+      control_(reinterpret_cast<shared::Control*>(memory_.bytes().data())),
+      standstills_(channel, log, clock_.ticks_in(base::ns_per_second)) {
     for (const std::string& notice : rules.notices()) log_.warn(notice);
     if (control_ == nullptr) {
         if (options.any())
@@ -52,11 +52,14 @@ Collector::Collector(const Options& options, const Rules& rules, const record::A
     }
     paths_ = std::make_unique<PathTable>(control_->names, modules, log, pid);
     control_->ticks_are_cycles = clock_.counts_cycles();
+    control_->ticks_per_ms = clock_.ticks_in(base::ns_per_ms);
     control_->limits = {clock_.ticks_in(options.min_duration_ns), clock_.ticks_in(longest_folded_call_ns),
                         clock_.ticks_in(longest_folded_gap_ns), options.depth != 0 ? options.depth : shared::max_depth};
     rules.mpi_call_rules().copy(control_->mpi_rules, sizeof control_->mpi_rules - 1);
     keep_window();
-    if (options.any()) begin_trace();
+    if (!options.any()) return;
+    log_.mark_as_traced();
+    write_clock(clock_.read());
 }
 
 void Collector::keep_window() {
@@ -66,15 +69,12 @@ void Collector::keep_window() {
     if (control_ != nullptr && control_->phase.get() != phase) control_->phase.set(phase);
 }
 
-/// Writes what marks a file as traced.
-void Collector::begin_trace() {
-    if (std::exchange(has_begun_, true)) return;
-    write_clock(clock_.first());
-    write_clock(clock_.read());
-}
-
+/// With the reading before it, so that the ticks between the two are placed to the microsecond.
 void Collector::write_clock(TraceClock::Reading reading) {
-    format::add_clock_reading(log_.writer(), {reading.ticks, reading.monotonic_ns - log_.bounds().begin_ns});
+    for (const TraceClock::Reading each : {std::exchange(last_reading_, reading), reading}) {
+        if (std::exchange(written_clock_ns_, each.monotonic_ns) == each.monotonic_ns) continue;
+        format::add_clock_reading(log_.writer(), {each.ticks, each.monotonic_ns - log_.bounds().begin_ns});
+    }
 }
 
 std::unique_ptr<ThreadCollector> Collector::follow(std::uint32_t slot, format::ThreadId thread) {
@@ -83,23 +83,44 @@ std::unique_ptr<ThreadCollector> Collector::follow(std::uint32_t slot, format::T
         has_missed_thread_ = true;
         return nullptr;
     }
-    begin_trace();
     return std::make_unique<ThreadCollector>(std::move(calls), thread, log_, *paths_, budget_);
 }
 
 void Collector::retire(ThreadCollector& thread) {
+    const TraceClock::Reading now = clock_.read();
+    write_clock(now);
     thread.drain(true, log_.is_full());
-    thread.flush(clock_.read().ticks);
+    thread.flush(now.ticks);
+    standstills_.look_last(thread, now.ticks);
+}
+
+/// Each record costs the file a chunk, so a run without a trace writes only what is new, and its counts ever less often.
+void Collector::flush_counted(std::span<ThreadCollector* const> threads, TraceClock::Reading now) {
+    const bool writes_counts = now.monotonic_ns >= next_counts_ns_ && !threads.empty();
+    if (writes_counts) next_counts_ns_ = now.monotonic_ns + (now.monotonic_ns - log_.bounds().begin_ns) / 4;
+    bool has_news = writes_counts;
+    for (ThreadCollector* thread : threads) {
+        has_news |= thread->flush_timeline();
+        if (writes_counts) thread->flush(now.ticks);
+    }
+    if (has_news) write_clock(now);
+    last_reading_ = now;
 }
 
 void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
     if (control_ == nullptr) return;
+    const TraceClock::Reading now = clock_.read();
     if (last) control_->phase.set(shared::Phase::closed);
     // A full file takes nothing more until its end, and the counts keep.
-    if (has_begun_ && (last || !log_.is_full())) {
-        const TraceClock::Reading now = clock_.read();
-        write_clock(now);
-        for (ThreadCollector* thread : threads) last ? retire(*thread) : thread->flush(now.ticks);
+    if (log_.is_traced() && (last || !log_.is_full())) write_clock(now);
+    if (last) {
+        for (ThreadCollector* thread : threads) retire(*thread);
+    } else if (!log_.is_full()) {
+        if (!log_.is_traced()) flush_counted(threads, now);
+        for (ThreadCollector* thread : threads) {
+            if (log_.is_traced()) thread->flush(now.ticks);
+            standstills_.look(*thread, now.ticks);
+        }
     }
     if (budget_.has_cut()) {
         log_.warn(
@@ -140,16 +161,20 @@ void Collector::warn_of_gaps() {
     for (const auto& [caveat, warning] : caveat_warnings) {
         if ((control.caveats & static_cast<std::uint32_t>(caveat)) != 0) log_.warn(warning);
     }
-    if (has_begun_ && channel_.shared().has_confined_process) {
+    if (log_.is_traced() && channel_.shared().has_confined_process) {
         log_.warn("the program confined itself with a seccomp filter, so tracing ended there. It was still sampled");
     }
-    if (control.calls_without_slot != 0 || has_missed_thread_) {
+    const bool lacks_threads = control.calls_without_slot != 0 || has_missed_thread_;
+    if (lacks_threads && !log_.is_traced()) {
+        log_.note(fmt::format("the calls of some threads were not recorded: each needs {} MB within ulimit -f and -v",
+                              (sizeof(shared::ThreadCalls) >> 20) + 1));
+    } else if (lacks_threads) {
         log_.warn(
             fmt::format("some threads are missing from the trace: each needs {} MB within ulimit -f and "
                         "ulimit -v, and at most {} can be traced at once",
                         (sizeof(shared::ThreadCalls) >> 20) + 1, channel_.slot_count()));
     }
-    if (const std::uint64_t calls = control.calls_without_slot; calls != 0) {
+    if (const std::uint64_t calls = control.calls_without_slot; calls != 0 && log_.is_traced()) {
         log_.writer().add_note(fmt::format("{} calls were made by threads that could not be traced", calls));
     }
     if (control.unmatched_region_ends != 0) {

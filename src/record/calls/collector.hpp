@@ -6,12 +6,12 @@
 #include <unordered_map>
 
 #include "record/calls/rules.hpp"
-#include "record/calls/thread_collector.hpp"
+#include "record/calls/standstill_watch.hpp"
 #include "record/calls/trace_clock.hpp"
 
 namespace mpisample::tracer {
 
-/// Writes a rank's traced calls and regions into its file. The program can overwrite the channel: check what is read.
+/// Writes a rank's calls and regions into its file. The program can overwrite the channel: check what is read.
 class Collector {
 public:
     /// Before the program starts, whose process is `pid`.
@@ -21,7 +21,7 @@ public:
     /// Tells the threads whether they are within --delay and --duration.
     void keep_window();
 
-    /// For a thread that has begun to trace. Null if its calls cannot be mapped.
+    /// For a thread that has made its first call. Null if its calls cannot be mapped.
     std::unique_ptr<ThreadCollector> follow(std::uint32_t slot, format::ThreadId thread);
 
     /// Takes all that is left of a thread that is gone.
@@ -37,8 +37,8 @@ public:
     format::RegionId region(std::uint32_t token);
 
 private:
-    void begin_trace();
     void write_clock(TraceClock::Reading reading);
+    void flush_counted(std::span<ThreadCollector* const> threads, TraceClock::Reading now);
     void warn_of_gaps();
 
     const Options& options_;
@@ -50,7 +50,10 @@ private:
     shared::Control* control_;  ///< Null, with `paths_`, if the limits leave no space for it.
     std::unique_ptr<PathTable> paths_;
     std::unordered_map<std::uint32_t, format::RegionId> regions_;
-    bool has_begun_ = false;
+    StandstillWatch standstills_;
+    TraceClock::Reading last_reading_ = clock_.first();
+    std::int64_t written_clock_ns_ = 0;
+    std::int64_t next_counts_ns_ = 0;
     bool has_missed_thread_ = false;
 };
 

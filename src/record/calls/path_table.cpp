@@ -9,10 +9,11 @@ namespace mpisample::tracer {
 FunctionName name_at(const shared::Names& names, std::uint32_t place) {
     base::ByteReader in(names.text);
     in.seek(place);
-    const bool is_mpi = in.read<format::FunctionKind>() == format::FunctionKind::mpi;
+    const auto kind = in.read<format::FunctionKind>();
+    const bool is_mpi = kind == format::FunctionKind::mpi || kind == format::FunctionKind::counted_mpi;
     const base::Bytes text = in.take(in.read<std::uint8_t>());
     if (place == 0 || !in.ok()) return {format::FunctionKind::region, "[too many names]"};
-    return {is_mpi ? format::FunctionKind::mpi : format::FunctionKind::region, {text.begin(), text.end()}};
+    return {is_mpi ? kind : format::FunctionKind::region, {text.begin(), text.end()}};
 }
 
 format::Frame PathTable::frame_of(std::uint64_t bits) {
@@ -41,6 +42,7 @@ format::CallPathId PathTable::find_or_add(Key key) {
     } else {
         path.entry = frame_of(key.function);
     }
+    if (path.kind != format::FunctionKind::counted_mpi) log_.mark_as_traced();
     return entry->second;
 }
 

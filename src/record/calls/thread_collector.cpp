@@ -1,5 +1,8 @@
 #include "record/calls/thread_collector.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace mpisample::tracer {
@@ -40,8 +43,28 @@ std::uint64_t ThreadCollector::drain(bool ended, bool only_count) {
             gather_payload(depth, payload);
         }
     }
+    if (!log_.is_traced()) release_read_pages();
     slot_.consumed.set(position_);
     return position_ - begin;
+}
+
+/// The few calls that a default run keeps would in time touch the whole ring. They never fill more than half of it, so
+/// the thread cannot be writing to the pages that have just been read.
+void ThreadCollector::release_read_pages() {
+    const auto page_of = [size = static_cast<std::size_t>(getpagesize()), this](const Cell& cell) {
+        const auto offset = static_cast<std::size_t>(reinterpret_cast<const std::uint8_t*>(&cell) - memory_.bytes().data());
+        return offset / size * size;
+    };
+    const std::uint64_t before = slot_.consumed.get();
+    if (before / shared::ring_cells != position_ / shared::ring_cells) return;
+    const std::size_t first = std::max(page_of(slot_.cell(before)), page_of(slot_.cell(0)) + getpagesize());
+    const std::size_t end = page_of(slot_.cell(position_));
+    if (first < end) madvise(reinterpret_cast<std::uint8_t*>(&slot_) + first, end - first, MADV_REMOVE);
+}
+
+format::CallPathId ThreadCollector::path_of(std::uint32_t node) {
+    define_new_nodes();
+    return node < written_.size() ? written_[node].path : format::no_call_path;
 }
 
 void ThreadCollector::define_new_nodes() {
@@ -101,6 +124,7 @@ void ThreadCollector::take_call(const Cell& cell, Payload payload) {
         if (!budget_.is_spent()) last_end_in_budget_ = std::max(last_end_in_budget_, cell.end);
         const std::size_t size_before = batch_.size();
         batch_.add(entry);
+        has_new_entries_ = true;
         budget_.spend(batch_.size() - size_before);
         if (batch_.size() >= batch_size) write_batch();
     }
@@ -115,6 +139,11 @@ void ThreadCollector::write_batch() {
 
 void ThreadCollector::note_drop(std::uint64_t ticks) {
     if (first_drop_ticks_ == 0) first_drop_ticks_ = ticks;
+}
+
+bool ThreadCollector::flush_timeline() {
+    write_batch();
+    return std::exchange(has_new_entries_, false);
 }
 
 void ThreadCollector::flush(std::uint64_t now_ticks) {

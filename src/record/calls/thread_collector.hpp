@@ -31,9 +31,19 @@ public:
     /// Writes the entries that were drained, and then the counts and open calls.
     void flush(std::uint64_t now_ticks);
 
+    /// Writes only the entries. False if there have been none since it was last asked.
+    bool flush_timeline();
+
+    format::ThreadId thread() const { return thread_; }
+    const shared::Standing& standing() const { return slot_.standing; }
+
+    /// format::no_call_path for a node that does not exist.
+    format::CallPathId path_of(std::uint32_t node);
+
 private:
     using Payload = std::span<const std::uint8_t>;
 
+    void release_read_pages();
     void define_new_nodes();
     bool is_whole_payload_of(const shared::Cell& next, std::uint16_t depth) const;
     void gather_payload(std::uint16_t depth, Payload piece);
@@ -58,6 +68,7 @@ private:
     std::vector<std::vector<std::uint8_t>> payloads_;         ///< By depth, until the call's own cell comes.
     std::uint64_t last_end_in_budget_ = 0;
     bool is_full_ = false;
+    bool has_new_entries_ = false;
     std::uint64_t dropped_at_limit_ = 0;
     std::uint64_t first_drop_ticks_ = 0;
 };

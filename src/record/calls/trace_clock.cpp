@@ -21,7 +21,7 @@ bool kernel_trusts_cycles() {
 
 }  // namespace
 
-TraceClock::TraceClock(bool fast) : cycles_(fast && kernel_trusts_cycles()), first_(read()) {
+TraceClock::TraceClock() : cycles_(kernel_trusts_cycles()), first_(read()) {
     if (!cycles_) return;
     constexpr std::int64_t calibration_ns = 200'000;
     Reading now = read();

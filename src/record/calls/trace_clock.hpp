@@ -12,8 +12,8 @@ public:
         std::int64_t monotonic_ns;
     };
 
-    /// A fast clock counts cycles where the kernel trusts them, and takes 0.2 ms to find their rate.
-    explicit TraceClock(bool fast);
+    /// It counts cycles where the kernel trusts them, and takes 0.2 ms to find their rate.
+    TraceClock();
 
     bool counts_cycles() const { return cycles_; }
     Reading first() const { return first_; }

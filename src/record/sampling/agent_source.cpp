@@ -55,7 +55,6 @@ bool AgentSource::drain() {
             newcomers.emplace_back(shared_.slots[slot].start_ns, slot);
         }
     }
-    groups_.copy_new(shared_.groups, log_);
     // One thread may have gone through several execs.
     std::sort(newcomers.begin(), newcomers.end());
     for (const auto& [start_ns, slot] : newcomers) {
@@ -73,7 +72,7 @@ void AgentSource::follow(std::uint32_t number) {
         if (!has_ended) return task->has_ended ? release(number) : serve(number);
         if (const channel::Report last = slot.last_report; last.cause == channel::Cause::thread_end) {
             link.depth = 0;
-            take(link, last, {});
+            take(link, last);
         }
         task->has_ended = true;
         end_sampling(number);
@@ -234,23 +233,21 @@ void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had
 
 void AgentSource::read_reports(Link& link) {
     if (!link.task) return;
-    channel::ThreadContext context;
     for (channel::Report report;
-         link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth, context);) {
+         link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth);) {
         for (std::uint32_t i = report.kept; i < link.depth; ++i)
             link.frames[i] = modules_.in_catalog(link.frames[i], link.task->process->pid);
-        take(link, report, context);
+        take(link, report);
     }
 }
 
-Place AgentSource::place_of(Link& link, const channel::Report& report, const channel::ThreadContext& context) {
+Place AgentSource::place_of(Link& link, const channel::Report& report) {
     Place& last_deep = link.deep_places[static_cast<std::size_t>(channel::activity_of(report.cause))];
     if (report.depth == channel::Depth::deep_unread) return last_deep;
     const std::int64_t cost_before_ns = log_.stack_cost_ns();
     const Stack stack =
         files_.label(link.pid, {{link.frames.get(), link.depth}, report.truncation}, report.call_argument, true);
-    const Place place{log_.stack_of(*link.task, report.time_ns, stack), region_of(report.region), report.paused,
-                      context};
+    const Place place{log_.stack_of(*link.task, report.time_ns, stack), region_of(report.region), report.paused, report.context};
     if (report.depth == channel::Depth::deep) {
         last_deep = place;
         shared_.slots[number_of(*link.task)].depth_cost_ns += log_.stack_cost_ns() - cost_before_ns;
@@ -258,7 +255,7 @@ Place AgentSource::place_of(Link& link, const channel::Report& report, const cha
     return place;
 }
 
-void AgentSource::take(Link& link, const channel::Report& report, const channel::ThreadContext& context) {
+void AgentSource::take(Link& link, const channel::Report& report) {
     using channel::Cause;
     using format::SampleKind;
     Task& task = *link.task;
@@ -273,7 +270,7 @@ void AgentSource::take(Link& link, const channel::Report& report, const channel:
     task.last_report_cpu_ns = report.cpu_ns;
     task.watch.ticks_at_silence.reset();
     if (report.paused) log_.note("the program paused the recording, and that time is left out.");
-    const Place place = place_of(link, report, context);
+    const Place place = place_of(link, report);
     const std::uint32_t stride = link.event ? link.event->stride() : stride_;
     if (link.counters) link.counters->take(report, place, plan_.interval_ns(stride));
     if (link.event && report.cause == Cause::event) link.event->note_sample();

@@ -6,7 +6,6 @@
 #include "record/calls/collector.hpp"
 #include "record/metrics/counter_group.hpp"
 #include "record/metrics/file_calls.hpp"
-#include "record/sampling/group_copier.hpp"
 #include "record/sampling/ring_source.hpp"
 #include "record/sampling/rule_service.hpp"
 #include "record/sampling/sleeping_teams.hpp"
@@ -65,8 +64,8 @@ private:
     void close_event(std::uint32_t slot, channel::EventState answer);
     std::uint32_t number_of(const Task& task) const;
     void read_reports(Link& link);
-    Place place_of(Link& link, const channel::Report& report, const channel::ThreadContext& context);
-    void take(Link& link, const channel::Report& report, const channel::ThreadContext& context);
+    Place place_of(Link& link, const channel::Report& report);
+    void take(Link& link, const channel::Report& report);
     void end_sampling(std::uint32_t slot);
     void follow_calls(std::uint32_t slot, Link& link);
     void release(std::uint32_t slot);
@@ -87,7 +86,6 @@ private:
     FileCalls& files_;
     CounterGroup::Metrics counter_metrics_;
     tracer::Collector& calls_;
-    GroupCopier groups_;
     SleepingTeams teams_{shared_, modules_};
     std::map<std::uint32_t, Link> links_;  ///< By slot.
 };

@@ -135,7 +135,7 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
         const bool asleep = !task.has_ended && (stack || (state && state->asleep));
         watch.sleeping_place =
             asleep ? std::optional(place_of(task, stack.value_or(format::empty_stack))) : std::nullopt;
-        if (watch.sleeping_place && task.slot != nullptr) watch.sleeping_place->context = task.slot->context;
+        if (watch.sleeping_place && task.slot != nullptr) watch.sleeping_place->context = task.slot->context.see();
     }
     watch.times = times;
 

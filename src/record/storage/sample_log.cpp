@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "format/trace_records.hpp"
 
 namespace mpisample::record {
 namespace {
@@ -148,10 +149,11 @@ void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, s
 }
 
 void SampleLog::write_sample(const format::Sample& sample, const channel::ThreadContext& context) {
-    std::array<base::ContextField, channel::ThreadContext::max_fields> fields;
-    for (std::size_t i = 0; i < context.size(); ++i) fields[i] = context[i];
-    writer_.add_sample(sample, std::span(fields).first(context.size()));
-    spend(sample_bytes * (1 + context.size()));
+    const std::array<base::ContextField, 2> fields{
+        {{base::ContextKey::turn, std::int64_t{context.turn} * 2 + (context.in_call ? 1 : 0)},
+         {base::ContextKey::previous_class, context.previous_class}}};
+    writer_.add_sample(sample, context.turn != 0 ? base::Context(fields) : base::Context());
+    spend(context.turn != 0 ? 2 * sample_bytes : sample_bytes);
 }
 
 format::MetricId SampleLog::add_metric(const format::Metric& metric) {
@@ -186,6 +188,10 @@ SpanWriter::Sink SampleLog::sink_for(Task& task) {
 
 void SampleLog::note(const std::string& text) {
     if (notes_.insert(text).second) writer_.add_note(text);
+}
+
+void SampleLog::mark_as_traced() {
+    if (!std::exchange(is_traced_, true)) format::mark_as_traced(writer_);
 }
 
 void SampleLog::note_rate(format::Rate rate) {
@@ -227,7 +233,7 @@ void SampleLog::follow_room() {
     const auto warn_that = [this](const std::string& loss) {
         warn("the file system is short of space, so " + loss + ". Free some, or choose another folder with -o.");
     };
-    if (room_ >= Room::no_traced_timelines && writer_.has_extensions()) {
+    if (room_ >= Room::no_traced_timelines && is_traced_) {
         warn_that("traced calls are counted but left out of the timeline");
     }
     if (room_ == Room::only_counts)

@@ -35,6 +35,10 @@ public:
     /// While this holds, traced calls are only counted.
     bool is_full() const { return loses_samples() || room_ >= Room::no_traced_timelines; }
 
+    /// See format::mark_as_traced().
+    void mark_as_traced();
+    bool is_traced() const { return is_traced_; }
+
     format::ThreadId thread_of(Task& task);
     void end_thread(Task& task, std::int64_t time_ns);
     format::Frame frame_of(base::PackedFrame frame);
@@ -104,6 +108,7 @@ private:
     std::int64_t stack_cost_ns_ = 0;
     std::optional<format::ThreadId> late_threads_;  ///< One entry for all that appear after --max-size.
     bool reached_max_size_ = false;
+    bool is_traced_ = false;
     Room room_ = Room::all;  ///< As of the last flush.
     std::map<std::pair<format::ThreadId, format::SampleKind>, std::uint64_t> left_out_;
 };

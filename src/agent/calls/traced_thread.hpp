@@ -1,0 +1,49 @@
+#pragma once
+
+// The tracer's state in one thread. It is in a header because every MPI call of a default run reads it.
+
+#include <atomic>
+#include <cstdint>
+
+#include "agent/calls/call_tree.hpp"
+#include "agent/calls/tracing.hpp"
+#include "channel/context.hpp"
+#include "channel/ticks.hpp"
+
+namespace mpisample::agent::tracing {
+
+inline constinit const std::atomic<std::uint32_t> no_process_mark = 0;
+
+struct TracedThread {
+    /// The tree is usable while these agree, which a fork ends.
+    const std::atomic<std::uint32_t>* process_mark = &no_process_mark;
+    std::uint32_t expected_mark = 1;
+
+    bool has_no_slot = false;
+    bool ticks_are_cycles = false;
+    const void* volatile update = nullptr;  ///< The place on the stack of the update that is under way.
+    const shared::Control* control = nullptr;
+    channel::ThreadContext* context = nullptr;
+    CallTree tree;
+
+    bool is_attached() const { return process_mark->load(std::memory_order_relaxed) == expected_mark; }
+    std::uint64_t now() const { return tracer::read_ticks(ticks_are_cycles); }
+};
+
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local TracedThread traced_thread;
+
+/// Bits of PauseReason.
+inline constinit std::atomic<std::uint8_t> pause_reasons = 0;
+
+/// Gives the thread a tree. False if it cannot have one, or nothing is being recorded.
+bool attach_thread(TracedThread& thread);
+
+/// Whether an MPI call that begins now is counted. MPI_Pcontrol pauses only tracing.
+inline bool counts_mpi_calls(TracedThread& thread) {
+    constexpr auto pcontrol = static_cast<std::uint8_t>(PauseReason::mpi_pcontrol);
+    return (thread.is_attached() || attach_thread(thread)) && thread.update == nullptr &&
+           (pause_reasons.load(std::memory_order_relaxed) & ~pcontrol) == 0 &&
+           thread.control->phase.get() == shared::Phase::recording;
+}
+
+}  // namespace mpisample::agent::tracing

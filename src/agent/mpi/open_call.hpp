@@ -1,0 +1,171 @@
+#pragma once
+
+// A thread's outermost MPI call. Every one is counted and timed. One that is traced also has a frame in the call tree,
+// and its events always reach the timeline. Of the others, the TurnMeter chooses a few.
+
+#include <utility>
+
+#include "agent/calls/traced_thread.hpp"
+#include "base/clock.hpp"
+#include "format/turn_meter.hpp"
+
+namespace mpisample::agent_mpi {
+
+namespace tracing = agent::tracing;
+using format::mpi::Event;
+using format::mpi::Turn;
+
+/// See base::DutyCycle. It is set when MPI starts.
+inline constinit std::atomic<int> thinning_level = 0;
+
+class OpenCall {
+public:
+    /// `counted()` gives the function's name for a call that is not traced.
+    template <typename CountedName>
+    void begin(tracing::Function traced, CountedName counted, std::uintptr_t return_address) {
+        tracing::TracedThread& thread = tracing::traced_thread;
+        traced_ = traced != tracing::Function::none ? tracing::enter(traced, return_address) : tracing::Call::none;
+        stage_ = Stage::local;
+        end_ = 0;
+        if (is_traced()) {
+            node_ = thread.tree.innermost().node.get();
+            start_ = thread.tree.innermost().start.get();
+        } else if (tracing::counts_mpi_calls(thread) && (node_ = find_node(counted(), return_address)) != 0) {
+            start_ = thread.now();
+        } else {
+            stage_ = Stage::unseen;
+            meter_.note_pause();
+        }
+    }
+
+    bool is_traced() const { return traced_ != tracing::Call::none; }
+
+    /// Before a call that may depend on other ranks is passed on. `flags` are those of Turn.
+    void may_end_turn(std::uint8_t flags, bool is_poll) {
+        if (stage_ != Stage::local) return;
+        tracing::TracedThread& thread = tracing::traced_thread;
+        stage_ = Stage::undecided;
+        flags_ = flags;
+        thread.context->in_call = true;
+        // A poll is too quick to list what it waits for each time.
+        shows_pending_ = !is_poll || meter_.polls() % 64 == 1;
+        tracer::shared::Standing& standing = thread.tree.calls().standing;
+        if (!shows_pending_) return;
+        standing.pending_count.set(0);
+        standing.node.set(node_);
+        standing.is_poll = is_poll ? 1 : 0;
+        standing.takes_any = flags & Turn::takes_any;
+        if (!is_poll) standing.call_start.set(start_);
+    }
+
+    bool shows_pending() const { return stage_ == Stage::undecided && shows_pending_; }
+
+    /// Tells the wrapper of an operation that the call is about to wait for.
+    void show_pending(const Event& event) const {
+        if (!shows_pending()) return;
+        tracer::shared::Standing& standing = tracing::traced_thread.tree.calls().standing;
+        const std::uint32_t place = standing.pending_count.get();
+        if (place < tracer::shared::Standing::most_pending) standing.pending[place] = event;
+        standing.pending_count.set(place + 1);
+    }
+
+    void note_number(std::uint64_t number) { meter_.note_number(number); }
+
+    /// The call is a poll that has found nothing, so the turn goes on.
+    void found_nothing() {
+        if (stage_ != Stage::undecided) return;
+        tracing::TracedThread& thread = tracing::traced_thread;
+        stage_ = Stage::local;
+        meter_.note_poll(start_, end_ = thread.now());
+        thread.context->in_call = false;
+        thread.tree.calls().standing.last_poll_end.set(end_);
+    }
+
+    /// Once MPI has returned: whether the call's events reach the timeline.
+    bool is_kept() {
+        if (stage_ == Stage::undecided) end_turn();
+        return is_traced() || stage_ == Stage::kept;
+    }
+
+    /// For a call that is kept.
+    template <typename Item>
+    void add(const Item& item) {
+        if (size_ + format::mpi::max_encoded_size > sizeof bytes_) hand_over();
+        size_ += format::mpi::encode(item, bytes_ + size_);
+    }
+
+    /// False if the items so far will not reach the file.
+    [[gnu::noinline]] bool hand_over() {
+        const std::size_t size = std::exchange(size_, 0);
+        return is_traced() ? tracing::attach(traced_, bytes_, size) : tracing::attach_to_counted(bytes_, size);
+    }
+
+    /// With `went_on`, a binding or a tool has run after MPI returned.
+    void end(bool went_on) {
+        tracing::TracedThread& thread = tracing::traced_thread;
+        if (stage_ == Stage::unseen) return;
+        is_kept();
+        if (end_ == 0 || (went_on && is_traced())) end_ = thread.now();
+        if (is_traced()) return tracing::leave(traced_, bytes_, std::exchange(size_, 0), end_);
+        thread.tree.count(node_, end_ - start_);
+        if (stage_ == Stage::kept) tracing::keep_counted(node_, start_, end_, bytes_, std::exchange(size_, 0));
+    }
+
+private:
+    enum class Stage : std::uint8_t { unseen, local, undecided, skipped, kept };
+
+    static std::uint32_t find_node(tracing::Function function, std::uintptr_t return_address) {
+        const std::uint32_t node = tracing::traced_thread.tree.find_counted(function, return_address);
+        return node != 0 ? node : tracing::add_counted(function, return_address);
+    }
+
+    void end_turn() {
+        tracing::TracedThread& thread = tracing::traced_thread;
+        tracer::shared::Standing& standing = thread.tree.calls().standing;
+        end_ = std::max(start_, thread.now());
+        if (standing.last_turn_end.get() == 0) begin_lane(thread);
+        const bool must_keep = is_traced() || (flags_ & (Turn::starts_mpi | Turn::ends_mpi)) != 0;
+        Turn turn;
+        const bool is_chosen = meter_.finish(
+            start_, end_, must_keep, [] { return base::clock_ns(CLOCK_REALTIME); }, turn);
+        standing.call_start.set(0);
+        standing.last_turn_end.set(end_);
+        if ((flags_ & Turn::ends_mpi) != 0) standing.has_finalized = 1;
+        thread.context->in_call = false;
+        if (thread.context->was_seen) tell_samples(thread);
+
+        stage_ = is_chosen && (is_traced() || thread.tree.has_spare_room()) ? Stage::kept : Stage::skipped;
+        if (stage_ == Stage::skipped) return;
+        turn.flags |= is_traced() ? flags_ | Turn::in_window : flags_;
+        add(turn);
+    }
+
+    [[gnu::noinline]] void begin_lane(tracing::TracedThread& thread) {
+        meter_ = {thinning_level, thread.control->ticks_per_ms};
+        thread.context->turn = 1;
+    }
+
+    [[gnu::noinline]] void tell_samples(tracing::TracedThread& thread) const {
+        const std::uint32_t site = format::mpi::site_key(thread.tree.calls().nodes[node_].site.address());
+        thread.context->previous_class = format::mpi::turn_class(site, meter_.last_stretch());
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        ++thread.context->turn;
+        thread.context->was_seen = false;
+    }
+
+    tracing::Call traced_ = tracing::Call::none;
+    std::uint64_t start_ = 0, end_ = 0;  ///< `end_` is 0 until the clock has been read.
+    std::uint32_t node_ = 0;
+    Stage stage_ = Stage::unseen;
+    std::uint8_t flags_ = 0;
+    bool shows_pending_ = false;
+    format::mpi::TurnMeter meter_;
+
+    /// The call's items are gathered, so that the tracer usually gets them in one piece.
+    std::size_t size_ = 0;
+    std::uint8_t bytes_[256] = {};
+};
+
+inline constinit thread_local OpenCall open_call;
+
+}  // namespace mpisample::agent_mpi

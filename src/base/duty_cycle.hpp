@@ -1,0 +1,111 @@
+#pragma once
+
+// Chooses the MPI calls that a default run keeps, so that an hour takes about a megabyte.
+//
+// A wait can be judged only if both partners kept their calls, and ranks cannot talk about it. So each opens a window
+// of consecutive calls at moments that the others choose too:
+//
+// - at the start of each slot of wall-clock time. A slot's length is a power of two that grows with the run, so a
+//   longer slot always starts with a shorter one;
+// - once in a slot, at a message or collective whose number is a milestone. This holds where hosts' clocks differ by
+//   more than a window lasts.
+//
+// A call is also kept if it ends a long turn, with a few after it, since the late rank's send is seldom its first call.
+// What counts as long doubles whenever such calls use up their allowance.
+//
+// Each level of thinning keeps a part of what the level below it keeps. Large jobs record at a high level, and a reader
+// raises it further until the calls fit its memory.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace mpisample::base {
+
+class DutyCycle {
+public:
+    enum class Choice : std::uint8_t { skip, window, event };
+
+    /// 0 up to 128 ranks, and one more for each doubling.
+    static constexpr int level_for(std::uint32_t ranks) {
+        return static_cast<int>(std::bit_width((std::max(ranks, 1U) - 1) / 128));
+    }
+    static constexpr int lowest_level = -6, highest_level = 30;
+
+    constexpr DutyCycle() = default;
+    constexpr DutyCycle(int level, std::uint64_t ticks_per_ms)
+        : level_(level),
+          window_calls_(level < 0 ? 1024U << -level : std::max(128U, 1024U >> level)),
+          milestone_bits_(level < 2 ? 3 : 1),
+          ticks_per_ms_(ticks_per_ms),
+          bound_(ticks_per_ms) {}
+
+    /// For a turn of `length` that ends `now`, both in ticks. `wall_ns()` is asked a few times in a slot.
+    template <typename WallClock>
+    Choice choose(std::uint64_t now, std::uint64_t length, WallClock wall_ns) {
+        if (now >= next_look_) look_at_clock(now, static_cast<std::uint64_t>(wall_ns()));
+        aftermath_left_ -= aftermath_left_ > 0 ? 1 : 0;
+        if (window_left_ > 0) {
+            if (length >= bound_) aftermath_left_ = aftermath_calls();
+            --window_left_;
+            return Choice::window;
+        }
+        if (length >= bound_) return choose_long();
+        return aftermath_left_ > 0 ? Choice::event : Choice::skip;
+    }
+
+    /// For each message or collective that is posted.
+    void note_number(std::uint64_t number) {
+        constexpr std::uint64_t first_milestone = 256;
+        if (number % (first_milestone / 4) != 0 || number < first_milestone || had_milestone_) return;
+        if (number >> std::countr_zero(number) >= 1U << milestone_bits_) return;
+        had_milestone_ = true;
+        window_left_ = window_calls_;
+    }
+
+private:
+    std::uint32_t aftermath_calls() const { return std::min(32U, window_calls_ / 8); }
+
+    [[gnu::noinline]] Choice choose_long() {
+        const std::uint32_t cost = aftermath_calls() - aftermath_left_;
+        if (cost > allowance_) {
+            bound_ *= 2;
+            has_raised_bound_ = true;
+            allowance_ += aftermath_calls();
+        }
+        allowance_ -= cost;
+        aftermath_left_ = aftermath_calls();
+        return Choice::event;
+    }
+
+    [[gnu::noinline]] void look_at_clock(std::uint64_t now, std::uint64_t wall_ns) {
+        // The clock may have been set back.
+        if (began_ns_ == 0 || wall_ns < began_ns_) began_ns_ = slot_end_ns_ = wall_ns;
+        if (wall_ns >= slot_end_ns_) begin_slot(wall_ns);
+        // The rate of ticks is known only roughly, so the slot's end is approached in steps.
+        next_look_ = now + (slot_end_ns_ - wall_ns) / 1000 * ticks_per_ms_ / 1000 * 15 / 16;
+    }
+
+    void begin_slot(std::uint64_t wall_ns) {
+        constexpr std::uint64_t shortest_ns = 1 << 27, longest_ns = std::uint64_t{1} << 37;
+        const std::uint64_t slot_ns = std::max(shortest_ns << std::max(0, level_ - 1),
+                                               std::min(std::bit_floor((wall_ns - began_ns_) / 8), longest_ns));
+        slot_end_ns_ = (wall_ns / slot_ns + 1) * slot_ns;
+        window_left_ = window_calls_;
+        allowance_ = window_calls_ / 2;
+        if (!has_raised_bound_) bound_ = std::max(ticks_per_ms_, bound_ / 2);
+        has_raised_bound_ = had_milestone_ = false;
+    }
+
+    int level_ = 0;
+    std::uint32_t window_calls_ = 0;
+    std::uint32_t milestone_bits_ = 0;  ///< A milestone has at most this many significant bits.
+    std::uint32_t window_left_ = 0, aftermath_left_ = 0, allowance_ = 0;
+    bool had_milestone_ = false, has_raised_bound_ = false;
+    std::uint64_t ticks_per_ms_ = 0;
+    std::uint64_t bound_ = 0;
+    std::uint64_t next_look_ = 0;
+    std::uint64_t began_ns_ = 0, slot_end_ns_ = 0;
+};
+
+}  // namespace mpisample::base
