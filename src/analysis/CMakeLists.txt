@@ -3,11 +3,15 @@ mpisample_folder(analysis
     SOURCES
         call_totals.cpp
         costs/costs.cpp costs/efficiency.cpp costs/libraries.cpp costs/memory.cpp costs/placement.cpp costs/scaling.cpp
+        findings/findings.cpp findings/late_code.cpp findings/phases.cpp
+        hang/awaited.cpp hang/freshness.cpp hang/hang.cpp hang/last_sight.cpp
         messages/endpoint_store.cpp messages/endpoints.cpp messages/matching.cpp messages/message_summary.cpp
-        mpi_state/blame.cpp mpi_state/frame_facts.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp
-        mpi_state/python_stacks.cpp mpi_state/views.cpp
+        mpi_state/frame_facts.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp mpi_state/python_stacks.cpp
+        mpi_state/views.cpp
         openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
+        replay/clock_offsets.cpp replay/critical_path.cpp replay/delay_costs.cpp replay/intervals.cpp replay/lanes.cpp
+        replay/needs.cpp replay/order.cpp replay/rerun.cpp replay/weights.cpp
         report/call_graph.cpp report/difference.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp
         report/details.cpp report/time_columns.cpp
-        waiting/delays.cpp waiting/freshness.cpp waiting/hang.cpp waiting/meanwhile.cpp waiting/partners.cpp waiting/wait_graph.cpp
-        waiting/who_waits.cpp)
+        waiting/blame.cpp waiting/charges.cpp waiting/code_paths.cpp waiting/excess.cpp waiting/meanwhile.cpp
+        waiting/mixes.cpp waiting/prediction.cpp waiting/replayed_run.cpp waiting/restate.cpp waiting/who_waits.cpp)

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/calls/chosen_calls.hpp"
+#include "model/calls/read_turns.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
 #include "model/kept_files.hpp"
@@ -57,6 +58,8 @@ public:
 
     RankTrace trace(TraceDetail detail) override { return calls().collect(detail); }
     RankTrace read_calls(const CallVisitor& visit) override { return calls().read(visit); }
+    RankTurns turns(std::size_t most) override { return read_turns(file(), rank_, most); }
+    std::vector<Standstill> standstills() override { return read_standstills(file(), rank_); }
 
     std::vector<format::MetricValue> metric_values(std::string_view name) override {
         const format::Contents& contents = file().contents();
@@ -154,6 +157,14 @@ void Profile::for_each_rank(std::string_view label,
                             const std::function<void(std::size_t, RankReader&, unsigned)>& visit) const {
     for_each_index(ranks.size(), selection.jobs, label,
                    [&](std::size_t index, unsigned worker) { visit(index, *open_rank(index), worker); });
+}
+
+TimeSpan time_span(const Profile& profile) {
+    if (profile.ranks.empty()) return {};
+    const auto first = std::ranges::min_element(profile.ranks, {}, &Rank::start_ns)->start_ns;
+    const auto last = std::ranges::max_element(profile.ranks, {}, &Rank::end_ns)->end_ns;
+    const auto from = std::min(std::max(first, profile.selection.from_ns), last);
+    return {from, std::max(from + 1, std::min(last, profile.selection.to_ns))};
 }
 
 }  // namespace mpisample::model

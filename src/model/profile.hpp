@@ -14,6 +14,7 @@
 
 #include "format/reader.hpp"
 #include "model/calls/trace.hpp"
+#include "model/calls/turns.hpp"
 #include "model/run.hpp"
 #include "model/selection.hpp"
 #include "runtimes/libraries.hpp"
@@ -131,6 +132,12 @@ public:
     /// spans that were recorded. Gives the totals.
     virtual RankTrace read_calls(const CallVisitor& visit) = 0;
 
+    /// The MPI calls that were kept, whatever the selection. Where they are more than `most`, windows of them.
+    virtual RankTurns turns(std::size_t most) = 0;
+
+    /// In order of time, whatever the selection.
+    virtual std::vector<Standstill> standstills() = 0;
+
     /// Of a level or a total, within the window and in order of time. None if the rank lacks it.
     virtual std::vector<format::MetricValue> metric_values(std::string_view name) = 0;
 
@@ -199,5 +206,12 @@ bool may_be_folded(const std::string& path);
 /// The sum of folded files, where `-` is standard input. It has no ranks, and its event is `samples`. Throws
 /// base::Error for a file that is something else.
 Profile load_folded(const std::vector<std::string>& paths);
+
+/// The part of the run's clock that the chosen ranks and the window cover. It is never empty.
+struct TimeSpan {
+    std::int64_t from_ns = 0;
+    std::int64_t to_ns = 1;
+};
+TimeSpan time_span(const Profile& profile);
 
 }  // namespace mpisample::model

@@ -103,7 +103,7 @@ void CostTally::add_counters(model::RankReader& rank, RankCosts& costs) {
     }
 }
 
-Costs CostTally::finish() && {
+Costs CostTally::finish(std::span<const RankTimes> times, std::optional<double> saved_by_ideal_network) && {
     costs_.files = file_costs(profile_, mpi_);
     costs_.libraries = library_costs(profile_, mpi_);
     if (!counters_.empty()) {
@@ -122,13 +122,14 @@ Costs CostTally::finish() && {
     std::vector<std::optional<RankMemory>> memory;
     std::vector<RankPlacement> placement;
     for (RankCosts& rank : costs_.ranks) {
+        rank.work.take_off(times[work.size()].waiting_outside_mpi);
         work.push_back(rank.work);
         memory.push_back(rank.memory);
         placement.push_back(rank.placement);
     }
     costs_.memory = judge_memory(profile_, memory);
     if (profile_.run.header.event_is_time) {
-        costs_.efficiency = efficiency_of(work);
+        costs_.efficiency = efficiency_of(work, saved_by_ideal_network);
         costs_.crowding = find_crowding(profile_, placement);
     }
     return std::move(costs_);

@@ -77,7 +77,8 @@ public:
     /// Once for each rank, on any thread.
     void add_rank(std::size_t index, model::RankReader& rank, std::span<const Count> counts, const RankTimes& times);
 
-    Costs finish() &&;
+    /// `times` may by now have the replay's waiting. See efficiency_of() for the other.
+    Costs finish(std::span<const RankTimes> times, std::optional<double> saved_by_ideal_network) &&;
 
 private:
     void add_counters(model::RankReader& rank, RankCosts& costs);

@@ -40,7 +40,7 @@ RankWork WorkMeter::measure(std::span<const Count> counts, const RankTimes& time
     return work;
 }
 
-std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks) {
+std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks, std::optional<double> saved_by_ideal_network) {
     double longest = 0, most_useful = 0, all_useful = 0, unknown = 0, team_time = 0, team_useful = 0;
     for (const RankWork& rank : ranks) {
         const auto useful = static_cast<double>(rank.useful);
@@ -55,6 +55,11 @@ std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks) {
     const double mean_useful = all_useful / static_cast<double>(ranks.size());
     Efficiency efficiency{mean_useful / longest, mean_useful / most_useful, most_useful / longest, std::nullopt};
     if (std::ranges::any_of(ranks, &RankWork::has_openmp)) efficiency.openmp = std::min(1.0, team_useful / team_time);
+    if (saved_by_ideal_network) {
+        const double ideal = std::clamp(longest - *saved_by_ideal_network, most_useful, longest);
+        efficiency.serialisation = most_useful / ideal;
+        efficiency.transfer = ideal / longest;
+    }
     return efficiency;
 }
 

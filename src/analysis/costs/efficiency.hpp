@@ -18,11 +18,18 @@ struct RankWork {
     std::uint64_t team_size = 1;    ///< Its own thread, and those that were seen to wait in OpenMP.
     std::uint64_t team_useful = 0;  ///< What all those did outside MPI and OpenMP's waits.
     bool has_openmp = false;
+
+    /// For time that has turned out to be waiting.
+    void take_off(std::uint64_t waiting) {
+        useful -= std::min(useful, waiting);
+        team_useful -= std::min(team_useful, waiting);
+    }
 };
 
 struct Efficiency {
     double parallel = 0, load_balance = 0, communication = 0;
     std::optional<double> openmp;
+    std::optional<double> serialisation{}, transfer{};  ///< Their product is `communication`.
 };
 
 /// Whether the count is outside the loading of the program and MPI's start and end.
@@ -38,7 +45,8 @@ private:
     std::vector<bool> waits_in_openmp_;  ///< By stack.
 };
 
-/// Nothing if no rank did useful work.
-std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks);
+/// Nothing if no rank did useful work. The periods that an ideal network would save divide `communication`.
+std::optional<Efficiency> efficiency_of(std::span<const RankWork> ranks,
+                                        std::optional<double> saved_by_ideal_network = std::nullopt);
 
 }  // namespace mpisample::analysis

@@ -13,6 +13,7 @@ public:
         for (const Frame& frame : profile.frames) frames_.push_back(facts_of(frame));
         find_fortran_io();
         result.calls_ = {std::string(unnamed_call)};
+        result.roles_ = {CallRole::ordinary};
         result.stacks_.resize(profile.stacks.size());
         for (StackId stack = 1; stack < profile.stacks.size(); ++stack) result.stacks_[stack] = classify(stack);
     }
@@ -81,7 +82,7 @@ private:
         if (facts.call == 0 && !is_background) {
             const bool follows_cut = frame(caller(facts.entry)).kind == FrameKind::truncated;
             const bool certain = !call->guessed && (call->binding || (facts.entry == stack && !follows_cut));
-            facts.call = call_index(certain ? call->name : call->name + '?');
+            facts.call = call_index(certain ? call->name : call->name + '?', call->role);
             facts.role = call->role;
             if (call->role == CallRole::waiting) facts.state = State::mpi_wait;
         }
@@ -99,9 +100,9 @@ private:
         return rules_for(entry).library == Library::mpi && frame(stack).module == frame(caller(entry)).module;
     }
 
-    std::uint32_t call_index(const std::string& name) {
+    std::uint32_t call_index(const std::string& name, CallRole role) {
         const auto [place, is_new] = call_indices_.try_emplace(name, result_.calls_.size());
-        if (is_new) result_.calls_.push_back(name);
+        if (is_new) result_.calls_.push_back(name), result_.roles_.push_back(role);
         return place->second;
     }
 

@@ -97,6 +97,14 @@ public:
     const std::string& call(StackId stack) const { return calls_[stacks_[stack].call]; }
     CallRole role(StackId stack) const { return stacks_[stack].role; }
 
+    /// The same by the number of the call, which many stacks share. The plain name has no `?`.
+    std::uint32_t call_number(StackId stack) const { return stacks_[stack].call; }
+    CallRole role_of_call(std::uint32_t call) const { return roles_[call]; }
+    const std::string& name_of_call(std::uint32_t call) const { return calls_[call]; }
+    std::string_view plain_name(std::uint32_t call) const {
+        return std::string_view(calls_[call]).substr(0, calls_[call].find('?'));
+    }
+
     /// Whether the innermost frame is the call itself, in any language.
     bool is_binding(StackId stack) const { return stacks_[stack].binding; }
 
@@ -111,6 +119,7 @@ private:
     };
     std::vector<Facts> stacks_;
     std::vector<std::string> calls_;
+    std::vector<CallRole> roles_;
 };
 
 /// Whether the frame ends the stack of a call on a file. Its module is then that file.

@@ -14,7 +14,11 @@ RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
     for (const Count& count : counts) {
         if (!times.follows(count)) continue;
         times.states.of(mpi.state(count)) += count.weight;
-        if (count.kind == SampleKind::preempted) times.preempted += count.weight;
+        if (mpi.in_mpi(count.stack)) times.calls[mpi.call_number(count.stack)].of(mpi.state(count)) += count.weight;
+        if (count.kind == SampleKind::preempted) {
+            times.preempted += count.weight;
+            if (!mpi.in_mpi(count.stack)) times.preempted_at_work += count.weight;
+        }
         if (!communicates(mpi.role(count.stack))) times.start_and_end += count.weight;
         if (is_in_finalize(mpi, count.stack)) times.finalizing += count.weight;
     }

@@ -84,6 +84,9 @@ constexpr std::string_view file_functions[] = {
 /// These serve sockets, pipes and terminals too, so they are I/O only with the recorder's label of a file.
 constexpr std::string_view stream_functions = "read write readv writev read_nocancel write_nocancel";
 
+/// A thread that sleeps in one of these will wake by itself.
+constexpr std::string_view timed_sleeps = "*nanosleep usleep sleep";
+
 /// Fortran's runtime calls these, and those above, only for I/O.
 constexpr std::string_view fortran_runtimes = "libgfortran*.so*";
 constexpr std::string_view conversion_functions = "snprintf snprintf_chk strtod strtof strtold";

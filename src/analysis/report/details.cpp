@@ -9,7 +9,6 @@ Details find_details(const Profile& profile, const Summary& summary) {
         details.counter_names.push_back(name);
         details.counter_totals.push_back(counter_totals(profile, name));
     }
-    if (summary.blame) details.waits = direct_waits(summary.blame->waits());
     const auto lines_in = [&](model::TimeKind time) {
         model::Selection selection = profile.selection;
         selection.time = time;

@@ -7,14 +7,12 @@
 
 #include "analysis/report/call_graph.hpp"
 #include "analysis/report/summary.hpp"
-#include "analysis/waiting/who_waits.hpp"
 
 namespace mpisample::analysis {
 
 struct Details {
     std::vector<std::string> counter_names;          ///< Without the one that --metric has put in the place of time.
     std::vector<std::vector<Count>> counter_totals;  ///< For each of them.
-    std::vector<DirectWait> waits;
     std::vector<SourceCost> wall_lines, cpu_lines;  ///< Of all functions whose file is known.
 };
 

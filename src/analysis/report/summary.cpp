@@ -48,14 +48,11 @@ struct SummaryRows {
 
 struct SummaryTally {
     explicit SummaryTally(const SummaryRows& rows)
-        : calls(rows.calls.size()),
-          call_states(rows.calls.size() * state_count),
-          sites(rows.sites.size()),
-          functions(rows.functions.size()) {}
+        : calls(rows.calls.size()), sites(rows.sites.size()), functions(rows.functions.size()) {}
 
-    std::array<Spreads*, 5> parts() { return {&states, &calls, &call_states, &sites, &functions}; }
+    std::array<Spreads*, 3> parts() { return {&calls, &sites, &functions}; }
 
-    Spreads states{state_count}, calls, call_states, sites, functions;
+    Spreads calls, sites, functions;
 };
 
 void tally_rank(const Profile& profile, const MpiStacks& mpi, const SummaryRows& rows, const RankTimes& times,
@@ -65,12 +62,8 @@ void tally_rank(const Profile& profile, const MpiStacks& mpi, const SummaryRows&
         if (function && profile.selection.counts(count.kind, count.main_thread)) {
             tally.functions.add(*function, count.weight);
         }
-        if (!times.follows(count)) continue;
-        const std::size_t state = index_of(mpi.state(count));
-        tally.states.add(state, count.weight);
-        if (!mpi.in_mpi(count.stack)) continue;
+        if (!times.follows(count) || !mpi.in_mpi(count.stack)) continue;
         tally.calls.add(call, count.weight);
-        tally.call_states.add(call * state_count + state, count.weight);
         tally.sites.add(site, count.weight);
     }
 }
@@ -81,14 +74,22 @@ void rank_costs(std::vector<Cost>& costs) {
     sort_largest_first(costs, [](const Cost& cost) { return cost.time.total; });
 }
 
-void list_costs(const SummaryRows& rows, const SummaryTally& tally, Summary& summary) {
-    for (std::size_t state = 0; state < state_count; ++state) summary.states[state] = tally.states[state];
-    for (std::size_t call = 0; call < rows.calls.size(); ++call) {
-        summary.calls.push_back({rows.calls.keys()[call], tally.calls[call]});
-        for (std::size_t state = 0; state < state_count; ++state) {
-            summary.calls.back().states[state] = tally.call_states[call * state_count + state].total;
-        }
+void list_states(const Profile& profile, Summary& summary) {
+    Spreads states(state_count);
+    for (std::size_t index = 0; index < summary.ranks.size(); ++index) {
+        for (std::size_t state = 0; state < state_count; ++state) states.add(state, summary.ranks[index].states[state]);
+        states.end_rank(profile.ranks[index].rank);
     }
+    for (std::size_t state = 0; state < state_count; ++state) summary.states[state] = states[state];
+}
+
+void list_costs(const MpiStacks& mpi, const SummaryRows& rows, const SummaryTally& tally, Summary& summary) {
+    std::map<std::string_view, StateWeights> call_states;
+    for (const RankTimes& times : summary.ranks) {
+        for (const auto& [call, states] : times.calls) call_states[mpi.name_of_call(call)] += states;
+    }
+    for (const std::string& call : rows.calls.keys())
+        summary.calls.push_back({call, tally.calls[summary.calls.size()], call_states[call]});
     for (const auto& [call, caller, file, line] : rows.sites.keys()) {
         summary.sites.push_back({call, caller, file, line, tally.sites[summary.sites.size()]});
     }
@@ -151,33 +152,43 @@ std::uint64_t Summary::total_of(std::uint64_t RankTimes::*part) const {
     return total;
 }
 
-Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame) {
+Summary summarize(const Profile& profile, const MpiStacks& mpi, SummaryDepth depth) {
+    const bool with_blame = depth != SummaryDepth::samples;
     const SummaryRows rows(profile, mpi);
     std::vector<SummaryTally> tallies(model::worker_count(profile.selection.jobs), SummaryTally(rows));
     Summary summary;
     summary.ranks.resize(profile.ranks.size());
     CostTally costs(profile, mpi);
-    const auto measure = [&](std::size_t index, model::RankReader& rank, unsigned worker) {
-        const std::vector<Count> counts = rank.counts();
-        summary.ranks[index] = measure_rank(mpi, counts);
-        costs.add_rank(index, rank, counts, summary.ranks[index]);
-        tally_rank(profile, mpi, rows, summary.ranks[index], counts, tallies[worker]);
+    const auto tally = [&](std::size_t index, model::RankReader& rank, std::span<const Count> counts,
+                           const RankTimes& times, unsigned worker) {
+        costs.add_rank(index, rank, counts, times);
+        tally_rank(profile, mpi, rows, times, counts, tallies[worker]);
         for (Spreads* part : tallies[worker].parts()) part->end_rank(profile.ranks[index].rank);
-        return summary.ranks[index];
     };
     if (with_blame && profile.run.run_count == 1 && profile.ranks.size() > 1 && profile.run.header.event_is_time) {
-        summary.lateness = find_lateness(profile, mpi, summary.ranks, summary.blame.emplace(profile, mpi, measure));
+        ReplayedRun run(profile, mpi, tally);
         if (!std::ranges::all_of(profile.ranks, has_ended_well)) summary.hang = find_hang(profile, mpi);
+        Blame& blame = summary.blame.emplace(run);
+        summary.lateness = find_lateness(run, blame, summary.hang);
+        blame.delays = std::vector<Delay>();
+        if (depth == SummaryDepth::direct_waits) summary.direct_waits = direct_waits(run.replay);
+        summary.ranks = std::move(run.times);
     } else {
-        profile.for_each_rank("measuring ranks", measure);
+        profile.for_each_rank("measuring ranks", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
+            const std::vector<Count> counts = rank.counts();
+            tally(index, rank, counts, summary.ranks[index] = measure_rank(mpi, counts), worker);
+        });
     }
     const auto sums = tallies.front().parts();
-    for (SummaryTally& tally : std::span(tallies).subspan(1)) {
-        for (std::size_t part = 0; part < sums.size(); ++part) sums[part]->merge(*tally.parts()[part]);
+    for (SummaryTally& other : std::span(tallies).subspan(1)) {
+        for (std::size_t part = 0; part < sums.size(); ++part) sums[part]->merge(*other.parts()[part]);
     }
-    list_costs(rows, tallies.front(), summary);
+    list_states(profile, summary);
+    list_costs(mpi, rows, tallies.front(), summary);
     list_mechanisms(profile, mpi, summary);
-    summary.costs = std::move(costs).finish();
+    const auto ideal = summary.lateness ? summary.lateness->findings.ideal_network : std::nullopt;
+    summary.costs = std::move(costs).finish(
+        summary.ranks, ideal ? std::optional(ideal->saves_s / profile.amount(1)) : std::nullopt);
     summary.openmp = summarize_openmp(profile, mpi, with_blame);
     return summary;
 }

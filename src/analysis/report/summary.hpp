@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "analysis/costs/costs.hpp"
-#include "analysis/mpi_state/blame.hpp"
+#include "analysis/findings/findings.hpp"
 #include "analysis/openmp/openmp_summary.hpp"
-#include "analysis/waiting/hang.hpp"
+#include "analysis/waiting/who_waits.hpp"
 
 namespace mpisample::analysis {
 
@@ -59,13 +59,10 @@ struct BlamedCode {
 
 struct Lateness {
     std::vector<std::uint64_t> caused;    ///< For each of Profile::ranks, the waiting that it is blamed for.
-    std::vector<std::size_t> stragglers;  ///< In Profile::ranks, the worst first.
+    std::vector<std::size_t> stragglers;  ///< In Profile::ranks: those of any phase, the worst first.
     std::vector<BlamedCode> code;         ///< Of all ranks.
-    std::uint64_t unexplained = 0;
-
-    /// The code that stands out in the blame: of the stragglers', if there are any.
-    BlamedCode culprit;
-    std::uint64_t blamed = 0;  ///< Of all ranks: the base of every share, and the width of the flame graph.
+    std::uint64_t blamed = 0;             ///< Of all ranks: the base of every share, and the width of the flame graph.
+    Findings findings;
 };
 
 /// Every list has its largest entry first.
@@ -81,6 +78,7 @@ struct Summary {
     OpenmpSummary openmp;
     std::optional<Blame> blame;  ///< Both or neither.
     std::optional<Lateness> lateness;
+    std::vector<DirectWait> direct_waits;
     std::optional<Hang> hang;  ///< With blame, for a job that has not come to a good end.
 
     /// Over all ranks.
@@ -88,10 +86,14 @@ struct Summary {
     std::uint64_t total_of(std::uint64_t RankTimes::*part) const;
 };
 
-/// Blame needs several ranks and samples of time. Without it, no timeline is read.
-Summary summarize(const Profile& profile, const MpiStacks& mpi, bool with_blame);
+enum class SummaryDepth : std::uint8_t {
+    samples,  ///< No timeline and no call is read.
+    blame,    ///< This needs several ranks of one run, and samples of time.
+    direct_waits,
+};
 
-Lateness find_lateness(const Profile& profile, const MpiStacks& mpi, const std::vector<RankTimes>& ranks,
-                       const Blame& blame);
+Summary summarize(const Profile& profile, const MpiStacks& mpi, SummaryDepth depth);
+
+Lateness find_lateness(const ReplayedRun& run, const Blame& blame, const std::optional<Hang>& hang);
 
 }  // namespace mpisample::analysis

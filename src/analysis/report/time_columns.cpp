@@ -1,6 +1,5 @@
 #include "analysis/report/time_columns.hpp"
 
-#include "analysis/waiting/wait_graph.hpp"
 #include "format/metric_names.hpp"
 
 namespace mpisample::analysis {
@@ -49,7 +48,7 @@ std::vector<std::uint64_t> rise_columns(const TimeColumns& time, const model::Ra
 
 TimeColumns::TimeColumns(const Profile& profile, std::size_t columns)
     : count(columns), period_ns(std::max<std::int64_t>(1, static_cast<std::int64_t>(profile.run.header.period))) {
-    const TimeSpan span = time_span(profile);
+    const model::TimeSpan span = time_span(profile);
     const auto parts = static_cast<std::int64_t>(columns);
     std::int64_t unit_ns = 1;
     while ((span.to_ns - span.from_ns) / parts / unit_ns >= 1000) unit_ns *= 10;

@@ -1,123 +1,109 @@
-#include "analysis/waiting/meanwhile.hpp"
+// Without calls, nothing says whom a rank waits for. The waiting of each moment is then shared among the ranks that
+// work at that moment.
 
-#include <numeric>
-
+#include "analysis/waiting/blame.hpp"
 #include "model/parallel.hpp"
 
 namespace mpisample::analysis {
 namespace {
 
-/// A worker takes this many instants in a row, which share their cache lines.
-constexpr std::size_t instants_in_block = 64;
+enum class Doing : std::uint8_t { unknown, working, waiting, finalizing };
 
-class InstantCharger {
-public:
-    InstantCharger(WaitGraph& graph, std::span<const double> open, Meanwhile& result)
-        : graph_(graph),
-          open_(open),
-          result_(result),
-          waits_(graph.waits.size()),
-          cells_(graph.ranks.size()),
-          next_waiter_(cells_.size()) {}
-
-    /// Gives what could not be charged.
-    double charge(std::size_t at) {
-        gather(at);
-        find_ways();
-        for (auto number = reached_.rbegin(); number != reached_.rend(); ++number) {
-            const Active& wait = waits_[*number];
-            if (wait.working == 0) {
-                waits_[wait.through].load += wait.load;
-                continue;
-            }
-            const auto each = static_cast<float>(wait.load / wait.working);
-            for (const std::uint32_t partner : graph_.waits[*number].partners) {
-                if (cells_[partner] != RankWaits::works) continue;
-                graph_.ranks[partner].cells[at] = RankWaits::is_waited_for;
-                if (each > 0) result_.charges[partner][at] += each;
-            }
-        }
-        double unexplained = 0;
-        for (const std::uint32_t number : active_) {
-            const Wait& wait = graph_.waits[number];
-            if (!waits_[number].is_reached && wait.amount > 0)
-                unexplained += waits_[number].load * (1 - wait.doubtful / wait.amount);
-            waits_[number] = {};
-        }
-        return unexplained;
-    }
-
-private:
-    static constexpr std::uint32_t nobody = UINT32_MAX;
-
-    struct Active {
-        double load = 0;
-        std::uint32_t first_waiter = nobody;
-        std::uint32_t working = 0;  ///< Of its partners.
-        std::uint32_t through = 0;  ///< If none works: the wait of one of them.
-        bool is_reached = false;
-    };
-
-    void gather(std::size_t at) {
-        active_.clear();
-        for (std::uint32_t rank = 0; rank < cells_.size(); ++rank) {
-            cells_[rank] = graph_.ranks[rank].cells[at];
-            if (cells_[rank] < RankWaits::first_wait) continue;
-            const std::uint32_t number = graph_.ranks[rank].waits[cells_[rank] - RankWaits::first_wait].wait;
-            if (waits_[number].first_waiter == nobody) active_.push_back(number);
-            next_waiter_[rank] = std::exchange(waits_[number].first_waiter, rank);
-            waits_[number].load += open_[number] * graph_.instants.periods_each;
-        }
-    }
-
-    /// Breadth first from the ranks that work, so each wait takes the shortest way to one.
-    void find_ways() {
-        reached_.clear();
-        for (const std::uint32_t number : active_) {
-            if (graph_.waits[number].lacks_partners) continue;
-            Active& wait = waits_[number];
-            for (const std::uint32_t partner : graph_.waits[number].partners)
-                wait.working += cells_[partner] == RankWaits::works ? 1 : 0;
-            wait.is_reached = wait.working > 0;
-            if (wait.is_reached) reached_.push_back(number);
-        }
-        for (std::size_t i = 0; i < reached_.size() && reached_.size() < active_.size(); ++i) {
-            const std::uint32_t through = reached_[i];
-            if (graph_.waits[through].kind == Wait::Kind::any_source) continue;
-            for (std::uint32_t rank = waits_[through].first_waiter; rank != nobody; rank = next_waiter_[rank]) {
-                for (const std::uint32_t number : graph_.waits_for_rank[rank]) {
-                    Active& wait = waits_[number];
-                    if (wait.first_waiter == nobody || wait.is_reached || graph_.waits[number].lacks_partners) continue;
-                    wait.is_reached = true;
-                    wait.through = through;
-                    reached_.push_back(number);
-                }
-            }
-        }
-    }
-
-    WaitGraph& graph_;
-    std::span<const double> open_;
-    Meanwhile& result_;
-    std::vector<Active> waits_;
-    std::vector<std::uint8_t> cells_;
-    std::vector<std::uint32_t> next_waiter_, active_, reached_;
+struct Moment {
+    float working = 0, waiting = 0, finalizing = 0;
 };
+
+/// What the charge of a sample needs to know.
+struct Meanwhile {
+    Meanwhile(const ReplayedRun& run, std::int64_t most_bins)
+        : bins(model::time_span(run.profile), most_bins), doings(run.mpi.size()), finished_ns(run.times.size(), INT64_MAX) {
+        for (const RankTimes& times : run.times) followed.push_back({.stand_in = times.stand_in});
+        for (StackId stack = 0; stack < doings.size(); ++stack) {
+            for (std::size_t kind = 0; kind < sample_kind_count; ++kind)
+                doings[stack][kind] = doing_in(run.mpi, {.stack = stack, .kind = static_cast<SampleKind>(kind)});
+        }
+    }
+
+    static Doing doing_in(const MpiStacks& mpi, const Count& count) {
+        const State state = mpi.state(count);
+        if (state == State::mpi_wait) return Doing::waiting;
+        if (is_in_finalize(mpi, count.stack)) return Doing::finalizing;
+        // Unknown time may itself be waiting.
+        return state == State::unknown || mpi.role(count.stack) == CallRole::shut_down ? Doing::unknown : Doing::working;
+    }
+
+    /// Nobody waits for what a rank does after its last MPI_Finalize.
+    Doing doing(std::size_t rank, const TimedCount& sample) const {
+        if (!followed[rank].follows(sample)) return Doing::unknown;
+        const Doing found = doings[sample.stack][static_cast<std::size_t>(sample.kind)];
+        return found == Doing::working && sample.end_ns > finished_ns[rank] ? Doing::unknown : found;
+    }
+
+    TimeBins bins;
+    std::vector<std::array<Doing, sample_kind_count>> doings;  ///< By stack and kind.
+    std::vector<RankTimes> followed;
+    std::vector<std::int64_t> finished_ns;
+    std::vector<float> rates;  ///< By bin: the charge for a period of work.
+};
+
+void add_moments(std::size_t index, model::RankReader& rank, Meanwhile& meanwhile, std::vector<Moment>& moments) {
+    const auto add = [&](const TimedCount& sample, float Moment::*part) {
+        meanwhile.bins.spread({sample.begin_ns, sample.end_ns}, [&](std::size_t bin, double share) {
+            moments[bin].*part += static_cast<float>(share * static_cast<double>(sample.weight));
+        });
+    };
+    // Work after MPI_Finalize counts only if another MPI program follows.
+    std::vector<TimedCount> after_finalize;
+    std::int64_t finished_ns = INT64_MAX;
+    rank.read_timeline([&](std::span<const TimedCount> samples) {
+        for (const TimedCount& sample : samples) {
+            const Doing doing = meanwhile.doing(index, sample);
+            if (doing == Doing::working && sample.end_ns > finished_ns) {
+                after_finalize.push_back(sample);
+            } else if (doing == Doing::working) {
+                add(sample, &Moment::working);
+            } else if (doing != Doing::unknown) {
+                add(sample, doing == Doing::waiting ? &Moment::waiting : &Moment::finalizing);
+                for (const TimedCount& earlier : std::exchange(after_finalize, {})) add(earlier, &Moment::working);
+                finished_ns = doing == Doing::finalizing ? sample.end_ns : INT64_MAX;
+            }
+        }
+    });
+    meanwhile.finished_ns[index] = finished_ns;
+}
 
 }  // namespace
 
-Meanwhile charge_meanwhile(WaitGraph& graph, std::span<const double> open, unsigned jobs) {
-    const std::size_t instants = graph.instants.count;
-    Meanwhile result{std::vector(graph.ranks.size(), std::vector<float>(instants))};
-    std::vector<InstantCharger> chargers(model::worker_count(jobs), {graph, open, result});
-    std::vector<double> unexplained((instants + instants_in_block - 1) / instants_in_block);
-    model::for_each_index(unexplained.size(), jobs, "following waits", [&](std::size_t block, unsigned worker) {
-        const std::size_t end = std::min(instants, (block + 1) * instants_in_block);
-        for (std::size_t at = block * instants_in_block; at < end; ++at)
-            unexplained[block] += chargers[worker].charge(at);
+void blame_what_ran_meanwhile(const ReplayedRun& run, Blame& blame) {
+    const model::TimeSpan span = model::time_span(run.profile);
+    const auto periods = static_cast<std::int64_t>(run.periods(static_cast<double>(span.to_ns - span.from_ns)));
+    const auto meanwhile = std::make_shared<Meanwhile>(run, std::clamp<std::int64_t>(periods, 1, 1 << 19));
+    std::vector<std::vector<Moment>> moments(model::worker_count(run.profile.selection.jobs));
+    run.profile.for_each_rank("comparing ranks", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
+        moments[worker].resize(meanwhile->bins.count);
+        add_moments(index, rank, *meanwhile, moments[worker]);
     });
-    result.unexplained = std::accumulate(unexplained.begin(), unexplained.end(), 0.0);
-    return result;
+    for (std::size_t bin = 0; bin < meanwhile->bins.count; ++bin) {
+        Moment all;
+        for (const std::vector<Moment>& own : moments) {
+            if (own.empty()) continue;
+            all = {all.working + own[bin].working, all.waiting + own[bin].waiting, all.finalizing + own[bin].finalizing};
+        }
+        // A rank that works for a part of the moment answers for that part.
+        const float length = static_cast<float>(run.periods(static_cast<double>(meanwhile->bins.length_ns)));
+        const float rate = (all.waiting + all.finalizing) / std::max(all.working, length);
+        meanwhile->rates.push_back(rate);
+        const float uncovered = std::max(0.0F, 1 - all.working / length);
+        blame.unexplained += uncovered * all.waiting;
+        blame.waiting += all.waiting + (1 - uncovered) * all.finalizing;
+    }
+    blame.charges.charge_samples([meanwhile](std::size_t rank, const TimedCount& sample) {
+        double rate = 0;
+        if (meanwhile->doing(rank, sample) != Doing::working) return rate;
+        meanwhile->bins.spread({sample.begin_ns, sample.end_ns},
+                               [&](std::size_t bin, double share) { rate += share * meanwhile->rates[bin]; });
+        return rate * static_cast<double>(sample.weight);
+    });
 }
 
 }  // namespace mpisample::analysis

@@ -1,42 +1,31 @@
 #include "analysis/waiting/who_waits.hpp"
 
-#include <map>
-#include <tuple>
+#include <algorithm>
 
-#include "analysis/report/spreads.hpp"
+#include "base/pair_table.hpp"
 
 namespace mpisample::analysis {
 
-std::vector<DirectWait> direct_waits(std::span<const Wait> waits) {
-    using Ranks = std::vector<std::uint32_t>;
-    std::map<std::tuple<Wait::Kind, Ranks, Ranks>, double> amounts;
-    for (const Wait& wait : waits) {
-        if (wait.amount <= wait.doubtful) continue;
-        const bool is_common = wait.kind == Wait::Kind::collective || wait.kind == Wait::Kind::finalize;
-        const double longest = std::ranges::max(wait.waiters, {}, &Wait::Waiter::amount).amount;
-        for (const bool waits_long : {true, false}) {
-            Ranks waiters, awaited;
-            double amount = 0;
-            for (const Wait::Waiter& waiter : wait.waiters) {
-                if (waiter.amount <= 0 || waits_long == (is_common && 2 * waiter.amount < longest)) continue;
-                waiters.push_back(waiter.rank);
-                amount += waiter.amount;
-            }
-            if (waiters.empty()) continue;
-            if (is_common && (waits_long || waiters.size() == 1)) {
-                std::ranges::set_difference(wait.partners, waiters, std::back_inserter(awaited));
-            } else if (is_common || wait.kind == Wait::Kind::peers) {
-                awaited = wait.partners;
-            }
-            amounts[{wait.kind, waiters, awaited}] += amount * (1 - wait.doubtful / wait.amount);
-        }
+std::vector<DirectWait> direct_waits(const Replay& replay) {
+    using Kind = DirectWait::Kind;
+    std::vector<DirectWait> waits;
+    base::PairTable rows;
+    for (TurnId id = 0; id < replay.turns.size(); ++id) {
+        const Turn& turn = replay.turns[id];
+        if (turn.cause == no_turn || replay.counted_wait_ns(id) <= 0) continue;
+        const Kind kind = turn.has(Turn::ends_mpi)     ? Kind::finalize
+                          : turn.has(Turn::collective) ? Kind::collectives
+                          : turn.has(Turn::takes_any)  ? Kind::any_source
+                                                       : Kind::messages;
+        const std::uint32_t awaited = kind != Kind::any_source ? replay.lane_of(turn.cause).rank : 0;
+        const std::uint32_t row = rows.add({static_cast<std::uint64_t>(kind), awaited});
+        if (row == waits.size()) waits.push_back({kind, {}, awaited});
+        waits[row].seconds += replay.counted_wait_ns(id) * 1e-9;
+        std::vector<std::uint32_t>& waiters = waits[row].waiters;
+        if (waiters.empty() || waiters.back() != replay.lane_of(id).rank) waiters.push_back(replay.lane_of(id).rank);
     }
-    std::vector<DirectWait> found;
-    found.reserve(amounts.size());
-    for (const auto& [key, amount] : amounts)
-        found.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), amount});
-    sort_largest_first(found, &DirectWait::amount);
-    return found;
+    std::ranges::stable_sort(waits, std::greater<>{}, &DirectWait::seconds);
+    return waits;
 }
 
 }  // namespace mpisample::analysis

@@ -2,23 +2,23 @@
 
 // The direct waits, before blame follows them to a cause.
 
-#include <span>
 #include <vector>
 
-#include "analysis/waiting/wait_graph.hpp"
+#include "analysis/replay/replay.hpp"
 
 namespace mpisample::analysis {
 
 /// Ranks are places in Profile::ranks.
 struct DirectWait {
-    Wait::Kind kind = Wait::Kind::unknown;
+    enum class Kind : std::uint8_t { messages, any_source, collectives, finalize };
+
+    Kind kind = Kind::messages;
     std::vector<std::uint32_t> waiters;
-    std::vector<std::uint32_t> awaited;  ///< Empty if it is not known, or if a collective's members wait alike.
-    double amount = 0;                   ///< In periods.
+    std::uint32_t awaited = 0;  ///< Not for any source.
+    double seconds = 0;
 };
 
-/// The largest first. In a collective, those that wait at least half as long as the longest wait for the others.
-/// Those have a row of their own, and may have waited for any member.
-std::vector<DirectWait> direct_waits(std::span<const Wait> waits);
+/// The largest first.
+std::vector<DirectWait> direct_waits(const Replay& replay);
 
 }  // namespace mpisample::analysis

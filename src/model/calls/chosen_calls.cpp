@@ -43,6 +43,8 @@ public:
           scale_(summary.clock),
           paths_(name_paths(source.reader.contents(), summary, source.names, source.selection, trace)) {
         for (const auto& [id, progress] : summary.threads) {
+            const auto is_traced = [&](const format::PathCounts& counts) { return paths_[counts.path].is_traced; };
+            if (!progress.counts.empty() && std::ranges::none_of(progress.counts, is_traced)) continue;
             Thread& thread = find_thread(id);
             thread.open_calls = progress.open_calls;
             if (progress.first_drop_ticks != 0) note_drop(trace, time_ns(progress.first_drop_ticks));
@@ -54,6 +56,7 @@ public:
     bool read_timelines(const CallVisitor& visit) {
         const bool whole = format::read_trace_timelines(
             source_.reader, summary_, [&](format::ThreadId id, const format::TimelineEntry& entry) {
+                if (!paths_[entry.path].is_traced) return;
                 Thread& thread = find_thread(id);
                 // A file that was cut short may have a timeline that is newer than its last list of open calls.
                 if (entry.depth < thread.open_calls.size() &&
@@ -63,6 +66,7 @@ public:
                 visit(trace_, thread.trace, call_of(thread, entry), entry.payload);
             });
         for (const auto& [id, progress] : summary_.threads) {
+            if (progress.open_calls.empty()) continue;
             Thread& thread = find_thread(id);
             for (std::size_t depth = thread.open_calls.size(); depth-- > 0;) {
                 const format::OpenCall& call = thread.open_calls[depth];

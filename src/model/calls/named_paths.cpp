@@ -109,7 +109,7 @@ void add_trace_addresses(const format::Contents& contents, const format::TraceSu
     };
     for (const std::optional<format::CallPath>& path : summary.paths) {
         if (path && path->kind == format::FunctionKind::code) add(path->entry);
-        if (path && path->site) add(*path->site);
+        if (path && path->site && path->kind != format::FunctionKind::counted_mpi) add(*path->site);
     }
     for (const format::PatchOutcome& outcome : summary.patches) {
         for (const auto& skipped : outcome.skipped) add({outcome.module, skipped.address});
@@ -125,7 +125,8 @@ std::vector<NamedPath> name_paths(const format::Contents& contents, const format
     std::vector<bool> matches;  // By function.
     for (std::size_t id = 1; id < paths.size(); ++id) {
         const std::optional<format::CallPath>& path = summary.paths[id];
-        if (!path) continue;
+        if (!path || path->kind == format::FunctionKind::counted_mpi) continue;
+        paths[id].is_traced = true;
         paths[id].function = namer.function(*path);
         if (path->site) paths[id].site = namer.site(*path->site);
         NamedPath& named = paths[id];

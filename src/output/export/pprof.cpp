@@ -123,7 +123,7 @@ private:
         add_value_type(message, field::period_type, type, unit);
         message.add_uint64(field::period, header.period);
         message.add_int64(field::time_nanos, profile_.run.start_unix_ns);
-        const auto span = analysis::time_span(profile_);
+        const auto span = model::time_span(profile_);
         message.add_int64(field::duration_nanos, span.to_ns - span.from_ns);
     }
 

@@ -41,9 +41,12 @@ void StandstillWatch::look(ThreadCollector& thread, std::uint64_t now_ticks) {
 
     format::Standstill still = read(thread, now_ticks);
     const std::uint64_t since_ticks = still.last_turn_ticks != 0 ? still.last_turn_ticks : still.since_ticks;
-    if (since_ticks == 0 || since_ticks + ticks_per_second_ / 2 > now_ticks) still.activity = Activity::moved_on;
-    const format::Standstill& before = written_[still.thread];
-    const bool is_known = still.activity == before.activity &&
+    if (since_ticks + ticks_per_second_ / 2 > now_ticks) still.activity = Activity::moved_on;
+    if (since_ticks == 0) return;
+    // A thread's first record also tells a reader that it would know of a standstill.
+    const auto [known, is_first] = written_.try_emplace(still.thread);
+    const format::Standstill& before = known->second;
+    const bool is_known = !is_first && still.activity == before.activity &&
                           (still.activity == Activity::moved_on ||
                            (still.since_ticks == before.since_ticks && (before.has_counts || allowance_ < 0)));
     if (!is_known) write(std::move(still), thread.standing(), false);

@@ -1,4 +1,4 @@
-#include "analysis/waiting/freshness.hpp"
+#include "analysis/hang/freshness.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,151 @@
+#include "analysis/findings/findings.hpp"
+
+#include <algorithm>
+
+#include "model/parallel.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+constexpr std::array detectors{suspect_death, suspect_late_code, suspect_lone_straggler, suspect_late_progress,
+                               suspect_latency};
+
+/// The most that a rank has lacked a CPU, which may show as any delay inside MPI.
+double load_s(const Evidence& evidence) {
+    const std::uint64_t most = std::ranges::max(evidence.run.times, {}, &RankTimes::preempted).preempted;
+    return evidence.run.seconds(static_cast<double>(most));
+}
+
+void add_if_notable(const Evidence& evidence, Suspicion suspicion, double least_share, std::vector<Suspicion>& all) {
+    const double least_s = std::max(least_share * evidence.elapsed_s(), evidence.run.seconds(notable_periods));
+    const double mean_cost_s = suspicion.finding.cost_s / evidence.rank_count();
+    suspicion.may_be_load = mean_cost_s - load_s(evidence) < least_s;
+    if (mean_cost_s >= least_s) all.push_back(std::move(suspicion));
+}
+
+template <typename Amounts>
+auto largest_key(const Amounts& amounts) {
+    return std::ranges::max_element(amounts, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+}  // namespace
+
+double Evidence::elapsed_s() const {
+    return static_cast<double>(std::ranges::max_element(run.profile.ranks, {}, &model::Rank::elapsed_ns)->elapsed_ns) * 1e-9;
+}
+
+std::vector<std::size_t> leading_ranks(const std::vector<double>& amounts) {
+    const double largest = std::ranges::max(amounts);
+    std::vector<std::size_t> ranks;
+    for (std::size_t index = 0; index < amounts.size(); ++index) {
+        if (amounts[index] > 0 && 5 * amounts[index] >= largest) ranks.push_back(index);
+    }
+    std::ranges::stable_sort(ranks, std::greater<>{}, [&](std::size_t index) { return amounts[index]; });
+    return ranks;
+}
+
+void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+    if (!evidence.hang || !evidence.hang->died) return;
+    const std::size_t died = *evidence.hang->died;
+    const std::vector<model::Rank>& ranks = evidence.run.profile.ranks;
+    Finding finding{Finding::Kind::rank_died, std::nullopt, 0, evidence.hang->stands[died].function, "", {died}};
+    for (const model::Rank& rank : ranks)
+        finding.cost_s += static_cast<double>(std::max<std::int64_t>(0, rank.end_ns - ranks[died].end_ns)) * 1e-9;
+    suspicions.push_back({std::move(finding)});
+}
+
+void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+    const ReplayedRun& run = evidence.run;
+    std::map<Path, double> by_path;
+    std::vector<double> by_rank(run.times.size());
+    Finding finding{Finding::Kind::late_progress};
+    for (const Cause& cause : evidence.blame.causes) {
+        if (cause.sort != Cause::Sort::late_progress) continue;
+        by_path[CodePaths::path_of(cause.place)] += cause.periods;
+        by_rank[cause.rank] += cause.periods;
+        finding.cost_s += run.seconds(cause.periods);
+    }
+    if (by_path.empty()) return;
+    std::map<std::uint16_t, double> by_call;
+    for (const Delay& delay : evidence.blame.delays) {
+        const Turn& turn = run.replay.turns[delay.waiter];
+        if (turn.has(Turn::late_progress)) by_call[turn.call] += delay.cost_ns;
+    }
+    const Path path = largest_key(by_path);
+    finding.function = run.paths->name(path);
+    finding.caller = run.paths->name(run.paths->caller_of(path));
+    finding.ranks = leading_ranks(by_rank);
+    finding.call = run.replay.calls[largest_key(by_call)];
+    add_if_notable(evidence, {std::move(finding), Scenario{.makes_progress = true}}, notable_share, suspicions);
+}
+
+void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+    const ReplayedRun& run = evidence.run;
+    Finding finding{Finding::Kind::latency};
+    std::map<std::uint16_t, double> by_call;
+    std::map<Path, double> by_path;
+    std::vector<double> by_rank(run.times.size());
+    for (const Lane& lane : run.replay.lanes) {
+        std::map<std::uint32_t, std::pair<TurnId, double>> by_class;
+        for (TurnId id = lane.first + 1; id < lane.end && lane.is_principal; ++id) {
+            const Turn& turn = run.replay.turns[id];
+            if (!turn.is_bound_by_latency()) continue;
+            const double seconds = turn.weight * static_cast<double>(turn.transfer_ns()) * 1e-9;
+            by_rank[lane.rank] += seconds;
+            finding.calls += turn.weight / evidence.rank_count();
+            if (run.class_mixes(lane.rank) == nullptr) continue;
+            by_call[turn.call] += seconds;
+            by_class.try_emplace(turn.turn_class, id, 0).first->second.second += seconds;
+        }
+        for (const auto& [turn_class, entry] : by_class) {
+            const Mix* const mix = run.class_mixes(lane.rank)->of_call(turn_class, run.replay.turns[entry.first].end_ns);
+            for (const auto& [place, share] : mix != nullptr ? mix->parts : std::vector<Mix::Part>()) {
+                const Path path = CodePaths::path_of(place);
+                if (run.paths->is_mpi_call(path)) by_path[path] += share * entry.second;
+            }
+        }
+    }
+    if (by_call.empty()) return;
+    for (const double seconds : by_rank) finding.cost_s += seconds;
+    finding.ranks = leading_ranks(by_rank);
+    finding.call = run.replay.calls[largest_key(by_call)];
+    if (!by_path.empty()) {
+        const Path call = largest_key(by_path), path = run.paths->caller_of(call);
+        finding.call = run.paths->name(call);
+        finding.function = run.paths->name(path);
+        finding.caller = run.paths->name(run.paths->caller_of(path));
+    }
+    // Every job pays some latency.
+    add_if_notable(evidence, {std::move(finding), Scenario{.network = Scenario::Network::without_latency}},
+                   2 * notable_share, suspicions);
+}
+
+Findings make_findings(const Evidence& evidence) {
+    const ReplayedRun& run = evidence.run;
+    std::vector<Suspicion> suspicions;
+    for (const auto detect : detectors) detect(evidence, suspicions);
+    Findings findings;
+    findings.is_hidden_by_load = std::erase_if(suspicions, [](const Suspicion& one) { return one.may_be_load; }) != 0;
+
+    // A region's samples do not say what share of a stretch they are.
+    if (run.has_calls() && run.profile.selection.region.empty()) {
+        const Predictor predictor(run);
+        model::for_each_index(suspicions.size() + 1, run.profile.selection.jobs, "predicting", [&](std::size_t index, unsigned) {
+            if (index == suspicions.size()) {
+                findings.ideal_network = predictor.predict({.network = Scenario::Network::ideal});
+            } else if (const std::optional<Scenario>& fix = suspicions[index].fix) {
+                const Prediction gain = predictor.predict(*fix);
+                suspicions[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
+            }
+        });
+    }
+    for (Suspicion& suspicion : suspicions) findings.list.push_back(std::move(suspicion.finding));
+    std::ranges::stable_sort(findings.list, std::greater<>{}, [](const Finding& finding) {
+        return std::tuple(finding.kind == Finding::Kind::rank_died, finding.gain.value_or(Prediction()).saves_s,
+                          finding.cost_s);
+    });
+    findings.phases = find_phases(evidence, findings.list);
+    return findings;
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,211 @@
+// Finds the functions whose imbalance is worth fixing.
+//
+// Blame is added up from the leaves of the call tree. A function is named as soon as it holds enough, and what is left
+// goes on to its caller. How much is enough depends on how surely it is no noise:
+//
+// - any waiting that takes a tenth of the run, beyond what a lack of CPUs can explain;
+// - a twentieth, where the late ranks also spend more time in the function over the whole run;
+// - a tenth of a second, where a rank spends twice the others' time in it, or one delay is that long.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "analysis/findings/findings.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+class LateCode {
+public:
+    explicit LateCode(const Evidence& evidence)
+        : evidence_(evidence),
+          run_(evidence.run),
+          paths_(*run_.paths),
+          elapsed_(evidence.elapsed_s() / run_.seconds(1)),
+          own_(paths_.size()),
+          is_named_(paths_.size()) {
+        std::vector<double> all_ranks(4 * paths_.size());
+        for (const Mix& work : run_.work) {
+            for (const auto& [place, share] : work.parts) all_ranks[place] += share * work.periods;
+        }
+        for (std::size_t rank = 0; rank < run_.work.size(); ++rank) add_blame(rank, all_ranks);
+        for (const Cause& cause : evidence.blame.causes) {
+            Blamed& blamed = own_[CodePaths::path_of(cause.place)];
+            if (cause.sort == Cause::Sort::late_progress) blamed.all -= cause.periods, blamed.lopsided -= cause.periods;
+            if (cause.sort == Cause::Sort::stall) blamed.stalls += cause.periods;
+            if (cause.sort == Cause::Sort::idle_waiter || cause.sort == Cause::Sort::stall) blamed.idle += cause.periods;
+        }
+    }
+
+    void find(std::vector<Suspicion>& suspicions) {
+        std::vector<Blamed> left = own_;
+        for (auto path = static_cast<Path>(paths_.size() - 1); path != 0; --path) {
+            if (!is_movable(path) || is_named_[path]) continue;
+            if (is_enough(left[path]) && !belongs_to_caller(path) && name(path, suspicions)) continue;
+            left[paths_.caller_of(path)].add(left[path]);
+        }
+    }
+
+private:
+    /// In periods.
+    struct Blamed {
+        double all = 0, lopsided = 0, stalls = 0, idle = 0, blocked = 0;
+        bool is_work = false;
+
+        void add(const Blamed& other) {
+            all += other.all, lopsided += other.lopsided, stalls += other.stalls;
+            idle += other.idle, blocked += other.blocked;
+        }
+    };
+
+    void add_blame(std::size_t rank, const std::vector<double>& all_ranks) {
+        const Mix& work = run_.work[rank];
+        for (const auto& [place, periods] : evidence_.blamed[rank]) {
+            Blamed& blamed = own_[CodePaths::path_of(place)];
+            blamed.all += periods;
+            if (CodePaths::activity_of(place) == CodePaths::Activity::blocked) blamed.blocked += periods;
+            const auto part = std::ranges::lower_bound(work.parts, place, {}, &Mix::Part::place);
+            if (part == work.parts.end() || part->place != place) continue;
+            blamed.is_work = true;
+            const double own = part->share * work.periods, others = (all_ranks[place] - own) / (evidence_.rank_count() - 1);
+            if (own >= 2 * others && own - others >= notable_periods) blamed.lopsided += periods;
+        }
+    }
+
+    /// The time in a call that communicates is no work that another rank could do.
+    bool is_movable(Path path) const { return !paths_.is_mpi_call(path) || own_[path].is_work; }
+
+    bool is_clear(const Blamed& blamed) const {
+        const double least = std::max(0.1 / run_.seconds(1), elapsed_ / 500);
+        return std::max(blamed.lopsided, blamed.stalls) / evidence_.rank_count() >= least;
+    }
+
+    double notable() const { return std::max(notable_periods, notable_share * elapsed_); }
+    bool is_enough(const Blamed& blamed) const { return is_clear(blamed) || blamed.all / evidence_.rank_count() >= notable(); }
+
+    static bool is_outermost(std::string_view name) {
+        return name.empty() || name == "main" || name == "MAIN__" || name == "_start";
+    }
+
+    /// A helper that many functions call says less than the one that has called it here.
+    bool belongs_to_caller(Path path) const {
+        const Path caller = paths_.caller_of(path);
+        if (is_outermost(paths_.name(caller)) || paths_.caller_of(caller) == 0) return false;
+        for (Path other = 1; other < paths_.size(); ++other) {
+            if (paths_.name(other) == paths_.name(path) && paths_.name(paths_.caller_of(other)) != paths_.name(caller))
+                return true;
+        }
+        return false;
+    }
+
+    /// False if it is too little after all.
+    bool name(Path path, std::vector<Suspicion>& suspicions) {
+        std::vector<bool> inside = paths_.under([&](const std::string& name) { return name == paths_.name(path); });
+        Blamed blamed;
+        for (Path other = 1; other < paths_.size(); ++other) {
+            inside[other] = inside[other] && !is_named_[other];
+            if (inside[other] && is_movable(other)) blamed.add(own_[other]);
+        }
+        std::vector<double> caused(run_.work.size()), spent(run_.work.size());
+        for (std::size_t rank = 0; rank < caused.size(); ++rank) {
+            for (const auto& [place, periods] : evidence_.blamed[rank]) caused[rank] += inside[CodePaths::path_of(place)] ? periods : 0;
+            for (const auto& [place, share] : run_.work[rank].parts)
+                spent[rank] += inside[CodePaths::path_of(place)] ? share * run_.work[rank].periods : 0;
+        }
+        Finding finding{Finding::Kind::imbalance, std::nullopt, run_.seconds(blamed.all), paths_.name(path),
+                        paths_.name(paths_.caller_of(path)), leading_ranks(caused)};
+        if (finding.ranks.empty()) return false;
+        double late = 0, load = 0;
+        for (const std::size_t rank : finding.ranks) {
+            late += spent[rank] / static_cast<double>(finding.ranks.size());
+            load = std::max(load, static_cast<double>(run_.times[rank].preempted_at_work));
+        }
+        const double mean = std::accumulate(spent.begin(), spent.end(), 0.0) / evidence_.rank_count();
+        const double mean_cost = blamed.all / evidence_.rank_count();
+        const bool shows_in_totals = 2 * (late - mean) >= notable() || is_clear({.lopsided = blamed.lopsided});
+        const bool is_stall = is_clear({.stalls = blamed.stalls});
+        if (!shows_in_totals && !is_stall && mean_cost < 2 * notable()) return false;
+        const bool may_be_load = !shows_in_totals && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
+                                 mean_cost - load * std::min(2.0, evidence_.rank_count() - 1) < 2 * notable();
+
+        const auto median = spent.begin() + static_cast<std::ptrdiff_t>((spent.size() - 1) / 2);
+        std::ranges::nth_element(spent, median);
+        // All ranks have about the same work, and have nothing else to do while another does its own.
+        if (2 * blamed.idle > blamed.all && 2 * *median >= late && 4 * mean_cost >= mean) finding.kind = Finding::Kind::serial;
+        finding.is_blocked = 2 * blamed.blocked > blamed.all;
+        finding.is_stall = 2 * blamed.stalls > blamed.all;
+        finding.late_s = run_.seconds(late);
+        finding.mean_s = run_.seconds(mean);
+        for (Path other = 1; other < paths_.size(); ++other) is_named_[other] = is_named_[other] || inside[other];
+        suspicions.push_back({std::move(finding), Scenario{.is_balanced = std::move(inside)}, may_be_load});
+        return true;
+    }
+
+    const Evidence& evidence_;
+    const ReplayedRun& run_;
+    const CodePaths& paths_;
+    double elapsed_;              ///< In periods.
+    std::vector<Blamed> own_;  ///< By path, without its callees.
+    std::vector<bool> is_named_;  ///< By path: it is part of a finding.
+};
+
+template <typename Measure>
+std::uint64_t quartile(const std::vector<RankTimes>& ranks, bool upper, Measure measure) {
+    std::vector<std::uint64_t> values(ranks.size());
+    std::ranges::transform(ranks, values.begin(), measure);
+    std::ranges::sort(values);
+    const std::size_t from_end = (values.size() - 1) / 4;
+    return values[upper ? values.size() - 1 - from_end : from_end];
+}
+
+/// One that waits at most half as long as most, and works for the difference. Several that do so may be another group,
+/// or the workers of an idle master.
+std::optional<std::size_t> lone_straggler(const std::vector<RankTimes>& ranks, std::uint64_t notable) {
+    // MPI_Finalize takes every rank some time. What it takes beyond that is waiting for the last rank.
+    const std::uint64_t shortest_finalize = std::ranges::min(ranks, {}, &RankTimes::finalizing).finalizing;
+    const auto waiting = [&](const RankTimes& rank) {
+        return rank.states.of(State::mpi_wait) + rank.finalizing - shortest_finalize;
+    };
+    const auto work = [](const RankTimes& rank) { return rank.states.total() - rank.states.in_mpi(); };
+    const std::uint64_t usual_wait = quartile(ranks, true, waiting), usual_work = quartile(ranks, false, work);
+    const auto looks_late = [&](const RankTimes& rank) {
+        return 2 * waiting(rank) <= usual_wait && waiting(rank) + notable <= usual_wait &&
+               work(rank) >= usual_work + std::max(notable, (usual_wait - waiting(rank)) / 2);
+    };
+    if (std::ranges::count_if(ranks, looks_late) != 1) return std::nullopt;
+    return std::ranges::find_if(ranks, looks_late) - ranks.begin();
+}
+
+}  // namespace
+
+void suspect_late_code(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+    if (evidence.blame.knows_causes) LateCode(evidence).find(suspicions);
+}
+
+void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+    if (evidence.blame.knows_causes) return;
+    const ReplayedRun& run = evidence.run;
+    const double notable = std::max(notable_periods, notable_share * evidence.elapsed_s() / run.seconds(1));
+    const auto late = lone_straggler(run.times, static_cast<std::uint64_t>(notable));
+    if (!late) return;
+
+    // The innermost function that holds most of its blame.
+    std::vector<double> all(run.paths->size()), blocked(all.size());
+    for (const auto& [place, periods] : evidence.blamed[*late]) {
+        for (Path path = CodePaths::path_of(place); path != 0; path = run.paths->caller_of(path)) {
+            all[path] += periods;
+            if (CodePaths::activity_of(place) == CodePaths::Activity::blocked) blocked[path] += periods;
+        }
+    }
+    const double caused = std::ranges::max(all);
+    if (caused < notable) return;
+    auto path = static_cast<Path>(all.size() - 1);
+    while (5 * all[path] < 2 * caused) --path;
+    Finding finding{Finding::Kind::imbalance, std::nullopt, run.seconds(all[path]), run.paths->name(path),
+                    run.paths->name(run.paths->caller_of(path)), {*late}};
+    finding.is_blocked = 2 * blocked[path] > all[path];
+    suspicions.push_back({std::move(finding)});
+}
+
+}  // namespace mpisample::analysis

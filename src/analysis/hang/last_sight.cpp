@@ -1,0 +1,97 @@
+#include "analysis/hang/last_sight.hpp"
+
+#include <algorithm>
+
+#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/mpi_state/rules.hpp"
+#include "base/clock.hpp"
+#include "runtimes/patterns.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+/// Follows the records of the thread that stands for the rank, and the counts that any thread's records bring.
+void read_standstills(std::vector<model::Standstill> all, const std::vector<bool>& is_followed, std::int64_t moment_ns,
+                      LastSight& sight) {
+    std::map<format::mpi::CounterKey, std::uint64_t> counts;
+    bool is_past_moment = false;
+    for (model::Standstill& still : all) {
+        const bool is_own = is_followed[still.thread];
+        is_past_moment |= is_own && still.since_ns > moment_ns;
+        sight.has_calls |= is_own;
+        if (is_past_moment) {
+            sight.went_on |= is_own && (still.last_turn_ns > sight.still.last_turn_ns || still.lists.has_finalized);
+            continue;
+        }
+        for (const auto& [key, count] : still.lists.counts) counts[key] = count;
+        if (!is_own) continue;
+        if (sight.is_in_call() && still.last_turn_ns > sight.still.last_turn_ns)
+            sight.longest_before_ns = std::max(sight.longest_before_ns, still.last_turn_ns - sight.still.since_ns);
+        sight.still = std::move(still);
+    }
+    if (sight.still.lists.has_counts) sight.counts = std::move(counts);
+}
+
+}  // namespace
+
+Sighter::Sighter(const Profile& profile, const MpiStacks& mpi)
+    : profile_(profile), mpi_(mpi), sleeps_for_a_time_(mpi.size()) {
+    std::vector<bool> by_frame;
+    by_frame.reserve(profile.frames.size());
+    for (const Frame& frame : profile.frames) by_frame.push_back(runtimes::matches_any(rules::timed_sleeps, frame.name));
+    for (StackId stack = 1; stack < mpi.size(); ++stack)
+        sleeps_for_a_time_[stack] = sleeps_for_a_time_[profile.stacks[stack].caller] || by_frame[profile.stacks[stack].frame];
+}
+
+/// A thread that waits for a lock or a queue cannot end a deadlock by itself. One that sleeps for a time can.
+bool Sighter::is_at_work(const Count& count) const {
+    const State state = mpi_.state(count);
+    return state == State::compute || state == State::io || (state == State::blocked && sleeps_for_a_time_[count.stack]);
+}
+
+LastSight Sighter::sight(model::RankReader& rank, std::int64_t moment_ns) const {
+    const std::vector<Count> counts = rank.counts();
+    const RankTimes times = measure_rank(mpi_, counts);
+    std::vector<bool> is_followed(rank.file().contents().threads.size());
+    for (const Count& count : counts) is_followed[count.thread] = times.follows(count);
+    LastSight sight;
+    read_standstills(rank.standstills(), is_followed, moment_ns, sight);
+    std::int64_t stay_from_ns = 0, at_work_ns = INT64_MIN, other_in_mpi_ns = INT64_MIN;
+    std::int64_t idle_lead_ns = 0;
+    rank.read_timeline([&](std::span<const TimedCount> samples) {
+        for (const TimedCount& sample : samples) {
+            if (sample.begin_ns >= moment_ns || !sample.principal) continue;
+            const std::int64_t end_ns = std::min(sample.end_ns, moment_ns);
+            const bool in_mpi = mpi_.in_mpi(sample.stack);
+            if (!times.follows(sample)) {
+                if (in_mpi && communicates(mpi_.role(sample.stack))) other_in_mpi_ns = std::max(other_in_mpi_ns, end_ns);
+                if (!in_mpi && is_at_work(sample)) at_work_ns = std::max(at_work_ns, end_ns);
+                continue;
+            }
+            sight.end_ns = std::max(sight.end_ns, end_ns);
+            if (end_ns > sight.still.since_ns)
+                idle_lead_ns += (in_mpi || is_off_cpu(sample.kind) ? 1 : -1) * (end_ns - sample.begin_ns);
+            // A sleep that was not seen has only the program's frame. System time can be written long after it has passed.
+            if (profile_.stacks[sample.stack].caller == root_stack || mpi_.state(sample) == State::unknown ||
+                end_ns <= std::max(sight.in_mpi_ns, sight.outside_ns)) {
+                continue;
+            }
+            if (in_mpi && (sight.outside_ns >= sight.in_mpi_ns || mpi_.call(sight.in_mpi) != mpi_.call(sample.stack)))
+                stay_from_ns = sample.begin_ns;
+            (in_mpi ? sight.in_mpi : sight.outside) = sample.stack;
+            (in_mpi ? sight.in_mpi_ns : sight.outside_ns) = end_ns;
+        }
+    });
+    sight.has_thread_at_work = at_work_ns > sight.end_ns - base::ns_per_second;
+    sight.has_thread_in_mpi = other_in_mpi_ns > sight.end_ns - base::ns_per_second;
+    sight.mostly_polls = idle_lead_ns > 0;
+    if (sight.has_calls) return sight;
+
+    const bool stays = sight.in_mpi_ns > sight.outside_ns;
+    sight.still.activity = stays ? LastSight::Activity::in_call : LastSight::Activity::outside_mpi;
+    sight.still.since_ns = stays ? stay_from_ns : sight.in_mpi_ns;
+    if (stays) sight.still.call = mpi_.call(sight.in_mpi);
+    return sight;
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/replay/replay.hpp"
+
+namespace mpisample::analysis {
+
+/// Lays the ranks' recorded turns out as lanes, and then makes the replay of them.
+class ReplayBuilder {
+public:
+    /// The share of a turn's stretch that its thread slept, from 0 to 1.
+    using SleepShare = std::function<double(const model::RecordedTurn&)>;
+
+    explicit ReplayBuilder(const Profile& profile) : profile_(profile), ranks_(profile.ranks.size()) {}
+
+    /// So that the replay of any run takes well under a gigabyte.
+    std::size_t most_turns_of_a_rank() const;
+
+    /// Once for each rank, on any thread.
+    void add_rank(std::size_t index, model::RankTurns recorded, const RankTimes& times,
+                  const format::Contents& contents, const SleepShare& sleep_share);
+
+    Replay finish() &&;
+
+private:
+    /// Its ids count from 0.
+    struct RankPart {
+        Replay replay;
+        std::vector<model::Operation> operations;
+    };
+
+    const Profile& profile_;
+    std::vector<RankPart> ranks_;
+};
+
+/// The steps of finish(), in order.
+void match_operations(const Profile& profile, std::vector<model::Operation> operations, Replay& replay);
+void order_turns(Replay& replay);
+void weigh_turns(Replay& replay);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,94 @@
+// Puts the turns in an order in which they could have happened, and settles how long each has waited.
+//
+// A turn's end depends on the starts of its partners, and a start on the end of the turn before it. Each lane advances
+// until it needs another to get further, which then goes first. True needs never form a cycle. One that does comes
+// from a wrong guess or a wrong clock, and is dropped.
+
+#include <cmath>
+
+#include "analysis/replay/lanes.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+class TurnOrder {
+public:
+    explicit TurnOrder(Replay& replay) : replay_(replay), arrived_(replay.meetings.size()) {
+        replay.order.reserve(replay.turns.size());
+        for (const Lane& lane : replay.lanes) lanes_.push_back({lane.first});
+    }
+
+    void run() {
+        for (std::uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+            push(lane, replay_.lanes[lane].end);
+            while (!goals_.empty()) step();
+        }
+    }
+
+private:
+    struct Cursor {
+        TurnId turn = 0;
+        std::uint32_t met_needs = 0;
+        bool has_goal = false;
+    };
+
+    void push(std::uint32_t lane, TurnId goal) {
+        lanes_[lane].has_goal = true;
+        goals_.emplace_back(lane, goal);
+    }
+
+    bool has_started(TurnId turn) const { return lanes_[replay_.lane_number(turn)].turn >= turn; }
+
+    /// A turn that has yet to start for this need to be met, if there is one.
+    TurnId missing_for(const Need& need) {
+        if (need.kind != Need::Kind::meeting) return has_started(need.source) ? no_turn : need.source;
+        const std::span members = replay_.members_of(replay_.meetings[need.source]);
+        std::uint32_t& arrived = arrived_[need.source];
+        while (arrived < members.size() && has_started(members[arrived].turn)) ++arrived;
+        return arrived < members.size() ? members[arrived].turn : no_turn;
+    }
+
+    void step() {
+        const auto [lane, goal] = goals_.back();
+        for (Cursor& cursor = lanes_[lane]; cursor.turn < goal; ++cursor.turn, cursor.met_needs = 0) {
+            for (; cursor.met_needs < replay_.needs_of(cursor.turn).size(); ++cursor.met_needs) {
+                Need& need = replay_.needs[replay_.turns[cursor.turn].first_need + cursor.met_needs];
+                const TurnId missing = missing_for(need);
+                if (missing == no_turn) continue;
+                if (!lanes_[replay_.lane_number(missing)].has_goal) return push(replay_.lane_number(missing), missing);
+                need.kind = Need::Kind::none;
+                replay_.turns[cursor.turn].flags |= Turn::unmatched;
+            }
+            settle_wait(cursor.turn);
+            replay_.order.push_back(cursor.turn);
+        }
+        lanes_[lane].has_goal = false;
+        goals_.pop_back();
+    }
+
+    void settle_wait(TurnId id) {
+        Turn& turn = replay_.turns[id];
+        if (turn.has(Turn::unfinished)) turn.wait_ns = turn.call_ns();
+        const Need* last = nullptr;
+        for (const Need& need : replay_.needs_of(id)) {
+            if (need.kind != Need::Kind::none && need.arrival_ns > (last != nullptr ? last->arrival_ns : 0)) last = &need;
+        }
+        if (last == nullptr) return;
+        turn.wait_ns = std::min<std::int64_t>(std::llround(last->arrival_ns), turn.call_ns());
+        turn.cause = last->kind == Need::Kind::meeting ? replay_.meetings[last->source].last : last->source;
+        if (last->kind == Need::Kind::progress) turn.flags |= Turn::late_progress;
+    }
+
+    Replay& replay_;
+    std::vector<Cursor> lanes_;
+    std::vector<std::pair<std::uint32_t, TurnId>> goals_;
+    std::vector<std::uint32_t> arrived_;  ///< By meeting: how many of its first members have started.
+};
+
+}  // namespace
+
+void order_turns(Replay& replay) {
+    TurnOrder(replay).run();
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,178 @@
+#pragma once
+
+// The recorded MPI calls of all ranks, and what each had to wait for. Waiting, blame, the critical path and predictions
+// are all read from this.
+//
+// A lane is one thread's life as an unbroken row of turns. A turn is a stretch of work and then a call. The call waits
+// until its last needed partner has arrived, and the rest of it is transfer:
+//
+//     previous end      start         start + wait      end
+//          |-- stretch --|---- wait ----|--- transfer ---|
+//
+// Each need has its partner's arrival relative to the start of the call. So nothing that uses the replay compares the
+// clocks of two hosts.
+//
+// Where turns were not kept, a lane has a gap. The typical turns of the nearest windows stand for it.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/profile.hpp"
+
+namespace mpisample::analysis {
+
+using TurnId = std::uint32_t;
+constexpr TurnId no_turn = UINT32_MAX;
+
+struct Turn {
+    enum Flag : std::uint16_t {
+        gap = 1,              ///< Its stretch is a Gap, and it has no call.
+        in_window = 2,
+        ordinary = 4,         ///< No longer than the turns that were skipped nearby.
+        unmatched = 8,        ///< A partner's call was not kept, so it may have waited longer than is known.
+        takes_any = 16,       ///< Any of several partners would have done.
+        starts_mpi = 32,      ///< Ranks meet in it, but it is not counted as waiting.
+        ends_mpi = 64,
+        small = 128,          ///< Latency decides its transfer.
+        file = 256,
+        polled = 512,
+        unfinished = 1024,    ///< It was still waiting when the recording ended.
+        late_progress = 2048,  ///< Its partner had posted the operation, and then stayed outside MPI.
+        typical = 4096,       ///< It stands for turns that were skipped.
+        collective = 8192,
+    };
+
+    std::int64_t start_ns = 0, end_ns = 0;
+    std::int64_t wait_ns = 0;
+    TurnId cause = no_turn;  ///< The turn whose call began as the wait ended.
+    std::uint32_t first_need = 0;
+    std::uint32_t turn_class = 0;
+    std::uint32_t segment = 0;
+    float weight = 0;  ///< How often it counts: its share in the chosen time, and the skipped turns that it stands for.
+    std::uint16_t call = 0;  ///< In Replay::calls.
+    std::uint16_t flags = 0;
+
+    bool has(unsigned wanted) const { return (flags & wanted) != 0; }
+    std::int64_t call_ns() const { return end_ns - start_ns; }
+    std::int64_t transfer_ns() const { return call_ns() - wait_ns; }
+
+    bool uses_network() const { return !has(file | starts_mpi | ends_mpi); }
+
+    /// No network takes a millisecond for a few bytes, so something else has held up a call that long.
+    bool is_bound_by_latency() const { return has(small) && uses_network() && transfer_ns() < 1'000'000; }
+
+    /// Whether its wait is known well enough. A missing partner cannot add much to one that fills half of the call.
+    bool is_judged() const { return !has(unmatched) || (wait_ns > 0 && 2 * wait_ns >= call_ns()); }
+};
+
+struct Need {
+    enum class Kind : std::uint8_t {
+        partner,
+        observed,  ///< MPI may or may not need this partner. The times suggest that it did.
+        meeting,   ///< `source` is in Replay::meetings.
+        progress,  ///< The partner's return to MPI.
+        none,      ///< It was dropped, since it closed a cycle.
+    };
+
+    std::uint32_t source = 0;
+    float arrival_ns = 0;  ///< Negative for a partner that was early.
+    Kind kind = Kind::partner;
+};
+
+/// A collective that no member left before all had arrived.
+struct Meeting {
+    struct Member {
+        TurnId turn = 0;
+        float early_ns = 0;  ///< Than the last.
+    };
+    std::uint32_t first_member = 0, member_count = 0;  ///< In Replay::members, by turn.
+    TurnId last = 0;
+};
+
+/// Turns of one lane that follow each other without a gap. The one before the first is a gap, or the lane's start.
+struct Segment {
+    std::uint32_t lane = 0;
+    TurnId first = 0, end = 0;
+
+    // For one with typical turns.
+    model::TimeSpan territory{0, 0};  ///< The time to which it is the nearest such segment.
+    double typical_ns = 0, typical_call_ns = 0, typical_wait_ns = 0;
+    double represented_ns = 0;  ///< The chosen time of the gaps in its territory.
+
+    bool is_window() const { return typical_ns > 0; }
+};
+
+struct Gap {
+    static constexpr std::int64_t unknown = -1;
+
+    TurnId turn = 0;
+    std::int64_t in_calls_ns = 0;  ///< It is unknown at the end of a running job.
+    std::int64_t longest_turn_ns = 0;
+};
+
+/// The part of a gap, or of an ordinary turn whose wait is not known, for which one window stands.
+struct Portion {
+    TurnId turn = 0;
+    std::uint32_t window = 0;  ///< In Replay::segments.
+    float length_ns = 0, in_calls_ns = 0;
+};
+
+struct Lane {
+    std::uint32_t rank = 0;  ///< In Profile::ranks.
+    std::uint32_t host = 0;
+    TurnId first = 0, end = 0;  ///< The first turn only marks its start.
+    bool is_principal = false;  ///< Its thread stands for the rank, so its waiting counts.
+};
+
+struct Replay {
+    std::vector<Lane> lanes;  ///< By rank.
+    std::vector<Segment> segments;
+    std::vector<Turn> turns;
+    std::vector<Gap> gaps;  ///< A pause of the recording is none: nothing stands for it.
+    std::vector<Portion> portions;  ///< By turn.
+    std::vector<Need> needs;
+    std::vector<Meeting> meetings;
+    std::vector<Meeting::Member> members;
+    std::vector<TurnId> order;  ///< Each turn comes after all that its end depends on.
+    std::vector<std::string> calls;
+    model::TimeSpan chosen;  ///< --from and --to.
+
+    std::uint32_t lane_number(TurnId turn) const { return segments[turns[turn].segment].lane; }
+    const Lane& lane_of(TurnId turn) const { return lanes[lane_number(turn)]; }
+
+    /// Not for the first turn of a lane.
+    std::int64_t begin_ns(TurnId turn) const { return turns[turn - 1].end_ns; }
+    std::int64_t stretch_ns(TurnId turn) const { return turns[turn].start_ns - begin_ns(turn); }
+
+    std::span<const Need> needs_of(TurnId turn) const {
+        const std::size_t end = turn + 1 < turns.size() ? turns[turn + 1].first_need : needs.size();
+        return {needs.data() + turns[turn].first_need, needs.data() + end};
+    }
+
+    std::span<const Meeting::Member> members_of(const Meeting& meeting) const {
+        return std::span(members).subspan(meeting.first_member, meeting.member_count);
+    }
+
+    /// The part of this time that is chosen, from 0 to 1.
+    double chosen_share(std::int64_t from_ns, std::int64_t to_ns) const {
+        if (from_ns >= chosen.from_ns && to_ns < chosen.to_ns) return 1;
+        const std::int64_t inside = std::min(to_ns, chosen.to_ns) - std::max(from_ns, chosen.from_ns);
+        return inside <= 0 ? 0 : static_cast<double>(inside) / static_cast<double>(to_ns - from_ns);
+    }
+
+    /// The waiting that a turn stands for, as the reports count it.
+    double counted_wait_ns(TurnId id) const {
+        const Turn& turn = turns[id];
+        return turn.has(Turn::starts_mpi) || !lane_of(id).is_principal ? 0
+                                                                        : turn.weight * static_cast<double>(turn.wait_ns);
+    }
+
+    /// Where in time to show what happened in `own`, a part of a turn: a typical one stands for its whole territory.
+    model::TimeSpan extent(TurnId id, model::TimeSpan own) const {
+        return turns[id].has(Turn::typical) && turns[id].weight > 1 ? segments[turns[id].segment].territory : own;
+    }
+};
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,144 @@
+// Each turn's end is shifted by as much as the last of the things that it waits for:
+//
+//     shift of start = shift of the previous end - saving in the stretch
+//     shift of end   = max(shift of start, partner's shift + its arrival, ...) - wait - saving in the transfer
+//
+// Only shifts and durations appear, so no two clocks are compared.
+//
+// Gaps cannot be replayed. A first pass replays each window on its own, which tells how much faster its pacemaker gets.
+// In the second, a gap shrinks by that ratio. But a window is too short for a change to reach distant ranks, any of
+// which may set the new pace. So a gap never gets shorter than its own lane would then be busy.
+
+#include "analysis/replay/rerun.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mpisample::analysis {
+namespace {
+
+class Rerun {
+public:
+    Rerun(const Replay& replay, const std::vector<std::uint32_t>& pacemakers, const Changes& changes)
+        : replay_(replay), turns_(replay.turns), pacemakers_(pacemakers), changes_(changes), shifts_(turns_.size()) {}
+
+    Estimate run() {
+        replay_windows();
+        replay_all();
+        const Lane* last = nullptr;
+        double before_ns = 0, after_ns = 0;
+        for (const Lane& lane : replay_.lanes) {
+            const auto life_ns = static_cast<double>(turns_[lane.end - 1].end_ns - turns_[lane.first].end_ns);
+            before_ns = std::max(before_ns, life_ns);
+            if (last != nullptr && life_ns + shifts_[lane.end - 1] <= after_ns) continue;
+            after_ns = life_ns + shifts_[lane.end - 1];
+            last = &lane;
+        }
+        return {before_ns - after_ns, last != nullptr ? variance_of(*last) : 0};
+    }
+
+private:
+    /// Shares of a window's typical turns.
+    struct Gain {
+        double of_time = 0, of_busy_time = 0;
+    };
+
+    /// `shift_end(turn, replayed)` gives the shift of each turn's end, where `replayed()` is what the formula says.
+    template <typename Saved, typename ShiftEnd>
+    void sweep(Saved saved, ShiftEnd shift_end) {
+        std::vector<double> meeting_shifts(replay_.meetings.size(), NAN);
+        const auto start_shift = [&](TurnId id) { return shifts_[id - 1] - saved(id).stretch_ns; };
+        const auto partner_shift = [&](const Need& need) {
+            if (need.kind != Need::Kind::meeting) return start_shift(need.source);
+            double& shift = meeting_shifts[need.source];
+            if (!std::isnan(shift)) return shift;
+            shift = -HUGE_VAL;
+            for (const auto& [turn, early_ns] : replay_.members_of(replay_.meetings[need.source]))
+                shift = std::max(shift, start_shift(turn) - early_ns);
+            return shift;
+        };
+        for (const TurnId id : replay_.order) {
+            shifts_[id] = id == replay_.lane_of(id).first ? 0 : shift_end(id, [&] {
+                const Turn& turn = turns_[id];
+                double ready = start_shift(id);
+                for (const Need& need : replay_.needs_of(id)) {
+                    if (need.kind == Need::Kind::none || (need.kind == Need::Kind::progress && changes_.makes_progress))
+                        continue;
+                    ready = std::max(ready, partner_shift(need) + need.arrival_ns);
+                }
+                const std::int64_t wait_ns = turn.has(Turn::unfinished) ? 0 : turn.wait_ns;
+                return ready - static_cast<double>(wait_ns) - saved(id).transfer_ns;
+            });
+        }
+    }
+
+    void replay_windows() {
+        gains_.resize(replay_.segments.size());
+        if (replay_.portions.empty()) return;
+        const auto saved = [&](TurnId id) { return turns_[id].has(Turn::ordinary) ? changes_.turns[id] : Saving(); };
+        sweep(saved, [&](TurnId id, auto replayed) {
+            const Turn& turn = turns_[id];
+            if (turn.has(Turn::gap)) return 0.0;
+            if (!turn.is_judged()) return shifts_[id - 1] - saved(id).stretch_ns;
+            const double shift = replayed();
+            if (!turn.has(Turn::typical)) return shift;
+            const Segment& window = replay_.segments[turn.segment];
+            gains_[turn.segment].of_time += (shifts_[id - 1] - shift) / window.typical_ns;
+            gains_[turn.segment].of_busy_time +=
+                (saved(id).stretch_ns + saved(id).transfer_ns) / std::max(1.0, window.typical_ns - window.typical_wait_ns);
+            return shift;
+        });
+    }
+
+    double saved_in(const Portion& portion) const {
+        const Segment& window = replay_.segments[portion.window];
+        const double by_pace = gains_[pacemakers_[portion.window]].of_time * portion.length_ns;
+        if (!turns_[portion.turn].has(Turn::gap)) return by_pace;
+        const double waiting_ns = portion.in_calls_ns * window.typical_wait_ns / window.typical_call_ns;
+        const double busy_ns = std::max(0.0, portion.length_ns - waiting_ns);
+        return std::min(by_pace, portion.length_ns - busy_ns * (1 - gains_[portion.window].of_busy_time));
+    }
+
+    void replay_all() {
+        std::vector<float> estimated(replay_.portions.empty() ? 0 : turns_.size(), NAN);
+        for (const Portion& portion : replay_.portions) {
+            float& saved_ns = estimated[portion.turn];
+            saved_ns = (std::isnan(saved_ns) ? 0 : saved_ns) + static_cast<float>(saved_in(portion));
+        }
+        const auto saved = [&](TurnId id) {
+            const auto share = static_cast<float>(replay_.chosen_share(replay_.begin_ns(id), turns_[id].end_ns));
+            return Saving{share * changes_.turns[id].stretch_ns, share * changes_.turns[id].transfer_ns};
+        };
+        sweep(saved, [&](TurnId id, auto replayed) {
+            if (!estimated.empty() && !std::isnan(estimated[id])) return shifts_[id - 1] - estimated[id];
+            return turns_[id].is_judged() ? replayed() : shifts_[id - 1] - saved(id).stretch_ns;
+        });
+    }
+
+    /// From how much each window's gain differs from that of the one before it.
+    double variance_of(const Lane& lane) const {
+        double variance = 0, last_gain = NAN;
+        for (std::uint32_t index = turns_[lane.first].segment; index <= turns_[lane.end - 1].segment; ++index) {
+            if (!replay_.segments[index].is_window()) continue;
+            const double gain = gains_[pacemakers_[index]].of_time;
+            const double difference_ns = (gain - std::exchange(last_gain, gain)) * replay_.segments[index].represented_ns;
+            if (!std::isnan(difference_ns)) variance += difference_ns * difference_ns / 2;
+        }
+        return variance;
+    }
+
+    const Replay& replay_;
+    const std::vector<Turn>& turns_;
+    const std::vector<std::uint32_t>& pacemakers_;
+    const Changes& changes_;
+    std::vector<double> shifts_;  ///< Of each turn's end.
+    std::vector<Gain> gains_;     ///< By segment.
+};
+
+}  // namespace
+
+Estimate time_saved(const Replay& replay, const std::vector<std::uint32_t>& pacemakers, const Changes& changes) {
+    return Rerun(replay, pacemakers, changes).run();
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,201 @@
+#include "analysis/waiting/blame.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "analysis/waiting/excess.hpp"
+#include "format/turn_meter.hpp"
+#include "model/parallel.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+Cause::Sort sort_of(const Replay& replay, const Delay& delay) {
+    constexpr float shortest_stall_ns = 1e8;
+    const Turn& turn = replay.turns[delay.waiter];
+    if (turn.has(Turn::late_progress)) return Cause::Sort::late_progress;
+    if (delay.excess_ns >= std::max(shortest_stall_ns, delay.waiter_busy_ns) && !turn.has(Turn::typical))
+        return Cause::Sort::stall;
+    return 4 * delay.waiter_busy_ns < delay.excess_ns ? Cause::Sort::idle_waiter : Cause::Sort::more_work;
+}
+
+/// Finds the code behind each late rank's delays.
+class CauseFinder {
+public:
+    CauseFinder(ReplayedRun& run, std::span<const Delay> delays)
+        : run_(run), replay_(run.replay), by_rank_(run.times.size()), costs_ns_(run.times.size()) {
+        for (const Delay& delay : delays) {
+            const std::uint32_t rank = replay_.lane_of(replay_.turns[delay.waiter].cause).rank;
+            by_rank_[rank].push_back(&delay);
+            costs_ns_[rank] += delay.cost_ns;
+        }
+        all_ns_ = std::accumulate(costs_ns_.begin(), costs_ns_.end(), 0.0);
+        run.read_class_mixes(ranks_to_read());
+    }
+
+    std::vector<Cause> causes_of(std::uint32_t rank, ExcessDivider& divider) const {
+        // Delays of one site and size are taken to have the same causes, so that their noise cancels.
+        std::map<std::tuple<Cause::Sort, std::uint32_t, int>, std::vector<const Delay*>> kinds;
+        for (const Delay* delay : by_rank_[rank]) {
+            const Turn& late = replay_.turns[replay_.turns[delay->waiter].cause];
+            const bool is_read = run_.class_mixes(rank) != nullptr;
+            kinds[{sort_of(replay_, *delay), is_read ? format::mpi::site_of_class(late.turn_class) : 0,
+                   is_read ? std::ilogb(std::max(1.0F, delay->excess_ns)) / 2 : 0}]
+                .push_back(delay);
+        }
+        std::vector<Cause> causes;
+        for (auto& [kind, delays] : kinds) {
+            const double cost_ns = cost_of(delays);
+            for (const auto& [place, share] : divider.divide(compare_some(std::move(delays), cost_ns)))
+                causes.push_back({rank, std::get<Cause::Sort>(kind), place, share * run_.periods(cost_ns)});
+        }
+        limit_to_own_time(rank, causes);
+        return causes;
+    }
+
+private:
+    static double cost_of(std::span<const Delay* const> delays) {
+        return std::accumulate(delays.begin(), delays.end(), 0.0,
+                               [](double sum, const Delay* delay) { return sum + delay->cost_ns; });
+    }
+
+    std::uint32_t waiting_rank(const Delay& delay) const { return replay_.lane_of(delay.waiter).rank; }
+
+    /// The costliest late ranks, each with a waiter, beside the usual sample.
+    std::vector<bool> ranks_to_read() const {
+        constexpr std::size_t most_late_ranks = 96;
+        std::vector<bool> wanted = run_.sample_of_ranks();
+        std::vector<std::uint32_t> order(by_rank_.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, std::greater<>{}, [&](std::uint32_t rank) { return costs_ns_[rank]; });
+        order.resize(std::min(order.size(), most_late_ranks));
+        for (const std::uint32_t rank : order) {
+            if (by_rank_[rank].empty()) break;
+            wanted[rank] = true;
+            wanted[waiting_rank(*std::ranges::max(by_rank_[rank], {}, &Delay::cost_ns))] = true;
+        }
+        return wanted;
+    }
+
+    bool has_both_mixes(const Delay& delay) const {
+        return run_.class_mixes(waiting_rank(delay)) != nullptr &&
+               run_.class_mixes(replay_.lane_of(replay_.turns[delay.waiter].cause).rank) != nullptr;
+    }
+
+    /// Takes delays at even steps of their cost.
+    MixTimes compare_some(std::vector<const Delay*> delays, double cost_ns) const {
+        constexpr double most_in_all = 1 << 16, most_of_a_kind = 1 << 10;
+        if (std::ranges::any_of(delays, [&](const Delay* delay) { return has_both_mixes(*delay); }))
+            std::erase_if(delays, [&](const Delay* delay) { return !has_both_mixes(*delay); });
+        const double step_ns = cost_of(delays) / std::clamp(std::ceil(most_in_all * cost_ns / all_ns_), 1.0, most_of_a_kind);
+        MixTimes times;
+        double owed = 0.5;
+        for (const Delay* delay : delays) {
+            owed += delay->cost_ns / step_ns;
+            const double steps = std::floor(owed);
+            if (steps < 1) continue;
+            owed -= steps;
+            const Turn& turn = replay_.turns[delay->waiter];
+            const bool by_class = has_both_mixes(*delay);
+            add_busy_time(turn.cause, std::llround(delay->interval_ns), steps, by_class, times);
+            add_busy_time(delay->waiter, std::llround(delay->interval_ns) - turn.wait_ns, -steps, by_class, times);
+        }
+        return times;
+    }
+
+    /// That of the `length_ns` before a turn's call. Without classes, it counts as all the rank's work does.
+    void add_busy_time(TurnId last, std::int64_t length_ns, double factor, bool by_class, MixTimes& times) const {
+        const std::uint32_t rank = replay_.lane_of(last).rank;
+        const std::int64_t from_ns = replay_.turns[last].start_ns - length_ns;
+        const auto inside = [&](std::int64_t begin_ns, std::int64_t end_ns) {
+            return factor * static_cast<double>(std::max<std::int64_t>(0, end_ns - std::max(begin_ns, from_ns)));
+        };
+        const TurnId first = replay_.segments[replay_.turns[last].segment].first;
+        for (TurnId id = last; id >= first && replay_.turns[id].end_ns > from_ns; --id) {
+            const Turn& turn = replay_.turns[id];
+            const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
+            times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank],
+                      inside(replay_.begin_ns(id), turn.start_ns));
+            if (mixes != nullptr && id != last)
+                times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));
+        }
+    }
+
+    /// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU.
+    void limit_to_own_time(std::uint32_t rank, std::vector<Cause>& causes) const {
+        std::map<Place, double> blamed;
+        for (const Cause& cause : causes) blamed[cause.place] += cause.periods;
+        const Mix& work = run_.work[rank];
+        const double all = work.periods + static_cast<double>(run_.times[rank].preempted_at_work);
+        for (Cause& cause : causes) {
+            const auto own = std::ranges::lower_bound(work.parts, cause.place, {}, &Mix::Part::place);
+            if (own == work.parts.end() || own->place != cause.place) continue;
+            const double most = own->share * all * static_cast<double>(run_.times.size() - 1);
+            cause.periods *= std::min(1.0, most / blamed[cause.place]);
+        }
+    }
+
+    const ReplayedRun& run_;
+    const Replay& replay_;
+    std::vector<std::vector<const Delay*>> by_rank_;
+    std::vector<double> costs_ns_;  ///< By rank.
+    double all_ns_ = 0;
+};
+
+void blame_delays(ReplayedRun& run, Blame& blame) {
+    const Replay& replay = run.replay;
+    DelayCosts costs = find_delay_costs(replay);
+    const CauseFinder finder(run, costs.delays);
+    std::vector<ExcessDivider> dividers(model::worker_count(run.profile.selection.jobs), ExcessDivider(*run.paths));
+    std::vector<std::vector<Cause>> by_rank(run.times.size());
+    model::for_each_index(by_rank.size(), run.profile.selection.jobs, "blaming", [&](std::size_t rank, unsigned worker) {
+        by_rank[rank] = finder.causes_of(static_cast<std::uint32_t>(rank), dividers[worker]);
+    });
+    double blamed = 0;
+    for (const std::vector<Cause>& causes : by_rank) {
+        for (const Cause& cause : causes) {
+            if (CodePaths::path_of(cause.place) == 0) continue;
+            blame.causes.push_back(cause);
+            blame.charges.add(cause.rank, cause.place, cause.periods);
+            blamed += cause.periods;
+        }
+    }
+    for (const Delay& delay : costs.delays) {
+        const TurnId late = replay.turns[delay.waiter].cause;
+        const std::int64_t arrival_ns = replay.turns[late].start_ns;
+        blame.charges.add_time(replay.lane_of(late).rank,
+                               replay.extent(delay.waiter, {arrival_ns - std::llround(delay.interval_ns), arrival_ns}),
+                               run.periods(delay.cost_ns));
+    }
+    for (const RankTimes& times : run.times) blame.waiting += static_cast<double>(times.states.of(State::mpi_wait));
+    blame.for_any_source = run.periods(costs.idle_ns);
+    blame.unexplained = std::max(0.0, blame.waiting - blamed - blame.for_any_source);
+    blame.delays = std::move(costs.delays);
+}
+
+}  // namespace
+
+Blame::Blame(ReplayedRun& run) : charges(run), ranks(run.times.size()), knows_causes(run.has_calls()) {
+    if (knows_causes) {
+        blame_delays(run, *this);
+    } else {
+        blame_what_ran_meanwhile(run, *this);
+    }
+}
+
+std::string Blame::warning() const {
+    if (ranks < 2) return "blame compares ranks, and only one is chosen; choose those that wait too, and use --by rank";
+    if (waiting < 1) return "no rank waited in MPI, so there is nothing to blame";
+    if (20 * (unexplained + for_any_source) < waiting) return "";
+    const char* const reason = for_any_source > unexplained ? "it was for any source, with no rank standing out"
+                               : knows_causes               ? "the calls that it was for are not recorded or not chosen"
+                                                            : "no chosen rank was working meanwhile";
+    return fmt::format("{:.0f}% of the waiting is charged to nobody, {}because {}",
+                       std::min(100.0, 100 * (unexplained + for_any_source) / waiting),
+                       unexplained > 0 && for_any_source > 0 ? "mostly " : "", reason);
+}
+
+}  // namespace mpisample::analysis

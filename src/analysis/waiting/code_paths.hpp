@@ -1,0 +1,74 @@
+#pragma once
+
+// The stacks as blame compares them: one path for all that differ only in their lines, or in MPI's insides.
+
+#include <string>
+#include <vector>
+
+#include "analysis/mpi_state/mpi_state.hpp"
+#include "analysis/openmp/teams.hpp"
+
+namespace mpisample::analysis {
+
+/// 0 has no function. A path's number is greater than its caller's.
+using Path = std::uint32_t;
+
+/// A path with what the thread does there. Places form a tree: see parent_of().
+using Place = std::uint32_t;
+
+class CodePaths {
+public:
+    enum class Functions : std::uint8_t {
+        own,  ///< Runtimes, standard libraries and Python's packages count as the function that called them.
+        all,
+    };
+    enum class Activity : std::uint8_t { any, running, blocked, waiting_for_team };
+
+    CodePaths(const Profile& profile, const MpiStacks& mpi, const TeamStacks& teams, Functions functions);
+
+    static constexpr Place place(Path path, Activity activity) { return path * 4 + static_cast<Place>(activity); }
+    static constexpr Path path_of(Place place) { return place / 4; }
+    static constexpr Activity activity_of(Place place) { return static_cast<Activity>(place % 4); }
+
+    Place place_of(const Count& count) const {
+        const Place running = places_[count.stack];
+        const bool is_blocked = count.kind == SampleKind::blocked && activity_of(running) == Activity::running;
+        return is_blocked ? place(path_of(running), Activity::blocked) : running;
+    }
+
+    /// Above a path's activities stands its Activity::any, and above that its caller's.
+    Place parent_of(Place own) const {
+        return place(activity_of(own) == Activity::any ? caller_of(path_of(own)) : path_of(own), Activity::any);
+    }
+
+    std::size_t size() const { return nodes_.size(); }
+    Path caller_of(Path path) const { return nodes_[path].caller; }
+    const std::string& name(Path path) const { return names_[nodes_[path].name]; }
+    bool is_mpi_call(Path path) const { return nodes_[path].is_mpi_call; }
+
+    /// For each path, whether it is in a function that `matches`, or under one.
+    template <typename Matches>
+    std::vector<bool> under(Matches matches) const {
+        std::vector<bool> by_name, inside(size());
+        by_name.reserve(names_.size());
+        for (const std::string& name : names_) by_name.push_back(matches(name));
+        for (Path path = 1; path < size(); ++path) inside[path] = inside[caller_of(path)] || by_name[nodes_[path].name];
+        return inside;
+    }
+
+private:
+    struct Node {
+        Path caller = 0;
+        std::uint32_t name = 0;
+        bool is_mpi_call = false;
+    };
+
+    std::vector<Node> nodes_;
+    std::vector<std::string> names_;
+    std::vector<Place> places_;  ///< By stack.
+};
+
+/// For each frame, whether it is of a function that CodePaths::Functions::own leaves out.
+std::vector<bool> foreign_frames(const Profile& profile);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,179 @@
+#include "analysis/waiting/mixes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/pair_table.hpp"
+#include "format/turn_meter.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+struct Tally {
+    double periods = 0, samples = 0;
+};
+using Tallies = std::map<Place, Tally>;
+
+/// One record of a long sleep is more than one observation, and less than one for each period.
+double samples_in(std::uint64_t weight) {
+    return std::max(1.0, static_cast<double>(weight) / 10);
+}
+
+Tally total_of(const Tallies& tallies) {
+    Tally total;
+    for (const auto& [place, tally] : tallies) total = {total.periods + tally.periods, total.samples + tally.samples};
+    return total;
+}
+
+Mix mix_from(const Tallies& tallies) {
+    const Tally total = total_of(tallies);
+    Mix mix{{}, total.periods, total.samples};
+    mix.parts.reserve(tallies.size());
+    for (const auto& [place, tally] : tallies)
+        mix.parts.push_back({place, static_cast<float>(tally.periods / total.periods)});
+    return mix;
+}
+
+/// Whether some place's shares in the two differ by more than chance allows: four standard errors.
+bool differ(const Tallies& one, const Tallies& other) {
+    const Tally a = total_of(one), b = total_of(other);
+    const auto stands_out = [&](const Tallies::value_type& entry) {
+        const auto periods_in = [&](const Tallies& tallies) {
+            const auto found = tallies.find(entry.first);
+            return found != tallies.end() ? found->second.periods : 0;
+        };
+        const double in_a = periods_in(one), in_b = periods_in(other), pooled = (in_a + in_b) / (a.periods + b.periods);
+        const double difference = in_a / a.periods - in_b / b.periods, fewest = std::min(a.samples, b.samples);
+        return std::abs(difference) * fewest >= 4 &&
+               difference * difference > 16 * pooled * (1 - pooled) * (1 / a.samples + 1 / b.samples);
+    };
+    return std::ranges::any_of(one, stands_out) || std::ranges::any_of(other, stands_out);
+}
+
+std::uint64_t call_key(std::uint32_t turn_class) {
+    return base::join_halves(1, format::mpi::site_of_class(turn_class));
+}
+
+/// Gathers a rank's samples by their turns, whose classes come only with later samples.
+class SampledTurns {
+public:
+    void add(const TimedCount& sample, Place place, bool stands_for_rank) {
+        std::uint64_t turn = 0, previous_class = 0;
+        for (const auto& [key, value] : sample.context) {
+            if (key == format::ContextKey::turn) turn = static_cast<std::uint64_t>(value);
+            if (key == format::ContextKey::previous_class) previous_class = static_cast<std::uint64_t>(value);
+        }
+        if (turn == 0 && !stands_for_rank) return;
+        const std::uint32_t number = turns_.add({sample.thread, turn / 2});
+        facts_.resize(turns_.size());
+        facts_[number].end_ns = std::max(facts_[number].end_ns, sample.end_ns);
+        facts_[number].previous_class = static_cast<std::uint32_t>(previous_class);
+        if (shows_code(sample)) samples_.push_back({number, place, turn % 2 == 1, sample.weight});
+    }
+
+    /// Visits the key, the turn's end, the place and the weight of each sample. The time before a thread's first turn
+    /// and after its last has class 0.
+    template <typename Visit>
+    void for_each(Visit visit) const {
+        std::vector<std::uint32_t> classes(facts_.size());
+        for (std::uint32_t number = 0; number < facts_.size(); ++number) {
+            const auto [thread, turn] = turns_[number];
+            if (const auto next = turn != 0 ? turns_.find({thread, turn + 1}) : std::nullopt)
+                classes[number] = facts_[*next].previous_class;
+        }
+        for (const auto& [number, place, in_call, weight] : samples_)
+            visit(in_call ? call_key(classes[number]) : classes[number], facts_[number].end_ns, place, weight);
+    }
+
+private:
+    struct Facts {
+        std::int64_t end_ns = INT64_MIN;
+        std::uint32_t previous_class = 0;
+    };
+    struct Sample {
+        std::uint32_t turn;
+        Place place;
+        bool in_call;
+        std::uint64_t weight;
+    };
+
+    base::PairTable turns_;  ///< By thread and number.
+    std::vector<Facts> facts_;
+    std::vector<Sample> samples_;
+};
+
+}  // namespace
+
+bool shows_code(const Count& count) {
+    return count.principal && count.kind != SampleKind::preempted && count.kind != SampleKind::lost && count.weight != 0;
+}
+
+Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
+    Tallies tallies;
+    for (const Count& count : counts) {
+        if (!times.follows(count) || !shows_code(count) || is_mpi(mpi.state(count))) continue;
+        Tally& tally = tallies[paths.place_of(count)];
+        tally.samples = tally.periods += static_cast<double>(count.weight);
+    }
+    return mix_from(tallies);
+}
+
+ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const RankTimes& times, model::TimeSpan span) {
+    constexpr std::int64_t bins = 64;
+    SampledTurns sampled;
+    rank.read_timeline([&](std::span<const TimedCount> samples) {
+        for (const TimedCount& sample : samples) sampled.add(sample, paths.place_of(sample), times.follows(sample));
+    });
+    const std::int64_t bin_ns = (span.to_ns - span.from_ns) / bins + 1;
+    base::PairTable cells;
+    std::vector<Tally> in_cells;
+    sampled.for_each([&](std::uint64_t key, std::int64_t end_ns, Place place, std::uint64_t weight) {
+        const auto bin = static_cast<std::uint32_t>(std::clamp<std::int64_t>((end_ns - span.from_ns) / bin_ns, 0, bins));
+        const std::uint32_t cell = cells.add({key, base::join_halves(bin, place)});
+        in_cells.resize(cells.size());
+        in_cells[cell] = {in_cells[cell].periods + static_cast<double>(weight), in_cells[cell].samples + samples_in(weight)};
+    });
+    std::map<std::pair<std::uint64_t, std::uint32_t>, Tallies> by_bin;
+    for (std::uint32_t cell = 0; cell < cells.size(); ++cell)
+        by_bin[{cells[cell].first, base::high_half(cells[cell].second)}][base::low_half(cells[cell].second)] = in_cells[cell];
+
+    Tallies so_far;
+    std::uint32_t last_bin = 0;
+    for (const auto& [when, tallies] : by_bin) {
+        const auto [key, bin] = when;
+        const bool is_new_key = epochs_.empty() || epochs_.back().key != key;
+        if (is_new_key || differ(so_far, tallies)) {
+            if (!epochs_.empty()) epochs_.back().mix = mix_from(std::exchange(so_far, {}));
+            epochs_.push_back({key, is_new_key ? INT64_MIN : span.from_ns + (last_bin + 1 + bin) * bin_ns / 2, {}});
+        }
+        last_bin = bin;
+        for (const auto& [place, tally] : tallies)
+            so_far[place] = {so_far[place].periods + tally.periods, so_far[place].samples + tally.samples};
+    }
+    if (!epochs_.empty()) epochs_.back().mix = mix_from(so_far);
+}
+
+const Mix* ClassMixes::find(std::uint64_t key, std::int64_t time_ns) const {
+    const auto later = std::ranges::upper_bound(epochs_, std::pair(key, time_ns), {},
+                                                [](const Epoch& epoch) { return std::pair(epoch.key, epoch.from_ns); });
+    return later != epochs_.begin() && later[-1].key == key ? &later[-1].mix : nullptr;
+}
+
+const Mix* ClassMixes::of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const {
+    // A rare length takes the mix of a similar one at its site.
+    constexpr int classes_in_doubling = 4;
+    for (int distance = 0; distance <= classes_in_doubling; ++distance) {
+        for (const std::uint32_t near : {turn_class - distance, turn_class + distance}) {
+            if (format::mpi::site_of_class(near) != format::mpi::site_of_class(turn_class)) continue;
+            if (const Mix* const mix = find(near, end_ns)) return mix;
+        }
+    }
+    return nullptr;
+}
+
+const Mix* ClassMixes::of_call(std::uint32_t turn_class, std::int64_t end_ns) const {
+    return find(call_key(turn_class), end_ns);
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,54 @@
+#pragma once
+
+// Which code fills a turn. A step may be far shorter than a sampling period, so a turn is described by the samples of
+// all turns of its class: see format::mpi::turn_class(). Where a class runs other code in a later phase of the run, it
+// has a mix for each.
+
+#include <memory>
+#include <vector>
+
+#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/waiting/code_paths.hpp"
+
+namespace mpisample::analysis {
+
+struct Mix {
+    struct Part {
+        Place place = 0;
+        float share = 0;
+    };
+
+    std::vector<Part> parts;  ///< By place.
+    double periods = 0;
+    double samples = 0;  ///< How many independent ones the shares rest on.
+};
+
+/// Whether a sample tells what a thread that makes MPI calls was running. Time without a CPU has only the place where
+/// the thread was last seen.
+bool shows_code(const Count& count);
+
+/// All that a rank did outside MPI's communication, from RankReader::counts().
+Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times);
+
+class ClassMixes {
+public:
+    /// It reads the rank's timeline.
+    ClassMixes(const CodePaths& paths, model::RankReader& rank, const RankTimes& times, model::TimeSpan span);
+
+    /// For a turn that ends at that time. Both are null if no such turn was sampled.
+    const Mix* of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const;
+    const Mix* of_call(std::uint32_t turn_class, std::int64_t end_ns) const;
+
+private:
+    struct Epoch {
+        std::uint64_t key = 0;
+        std::int64_t from_ns = 0;
+        Mix mix;
+    };
+
+    const Mix* find(std::uint64_t key, std::int64_t time_ns) const;
+
+    std::vector<Epoch> epochs_;  ///< By key and time.
+};
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,178 @@
+// Turns a scenario into a saving for each turn.
+//
+// A mix gives a function's share of its turns only to within the noise of its samples. Taken as they are, those shares
+// would leave each rank a different remainder, and the run would wait for whichever was unluckiest. So at each call site
+// a line is fitted through all mixes, of the time saved against the length of the stretch. Each mix keeps only as much
+// of its distance from the line as noise cannot explain, as in the James-Stein estimator. Turns without a mix take the
+// line.
+//
+// To balance a function is to take it out of every turn, and then add the mean of all ranks' time in it.
+
+#include "analysis/waiting/prediction.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+
+#include "analysis/replay/critical_path.hpp"
+#include "format/turn_meter.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+/// The mean of a value that each path has.
+Estimate mean_over(const Mix& mix, const std::vector<double>& by_path, double largest) {
+    double mean = 0, squares = 0;
+    for (const auto& [place, share] : mix.parts) {
+        const double value = by_path[CodePaths::path_of(place)];
+        mean += share * value;
+        squares += share * value * value;
+    }
+    // A mix in which no sample has hit a function may still hold a little of it.
+    return {mean, (std::max(0.0, squares - mean * mean) + largest * largest / (mix.samples + 1)) / mix.samples};
+}
+
+/// Weighted least squares.
+class LineFit {
+public:
+    void add(double x, const Estimate& y) {
+        const double weight = 1 / y.variance;
+        weights_ += weight, x_ += weight * x, y_ += weight * y.value;
+        xx_ += weight * x * x, xy_ += weight * x * y.value;
+        ++points_;
+    }
+
+    /// Where all stretches are alike, the slope is that of a line through zero.
+    void solve(double lowest_slope, double highest_slope) {
+        const double doubt = (highest_slope - lowest_slope) / 2, prior = 1 / (doubt * doubt);
+        const double spread = std::max(0.0, xx_ - x_ * x_ / weights_), covariance = xy_ - x_ * y_ / weights_;
+        slope_ = std::clamp((covariance + prior * y_ / x_) / (spread + prior), lowest_slope, highest_slope);
+    }
+
+    double at(double x) const { return (y_ + slope_ * (x * weights_ - x_)) / weights_; }
+
+    /// For each point, after solve(). One outlier must not pass for noise in all.
+    void add_residual(double x, const Estimate& y) {
+        chi_squared_ += std::min(9.0, std::pow(y.value - at(x), 2) / y.variance);
+    }
+
+    /// The part of a point's distance from the line that is believed.
+    double believed_residual(double x, const Estimate& y) const {
+        const double residual = y.value - at(x), size = std::abs(residual);
+        const double believed = chi_squared_ > 0 ? std::max(0.0, 1 - (points_ - 1) / chi_squared_) : 0;
+        return std::copysign(std::max(believed * size, size - 3 * std::sqrt(y.variance)), residual);
+    }
+
+private:
+    double weights_ = 0, x_ = 0, y_ = 0, xx_ = 0, xy_ = 0, points_ = 0;
+    double slope_ = 0, chi_squared_ = 0;
+};
+
+}  // namespace
+
+Predictor::Predictor(const ReplayedRun& run)
+    : run_(run), pacemakers_(find_pacemakers(run.replay)), kin_of_turn_(run.replay.turns.size(), no_kin) {
+    const Replay& replay = run.replay;
+    for (const Lane& lane : replay.lanes) {
+        const ClassMixes* const mixes = run.class_mixes(lane.rank);
+        std::unordered_map<const Mix*, std::uint32_t> numbers;
+        for (TurnId id = lane.first + 1; mixes != nullptr && id < lane.end; ++id) {
+            const Turn& turn = replay.turns[id];
+            const auto stretch_ns = static_cast<double>(replay.stretch_ns(id));
+            if (turn.has(Turn::gap) || stretch_ns <= 0) continue;
+            const Mix* const mix = mixes->of_stretch(turn.turn_class, turn.end_ns);
+            if (mix == nullptr) continue;
+            const auto [number, is_new] = numbers.try_emplace(mix, kins_.size());
+            if (is_new) kins_.push_back({mix, lane.rank, format::mpi::site_of_class(turn.turn_class)});
+            Kin& kin = kins_[kin_of_turn_[id] = number->second];
+            kin.mean_stretch_ns += (stretch_ns - kin.mean_stretch_ns) / ++kin.turns;
+        }
+    }
+}
+
+/// Gives the variance of the saving in the rank that has the largest.
+double Predictor::save_in_stretches(const std::vector<double>& saved_shares, Changes& changes) const {
+    const auto [lowest, highest] = std::ranges::minmax(saved_shares);
+    const double least = std::min(0.0, lowest), most = std::max(0.0, highest);
+    if (least == most) return 0;
+    std::unordered_map<std::uint32_t, LineFit> lines;
+    std::vector<Estimate> savings, of_ranks(run_.times.size());
+    savings.reserve(kins_.size());
+    for (const Kin& kin : kins_) {
+        const auto [share, variance] = mean_over(*kin.mix, saved_shares, most - least);
+        savings.push_back({share * kin.mean_stretch_ns, variance * kin.mean_stretch_ns * kin.mean_stretch_ns});
+        lines[kin.site].add(kin.mean_stretch_ns, savings.back());
+        const double all_ns = kin.mix->periods / run_.periods(1);
+        of_ranks[kin.rank].value += std::abs(share) * all_ns;
+        if (share != 0) of_ranks[kin.rank].variance += variance * all_ns * all_ns;
+    }
+    for (auto& [site, line] : lines) line.solve(least, most);
+    for (std::size_t kin = 0; kin < kins_.size(); ++kin)
+        lines[kins_[kin].site].add_residual(kins_[kin].mean_stretch_ns, savings[kin]);
+    for (std::size_t kin = 0; kin < kins_.size(); ++kin)
+        savings[kin].value = lines[kins_[kin].site].believed_residual(kins_[kin].mean_stretch_ns, savings[kin]);
+
+    const Replay& replay = run_.replay;
+    for (const Lane& lane : replay.lanes) {
+        for (TurnId id = lane.first + 1; id < lane.end; ++id) {
+            const auto line = lines.find(format::mpi::site_of_class(replay.turns[id].turn_class));
+            if (line == lines.end() || replay.turns[id].has(Turn::gap)) continue;
+            const auto stretch_ns = static_cast<double>(replay.stretch_ns(id));
+            const double residual = kin_of_turn_[id] != no_kin ? savings[kin_of_turn_[id]].value : 0;
+            changes.turns[id].stretch_ns = static_cast<float>(
+                std::clamp(line->second.at(stretch_ns) + residual, least * stretch_ns, most * stretch_ns));
+        }
+    }
+    return std::ranges::max(of_ranks, {}, &Estimate::value).variance;
+}
+
+void Predictor::save_in_calls(const Scenario& scenario, Changes& changes) const {
+    const Replay& replay = run_.replay;
+    std::unordered_map<std::uint32_t, double> left_by_site;
+    for (const Lane& lane : replay.lanes) {
+        const ClassMixes* const mixes = scenario.left.empty() ? nullptr : run_.class_mixes(lane.rank);
+        left_by_site.clear();
+        for (TurnId id = lane.first + 1; id < lane.end; ++id) {
+            const Turn& turn = replay.turns[id];
+            const bool is_free = (scenario.network == Scenario::Network::ideal && turn.uses_network()) ||
+                                 (scenario.network == Scenario::Network::without_latency && turn.is_bound_by_latency());
+            double left = is_free ? 0 : 1;
+            if (mixes != nullptr && !is_free && turn.call_ns() > 0) {
+                const auto [known, is_new] = left_by_site.try_emplace(format::mpi::site_of_class(turn.turn_class), 1);
+                const Mix* const mix = is_new ? mixes->of_call(turn.turn_class, turn.end_ns) : nullptr;
+                if (mix != nullptr) known->second = mean_over(*mix, scenario.left, 0).value;
+                left = known->second;
+            }
+            changes.turns[id].transfer_ns = static_cast<float>((1 - left) * static_cast<double>(turn.transfer_ns()));
+        }
+    }
+}
+
+double Predictor::mean_balanced_ns(const Scenario& scenario) const {
+    double periods = 0;
+    for (std::size_t rank = 0; rank < run_.work.size() && !scenario.is_balanced.empty(); ++rank) {
+        // A stretch also holds the time for which its thread had no CPU.
+        const double all = run_.work[rank].periods + static_cast<double>(run_.times[rank].preempted_at_work);
+        for (const auto& [place, share] : run_.work[rank].parts) {
+            const Path path = CodePaths::path_of(place);
+            if (scenario.is_balanced[path]) periods += share * all * (scenario.left.empty() ? 1 : scenario.left[path]);
+        }
+    }
+    return periods / run_.periods(1) / static_cast<double>(run_.work.size());
+}
+
+Prediction Predictor::predict(const Scenario& scenario) const {
+    std::vector<double> saved_shares(run_.paths->size());
+    for (Path path = 0; path < saved_shares.size(); ++path) {
+        if (!scenario.left.empty()) saved_shares[path] = 1 - scenario.left[path];
+        if (!scenario.is_balanced.empty() && scenario.is_balanced[path]) saved_shares[path] = 1;
+    }
+    Changes changes{std::vector<Saving>(run_.replay.turns.size()), scenario.makes_progress};
+    const double sampling_variance = save_in_stretches(saved_shares, changes);
+    save_in_calls(scenario, changes);
+    const auto [saved_ns, variance] = time_saved(run_.replay, pacemakers_, changes);
+    return {(saved_ns - mean_balanced_ns(scenario)) * 1e-9, 2e-9 * std::sqrt(variance + sampling_variance)};
+}
+
+}  // namespace mpisample::analysis

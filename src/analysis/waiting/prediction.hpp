@@ -1,0 +1,57 @@
+#pragma once
+
+// What a change to the program or the network would save.
+
+#include <vector>
+
+#include "analysis/replay/rerun.hpp"
+#include "analysis/waiting/replayed_run.hpp"
+
+namespace mpisample::analysis {
+
+struct Scenario {
+    enum class Network : std::uint8_t { as_it_was, without_latency, ideal };
+
+    /// By path, if any is changed: the share of its time that is left.
+    std::vector<double> left{};
+
+    /// By path, if any is: every rank spends the mean of what all did.
+    std::vector<bool> is_balanced{};
+
+    Network network = Network::as_it_was;
+    bool makes_progress = false;
+};
+
+struct Prediction {
+    double saves_s = 0;
+    double error_s = 0;  ///< Two standard errors.
+};
+
+/// It uses the class mixes that have been read, and lets those ranks stand for the others.
+class Predictor {
+public:
+    explicit Predictor(const ReplayedRun& run);
+
+    /// Several threads may ask at once.
+    Prediction predict(const Scenario& scenario) const;
+
+private:
+    /// The turns of one rank that have the same mix.
+    struct Kin {
+        const Mix* mix = nullptr;
+        std::uint32_t rank = 0, site = 0;
+        double turns = 0, mean_stretch_ns = 0;
+    };
+    static constexpr std::uint32_t no_kin = UINT32_MAX;
+
+    double save_in_stretches(const std::vector<double>& saved_shares, Changes& changes) const;
+    void save_in_calls(const Scenario& scenario, Changes& changes) const;
+    double mean_balanced_ns(const Scenario& scenario) const;
+
+    const ReplayedRun& run_;
+    std::vector<std::uint32_t> pacemakers_;
+    std::vector<Kin> kins_;
+    std::vector<std::uint32_t> kin_of_turn_;
+};
+
+}  // namespace mpisample::analysis

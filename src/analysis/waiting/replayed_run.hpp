@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "analysis/replay/replay.hpp"
+#include "analysis/waiting/mixes.hpp"
+
+namespace mpisample::analysis {
+
+/// Completes "... needs ", for a run without calls.
+inline constexpr const char* recorded_calls_remedy =
+    "recorded MPI calls, and this run has none. Record it with this release, without --no-partners or --engine ring, "
+    "and with an MPI that is linked dynamically";
+
+/// A profile's replay, with the code that its turns have run. It lasts as long as its arguments.
+class ReplayedRun {
+public:
+    /// It gets each rank with its counts and times, on any thread.
+    using VisitRank = std::function<void(std::size_t index, model::RankReader& rank, std::span<const Count> counts,
+                                         const RankTimes& times, unsigned worker)>;
+
+    /// Reads every rank once, but hardly any timeline. Throws base::Error if the run's event is not time.
+    ReplayedRun(const Profile& profile, const MpiStacks& mpi, const VisitRank& visit = nullptr,
+                CodePaths::Functions functions = CodePaths::Functions::own);
+
+    /// False for a static MPI, the ring engine, --no-partners and files before version 3.
+    bool has_calls() const { return !replay.turns.empty(); }
+
+    /// Reads the timelines of these ranks, which takes most of a summary's time. So a large job does so only for some.
+    void read_class_mixes(const std::vector<bool>& wanted);
+
+    /// Those that are read where nothing else decides: all of a small job, and evenly spaced ones of a large job.
+    std::vector<bool> sample_of_ranks() const;
+
+    /// Null for a rank whose timeline has not been read.
+    const ClassMixes* class_mixes(std::size_t rank) const { return class_mixes_[rank].get(); }
+
+    double periods(double time_ns) const { return time_ns / static_cast<double>(profile.run.header.period); }
+    double seconds(double periods) const { return periods * profile.amount(1); }
+
+    const Profile& profile;
+    const MpiStacks& mpi;
+    std::shared_ptr<const TeamStacks> teams;
+    std::shared_ptr<const CodePaths> paths;
+    std::vector<RankTimes> times;  ///< By rank, with the waiting that the replay has found.
+    std::vector<Mix> work;         ///< By rank.
+    Replay replay;
+
+private:
+    std::vector<std::unique_ptr<ClassMixes>> class_mixes_;
+};
+
+/// Replaces what the rules on names take for waiting by what the replay has found.
+void restate_waiting(const Replay& replay, const MpiStacks& mpi, double period_ns, std::span<RankTimes> ranks);
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "format/reader.hpp"
+#include "model/calls/turns.hpp"
+#include "model/run.hpp"
+
+namespace mpisample::model {
+
+/// As the functions of RankReader with these names.
+RankTurns read_turns(format::Reader& reader, const RunFile& file, std::size_t most_turns);
+std::vector<Standstill> read_standstills(format::Reader& reader, const RunFile& file);
+
+}  // namespace mpisample::model
