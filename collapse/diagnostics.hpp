@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/mpi_state/blame.hpp"
+#include "analysis/waiting/blame.hpp"
 #include "model/profile.hpp"
 #include "options.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "analysis/mpi_state/blame.hpp"
+#include "analysis/waiting/blame.hpp"
 #include "base/error.hpp"
 #include "diagnostics.hpp"
 #include "output/folded.hpp"
@@ -50,20 +50,27 @@ std::string root_frames(const std::vector<Root>& roots, const model::Rank& rank,
     return text;
 }
 
+analysis::Charges find_charges(const model::Profile& profile, const analysis::MpiStacks& mpi, const Options& options) {
+    analysis::ReplayedRun run(profile, mpi);
+    if (options.critical_path) return analysis::charge_critical_path(run);
+    analysis::Blame blame(run);
+    if (const std::string warning = blame.warning(); !warning.empty()) base::tell(warning);
+    tell_limits_of_blame(profile, blame);
+    return std::move(blame.charges);
+}
+
 class Folder {
 public:
     Folder(const model::Profile& profile, const Options& options, model::StackTree& tree)
         : profile_(profile), options_(options) {
-        if (!options.blame && options.view == analysis::View::expert) return;
+        if (!options.charges() && options.view == analysis::View::expert) return;
         const analysis::MpiStacks& mpi = mpi_.emplace(profile);
-        const std::string warning = options.blame ? blame_.emplace(profile, mpi).warning() : "";
-        if (!warning.empty()) base::tell(warning);
-        if (blame_) tell_limits_of_blame(profile, *blame_);
+        if (options.charges()) charges_ = find_charges(profile, mpi, options);
         view_.emplace(tree, mpi, options.view);
     }
 
     LineGroups fold() && {
-        if (options_.roots.empty() && !blame_) {
+        if (options_.roots.empty() && !charges_) {
             add("", profile_.counts);
         } else {
             profile_.for_each_rank(
@@ -76,7 +83,7 @@ public:
 private:
     void add_rank(std::size_t index, model::RankReader& rank) {
         std::map<format::ThreadId, std::vector<Count>> by_thread;
-        for (const Count& count : blame_ ? blame_->counts(index, rank) : rank.counts())
+        for (const Count& count : charges_ ? charges_->of_rank(index, rank).counts : rank.counts())
             by_thread[count.thread].push_back(count);
         for (const auto& [thread, counts] : by_thread) {
             add(root_frames(options_.roots, profile_.ranks[index], rank.file().contents().threads[thread]), counts);
@@ -87,7 +94,7 @@ private:
         std::vector<Line> lines;
         std::uint64_t shown = 0, hidden = 0;
         for (const Count& count : counts) {
-            if (count.weight == 0 || (!blame_ && !options_.selection.counts(count.kind, count.main_thread))) continue;
+            if (count.weight == 0 || (!charges_ && !options_.selection.counts(count.kind, count.main_thread))) continue;
             const std::optional<Count> visible = view_ ? view_->show(count) : count;
             if (visible) lines.push_back({visible->stack, visible->kind, visible->weight});
             (visible ? shown : hidden) += count.weight;
@@ -101,7 +108,7 @@ private:
     const model::Profile& profile_;
     const Options& options_;
     std::optional<analysis::MpiStacks> mpi_;
-    std::optional<analysis::Blame> blame_;
+    std::optional<analysis::Charges> charges_;
     std::optional<analysis::StackView> view_;
 
     std::mutex mutex_;

@@ -64,7 +64,7 @@ void collapse_samples(const Options& options, const model::Profile& folded) {
     // One shard of several may well be empty.
     if (groups.empty() && options.selection.shard.count == 1) throw base::Error(explain_no_stacks(profile, options));
     write_stacks(tree, groups, folded, options.output);
-    if (!options.blame) tell_if_much_blocked(profile);
+    if (!options.charges()) tell_if_much_blocked(profile);
     tell_closing_line(profile);
 }
 

@@ -19,8 +19,12 @@ struct Options {
     std::vector<Root> roots;
     analysis::View view = analysis::View::expert;
     bool blame = false;
+    bool critical_path = false;
     bool list_runs = false;
     std::string output;  ///< With %r replaced.
+
+    /// Whether stacks are weighed by something other than their own time.
+    bool charges() const { return blame || critical_path; }
 };
 
 /// Nothing after --help and --version. Throws base::UsageError.

@@ -49,6 +49,7 @@ void add_source_options(CLI::App& command, output::SourcePlaces& places);
 
 void add_summary_command(CLI::App& app);
 void add_hang_command(CLI::App& app);
+void add_predict_command(CLI::App& app);
 void add_callgraph_command(CLI::App& app);
 void add_source_command(CLI::App& app);
 void add_diff_command(CLI::App& app);

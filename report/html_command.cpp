@@ -25,7 +25,7 @@ void add_html_command(CLI::App& app) {
         constexpr std::uint64_t kept_bytes = 256 << 20;
         const model::Profile profile = options->load_samples({.calls = true, .kept_bytes = kept_bytes});
         const analysis::MpiStacks mpi(profile);
-        const analysis::Summary summary = analysis::summarize(profile, mpi, true);
+        const analysis::Summary summary = analysis::summarize(profile, mpi, analysis::SummaryDepth::direct_waits);
         options->print(
             output::run_page(profile, mpi, summary, analysis::find_details(profile, summary),
                              {warnings.texts(), options->source ? std::optional(options->places) : std::nullopt}));

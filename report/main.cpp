@@ -20,6 +20,7 @@ constexpr const char* examples = R"(Without a subcommand, it is summary. Each ha
 Examples:
   mpisample-report
   mpisample-report summary --json --ranks 0-63 --from 10 run.data
+  mpisample-report predict --faster solve=2
   mpisample-report callgraph --function MPI_Allreduce
   mpisample-report source smooth
   mpisample-report diff before.data after.data
@@ -30,6 +31,7 @@ Examples:
 void add_commands(CLI::App& app) {
     add_summary_command(app);
     add_hang_command(app);
+    add_predict_command(app);
     add_callgraph_command(app);
     add_source_command(app);
     add_diff_command(app);

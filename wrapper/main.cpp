@@ -146,7 +146,7 @@ private:
                 throw base::UsageError(fmt::format("--engine: '{}' is not auto, agent or ring.", text));
             options.engine = engines.at(text);
         });
-        app_.add_flag("--no-partners", options.no_partners, "Do not note whom each MPI call waits for");
+        app_.add_flag("--no-partners", options.no_partners, "Do not count or record MPI calls, unless they are traced");
         add_time("--delay", options.delay_ns, "Begin to record after this many seconds");
         add_text("--duration", "S", "Record for this many seconds", [this](const std::string& text) {
             options.duration_ns = base::parse_duration(text, "--duration");

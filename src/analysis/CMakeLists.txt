@@ -12,6 +12,6 @@ mpisample_folder(analysis
         replay/clock_offsets.cpp replay/critical_path.cpp replay/delay_costs.cpp replay/intervals.cpp replay/lanes.cpp
         replay/needs.cpp replay/order.cpp replay/rerun.cpp replay/weights.cpp
         report/call_graph.cpp report/difference.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp
-        report/details.cpp report/time_columns.cpp
+        report/details.cpp report/time_columns.cpp report/what_if.cpp
         waiting/blame.cpp waiting/charges.cpp waiting/code_paths.cpp waiting/excess.cpp waiting/meanwhile.cpp
         waiting/mixes.cpp waiting/prediction.cpp waiting/replayed_run.cpp waiting/restate.cpp waiting/who_waits.cpp)

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include <algorithm>
 #include <cerrno>
 #include <mutex>
@@ -35,6 +37,17 @@ bool Transcript::add(std::string_view text) {
 
 std::string errno_text(int code) {
     return std::generic_category().message(code);
+}
+
+std::string signal_name(int signal) {
+    // sigabbrev_np would do, but it came only with glibc 2.32.
+    constexpr std::pair<int, const char*> names[] = {
+        {SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},   {SIGABRT, "SIGABRT"},
+        {SIGKILL, "SIGKILL"}, {SIGPIPE, "SIGPIPE"}, {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
+    for (const auto& [number, name] : names) {
+        if (number == signal) return name;
+    }
+    return "signal " + std::to_string(signal);
 }
 
 void tell(std::string_view text) {

@@ -21,6 +21,9 @@ public:
 /// The text of an errno value.
 std::string errno_text(int code);
 
+/// Such as `SIGSEGV`, or `signal 40` for one that seldom kills a program.
+std::string signal_name(int signal);
+
 /// Writes "COMMAND: TEXT" to standard error in one write, so that the lines of many ranks do not interleave.
 void tell(std::string_view text);
 

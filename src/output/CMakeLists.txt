@@ -9,7 +9,7 @@ mpisample_folder(output
         otf2/otf2_folder.cpp
         report/call_graph_report.cpp report/diff_report.cpp report/hang_report.cpp report/source_report.cpp
         report/cost_sentences.cpp report/cost_tables.cpp report/openmp_parts.cpp report/scaling_report.cpp
-        report/sampling_rates.cpp
+        report/finding_texts.cpp report/predict_report.cpp report/sampling_rates.cpp
         report/source_files.cpp report/summary_report.cpp report/summary_sentences.cpp report/summary_tables.cpp
         trace/calls.cpp trace/function_graph.cpp trace/message_tables.cpp)
 

@@ -64,6 +64,7 @@ void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& sus
         by_path[CodePaths::path_of(cause.place)] += cause.periods;
         by_rank[cause.rank] += cause.periods;
         finding.cost_s += run.seconds(cause.periods);
+        if (CodePaths::activity_of(cause.place) == CodePaths::Activity::blocked) finding.blocked_s += run.seconds(cause.periods);
     }
     if (by_path.empty()) return;
     std::map<std::uint16_t, double> by_call;

@@ -25,7 +25,7 @@ struct Finding {
     std::vector<std::size_t> ranks{};  ///< In Profile::ranks, the worst first.
 
     // The evidence, as far as its kind has it.
-    bool is_blocked = false;  ///< The function mostly sleeps.
+    double blocked_s = 0;  ///< Part of `cost_s`: the function was asleep.
     bool is_stall = false;    ///< Most of the cost comes from single long delays.
     double late_s = 0;        ///< The function's mean time on `ranks`.
     double mean_s = 0;        ///< And on all ranks.

@@ -41,7 +41,12 @@ public:
     void find(std::vector<Suspicion>& suspicions) {
         std::vector<Blamed> left = own_;
         for (auto path = static_cast<Path>(paths_.size() - 1); path != 0; --path) {
-            if (!is_movable(path) || is_named_[path]) continue;
+            if (is_named_[path]) continue;
+            // Equal shares of a collective's copying often take unequal times, and then neither rank is late.
+            if (run_.ends_turns(path)) {
+                if (is_clear({.lopsided = left[path].lopsided})) name(path, suspicions);
+                continue;
+            }
             if (is_enough(left[path]) && !belongs_to_caller(path) && name(path, suspicions)) continue;
             left[paths_.caller_of(path)].add(left[path]);
         }
@@ -51,7 +56,6 @@ private:
     /// In periods.
     struct Blamed {
         double all = 0, lopsided = 0, stalls = 0, idle = 0, blocked = 0;
-        bool is_work = false;
 
         void add(const Blamed& other) {
             all += other.all, lopsided += other.lopsided, stalls += other.stalls;
@@ -67,14 +71,10 @@ private:
             if (CodePaths::activity_of(place) == CodePaths::Activity::blocked) blamed.blocked += periods;
             const auto part = std::ranges::lower_bound(work.parts, place, {}, &Mix::Part::place);
             if (part == work.parts.end() || part->place != place) continue;
-            blamed.is_work = true;
             const double own = part->share * work.periods, others = (all_ranks[place] - own) / (evidence_.rank_count() - 1);
             if (own >= 2 * others && own - others >= notable_periods) blamed.lopsided += periods;
         }
     }
-
-    /// The time in a call that communicates is no work that another rank could do.
-    bool is_movable(Path path) const { return !paths_.is_mpi_call(path) || own_[path].is_work; }
 
     bool is_clear(const Blamed& blamed) const {
         const double least = std::max(0.1 / run_.seconds(1), elapsed_ / 500);
@@ -104,8 +104,8 @@ private:
         std::vector<bool> inside = paths_.under([&](const std::string& name) { return name == paths_.name(path); });
         Blamed blamed;
         for (Path other = 1; other < paths_.size(); ++other) {
-            inside[other] = inside[other] && !is_named_[other];
-            if (inside[other] && is_movable(other)) blamed.add(own_[other]);
+            inside[other] = inside[other] && !is_named_[other] && run_.ends_turns(other) == run_.ends_turns(path);
+            if (inside[other]) blamed.add(own_[other]);
         }
         std::vector<double> caused(run_.work.size()), spent(run_.work.size());
         for (std::size_t rank = 0; rank < caused.size(); ++rank) {
@@ -133,12 +133,13 @@ private:
         std::ranges::nth_element(spent, median);
         // All ranks have about the same work, and have nothing else to do while another does its own.
         if (2 * blamed.idle > blamed.all && 2 * *median >= late && 4 * mean_cost >= mean) finding.kind = Finding::Kind::serial;
-        finding.is_blocked = 2 * blamed.blocked > blamed.all;
+        finding.blocked_s = run_.seconds(blamed.blocked);
         finding.is_stall = 2 * blamed.stalls > blamed.all;
         finding.late_s = run_.seconds(late);
         finding.mean_s = run_.seconds(mean);
         for (Path other = 1; other < paths_.size(); ++other) is_named_[other] = is_named_[other] || inside[other];
-        suspicions.push_back({std::move(finding), Scenario{.is_balanced = std::move(inside)}, may_be_load});
+        suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
+        if (!run_.ends_turns(path)) suspicions.back().fix = Scenario{.is_balanced = std::move(inside)};
         return true;
     }
 
@@ -204,7 +205,7 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
     while (5 * all[path] < 2 * caused) --path;
     Finding finding{Finding::Kind::imbalance, std::nullopt, run.seconds(all[path]), run.paths->name(path),
                     run.paths->name(run.paths->caller_of(path)), {*late}};
-    finding.is_blocked = 2 * blocked[path] > all[path];
+    finding.blocked_s = run.seconds(blocked[path]);
     suspicions.push_back({std::move(finding)});
 }
 

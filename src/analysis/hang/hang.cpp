@@ -106,11 +106,12 @@ private:
         const model::Rank& rank = profile_.ranks[index];
         Stand& stand = hang_.stands.emplace_back();
         is_proven_.push_back(false);
-        stand.has_ended = hang_.died == index || (has_ended_well(rank) && rank.end_ns <= moment_ns_);
+        stand.has_died = hang_.died == index;
+        stand.has_ended = stand.has_died || (has_ended_well(rank) && rank.end_ns <= moment_ns_);
         stand.is_unknown = hang_.freshness.is_overdue[index];
         const bool moves = sight.still.activity == LastSight::Activity::moved_on;
         stand.since_ns = stand.is_unknown || stand.has_ended ? rank.end_ns : moves ? sight.end_ns : sight.still.since_ns;
-        if (stand.is_unknown || (stand.has_ended && hang_.died != index)) return;
+        if (stand.is_unknown || (stand.has_ended && !stand.has_died)) return;
 
         const bool was_last_in_mpi = sight.in_mpi_ns > sight.outside_ns;
         if (!sight.is_in_call() || stand.has_ended) {

@@ -28,6 +28,7 @@ struct Stand {
     bool is_polling = false;
     bool has_working_thread = false;  ///< Another of its threads is at work, or in MPI.
     bool has_ended = false;           ///< Well, or by its death.
+    bool has_died = false;
     bool is_unknown = false;          ///< Its file stops at `since_ns`, long before the others'.
     bool is_stuck = false;            ///< Long in one call, and not behind a rank that still gets on.
 };

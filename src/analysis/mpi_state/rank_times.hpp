@@ -20,6 +20,15 @@ struct StateWeights : std::array<std::uint64_t, state_count> {
     void operator+=(const StateWeights& other);
 };
 
+/// A share of one MPI function's samples in one state, which the replay has given another.
+struct Restated {
+    static constexpr std::uint32_t outside_mpi = UINT32_MAX;
+
+    std::uint32_t call = outside_mpi;
+    State from = State::unknown, to = State::unknown;
+    double share = 0;
+};
+
 /// How one rank spent its time. One thread stands for the rank, so the weights add up to the time that it lived.
 struct RankTimes {
     StateWeights states{};
@@ -29,6 +38,7 @@ struct RankTimes {
     std::uint64_t preempted_at_work = 0;  ///< Part of `preempted`: outside MPI.
     std::uint64_t waiting_outside_mpi = 0;  ///< Part of State::mpi_wait that the rules take for I/O, sleep or compute.
     std::map<std::uint32_t, StateWeights> calls{};  ///< By MpiStacks::call_number(): their parts of `states`.
+    std::vector<Restated> restated{};  ///< How `states` differs from what the rules give.
     std::optional<format::ThreadId> stand_in{};  ///< The thread that calls MPI, where the main thread only sleeps.
 
     /// Whether the count is of the thread that stands for the rank.

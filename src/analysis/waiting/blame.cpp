@@ -132,7 +132,7 @@ private:
         const double all = work.periods + static_cast<double>(run_.times[rank].preempted_at_work);
         for (Cause& cause : causes) {
             const auto own = std::ranges::lower_bound(work.parts, cause.place, {}, &Mix::Part::place);
-            if (own == work.parts.end() || own->place != cause.place) continue;
+            if (own == work.parts.end() || own->place != cause.place || run_.ends_turns(CodePaths::path_of(cause.place))) continue;
             const double most = own->share * all * static_cast<double>(run_.times.size() - 1);
             cause.periods *= std::min(1.0, most / blamed[cause.place]);
         }

@@ -112,7 +112,8 @@ bool shows_code(const Count& count) {
 Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
     Tallies tallies;
     for (const Count& count : counts) {
-        if (!times.follows(count) || !shows_code(count) || is_mpi(mpi.state(count))) continue;
+        if (!times.follows(count) || !shows_code(count)) continue;
+        if (mpi.state(count) == State::mpi_wait || !communicates(mpi.role(count.stack))) continue;
         Tally& tally = tallies[paths.place_of(count)];
         tally.samples = tally.periods += static_cast<double>(count.weight);
     }

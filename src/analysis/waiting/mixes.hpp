@@ -27,7 +27,7 @@ struct Mix {
 /// the thread was last seen.
 bool shows_code(const Count& count);
 
-/// All that a rank did outside MPI's communication, from RankReader::counts().
+/// All that a rank did but for waiting and MPI's start and end, from RankReader::counts().
 Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times);
 
 class ClassMixes {

@@ -156,7 +156,8 @@ double Predictor::mean_balanced_ns(const Scenario& scenario) const {
         const double all = run_.work[rank].periods + static_cast<double>(run_.times[rank].preempted_at_work);
         for (const auto& [place, share] : run_.work[rank].parts) {
             const Path path = CodePaths::path_of(place);
-            if (scenario.is_balanced[path]) periods += share * all * (scenario.left.empty() ? 1 : scenario.left[path]);
+            if (!scenario.is_balanced[path] || run_.ends_turns(path)) continue;
+            periods += share * all * (scenario.left.empty() ? 1 : scenario.left[path]);
         }
     }
     return periods / run_.periods(1) / static_cast<double>(run_.work.size());

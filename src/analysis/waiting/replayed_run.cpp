@@ -60,7 +60,7 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
       work(profile.ranks.size()),
       class_mixes_(profile.ranks.size()) {
     if (!profile.run.header.event_is_time) {
-        throw base::Error(fmt::format("this needs samples of time, and the run counted {}; record it without --event",
+        throw base::Error(fmt::format("comparing ranks needs samples of time, and this run counted {}; record it without --event",
                                       profile.run.header.event));
     }
     const model::TimeSpan span = model::time_span(profile);
@@ -81,6 +81,10 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
                          });
     });
     replay = std::move(builder).finish();
+    for (Path path = 0; path < paths->size(); ++path) {
+        const std::string_view name = paths->name(path);
+        ends_turns_.push_back(paths->is_mpi_call(path) && std::ranges::count(replay.calls, name.substr(0, name.find('?'))) != 0);
+    }
     const auto period_ns = static_cast<double>(profile.run.header.period);
     if (!profile.selection.region.empty()) keep_to_region(replay, mpi, period_ns, times);
     restate_waiting(replay, mpi, period_ns, times);

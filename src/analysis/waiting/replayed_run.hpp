@@ -37,6 +37,9 @@ public:
     /// Null for a rank whose timeline has not been read.
     const ClassMixes* class_mixes(std::size_t rank) const { return class_mixes_[rank].get(); }
 
+    /// Whether a path ends in an MPI function that ends turns. All others are part of the stretches.
+    bool ends_turns(Path path) const { return ends_turns_[path]; }
+
     double periods(double time_ns) const { return time_ns / static_cast<double>(profile.run.header.period); }
     double seconds(double periods) const { return periods * profile.amount(1); }
 
@@ -50,6 +53,7 @@ public:
 
 private:
     std::vector<std::unique_ptr<ClassMixes>> class_mixes_;
+    std::vector<bool> ends_turns_;
 };
 
 /// Replaces what the rules on names take for waiting by what the replay has found.

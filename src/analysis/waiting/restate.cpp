@@ -16,21 +16,30 @@ struct ReplayedCall {
     double judged = 0, waiting = 0;  ///< In periods.
 };
 
-/// Gives what it has taken.
-std::uint64_t move_weight(StateWeights& states, State from, State to, double wanted) {
-    const auto amount = std::min(states.of(from), static_cast<std::uint64_t>(std::llround(std::max(0.0, wanted))));
-    states.of(from) -= amount;
-    states.of(to) += amount;
-    return amount;
-}
+/// Moves weight between the states of one MPI function, or of the time outside MPI.
+struct StateMover {
+    RankTimes& times;
+    std::uint32_t call;
+    StateWeights& states;
 
-void restate_call(StateWeights& states, double waiting, CallRole role) {
-    const auto by_rules = static_cast<double>(states.of(State::mpi_wait));
-    move_weight(states, State::mpi_wait, role == CallRole::file ? State::io : State::mpi_transfer, by_rules - waiting);
+    /// Gives what is still wanted.
+    double move(State from, State to, double wanted) const {
+        const std::uint64_t all = states.of(from);
+        const auto amount = std::min(all, static_cast<std::uint64_t>(std::llround(std::clamp(wanted, 0.0, 1e18))));
+        if (amount == 0) return wanted;
+        for (StateWeights* weights : {&states, &times.states}) weights->of(from) -= amount, weights->of(to) += amount;
+        times.restated.push_back({call, from, to, static_cast<double>(amount) / static_cast<double>(all)});
+        return wanted - static_cast<double>(amount);
+    }
+};
+
+void restate_call(const StateMover& mover, double waiting, CallRole role) {
+    const auto by_rules = static_cast<double>(mover.states.of(State::mpi_wait));
+    mover.move(State::mpi_wait, role == CallRole::file ? State::io : State::mpi_transfer, by_rules - waiting);
     // What no rule knows goes first, and what was seen to reduce goes last.
     double missing = waiting - by_rules;
     for (const State state : {State::mpi_other, State::io, State::mpi_transfer, State::mpi_reduce})
-        missing -= static_cast<double>(move_weight(states, state, State::mpi_wait, missing));
+        missing = mover.move(state, State::mpi_wait, missing);
 }
 
 void restate_rank(const std::map<std::string_view, ReplayedCall>& replayed, double polled_waiting, const MpiStacks& mpi,
@@ -45,9 +54,8 @@ void restate_rank(const std::map<std::string_view, ReplayedCall>& replayed, doub
         const double all = std::max(judged, sampled[found->first]);
         const double unjudged_waiting = (1 - judged / all) * static_cast<double>(states.of(State::mpi_wait));
         const StateWeights by_rules = states;
-        restate_call(states, waiting * static_cast<double>(states.total()) / sampled[found->first] + unjudged_waiting,
+        restate_call({times, call, states}, waiting * static_cast<double>(states.total()) / sampled[found->first] + unjudged_waiting,
                      mpi.role_of_call(call));
-        for (std::size_t state = 0; state < state_count; ++state) times.states[state] += states[state] - by_rules[state];
         if (communicates(mpi.role_of_call(call))) continue;
         const std::uint64_t moved = by_rules.of(State::mpi_other) - states.of(State::mpi_other);
         times.start_and_end -= std::min(times.start_and_end, moved);
@@ -57,8 +65,9 @@ void restate_rank(const std::map<std::string_view, ReplayedCall>& replayed, doub
     double missing = -static_cast<double>(times.states.of(State::mpi_wait));
     for (const auto& [name, call] : replayed) missing += call.waiting;
     missing = std::min(missing, polled_waiting);
+    StateWeights outside = times.states;
     for (const State state : {State::blocked, State::compute})
-        missing -= static_cast<double>(move_weight(times.states, state, State::mpi_wait, missing));
+        missing = StateMover{times, Restated::outside_mpi, outside}.move(state, State::mpi_wait, missing);
     times.waiting_outside_mpi = times.states.in_mpi() - std::min(times.states.in_mpi(), before.in_mpi());
 }
 

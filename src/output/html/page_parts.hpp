@@ -12,7 +12,7 @@ namespace mpisample::output {
 /// Null if it has no rows.
 Json page_table(Table table);
 
-Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::Details& details);
+Json page_tables(const model::Profile& profile, const analysis::Summary& summary);
 
 /// Reads all timelines, and sets `picture`, `cells` and `metrics`.
 void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,

@@ -5,6 +5,7 @@
 #include "model/warnings.hpp"
 #include "output/html/page_parts.hpp"
 #include "output/html/page_text.hpp"
+#include "output/report/finding_texts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/summary_parts.hpp"
 
@@ -18,20 +19,26 @@ std::string ranks_at(const model::Profile& profile, std::vector<std::uint32_t> p
     return model::describe_ranks(std::move(places));
 }
 
-Table direct_wait_table(const model::Profile& profile, const analysis::Blame& blame, const analysis::Details& details) {
-    using Kind = analysis::Wait::Kind;
+Table direct_wait_table(const model::Profile& profile, const analysis::Blame& blame,
+                        std::span<const analysis::DirectWait> waits) {
+    using Kind = analysis::DirectWait::Kind;
     Table table{
         "Who waits for whom",
         {{"", "share", ColumnKind::share}, {"", "waiting", ColumnKind::seconds}, {"", "who"}, {"", "for"}, {"", "in"}}};
-    const double period_s = profile.amount(1);
-    for (const auto& [kind, waiters, awaited, amount] : details.waits) {
-        const char *whom = "not known", *place = "";
-        if (kind == Kind::peers) whom = "ranks that are not shown", place = "messages";
-        if (kind == Kind::any_source) whom = "any source", place = "messages";
-        if (kind == Kind::collective) whom = "each other", place = "collectives";
-        if (kind == Kind::finalize) whom = "each other", place = "MPI_Finalize";
-        table.rows.push_back({amount / std::max(amount, static_cast<double>(blame.waiting())), amount * period_s,
-                              ranks_at(profile, waiters), awaited.empty() ? whom : ranks_at(profile, awaited), place});
+    for (const auto& [kind, waiters, awaited, seconds] : waits) {
+        table.rows.push_back({seconds / std::max(seconds, blame.waiting * profile.amount(1)), seconds,
+                              ranks_at(profile, waiters), kind == Kind::any_source ? "any source" : ranks_at(profile, {awaited}),
+                              kind == Kind::collectives ? "collectives" : kind == Kind::finalize ? "MPI_Finalize" : "messages"});
+    }
+    return table;
+}
+
+Table remedy_table(std::span<const analysis::Finding> findings) {
+    Table table{"Findings", {{"", "saves", ColumnKind::seconds}, {"", "kind"}, {"", "function"}, {"", "what to try"}}};
+    for (const analysis::Finding& finding : findings) {
+        table.rows.push_back({finding.gain ? Cell(finding.gain->saves_s) : Cell(),
+                              std::string(analysis::Finding::kind_names[static_cast<std::size_t>(finding.kind)]),
+                              finding.function, finding_remedy(finding)});
     }
     return table;
 }
@@ -73,7 +80,7 @@ Json page_table(Table table) {
     return {{"title", table.title}, {"columns", columns}};
 }
 
-Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::Details& details) {
+Json page_tables(const model::Profile& profile, const analysis::Summary& summary) {
     Json tables = Json::array();
     const auto add = [&](Table table) {
         if (!table.rows.empty()) tables.push_back(page_table(std::move(table)));
@@ -83,8 +90,9 @@ Json page_tables(const model::Profile& profile, const analysis::Summary& summary
         tables.back()["is_urgent"] = true;
     }
     if (summary.blame && summary.lateness) {
-        add(direct_wait_table(profile, *summary.blame, details));
-        add(blamed_rank_table(profile, *summary.lateness, summary.blame->follows_partners()));
+        add(remedy_table(summary.lateness->findings.list));
+        add(direct_wait_table(profile, *summary.blame, summary.direct_waits));
+        add(blamed_rank_table(profile, *summary.lateness, summary.blame->knows_causes));
     }
     for (KeyedTable& keyed : summary_tables(profile, summary)) {
         if (keyed.key == "states")

@@ -4,6 +4,7 @@
 #include <deque>
 #include <nlohmann/json.hpp>
 
+#include "analysis/waiting/sample_states.hpp"
 #include "model/parallel.hpp"
 #include "output/html/page_cells.hpp"
 #include "output/html/page_parts.hpp"
@@ -133,19 +134,21 @@ private:
     std::vector<analysis::StateWeights> add_samples(std::size_t index, model::RankReader& rank, std::size_t first_cell,
                                                     Adders& adders) const {
         std::vector<analysis::StateWeights> states(grid_.time.count);
+        analysis::SampleStates restated(mpi_, summary_.ranks[index]);
         const int shift = std::countr_zero(grid_.time.count / grid_.cell_columns);
-        const auto blame = summary_.blame ? std::optional(summary_.blame->of_rank(index, rank)) : std::nullopt;
+        const auto blame = summary_.blame ? std::optional(summary_.blame->charges.of_rank(index, rank)) : std::nullopt;
         rank.read_timeline([&](std::span<const model::TimedCount> samples) {
             for (const model::TimedCount& sample : samples) {
                 const bool followed = summary_.ranks[index].follows(sample);
                 const bool shown = wall_time_.counts(sample.kind, sample.main_thread);
-                const auto state = static_cast<std::uint32_t>(mpi_.state(sample));
                 grid_.time.split(sample, [&](std::size_t column, const model::TimedCount& part) {
                     const std::size_t cell = first_cell + (column >> shift);
                     if (shown) adders[sample_layer].add(cell, stacks_.id(part), part.weight);
                     if (!followed) return;
-                    adders[state_layer].add(cell, state, part.weight);
-                    states[column][state] += part.weight;
+                    restated.divide(part, [&](analysis::State state, std::uint64_t weight) {
+                        adders[state_layer].add(cell, static_cast<std::uint32_t>(state), weight);
+                        states[column].of(state) += weight;
+                    });
                 });
                 if (blame && !blame->counts.empty()) add_blame(*blame, sample, first_cell, adders[blame_layer]);
             }
@@ -154,7 +157,7 @@ private:
     }
 
     /// The charges of a sample's parts say where its own charge goes. They need not add up to it.
-    void add_blame(const analysis::Blame::OfRank& blame, const model::TimedCount& sample, std::size_t first_cell,
+    void add_blame(const analysis::Charges::OfRank& blame, const model::TimedCount& sample, std::size_t first_cell,
                    CellTable::Adder& adder) const {
         const double whole = blame.charge(sample);
         if (whole <= 0) return;

@@ -70,7 +70,7 @@ std::string run_page(const model::Profile& profile, const analysis::MpiStacks& m
               {"facts", facts},
               {"verdict", sentences},
               {"warnings", page_texts(warnings, most_heading_bytes)},
-              {"tables", page_tables(profile, summary, details)},
+              {"tables", page_tables(profile, summary)},
               {"costs", cost_facts(profile, summary)},
               {"states", states},
               {"period", measure(1)},

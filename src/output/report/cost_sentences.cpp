@@ -16,7 +16,7 @@ std::string unnamed_code_sentence(const model::Profile& profile, const analysis:
     if (library == costs.libraries.end()) return "";
     const double share = share_of(library->unnamed, profile.quality.total);
     if (share < notable_unnamed_share) return "";
-    const std::string caller = cut_short(printable(abbreviated(library->named_caller)), 100);
+    const std::string caller = short_name(library->named_caller);
     return fmt::format(" {} of the samples are in code without names in {}{}.", format_share(share),
                        cut_short(printable(library->name), 100), caller.empty() ? "" : ", most often under " + caller);
 }
@@ -76,9 +76,10 @@ std::vector<std::string> cost_facts(const model::Profile& profile, const analysi
     const analysis::Costs& costs = summary.costs;
     std::vector<std::string> lines;
     if (const auto& pop = costs.efficiency; pop && (profile.ranks.size() > 1 || pop->openmp)) {
-        lines.push_back(fmt::format("Parallel efficiency {} = load balance {} x communication {}{}",
+        lines.push_back(fmt::format("Parallel efficiency {} = load balance {} x communication {}{}{}",
                                     format_share(pop->parallel), format_share(pop->load_balance),
                                     format_share(pop->communication),
+                                    pop->serialisation && pop->transfer ? fmt::format(" (serialisation {} x transfer {})", format_share(*pop->serialisation), format_share(*pop->transfer)) : "",
                                     pop->openmp ? "; OpenMP " + format_share(*pop->openmp) : ""));
     }
     if (costs.memory.nodes.empty()) return lines;

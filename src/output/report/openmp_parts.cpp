@@ -43,13 +43,12 @@ std::string openmp_verdict(const model::Profile& profile, const analysis::Openmp
     const double waiting = share_of(openmp.waiting, openmp.total);
     const double idle = share_of(openmp.idle, openmp.total);
     if (!profile.run.header.event_is_time || waiting + idle < notable_loss) return "";
-    const auto name = [](const std::string& function) { return cut_short(printable(abbreviated(function)), 100); };
     std::string text = " OpenMP threads wait in regions for " + format_share(waiting) + " of their time";
     if (!openmp.regions.empty() && 2 * waiting >= notable_loss)
-        text += fmt::format(", most in one that {} opens", name(openmp.regions.front().opener));
+        text += fmt::format(", most in one that {} opens", short_name(openmp.regions.front().opener));
     text += ", and idle between regions for " + format_share(idle);
     if (!openmp.serial.empty() && 2 * idle >= notable_loss)
-        text += fmt::format(", most while {} runs", name(openmp.serial.front().function));
+        text += fmt::format(", most while {} runs", short_name(openmp.serial.front().function));
     return text + '.';
 }
 

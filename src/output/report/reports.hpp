@@ -11,6 +11,7 @@
 #include "analysis/report/call_graph.hpp"
 #include "analysis/report/difference.hpp"
 #include "analysis/report/summary.hpp"
+#include "analysis/report/what_if.hpp"
 #include "output/output_file.hpp"
 #include "output/report/source_files.hpp"
 #include "output/table.hpp"
@@ -55,10 +56,16 @@ void write_folded_diff(const analysis::Compared& runs, OutputFile& file);
 /// What can make blame fall on the wrong code, with these ranks.
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame);
 
+std::string predict_report(const model::Profile& profile, const analysis::WhatIf& changes,
+                           const analysis::Forecast& forecast, bool json);
+
 std::string hang_report(const model::Profile& profile, const analysis::Hang& hang, bool json);
 
 /// Where the ranks stand, with whole names and all rows.
 Table hang_table(const model::Profile& profile, const analysis::Hang& hang);
+
+/// Which rank has died, of what, and who waited for it. Empty if none has.
+std::string death_verdict(const model::Profile& profile, const analysis::Hang& hang);
 
 /// Whether the job hangs, since when, and on whom.
 std::string hang_verdict(const model::Profile& profile, const analysis::Hang& hang);

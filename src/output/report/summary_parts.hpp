@@ -25,6 +25,12 @@ std::string paragraph(std::string_view text);
 /// A long C++ name loses its template arguments.
 std::string abbreviated(const std::string& name);
 
+/// Abbreviated, printable and cut short, for a sentence.
+std::string short_name(const std::string& name);
+
+/// Of the ranks' time, without a CPU.
+double preempted_share(const analysis::Summary& summary);
+
 std::string command_of(const model::Profile& profile);
 double longest_elapsed_s(const model::Profile& profile);
 
@@ -34,7 +40,7 @@ std::string run_facts(const model::Profile& profile);
 /// How many samples there are, and how many of them are lost or truncated.
 std::string sample_facts(const model::Profile& profile);
 
-/// Who is late and why.
+/// The findings, or why there is none.
 std::string verdict(const model::Profile& profile, const analysis::Summary& summary);
 
 /// What a reader has to know before trusting the figures.

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "output/report/cost_parts.hpp"
+#include "output/report/finding_texts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/sampling_rates.hpp"
 
@@ -43,6 +44,7 @@ std::string summary_json(const model::Profile& profile, const analysis::Summary&
                 {"truncated", quality.truncated},
                 {"unreadable", quality.unreadable}}},
               {"ranks", to_json(rank_table(profile, summary))}};
+    add_findings_json(profile, summary, json);
     for (const KeyedTable& keyed : summary_tables(profile, summary)) json[keyed.key] = to_json(keyed.table);
     add_costs_json(summary.costs, json);
     return json_text(json);
@@ -67,6 +69,8 @@ std::string summary_text(const model::Profile& profile, const analysis::Summary&
                                    sample_facts(profile));
     for (const std::string& line : cost_facts(profile, summary)) text += line + '\n';
     text += '\n' + paragraph(whole_verdict(profile, summary));
+    if (summary.lateness && !summary.lateness->findings.list.empty() && !(summary.hang && summary.hang->hung))
+        text += paragraph(finding_remedy(summary.lateness->findings.list.front()));
     for (const std::string& caveat : caveats(profile, summary)) text += paragraph(caveat);
     text += tables_text(profile, summary, options.top, std::ranges::count(text, '\n'));
     if (!options.per_rank) return text;

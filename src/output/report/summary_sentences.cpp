@@ -5,6 +5,7 @@
 
 #include "base/unicode.hpp"
 #include "output/folded.hpp"
+#include "output/report/finding_texts.hpp"
 #include "output/report/openmp_parts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/sampling_rates.hpp"
@@ -14,47 +15,10 @@
 namespace mpisample::output {
 namespace {
 
-/// A smaller share of the time is not worth a sentence.
-constexpr double notable_share = 0.05;
-constexpr std::size_t most_named_stragglers = 5;
+using analysis::notable_share;
 
 std::string counted(std::size_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string culprit_phrase(const analysis::BlamedCode& code) {
-    const std::string caller =
-        code.caller.empty() ? "" : ", called from " + cut_short(printable(abbreviated(code.caller)), 100);
-    return (code.blocked ? "blocked in " : "running ") + cut_short(printable(abbreviated(code.function)), 100) + caller;
-}
-
-/// "Ranks 3, 7 and 9", with their host if they share one and others run elsewhere.
-std::string straggler_names(const model::Profile& profile, const std::vector<std::size_t>& stragglers) {
-    std::string text = stragglers.size() == 1 ? "Rank " : "Ranks ";
-    const std::size_t named = std::min(stragglers.size(), most_named_stragglers);
-    for (std::size_t i = 0; i < named; ++i) {
-        if (i > 0) text += i + 1 == stragglers.size() ? " and " : ", ";
-        text += std::to_string(profile.ranks[stragglers[i]].rank);
-    }
-    if (named < stragglers.size()) text += fmt::format(" and {} more", stragglers.size() - named);
-    const std::string& host = profile.ranks[stragglers.front()].host;
-    const bool one_host =
-        std::ranges::all_of(stragglers, [&](auto index) { return profile.ranks[index].host == host; });
-    const bool others = std::ranges::any_of(profile.ranks, [&](const auto& rank) { return rank.host != host; });
-    return one_host && others ? text + " on " + printable(host) : text;
-}
-
-std::string straggler_verdict(const model::Profile& profile, const analysis::Lateness& lateness, bool knows_cause) {
-    const Measure measure(profile.run.header);
-    const bool one = lateness.stragglers.size() == 1;
-    const std::string blamed = measure.text(measure(lateness.blamed));
-    const std::string start =
-        knows_cause ? fmt::format("{} of waiting has a known cause, and {} caused", blamed, one ? "it" : "they")
-                    : fmt::format("ranks waited {} while another worked,", blamed);
-    return fmt::format("{} {}: {} {} of it while {} {}.", straggler_names(profile, lateness.stragglers),
-                       one ? "is a straggler" : "are stragglers", start,
-                       format_share(share_of(lateness.culprit.weight, lateness.blamed)), one ? "it was" : "they were",
-                       culprit_phrase(lateness.culprit));
 }
 
 /// MPI's start and end would outweigh all else in a short run.
@@ -63,10 +27,6 @@ analysis::StateWeights working_totals(const analysis::Summary& summary) {
     auto& other = totals.of(analysis::State::mpi_other);
     other -= std::min(other, summary.total_of(&analysis::RankTimes::start_and_end));
     return totals;
-}
-
-double preempted_share(const analysis::Summary& summary) {
-    return share_of(summary.total_of(&analysis::RankTimes::preempted), summary.state_totals().total());
 }
 
 std::string split_verdict(const model::Profile& profile, const analysis::Summary& summary) {
@@ -81,26 +41,39 @@ std::string split_verdict(const model::Profile& profile, const analysis::Summary
 }
 
 /// Why ranks wait where none of them is always late. Empty if they hardly do.
-std::string waiting_verdict(const model::Profile& profile, const analysis::Summary& summary,
+std::string waiting_verdict(const analysis::Summary& summary,
                             const analysis::Lateness& lateness, const analysis::Blame& blame) {
     const analysis::StateWeights totals = working_totals(summary);
     const double share = share_of(totals.of(analysis::State::mpi_wait), totals.total());
     if (share < 2 * notable_share) return "";
     const std::string start = fmt::format(" Ranks wait for {} of the time, ", format_share(share));
-    if (blame.for_any_source() > std::max(lateness.blamed, lateness.unexplained))
-        return start + "mostly for any source, as a master does whose workers are all busy.";
-    if (lateness.unexplained < lateness.blamed && lateness.culprit.weight > 0) {
-        const Measure measure(profile.run.header);
-        return fmt::format(
-            fmt::runtime(blame.follows_partners() ? "{}and {} of that has a known cause: {} of it is others {}."
-                                                  : "{}and for {} while another works: {} of it while others are {}."),
-            start, measure.text(measure(lateness.blamed)),
-            format_share(share_of(lateness.culprit.weight, lateness.blamed)), culprit_phrase(lateness.culprit));
-    }
-    return start + "mostly all at once: " +
-           (preempted_share(summary) >= notable_share
-                ? "probably for ranks that have no CPU."
-                : "for messages in flight, for ranks that are not shown, or in a deadlock.");
+    const auto blamed = static_cast<double>(lateness.blamed);
+    if (blame.for_any_source > std::max(blamed, blame.unexplained))
+        return start + "mostly for any source, while most of the possible senders are busy.";
+    if (blame.unexplained >= blamed || lateness.code.empty())
+        return start + (blame.knows_causes ? "mostly for calls that are not recorded or not chosen." : "mostly all at once.");
+    const analysis::BlamedCode& code = lateness.code.front();
+    return fmt::format("{}most of all while another is {} {}.", start, code.blocked ? "blocked in" : "running",
+                       short_name(code.function));
+}
+
+std::string load_verdict(const analysis::Summary& summary) {
+    if (!has_load_hidden_answer(summary)) return "";
+    const auto most = std::ranges::max_element(summary.ranks, {}, &analysis::RankTimes::preempted);
+    return fmt::format(" Load hid {}: a rank lacked a CPU for {} of its time, which is enough to explain the delays.",
+                       summary.lateness && summary.lateness->findings.list.empty() ? "the answer" : "a part of the answer",
+                       format_share(share_of(most->preempted, most->states.total())));
+}
+
+std::string findings_verdict(const model::Profile& profile, const analysis::Summary& summary,
+                             const analysis::Findings& findings) {
+    constexpr std::size_t most_told = 3;
+    std::string text;
+    for (const analysis::Finding& finding : std::span(findings.list).first(std::min(most_told, findings.list.size())))
+        text += (text.empty() ? "" : " ") + finding_text(profile, summary, finding);
+    if (findings.list.size() > most_told)
+        text += fmt::format(" --json has {}.", counted(findings.list.size() - most_told, "smaller finding"));
+    return text + phase_sentence(profile, findings.phases);
 }
 
 /// Empty if no rank failed. The one that ended first is the likeliest to have taken the others with it.
@@ -132,6 +105,14 @@ std::string cut_short(std::string text, std::size_t longest) {
 std::string abbreviated(const std::string& name) {
     constexpr std::size_t longest_whole_name = 60;
     return name.size() <= longest_whole_name ? name : symbols::without_template_arguments(name);
+}
+
+std::string short_name(const std::string& name) {
+    return cut_short(printable(abbreviated(name)), 100);
+}
+
+double preempted_share(const analysis::Summary& summary) {
+    return share_of(summary.total_of(&analysis::RankTimes::preempted), summary.state_totals().total());
 }
 
 std::string command_of(const model::Profile& profile) {
@@ -171,33 +152,29 @@ std::string sample_facts(const model::Profile& profile) {
 }
 
 std::string verdict(const model::Profile& profile, const analysis::Summary& summary) {
-    if (summary.hang && summary.hang->hung)
+    if (summary.hang && summary.hang->hung && !summary.hang->died)
         return hang_verdict(profile, *summary.hang) + " `mpisample-report hang` shows all ranks.";
     if (!summary.lateness || !summary.blame)
         return split_verdict(profile, summary) + openmp_verdict(profile, summary.openmp);
     const analysis::Lateness& lateness = *summary.lateness;
-    const bool knows_cause = summary.blame->follows_partners();
-    if (!lateness.stragglers.empty()) return straggler_verdict(profile, lateness, knows_cause);
+    if (!lateness.findings.list.empty()) return findings_verdict(profile, summary, lateness.findings) + load_verdict(summary);
+    const analysis::Blame& blame = *summary.blame;
     const analysis::StateWeights totals = summary.state_totals();
-    const bool sees_most = totals.of(analysis::State::unknown) < totals.total() / 2;
-    return (sees_most && (knows_cause || profile.ranks.size() == 2) ? "No straggler. "
-                                                                    : "No straggler can be named. ") +
-           split_verdict(profile, summary) + waiting_verdict(profile, summary, lateness, *summary.blame) +
+    const bool sees_most = totals.of(analysis::State::unknown) < totals.total() / 2 &&
+                           (!blame.knows_causes || blame.unexplained < notable_share * static_cast<double>(totals.total()));
+    const bool is_sure = sees_most && (blame.knows_causes || profile.ranks.size() == 2) && !has_load_hidden_answer(summary);
+    return (is_sure ? "No straggler." : "No straggler can be named.") + load_verdict(summary) + ' ' +
+           split_verdict(profile, summary) + waiting_verdict(summary, lateness, blame) +
            openmp_verdict(profile, summary.openmp);
 }
 
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame) {
-    std::vector<std::string> texts;
-    if (const double share = blame.share_without_partners(); share >= notable_share) {
-        texts.push_back(
-            fmt::format("For {} of the waiting the partners are not known, so blame shows only what ran meanwhile.{}",
-                        format_share(share),
-                        profile.ranks.size() > 2 ? " If ranks work in separate groups, choose one with --ranks." : ""));
-    }
-    if (profile.spans_hosts()) {
-        texts.emplace_back(
-            "Blame compares hosts by their own clocks, and mixes up phases that are shorter than the skew.");
-    }
+    if (blame.knows_causes || blame.waiting < 1) return {};
+    std::vector<std::string> texts{
+        fmt::format("No MPI calls are recorded, so the partners are not known, and blame shows only what ran meanwhile.{}",
+                    profile.ranks.size() > 2 ? " If ranks work in separate groups, choose one with --ranks." : "")};
+    if (profile.spans_hosts())
+        texts.emplace_back("It compares hosts by their own clocks, and mixes up phases that are shorter than the skew.");
     return texts;
 }
 
@@ -224,6 +201,11 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
                         *timers));
     }
     if (summary.blame) std::ranges::copy(limits_of_blame(profile, *summary.blame), std::back_inserter(texts));
+    if (summary.blame && summary.blame->knows_causes && !(summary.hang && summary.hang->hung) && !(summary.hang && summary.hang->died) &&
+        summary.blame->unexplained >= notable_share * static_cast<double>(totals.total())) {
+        texts.push_back(fmt::format("{} of waiting is blamed on nobody, since the calls that it was for are not recorded or not chosen.",
+                                    format_seconds(summary.blame->unexplained * profile.amount(1))));
+    }
     if (stand_ins > 0) {
         texts.push_back(
             fmt::format("In {} the main thread only sleeps, so the thread that calls MPI stands for the rank.",
@@ -233,7 +215,8 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
         texts.push_back(
             fmt::format("The recording of {} is incomplete: still running, or killed.", counted(unfinished, "rank")));
     }
-    if (std::string text = failure_sentence(profile); !text.empty()) texts.push_back(std::move(text));
+    const bool is_death_told = summary.hang && summary.hang->died;
+    if (std::string text = failure_sentence(profile); !text.empty() && !is_death_told) texts.push_back(std::move(text));
     if (profile.quality.unreadable > 0) {
         texts.push_back(counted(profile.quality.unreadable, "sample") + " in damaged files could not be read.");
     }

@@ -86,7 +86,7 @@ public:
     }
 
     Table blame() const {
-        const bool knows_cause = summary_.blame && summary_.blame->follows_partners();
+        const bool knows_cause = summary_.blame && summary_.blame->knows_causes;
         Table table{knows_cause ? "Code that made other ranks wait" : "Code that ran while other ranks waited",
                     {{"share", "share", ColumnKind::share},
                      measure_.column("caused_wait", "waiting"),

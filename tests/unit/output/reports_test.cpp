@@ -71,7 +71,7 @@ public:
     Json summary() const {
         const model::Profile profile = model::load_profile(model::find_run(paths_, {}), {});
         return Json::parse(
-            output::summary_report(profile, summarize(profile, analysis::MpiStacks(profile), true), {.json = true}));
+            output::summary_report(profile, summarize(profile, analysis::MpiStacks(profile), analysis::SummaryDepth::blame), {.json = true}));
     }
 
     /// With `kept_bytes`, the files are gone once they are loaded.
@@ -82,7 +82,7 @@ public:
             model::load_profile(model::find_run(paths_, selection), selection, {.kept_bytes = kept_bytes});
         if (kept_bytes != 0) std::filesystem::remove_all(folder_);
         const analysis::MpiStacks mpi(profile);
-        const analysis::Summary summary = summarize(profile, mpi, true);
+        const analysis::Summary summary = summarize(profile, mpi, analysis::SummaryDepth::direct_waits);
         return output::run_page(profile, mpi, summary, find_details(profile, summary), {});
     }
 
