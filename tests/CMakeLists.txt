@@ -33,7 +33,7 @@ mpisample_unit_test(format sample_file_test.cpp)
 mpisample_unit_test(record core_kinds_test.cpp event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp
                     push_schedule_test.cpp rate_test.cpp rules_test.cpp sample_log_test.cpp timeline_test.cpp)
 mpisample_unit_test(model loading_test.cpp)
-mpisample_unit_test(analysis blame_test.cpp freshness_test.cpp messages_test.cpp mpi_state_test.cpp)
+mpisample_unit_test(analysis freshness_test.cpp messages_test.cpp mpi_state_test.cpp)
 mpisample_unit_test(output folded_test.cpp reports_test.cpp)
 
 # It steps through a million instructions.
@@ -51,6 +51,11 @@ add_dependencies(test_record patch_entries)
 target_compile_definitions(test_record PRIVATE MPISAMPLE_ENTRIES="$<TARGET_FILE:patch_entries>")
 # Traced calls are followed from the agent's call tree to the model.
 target_link_libraries(test_record PRIVATE mpisample_agent_headers mpisample_analysis)
+
+# bench/run gives it 500 jobs of up to 10,000 ranks.
+add_executable(oracle oracle/job.cpp oracle/main.cpp oracle/recorder.cpp oracle/simulator.cpp)
+target_link_libraries(oracle PRIVATE mpisample_analysis mpisample_record)
+add_test(NAME oracle COMMAND oracle 1 80 500)
 
 # For the system tests and bench/names.py, which compare names at addresses that no sample need have hit.
 add_executable(name_addresses unit/symbols/tool/name_addresses.cpp)

@@ -11,8 +11,8 @@ namespace mpisample::analysis {
 
 /// Functions are names or globs.
 struct WhatIf {
-    std::vector<std::pair<std::string, double>> faster;  ///< Each with its factor.
-    std::vector<std::string> balanced;
+    std::vector<std::pair<std::string, double>> faster{};  ///< Each with its factor.
+    std::vector<std::string> balanced{};
     bool has_ideal_network = false;
 };
 

@@ -124,7 +124,8 @@ private:
         }
     }
 
-    /// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU.
+    /// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU. One
+    /// that keeps an operation from getting on may hold its own rank up too.
     void limit_to_own_time(std::uint32_t rank, std::vector<Cause>& causes) const {
         std::map<Place, double> blamed;
         for (const Cause& cause : causes) blamed[cause.place] += cause.periods;
@@ -133,7 +134,8 @@ private:
         for (Cause& cause : causes) {
             const auto own = std::ranges::lower_bound(work.parts, cause.place, {}, &Mix::Part::place);
             if (own == work.parts.end() || own->place != cause.place || run_.ends_turns(CodePaths::path_of(cause.place))) continue;
-            const double most = own->share * all * static_cast<double>(run_.times.size() - 1);
+            const std::size_t held_up = run_.times.size() - (cause.sort == Cause::Sort::late_progress ? 0 : 1);
+            const double most = own->share * all * static_cast<double>(held_up);
             cause.periods *= std::min(1.0, most / blamed[cause.place]);
         }
     }
