@@ -15,15 +15,17 @@ constexpr std::uint32_t site_key(std::uint64_t address) {
     return static_cast<std::uint32_t>(address * 0x9e3779b97f4a7c15 >> 48) % 0xffff + 1;
 }
 
-/// Turns of one class end at the same site, and their stretches last about as long: there are four classes to a
-/// doubling. They are taken to run the same code, so samples of the turns that were not kept describe those that were.
+constexpr std::uint32_t classes_in_doubling = 8;
+
+/// Turns of one class end at the same site, and their stretches last about as long. They are taken to run the same
+/// code, so samples of the turns that were not kept describe those that were.
 constexpr std::uint32_t turn_class(std::uint32_t site, std::uint64_t stretch_ticks) {
-    const auto doublings = static_cast<std::uint32_t>(std::bit_width(stretch_ticks >> 3));
-    return site << 8 | (4 * doublings + static_cast<std::uint32_t>(stretch_ticks >> doublings & 3));
+    const auto doublings = static_cast<std::uint32_t>(std::bit_width(stretch_ticks / (2 * classes_in_doubling)));
+    return site << 9 | (classes_in_doubling * doublings + static_cast<std::uint32_t>(stretch_ticks >> doublings));
 }
 
 constexpr std::uint32_t site_of_class(std::uint32_t turn_class) {
-    return turn_class >> 8;
+    return turn_class >> 9;
 }
 
 class TurnMeter {

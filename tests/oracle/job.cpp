@@ -196,6 +196,19 @@ std::vector<Action> Job::actions(std::uint32_t rank, std::uint32_t step, const F
     return all;
 }
 
+bool Job::causes_overlap() const {
+    const bool stages_end_in_meetings = pattern == Pattern::allreduce || pattern == Pattern::rooted;
+    const auto overlap = [&](const Cause& a, const Cause& b) {
+        const bool same_ranks = a.first_rank == b.first_rank && a.ranks == b.ranks && a.rotates == b.rotates;
+        // Nothing in a pipeline takes up the slack of an earlier phase.
+        const bool same_time = pattern == Pattern::pipeline || (a.first_step < b.end_step && b.first_step < a.end_step);
+        return !same_ranks && same_time && (a.stage == b.stage || !stages_end_in_meetings);
+    };
+    return std::ranges::any_of(causes, [&](const Cause& a) {
+        return std::ranges::any_of(causes, [&](const Cause& b) { return overlap(a, b); });
+    });
+}
+
 std::string Job::describe() const {
     std::string text = fmt::format("seed {}: {}, {} ranks, {} a host, {} steps of {:.3g} ms in {} stages, noise {:.1f}%", seed,
                                    pattern_names[static_cast<std::size_t>(pattern)], ranks, ranks_per_host, steps,

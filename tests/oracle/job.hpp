@@ -64,6 +64,11 @@ struct Job {
     bool has_deadlock = false;  ///< In the last step, rank 0 waits for a message that rank 1 never sends.
 
     bool is_healthy() const { return causes.empty() && pattern != Pattern::token_ring; }
+
+    /// Whether one cause can hide in the slack that another leaves. Its share then depends on how a share is defined:
+    /// the simulator gives a hidden cause nothing, and the delay cost gives it the waits that it has ended.
+    bool causes_overlap() const;
+
     std::vector<Action> actions(std::uint32_t rank, std::uint32_t step, const Fix& applied) const;
     std::string describe() const;
 };

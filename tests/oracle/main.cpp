@@ -27,6 +27,7 @@ struct Check {
 
 struct Checks {
     Check shares{"each cause's share is within 5 points", 0.95};
+    Check overlaps{"each share of causes that overlap is within 5 points", 0.5};
     Check predictions{"the prediction is within 3% of the run time", 0.9};
     Check errors{"the prediction is within its stated error, or 0.5% of the run time", 0.9};
     Check paths{"each function's share of the critical path is within 5 points", 0.9};
@@ -36,7 +37,7 @@ struct Checks {
     Check deadlocks{"a deadlock is called one", 1};
     std::mutex mutex{};
 
-    std::array<Check*, 8> all() { return {&shares, &predictions, &errors, &paths, &found, &healthy, &correct, &deadlocks}; }
+    std::array<Check*, 9> all() { return {&shares, &overlaps, &predictions, &errors, &paths, &found, &healthy, &correct, &deadlocks}; }
 };
 
 /// A simulated run in a folder of its own.
@@ -122,7 +123,7 @@ private:
     void try_blame(const SimulatedRun& run, const analysis::Lateness& lateness) const {
         ByFunction found{};
         for (const analysis::BlamedCode& code : lateness.code) found[function_named(code.function)] += run.profile.amount(code.weight) * 1e9;
-        judge_shares(checks_.shares, found, run.truth.blame_ns, job_.causes.empty() ? common : first_cause);
+        judge_shares(job_.causes_overlap() ? checks_.overlaps : checks_.shares, found, run.truth.blame_ns, job_.causes.empty() ? common : first_cause);
         const auto kind = job_.causes.empty() ? analysis::Finding::Kind::serial : analysis::Finding::Kind::imbalance;
         for (std::size_t function = 0; function < network; ++function) {
             if (5 * run.truth.blame_ns[function] < run.truth.elapsed_ns * job_.ranks) continue;

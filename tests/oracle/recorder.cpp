@@ -82,6 +82,7 @@ void Recorder::call(std::string_view name, std::uint32_t site, double end_ns, st
     const auto place = static_cast<std::uint32_t>(std::ranges::find(sites_, std::pair(name, site)) - sites_.begin());
     if (place == sites_.size()) sites_.emplace_back(name, site);
     const double start_ns = now_ns_;
+    turn_ = std::max(turn_, 1U);
     sample(function_count + place, end_ns);
     note_standstill(Activity::in_call, start_ns, end_ns, place + 1, pending);
     if (end_ns > until_ns_) return;
@@ -101,7 +102,6 @@ void Recorder::call(std::string_view name, std::uint32_t site, double end_ns, st
         standstills_.push_back({0, Activity::moved_on, ticks(end_ns), ticks(end_ns)});
         standstills_.back().has_finalized = has_finalized_;
     }
-    turn_ = std::max(turn_, 1U);
     if (!std::exchange(was_seen_, false)) return;
     previous_class_ = mpi::turn_class(mpi::site_key(site), meter_.last_stretch());
     ++turn_;
@@ -126,8 +126,9 @@ void Recorder::write(const std::string& path) const {
     stacks.reserve(function_count + sites_.size());
     for (const std::string_view name : function_names) stacks.push_back(writer.extend_stack(in_main, frame(name)));
     stacks.resize(function_count);
+    const format::ModuleId library = writer.add_module({format::ModuleKind::file, "/absent/libmpi.so.40", "bb", "", 0, 0});
     for (const auto& [name, site] : sites_) {
-        stacks.push_back(writer.extend_stack(in_main, frame(name)));
+        stacks.push_back(writer.extend_stack(in_main, {library, site}));
         paths.push_back({format::no_call_path, format::FunctionKind::counted_mpi, {}, std::string(name), format::Frame{0, site}});
     }
     for (const auto& [time_ns, code, weight, turn, previous_class] : samples_) {

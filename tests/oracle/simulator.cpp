@@ -241,7 +241,7 @@ private:
         if (needs_all) wait_for(rank, gathering.last, true);
         if (dependence == mpi::Dependence::all_on_root) wait_for(rank, gathering.root.value_or(Moment()), true);
         const std::uint8_t flags = !is_sync ? 0 : action.site == init_site ? mpi::Turn::starts_mpi : mpi::Turn::ends_mpi;
-        finish_call(rank, action, is_sync ? init_ns : transfer_ns(), {&event, 1}, flags);
+        finish_call(rank, action, is_sync ? init_ns + 1e6 * hashed_share({job_.seed, index, action.site}) : transfer_ns(), {&event, 1}, flags);
         if (++gathering.left == action.members) gatherings_.erase(key);
         return true;
     }

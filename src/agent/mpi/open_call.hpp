@@ -47,6 +47,7 @@ public:
         stage_ = Stage::undecided;
         flags_ = flags;
         thread.context->in_call = true;
+        if (thread.context->turn == 0) thread.context->turn = 1;
         // A poll is too quick to list what it waits for each time.
         shows_pending_ = !is_poll || meter_.polls() % 64 == 1;
         tracer::shared::Standing& standing = thread.tree.calls().standing;
@@ -123,7 +124,7 @@ private:
         tracing::TracedThread& thread = tracing::traced_thread;
         tracer::shared::Standing& standing = thread.tree.calls().standing;
         end_ = std::max(start_, thread.now());
-        if (standing.last_turn_end.get() == 0) begin_lane(thread);
+        if (standing.last_turn_end.get() == 0) meter_ = {thinning_level, thread.control->ticks_per_ms};
         const bool must_keep = is_traced() || (flags_ & (Turn::starts_mpi | Turn::ends_mpi)) != 0;
         Turn turn;
         const bool is_chosen = meter_.finish(
@@ -138,11 +139,6 @@ private:
         if (stage_ == Stage::skipped) return;
         turn.flags |= is_traced() ? flags_ | Turn::in_window : flags_;
         add(turn);
-    }
-
-    [[gnu::noinline]] void begin_lane(tracing::TracedThread& thread) {
-        meter_ = {thinning_level, thread.control->ticks_per_ms};
-        thread.context->turn = 1;
     }
 
     [[gnu::noinline]] void tell_samples(tracing::TracedThread& thread) const {

@@ -5,23 +5,26 @@
 #include <cmath>
 
 namespace mpisample::analysis {
+namespace {
 
-void ClockOffsets::add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns) {
+constexpr double fastest_drift = 1e-4;
+
+}  // namespace
+
+void ClockOffsets::add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns, std::uint32_t partners) {
     if (sent.host == received.host) return;
     const bool goes_up = sent.host < received.host;
     pairs_[std::minmax(sent.host, received.host)].push_back({goes_up ? sent.time_ns : received.time_ns,
                                                              received.time_ns - sent.time_ns, 0,
                                                              static_cast<float>(receive_ns),
-                                                             static_cast<float>(send_ns), goes_up});
+                                                             static_cast<float>(send_ns), partners, goes_up});
 }
 
 void ClockOffsets::settle() {
     for (auto& [hosts, messages] : pairs_) settle(messages);
 }
 
-void ClockOffsets::settle(std::vector<Message>& messages) {
-    constexpr double fastest_drift = 1e-4;
-    std::ranges::stable_sort(messages, {}, &Message::time_ns);
+std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Message>& messages) {
     const auto doubt = [](const Message* bound, const Message& at) {
         return fastest_drift * std::abs(static_cast<double>(bound->time_ns - at.time_ns));
     };
@@ -39,25 +42,49 @@ void ClockOffsets::settle(std::vector<Message>& messages) {
         running[message.goes_up ? 1 : 0] = tighter(running[message.goes_up ? 1 : 0], &message, message);
         earlier[index] = running;
     }
+    const float shortest_receive_ns = std::ranges::min(messages, {}, &Message::receive_ns).receive_ns;
     running = {};
+    std::vector<Range> ranges(messages.size());
     for (std::size_t index = messages.size(); index-- > 0;) {
-        Message& at = messages[index];
+        const Message& at = messages[index];
         running[at.goes_up ? 1 : 0] = tighter(running[at.goes_up ? 1 : 0], &at, at);
-        const Message* waited = tighter(running[0], earlier[index][0], at);
-        const Message* other = tighter(running[1], earlier[index][1], at);
-        if (waited == nullptr ||
-            (other != nullptr && other->receive_ns - doubt(other, at) > waited->receive_ns - doubt(waited, at))) {
-            std::swap(waited, other);
-        }
+        const Message* const down = tighter(running[0], earlier[index][0], at);
+        const Message* const up = tighter(running[1], earlier[index][1], at);
+        const auto bound = [&](const Message* one) {
+            return one != nullptr ? static_cast<double>(one->slack_ns) + doubt(one, at) : HUGE_VAL;
+        };
+        const auto waited_ns = [&](const Message* one) { return one != nullptr ? (one->receive_ns - doubt(one, at)) / one->partners : -HUGE_VAL; };
+        const bool up_has_waited = waited_ns(up) > waited_ns(down);
+        const Message *const waited = up_has_waited ? up : down, *const other = up_has_waited ? down : up;
         if (waited == nullptr) continue;
         // Without a recent message the other way, only the send's own length tells of the transit.
-        double transit_ns = waited->send_ns;
-        if (other != nullptr && doubt(other, at) < waited->receive_ns) {
-            const auto round_trip_ns = static_cast<double>(waited->slack_ns + other->slack_ns);
-            transit_ns = std::clamp<double>(round_trip_ns / 2, 0, other->receive_ns);
+        const bool has_other = other != nullptr && doubt(other, at) < waited->receive_ns;
+        const double transit_ns = std::min<double>({has_other ? shortest_receive_ns : waited->send_ns, shortest_receive_ns,
+                                                    std::max(0.0, (bound(up) + bound(down)) / 2)});
+        ranges[index] = {transit_ns - bound(down), bound(up) - transit_ns, 0};
+        ranges[index].likeliest_ns = up_has_waited ? ranges[index].highest_ns : ranges[index].lowest_ns;
+    }
+    return ranges;
+}
+
+void ClockOffsets::settle(std::vector<Message>& messages) {
+    std::ranges::stable_sort(messages, {}, &Message::time_ns);
+    const std::vector<Range> ranges = find_ranges(messages);
+    const auto start = std::ranges::min_element(ranges, {}, [](const Range& one) { return one.highest_ns - one.lowest_ns; }) - ranges.begin();
+    for (const std::ptrdiff_t step : {1, -1}) {
+        double offset_ns = ranges[start].likeliest_ns;
+        std::int64_t known_at_ns = messages[start].time_ns;
+        for (std::ptrdiff_t index = start; index >= 0 && index < std::ssize(messages); index += step) {
+            const auto [lowest_ns, highest_ns, likeliest_ns] = ranges[index];
+            const double reach_ns = fastest_drift * std::abs(static_cast<double>(messages[index].time_ns - known_at_ns));
+            const double below_ns = offset_ns - lowest_ns, above_ns = highest_ns - offset_ns;
+            const bool is_one_way = std::isinf(below_ns + above_ns);
+            if (std::min(below_ns, above_ns) <= reach_ns || is_one_way) {
+                offset_ns = std::max(below_ns, above_ns) <= reach_ns ? likeliest_ns : below_ns < above_ns ? lowest_ns : highest_ns;
+                known_at_ns = messages[index].time_ns;
+            }
+            messages[index].offset_ns = std::llround(offset_ns);
         }
-        const std::int64_t offset_ns = waited->slack_ns - std::llround(std::min<double>(transit_ns, waited->receive_ns));
-        at.offset_ns = waited->goes_up ? offset_ns : -offset_ns;
     }
 }
 

@@ -17,8 +17,14 @@ public:
 
     std::vector<CriticalTurn> from(TurnId id) && {
         std::vector<bool> is_visited(replay_.turns.size());
-        for (bool is_whole = true; id != replay_.lane_of(id).first && !is_visited[id];) {
+        for (bool is_whole = true; id != replay_.lane_of(id).first;) {
             const Turn& turn = replay_.turns[id];
+            // A step to a pacemaker may have led a little forward in time.
+            if (is_visited[id]) {
+                --id;
+                is_whole = true;
+                continue;
+            }
             if (is_whole && turn.cause != no_turn) {
                 add(id, turn.end_ns - turn.transfer_ns(), turn.end_ns, &CriticalTurn::transfer_ns);
                 id = turn.cause;
@@ -76,13 +82,16 @@ private:
         if (!is_pause) open_gaps_ns_ += chosen_ns(replay_.begin_ns(gap), replay_.turns[gap].end_ns);
         is_after_gap_ = true;
         if (!replay_.segments[before].is_window() || pacemakers_[before] == before) return gap - 1;
-        // The pacemaker's window may end at another time. The clocks of two hosts can be compared only roughly.
-        const Segment& pacemaker = replay_.segments[pacemakers_[before]];
-        if (replay_.lanes[pacemaker.lane].host != replay_.lane_of(gap).host) return pacemaker.end - 1;
+        // The two windows began at about the same time, and may have ended at different ones.
+        const Segment &own = replay_.segments[before], &pacemaker = replay_.segments[pacemakers_[before]];
+        const std::int64_t shift_ns = replay_.lanes[pacemaker.lane].host == replay_.lane_of(gap).host
+                                          ? 0 : replay_.begin_ns(own.first) - replay_.begin_ns(pacemaker.first);
         TurnId id = pacemaker.end - 1;
-        while (id >= pacemaker.first && replay_.turns[id].end_ns > replay_.begin_ns(gap)) --id;
-        if (id < pacemaker.first) return gap - 1;
-        open_gaps_ns_ += chosen_ns(replay_.turns[id].end_ns, replay_.begin_ns(gap));
+        while (id >= pacemaker.first && replay_.turns[id].end_ns + shift_ns > replay_.begin_ns(gap)) --id;
+        const auto is_long = [](const Turn& turn) { return !turn.has(Turn::ordinary); };
+        if (id < pacemaker.first || std::any_of(replay_.turns.begin() + own.first, replay_.turns.begin() + own.end, is_long))
+            return gap - 1;
+        open_gaps_ns_ += chosen_ns(replay_.turns[id].end_ns + shift_ns, replay_.begin_ns(gap));
         return id;
     }
 

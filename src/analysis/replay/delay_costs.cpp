@@ -139,9 +139,12 @@ private:
             Wait& wait = waits_[id];
             const double rate = rates[replay_.lane_number(id)] += rate_changes[id];
             const double cost_ns =
-                std::exchange(wait.kept_ns, 0) + replay_.counted_wait_ns(id) + rate * static_cast<double>(turn.wait_ns);
-            if (turn.cause == no_turn || cost_ns < 1e-3) continue;
-            if (is_idle(id)) {
+                std::exchange(wait.kept_ns, 0) + replay_.counted_wait_ns(id) + rate * intervals_.wait_ns(id);
+            if (cost_ns < 1e-3) continue;
+            if (turn.cause == no_turn) {
+                for (const Portion& portion : replay_.portions_of(id))
+                    pools_[portion.window] += cost_ns * replay_.waiting_in(portion) / std::max(1.0, intervals_.wait_ns(id));
+            } else if (is_idle(id)) {
                 result_.idle_ns += cost_ns;
             } else if (wait.is_cut && turn.has(Turn::typical) && whole_waits_[turn.segment] > 0) {
                 pools_[turn.segment] += cost_ns;

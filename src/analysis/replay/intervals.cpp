@@ -1,6 +1,7 @@
 #include "analysis/replay/intervals.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mpisample::analysis {
 namespace {
@@ -17,8 +18,12 @@ Intervals::Intervals(const Replay& replay)
       waited_before_(replay.turns.size() + 1),
       entered_(replay.turns.size()),
       descendants_(replay.turns.size(), 1) {
+    for (const Portion& portion : replay.portions) {
+        if (replay.turns[portion.turn].cause == no_turn && (replay.turns[portion.turn].has(Turn::gap | Turn::unmatched)))
+            waited_before_[portion.turn + 1] += std::llround(replay.waiting_in(portion));
+    }
     for (TurnId id = 0; id < replay.turns.size(); ++id)
-        waited_before_[id + 1] = waited_before_[id] + replay.turns[id].wait_ns;
+        waited_before_[id + 1] += waited_before_[id] + replay.turns[id].wait_ns;
 
     const auto parent_of = [&](TurnId id) {
         const Turn& turn = replay.turns[id];
@@ -47,45 +52,56 @@ bool Intervals::has_met(TurnId turn, const Lane& other) const {
     });
 }
 
-Intervals::Interval Intervals::before_wait(TurnId waiter) const {
-    constexpr TurnId most_turns = 1024;
-    const std::vector<Turn>& turns = replay_.turns;
-    const TurnId late = turns[waiter].cause, first = replay_.segments[turns[waiter].segment].first;
-    if (turns[waiter].has(Turn::late_progress))
-        return {std::min(turns[waiter].wait_ns, replay_.stretch_ns(late)), false};
-
+std::optional<std::int64_t> Intervals::last_in_step(TurnId waiter, TurnId first, TurnId most_turns) const {
+    const TurnId late = replay_.turns[waiter].cause;
     const Lane& late_lane = replay_.lane_of(late);
-    std::int64_t from_ns = replay_.begin_ns(first);
-    bool is_cut = turns[first - 1].has(Turn::gap);
     for (TurnId id = waiter; id >= first; --id) {
-        const Turn& turn = turns[id];
+        const Turn& turn = replay_.turns[id];
         const bool waited_for_it = is_in_step_after(turn) && turn.cause >= late_lane.first && turn.cause < late_lane.end;
-        if (id != waiter && (waited_for_it || has_met(id, late_lane))) {
-            from_ns = turn.start_ns + turn.wait_ns;
-        } else if (has_led_to(id - 1, late - 1) || waiter - id == most_turns) {
-            from_ns = turn.start_ns;
-        } else {
-            continue;
-        }
-        is_cut = false;
-        break;
+        if (id != waiter && (waited_for_it || has_met(id, late_lane))) return turn.start_ns + turn.wait_ns;
+        if (has_led_to(id - 1, late - 1) || waiter - id == most_turns) return turn.start_ns;
     }
-    const std::int64_t length_ns = turns[waiter].start_ns + turns[waiter].wait_ns - from_ns;
-    const TurnId late_first = replay_.segments[turns[late].segment].first;
+    return std::nullopt;
+}
+
+Intervals::Interval Intervals::before_wait(TurnId waiter) const {
+    const std::vector<Turn>& turns = replay_.turns;
+    const Turn& turn = turns[waiter];
+    const TurnId late = turn.cause;
+    if (turn.has(Turn::late_progress)) return {std::min(turn.wait_ns, replay_.stretch_ns(late))};
+
+    const TurnId first = replay_.segments[turn.segment].first, late_first = replay_.segments[turns[late].segment].first;
+    const std::int64_t arrival_ns = turn.start_ns + turn.wait_ns;
     const std::int64_t known_ns = turns[late].start_ns - replay_.begin_ns(late_first);
-    return {std::min(length_ns, known_ns), is_cut || (known_ns < length_ns && turns[late_first - 1].has(Turn::gap))};
+    // Lateness that is longer than all that is known of it has grown over the gaps.
+    if (!turn.has(Turn::ordinary) && known_ns < turn.wait_ns - turn.wait_ns / 8) {
+        const TurnId start = replay_.lane_of(waiter).first;
+        const std::int64_t from_ns = last_in_step(waiter, start + 1, no_turn).value_or(turns[start].end_ns);
+        return {std::min(arrival_ns - from_ns, turns[late].start_ns - turns[replay_.lane_of(late).first].end_ns)};
+    }
+    // Looking further back for each short wait would take too long.
+    const std::optional<std::int64_t> from_ns = last_in_step(waiter, first, turn.wait_ns < 10'000'000 ? 1024 : no_turn);
+    const std::int64_t length_ns = arrival_ns - from_ns.value_or(replay_.begin_ns(first));
+    return {std::min(length_ns, known_ns), (!from_ns && turns[first - 1].has(Turn::gap)) ||
+                                               (known_ns < length_ns && turns[late_first - 1].has(Turn::gap))};
 }
 
 Intervals::Waiting Intervals::waiting_before(TurnId turn, std::int64_t length_ns) const {
     const std::vector<Turn>& turns = replay_.turns;
     const std::int64_t from_ns = turns[turn].start_ns - length_ns;
-    const TurnId lowest = replay_.segments[turns[turn].segment].first;
+    const TurnId lowest = replay_.lane_of(turn).first + 1;
     // Most intervals hold few turns, so the search begins near their end.
     TurnId reach = 4;
     while (reach < turn - lowest && turns[turn - reach].start_ns >= from_ns) reach *= 4;
     const auto inside = std::partition_point(turns.begin() + (turn - std::min(reach, turn - lowest)), turns.begin() + turn,
                                              [&](const Turn& one) { return one.start_ns < from_ns; });
-    const auto first = static_cast<TurnId>(inside - turns.begin());
+    auto first = static_cast<TurnId>(inside - turns.begin());
+    if (first < turn && turns[first].has(Turn::gap)) {
+        const auto gap_ns = static_cast<double>(replay_.stretch_ns(first));
+        const double share = std::min(1.0, static_cast<double>(turns[first].end_ns - from_ns) / std::max(1.0, gap_ns));
+        const double partial_ns = share * wait_ns(first++);
+        return {static_cast<double>(waited_before_[turn] - waited_before_[first]) + partial_ns, first, partial_ns};
+    }
     const Turn& before = turns[first - 1];
     const auto partial_ns = std::clamp<std::int64_t>(before.start_ns + before.wait_ns - from_ns, 0, before.wait_ns);
     return {static_cast<double>(waited_before_[turn] - waited_before_[first] + partial_ns), first,

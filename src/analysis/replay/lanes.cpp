@@ -27,6 +27,8 @@ public:
 
     /// Gives the id of each of its turns.
     void add_thread(const model::ThreadTurns& thread, std::span<TurnId> ids) {
+        // What a thread does before its first call has class 0, as has what it does after its last.
+        if (thread.turns.front().has(RecordedFlag::starts_mpi)) add({.start_ns = thread.turns.front().begin_ns});
         for (std::size_t index = 0; index < ids.size(); ++index) {
             const model::RecordedTurn& recorded = thread.turns[index];
             if (recorded.has(RecordedFlag::follows_pause)) {

@@ -25,12 +25,17 @@ class NeedFinder {
 public:
     NeedFinder(const Profile& profile, Replay& replay) : profile_(profile), replay_(replay), turns_(replay.turns) {}
 
+    void count_partners(Group group) {
+        partners_.resize(turns_.size());
+        for_each_flow(group, [&](const Operation*, const Operation& to) { ++partners_[to.ended_in]; });
+    }
+
     void measure_clocks(Group group) {
         for_each_flow(group, [&](const Operation* from, const Operation& to) {
             if (from == nullptr || from->posted_in == no_turn) return;
             const TurnId sent_in = from->ended_in != no_turn ? from->ended_in : from->posted_in;
             clocks_.add_message(start_of(from->posted_in), end_of(to.ended_in), turns_[to.ended_in].call_ns(),
-                                turns_[sent_in].call_ns());
+                                turns_[sent_in].call_ns(), partners_[to.ended_in]);
         });
     }
 
@@ -246,6 +251,7 @@ private:
     Replay& replay_;
     std::vector<Turn>& turns_;
     ClockOffsets clocks_;
+    std::vector<std::uint32_t> partners_;  ///< By turn.
     std::map<std::uint32_t, std::int64_t> first_exits_;  ///< By host.
     std::vector<std::pair<TurnId, Need>> found_;
 };
@@ -283,8 +289,11 @@ void for_each_group(std::span<const Operation> operations, Visit visit) {
 void match_operations(const Profile& profile, std::vector<Operation> operations, Replay& replay) {
     sort_by_key(operations);
     NeedFinder finder(profile, replay);
-    if (profile.spans_hosts()) for_each_group(operations, [&](Group group) { finder.measure_clocks(group); });
-    finder.settle_clocks();
+    if (profile.spans_hosts()) {
+        for_each_group(operations, [&](Group group) { finder.count_partners(group); });
+        for_each_group(operations, [&](Group group) { finder.measure_clocks(group); });
+        finder.settle_clocks();
+    }
     for_each_group(operations, [&](Group group) { finder.add_needs(group); });
     operations = std::vector<Operation>();
     finder.finish();

@@ -14,6 +14,7 @@
 //
 // Where turns were not kept, a lane has a gap. The typical turns of the nearest windows stand for it.
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -112,11 +113,11 @@ struct Gap {
     std::int64_t longest_turn_ns = 0;
 };
 
-/// The part of a gap, or of an ordinary turn whose wait is not known, for which one window stands.
+/// The part of a gap, or of an ordinary turn that is not typical, for which one window stands.
 struct Portion {
     TurnId turn = 0;
     std::uint32_t window = 0;  ///< In Replay::segments.
-    float length_ns = 0, in_calls_ns = 0;
+    float length_ns = 0, in_calls_ns = 0;  ///< As far as they are chosen.
 };
 
 struct Lane {
@@ -162,6 +163,15 @@ struct Replay {
         return inside <= 0 ? 0 : static_cast<double>(inside) / static_cast<double>(to_ns - from_ns);
     }
 
+    std::span<const Portion> portions_of(TurnId turn) const {
+        return {std::ranges::lower_bound(portions, turn, {}, &Portion::turn),
+                std::ranges::upper_bound(portions, turn, {}, &Portion::turn)};
+    }
+
+    double waiting_in(const Portion& portion) const {
+        return portion.in_calls_ns * segments[portion.window].typical_wait_ns / segments[portion.window].typical_call_ns;
+    }
+
     /// The waiting that a turn stands for, as the reports count it.
     double counted_wait_ns(TurnId id) const {
         const Turn& turn = turns[id];
@@ -171,7 +181,7 @@ struct Replay {
 
     /// Where in time to show what happened in `own`, a part of a turn: a typical one stands for its whole territory.
     model::TimeSpan extent(TurnId id, model::TimeSpan own) const {
-        return turns[id].has(Turn::typical) && turns[id].weight > 1 ? segments[turns[id].segment].territory : own;
+        return turns[id].has(Turn::typical) && turns[id].weight >= 2 ? segments[turns[id].segment].territory : own;
     }
 };
 

@@ -38,10 +38,16 @@ public:
     }
 
 private:
-    /// Shares of a window's typical turns.
+    /// Of a window's typical turns.
     struct Gain {
-        double of_time = 0, of_busy_time = 0;
+        double saved_ns = 0, replayed_ns = 0;
+        double of_busy_time = 0;
+
+        double of_time() const { return replayed_ns > 0 ? saved_ns / replayed_ns : 0; }
     };
+
+    /// The shift of a turn after its window's end, which cannot be known. All that depends on it gets it too.
+    static constexpr double unknown = HUGE_VAL;
 
     /// `shift_end(turn, replayed)` gives the shift of each turn's end, where `replayed()` is what the formula says.
     template <typename Saved, typename ShiftEnd>
@@ -75,27 +81,37 @@ private:
     void replay_windows() {
         gains_.resize(replay_.segments.size());
         if (replay_.portions.empty()) return;
-        const auto saved = [&](TurnId id) { return turns_[id].has(Turn::ordinary) ? changes_.turns[id] : Saving(); };
+        const auto saved = [&](TurnId id) { return turns_[id].has(Turn::ordinary | Turn::in_window) ? changes_.turns[id] : Saving(); };
+        std::vector<TurnId> last_typical(replay_.segments.size());
+        for (TurnId id = 0; id < turns_.size(); ++id) {
+            if (turns_[id].has(Turn::typical)) last_typical[turns_[id].segment] = id;
+        }
         sweep(saved, [&](TurnId id, auto replayed) {
             const Turn& turn = turns_[id];
+            const Segment& window = replay_.segments[turn.segment];
             if (turn.has(Turn::gap)) return 0.0;
-            if (!turn.is_judged()) return shifts_[id - 1] - saved(id).stretch_ns;
+            if (!turn.is_judged()) return window.is_window() && id > last_typical[turn.segment] ? unknown : shifts_[id - 1] - saved(id).stretch_ns;
             const double shift = replayed();
             if (!turn.has(Turn::typical)) return shift;
-            const Segment& window = replay_.segments[turn.segment];
-            gains_[turn.segment].of_time += (shifts_[id - 1] - shift) / window.typical_ns;
-            gains_[turn.segment].of_busy_time +=
-                (saved(id).stretch_ns + saved(id).transfer_ns) / std::max(1.0, window.typical_ns - window.typical_wait_ns);
+            Gain& gain = gains_[turn.segment];
+            gain.of_busy_time += (saved(id).stretch_ns + saved(id).transfer_ns) / std::max(1.0, window.typical_ns - window.typical_wait_ns);
+            // A partner whose window has just begun has gained nothing yet. That says nothing of the pace.
+            const auto begins_anew = [&](const Need& need) {
+                const TurnId source = need.kind == Need::Kind::meeting ? replay_.meetings[need.source].last : need.source;
+                return replay_.turns[source].start_ns - replay_.begin_ns(replay_.segments[turns_[source].segment].first) <
+                       (turn.start_ns - replay_.begin_ns(window.first)) / 2;
+            };
+            if (shift == unknown || (shift > shifts_[id - 1] && std::ranges::any_of(replay_.needs_of(id), begins_anew))) return shift;
+            gain.saved_ns += shifts_[id - 1] - shift;
+            gain.replayed_ns += static_cast<double>(turn.end_ns - replay_.begin_ns(id));
             return shift;
         });
     }
 
     double saved_in(const Portion& portion) const {
-        const Segment& window = replay_.segments[portion.window];
-        const double by_pace = gains_[pacemakers_[portion.window]].of_time * portion.length_ns;
+        const double by_pace = gains_[pacemakers_[portion.window]].of_time() * portion.length_ns;
         if (!turns_[portion.turn].has(Turn::gap)) return by_pace;
-        const double waiting_ns = portion.in_calls_ns * window.typical_wait_ns / window.typical_call_ns;
-        const double busy_ns = std::max(0.0, portion.length_ns - waiting_ns);
+        const double busy_ns = std::max(0.0, portion.length_ns - replay_.waiting_in(portion));
         return std::min(by_pace, portion.length_ns - busy_ns * (1 - gains_[portion.window].of_busy_time));
     }
 
@@ -120,7 +136,7 @@ private:
         double variance = 0, last_gain = NAN;
         for (std::uint32_t index = turns_[lane.first].segment; index <= turns_[lane.end - 1].segment; ++index) {
             if (!replay_.segments[index].is_window()) continue;
-            const double gain = gains_[pacemakers_[index]].of_time;
+            const double gain = gains_[pacemakers_[index]].of_time();
             const double difference_ns = (gain - std::exchange(last_gain, gain)) * replay_.segments[index].represented_ns;
             if (!std::isnan(difference_ns)) variance += difference_ns * difference_ns / 2;
         }

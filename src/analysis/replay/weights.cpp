@@ -9,8 +9,10 @@
 // So the total in calls is exact, and only its division into waiting and transfer, and among causes, is estimated.
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/replay/lanes.hpp"
+#include "format/turn_meter.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -35,15 +37,47 @@ public:
         for (TurnId id = lane_.first + 1; id < lane_.end && !windows_.empty(); ++id) {
             const Turn& turn = replay_.turns[id];
             if (gap != gaps_.end() && gap->turn == id) add_portions(id, (gap++)->in_calls_ns);
-            if (turn.has(Turn::ordinary) && !turn.is_judged()) add_portions(id, turn.call_ns());
+            if (is_represented(turn)) add_portions(id, turn.call_ns());
         }
         for (TurnId id = lane_.first + 1; id < lane_.end; ++id) set_weight(replay_.turns[id]);
     }
 
 private:
+    /// Ordinary turns outside the windows were kept for the sake of a long one, or their partners were not. They count
+    /// as skipped, so that the skipped ones are a fair part of all.
+    bool is_represented(const Turn& turn) const {
+        return turn.has(Turn::ordinary) && !turn.has(Turn::typical) && !windows_.empty();
+    }
+
+    static bool is_negligible(std::int64_t part_ns, std::int64_t all_ns) { return 32 * part_ns <= all_ns; }
+    static bool is_sampled(const Turn& turn) { return turn.has(Turn::in_window) && turn.has(Turn::ordinary); }
+    std::int64_t length_ns(TurnId id) const { return replay_.turns[id].end_ns - replay_.begin_ns(id); }
+
     bool has_window(const Segment& segment) const {
         return std::any_of(replay_.turns.begin() + segment.first, replay_.turns.begin() + segment.end,
                            [](const Turn& turn) { return turn.has(Turn::in_window); });
+    }
+
+    /// A rank may keep calls whose partners skip theirs, as the workers of a busy master do. Such a turn is as good as
+    /// skipped, if the windows have others like it.
+    void count_unjudged_as_skipped(std::vector<std::int64_t>& longest_ns) const {
+        constexpr std::ptrdiff_t fewest_alike = 4;
+        std::vector<std::int64_t> sampled_ns;
+        std::int64_t unjudged_ns = 0;
+        for (TurnId id = lane_.first + 1; id < lane_.end; ++id) {
+            const Turn& turn = replay_.turns[id];
+            if (!turn.is_judged()) unjudged_ns += turn.call_ns();
+            if (turn.has(Turn::in_window) && turn.is_judged() && !turn.has(Turn::starts_mpi)) sampled_ns.push_back(length_ns(id));
+        }
+        const bool is_whole = gaps_.empty() && is_negligible(unjudged_ns, replay_.turns[lane_.end - 1].end_ns - replay_.turns[lane_.first].end_ns);
+        if (is_whole || std::ssize(sampled_ns) < fewest_alike) return;
+        std::ranges::nth_element(sampled_ns, sampled_ns.end() - fewest_alike);
+        const std::int64_t alike_ns = 2 * sampled_ns.end()[-fewest_alike];
+        for (TurnId id = lane_.first + 1; id < lane_.end; ++id) {
+            if (replay_.turns[id].is_judged() || length_ns(id) > alike_ns) continue;
+            std::int64_t& longest = longest_ns[replay_.turns[id].segment - first_segment_];
+            longest = std::max(longest, length_ns(id));
+        }
     }
 
     /// By the longest turn that was skipped between the window before a segment and the window after it.
@@ -53,37 +87,68 @@ private:
             const std::size_t next = replay_.turns[gap.turn].segment - first_segment_;
             before[next] = after[next - 1] = gap.longest_turn_ns;
         }
+        count_unjudged_as_skipped(before);
+        for (std::size_t index = 0; index < segments_.size(); ++index) after[index] = std::max(after[index], before[index]);
         for (std::size_t index = 1; index < segments_.size(); ++index) {
             const std::size_t back = segments_.size() - 1 - index;
             if (!has_window(segments_[index - 1])) before[index] = std::max(before[index], before[index - 1]);
             if (!has_window(segments_[back + 1])) after[back] = std::max(after[back], after[back + 1]);
         }
         for (std::size_t index = 0; index < segments_.size(); ++index) {
-            const std::int64_t longest_ns = std::max(before[index], after[index]);
+            // Like turns differ a little, so the longest of a window may exceed that of a short gap.
+            const std::int64_t longest_ns = std::max(before[index], after[index]) / 8 * 9;
             for (TurnId id = segments_[index].first; id < segments_[index].end && longest_ns > 0; ++id) {
                 Turn& turn = replay_.turns[id];
                 const bool is_once = turn.has(Turn::starts_mpi | Turn::ends_mpi | Turn::unfinished) || turn.turn_class == 0;
-                if (turn.end_ns - replay_.begin_ns(id) <= longest_ns && !is_once) turn.flags |= Turn::ordinary;
+                if (length_ns(id) <= longest_ns && !is_once) turn.flags |= Turn::ordinary;
             }
         }
     }
 
-    /// A window whose partners' calls are mostly missing would show only the calls that need nobody.
-    void choose_typical_turns(Segment& segment) {
-        const auto is_sampled = [](const Turn& turn) { return turn.has(Turn::in_window) && turn.has(Turn::ordinary); };
-        std::int64_t judged_lead_ns = 0;
+    /// The turns of a window that it shares with its partners' windows, in whole steps: from one that has had a partner
+    /// to the next, with no unjudged one between.
+    std::vector<TurnId> shared_turns(const Segment& segment) const {
+        std::vector<TurnId> shared;
+        std::size_t whole = 0;
+        bool has_begun = false;
         for (TurnId id = segment.first; id < segment.end; ++id) {
             const Turn& turn = replay_.turns[id];
-            if (is_sampled(turn)) judged_lead_ns += turn.is_judged() ? turn.call_ns() : -turn.call_ns();
+            if (!turn.is_judged()) shared.resize(whole), has_begun = false;
+            if (has_begun && is_sampled(turn)) shared.push_back(id);
+            if (turn.is_judged() && !replay_.needs_of(id).empty()) whole = shared.size(), has_begun = true;
         }
-        for (TurnId id = segment.first; id < segment.end && judged_lead_ns > 0; ++id) {
+        shared.resize(whole);
+        return shared;
+    }
+
+    /// The shared turns will do if they have the call sites at which the others spend their time. Calls that are too
+    /// brief to hide any wait, as when the sender is far ahead, are taken as they are.
+    void choose_typical_turns(Segment& segment) {
+        std::vector<TurnId> typical = shared_turns(segment), sampled;
+        std::set<std::uint32_t> sites;
+        for (const TurnId id : typical) sites.insert(format::mpi::site_of_class(replay_.turns[id].turn_class));
+        std::int64_t all_ns = 0, unjudged_ns = 0, covered_lead_ns = 0;
+        for (TurnId id = segment.first; id < segment.end; ++id) {
+            const Turn& turn = replay_.turns[id];
+            if (!is_sampled(turn)) continue;
+            sampled.push_back(id);
+            all_ns += length_ns(id);
+            unjudged_ns += turn.is_judged() ? 0 : turn.call_ns();
+            covered_lead_ns += sites.contains(format::mpi::site_of_class(turn.turn_class)) ? turn.call_ns() : -turn.call_ns();
+        }
+        if (is_negligible(unjudged_ns, all_ns) && 2 * typical.size() < sampled.size()) {
+            typical = std::move(sampled);
+        } else if (covered_lead_ns <= 0) {
+            return;
+        }
+        for (const TurnId id : typical) {
             Turn& turn = replay_.turns[id];
-            if (!is_sampled(turn) || !turn.is_judged()) continue;
-            turn.flags |= Turn::typical;
-            segment.typical_ns += static_cast<double>(turn.end_ns - replay_.begin_ns(id));
+            turn.flags = (turn.flags & ~Turn::unmatched) | Turn::typical;
+            segment.typical_ns += static_cast<double>(length_ns(id));
             segment.typical_call_ns += static_cast<double>(turn.call_ns());
             segment.typical_wait_ns += static_cast<double>(turn.wait_ns);
         }
+        if (segment.typical_call_ns <= 0) segment.typical_call_ns = 1;
         if (segment.is_window()) windows_.push_back(&segment);
     }
 
@@ -126,7 +191,7 @@ private:
     }
 
     void set_weight(Turn& turn) const {
-        if (!turn.is_judged()) return;
+        if (!turn.is_judged() || is_represented(turn)) return;
         double weight = replay_.chosen_share(turn.start_ns, turn.wait_ns > 0 ? turn.start_ns + turn.wait_ns : turn.end_ns);
         if (turn.has(Turn::typical))
             weight += stood_for_ns_[turn.segment - first_segment_] / replay_.segments[turn.segment].typical_call_ns;

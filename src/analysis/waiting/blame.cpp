@@ -52,7 +52,6 @@ public:
             for (const auto& [place, share] : divider.divide(compare_some(std::move(delays), cost_ns)))
                 causes.push_back({rank, std::get<Cause::Sort>(kind), place, share * run_.periods(cost_ns)});
         }
-        limit_to_own_time(rank, causes);
         return causes;
     }
 
@@ -108,36 +107,40 @@ private:
 
     /// That of the `length_ns` before a turn's call. Without classes, it counts as all the rank's work does.
     void add_busy_time(TurnId last, std::int64_t length_ns, double factor, bool by_class, MixTimes& times) const {
-        const std::uint32_t rank = replay_.lane_of(last).rank;
         const std::int64_t from_ns = replay_.turns[last].start_ns - length_ns;
-        const auto inside = [&](std::int64_t begin_ns, std::int64_t end_ns) {
-            return factor * static_cast<double>(std::max<std::int64_t>(0, end_ns - std::max(begin_ns, from_ns)));
-        };
-        const TurnId first = replay_.segments[replay_.turns[last].segment].first;
-        for (TurnId id = last; id >= first && replay_.turns[id].end_ns > from_ns; --id) {
-            const Turn& turn = replay_.turns[id];
-            const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
-            times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank],
-                      inside(replay_.begin_ns(id), turn.start_ns));
-            if (mixes != nullptr && id != last)
-                times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));
+        std::map<std::uint32_t, double> in_windows_ns;
+        for (TurnId id = last; id > replay_.lane_of(last).first && replay_.turns[id].end_ns > from_ns; --id) {
+            if (!replay_.turns[id].has(Turn::gap)) {
+                add_turn(id, {from_ns, replay_.turns[last].start_ns}, factor, by_class, times);
+                continue;
+            }
+            const auto inside_ns = static_cast<double>(replay_.turns[id].end_ns - std::max(from_ns, replay_.begin_ns(id)));
+            for (const Portion& portion : replay_.portions_of(id)) {
+                in_windows_ns[portion.window] += (portion.length_ns - replay_.waiting_in(portion)) * inside_ns /
+                                                 static_cast<double>(replay_.stretch_ns(id));
+            }
+        }
+        for (const auto& [number, busy_ns] : in_windows_ns) {
+            const Segment& window = replay_.segments[number];
+            const double scale = factor * busy_ns / std::max(1.0, window.typical_ns - window.typical_wait_ns);
+            for (TurnId id = window.first; id < window.end; ++id) {
+                if (replay_.turns[id].has(Turn::typical)) add_turn(id, {INT64_MIN, INT64_MAX}, scale, by_class, times);
+            }
         }
     }
 
-    /// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU. One
-    /// that keeps an operation from getting on may hold its own rank up too.
-    void limit_to_own_time(std::uint32_t rank, std::vector<Cause>& causes) const {
-        std::map<Place, double> blamed;
-        for (const Cause& cause : causes) blamed[cause.place] += cause.periods;
-        const Mix& work = run_.work[rank];
-        const double all = work.periods + static_cast<double>(run_.times[rank].preempted_at_work);
-        for (Cause& cause : causes) {
-            const auto own = std::ranges::lower_bound(work.parts, cause.place, {}, &Mix::Part::place);
-            if (own == work.parts.end() || own->place != cause.place || run_.ends_turns(CodePaths::path_of(cause.place))) continue;
-            const std::size_t held_up = run_.times.size() - (cause.sort == Cause::Sort::late_progress ? 0 : 1);
-            const double most = own->share * all * static_cast<double>(held_up);
-            cause.periods *= std::min(1.0, most / blamed[cause.place]);
-        }
+    void add_turn(TurnId id, model::TimeSpan span, double factor, bool by_class, MixTimes& times) const {
+        const Turn& turn = replay_.turns[id];
+        const std::uint32_t rank = replay_.lane_of(id).rank;
+        const auto inside = [&](std::int64_t begin_ns, std::int64_t end_ns) {
+            return factor * static_cast<double>(
+                                std::max<std::int64_t>(0, std::min(end_ns, span.to_ns) - std::max(begin_ns, span.from_ns)));
+        };
+        const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
+        times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank],
+                  inside(replay_.begin_ns(id), turn.start_ns));
+        if (mixes != nullptr && turn.is_judged())
+            times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));
     }
 
     const ReplayedRun& run_;
@@ -146,6 +149,26 @@ private:
     std::vector<double> costs_ns_;  ///< By rank.
     double all_ns_ = 0;
 };
+
+/// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU. Code that
+/// keeps an operation from getting on may hold its own rank up too.
+void limit_to_own_time(const ReplayedRun& run, std::vector<std::vector<Cause>>& by_rank) {
+    std::vector<double> spent(4 * run.paths->size()), needed(spent.size());
+    const auto ranks = static_cast<double>(by_rank.size());
+    for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
+        const double all = run.work[rank].periods + static_cast<double>(run.times[rank].preempted_at_work);
+        for (const auto& [place, share] : run.work[rank].parts) spent[place] += share * all;
+        for (const Cause& cause : by_rank[rank])
+            needed[cause.place] += cause.periods / (cause.sort == Cause::Sort::late_progress ? ranks : std::max(1.0, ranks - 1));
+    }
+    for (std::vector<Cause>& causes : by_rank) {
+        for (Cause& cause : causes) {
+            // The work of other threads, and the polling in a transfer, are not in `spent`.
+            if (spent[cause.place] > 0 && !run.ends_turns(CodePaths::path_of(cause.place)))
+                cause.periods *= std::min(1.0, spent[cause.place] / needed[cause.place]);
+        }
+    }
+}
 
 void blame_delays(ReplayedRun& run, Blame& blame) {
     const Replay& replay = run.replay;
@@ -156,6 +179,7 @@ void blame_delays(ReplayedRun& run, Blame& blame) {
     model::for_each_index(by_rank.size(), run.profile.selection.jobs, "blaming", [&](std::size_t rank, unsigned worker) {
         by_rank[rank] = finder.causes_of(static_cast<std::uint32_t>(rank), dividers[worker]);
     });
+    limit_to_own_time(run, by_rank);
     double blamed = 0;
     for (const std::vector<Cause>& causes : by_rank) {
         for (const Cause& cause : causes) {

@@ -122,7 +122,9 @@ Charges charge_critical_path(ReplayedRun& run) {
         const std::uint32_t rank = replay.lane_of(id).rank;
         const ClassMixes& mixes = *run.class_mixes(rank);
         by_mix[{rank, mixes.of_stretch(turn.turn_class, turn.end_ns)}] += stretch_ns;
-        by_mix[{rank, mixes.of_call(turn.turn_class, turn.end_ns)}] += transfer_ns;
+        // No later sample may have brought the class of the last call.
+        const Mix* const call = mixes.of_call(turn.turn_class, turn.end_ns);
+        by_mix[{rank, call != nullptr || !turn.has(Turn::ends_mpi) ? call : mixes.of_call(0, turn.end_ns)}] += transfer_ns;
         charges.add_time(rank, replay.extent(id, {replay.begin_ns(id), turn.end_ns}), run.periods(stretch_ns + transfer_ns));
     }
     for (const auto& [key, time_ns] : by_mix) {

@@ -21,8 +21,9 @@ void ExcessDivider::use(Place place) {
 double ExcessDivider::share_of_parent(const Node& child, const Node& parent) const {
     if (parent.clear_ns + parent.unclear_ns <= 0) return parent.late_ns > 0 ? child.late_ns / parent.late_ns : 0;
     if (child.excess <= 0) return 0;
-    const double left_ns =
-        parent.clear_ns > 0 ? std::clamp(parent.excess - parent.clear_ns, 0.0, parent.unclear_ns) : parent.unclear_ns;
+    double left_ns = std::clamp(parent.excess - parent.clear_ns, 0.0, parent.unclear_ns);
+    if (left_ns * left_ns < 4 * parent.clear_variance) left_ns = 0;
+    if (parent.clear_ns <= 0) left_ns = parent.unclear_ns;
     return (child.is_clear() ? child.excess : left_ns * child.excess / parent.unclear_ns) / (parent.clear_ns + left_ns);
 }
 
@@ -44,6 +45,7 @@ std::vector<Mix::Part> ExcessDivider::divide(const MixTimes& times) {
         parent.variance += child.variance;
         parent.late_ns += child.late_ns;
         (child.is_clear() ? parent.clear_ns : parent.unclear_ns) += std::max(0.0, child.excess);
+        if (child.is_clear()) parent.clear_variance += child.variance;
     }
     std::vector<Mix::Part> parts;
     for (const Place place : used_) {

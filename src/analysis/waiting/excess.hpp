@@ -4,7 +4,7 @@
 //
 // Both sides come from samples, so most places differ a little by chance. The division therefore goes down the call
 // tree. At each function, the callees whose excess is beyond two standard errors come first. The others share only
-// what those leave of the function's own excess, in which their noise has cancelled.
+// what those leave of the function's own excess, if that is beyond chance too.
 
 #include <map>
 #include <vector>
@@ -38,6 +38,7 @@ private:
         double excess = 0, variance = 0;
         double late_ns = 0;
         double clear_ns = 0, unclear_ns = 0;  ///< The excesses of its children that are above zero.
+        double clear_variance = 0;
         double share = 0;
         bool is_used = false;
 

@@ -35,6 +35,16 @@ Mix mix_from(const Tallies& tallies) {
     return mix;
 }
 
+Tallies tallies_of(const Mix& mix) {
+    Tallies tallies;
+    for (const auto& [place, share] : mix.parts) tallies[place] = {share * mix.periods, share * mix.samples};
+    return tallies;
+}
+
+void add_tallies(const Tallies& more, Tallies& all) {
+    for (const auto& [place, tally] : more) all[place] = {all[place].periods + tally.periods, all[place].samples + tally.samples};
+}
+
 /// Whether some place's shares in the two differ by more than chance allows: four standard errors.
 bool differ(const Tallies& one, const Tallies& other) {
     const Tally a = total_of(one), b = total_of(other);
@@ -149,8 +159,7 @@ ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const Ra
             epochs_.push_back({key, is_new_key ? INT64_MIN : span.from_ns + (last_bin + 1 + bin) * bin_ns / 2, {}});
         }
         last_bin = bin;
-        for (const auto& [place, tally] : tallies)
-            so_far[place] = {so_far[place].periods + tally.periods, so_far[place].samples + tally.samples};
+        add_tallies(tallies, so_far);
     }
     if (!epochs_.empty()) epochs_.back().mix = mix_from(so_far);
 }
@@ -158,13 +167,36 @@ ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const Ra
 const Mix* ClassMixes::find(std::uint64_t key, std::int64_t time_ns) const {
     const auto later = std::ranges::upper_bound(epochs_, std::pair(key, time_ns), {},
                                                 [](const Epoch& epoch) { return std::pair(epoch.key, epoch.from_ns); });
-    return later != epochs_.begin() && later[-1].key == key ? &later[-1].mix : nullptr;
+    if (later == epochs_.begin() || later[-1].key != key) return nullptr;
+    return later[-1].pooled ? later[-1].pooled.get() : &later[-1].mix;
+}
+
+void ClassMixes::pool(std::span<const std::unique_ptr<ClassMixes>> ranks) {
+    constexpr double few_samples = 200;
+    std::map<std::uint64_t, std::vector<Epoch*>> by_key;
+    for (const std::unique_ptr<ClassMixes>& rank : ranks) {
+        if (!rank) continue;
+        for (Epoch& epoch : rank->epochs_) {
+            if (epoch.mix.samples < few_samples) by_key[epoch.key].push_back(&epoch);
+        }
+    }
+    for (auto& [key, epochs] : by_key) {
+        const auto tallies_of_all = [&own = epochs] {
+            Tallies all;
+            for (const Epoch* epoch : own) add_tallies(tallies_of(epoch->mix), all);
+            return all;
+        };
+        const Tallies all = tallies_of_all();
+        std::erase_if(epochs, [&](const Epoch* epoch) { return differ(tallies_of(epoch->mix), all); });
+        if (epochs.size() < 2) continue;
+        const auto pooled = std::make_shared<const Mix>(mix_from(tallies_of_all()));
+        for (Epoch* epoch : epochs) epoch->pooled = pooled;
+    }
 }
 
 const Mix* ClassMixes::of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const {
     // A rare length takes the mix of a similar one at its site.
-    constexpr int classes_in_doubling = 4;
-    for (int distance = 0; distance <= classes_in_doubling; ++distance) {
+    for (std::uint32_t distance = 0; distance <= format::mpi::classes_in_doubling; ++distance) {
         for (const std::uint32_t near : {turn_class - distance, turn_class + distance}) {
             if (format::mpi::site_of_class(near) != format::mpi::site_of_class(turn_class)) continue;
             if (const Mix* const mix = find(near, end_ns)) return mix;

@@ -39,11 +39,16 @@ public:
     const Mix* of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const;
     const Mix* of_call(std::uint32_t turn_class, std::int64_t end_ns) const;
 
+    /// A class that is rare in each rank, as when ranks are late in turn, says little in any of them. So a mix of few
+    /// samples gives way to that of all ranks in its class, unless the two differ beyond chance. Null entries are skipped.
+    static void pool(std::span<const std::unique_ptr<ClassMixes>> ranks);
+
 private:
     struct Epoch {
         std::uint64_t key = 0;
         std::int64_t from_ns = 0;
         Mix mix;
+        std::shared_ptr<const Mix> pooled{};
     };
 
     const Mix* find(std::uint64_t key, std::int64_t time_ns) const;

@@ -87,6 +87,7 @@ Predictor::Predictor(const ReplayedRun& run)
             if (is_new) kins_.push_back({mix, lane.rank, format::mpi::site_of_class(turn.turn_class)});
             Kin& kin = kins_[kin_of_turn_[id] = number->second];
             kin.mean_stretch_ns += (stretch_ns - kin.mean_stretch_ns) / ++kin.turns;
+            kin.all_ns += turn.weight * stretch_ns;
         }
     }
 }
@@ -103,7 +104,7 @@ double Predictor::save_in_stretches(const std::vector<double>& saved_shares, Cha
         const auto [share, variance] = mean_over(*kin.mix, saved_shares, most - least);
         savings.push_back({share * kin.mean_stretch_ns, variance * kin.mean_stretch_ns * kin.mean_stretch_ns});
         lines[kin.site].add(kin.mean_stretch_ns, savings.back());
-        const double all_ns = kin.mix->periods / run_.periods(1);
+        const double all_ns = kin.all_ns;
         of_ranks[kin.rank].value += std::abs(share) * all_ns;
         if (share != 0) of_ranks[kin.rank].variance += variance * all_ns * all_ns;
     }
@@ -173,7 +174,10 @@ Prediction Predictor::predict(const Scenario& scenario) const {
     const double sampling_variance = save_in_stretches(saved_shares, changes);
     save_in_calls(scenario, changes);
     const auto [saved_ns, variance] = time_saved(run_.replay, pacemakers_, changes);
-    return {(saved_ns - mean_balanced_ns(scenario)) * 1e-9, 2e-9 * std::sqrt(variance + sampling_variance)};
+    // What neither of the two shows, such as the noise of one rank in a chain of others, as the simulator measures it.
+    constexpr double model_error = 0.03;
+    const double model_variance = std::pow(model_error * saved_ns, 2);
+    return {(saved_ns - mean_balanced_ns(scenario)) * 1e-9, 2e-9 * std::sqrt(variance + sampling_variance + model_variance)};
 }
 
 }  // namespace mpisample::analysis

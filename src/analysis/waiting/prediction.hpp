@@ -41,6 +41,7 @@ private:
         const Mix* mix = nullptr;
         std::uint32_t rank = 0, site = 0;
         double turns = 0, mean_stretch_ns = 0;
+        double all_ns = 0;  ///< With those that they stand for.
     };
     static constexpr std::uint32_t no_kin = UINT32_MAX;
 

@@ -105,6 +105,7 @@ void ReplayedRun::read_class_mixes(const std::vector<bool>& wanted) {
         if (!wanted[index] || class_mixes_[index]) return;
         class_mixes_[index] = std::make_unique<ClassMixes>(*paths, *profile.open_rank(index), times[index], span);
     });
+    ClassMixes::pool(class_mixes_);
 }
 
 }  // namespace mpisample::analysis

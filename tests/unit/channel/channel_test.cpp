@@ -19,7 +19,6 @@ struct OneQueue {
     std::vector<base::PackedFrame> stack = std::vector<base::PackedFrame>(base::max_stack_depth);
     std::uint32_t depth = 0;
     Report report;
-    ThreadContext context;
 };
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
@@ -39,33 +38,29 @@ TEST_CASE_METHOD(OneQueue, "stacks arrive as they were sent, however often the q
         for (auto& frame : added) frame = {static_cast<std::uint32_t>(random() % 100), random()};
         sent.resize(report.kept);
         sent.insert(sent.end(), added.rbegin(), added.rend());
-        REQUIRE(queue.push(report, added, context));
-        REQUIRE(queue.pop(report, stack, depth, context));
+        REQUIRE(queue.push(report, added));
+        REQUIRE(queue.pop(report, stack, depth));
         REQUIRE(std::equal(sent.begin(), sent.end(), stack.begin(), stack.begin() + depth));
     }
-    CHECK_FALSE(queue.pop(report, stack, depth, context));
+    CHECK_FALSE(queue.pop(report, stack, depth));
 }
 
 TEST_CASE_METHOD(OneQueue, "a full queue refuses, and an overwritten one gives nothing") {
     const std::vector<base::PackedFrame> deepest(base::max_stack_depth, {1, 2});
-    CHECK(queue.push({}, deepest, context));
-    CHECK_FALSE(queue.push({}, deepest, context));
+    CHECK(queue.push({}, deepest));
+    CHECK_FALSE(queue.push({}, deepest));
     memory->words.fill(~0UL);
-    CHECK_FALSE(queue.pop(report, stack, depth, context));
+    CHECK_FALSE(queue.pop(report, stack, depth));
     CHECK(queue.words_waiting() == 0);
 }
 
-TEST_CASE_METHOD(OneQueue, "each report has its own context, as far as that fits") {
-    const std::vector<base::ContextField> fields(ThreadContext::max_fields + 1, {base::ContextKey::tag, -1});
-    context.set(fields);
-    REQUIRE(queue.push({}, {}, context));
-    REQUIRE(queue.push({}, {}, {}));
-    context.clear();
-    REQUIRE(queue.pop(report, stack, depth, context));
-    REQUIRE(context.size() == ThreadContext::max_fields);
-    CHECK(context[context.size() - 1] == fields[0]);
-    REQUIRE(queue.pop(report, stack, depth, context));
-    CHECK(context.size() == 0);
+TEST_CASE_METHOD(OneQueue, "each report has its own context") {
+    REQUIRE(queue.push({.context = {7, 1234, true}}, {}));
+    REQUIRE(queue.push({}, {}));
+    REQUIRE(queue.pop(report, stack, depth));
+    CHECK(std::tie(report.context.turn, report.context.previous_class, report.context.in_call) == std::tuple(7U, 1234U, true));
+    REQUIRE(queue.pop(report, stack, depth));
+    CHECK(report.context.turn == 0);
 }
 
 TEST_CASE("tens of thousands of labels keep their numbers, and a full table refuses") {

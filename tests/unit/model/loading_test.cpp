@@ -288,7 +288,7 @@ TEST_CASE("counts of different events are not added up") {
 
 TEST_CASE("labels are frames of their own kinds, and a timed sample has its context") {
     const Folder folder;
-    const std::vector<format::ContextField> fields{{format::ContextKey::peer, 3}};
+    const std::vector<format::ContextField> fields{{format::ContextKey::turn, 3}};
     folder.add(Folder::header(0), [&](format::Writer& writer) {
         format::StackId stack = format::empty_stack;
         for (const auto& [kind, name] : {std::pair{format::ModuleKind::python, "Mesh.order"},

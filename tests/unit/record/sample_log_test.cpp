@@ -37,21 +37,21 @@ TEST_CASE_METHOD(LoggedThread, "a sleep and a wait for a CPU have the context in
     const base::PackedFrame frame{0, 1};
     record::Place place{log.stack_of(task, 0, {{&frame, 1}})};
     record::Ledger ledger(1000, 0, 0, log.sink_for(task));
-    place.context.add({base::ContextKey::peer, 3});
+    place.context = {1, 3};
     ledger.read({0, 0, 0, place});
     ledger.read({400'000, 0, 0, place});
-    place.context.set(std::array{base::ContextField{base::ContextKey::peer, 5}});
+    place.context = {2, 5};
     ledger.read({900'000, 0, 1, place, true});
     ledger.off_cpu.settle(400'000, 1'000'000);
 
-    std::map<format::SampleKind, std::int64_t> peers;
+    std::map<format::SampleKind, std::int64_t> classes;
     format::Reader reader = read_back();
     reader.read_timeline([&](std::span<const format::Sample> samples) {
         for (const format::Sample& sample : samples) {
-            for (const base::ContextField& field : reader.context(sample.context)) peers[sample.kind] = field.value;
+            for (const base::ContextField& field : reader.context(sample.context)) classes[sample.kind] = field.value;
         }
     });
-    CHECK(peers == decltype(peers){{format::SampleKind::preempted, 3}, {format::SampleKind::blocked, 5}});
+    CHECK(classes == decltype(classes){{format::SampleKind::preempted, 3}, {format::SampleKind::blocked, 5}});
 }
 
 TEST_CASE_METHOD(LoggedThread, "metrics are kept within the window and outside pauses") {
