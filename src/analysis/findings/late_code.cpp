@@ -34,7 +34,7 @@ public:
             Blamed& blamed = own_[CodePaths::path_of(cause.place)];
             if (cause.sort == Cause::Sort::late_progress) blamed.all -= cause.periods, blamed.lopsided -= cause.periods;
             if (cause.sort == Cause::Sort::stall) blamed.stalls += cause.periods;
-            if (cause.sort == Cause::Sort::idle_waiter || cause.sort == Cause::Sort::stall) blamed.idle += cause.periods;
+            if (cause.has_idle_waiter) blamed.idle += cause.periods;
         }
     }
 

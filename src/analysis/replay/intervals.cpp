@@ -73,17 +73,21 @@ Intervals::Interval Intervals::before_wait(TurnId waiter) const {
     const TurnId first = replay_.segments[turn.segment].first, late_first = replay_.segments[turns[late].segment].first;
     const std::int64_t arrival_ns = turn.start_ns + turn.wait_ns;
     const std::int64_t known_ns = turns[late].start_ns - replay_.begin_ns(late_first);
-    // Lateness that is longer than all that is known of it has grown over the gaps.
-    if (!turn.has(Turn::ordinary) && known_ns < turn.wait_ns - turn.wait_ns / 8) {
-        const TurnId start = replay_.lane_of(waiter).first;
-        const std::int64_t from_ns = last_in_step(waiter, start + 1, no_turn).value_or(turns[start].end_ns);
-        return {std::min(arrival_ns - from_ns, turns[late].start_ns - turns[replay_.lane_of(late).first].end_ns)};
-    }
     // Looking further back for each short wait would take too long.
     const std::optional<std::int64_t> from_ns = last_in_step(waiter, first, turn.wait_ns < 10'000'000 ? 1024 : no_turn);
     const std::int64_t length_ns = arrival_ns - from_ns.value_or(replay_.begin_ns(first));
-    return {std::min(length_ns, known_ns), (!from_ns && turns[first - 1].has(Turn::gap)) ||
-                                               (known_ns < length_ns && turns[late_first - 1].has(Turn::gap))};
+    const bool is_cut =
+        (!from_ns && turns[first - 1].has(Turn::gap)) || (known_ns < length_ns && turns[late_first - 1].has(Turn::gap));
+
+    // A single delay fills a few turns of the late rank's. Lateness that fills many has grown over the gaps.
+    constexpr TurnId most_turns_of_a_delay = 64;
+    const bool has_grown =
+        known_ns < turn.wait_ns - turn.wait_ns / 8 ||
+        (late - late_first > most_turns_of_a_delay && turns[late].start_ns - turns[late - most_turns_of_a_delay].start_ns < turn.wait_ns / 2);
+    if (!is_cut || !has_grown || turn.has(Turn::ordinary)) return {std::min(length_ns, known_ns), is_cut};
+    const TurnId start = replay_.lane_of(waiter).first;
+    return {std::min(arrival_ns - last_in_step(waiter, start + 1, no_turn).value_or(turns[start].end_ns),
+                     turns[late].start_ns - turns[replay_.lane_of(late).first].end_ns)};
 }
 
 Intervals::Waiting Intervals::waiting_before(TurnId turn, std::int64_t length_ns) const {

@@ -13,13 +13,15 @@
 namespace mpisample::analysis {
 namespace {
 
-Cause::Sort sort_of(const Replay& replay, const Delay& delay) {
-    constexpr float shortest_stall_ns = 1e8;
-    const Turn& turn = replay.turns[delay.waiter];
-    if (turn.has(Turn::late_progress)) return Cause::Sort::late_progress;
-    if (delay.excess_ns >= std::max(shortest_stall_ns, delay.waiter_busy_ns) && !turn.has(Turn::typical))
-        return Cause::Sort::stall;
-    return 4 * delay.waiter_busy_ns < delay.excess_ns ? Cause::Sort::idle_waiter : Cause::Sort::more_work;
+std::vector<double> mean_turn_lengths(const Replay& replay) {
+    std::vector<double> lengths_ns;
+    lengths_ns.reserve(replay.lanes.size());
+    for (const Lane& lane : replay.lanes) {
+        double turns = 1;
+        for (TurnId id = lane.first; id < lane.end; ++id) turns += replay.turns[id].weight;
+        lengths_ns.push_back(static_cast<double>(replay.turns[lane.end - 1].end_ns - replay.turns[lane.first].end_ns) / turns);
+    }
+    return lengths_ns;
 }
 
 /// Finds the code behind each late rank's delays.
@@ -38,11 +40,11 @@ public:
 
     std::vector<Cause> causes_of(std::uint32_t rank, ExcessDivider& divider) const {
         // Delays of one site and size are taken to have the same causes, so that their noise cancels.
-        std::map<std::tuple<Cause::Sort, std::uint32_t, int>, std::vector<const Delay*>> kinds;
+        std::map<std::tuple<Cause::Sort, bool, std::uint32_t, int>, std::vector<const Delay*>> kinds;
         for (const Delay* delay : by_rank_[rank]) {
             const Turn& late = replay_.turns[replay_.turns[delay->waiter].cause];
             const bool is_read = run_.class_mixes(rank) != nullptr;
-            kinds[{sort_of(replay_, *delay), is_read ? format::mpi::site_of_class(late.turn_class) : 0,
+            kinds[{sort_of(*delay), 4 * delay->waiter_busy_ns < delay->excess_ns, is_read ? format::mpi::site_of_class(late.turn_class) : 0,
                    is_read ? std::ilogb(std::max(1.0F, delay->excess_ns)) / 2 : 0}]
                 .push_back(delay);
         }
@@ -50,12 +52,21 @@ public:
         for (auto& [kind, delays] : kinds) {
             const double cost_ns = cost_of(delays);
             for (const auto& [place, share] : divider.divide(compare_some(std::move(delays), cost_ns)))
-                causes.push_back({rank, std::get<Cause::Sort>(kind), place, share * run_.periods(cost_ns)});
+                causes.push_back({rank, std::get<Cause::Sort>(kind), std::get<bool>(kind), place, share * run_.periods(cost_ns)});
         }
         return causes;
     }
 
 private:
+    Cause::Sort sort_of(const Delay& delay) const {
+        constexpr double shortest_stall_ns = 1e8, usual_turns_in_a_stall = 20;
+        const Turn& turn = replay_.turns[delay.waiter];
+        if (turn.has(Turn::late_progress)) return Cause::Sort::late_progress;
+        const double least_ns = std::max<double>({shortest_stall_ns, delay.waiter_busy_ns,
+                                                  usual_turns_in_a_stall * mean_turn_ns_[replay_.lane_number(turn.cause)]});
+        return delay.excess_ns >= least_ns && !turn.has(Turn::typical) ? Cause::Sort::stall : Cause::Sort::more_work;
+    }
+
     static double cost_of(std::span<const Delay* const> delays) {
         return std::accumulate(delays.begin(), delays.end(), 0.0,
                                [](double sum, const Delay* delay) { return sum + delay->cost_ns; });
@@ -147,6 +158,7 @@ private:
     const Replay& replay_;
     std::vector<std::vector<const Delay*>> by_rank_;
     std::vector<double> costs_ns_;  ///< By rank.
+    std::vector<double> mean_turn_ns_ = mean_turn_lengths(replay_);  ///< By lane.
     double all_ns_ = 0;
 };
 

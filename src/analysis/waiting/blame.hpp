@@ -14,13 +14,13 @@ namespace mpisample::analysis {
 struct Cause {
     enum class Sort : std::uint8_t {
         more_work,
-        idle_waiter,    ///< The waiter had nothing to do meanwhile.
-        stall,          ///< One long delay.
+        stall,  ///< One delay, far longer than the rank's usual turns.
         late_progress,
     };
 
     std::uint32_t rank = 0;
     Sort sort = Sort::more_work;
+    bool has_idle_waiter = false;  ///< It had nothing to do meanwhile.
     Place place = 0;
     double periods = 0;
 };

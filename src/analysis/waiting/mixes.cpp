@@ -123,6 +123,8 @@ Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Co
     Tallies tallies;
     for (const Count& count : counts) {
         if (!times.follows(count) || !shows_code(count)) continue;
+        // MPI's code of which nothing is known may well be waiting.
+        if (mpi.state(count) == State::mpi_other && mpi.call(count.stack) == unnamed_call) continue;
         if (mpi.state(count) == State::mpi_wait || !communicates(mpi.role(count.stack))) continue;
         Tally& tally = tallies[paths.place_of(count)];
         tally.samples = tally.periods += static_cast<double>(count.weight);

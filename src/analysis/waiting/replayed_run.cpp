@@ -83,7 +83,7 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
     replay = std::move(builder).finish();
     for (Path path = 0; path < paths->size(); ++path) {
         const std::string_view name = paths->name(path);
-        ends_turns_.push_back(paths->is_mpi_call(path) && std::ranges::count(replay.calls, name.substr(0, name.find('?'))) != 0);
+        ends_turns_.push_back(paths->is_mpi_call(path) && (name == unnamed_call || std::ranges::count(replay.calls, name.substr(0, name.find('?'))) != 0));
     }
     const auto period_ns = static_cast<double>(profile.run.header.period);
     if (!profile.selection.region.empty()) keep_to_region(replay, mpi, period_ns, times);
