@@ -78,8 +78,10 @@ FileStart read_start(Source& source) {
     Buffer content;
     auto header = frame && decompress(*frame, limit::header_content, content) ? decode_header(content) : std::nullopt;
     if (!chunk || !header) throw refusal("is damaged: its header cannot be read");
-    header->format_version = version;
-    return {std::move(*header), chunk->end(), !magic_matches || version == 0};
+    // From version 3 on, the header's tag repeats the version under a checksum.
+    header->format_version = chunk->tag != 0 ? chunk->tag : version;
+    const bool is_version_sound = version != 0 && version == header->format_version && (version < 3 || chunk->tag != 0);
+    return {std::move(*header), chunk->end(), !magic_matches || !is_version_sound};
 }
 
 }  // namespace

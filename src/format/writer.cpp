@@ -146,7 +146,7 @@ Writer::Writer(const Header& header) : state_(std::make_unique<State>()) {
     state_->tick_ns = tick_for(header);
     append(state_->sealed, file_magic);
     append(state_->sealed, {reinterpret_cast<const std::uint8_t*>(&file_version), sizeof file_version});
-    state_->encoder.encode(ChunkKind::header, 0, {encode_header(header)}, state_->sealed);
+    state_->encoder.encode(ChunkKind::header, file_version, {encode_header(header)}, state_->sealed);
 }
 
 Writer::Writer(Writer&&) noexcept = default;
