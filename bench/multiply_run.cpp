@@ -59,17 +59,25 @@ struct Recorded {
 void load_calls(format::Reader& reader, std::int64_t start_ns, Recorded& recorded) {
     const format::TraceSummary summary = format::read_trace_summary(reader);
     if (summary.clock.size() < 2 || summary.paths.empty()) return;
-    for (const auto& path : std::span(summary.paths).subspan(1)) recorded.paths.push_back(path.value_or(format::CallPath()));
+    for (const auto& path : std::span(summary.paths).subspan(1))
+        recorded.paths.push_back(path.value_or(format::CallPath()));
     const model::TickScale scale(summary.clock);
     format::read_trace_timelines(reader, summary, [&](format::ThreadId thread, const format::TimelineEntry& entry) {
-        Recorded::Call call{thread, entry.path, 0, start_ns + scale.time_ns(entry.start_ticks), start_ns + scale.time_ns(entry.end_ticks), {}};
+        Recorded::Call call{thread,
+                            entry.path,
+                            0,
+                            start_ns + scale.time_ns(entry.start_ticks),
+                            start_ns + scale.time_ns(entry.end_ticks),
+                            {}};
         mpi::Turn& turn = call.payload.turn;
         if (!mpi::decode(entry.payload, call.payload) || turn.ordinal == 0) return;
         if (!recorded.calls.empty() && recorded.calls.front().thread != thread) return;
-        for (std::uint64_t* ticks : {&turn.stretch, &turn.skipped, &turn.longest_skipped, &turn.polled, &turn.since_first_poll})
+        for (std::uint64_t* ticks :
+             {&turn.stretch, &turn.skipped, &turn.longest_skipped, &turn.polled, &turn.since_first_poll})
             *ticks = scale.duration_ns(*ticks);
         const bool follows_last = !turn.has(mpi::Turn::follows_gap) && !recorded.calls.empty();
-        call.begin_ns = follows_last ? recorded.calls.back().end_ns : call.start_ns - static_cast<std::int64_t>(turn.stretch);
+        call.begin_ns =
+            follows_last ? recorded.calls.back().end_ns : call.start_ns - static_cast<std::int64_t>(turn.stretch);
         recorded.calls.push_back(std::move(call));
     });
     // A sample's class counts the recorded ticks.
@@ -119,7 +127,9 @@ public:
     }
 
 private:
-    std::uint64_t ticks(std::int64_t ns) const { return static_cast<std::uint64_t>(static_cast<double>(ns) * recorded_.ticks_per_ns); }
+    std::uint64_t ticks(std::int64_t ns) const {
+        return static_cast<std::uint64_t>(static_cast<double>(ns) * recorded_.ticks_per_ns);
+    }
 
     void copy(const Recorded::Call& call, std::uint64_t round, std::int64_t shift_ns) {
         using Choice = base::DutyCycle::Choice;
@@ -139,11 +149,16 @@ private:
             gap_.longest_skipped = std::max(gap_.longest_skipped, length_ns);
             return;
         }
-        turn = {static_cast<std::uint8_t>((turn.flags & (in_window ? 0xff : ~mpi::Turn::in_window)) | gap_.flags), ++kept_,
-                static_cast<std::uint64_t>(call.start_ns - call.begin_ns), gap_.skipped, gap_.longest_skipped, turn.polled,
+        turn = {static_cast<std::uint8_t>((turn.flags & (in_window ? 0xff : ~mpi::Turn::in_window)) | gap_.flags),
+                ++kept_,
+                static_cast<std::uint64_t>(call.start_ns - call.begin_ns),
+                gap_.skipped,
+                gap_.longest_skipped,
+                turn.polled,
                 turn.since_first_poll};
         gap_ = {};
-        for (std::uint64_t* time : {&turn.stretch, &turn.skipped, &turn.longest_skipped, &turn.polled, &turn.since_first_poll})
+        for (std::uint64_t* time :
+             {&turn.stretch, &turn.skipped, &turn.longest_skipped, &turn.polled, &turn.since_first_poll})
             *time = ticks(static_cast<std::int64_t>(*time));
         bytes_.resize((call.payload.events.size() + 1) * mpi::max_encoded_size);
         std::size_t size = mpi::encode(turn, bytes_.data());
@@ -240,7 +255,8 @@ private:
             if (sample.time_ns > end_ns) return;
             sample.stack = own_stack(sample.stack);
             fields_ = recorded.fields;
-            for (format::ContextField& field : fields_) field.value += field.key == format::ContextKey::turn ? round << 32 : 0;
+            for (format::ContextField& field : fields_)
+                field.value += field.key == format::ContextKey::turn ? round << 32 : 0;
             writer_.add_sample(sample, fields_);
         }
     }

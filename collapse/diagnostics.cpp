@@ -76,7 +76,8 @@ std::string explain_no_stacks(const model::Profile& profile, const Options& opti
     const model::Selection& selection = profile.selection;
     if (profile.quality.total != 0 && options.blame)
         return "nothing to blame: no rank waited in MPI while another worked.";
-    if (profile.quality.total != 0 && options.critical_path) return "no sample that is shown lies on the critical path.";
+    if (profile.quality.total != 0 && options.critical_path)
+        return "no sample that is shown lies on the critical path.";
     if (profile.quality.total != 0) return "no samples are inside MPI. Leave out --view mpi to see the others.";
     if (!profile.counts.empty())
         return "no samples of CPU time. Add --time wall --threads all to see the blocked time.";

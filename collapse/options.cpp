@@ -73,8 +73,9 @@ std::string expand_output(std::string_view pattern, std::uint32_t shard) {
 /// Folded files have lost what the options for samples need, and ignoring those would mislead.
 void check_folded_input(const CLI::App& app, const Options& options) {
     if (options.folded_paths.empty()) return;
-    for (const char* name : {"--by", "--view", "--blame", "--critical-path", "--shard", "--list-runs", "--run", "--ranks", "--threads",
-                             "--time", "--from", "--to", "--region", "--metric", "--lines", "--no-inline"}) {
+    for (const char* name :
+         {"--by", "--view", "--blame", "--critical-path", "--shard", "--list-runs", "--run", "--ranks", "--threads",
+          "--time", "--from", "--to", "--region", "--metric", "--lines", "--no-inline"}) {
         if (app.count(name) == 0) continue;
         throw base::UsageError(
             fmt::format("{} needs sample files, and {} is not one. Folded files can only be merged: "
@@ -102,8 +103,10 @@ std::optional<Options> parse_options(int argc, char** argv) {
         ->option_text("rank,host,thread")
         ->allow_extra_args(false);
     options::add_view_option(app, options.view);
-    CLI::Option* const blame = app.add_flag("--blame", options.blame, "Charge waiting in MPI to the code with which it began");
-    app.add_flag("--critical-path", options.critical_path, "Weigh stacks by their time on the critical path")->excludes(blame);
+    CLI::Option* const blame =
+        app.add_flag("--blame", options.blame, "Charge waiting in MPI to the code with which it began");
+    app.add_flag("--critical-path", options.critical_path, "Weigh stacks by their time on the critical path")
+        ->excludes(blame);
     app.add_option("--shard", shard, "Take every Nth rank from K on; auto asks the launcher")->option_text("K/N|auto");
     app.add_flag("--list-runs", options.list_runs, "List the runs in the folder, oldest first");
     options::add_selection_options(app, options.selection);

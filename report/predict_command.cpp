@@ -19,7 +19,8 @@ std::pair<std::string, double> parse_speed_up(std::string_view text) {
                             CLI::detail::lexical_cast(std::string(base::trim(text.substr(equals + 1))), factor);
     if (function.empty() || !has_factor || std::isnan(factor) || factor < 1e-3) {
         throw base::UsageError(fmt::format(
-            "--faster needs FUNCTION=FACTOR with a factor of at least 0.001, as in solve=2 or solve=1.5, not '{}'", text));
+            "--faster needs FUNCTION=FACTOR with a factor of at least 0.001, as in solve=2 or solve=1.5, not '{}'",
+            text));
     }
     return {std::string(function), factor};
 }
@@ -48,9 +49,11 @@ void add_predict_command(CLI::App& app) {
         "  mpisample-report predict --balance assemble --ideal-network --json run.data");
     command.callback([common, changes] {
         if (changes->faster.empty() && changes->balanced.empty() && !changes->has_ideal_network)
-            throw base::UsageError("predict needs a change: --faster FUNCTION=FACTOR, --balance FUNCTION or --ideal-network");
+            throw base::UsageError(
+                "predict needs a change: --faster FUNCTION=FACTOR, --balance FUNCTION or --ideal-network");
         if (!common->selection.region.empty())
-            throw base::UsageError("predict replays whole ranks, so it takes no --region; name a function, or use --from and --to");
+            throw base::UsageError(
+                "predict replays whole ranks, so it takes no --region; name a function, or use --from and --to");
         const model::Profile profile = common->load_samples();
         const analysis::Forecast forecast = analysis::forecast(profile, analysis::MpiStacks(profile), *changes);
         common->print(output::predict_report(profile, *changes, forecast, common->json));

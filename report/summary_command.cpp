@@ -17,7 +17,9 @@ void add_summary_command(CLI::App& app) {
         options->json = common->json;
         common->selection.symbols.lines = true;
         const model::Profile profile = common->load_samples();
-        const auto summary = analysis::summarize(profile, analysis::MpiStacks(profile), no_blame->count() == 0 ? analysis::SummaryDepth::blame : analysis::SummaryDepth::samples);
+        const auto summary = analysis::summarize(
+            profile, analysis::MpiStacks(profile),
+            no_blame->count() == 0 ? analysis::SummaryDepth::blame : analysis::SummaryDepth::samples);
         common->print(output::summary_report(profile, summary, *options));
     });
 }

@@ -32,10 +32,8 @@ bool Queue::pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_
     for (std::uint64_t& word : words) word = memory_->words[position++ % queue_words];
     report = std::bit_cast<Report>(words);
 
-    const bool sound = waiting <= queue_words &&
-                       report_words + report.added <= waiting &&
-                       report.kept <= depth && std::size_t{report.kept} + report.added <= stack.size() &&
-                       report.cause <= Cause::thread_end;
+    const bool sound = waiting <= queue_words && report_words + report.added <= waiting && report.kept <= depth &&
+                       std::size_t{report.kept} + report.added <= stack.size() && report.cause <= Cause::thread_end;
     if (!sound) {
         depth = 0;
         memory_->read.store(start + waiting, std::memory_order_release);

@@ -39,10 +39,10 @@ enum class Kind : std::uint8_t {
     unrecorded_receives = 11,
     lost_count = 12,  ///< Not all messages from `serial` on were counted, so they cannot be matched.
     turn = 13,        ///< Not an Event but a Turn.
-    sync = 14,    ///< A collective that moves no data between ranks, such as MPI_Win_fence or one on a file.
-    signal = 15,  ///< MPI_Win_post or MPI_Win_complete tells this peer. The tag says which of them.
-    await = 16,   ///< The call needs this peer's signal, or with flag::neighbors its part in a collective.
-    access = 17,  ///< The call locks, flushes or unlocks this peer's window.
+    sync = 14,        ///< A collective that moves no data between ranks, such as MPI_Win_fence or one on a file.
+    signal = 15,      ///< MPI_Win_post or MPI_Win_complete tells this peer. The tag says which of them.
+    await = 16,       ///< The call needs this peer's signal, or with flag::neighbors its part in a collective.
+    access = 17,      ///< The call locks, flushes or unlocks this peer's window.
 };
 
 enum class Collective : std::uint8_t {
@@ -155,8 +155,8 @@ constexpr std::uint16_t tag_class(const Event& event) {
 /// calls, and polls that find nothing, are part of the stretch. Times are ticks.
 struct Turn {
     enum Flag : std::uint8_t {
-        in_window = 1,      ///< It was kept whatever its length, so it is a fair sample of those that were not.
-        follows_gap = 2,    ///< The turn before it was not kept.
+        in_window = 1,    ///< It was kept whatever its length, so it is a fair sample of those that were not.
+        follows_gap = 2,  ///< The turn before it was not kept.
         has_polls = 4,
         follows_pause = 8,  ///< Nothing is known of that gap.
         takes_any = 16,     ///< The first of several requests to end would do.

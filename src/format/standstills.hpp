@@ -20,7 +20,7 @@ struct Standstill {
     std::uint64_t last_turn_ticks = 0;  ///< When its last turn ended.
     std::uint64_t since_ticks = 0;      ///< When the call began. Otherwise the same as `last_turn_ticks`.
     CallPathId path = no_call_path;     ///< Of the call, or of a poll.
-    std::vector<mpi::Event> pending{};    ///< What that waits for. Some may have ended.
+    std::vector<mpi::Event> pending{};  ///< What that waits for. Some may have ended.
     bool has_more_pending = false;
     bool takes_any = false;
     bool has_finalized = false;

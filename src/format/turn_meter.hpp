@@ -67,7 +67,8 @@ public:
         if (is_kept) {
             if (choice == base::DutyCycle::Choice::window) flags_ |= Turn::in_window;
             if (polls_ > 0) flags_ |= Turn::has_polls;
-            turn = {flags_, ++kept_, stretch_, skipped_, longest_skipped_, polled, start - std::min(start, first_poll_)};
+            turn = {
+                flags_, ++kept_, stretch_, skipped_, longest_skipped_, polled, start - std::min(start, first_poll_)};
             flags_ = 0;
             skipped_ = longest_skipped_ = 0;
         } else {

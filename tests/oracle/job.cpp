@@ -56,15 +56,17 @@ public:
             case Pattern::token_ring:
                 if (rank_ > 0 || step_ > 0) message(ActionKind::receive, rank_ > 0 ? rank_ - 1 : last, 0);
                 work();
-                return rank_ < last || step_ + 1 < job_.steps ? message(ActionKind::send, rank_ < last ? rank_ + 1 : 0, 1)
-                                                              : void();
+                return rank_ < last || step_ + 1 < job_.steps
+                           ? message(ActionKind::send, rank_ < last ? rank_ + 1 : 0, 1)
+                           : void();
             case Pattern::rooted:
                 collective(Collective::bcast, 0, job_.ranks, 0);
                 work();
                 return collective(Collective::reduce, 0, job_.ranks, 0);
             case Pattern::groups:
                 work();
-                collective(Collective::allreduce, rank_ - rank_ % width, std::min(width, last + 1 - (rank_ - rank_ % width)));
+                collective(Collective::allreduce, rank_ - rank_ % width,
+                           std::min(width, last + 1 - (rank_ - rank_ % width)));
                 return step_ % 4 == 3 ? collective(Collective::barrier, 0, job_.ranks) : void();
             case Pattern::master: return rank_ == 0 ? serve() : ask();
         }
@@ -72,14 +74,17 @@ public:
 
 private:
     void add_work(Function function, double work_ns, std::uint64_t piece = 0) {
-        const double noise = 2 * hashed_share({job_.seed, static_cast<std::uint64_t>(rank_), step_, stage_, function, piece}) - 1;
+        const double noise =
+            2 * hashed_share({job_.seed, static_cast<std::uint64_t>(rank_), step_, stage_, function, piece}) - 1;
         if (fix_.kind == Fix::Kind::faster && fix_.function == function) work_ns /= fix_.factor;
         if (work_ns > 0) actions_.push_back({ActionKind::work, function, work_ns * (1 + job_.noise * noise)});
     }
 
     double planted_ns(const Cause& cause) const {
-        if (cause.stage != stage_ || step_ < cause.first_step || step_ >= cause.end_step || step_ % cause.every != 0) return 0;
-        if (fix_.kind == Fix::Kind::balance && fix_.function == cause.function) return cause.work_ns * cause.ranks / job_.ranks;
+        if (cause.stage != stage_ || step_ < cause.first_step || step_ >= cause.end_step || step_ % cause.every != 0)
+            return 0;
+        if (fix_.kind == Fix::Kind::balance && fix_.function == cause.function)
+            return cause.work_ns * cause.ranks / job_.ranks;
         const std::uint32_t first = (cause.first_rank + (cause.rotates ? step_ : 0)) % job_.ranks;
         return (static_cast<std::uint32_t>(rank_) + job_.ranks - first) % job_.ranks < cause.ranks ? cause.work_ns : 0;
     }
@@ -92,19 +97,22 @@ private:
     }
 
     void message(ActionKind kind, std::int32_t peer, std::uint32_t site) {
-        actions_.push_back({.kind = kind, .peer = peer, .tag = static_cast<std::int32_t>(stage_), .site = 32 * stage_ + site + 1});
+        actions_.push_back(
+            {.kind = kind, .peer = peer, .tag = static_cast<std::int32_t>(stage_), .site = 32 * stage_ + site + 1});
     }
 
     void exchange(std::initializer_list<std::int32_t> peers) {
         for (const ActionKind kind : {ActionKind::post_receive, ActionKind::post_send}) {
             for (const std::int32_t peer : peers) {
-                if (peer >= 0 && peer < static_cast<std::int32_t>(job_.ranks)) message(kind, peer, static_cast<std::uint32_t>(kind));
+                if (peer >= 0 && peer < static_cast<std::int32_t>(job_.ranks))
+                    message(kind, peer, static_cast<std::uint32_t>(kind));
             }
         }
         message(ActionKind::wait_all, format::mpi::no_peer, 0);
     }
 
-    void collective(Collective kind, std::uint32_t first, std::uint32_t members, std::int32_t root = format::mpi::no_peer) {
+    void collective(Collective kind, std::uint32_t first, std::uint32_t members,
+                    std::int32_t root = format::mpi::no_peer) {
         actions_.push_back({ActionKind::collective, common, 0, root, 0, kind, first, members,
                             32 * stage_ + 8 + static_cast<std::uint32_t>(kind)});
     }
@@ -113,7 +121,8 @@ private:
     void serve() {
         for (std::uint32_t request = 1; request < job_.ranks; ++request) {
             message(ActionKind::receive, format::mpi::any_peer, 0);
-            for (const Cause& cause : job_.causes) add_work(cause.function, planted_ns(cause) / (job_.ranks - 1), request);
+            for (const Cause& cause : job_.causes)
+                add_work(cause.function, planted_ns(cause) / (job_.ranks - 1), request);
             message(ActionKind::send, Action::last_sender, 1);
         }
     }
@@ -135,7 +144,8 @@ void choose_size(Dice& dice, std::uint32_t most_ranks, Job& job) {
     constexpr double most_rank_steps = 250'000, longest_s = 40;
     const bool is_coupled_in_turn =
         job.pattern == Pattern::token_ring || job.pattern == Pattern::master || job.pattern == Pattern::pipeline;
-    job.ranks = static_cast<std::uint32_t>(dice.spread(job.pattern == Pattern::master ? 4 : 2, is_coupled_in_turn ? 16 : 64));
+    job.ranks =
+        static_cast<std::uint32_t>(dice.spread(job.pattern == Pattern::master ? 4 : 2, is_coupled_in_turn ? 16 : 64));
     if (!is_coupled_in_turn && dice.one_in(16))
         job.ranks = dice.one_in(4) ? most_ranks : static_cast<std::uint32_t>(dice.spread(64, most_ranks));
     // A job lasts at least a second, and a pipeline takes a small part of its time to fill.
@@ -191,7 +201,8 @@ double hashed_share(std::initializer_list<std::uint64_t> parts) {
 std::vector<Action> Job::actions(std::uint32_t rank, std::uint32_t step, const Fix& applied) const {
     std::vector<Action> all;
     all.reserve(16 * stages);
-    if (has_deadlock && rank == 0 && step + 1 == steps) all.push_back({.kind = ActionKind::receive, .peer = 1, .tag = 99, .site = 999});
+    if (has_deadlock && rank == 0 && step + 1 == steps)
+        all.push_back({.kind = ActionKind::receive, .peer = 1, .tag = 99, .site = 999});
     for (std::uint32_t stage = 0; stage < stages; ++stage) StageScript(*this, applied, rank, step, stage, all).write();
     return all;
 }
@@ -210,12 +221,14 @@ bool Job::causes_overlap() const {
 }
 
 std::string Job::describe() const {
-    std::string text = fmt::format("seed {}: {}, {} ranks, {} a host, {} steps of {:.3g} ms in {} stages, noise {:.1f}%", seed,
-                                   pattern_names[static_cast<std::size_t>(pattern)], ranks, ranks_per_host, steps,
-                                   step_ns / 1e6, stages, 100 * noise);
+    std::string text =
+        fmt::format("seed {}: {}, {} ranks, {} a host, {} steps of {:.3g} ms in {} stages, noise {:.1f}%", seed,
+                    pattern_names[static_cast<std::size_t>(pattern)], ranks, ranks_per_host, steps, step_ns / 1e6,
+                    stages, 100 * noise);
     for (const Cause& cause : causes) {
-        text += fmt::format("; {:.3g} ms on {}+{}{} in stage {} of steps {}-{}:{}", cause.work_ns / 1e6, cause.first_rank,
-                            cause.ranks, cause.rotates ? " in turn" : "", cause.stage, cause.first_step, cause.end_step, cause.every);
+        text += fmt::format("; {:.3g} ms on {}+{}{} in stage {} of steps {}-{}:{}", cause.work_ns / 1e6,
+                            cause.first_rank, cause.ranks, cause.rotates ? " in turn" : "", cause.stage,
+                            cause.first_step, cause.end_step, cause.every);
     }
     return text;
 }
@@ -239,9 +252,11 @@ Job make_job(std::uint64_t seed, std::uint32_t most_ranks) {
         for (std::uint32_t index = 0; index < causes; ++index)
             job.causes.push_back(choose_cause(dice, job, static_cast<Function>(first_cause + index)));
         const bool can_balance = job.pattern != Pattern::master && dice.one_in(2);
-        job.fix = {can_balance ? Fix::Kind::balance : Fix::Kind::faster, job.causes[dice.below(causes)].function, dice.between(1.3, 5)};
+        job.fix = {can_balance ? Fix::Kind::balance : Fix::Kind::faster, job.causes[dice.below(causes)].function,
+                   dice.between(1.3, 5)};
         if (dice.one_in(6)) job.fix = {Fix::Kind::faster, common, dice.between(1.3, 5)};
-        if (dice.one_in(8)) job.fix.kind = Fix::Kind::ideal_network, job.latency_ns = job.step_ns * dice.between(0.02, 0.2);
+        if (dice.one_in(8))
+            job.fix.kind = Fix::Kind::ideal_network, job.latency_ns = job.step_ns * dice.between(0.02, 0.2);
     } else {
         job.fix = {Fix::Kind::faster, common, dice.between(1.3, 5)};
     }

@@ -37,7 +37,9 @@ struct Checks {
     Check deadlocks{"a deadlock is called one", 1};
     std::mutex mutex{};
 
-    std::array<Check*, 9> all() { return {&shares, &overlaps, &predictions, &errors, &paths, &found, &healthy, &correct, &deadlocks}; }
+    std::array<Check*, 9> all() {
+        return {&shares, &overlaps, &predictions, &errors, &paths, &found, &healthy, &correct, &deadlocks};
+    }
 };
 
 /// A simulated run in a folder of its own.
@@ -122,15 +124,18 @@ private:
 
     void try_blame(const SimulatedRun& run, const analysis::Lateness& lateness) const {
         ByFunction found{};
-        for (const analysis::BlamedCode& code : lateness.code) found[function_named(code.function)] += run.profile.amount(code.weight) * 1e9;
-        judge_shares(job_.causes_overlap() ? checks_.overlaps : checks_.shares, found, run.truth.blame_ns, job_.causes.empty() ? common : first_cause);
+        for (const analysis::BlamedCode& code : lateness.code)
+            found[function_named(code.function)] += run.profile.amount(code.weight) * 1e9;
+        judge_shares(job_.causes_overlap() ? checks_.overlaps : checks_.shares, found, run.truth.blame_ns,
+                     job_.causes.empty() ? common : first_cause);
         const auto kind = job_.causes.empty() ? analysis::Finding::Kind::serial : analysis::Finding::Kind::imbalance;
         for (std::size_t function = 0; function < network; ++function) {
             if (5 * run.truth.blame_ns[function] < run.truth.elapsed_ns * job_.ranks) continue;
             const auto names_it = [&](const analysis::Finding& finding) {
                 return finding.function == function_names[function] && finding.kind == kind;
             };
-            judge(checks_.found, std::ranges::any_of(lateness.findings.list, names_it), std::string(function_names[function]));
+            judge(checks_.found, std::ranges::any_of(lateness.findings.list, names_it),
+                  std::string(function_names[function]));
         }
     }
 
@@ -142,8 +147,8 @@ private:
         if (fix.kind == Fix::Kind::balance) changes.balanced = {function};
         const auto [saves_s, error_s] = forecast(run.profile, mpi, changes).prediction;
         const double elapsed_s = run.truth.elapsed_ns / 1e9, true_s = elapsed_s - simulate(job_, fix).elapsed_ns / 1e9;
-        const std::string detail = fmt::format("{:.3f} s (+-{:.3f}) for {:.3f} s of {:.3f} s, by fix {} of {}", saves_s, error_s,
-                                               true_s, elapsed_s, static_cast<int>(fix.kind), function);
+        const std::string detail = fmt::format("{:.3f} s (+-{:.3f}) for {:.3f} s of {:.3f} s, by fix {} of {}", saves_s,
+                                               error_s, true_s, elapsed_s, static_cast<int>(fix.kind), function);
         judge(checks_.predictions, std::abs(saves_s - true_s) <= 0.03 * elapsed_s, detail);
         judge(checks_.errors, std::abs(saves_s - true_s) <= std::max(error_s, 0.005 * elapsed_s), detail);
     }
@@ -154,7 +159,8 @@ private:
         ByFunction found{};
         for (std::size_t rank = 0; rank < job_.ranks; ++rank) {
             for (const auto& [place, periods] : charges.places_of(run.profile, rank))
-                found[function_named(charges.paths().name(analysis::CodePaths::path_of(place)))] += replayed.seconds(periods) * 1e9;
+                found[function_named(charges.paths().name(analysis::CodePaths::path_of(place)))] +=
+                    replayed.seconds(periods) * 1e9;
         }
         judge_shares(checks_.paths, found, run.truth.critical_path_ns, common);
     }
@@ -184,7 +190,9 @@ private:
 
 int main(int argc, char** argv) {
     using namespace mpisample;
-    const auto number = [&](int place) { return argc == 4 ? base::parse_integer<std::uint32_t>(argv[place]).value_or(0) : 0; };
+    const auto number = [&](int place) {
+        return argc == 4 ? base::parse_integer<std::uint32_t>(argv[place]).value_or(0) : 0;
+    };
     if (number(2) == 0 || number(3) < 64) {
         fmt::print("usage: oracle FIRST_SEED JOBS MOST_RANKS, with at least 64 ranks\n");
         return 2;

@@ -43,11 +43,12 @@ void Recorder::sample(std::uint32_t code, double until_ns) {
         const auto weight = static_cast<std::uint32_t>(std::llround((next_sample_ns_ - sampled_ns_) / period_ns));
         sampled_ns_ += static_cast<double>(weight) * period_ns;
         const bool in_call = code >= function_count;
-        samples_.push_back({std::llround(next_sample_ns_ * rate_), code, weight, turn_ != 0 ? 2 * turn_ + (in_call ? 1 : 0) : 0,
-                            previous_class_});
+        samples_.push_back({std::llround(next_sample_ns_ * rate_), code, weight,
+                            turn_ != 0 ? 2 * turn_ + (in_call ? 1 : 0) : 0, previous_class_});
         was_seen_ = true;
         // An interrupt comes a few microseconds late.
-        next_sample_ns_ += static_cast<double>(record::automatic_interval_ns(record::automatic_stride(std::llround(next_sample_ns_)))) +
+        next_sample_ns_ += static_cast<double>(
+                               record::automatic_interval_ns(record::automatic_stride(std::llround(next_sample_ns_)))) +
                            5e3 * hashed_share({job_.seed, rank_, samples_.size()});
     }
 }
@@ -59,16 +60,18 @@ void Recorder::work(Function function, double until_ns) {
 void Recorder::number(mpi::Event& event) {
     using Sort = mpi::CounterKey::Sort;
     const mpi::CounterKey key =
-        event.members != 0 ? mpi::CounterKey{event.communicator, static_cast<std::int32_t>(event.members), 0, Sort::collectives}
-                           : mpi::CounterKey{event.communicator, event.peer, mpi::tag_class(event),
-                                             event.kind == mpi::Kind::send ? Sort::sends : Sort::receives};
+        event.members != 0
+            ? mpi::CounterKey{event.communicator, static_cast<std::int32_t>(event.members), 0, Sort::collectives}
+            : mpi::CounterKey{event.communicator, event.peer, mpi::tag_class(event),
+                              event.kind == mpi::Kind::send ? Sort::sends : Sort::receives};
     meter_.note_number(event.number = ++counts_[key]);
 }
 
 void Recorder::note_standstill(Activity activity, double since_ns, double end_ns, std::uint32_t site,
                                std::span<const mpi::Event> pending) {
     if (std::min(end_ns, until_ns_) < since_ns + shortest_standstill_ns) return;
-    standstills_.push_back({0, activity, ticks(last_turn_ns_), ticks(since_ns), site, {pending.begin(), pending.end()}});
+    standstills_.push_back(
+        {0, activity, ticks(last_turn_ns_), ticks(since_ns), site, {pending.begin(), pending.end()}});
     standstills_.back().has_counts = true;
     standstills_.back().counts.assign(counts_.begin(), counts_.end());
 }
@@ -118,7 +121,8 @@ void Recorder::write(const std::string& path) const {
     format::Writer writer(header);
     writer.add_thread({1, 1, "job", 0, 0});
     const auto frame = [&](std::string_view name) {
-        return format::Frame{writer.add_module({format::ModuleKind::generated, "", "", "", 0, 0, std::string(name)}), 0};
+        return format::Frame{writer.add_module({format::ModuleKind::generated, "", "", "", 0, 0, std::string(name)}),
+                             0};
     };
     const format::StackId in_main = writer.extend_stack(format::empty_stack, frame("main"));
     std::vector<format::StackId> stacks;
@@ -126,10 +130,12 @@ void Recorder::write(const std::string& path) const {
     stacks.reserve(function_count + sites_.size());
     for (const std::string_view name : function_names) stacks.push_back(writer.extend_stack(in_main, frame(name)));
     stacks.resize(function_count);
-    const format::ModuleId library = writer.add_module({format::ModuleKind::file, "/absent/libmpi.so.40", "bb", "", 0, 0});
+    const format::ModuleId library =
+        writer.add_module({format::ModuleKind::file, "/absent/libmpi.so.40", "bb", "", 0, 0});
     for (const auto& [name, site] : sites_) {
         stacks.push_back(writer.extend_stack(in_main, {library, site}));
-        paths.push_back({format::no_call_path, format::FunctionKind::counted_mpi, {}, std::string(name), format::Frame{0, site}});
+        paths.push_back(
+            {format::no_call_path, format::FunctionKind::counted_mpi, {}, std::string(name), format::Frame{0, site}});
     }
     for (const auto& [time_ns, code, weight, turn, previous_class] : samples_) {
         const std::array<format::ContextField, 2> context{
@@ -148,7 +154,8 @@ void Recorder::write(const std::string& path) const {
         batch.add({site + 1, 0, start_ticks, end_ticks, 1, end_ticks - start_ticks, true, false, payload});
     batch.write(writer);
     for (const format::Standstill& still : standstills_) format::add_standstill(writer, still);
-    const std::vector<std::uint8_t> bytes = has_finalized_ ? writer.finish({own_end_ns, 0, 0}) : writer.flush(own_end_ns);
+    const std::vector<std::uint8_t> bytes =
+        has_finalized_ ? writer.finish({own_end_ns, 0, 0}) : writer.flush(own_end_ns);
     std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
 }
 

@@ -57,7 +57,8 @@ struct Rank {
 };
 
 std::string_view name_of(const Action& action) {
-    constexpr std::array<std::string_view, 6> names{"", "MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Waitall"};
+    constexpr std::array<std::string_view, 6> names{"",          "MPI_Send",  "MPI_Recv",
+                                                    "MPI_Isend", "MPI_Irecv", "MPI_Waitall"};
     if (action.kind != Doing::collective) return names[static_cast<std::size_t>(action.kind)];
     switch (action.collective) {
         case mpi::Collective::bcast: return "MPI_Bcast";
@@ -77,20 +78,23 @@ public:
             queue_.emplace(0, index);
             if (!recording) continue;
             const double lag_ns = 7e8 * hashed_share({job.seed, index, 5});
-            ranks_[index].recorder = std::make_unique<Recorder>(job, index, recording->until_ns.value_or(HUGE_VAL) - lag_ns);
+            ranks_[index].recorder =
+                std::make_unique<Recorder>(job, index, recording->until_ns.value_or(HUGE_VAL) - lag_ns);
         }
     }
 
     Outcome run(const std::optional<Recording>& recording) {
         for (; !queue_.empty(); queue_.pop()) advance(queue_.top().second);
-        const Moment& last = std::ranges::max_element(ranks_, {}, [](const Rank& rank) { return rank.now.time_ns; })->now;
+        const Moment& last =
+            std::ranges::max_element(ranks_, {}, [](const Rank& rank) { return rank.now.time_ns; })->now;
         outcome_.elapsed_ns = last.time_ns;
         outcome_.critical_path_ns = last.chain_ns;
         for (std::uint32_t index = 0; recording && index < job_.ranks; ++index) {
             Rank& rank = ranks_[index];
             if (rank.sleeps) {
                 const Action& action = rank.actions[rank.next];
-                rank.recorder->call(name_of(action), action.site, recording->until_ns.value_or(0) + 1, rank.awaited, {});
+                rank.recorder->call(name_of(action), action.site, recording->until_ns.value_or(0) + 1, rank.awaited,
+                                    {});
             }
             rank.recorder->write(fmt::format("{}/rank-{}.mps", recording->folder, index));
         }
@@ -110,7 +114,8 @@ private:
         Rank& rank = ranks_[index];
         if (rank.next == rank.actions.size()) {
             if (rank.step > job_.steps) return;
-            rank.actions = rank.step < job_.steps ? job_.actions(index, rank.step, fix_) : std::vector{meeting_of_all(finalize_site)};
+            rank.actions = rank.step < job_.steps ? job_.actions(index, rank.step, fix_)
+                                                  : std::vector{meeting_of_all(finalize_site)};
             rank.next = 0;
             ++rank.step;
         }
@@ -143,8 +148,14 @@ private:
     }
 
     mpi::Event post(Rank& rank, const Action& action, mpi::Kind kind, std::uint8_t flags) const {
-        mpi::Event event{kind, flags, action.collective, action.peer == Action::last_sender ? rank.last_sender : action.peer,
-                         action.tag, mpi::world, ++rank.serial, 8};
+        mpi::Event event{kind,
+                         flags,
+                         action.collective,
+                         action.peer == Action::last_sender ? rank.last_sender : action.peer,
+                         action.tag,
+                         mpi::world,
+                         ++rank.serial,
+                         8};
         if (action.kind == Doing::collective) {
             event.members = action.members;
             if (action.members != job_.ranks) event.communicator = 2 + action.first_member;
@@ -156,7 +167,8 @@ private:
     static void finish_call(Rank& rank, const Action& action, double length_ns, std::span<const mpi::Event> events,
                             std::uint8_t flags = 0) {
         rank.now.pass(network, length_ns);
-        if (rank.recorder) rank.recorder->call(name_of(action), action.site, rank.now.time_ns, rank.awaited, events, flags);
+        if (rank.recorder)
+            rank.recorder->call(name_of(action), action.site, rank.now.time_ns, rank.awaited, events, flags);
         rank.awaited.clear();
     }
 
@@ -170,7 +182,8 @@ private:
                 return true;
             case Doing::send:
             case Doing::post_send: {
-                const std::uint8_t flags = action.kind == Doing::send ? 0 : mpi::flag::nonblocking | mpi::flag::finished;
+                const std::uint8_t flags =
+                    action.kind == Doing::send ? 0 : mpi::flag::nonblocking | mpi::flag::finished;
                 const mpi::Event event = post(rank, action, mpi::Kind::send, flags);
                 ranks_[event.peer].inbox.push_back({rank.now, static_cast<std::int32_t>(index), action.tag});
                 const Rank& peer = ranks_[event.peer];
@@ -199,7 +212,8 @@ private:
                 return message.tag == event.tag && (event.peer == mpi::any_peer || event.peer == message.sender);
             });
         };
-        if (std::ranges::any_of(rank.awaited, [&](const mpi::Event& event) { return message_for(event) == rank.inbox.end(); }))
+        if (std::ranges::any_of(rank.awaited,
+                                [&](const mpi::Event& event) { return message_for(event) == rank.inbox.end(); }))
             return false;
         std::vector<mpi::Event> events = rank.awaited;
         Moment last = rank.now;
@@ -220,7 +234,8 @@ private:
 
     bool meet(std::uint32_t index, const Action& action, bool is_first_try) {
         Rank& rank = ranks_[index];
-        const bool is_sync = action.collective == mpi::Collective::other, is_root = action.peer == static_cast<std::int32_t>(index);
+        const bool is_sync = action.collective == mpi::Collective::other,
+                   is_root = action.peer == static_cast<std::int32_t>(index);
         if (is_first_try) rank.awaited = {post(rank, action, is_sync ? mpi::Kind::sync : mpi::Kind::collective, 0)};
         const mpi::Event event = rank.awaited.front();
         const std::pair key(event.communicator, rank.collectives[event.communicator] += is_first_try ? 1 : 0);
@@ -233,15 +248,21 @@ private:
                 for (const std::uint32_t sleeper : std::exchange(gathering.sleepers, {})) wake(sleeper);
             }
         }
-        const bool needs_all = dependence != mpi::Dependence::all_on_root && (dependence != mpi::Dependence::root_on_all || is_root);
-        if (needs_all ? gathering.arrived < action.members : dependence == mpi::Dependence::all_on_root && !gathering.root) {
+        const bool needs_all =
+            dependence != mpi::Dependence::all_on_root && (dependence != mpi::Dependence::root_on_all || is_root);
+        if (needs_all ? gathering.arrived < action.members
+                      : dependence == mpi::Dependence::all_on_root && !gathering.root) {
             gathering.sleepers.push_back(index);
             return false;
         }
         if (needs_all) wait_for(rank, gathering.last, true);
         if (dependence == mpi::Dependence::all_on_root) wait_for(rank, gathering.root.value_or(Moment()), true);
-        const std::uint8_t flags = !is_sync ? 0 : action.site == init_site ? mpi::Turn::starts_mpi : mpi::Turn::ends_mpi;
-        finish_call(rank, action, is_sync ? init_ns + 1e6 * hashed_share({job_.seed, index, action.site}) : transfer_ns(), {&event, 1}, flags);
+        const std::uint8_t flags = !is_sync                   ? 0
+                                   : action.site == init_site ? mpi::Turn::starts_mpi
+                                                              : mpi::Turn::ends_mpi;
+        finish_call(rank, action,
+                    is_sync ? init_ns + 1e6 * hashed_share({job_.seed, index, action.site}) : transfer_ns(),
+                    {&event, 1}, flags);
         if (++gathering.left == action.members) gatherings_.erase(key);
         return true;
     }

@@ -76,7 +76,8 @@ Communicator* copy_communicator(const Communicator& parent) {
     Communicator* const made = allocate_communicator();
     if (made == nullptr) return nullptr;
     made->rank = parent.rank;
-    return keep_if(made->local.copy(parent.local) && made->remote.copy(parent.remote) && made->sources.copy(parent.sources), made);
+    return keep_if(
+        made->local.copy(parent.local) && made->remote.copy(parent.remote) && made->sources.copy(parent.sources), made);
 }
 
 /// These three need the TableLock. The table takes over one use of the communicator, and take() hands it back.

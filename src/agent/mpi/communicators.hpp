@@ -13,13 +13,13 @@ struct Communicator {
     bool ambiguous = false;
     int rank = 0;
     Members local;
-    Members remote;                             ///< Empty unless it is an intercommunicator.
-    std::atomic<bool> announced = false;        ///< Its members are in the trace.
-    std::atomic<std::uint64_t> children = 0;    ///< How many communicators were derived from it.
-    Members sources;  ///< Its neighbours in a topology.
-    Counter collectives;  ///< MPI lets only one thread at a time begin one.
+    Members remote;                           ///< Empty unless it is an intercommunicator.
+    std::atomic<bool> announced = false;      ///< Its members are in the trace.
+    std::atomic<std::uint64_t> children = 0;  ///< How many communicators were derived from it.
+    Members sources;                          ///< Its neighbours in a topology.
+    Counter collectives;                      ///< MPI lets only one thread at a time begin one.
     PeerCounters counters;
-    unsigned users = 1;                         ///< Its handle, and the requests, windows and files that outlive that.
+    unsigned users = 1;  ///< Its handle, and the requests, windows and files that outlive that.
 
     bool is_inter() const { return remote.size() > 0; }
 

@@ -17,7 +17,8 @@ void forget_mpi(const Abi& abi);
 
 /// These must be seen even within another call, or a reused handle would be taken for the old object.
 constexpr bool frees_a_handle(Role role) {
-    return role == Role::free_communicator || role == Role::free_window || role == Role::close_file || role == Role::free_type;
+    return role == Role::free_communicator || role == Role::free_window || role == Role::close_file ||
+           role == Role::free_type;
 }
 
 void on_initialize(Call& call);

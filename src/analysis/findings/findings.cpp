@@ -31,7 +31,8 @@ auto largest_key(const Amounts& amounts) {
 }  // namespace
 
 double Evidence::elapsed_s() const {
-    return static_cast<double>(std::ranges::max_element(run.profile.ranks, {}, &model::Rank::elapsed_ns)->elapsed_ns) * 1e-9;
+    return static_cast<double>(std::ranges::max_element(run.profile.ranks, {}, &model::Rank::elapsed_ns)->elapsed_ns) *
+           1e-9;
 }
 
 std::vector<std::size_t> leading_ranks(const std::vector<double>& amounts) {
@@ -64,7 +65,8 @@ void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& sus
         by_path[CodePaths::path_of(cause.place)] += cause.periods;
         by_rank[cause.rank] += cause.periods;
         finding.cost_s += run.seconds(cause.periods);
-        if (CodePaths::activity_of(cause.place) == CodePaths::Activity::blocked) finding.blocked_s += run.seconds(cause.periods);
+        if (CodePaths::activity_of(cause.place) == CodePaths::Activity::blocked)
+            finding.blocked_s += run.seconds(cause.periods);
     }
     if (by_path.empty()) return;
     std::map<std::uint16_t, double> by_call;
@@ -99,7 +101,8 @@ void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicion
             by_class.try_emplace(turn.turn_class, id, 0).first->second.second += seconds;
         }
         for (const auto& [turn_class, entry] : by_class) {
-            const Mix* const mix = run.class_mixes(lane.rank)->of_call(turn_class, run.replay.turns[entry.first].end_ns);
+            const Mix* const mix =
+                run.class_mixes(lane.rank)->of_call(turn_class, run.replay.turns[entry.first].end_ns);
             for (const auto& [place, share] : mix != nullptr ? mix->parts : std::vector<Mix::Part>()) {
                 const Path path = CodePaths::path_of(place);
                 if (run.paths->is_mpi_call(path)) by_path[path] += share * entry.second;
@@ -131,14 +134,15 @@ Findings make_findings(const Evidence& evidence) {
     // A region's samples do not say what share of a stretch they are.
     if (run.has_calls() && run.profile.selection.region.empty()) {
         const Predictor predictor(run);
-        model::for_each_index(suspicions.size() + 1, run.profile.selection.jobs, "predicting", [&](std::size_t index, unsigned) {
-            if (index == suspicions.size()) {
-                findings.ideal_network = predictor.predict({.network = Scenario::Network::ideal});
-            } else if (const std::optional<Scenario>& fix = suspicions[index].fix) {
-                const Prediction gain = predictor.predict(*fix);
-                suspicions[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
-            }
-        });
+        model::for_each_index(suspicions.size() + 1, run.profile.selection.jobs, "predicting",
+                              [&](std::size_t index, unsigned) {
+                                  if (index == suspicions.size()) {
+                                      findings.ideal_network = predictor.predict({.network = Scenario::Network::ideal});
+                                  } else if (const std::optional<Scenario>& fix = suspicions[index].fix) {
+                                      const Prediction gain = predictor.predict(*fix);
+                                      suspicions[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
+                                  }
+                              });
     }
     for (Suspicion& suspicion : suspicions) findings.list.push_back(std::move(suspicion.finding));
     std::ranges::stable_sort(findings.list, std::greater<>{}, [](const Finding& finding) {

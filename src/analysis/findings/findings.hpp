@@ -25,12 +25,12 @@ struct Finding {
     std::vector<std::size_t> ranks{};  ///< In Profile::ranks, the worst first.
 
     // The evidence, as far as its kind has it.
-    double blocked_s = 0;  ///< Part of `cost_s`: the function was asleep.
-    bool is_stall = false;    ///< Most of the cost comes from single long delays.
-    double late_s = 0;        ///< The function's mean time on `ranks`.
-    double mean_s = 0;        ///< And on all ranks.
-    std::string call{};       ///< The MPI function that has most of the cost.
-    double calls = 0;         ///< Of each rank.
+    double blocked_s = 0;   ///< Part of `cost_s`: the function was asleep.
+    bool is_stall = false;  ///< Most of the cost comes from single long delays.
+    double late_s = 0;      ///< The function's mean time on `ranks`.
+    double mean_s = 0;      ///< And on all ranks.
+    std::string call{};     ///< The MPI function that has most of the cost.
+    double calls = 0;       ///< Of each rank.
 };
 
 /// A part of the run with the same stragglers throughout.
@@ -43,7 +43,7 @@ struct Phase {
 using BlameByRank = std::vector<std::vector<std::pair<Place, double>>>;
 
 struct Findings {
-    std::vector<Finding> list;  ///< The largest first.
+    std::vector<Finding> list;       ///< The largest first.
     bool is_hidden_by_load = false;  ///< A lack of CPUs could explain what would otherwise be a finding.
     std::vector<Phase> phases;
     std::optional<Prediction> ideal_network;

@@ -71,7 +71,8 @@ private:
             if (CodePaths::activity_of(place) == CodePaths::Activity::blocked) blamed.blocked += periods;
             const auto part = std::ranges::lower_bound(work.parts, place, {}, &Mix::Part::place);
             if (part == work.parts.end() || part->place != place) continue;
-            const double own = part->share * work.periods, others = (all_ranks[place] - own) / (evidence_.rank_count() - 1);
+            const double own = part->share * work.periods,
+                         others = (all_ranks[place] - own) / (evidence_.rank_count() - 1);
             if (own >= 2 * others && own - others >= notable_periods) blamed.lopsided += periods;
         }
     }
@@ -82,7 +83,9 @@ private:
     }
 
     double notable() const { return std::max(notable_periods, notable_share * elapsed_); }
-    bool is_enough(const Blamed& blamed) const { return is_clear(blamed) || blamed.all / evidence_.rank_count() >= notable(); }
+    bool is_enough(const Blamed& blamed) const {
+        return is_clear(blamed) || blamed.all / evidence_.rank_count() >= notable();
+    }
 
     static bool is_outermost(std::string_view name) {
         return name.empty() || name == "main" || name == "MAIN__" || name == "_start";
@@ -109,12 +112,17 @@ private:
         }
         std::vector<double> caused(run_.work.size()), spent(run_.work.size());
         for (std::size_t rank = 0; rank < caused.size(); ++rank) {
-            for (const auto& [place, periods] : evidence_.blamed[rank]) caused[rank] += inside[CodePaths::path_of(place)] ? periods : 0;
+            for (const auto& [place, periods] : evidence_.blamed[rank])
+                caused[rank] += inside[CodePaths::path_of(place)] ? periods : 0;
             for (const auto& [place, share] : run_.work[rank].parts)
                 spent[rank] += inside[CodePaths::path_of(place)] ? share * run_.work[rank].periods : 0;
         }
-        Finding finding{Finding::Kind::imbalance, std::nullopt, run_.seconds(blamed.all), paths_.name(path),
-                        paths_.name(paths_.caller_of(path)), leading_ranks(caused)};
+        Finding finding{Finding::Kind::imbalance,
+                        std::nullopt,
+                        run_.seconds(blamed.all),
+                        paths_.name(path),
+                        paths_.name(paths_.caller_of(path)),
+                        leading_ranks(caused)};
         if (finding.ranks.empty()) return false;
         double late = 0, load = 0;
         for (const std::size_t rank : finding.ranks) {
@@ -126,13 +134,15 @@ private:
         const bool shows_in_totals = 2 * (late - mean) >= notable() || is_clear({.lopsided = blamed.lopsided});
         const bool is_stall = is_clear({.stalls = blamed.stalls});
         if (!shows_in_totals && !is_stall && mean_cost < 2 * notable()) return false;
-        const bool may_be_load = !shows_in_totals && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
+        const bool may_be_load = !shows_in_totals &&
+                                 !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
                                  mean_cost - load * std::min(2.0, evidence_.rank_count() - 1) < 2 * notable();
 
         const auto median = spent.begin() + static_cast<std::ptrdiff_t>((spent.size() - 1) / 2);
         std::ranges::nth_element(spent, median);
         // All ranks have about the same work, and have nothing else to do while another does its own.
-        if (2 * blamed.idle > blamed.all && 2 * *median >= late && 4 * mean_cost >= mean) finding.kind = Finding::Kind::serial;
+        if (2 * blamed.idle > blamed.all && 2 * *median >= late && 4 * mean_cost >= mean)
+            finding.kind = Finding::Kind::serial;
         finding.blocked_s = run_.seconds(blamed.blocked);
         finding.is_stall = 2 * blamed.stalls > blamed.all;
         finding.late_s = run_.seconds(late);
@@ -147,7 +157,7 @@ private:
     const ReplayedRun& run_;
     const CodePaths& paths_;
     double elapsed_;              ///< In periods.
-    std::vector<Blamed> own_;  ///< By path, without its callees.
+    std::vector<Blamed> own_;     ///< By path, without its callees.
     std::vector<bool> is_named_;  ///< By path: it is part of a finding.
 };
 
@@ -203,8 +213,12 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
     if (caused < notable) return;
     auto path = static_cast<Path>(all.size() - 1);
     while (5 * all[path] < 2 * caused) --path;
-    Finding finding{Finding::Kind::imbalance, std::nullopt, run.seconds(all[path]), run.paths->name(path),
-                    run.paths->name(run.paths->caller_of(path)), {*late}};
+    Finding finding{Finding::Kind::imbalance,
+                    std::nullopt,
+                    run.seconds(all[path]),
+                    run.paths->name(path),
+                    run.paths->name(run.paths->caller_of(path)),
+                    {*late}};
     finding.blocked_s = run.seconds(blocked[path]);
     suspicions.push_back({std::move(finding)});
 }

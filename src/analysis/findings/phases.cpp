@@ -17,7 +17,8 @@ struct PhaseDraft {
     double caused_ns = 0;
 };
 
-std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<bool>& is_named, const TimeBins& parts) {
+std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<bool>& is_named,
+                                     const TimeBins& parts) {
     const Replay& replay = evidence.run.replay;
     std::vector<std::vector<double>> caused(parts.count, std::vector<double>(is_named.size())), waited = caused;
     for (const Delay& delay : evidence.blame.delays) {
@@ -32,9 +33,9 @@ std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector
         for (TurnId id = lane.first; is_named[lane.rank] && id < lane.end; ++id) {
             const Turn& turn = replay.turns[id];
             if (turn.wait_ns == 0) continue;
-            parts.spread(replay.extent(id, {turn.start_ns, turn.start_ns + turn.wait_ns}), [&](std::size_t part, double share) {
-                waited[part][lane.rank] += share * replay.counted_wait_ns(id);
-            });
+            parts.spread(
+                replay.extent(id, {turn.start_ns, turn.start_ns + turn.wait_ns}),
+                [&](std::size_t part, double share) { waited[part][lane.rank] += share * replay.counted_wait_ns(id); });
         }
     }
     std::vector<PhaseDraft> drafts;
@@ -42,7 +43,8 @@ std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector
         PhaseDraft draft{part, part + 1, {}};
         for (const std::size_t rank : leading_ranks(caused[part])) {
             const double own_ns = caused[part][rank];
-            if (own_ns < notable_share * static_cast<double>(parts.length_ns) || own_ns < 2 * waited[part][rank]) continue;
+            if (own_ns < notable_share * static_cast<double>(parts.length_ns) || own_ns < 2 * waited[part][rank])
+                continue;
             draft.stragglers.push_back(rank);
             draft.caused_ns += own_ns;
         }
@@ -75,7 +77,8 @@ void absorb_short(std::vector<PhaseDraft>& drafts) {
         const auto minor = std::ranges::min_element(
             drafts, {}, [&](const PhaseDraft& draft) { return std::pair(!is_minor(draft), length(draft)); });
         if (!is_minor(*minor)) return;
-        const bool goes_back = minor + 1 == drafts.end() || (minor != drafts.begin() && length(minor[-1]) >= length(minor[1]));
+        const bool goes_back =
+            minor + 1 == drafts.end() || (minor != drafts.begin() && length(minor[-1]) >= length(minor[1]));
         minor->stragglers = minor[goes_back ? -1 : 1].stragglers;
     }
 }

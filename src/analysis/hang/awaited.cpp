@@ -22,8 +22,8 @@ Stand::Operation operation_of(const format::mpi::Event& event) {
 }  // namespace
 
 std::optional<std::size_t> index_of_rank(const Profile& profile, std::int64_t rank) {
-    const auto found =
-        std::ranges::lower_bound(profile.ranks, rank, {}, [](const model::Rank& one) { return std::int64_t{one.rank}; });
+    const auto found = std::ranges::lower_bound(profile.ranks, rank, {},
+                                                [](const model::Rank& one) { return std::int64_t{one.rank}; });
     if (found == profile.ranks.end() || found->rank != rank) return std::nullopt;
     return found - profile.ranks.begin();
 }

@@ -20,7 +20,8 @@ std::optional<std::size_t> index_of_rank(const Profile& profile, std::int64_t ra
 class AwaitedRanks {
 public:
     /// It appends to `sets`.
-    AwaitedRanks(const Profile& profile, std::span<const LastSight> sights, std::vector<std::vector<std::uint32_t>>& sets);
+    AwaitedRanks(const Profile& profile, std::span<const LastSight> sights,
+                 std::vector<std::vector<std::uint32_t>>& sets);
 
     /// Fills in whom and what a rank waits for. False if the call could also end without any of those ranks.
     bool describe(std::size_t index, Stand& stand);
@@ -46,7 +47,8 @@ private:
     const Profile& profile_;
     std::span<const LastSight> sights_;
     std::vector<std::vector<std::uint32_t>>& sets_;
-    std::map<format::mpi::CommunicatorId, std::pair<std::vector<std::uint32_t>, std::uint32_t>> members_;  ///< And size.
+    std::map<format::mpi::CommunicatorId, std::pair<std::vector<std::uint32_t>, std::uint32_t>>
+        members_;  ///< And size.
     std::map<std::tuple<format::mpi::CommunicatorId, std::uint64_t, std::string>, RankSet> known_sets_;
 };
 

@@ -55,7 +55,8 @@ public:
             return !hang_.stands[root].has_ended && hang_.stands[root].call.empty();
         };
         const bool may_go_on = hang_.cycle.empty() && std::ranges::any_of(hang_.roots, computes);
-        const bool all_stand = std::ranges::all_of(hang_.stands, [](const Stand& s) { return s.is_stuck || s.has_ended; });
+        const bool all_stand =
+            std::ranges::all_of(hang_.stands, [](const Stand& s) { return s.is_stuck || s.has_ended; });
         for (std::size_t index = 0; index < sights_.size(); ++index) {
             const Stand& stand = hang_.stands[index];
             if (!stand.is_stuck || (recorded_[stand.waits_for].empty() && !all_stand)) continue;
@@ -77,7 +78,8 @@ private:
         format::Ending how;
         for (std::size_t index = 0; index < sights_.size(); ++index) {
             const model::Rank& rank = profile_.ranks[index];
-            if (!rank.ending || (rank.ending->exit_code <= 0 && rank.ending->signal == 0) || rank.end_ns > moment_ns_) continue;
+            if (!rank.ending || (rank.ending->exit_code <= 0 && rank.ending->signal == 0) || rank.end_ns > moment_ns_)
+                continue;
             if (first && profile_.ranks[*first].end_ns <= rank.end_ns) continue;
             first = index;
             how = *rank.ending;
@@ -110,7 +112,9 @@ private:
         stand.has_ended = stand.has_died || (has_ended_well(rank) && rank.end_ns <= moment_ns_);
         stand.is_unknown = hang_.freshness.is_overdue[index];
         const bool moves = sight.still.activity == LastSight::Activity::moved_on;
-        stand.since_ns = stand.is_unknown || stand.has_ended ? rank.end_ns : moves ? sight.end_ns : sight.still.since_ns;
+        stand.since_ns = stand.is_unknown || stand.has_ended ? rank.end_ns
+                         : moves                             ? sight.end_ns
+                                                             : sight.still.since_ns;
         if (stand.is_unknown || (stand.has_ended && !stand.has_died)) return;
 
         const bool was_last_in_mpi = sight.in_mpi_ns > sight.outside_ns;
@@ -190,8 +194,8 @@ private:
         std::vector<std::size_t> moving;
         for (std::size_t index = 0; index < sights_.size(); ++index) {
             const Stand& stand = hang_.stands[index];
-            const bool gets_on = stood_ns(index) < shortest_hang_ns || sights_[index].went_on ||
-                                 (stand.is_polling && !stand.is_stuck);
+            const bool gets_on =
+                stood_ns(index) < shortest_hang_ns || sights_[index].went_on || (stand.is_polling && !stand.is_stuck);
             if (!stand.has_ended && !stand.is_unknown && gets_on) moving.push_back(index);
         }
         for (std::size_t next = 0; next < moving.size(); ++next) {
@@ -208,7 +212,8 @@ private:
     void find_roots() {
         const std::vector<std::vector<std::size_t>> waiters = waiters_by_set();
         for (std::size_t index = 0; index < sights_.size(); ++index) {
-            const bool is_awaited = std::ranges::any_of(sets_with_[index], [&](auto set) { return !waiters[set].empty(); });
+            const bool is_awaited =
+                std::ranges::any_of(sets_with_[index], [&](auto set) { return !waiters[set].empty(); });
             if (is_awaited && recorded_[hang_.stands[index].waits_for].empty()) hang_.roots.push_back(index);
         }
     }

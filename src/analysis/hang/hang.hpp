@@ -29,8 +29,8 @@ struct Stand {
     bool has_working_thread = false;  ///< Another of its threads is at work, or in MPI.
     bool has_ended = false;           ///< Well, or by its death.
     bool has_died = false;
-    bool is_unknown = false;          ///< Its file stops at `since_ns`, long before the others'.
-    bool is_stuck = false;            ///< Long in one call, and not behind a rank that still gets on.
+    bool is_unknown = false;  ///< Its file stops at `since_ns`, long before the others'.
+    bool is_stuck = false;    ///< Long in one call, and not behind a rank that still gets on.
 };
 
 struct Hang {
@@ -40,7 +40,7 @@ struct Hang {
     Freshness freshness;
     std::vector<Stand> stands;                          ///< One for each of Profile::ranks.
     std::vector<std::vector<std::uint32_t>> rank_sets;  ///< Sorted world ranks. The first is empty.
-    std::vector<std::size_t> cycle;   ///< In Profile::ranks: each is proven to wait for the next.
+    std::vector<std::size_t> cycle;                     ///< In Profile::ranks: each is proven to wait for the next.
     std::vector<std::size_t> roots;   ///< Stuck ranks wait for these, which wait for nobody that is known.
     std::optional<std::size_t> died;  ///< The first rank to fail, unless the job was ended from outside.
 };

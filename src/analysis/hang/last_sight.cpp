@@ -38,15 +38,18 @@ Sighter::Sighter(const Profile& profile, const MpiStacks& mpi)
     : profile_(profile), mpi_(mpi), sleeps_for_a_time_(mpi.size()) {
     std::vector<bool> by_frame;
     by_frame.reserve(profile.frames.size());
-    for (const Frame& frame : profile.frames) by_frame.push_back(runtimes::matches_any(rules::timed_sleeps, frame.name));
+    for (const Frame& frame : profile.frames)
+        by_frame.push_back(runtimes::matches_any(rules::timed_sleeps, frame.name));
     for (StackId stack = 1; stack < mpi.size(); ++stack)
-        sleeps_for_a_time_[stack] = sleeps_for_a_time_[profile.stacks[stack].caller] || by_frame[profile.stacks[stack].frame];
+        sleeps_for_a_time_[stack] =
+            sleeps_for_a_time_[profile.stacks[stack].caller] || by_frame[profile.stacks[stack].frame];
 }
 
 /// A thread that waits for a lock or a queue cannot end a deadlock by itself. One that sleeps for a time can.
 bool Sighter::is_at_work(const Count& count) const {
     const State state = mpi_.state(count);
-    return state == State::compute || state == State::io || (state == State::blocked && sleeps_for_a_time_[count.stack]);
+    return state == State::compute || state == State::io ||
+           (state == State::blocked && sleeps_for_a_time_[count.stack]);
 }
 
 LastSight Sighter::sight(model::RankReader& rank, std::int64_t moment_ns) const {
@@ -64,14 +67,16 @@ LastSight Sighter::sight(model::RankReader& rank, std::int64_t moment_ns) const 
             const std::int64_t end_ns = std::min(sample.end_ns, moment_ns);
             const bool in_mpi = mpi_.in_mpi(sample.stack);
             if (!times.follows(sample)) {
-                if (in_mpi && communicates(mpi_.role(sample.stack))) other_in_mpi_ns = std::max(other_in_mpi_ns, end_ns);
+                if (in_mpi && communicates(mpi_.role(sample.stack)))
+                    other_in_mpi_ns = std::max(other_in_mpi_ns, end_ns);
                 if (!in_mpi && is_at_work(sample)) at_work_ns = std::max(at_work_ns, end_ns);
                 continue;
             }
             sight.end_ns = std::max(sight.end_ns, end_ns);
             if (end_ns > sight.still.since_ns)
                 idle_lead_ns += (in_mpi || is_off_cpu(sample.kind) ? 1 : -1) * (end_ns - sample.begin_ns);
-            // A sleep that was not seen has only the program's frame. System time can be written long after it has passed.
+            // A sleep that was not seen has only the program's frame. System time can be written long after it has
+            // passed.
             if (profile_.stacks[sample.stack].caller == root_stack || mpi_.state(sample) == State::unknown ||
                 end_ns <= std::max(sight.in_mpi_ns, sight.outside_ns)) {
                 continue;

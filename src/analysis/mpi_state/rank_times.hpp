@@ -32,14 +32,14 @@ struct Restated {
 /// How one rank spent its time. One thread stands for the rank, so the weights add up to the time that it lived.
 struct RankTimes {
     StateWeights states{};
-    std::uint64_t preempted = 0;               ///< Part of `states`: ready to run, but without a CPU.
-    std::uint64_t start_and_end = 0;           ///< Part of State::mpi_other: MPI_Init and MPI_Finalize.
-    std::uint64_t finalizing = 0;              ///< In MPI_Finalize, with the wait for the last rank.
-    std::uint64_t preempted_at_work = 0;  ///< Part of `preempted`: outside MPI.
+    std::uint64_t preempted = 0;            ///< Part of `states`: ready to run, but without a CPU.
+    std::uint64_t start_and_end = 0;        ///< Part of State::mpi_other: MPI_Init and MPI_Finalize.
+    std::uint64_t finalizing = 0;           ///< In MPI_Finalize, with the wait for the last rank.
+    std::uint64_t preempted_at_work = 0;    ///< Part of `preempted`: outside MPI.
     std::uint64_t waiting_outside_mpi = 0;  ///< Part of State::mpi_wait that the rules take for I/O, sleep or compute.
     std::map<std::uint32_t, StateWeights> calls{};  ///< By MpiStacks::call_number(): their parts of `states`.
-    std::vector<Restated> restated{};  ///< How `states` differs from what the rules give.
-    std::optional<format::ThreadId> stand_in{};  ///< The thread that calls MPI, where the main thread only sleeps.
+    std::vector<Restated> restated{};               ///< How `states` differs from what the rules give.
+    std::optional<format::ThreadId> stand_in{};     ///< The thread that calls MPI, where the main thread only sleeps.
 
     /// Whether the count is of the thread that stands for the rank.
     bool follows(const Count& count) const {

@@ -11,13 +11,13 @@ constexpr double fastest_drift = 1e-4;
 
 }  // namespace
 
-void ClockOffsets::add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns, std::uint32_t partners) {
+void ClockOffsets::add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns,
+                               std::uint32_t partners) {
     if (sent.host == received.host) return;
     const bool goes_up = sent.host < received.host;
-    pairs_[std::minmax(sent.host, received.host)].push_back({goes_up ? sent.time_ns : received.time_ns,
-                                                             received.time_ns - sent.time_ns, 0,
-                                                             static_cast<float>(receive_ns),
-                                                             static_cast<float>(send_ns), partners, goes_up});
+    pairs_[std::minmax(sent.host, received.host)].push_back(
+        {goes_up ? sent.time_ns : received.time_ns, received.time_ns - sent.time_ns, 0, static_cast<float>(receive_ns),
+         static_cast<float>(send_ns), partners, goes_up});
 }
 
 void ClockOffsets::settle() {
@@ -53,14 +53,16 @@ std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Mes
         const auto bound = [&](const Message* one) {
             return one != nullptr ? static_cast<double>(one->slack_ns) + doubt(one, at) : HUGE_VAL;
         };
-        const auto waited_ns = [&](const Message* one) { return one != nullptr ? (one->receive_ns - doubt(one, at)) / one->partners : -HUGE_VAL; };
+        const auto waited_ns = [&](const Message* one) {
+            return one != nullptr ? (one->receive_ns - doubt(one, at)) / one->partners : -HUGE_VAL;
+        };
         const bool up_has_waited = waited_ns(up) > waited_ns(down);
         const Message *const waited = up_has_waited ? up : down, *const other = up_has_waited ? down : up;
         if (waited == nullptr) continue;
         // Without a recent message the other way, only the send's own length tells of the transit.
         const bool has_other = other != nullptr && doubt(other, at) < waited->receive_ns;
-        const double transit_ns = std::min<double>({has_other ? shortest_receive_ns : waited->send_ns, shortest_receive_ns,
-                                                    std::max(0.0, (bound(up) + bound(down)) / 2)});
+        const double transit_ns = std::min<double>({has_other ? shortest_receive_ns : waited->send_ns,
+                                                    shortest_receive_ns, std::max(0.0, (bound(up) + bound(down)) / 2)});
         ranges[index] = {transit_ns - bound(down), bound(up) - transit_ns, 0};
         ranges[index].likeliest_ns = up_has_waited ? ranges[index].highest_ns : ranges[index].lowest_ns;
     }
@@ -70,17 +72,22 @@ std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Mes
 void ClockOffsets::settle(std::vector<Message>& messages) {
     std::ranges::stable_sort(messages, {}, &Message::time_ns);
     const std::vector<Range> ranges = find_ranges(messages);
-    const auto start = std::ranges::min_element(ranges, {}, [](const Range& one) { return one.highest_ns - one.lowest_ns; }) - ranges.begin();
+    const auto start =
+        std::ranges::min_element(ranges, {}, [](const Range& one) { return one.highest_ns - one.lowest_ns; }) -
+        ranges.begin();
     for (const std::ptrdiff_t step : {1, -1}) {
         double offset_ns = ranges[start].likeliest_ns;
         std::int64_t known_at_ns = messages[start].time_ns;
         for (std::ptrdiff_t index = start; index >= 0 && index < std::ssize(messages); index += step) {
             const auto [lowest_ns, highest_ns, likeliest_ns] = ranges[index];
-            const double reach_ns = fastest_drift * std::abs(static_cast<double>(messages[index].time_ns - known_at_ns));
+            const double reach_ns =
+                fastest_drift * std::abs(static_cast<double>(messages[index].time_ns - known_at_ns));
             const double below_ns = offset_ns - lowest_ns, above_ns = highest_ns - offset_ns;
             const bool is_one_way = std::isinf(below_ns + above_ns);
             if (std::min(below_ns, above_ns) <= reach_ns || is_one_way) {
-                offset_ns = std::max(below_ns, above_ns) <= reach_ns ? likeliest_ns : below_ns < above_ns ? lowest_ns : highest_ns;
+                offset_ns = std::max(below_ns, above_ns) <= reach_ns ? likeliest_ns
+                            : below_ns < above_ns                    ? lowest_ns
+                                                                     : highest_ns;
                 known_at_ns = messages[index].time_ns;
             }
             messages[index].offset_ns = std::llround(offset_ns);

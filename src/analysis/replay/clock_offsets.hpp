@@ -27,7 +27,8 @@ public:
 
     /// `receive_ns` and `send_ns` are the lengths of the calls that ended the two operations. The receiving call had so
     /// many `partners`, of which it need have waited for only one.
-    void add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns, std::uint32_t partners);
+    void add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns,
+                     std::uint32_t partners);
 
     /// After the last message.
     void settle();

@@ -85,11 +85,13 @@ private:
         // The two windows began at about the same time, and may have ended at different ones.
         const Segment &own = replay_.segments[before], &pacemaker = replay_.segments[pacemakers_[before]];
         const std::int64_t shift_ns = replay_.lanes[pacemaker.lane].host == replay_.lane_of(gap).host
-                                          ? 0 : replay_.begin_ns(own.first) - replay_.begin_ns(pacemaker.first);
+                                          ? 0
+                                          : replay_.begin_ns(own.first) - replay_.begin_ns(pacemaker.first);
         TurnId id = pacemaker.end - 1;
         while (id >= pacemaker.first && replay_.turns[id].end_ns + shift_ns > replay_.begin_ns(gap)) --id;
         const auto is_long = [](const Turn& turn) { return !turn.has(Turn::ordinary); };
-        if (id < pacemaker.first || std::any_of(replay_.turns.begin() + own.first, replay_.turns.begin() + own.end, is_long))
+        if (id < pacemaker.first ||
+            std::any_of(replay_.turns.begin() + own.first, replay_.turns.begin() + own.end, is_long))
             return gap - 1;
         open_gaps_ns_ += chosen_ns(replay_.turns[id].end_ns + shift_ns, replay_.begin_ns(gap));
         return id;
@@ -155,7 +157,8 @@ std::vector<std::uint32_t> find_pacemakers(const Replay& replay) {
     };
     for (std::uint32_t segment = 0; segment < leaders.size(); ++segment) {
         const std::uint32_t leader = leader_of(segment);
-        if (!replay.segments[segment].is_window() || 8 * replay.segments[segment].typical_ns < longest_ns[leader]) continue;
+        if (!replay.segments[segment].is_window() || 8 * replay.segments[segment].typical_ns < longest_ns[leader])
+            continue;
         if (best[leader] == UINT32_MAX || waiting_share(segment) < waiting_share(best[leader])) best[leader] = segment;
     }
     for (std::uint32_t segment = 0; segment < leaders.size(); ++segment)

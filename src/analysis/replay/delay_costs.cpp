@@ -45,7 +45,8 @@ std::vector<bool> find_idle_lanes(const Replay& replay) {
         }
         std::ranges::sort(senders);
         senders.erase(std::unique(senders.begin(), senders.end()), senders.end());
-        const auto busy = std::ranges::count_if(senders, [&](std::uint32_t lane) { return 2 * waiting[lane] < for_any; });
+        const auto busy =
+            std::ranges::count_if(senders, [&](std::uint32_t lane) { return 2 * waiting[lane] < for_any; });
         is_idle[number] = senders.size() > 1 && 2 * static_cast<std::size_t>(busy) > senders.size();
     }
     return is_idle;
@@ -100,9 +101,12 @@ private:
         const Intervals::Interval interval = intervals_.before_wait(id);
         const double earlier_ns = intervals_.waiting_before(id, interval.length_ns - turn.wait_ns).total_ns;
         const double inherited_ns = intervals_.waiting_before(turn.cause, interval.length_ns).total_ns - earlier_ns;
-        waits_[id] = {static_cast<float>(interval.length_ns), static_cast<float>(wait_ns - inherited_ns),
-                      static_cast<float>(earlier_ns), static_cast<float>(std::clamp(1 - inherited_ns / wait_ns, 0.0, 1.0)),
-                      0, interval.is_cut};
+        waits_[id] = {static_cast<float>(interval.length_ns),
+                      static_cast<float>(wait_ns - inherited_ns),
+                      static_cast<float>(earlier_ns),
+                      static_cast<float>(std::clamp(1 - inherited_ns / wait_ns, 0.0, 1.0)),
+                      0,
+                      interval.is_cut};
         if (is_sampled_whole(id)) whole_waits_[turn.segment] += wait_ns;
     }
 
@@ -129,8 +133,8 @@ private:
         }
     }
 
-    /// A cost is passed on to a range of turns as a rate for each nanosecond of their waits. The rate is added where the
-    /// sweep enters the range, and taken off where it leaves.
+    /// A cost is passed on to a range of turns as a rate for each nanosecond of their waits. The rate is added where
+    /// the sweep enters the range, and taken off where it leaves.
     void sweep() {
         std::vector<double> rate_changes(turns_.size()), rates(replay_.lanes.size());
         for (auto step = replay_.order.rbegin(); step != replay_.order.rend(); ++step) {
@@ -143,7 +147,8 @@ private:
             if (cost_ns < 1e-3) continue;
             if (turn.cause == no_turn) {
                 for (const Portion& portion : replay_.portions_of(id))
-                    pools_[portion.window] += cost_ns * replay_.waiting_in(portion) / std::max(1.0, intervals_.wait_ns(id));
+                    pools_[portion.window] +=
+                        cost_ns * replay_.waiting_in(portion) / std::max(1.0, intervals_.wait_ns(id));
             } else if (is_idle(id)) {
                 result_.idle_ns += cost_ns;
             } else if (wait.is_cut && turn.has(Turn::typical) && whole_waits_[turn.segment] > 0) {
@@ -231,8 +236,8 @@ private:
     const Replay& replay_;
     const std::vector<Turn>& turns_;
     Intervals intervals_;
-    std::vector<bool> is_idle_;         ///< By lane.
-    std::vector<Wait> waits_;           ///< By turn.
+    std::vector<bool> is_idle_;        ///< By lane.
+    std::vector<Wait> waits_;          ///< By turn.
     std::vector<double> whole_waits_;  ///< By segment.
     std::vector<double> pools_;        ///< By segment: costs whose way back is hidden.
     DelayCosts result_;

@@ -19,7 +19,8 @@ Intervals::Intervals(const Replay& replay)
       entered_(replay.turns.size()),
       descendants_(replay.turns.size(), 1) {
     for (const Portion& portion : replay.portions) {
-        if (replay.turns[portion.turn].cause == no_turn && (replay.turns[portion.turn].has(Turn::gap | Turn::unmatched)))
+        if (replay.turns[portion.turn].cause == no_turn &&
+            (replay.turns[portion.turn].has(Turn::gap | Turn::unmatched)))
             waited_before_[portion.turn + 1] += std::llround(replay.waiting_in(portion));
     }
     for (TurnId id = 0; id < replay.turns.size(); ++id)
@@ -57,7 +58,8 @@ std::optional<std::int64_t> Intervals::last_in_step(TurnId waiter, TurnId first,
     const Lane& late_lane = replay_.lane_of(late);
     for (TurnId id = waiter; id >= first; --id) {
         const Turn& turn = replay_.turns[id];
-        const bool waited_for_it = is_in_step_after(turn) && turn.cause >= late_lane.first && turn.cause < late_lane.end;
+        const bool waited_for_it =
+            is_in_step_after(turn) && turn.cause >= late_lane.first && turn.cause < late_lane.end;
         if (id != waiter && (waited_for_it || has_met(id, late_lane))) return turn.start_ns + turn.wait_ns;
         if (has_led_to(id - 1, late - 1) || waiter - id == most_turns) return turn.start_ns;
     }
@@ -81,9 +83,9 @@ Intervals::Interval Intervals::before_wait(TurnId waiter) const {
 
     // A single delay fills a few turns of the late rank's. Lateness that fills many has grown over the gaps.
     constexpr TurnId most_turns_of_a_delay = 64;
-    const bool has_grown =
-        known_ns < turn.wait_ns - turn.wait_ns / 8 ||
-        (late - late_first > most_turns_of_a_delay && turns[late].start_ns - turns[late - most_turns_of_a_delay].start_ns < turn.wait_ns / 2);
+    const bool has_grown = known_ns < turn.wait_ns - turn.wait_ns / 8 ||
+                           (late - late_first > most_turns_of_a_delay &&
+                            turns[late].start_ns - turns[late - most_turns_of_a_delay].start_ns < turn.wait_ns / 2);
     if (!is_cut || !has_grown || turn.has(Turn::ordinary)) return {std::min(length_ns, known_ns), is_cut};
     const TurnId start = replay_.lane_of(waiter).first;
     return {std::min(arrival_ns - last_in_step(waiter, start + 1, no_turn).value_or(turns[start].end_ns),
@@ -97,8 +99,9 @@ Intervals::Waiting Intervals::waiting_before(TurnId turn, std::int64_t length_ns
     // Most intervals hold few turns, so the search begins near their end.
     TurnId reach = 4;
     while (reach < turn - lowest && turns[turn - reach].start_ns >= from_ns) reach *= 4;
-    const auto inside = std::partition_point(turns.begin() + (turn - std::min(reach, turn - lowest)), turns.begin() + turn,
-                                             [&](const Turn& one) { return one.start_ns < from_ns; });
+    const auto inside =
+        std::partition_point(turns.begin() + (turn - std::min(reach, turn - lowest)), turns.begin() + turn,
+                             [&](const Turn& one) { return one.start_ns < from_ns; });
     auto first = static_cast<TurnId>(inside - turns.begin());
     if (first < turn && turns[first].has(Turn::gap)) {
         const auto gap_ns = static_cast<double>(replay_.stretch_ns(first));

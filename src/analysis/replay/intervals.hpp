@@ -21,7 +21,7 @@ public:
     /// It ends as the late rank arrives, and has the same length on both lanes.
     struct Interval {
         std::int64_t length_ns = 0;
-        bool is_cut = false;      ///< By a gap on either lane.
+        bool is_cut = false;  ///< By a gap on either lane.
     };
     Interval before_wait(TurnId waiter) const;
 

@@ -173,7 +173,8 @@ void ReplayBuilder::add_rank(std::size_t index, model::RankTurns recorded, const
     }
     part.operations = std::move(recorded.operations);
     for (model::Operation& operation : part.operations) {
-        for (TurnId* turn : {&operation.posted_in, &operation.ended_in}) *turn = *turn != no_turn ? ids[*turn] : no_turn;
+        for (TurnId* turn : {&operation.posted_in, &operation.ended_in})
+            *turn = *turn != no_turn ? ids[*turn] : no_turn;
     }
 }
 
@@ -182,7 +183,8 @@ Replay ReplayBuilder::finish() && {
     replay.chosen = {profile_.selection.from_ns, profile_.selection.to_ns};
     std::vector<model::Operation> operations;
     std::size_t turn_count = 0, operation_count = 0;
-    for (const RankPart& part : ranks_) turn_count += part.replay.turns.size(), operation_count += part.operations.size();
+    for (const RankPart& part : ranks_)
+        turn_count += part.replay.turns.size(), operation_count += part.operations.size();
     replay.turns.reserve(turn_count);
     operations.reserve(operation_count);
 

@@ -200,12 +200,14 @@ private:
         std::vector<Arrival> arrivals = align(group);
         const Dependence dependence = group.front().dependence;
         const bool is_rooted = dependence == Dependence::all_on_root || dependence == Dependence::root_on_all;
-        const auto posted = std::ranges::count_if(arrivals, [](const Arrival& one) { return one.time_ns != INT64_MIN; });
+        const auto posted =
+            std::ranges::count_if(arrivals, [](const Arrival& one) { return one.time_ns != INT64_MIN; });
         for (const Operation& member : group) {
             if (member.ended_in == no_turn) continue;
             const bool needs_all =
                 !is_rooted || (dependence == Dependence::root_on_all && world_rank(member) == member.peer);
-            turns_[member.ended_in].flags |= Turn::collective | (needs_all && posted != member.members ? Turn::unmatched : 0);
+            turns_[member.ended_in].flags |=
+                Turn::collective | (needs_all && posted != member.members ? Turn::unmatched : 0);
         }
         if (posted == 0) return;
         const Arrival last = std::ranges::max(arrivals, {}, &Arrival::time_ns);
@@ -251,7 +253,7 @@ private:
     Replay& replay_;
     std::vector<Turn>& turns_;
     ClockOffsets clocks_;
-    std::vector<std::uint32_t> partners_;  ///< By turn.
+    std::vector<std::uint32_t> partners_;                ///< By turn.
     std::map<std::uint32_t, std::int64_t> first_exits_;  ///< By host.
     std::vector<std::pair<TurnId, Need>> found_;
 };

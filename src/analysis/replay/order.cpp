@@ -71,7 +71,8 @@ private:
         if (turn.has(Turn::unfinished)) turn.wait_ns = turn.call_ns();
         const Need* last = nullptr;
         for (const Need& need : replay_.needs_of(id)) {
-            if (need.kind != Need::Kind::none && need.arrival_ns > (last != nullptr ? last->arrival_ns : 0)) last = &need;
+            if (need.kind != Need::Kind::none && need.arrival_ns > (last != nullptr ? last->arrival_ns : 0))
+                last = &need;
         }
         if (last == nullptr) return;
         turn.wait_ns = std::min<std::int64_t>(std::llround(last->arrival_ns), turn.call_ns());

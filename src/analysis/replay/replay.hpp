@@ -29,19 +29,19 @@ constexpr TurnId no_turn = UINT32_MAX;
 
 struct Turn {
     enum Flag : std::uint16_t {
-        gap = 1,              ///< Its stretch is a Gap, and it has no call.
+        gap = 1,  ///< Its stretch is a Gap, and it has no call.
         in_window = 2,
-        ordinary = 4,         ///< No longer than the turns that were skipped nearby.
-        unmatched = 8,        ///< A partner's call was not kept, so it may have waited longer than is known.
-        takes_any = 16,       ///< Any of several partners would have done.
-        starts_mpi = 32,      ///< Ranks meet in it, but it is not counted as waiting.
+        ordinary = 4,     ///< No longer than the turns that were skipped nearby.
+        unmatched = 8,    ///< A partner's call was not kept, so it may have waited longer than is known.
+        takes_any = 16,   ///< Any of several partners would have done.
+        starts_mpi = 32,  ///< Ranks meet in it, but it is not counted as waiting.
         ends_mpi = 64,
-        small = 128,          ///< Latency decides its transfer.
+        small = 128,  ///< Latency decides its transfer.
         file = 256,
         polled = 512,
-        unfinished = 1024,    ///< It was still waiting when the recording ended.
+        unfinished = 1024,     ///< It was still waiting when the recording ended.
         late_progress = 2048,  ///< Its partner had posted the operation, and then stayed outside MPI.
-        typical = 4096,       ///< It stands for turns that were skipped.
+        typical = 4096,        ///< It stands for turns that were skipped.
         collective = 8192,
     };
 
@@ -116,7 +116,7 @@ struct Gap {
 /// The part of a gap, or of an ordinary turn that is not typical, for which one window stands.
 struct Portion {
     TurnId turn = 0;
-    std::uint32_t window = 0;  ///< In Replay::segments.
+    std::uint32_t window = 0;              ///< In Replay::segments.
     float length_ns = 0, in_calls_ns = 0;  ///< As far as they are chosen.
 };
 
@@ -131,7 +131,7 @@ struct Replay {
     std::vector<Lane> lanes;  ///< By rank.
     std::vector<Segment> segments;
     std::vector<Turn> turns;
-    std::vector<Gap> gaps;  ///< A pause of the recording is none: nothing stands for it.
+    std::vector<Gap> gaps;          ///< A pause of the recording is none: nothing stands for it.
     std::vector<Portion> portions;  ///< By turn.
     std::vector<Need> needs;
     std::vector<Meeting> meetings;
@@ -169,14 +169,16 @@ struct Replay {
     }
 
     double waiting_in(const Portion& portion) const {
-        return portion.in_calls_ns * segments[portion.window].typical_wait_ns / segments[portion.window].typical_call_ns;
+        return portion.in_calls_ns * segments[portion.window].typical_wait_ns /
+               segments[portion.window].typical_call_ns;
     }
 
     /// The waiting that a turn stands for, as the reports count it.
     double counted_wait_ns(TurnId id) const {
         const Turn& turn = turns[id];
-        return turn.has(Turn::starts_mpi) || !lane_of(id).is_principal ? 0
-                                                                        : turn.weight * static_cast<double>(turn.wait_ns);
+        return turn.has(Turn::starts_mpi) || !lane_of(id).is_principal
+                   ? 0
+                   : turn.weight * static_cast<double>(turn.wait_ns);
     }
 
     /// Where in time to show what happened in `own`, a part of a turn: a typical one stands for its whole territory.

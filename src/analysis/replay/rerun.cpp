@@ -81,7 +81,9 @@ private:
     void replay_windows() {
         gains_.resize(replay_.segments.size());
         if (replay_.portions.empty()) return;
-        const auto saved = [&](TurnId id) { return turns_[id].has(Turn::ordinary | Turn::in_window) ? changes_.turns[id] : Saving(); };
+        const auto saved = [&](TurnId id) {
+            return turns_[id].has(Turn::ordinary | Turn::in_window) ? changes_.turns[id] : Saving();
+        };
         std::vector<TurnId> last_typical(replay_.segments.size());
         for (TurnId id = 0; id < turns_.size(); ++id) {
             if (turns_[id].has(Turn::typical)) last_typical[turns_[id].segment] = id;
@@ -90,18 +92,24 @@ private:
             const Turn& turn = turns_[id];
             const Segment& window = replay_.segments[turn.segment];
             if (turn.has(Turn::gap)) return 0.0;
-            if (!turn.is_judged()) return window.is_window() && id > last_typical[turn.segment] ? unknown : shifts_[id - 1] - saved(id).stretch_ns;
+            if (!turn.is_judged())
+                return window.is_window() && id > last_typical[turn.segment] ? unknown
+                                                                             : shifts_[id - 1] - saved(id).stretch_ns;
             const double shift = replayed();
             if (!turn.has(Turn::typical)) return shift;
             Gain& gain = gains_[turn.segment];
-            gain.of_busy_time += (saved(id).stretch_ns + saved(id).transfer_ns) / std::max(1.0, window.typical_ns - window.typical_wait_ns);
+            gain.of_busy_time += (saved(id).stretch_ns + saved(id).transfer_ns) /
+                                 std::max(1.0, window.typical_ns - window.typical_wait_ns);
             // A partner whose window has just begun has gained nothing yet. That says nothing of the pace.
             const auto begins_anew = [&](const Need& need) {
-                const TurnId source = need.kind == Need::Kind::meeting ? replay_.meetings[need.source].last : need.source;
-                return replay_.turns[source].start_ns - replay_.begin_ns(replay_.segments[turns_[source].segment].first) <
+                const TurnId source =
+                    need.kind == Need::Kind::meeting ? replay_.meetings[need.source].last : need.source;
+                return replay_.turns[source].start_ns -
+                           replay_.begin_ns(replay_.segments[turns_[source].segment].first) <
                        (turn.start_ns - replay_.begin_ns(window.first)) / 2;
             };
-            if (shift == unknown || (shift > shifts_[id - 1] && std::ranges::any_of(replay_.needs_of(id), begins_anew))) return shift;
+            if (shift == unknown || (shift > shifts_[id - 1] && std::ranges::any_of(replay_.needs_of(id), begins_anew)))
+                return shift;
             gain.saved_ns += shifts_[id - 1] - shift;
             gain.replayed_ns += static_cast<double>(turn.end_ns - replay_.begin_ns(id));
             return shift;
@@ -137,7 +145,8 @@ private:
         for (std::uint32_t index = turns_[lane.first].segment; index <= turns_[lane.end - 1].segment; ++index) {
             if (!replay_.segments[index].is_window()) continue;
             const double gain = gains_[pacemakers_[index]].of_time();
-            const double difference_ns = (gain - std::exchange(last_gain, gain)) * replay_.segments[index].represented_ns;
+            const double difference_ns =
+                (gain - std::exchange(last_gain, gain)) * replay_.segments[index].represented_ns;
             if (!std::isnan(difference_ns)) variance += difference_ns * difference_ns / 2;
         }
         return variance;

@@ -1,8 +1,8 @@
 // Lets the turns that were kept stand for those that were not.
 //
 // A window is a fair sample of its lane, but for turns that are longer than any skipped one: those are all kept, and
-// count once. The agent has measured how much of each gap was spent in calls. That time goes to the typical turns of the
-// nearest windows, in proportion to their own calls:
+// count once. The agent has measured how much of each gap was spent in calls. That time goes to the typical turns of
+// the nearest windows, in proportion to their own calls:
 //
 //     weight = 1 + time in the calls that the window stands for / time in its own typical calls
 //
@@ -67,9 +67,11 @@ private:
         for (TurnId id = lane_.first + 1; id < lane_.end; ++id) {
             const Turn& turn = replay_.turns[id];
             if (!turn.is_judged()) unjudged_ns += turn.call_ns();
-            if (turn.has(Turn::in_window) && turn.is_judged() && !turn.has(Turn::starts_mpi)) sampled_ns.push_back(length_ns(id));
+            if (turn.has(Turn::in_window) && turn.is_judged() && !turn.has(Turn::starts_mpi))
+                sampled_ns.push_back(length_ns(id));
         }
-        const bool is_whole = gaps_.empty() && is_negligible(unjudged_ns, replay_.turns[lane_.end - 1].end_ns - replay_.turns[lane_.first].end_ns);
+        const bool is_whole = gaps_.empty() && is_negligible(unjudged_ns, replay_.turns[lane_.end - 1].end_ns -
+                                                                              replay_.turns[lane_.first].end_ns);
         if (is_whole || std::ssize(sampled_ns) < fewest_alike) return;
         std::ranges::nth_element(sampled_ns, sampled_ns.end() - fewest_alike);
         const std::int64_t alike_ns = 2 * sampled_ns.end()[-fewest_alike];
@@ -88,7 +90,8 @@ private:
             before[next] = after[next - 1] = gap.longest_turn_ns;
         }
         count_unjudged_as_skipped(before);
-        for (std::size_t index = 0; index < segments_.size(); ++index) after[index] = std::max(after[index], before[index]);
+        for (std::size_t index = 0; index < segments_.size(); ++index)
+            after[index] = std::max(after[index], before[index]);
         for (std::size_t index = 1; index < segments_.size(); ++index) {
             const std::size_t back = segments_.size() - 1 - index;
             if (!has_window(segments_[index - 1])) before[index] = std::max(before[index], before[index - 1]);
@@ -99,7 +102,8 @@ private:
             const std::int64_t longest_ns = std::max(before[index], after[index]) / 8 * 9;
             for (TurnId id = segments_[index].first; id < segments_[index].end && longest_ns > 0; ++id) {
                 Turn& turn = replay_.turns[id];
-                const bool is_once = turn.has(Turn::starts_mpi | Turn::ends_mpi | Turn::unfinished) || turn.turn_class == 0;
+                const bool is_once =
+                    turn.has(Turn::starts_mpi | Turn::ends_mpi | Turn::unfinished) || turn.turn_class == 0;
                 if (length_ns(id) <= longest_ns && !is_once) turn.flags |= Turn::ordinary;
             }
         }
@@ -134,7 +138,8 @@ private:
             sampled.push_back(id);
             all_ns += length_ns(id);
             unjudged_ns += turn.is_judged() ? 0 : turn.call_ns();
-            covered_lead_ns += sites.contains(format::mpi::site_of_class(turn.turn_class)) ? turn.call_ns() : -turn.call_ns();
+            covered_lead_ns +=
+                sites.contains(format::mpi::site_of_class(turn.turn_class)) ? turn.call_ns() : -turn.call_ns();
         }
         if (is_negligible(unjudged_ns, all_ns) && 2 * typical.size() < sampled.size()) {
             typical = std::move(sampled);
@@ -159,9 +164,10 @@ private:
             Segment& window = *windows_[index];
             const std::int64_t end_ns = replay_.turns[window.end - 1].end_ns;
             window.territory.from_ns = index > 0 ? windows_[index - 1]->territory.to_ns : first[-1].end_ns;
-            window.territory.to_ns = index + 1 < windows_.size()
-                                         ? end_ns + (replay_.begin_ns(windows_[index + 1]->first) - end_ns) / 2
-                                         : std::max(end_ns, gaps_.empty() ? 0 : replay_.turns[gaps_.back().turn].end_ns);
+            window.territory.to_ns =
+                index + 1 < windows_.size()
+                    ? end_ns + (replay_.begin_ns(windows_[index + 1]->first) - end_ns) / 2
+                    : std::max(end_ns, gaps_.empty() ? 0 : replay_.turns[gaps_.back().turn].end_ns);
         }
     }
 
@@ -192,7 +198,8 @@ private:
 
     void set_weight(Turn& turn) const {
         if (!turn.is_judged() || is_represented(turn)) return;
-        double weight = replay_.chosen_share(turn.start_ns, turn.wait_ns > 0 ? turn.start_ns + turn.wait_ns : turn.end_ns);
+        double weight =
+            replay_.chosen_share(turn.start_ns, turn.wait_ns > 0 ? turn.start_ns + turn.wait_ns : turn.end_ns);
         if (turn.has(Turn::typical))
             weight += stood_for_ns_[turn.segment - first_segment_] / replay_.segments[turn.segment].typical_call_ns;
         turn.weight = static_cast<float>(weight);

@@ -13,7 +13,7 @@ namespace mpisample::analysis {
 struct Details {
     std::vector<std::string> counter_names;          ///< Without the one that --metric has put in the place of time.
     std::vector<std::vector<Count>> counter_totals;  ///< For each of them.
-    std::vector<SourceCost> wall_lines, cpu_lines;  ///< Of all functions whose file is known.
+    std::vector<SourceCost> wall_lines, cpu_lines;   ///< Of all functions whose file is known.
 };
 
 /// The profile has to be loaded with lines.

@@ -50,7 +50,8 @@ Lateness find_lateness(const ReplayedRun& run, const Blame& blame, const std::op
     lateness.findings = make_findings({run, blame, blamed, hang});
 
     std::set<std::size_t> stragglers;
-    for (const Phase& phase : lateness.findings.phases) stragglers.insert(phase.stragglers.begin(), phase.stragglers.end());
+    for (const Phase& phase : lateness.findings.phases)
+        stragglers.insert(phase.stragglers.begin(), phase.stragglers.end());
     lateness.stragglers.assign(stragglers.begin(), stragglers.end());
     sort_largest_first(lateness.stragglers, [&](std::size_t index) { return lateness.caused[index]; });
     return lateness;

@@ -187,8 +187,8 @@ Summary summarize(const Profile& profile, const MpiStacks& mpi, SummaryDepth dep
     list_costs(mpi, rows, tallies.front(), summary);
     list_mechanisms(profile, mpi, summary);
     const auto ideal = summary.lateness ? summary.lateness->findings.ideal_network : std::nullopt;
-    summary.costs = std::move(costs).finish(
-        summary.ranks, ideal ? std::optional(ideal->saves_s / profile.amount(1)) : std::nullopt);
+    summary.costs = std::move(costs).finish(summary.ranks,
+                                            ideal ? std::optional(ideal->saves_s / profile.amount(1)) : std::nullopt);
     summary.openmp = summarize_openmp(profile, mpi, with_blame);
     return summary;
 }

@@ -9,10 +9,12 @@ namespace mpisample::analysis {
 namespace {
 
 std::vector<bool> paths_under(const CodePaths& paths, const std::string& function) {
-    std::vector<bool> inside = paths.under([&](const std::string& name) { return base::shown_name_matches(function, name); });
+    std::vector<bool> inside =
+        paths.under([&](const std::string& name) { return base::shown_name_matches(function, name); });
     if (std::find(inside.begin(), inside.end(), true) != inside.end()) return inside;
     throw base::Error(fmt::format(
-        "no sample is in a function called '{}'. `mpisample-report callgraph` lists the names, and a glob will do.", function));
+        "no sample is in a function called '{}'. `mpisample-report callgraph` lists the names, and a glob will do.",
+        function));
 }
 
 double unknown_share_of(const Replay& replay) {
@@ -46,9 +48,11 @@ Forecast forecast(const Profile& profile, const MpiStacks& mpi, const WhatIf& ch
     for (const std::string& function : changes.balanced) {
         const std::vector<bool> inside = paths_under(*run.paths, function);
         scenario.is_balanced.resize(inside.size());
-        for (Path path = 0; path < inside.size(); ++path) scenario.is_balanced[path] = scenario.is_balanced[path] || inside[path];
+        for (Path path = 0; path < inside.size(); ++path)
+            scenario.is_balanced[path] = scenario.is_balanced[path] || inside[path];
     }
-    if (!changes.faster.empty() || !changes.balanced.empty()) run.read_class_mixes(std::vector<bool>(profile.ranks.size(), true));
+    if (!changes.faster.empty() || !changes.balanced.empty())
+        run.read_class_mixes(std::vector<bool>(profile.ranks.size(), true));
 
     double preempted = 0, all = 1;
     for (const RankTimes& times : run.times) {

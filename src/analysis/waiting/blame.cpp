@@ -19,7 +19,8 @@ std::vector<double> mean_turn_lengths(const Replay& replay) {
     for (const Lane& lane : replay.lanes) {
         double turns = 1;
         for (TurnId id = lane.first; id < lane.end; ++id) turns += replay.turns[id].weight;
-        lengths_ns.push_back(static_cast<double>(replay.turns[lane.end - 1].end_ns - replay.turns[lane.first].end_ns) / turns);
+        lengths_ns.push_back(static_cast<double>(replay.turns[lane.end - 1].end_ns - replay.turns[lane.first].end_ns) /
+                             turns);
     }
     return lengths_ns;
 }
@@ -44,7 +45,8 @@ public:
         for (const Delay* delay : by_rank_[rank]) {
             const Turn& late = replay_.turns[replay_.turns[delay->waiter].cause];
             const bool is_read = run_.class_mixes(rank) != nullptr;
-            kinds[{sort_of(*delay), 4 * delay->waiter_busy_ns < delay->excess_ns, is_read ? format::mpi::site_of_class(late.turn_class) : 0,
+            kinds[{sort_of(*delay), 4 * delay->waiter_busy_ns < delay->excess_ns,
+                   is_read ? format::mpi::site_of_class(late.turn_class) : 0,
                    is_read ? std::ilogb(std::max(1.0F, delay->excess_ns)) / 2 : 0}]
                 .push_back(delay);
         }
@@ -52,7 +54,8 @@ public:
         for (auto& [kind, delays] : kinds) {
             const double cost_ns = cost_of(delays);
             for (const auto& [place, share] : divider.divide(compare_some(std::move(delays), cost_ns)))
-                causes.push_back({rank, std::get<Cause::Sort>(kind), std::get<bool>(kind), place, share * run_.periods(cost_ns)});
+                causes.push_back(
+                    {rank, std::get<Cause::Sort>(kind), std::get<bool>(kind), place, share * run_.periods(cost_ns)});
         }
         return causes;
     }
@@ -62,8 +65,9 @@ private:
         constexpr double shortest_stall_ns = 1e8, usual_turns_in_a_stall = 20;
         const Turn& turn = replay_.turns[delay.waiter];
         if (turn.has(Turn::late_progress)) return Cause::Sort::late_progress;
-        const double least_ns = std::max<double>({shortest_stall_ns, delay.waiter_busy_ns,
-                                                  usual_turns_in_a_stall * mean_turn_ns_[replay_.lane_number(turn.cause)]});
+        const double least_ns =
+            std::max<double>({shortest_stall_ns, delay.waiter_busy_ns,
+                              usual_turns_in_a_stall * mean_turn_ns_[replay_.lane_number(turn.cause)]});
         return delay.excess_ns >= least_ns && !turn.has(Turn::typical) ? Cause::Sort::stall : Cause::Sort::more_work;
     }
 
@@ -100,7 +104,8 @@ private:
         constexpr double most_in_all = 1 << 16, most_of_a_kind = 1 << 10;
         if (std::ranges::any_of(delays, [&](const Delay* delay) { return has_both_mixes(*delay); }))
             std::erase_if(delays, [&](const Delay* delay) { return !has_both_mixes(*delay); });
-        const double step_ns = cost_of(delays) / std::clamp(std::ceil(most_in_all * cost_ns / all_ns_), 1.0, most_of_a_kind);
+        const double step_ns =
+            cost_of(delays) / std::clamp(std::ceil(most_in_all * cost_ns / all_ns_), 1.0, most_of_a_kind);
         MixTimes times;
         double owed = 0.5;
         for (const Delay* delay : delays) {
@@ -125,7 +130,8 @@ private:
                 add_turn(id, {from_ns, replay_.turns[last].start_ns}, factor, by_class, times);
                 continue;
             }
-            const auto inside_ns = static_cast<double>(replay_.turns[id].end_ns - std::max(from_ns, replay_.begin_ns(id)));
+            const auto inside_ns =
+                static_cast<double>(replay_.turns[id].end_ns - std::max(from_ns, replay_.begin_ns(id)));
             for (const Portion& portion : replay_.portions_of(id)) {
                 in_windows_ns[portion.window] += (portion.length_ns - replay_.waiting_in(portion)) * inside_ns /
                                                  static_cast<double>(replay_.stretch_ns(id));
@@ -144,8 +150,8 @@ private:
         const Turn& turn = replay_.turns[id];
         const std::uint32_t rank = replay_.lane_of(id).rank;
         const auto inside = [&](std::int64_t begin_ns, std::int64_t end_ns) {
-            return factor * static_cast<double>(
-                                std::max<std::int64_t>(0, std::min(end_ns, span.to_ns) - std::max(begin_ns, span.from_ns)));
+            return factor * static_cast<double>(std::max<std::int64_t>(
+                                0, std::min(end_ns, span.to_ns) - std::max(begin_ns, span.from_ns)));
         };
         const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
         times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank],
@@ -157,7 +163,7 @@ private:
     const ReplayedRun& run_;
     const Replay& replay_;
     std::vector<std::vector<const Delay*>> by_rank_;
-    std::vector<double> costs_ns_;  ///< By rank.
+    std::vector<double> costs_ns_;                                   ///< By rank.
     std::vector<double> mean_turn_ns_ = mean_turn_lengths(replay_);  ///< By lane.
     double all_ns_ = 0;
 };
@@ -171,7 +177,8 @@ void limit_to_own_time(const ReplayedRun& run, std::vector<std::vector<Cause>>& 
         const double all = run.work[rank].periods + static_cast<double>(run.times[rank].preempted_at_work);
         for (const auto& [place, share] : run.work[rank].parts) spent[place] += share * all;
         for (const Cause& cause : by_rank[rank])
-            needed[cause.place] += cause.periods / (cause.sort == Cause::Sort::late_progress ? ranks : std::max(1.0, ranks - 1));
+            needed[cause.place] +=
+                cause.periods / (cause.sort == Cause::Sort::late_progress ? ranks : std::max(1.0, ranks - 1));
     }
     for (std::vector<Cause>& causes : by_rank) {
         for (Cause& cause : causes) {
@@ -188,9 +195,10 @@ void blame_delays(ReplayedRun& run, Blame& blame) {
     const CauseFinder finder(run, costs.delays);
     std::vector<ExcessDivider> dividers(model::worker_count(run.profile.selection.jobs), ExcessDivider(*run.paths));
     std::vector<std::vector<Cause>> by_rank(run.times.size());
-    model::for_each_index(by_rank.size(), run.profile.selection.jobs, "blaming", [&](std::size_t rank, unsigned worker) {
-        by_rank[rank] = finder.causes_of(static_cast<std::uint32_t>(rank), dividers[worker]);
-    });
+    model::for_each_index(by_rank.size(), run.profile.selection.jobs, "blaming",
+                          [&](std::size_t rank, unsigned worker) {
+                              by_rank[rank] = finder.causes_of(static_cast<std::uint32_t>(rank), dividers[worker]);
+                          });
     limit_to_own_time(run, by_rank);
     double blamed = 0;
     for (const std::vector<Cause>& causes : by_rank) {

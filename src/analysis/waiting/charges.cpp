@@ -51,7 +51,8 @@ void Charges::add(std::size_t rank, Place place, double periods) {
 
 void Charges::add_time(std::size_t rank, model::TimeSpan time, double periods) {
     over_time_[rank].resize(bins_.count);
-    bins_.spread(time, [&](std::size_t bin, double share) { over_time_[rank][bin] += static_cast<float>(share * periods); });
+    bins_.spread(time,
+                 [&](std::size_t bin, double share) { over_time_[rank][bin] += static_cast<float>(share * periods); });
 }
 
 Charges::OfSample Charges::by_place(std::size_t index, model::RankReader& rank) const {
@@ -72,7 +73,8 @@ Charges::OfSample Charges::by_place(std::size_t index, model::RankReader& rank) 
     for (const auto& [place, periods] : places_[index]) rates[place] = 0;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
         for (const TimedCount& sample : samples) {
-            if (const auto rate = rates.find(paths_->place_of(sample)); rate != rates.end()) rate->second += weight_of(sample);
+            if (const auto rate = rates.find(paths_->place_of(sample)); rate != rates.end())
+                rate->second += weight_of(sample);
         }
     });
     for (auto& [place, rate] : rates) rate = rate > 0 ? places_[index].at(place) / rate : 0;
@@ -124,12 +126,15 @@ Charges charge_critical_path(ReplayedRun& run) {
         by_mix[{rank, mixes.of_stretch(turn.turn_class, turn.end_ns)}] += stretch_ns;
         // No later sample may have brought the class of the last call.
         const Mix* const call = mixes.of_call(turn.turn_class, turn.end_ns);
-        by_mix[{rank, call != nullptr || !turn.has(Turn::ends_mpi) ? call : mixes.of_call(0, turn.end_ns)}] += transfer_ns;
-        charges.add_time(rank, replay.extent(id, {replay.begin_ns(id), turn.end_ns}), run.periods(stretch_ns + transfer_ns));
+        by_mix[{rank, call != nullptr || !turn.has(Turn::ends_mpi) ? call : mixes.of_call(0, turn.end_ns)}] +=
+            transfer_ns;
+        charges.add_time(rank, replay.extent(id, {replay.begin_ns(id), turn.end_ns}),
+                         run.periods(stretch_ns + transfer_ns));
     }
     for (const auto& [key, time_ns] : by_mix) {
         if (key.second == nullptr || time_ns <= 0) continue;
-        for (const auto& [place, share] : key.second->parts) charges.add(key.first, place, share * run.periods(time_ns));
+        for (const auto& [place, share] : key.second->parts)
+            charges.add(key.first, place, share * run.periods(time_ns));
     }
     return charges;
 }

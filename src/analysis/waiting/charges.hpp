@@ -27,7 +27,8 @@ struct TimeBins {
     void spread(model::TimeSpan time, Visit visit) const {
         const std::size_t first = at(time.from_ns), last = at(time.to_ns - 1);
         if (first >= last) return visit(first, 1.0);
-        const auto all_ns = static_cast<double>(std::min(time.to_ns, edge_ns(last + 1)) - std::max(time.from_ns, from_ns));
+        const auto all_ns =
+            static_cast<double>(std::min(time.to_ns, edge_ns(last + 1)) - std::max(time.from_ns, from_ns));
         for (std::size_t bin = first; bin <= last; ++bin) {
             const std::int64_t inside = std::min(time.to_ns, edge_ns(bin + 1)) - std::max(time.from_ns, edge_ns(bin));
             visit(bin, static_cast<double>(inside) / all_ns);

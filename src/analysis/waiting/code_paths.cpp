@@ -33,7 +33,7 @@ CodePaths::CodePaths(const Profile& profile, const MpiStacks& mpi, const TeamSta
     };
     for (StackId stack = 1; stack < mpi.size(); ++stack) {
         const auto [caller, frame] = profile.stacks[stack];
-        const Path path = mpi.in_mpi(stack) ? extend(profile.stacks[mpi.entry(stack)].caller, mpi.call(stack), true)
+        const Path path = mpi.in_mpi(stack)    ? extend(profile.stacks[mpi.entry(stack)].caller, mpi.call(stack), true)
                           : is_left_out[frame] ? path_of(places_[caller])
                                                : extend(caller, profile.frames[frame].name, false);
         const bool works = teams[stack].activity == TeamStacks::Activity::works;

@@ -16,7 +16,9 @@ struct Moment {
 /// What the charge of a sample needs to know.
 struct Meanwhile {
     Meanwhile(const ReplayedRun& run, std::int64_t most_bins)
-        : bins(model::time_span(run.profile), most_bins), doings(run.mpi.size()), finished_ns(run.times.size(), INT64_MAX) {
+        : bins(model::time_span(run.profile), most_bins),
+          doings(run.mpi.size()),
+          finished_ns(run.times.size(), INT64_MAX) {
         for (const RankTimes& times : run.times) followed.push_back({.stand_in = times.stand_in});
         for (StackId stack = 0; stack < doings.size(); ++stack) {
             for (std::size_t kind = 0; kind < sample_kind_count; ++kind)
@@ -29,7 +31,8 @@ struct Meanwhile {
         if (state == State::mpi_wait) return Doing::waiting;
         if (is_in_finalize(mpi, count.stack)) return Doing::finalizing;
         // Unknown time may itself be waiting.
-        return state == State::unknown || mpi.role(count.stack) == CallRole::shut_down ? Doing::unknown : Doing::working;
+        return state == State::unknown || mpi.role(count.stack) == CallRole::shut_down ? Doing::unknown
+                                                                                       : Doing::working;
     }
 
     /// Nobody waits for what a rank does after its last MPI_Finalize.
@@ -87,7 +90,8 @@ void blame_what_ran_meanwhile(const ReplayedRun& run, Blame& blame) {
         Moment all;
         for (const std::vector<Moment>& own : moments) {
             if (own.empty()) continue;
-            all = {all.working + own[bin].working, all.waiting + own[bin].waiting, all.finalizing + own[bin].finalizing};
+            all = {all.working + own[bin].working, all.waiting + own[bin].waiting,
+                   all.finalizing + own[bin].finalizing};
         }
         // A rank that works for a part of the moment answers for that part.
         const float length = static_cast<float>(run.periods(static_cast<double>(meanwhile->bins.length_ns)));

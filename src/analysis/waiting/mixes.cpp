@@ -42,7 +42,8 @@ Tallies tallies_of(const Mix& mix) {
 }
 
 void add_tallies(const Tallies& more, Tallies& all) {
-    for (const auto& [place, tally] : more) all[place] = {all[place].periods + tally.periods, all[place].samples + tally.samples};
+    for (const auto& [place, tally] : more)
+        all[place] = {all[place].periods + tally.periods, all[place].samples + tally.samples};
 }
 
 /// Whether some place's shares in the two differ by more than chance allows: four standard errors.
@@ -116,7 +117,8 @@ private:
 }  // namespace
 
 bool shows_code(const Count& count) {
-    return count.principal && count.kind != SampleKind::preempted && count.kind != SampleKind::lost && count.weight != 0;
+    return count.principal && count.kind != SampleKind::preempted && count.kind != SampleKind::lost &&
+           count.weight != 0;
 }
 
 Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
@@ -142,14 +144,17 @@ ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const Ra
     base::PairTable cells;
     std::vector<Tally> in_cells;
     sampled.for_each([&](std::uint64_t key, std::int64_t end_ns, Place place, std::uint64_t weight) {
-        const auto bin = static_cast<std::uint32_t>(std::clamp<std::int64_t>((end_ns - span.from_ns) / bin_ns, 0, bins));
+        const auto bin =
+            static_cast<std::uint32_t>(std::clamp<std::int64_t>((end_ns - span.from_ns) / bin_ns, 0, bins));
         const std::uint32_t cell = cells.add({key, base::join_halves(bin, place)});
         in_cells.resize(cells.size());
-        in_cells[cell] = {in_cells[cell].periods + static_cast<double>(weight), in_cells[cell].samples + samples_in(weight)};
+        in_cells[cell] = {in_cells[cell].periods + static_cast<double>(weight),
+                          in_cells[cell].samples + samples_in(weight)};
     });
     std::map<std::pair<std::uint64_t, std::uint32_t>, Tallies> by_bin;
     for (std::uint32_t cell = 0; cell < cells.size(); ++cell)
-        by_bin[{cells[cell].first, base::high_half(cells[cell].second)}][base::low_half(cells[cell].second)] = in_cells[cell];
+        by_bin[{cells[cell].first, base::high_half(cells[cell].second)}][base::low_half(cells[cell].second)] =
+            in_cells[cell];
 
     Tallies so_far;
     std::uint32_t last_bin = 0;

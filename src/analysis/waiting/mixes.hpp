@@ -40,7 +40,8 @@ public:
     const Mix* of_call(std::uint32_t turn_class, std::int64_t end_ns) const;
 
     /// A class that is rare in each rank, as when ranks are late in turn, says little in any of them. So a mix of few
-    /// samples gives way to that of all ranks in its class, unless the two differ beyond chance. Null entries are skipped.
+    /// samples gives way to that of all ranks in its class, unless the two differ beyond chance. Null entries are
+    /// skipped.
     static void pool(std::span<const std::unique_ptr<ClassMixes>> ranks);
 
 private:

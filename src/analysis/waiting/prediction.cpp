@@ -1,10 +1,10 @@
 // Turns a scenario into a saving for each turn.
 //
 // A mix gives a function's share of its turns only to within the noise of its samples. Taken as they are, those shares
-// would leave each rank a different remainder, and the run would wait for whichever was unluckiest. So at each call site
-// a line is fitted through all mixes, of the time saved against the length of the stretch. Each mix keeps only as much
-// of its distance from the line as noise cannot explain, as in the James-Stein estimator. Turns without a mix take the
-// line.
+// would leave each rank a different remainder, and the run would wait for whichever was unluckiest. So at each call
+// site a line is fitted through all mixes, of the time saved against the length of the stretch. Each mix keeps only as
+// much of its distance from the line as noise cannot explain, as in the James-Stein estimator. Turns without a mix take
+// the line.
 //
 // To balance a function is to take it out of every turn, and then add the mean of all ranks' time in it.
 
@@ -177,7 +177,8 @@ Prediction Predictor::predict(const Scenario& scenario) const {
     // What neither of the two shows, such as the noise of one rank in a chain of others, as the simulator measures it.
     constexpr double model_error = 0.04;
     const double model_variance = std::pow(model_error * saved_ns, 2);
-    return {(saved_ns - mean_balanced_ns(scenario)) * 1e-9, 2e-9 * std::sqrt(variance + sampling_variance + model_variance)};
+    return {(saved_ns - mean_balanced_ns(scenario)) * 1e-9,
+            2e-9 * std::sqrt(variance + sampling_variance + model_variance)};
 }
 
 }  // namespace mpisample::analysis

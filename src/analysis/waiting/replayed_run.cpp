@@ -11,7 +11,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// A loop that sleeps between its polls is waiting too. Only the samples show that, so they are read if it could matter.
+/// A loop that sleeps between its polls is waiting too. Only the samples show that, so they are read if it could
+/// matter.
 bool may_sleep_between_polls(const model::RankTurns& recorded, const RankTimes& times) {
     std::int64_t between_polls_ns = 0, all_ns = 0;
     for (const model::ThreadTurns& thread : recorded.threads) {
@@ -30,7 +31,8 @@ double sleep_share(const Mix* mix) {
     return share;
 }
 
-/// Calls do not say in which region they were made. So each function's calls count as far as the region has its samples.
+/// Calls do not say in which region they were made. So each function's calls count as far as the region has its
+/// samples.
 void keep_to_region(Replay& replay, const MpiStacks& mpi, double period_ns, std::span<const RankTimes> ranks) {
     for (const Lane& lane : replay.lanes) {
         const std::span turns(replay.turns.begin() + lane.first, replay.turns.begin() + lane.end);
@@ -60,8 +62,9 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
       work(profile.ranks.size()),
       class_mixes_(profile.ranks.size()) {
     if (!profile.run.header.event_is_time) {
-        throw base::Error(fmt::format("comparing ranks needs samples of time, and this run counted {}; record it without --event",
-                                      profile.run.header.event));
+        throw base::Error(
+            fmt::format("comparing ranks needs samples of time, and this run counted {}; record it without --event",
+                        profile.run.header.event));
     }
     const model::TimeSpan span = model::time_span(profile);
     ReplayBuilder builder(profile);
@@ -83,7 +86,9 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
     replay = std::move(builder).finish();
     for (Path path = 0; path < paths->size(); ++path) {
         const std::string_view name = paths->name(path);
-        ends_turns_.push_back(paths->is_mpi_call(path) && (name == unnamed_call || std::ranges::count(replay.calls, name.substr(0, name.find('?'))) != 0));
+        ends_turns_.push_back(
+            paths->is_mpi_call(path) &&
+            (name == unnamed_call || std::ranges::count(replay.calls, name.substr(0, name.find('?'))) != 0));
     }
     const auto period_ns = static_cast<double>(profile.run.header.period);
     if (!profile.selection.region.empty()) keep_to_region(replay, mpi, period_ns, times);

@@ -54,7 +54,8 @@ void restate_rank(const std::map<std::string_view, ReplayedCall>& replayed, doub
         const double all = std::max(judged, sampled[found->first]);
         const double unjudged_waiting = (1 - judged / all) * static_cast<double>(states.of(State::mpi_wait));
         const StateWeights by_rules = states;
-        restate_call({times, call, states}, waiting * static_cast<double>(states.total()) / sampled[found->first] + unjudged_waiting,
+        restate_call({times, call, states},
+                     waiting * static_cast<double>(states.total()) / sampled[found->first] + unjudged_waiting,
                      mpi.role_of_call(call));
         if (communicates(mpi.role_of_call(call))) continue;
         const std::uint64_t moved = by_rules.of(State::mpi_other) - states.of(State::mpi_other);

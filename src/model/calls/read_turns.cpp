@@ -61,8 +61,8 @@ void thin(GrowingThread& thread, int level, std::int64_t unix_ns) {
         RecordedTurn turn = thread.turns[index];
         const auto wall_ns = static_cast<std::uint64_t>(unix_ns + turn.end_ns);
         const Choice choice = cycle.choose(wall_ns, turn.end_ns - turn.begin_ns, [=] { return wall_ns; });
-        const bool stays = choice != Choice::skip || turn.has(mpi::Turn::starts_mpi) ||
-                           turn.has(mpi::Turn::ends_mpi) || index + 1 == thread.turns.size();
+        const bool stays = choice != Choice::skip || turn.has(mpi::Turn::starts_mpi) || turn.has(mpi::Turn::ends_mpi) ||
+                           index + 1 == thread.turns.size();
         for (; next != thread.sightings.end() && turn_of(*next) == index; ++next) {
             cycle.note_number(next->number);
             if (!stays) continue;
@@ -128,9 +128,11 @@ public:
         for (auto& [id, thread] : threads_) {
             for (const Sighting& sighting : thread.sightings) add_operation(sighting, first_turn, rank.operations);
             first_turn += static_cast<std::uint32_t>(thread.turns.size());
-            rank.threads.push_back({id, file_.start_ns + contents.threads[id].start_ns,
+            rank.threads.push_back({id,
+                                    file_.start_ns + contents.threads[id].start_ns,
                                     file_.start_ns + contents.thread_ends_ns[id].value_or(contents.last_time_ns),
-                                    std::move(thread.turns), {}});
+                                    std::move(thread.turns),
+                                    {}});
         }
         for (const Standstill& still : standstills) {
             const auto thread = std::ranges::lower_bound(rank.threads, still.thread, {}, &ThreadTurns::thread);
@@ -164,9 +166,8 @@ private:
         const std::uint64_t last_end = std::exchange(thread.last_end_ticks, entry.end_ticks);
         const bool lacks_turns = item.ordinal != std::exchange(thread.ordinal, item.ordinal) + 1;
         const bool follows_last = !item.has(mpi::Turn::follows_gap) && !lacks_turns && last_end != 0;
-        const std::uint64_t stretch = std::min(follows_last ? entry.start_ticks - std::min(last_end, entry.start_ticks)
-                                                            : item.stretch,
-                                               entry.start_ticks);
+        const std::uint64_t stretch = std::min(
+            follows_last ? entry.start_ticks - std::min(last_end, entry.start_ticks) : item.stretch, entry.start_ticks);
         RecordedTurn turn;
         const std::int64_t earliest_ns = thread.turns.empty() ? -TickScale::largest_ns : thread.turns.back().end_ns;
         turn.call_ns = std::max(earliest_ns, file_.start_ns + scale_.time_ns(entry.start_ticks));
@@ -218,7 +219,8 @@ private:
             case Role::signal: return pair(role == Role::signal, header_.rank, peer);
             case Role::collective:
             case Role::await_neighbor:
-                return key_of_parts({event.communicator + program, static_cast<std::uint32_t>(event.tag), event.number, 0});
+                return key_of_parts(
+                    {event.communicator + program, static_cast<std::uint32_t>(event.tag), event.number, 0});
             default: return pair(role != Role::receive, peer, header_.rank);
         }
     }
@@ -230,8 +232,12 @@ private:
         const bool ends = !has_request || event.kind == mpi::Kind::completed || event.kind == mpi::Kind::receive;
         const bool posts = !has_request || !ends;
         const auto index = static_cast<std::uint32_t>(thread.turns.size());
-        Operation operation{key_of(event, *role, thread.program), posts ? index : Operation::no_turn,
-                            ends ? index : Operation::no_turn, event.peer, event.members, *role};
+        Operation operation{key_of(event, *role, thread.program),
+                            posts ? index : Operation::no_turn,
+                            ends ? index : Operation::no_turn,
+                            event.peer,
+                            event.members,
+                            *role};
         operation.dependence = mpi::dependence_of(event.collective);
         operation.among_neighbors = event.has(mpi::flag::neighbors);
         operation.is_large = event.bytes >= least_large_bytes;

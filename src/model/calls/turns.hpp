@@ -13,7 +13,16 @@ namespace mpisample::model {
 
 /// One side of a message or a signal, or one member's part in a collective.
 struct Operation {
-    enum class Role : std::uint8_t { send, receive, signal, await_post, await_complete, collective, await_neighbor, access };
+    enum class Role : std::uint8_t {
+        send,
+        receive,
+        signal,
+        await_post,
+        await_complete,
+        collective,
+        await_neighbor,
+        access
+    };
     static constexpr std::uint32_t no_turn = UINT32_MAX;
 
     std::uint64_t key = 0;  ///< The same for all its partners, in all ranks. 0 if they cannot be known.

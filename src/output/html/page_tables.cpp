@@ -27,8 +27,11 @@ Table direct_wait_table(const model::Profile& profile, const analysis::Blame& bl
         {{"", "share", ColumnKind::share}, {"", "waiting", ColumnKind::seconds}, {"", "who"}, {"", "for"}, {"", "in"}}};
     for (const auto& [kind, waiters, awaited, seconds] : waits) {
         table.rows.push_back({seconds / std::max(seconds, blame.waiting * profile.amount(1)), seconds,
-                              ranks_at(profile, waiters), kind == Kind::any_source ? "any source" : ranks_at(profile, {awaited}),
-                              kind == Kind::collectives ? "collectives" : kind == Kind::finalize ? "MPI_Finalize" : "messages"});
+                              ranks_at(profile, waiters),
+                              kind == Kind::any_source ? "any source" : ranks_at(profile, {awaited}),
+                              kind == Kind::collectives ? "collectives"
+                              : kind == Kind::finalize  ? "MPI_Finalize"
+                                                        : "messages"});
     }
     return table;
 }

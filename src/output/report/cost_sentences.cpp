@@ -79,7 +79,10 @@ std::vector<std::string> cost_facts(const model::Profile& profile, const analysi
         lines.push_back(fmt::format("Parallel efficiency {} = load balance {} x communication {}{}{}",
                                     format_share(pop->parallel), format_share(pop->load_balance),
                                     format_share(pop->communication),
-                                    pop->serialisation && pop->transfer ? fmt::format(" (serialisation {} x transfer {})", format_share(*pop->serialisation), format_share(*pop->transfer)) : "",
+                                    pop->serialisation && pop->transfer
+                                        ? fmt::format(" (serialisation {} x transfer {})",
+                                                      format_share(*pop->serialisation), format_share(*pop->transfer))
+                                        : "",
                                     pop->openmp ? "; OpenMP " + format_share(*pop->openmp) : ""));
     }
     if (costs.memory.nodes.empty()) return lines;

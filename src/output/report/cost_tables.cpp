@@ -158,12 +158,9 @@ Table rank_cost_table(const model::Profile& profile, const Costs& costs) {
 Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency) {
     const analysis::Efficiency known = efficiency.value_or(analysis::Efficiency());
     const auto if_known = [&](std::optional<double> share) { return efficiency && share ? Json(*share) : Json(); };
-    return {{"parallel", if_known(known.parallel)},
-            {"load_balance", if_known(known.load_balance)},
-            {"communication", if_known(known.communication)},
-            {"serialisation", if_known(known.serialisation)},
-            {"transfer", if_known(known.transfer)},
-            {"openmp", if_known(known.openmp)}};
+    return {{"parallel", if_known(known.parallel)},           {"load_balance", if_known(known.load_balance)},
+            {"communication", if_known(known.communication)}, {"serialisation", if_known(known.serialisation)},
+            {"transfer", if_known(known.transfer)},           {"openmp", if_known(known.openmp)}};
 }
 
 void add_costs_json(const Costs& costs, Json& summary) {

@@ -44,7 +44,8 @@ std::string rank_names(const model::Profile& profile, const std::vector<std::siz
 std::string gain_sentence(const model::Profile& profile, const Finding& finding, std::string_view fix) {
     if (!finding.gain) return "";
     const auto [saves_s, error_s] = *finding.gain;
-    if (saves_s <= error_s) return fmt::format(" {} would save nothing that can be told from zero, since other work takes as long.", fix);
+    if (saves_s <= error_s)
+        return fmt::format(" {} would save nothing that can be told from zero, since other work takes as long.", fix);
     return fmt::format(" {} would save {} (+-{}) of {}.", fix, format_seconds(saves_s), format_seconds(error_s),
                        format_seconds(longest_elapsed_s(profile)));
 }
@@ -64,14 +65,16 @@ std::string imbalance_text(const model::Profile& profile, const analysis::Latene
     std::vector<std::size_t> stragglers = finding.ranks;
     std::erase_if(stragglers, [&](std::size_t index) { return std::ranges::count(lateness.stragglers, index) == 0; });
     const bool is_one = finding.ranks.size() == 1;
-    std::string text = 2 * stragglers.size() >= finding.ranks.size()
-                           ? rank_names(profile, stragglers) + (stragglers.size() == 1 ? " is a straggler" : " are stragglers")
-                           : rank_names(profile, finding.ranks) + (is_one ? " is late at times" : " are late in turn");
+    std::string text =
+        2 * stragglers.size() >= finding.ranks.size()
+            ? rank_names(profile, stragglers) + (stragglers.size() == 1 ? " is a straggler" : " are stragglers")
+            : rank_names(profile, finding.ranks) + (is_one ? " is late at times" : " are late in turn");
     text += ": " + blame_clause(profile, lateness, finding, is_one ? "it was" : "they were") + '.';
     if (finding.is_stall) text += " Most of that came in single delays of 0.1 s or more.";
     if (finding.late_s > finding.mean_s) {
-        text += fmt::format(" {} {} there, and the mean of all ranks is {}.", is_one ? "It spent" : "On average they spent",
-                            format_seconds(finding.late_s), format_seconds(finding.mean_s));
+        text +=
+            fmt::format(" {} {} there, and the mean of all ranks is {}.", is_one ? "It spent" : "On average they spent",
+                        format_seconds(finding.late_s), format_seconds(finding.mean_s));
     }
     return text + gain_sentence(profile, finding, "Balancing it");
 }
@@ -89,17 +92,20 @@ std::string finding_text(const model::Profile& profile, const analysis::Summary&
                                blame_clause(profile, lateness, finding, "another was"), format_seconds(finding.mean_s),
                                gain_sentence(profile, finding, "Doing it side by side"));
         case FindingKind::latency:
-            return fmt::format("Latency takes {} of each rank's time, in {:.0f} small calls of {} each, most of all {}{}.{}",
-                               format_seconds(finding.cost_s / ranks), finding.calls,
-                               format_seconds(finding.cost_s / ranks / finding.calls), printable(finding.call),
-                               finding.function.empty() ? "" : " in " + short_name(finding.function),
-                               gain_sentence(profile, finding, "Doing without them"));
+            return fmt::format(
+                "Latency takes {} of each rank's time, in {:.0f} small calls of {} each, most of all {}{}.{}",
+                format_seconds(finding.cost_s / ranks), finding.calls,
+                format_seconds(finding.cost_s / ranks / finding.calls), printable(finding.call),
+                finding.function.empty() ? "" : " in " + short_name(finding.function),
+                gain_sentence(profile, finding, "Doing without them"));
         case FindingKind::late_progress:
-            return fmt::format("{} makes no progress while {} outside MPI, though the operation is posted: {}.{}",
-                               printable(finding.call),
-                               model::describe_ranks(world_ranks(profile, finding.ranks)) + (finding.ranks.size() == 1 ? " is" : " are"),
-                               blame_clause(profile, lateness, finding, finding.ranks.size() == 1 ? "it was" : "they were"),
-                               gain_sentence(profile, finding, "Steady progress"));
+            return fmt::format(
+                "{} makes no progress while {} outside MPI, though the operation is posted: {}.{}",
+                printable(finding.call),
+                model::describe_ranks(world_ranks(profile, finding.ranks)) +
+                    (finding.ranks.size() == 1 ? " is" : " are"),
+                blame_clause(profile, lateness, finding, finding.ranks.size() == 1 ? "it was" : "they were"),
+                gain_sentence(profile, finding, "Steady progress"));
         case FindingKind::rank_died: return summary.hang ? death_verdict(profile, *summary.hang) : "";
     }
     return "";
@@ -109,14 +115,18 @@ std::string finding_remedy(const Finding& finding) {
     const std::string function = finding.function.empty() ? "the program" : short_name(finding.function);
     switch (finding.kind) {
         case FindingKind::imbalance:
-            return fmt::format("Spread the work of {} evenly over the ranks, or make it faster on the late ones.", function);
+            return fmt::format("Spread the work of {} evenly over the ranks, or make it faster on the late ones.",
+                               function);
         case FindingKind::serial:
-            return fmt::format("Post the sends before {}, or pass its data on in smaller pieces, so that ranks overlap.", function);
+            return fmt::format(
+                "Post the sends before {}, or pass its data on in smaller pieces, so that ranks overlap.", function);
         case FindingKind::latency:
             return "Put several values into one message or collective, or overlap the calls with work.";
         case FindingKind::late_progress:
-            return fmt::format("Complete the operation before {}, call MPI_Test or MPI_Iprobe within it, or turn on your "
-                               "MPI's asynchronous progress.", function);
+            return fmt::format(
+                "Complete the operation before {}, call MPI_Test or MPI_Iprobe within it, or turn on your "
+                "MPI's asynchronous progress.",
+                function);
         case FindingKind::rank_died: return "Read that rank's error output, or run it under a debugger.";
     }
     return "";
@@ -128,7 +138,9 @@ std::string phase_sentence(const model::Profile& profile, std::span<const analys
     std::string text = fmt::format(" The stragglers change in {} phases:", phases.size());
     for (const analysis::Phase& phase : phases.first(std::min(phases.size(), most_told))) {
         text += fmt::format(" {} until {:.1f} s,",
-                            phase.stragglers.empty() ? "none" : cut_short(model::describe_ranks(world_ranks(profile, phase.stragglers)), 32),
+                            phase.stragglers.empty()
+                                ? "none"
+                                : cut_short(model::describe_ranks(world_ranks(profile, phase.stragglers)), 32),
                             static_cast<double>(phase.time.to_ns) * 1e-9);
     }
     if (phases.size() > most_told) text += " and so on,";

@@ -45,7 +45,8 @@ std::string function_of_stand(const Stand& stand, Texts texts) {
 std::string place_of_stand(const Stand& stand, Texts texts = Texts::fit_a_screen) {
     if (stand.is_unknown) return "not known: no further data";
     const std::string function = function_of_stand(stand, texts);
-    if (stand.has_ended) return !stand.has_died ? "ended" : function.empty() ? "died" : "died, last seen in " + function;
+    if (stand.has_ended)
+        return !stand.has_died ? "ended" : function.empty() ? "died" : "died, last seen in " + function;
     if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
     return printable(stand.call) + (function.empty() ? "" : " in " + function);
 }
@@ -56,7 +57,8 @@ std::string awaited_phrase(const Hang& hang, const Stand& stand) {
     const char* const verb = stand.operation == Stand::Operation::send      ? "to send to"
                              : stand.operation == Stand::Operation::receive ? "to receive from"
                                                                             : "for";
-    const std::string whom = stand.any_source ? "any source" : (stand.needs_all || ranks.size() == 1 ? "" : "some of ") + some_ranks(ranks);
+    const std::string whom =
+        stand.any_source ? "any source" : (stand.needs_all || ranks.size() == 1 ? "" : "some of ") + some_ranks(ranks);
     return fmt::format("{} {}{}", verb, whom, stand.tag ? fmt::format(", tag {}", *stand.tag) : "");
 }
 
@@ -74,9 +76,10 @@ std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::
                            in_seconds(stand.since_ns));
     }
     const char* const threads = stand.has_working_thread ? ", while another of its threads is at work" : "";
-    if (ranks.empty() && !stand.any_source) return fmt::format(" Rank {} is in {}{}.", rank, place_of_stand(stand), threads);
-    return fmt::format(" Rank {} {} {} ({}){}.", rank, stand.is_polling ? "polls" : "waits", awaited_phrase(hang, stand),
-                       place_of_stand(stand), threads);
+    if (ranks.empty() && !stand.any_source)
+        return fmt::format(" Rank {} is in {}{}.", rank, place_of_stand(stand), threads);
+    return fmt::format(" Rank {} {} {} ({}){}.", rank, stand.is_polling ? "polls" : "waits",
+                       awaited_phrase(hang, stand), place_of_stand(stand), threads);
 }
 
 /// The first few ranks that are stuck, or that wait for `awaited`.
@@ -84,7 +87,8 @@ std::string waiter_sentences(const model::Profile& profile, const Hang& hang, st
     std::string text;
     for (std::size_t index = 0, told = 0; index < hang.stands.size() && told < most_told_ranks; ++index) {
         const Stand& stand = hang.stands[index];
-        if (awaited ? !std::ranges::binary_search(hang.rank_sets[stand.waits_for], *awaited) : !stand.is_stuck) continue;
+        if (awaited ? !std::ranges::binary_search(hang.rank_sets[stand.waits_for], *awaited) : !stand.is_stuck)
+            continue;
         text += wait_sentence(profile, hang, index);
         ++told;
     }
@@ -105,13 +109,14 @@ std::string freshness_sentence(const Hang& hang) {
 /// Ranks that stand at the same place share a row. The rarest places come first, since the cause is among them.
 Table stand_table(const model::Profile& profile, const Hang& hang, Texts texts) {
     std::map<std::string, std::vector<std::size_t>> by_place;
-    for (std::size_t index = 0; index < hang.stands.size(); ++index)
-    {
+    for (std::size_t index = 0; index < hang.stands.size(); ++index) {
         const Stand& stand = hang.stands[index];
-        const bool is_message = stand.operation == Stand::Operation::send || stand.operation == Stand::Operation::receive;
+        const bool is_message =
+            stand.operation == Stand::Operation::send || stand.operation == Stand::Operation::receive;
         const bool is_unclear = is_message && stand.call != "MPI_Send" && stand.call != "MPI_Recv";
         const std::string_view operation = operation_names[static_cast<std::size_t>(stand.operation)];
-        by_place[place_of_stand(stand, texts) + (is_unclear ? fmt::format(", for a {}", operation) : "")].push_back(index);
+        by_place[place_of_stand(stand, texts) + (is_unclear ? fmt::format(", for a {}", operation) : "")].push_back(
+            index);
     }
     std::vector<std::pair<std::string, std::vector<std::size_t>>> places(by_place.begin(), by_place.end());
     std::ranges::stable_sort(places, {}, [](const auto& place) { return place.second.size(); });
@@ -171,7 +176,7 @@ std::string hang_json(const model::Profile& profile, const Hang& hang) {
                          {"waits_for", hang.rank_sets[stand.any_source ? 0 : stand.waits_for]},
                          {"any_source", stand.any_source},
                          {"ended", stand.has_ended},
-{"died", stand.has_died},
+                         {"died", stand.has_died},
                          {"unknown", stand.is_unknown}});
     }
     const std::optional<std::int64_t> as_of_ns = hang.freshness.as_of_ns;
@@ -196,7 +201,8 @@ std::string death_verdict(const model::Profile& profile, const Hang& hang) {
     const format::Ending how = rank.ending.value_or(format::Ending());
     const std::string function = function_of_stand(hang.stands[*hang.died], Texts::fit_a_screen);
     return fmt::format("Rank {} died {} at {:.1f} s{}.", rank.rank,
-                       how.signal != 0 ? "of " + base::signal_name(how.signal) : fmt::format("with exit status {}", how.exit_code),
+                       how.signal != 0 ? "of " + base::signal_name(how.signal)
+                                       : fmt::format("with exit status {}", how.exit_code),
                        in_seconds(rank.end_ns), function.empty() ? "" : ", and was last seen in " + function) +
            waiter_sentences(profile, hang, rank.rank);
 }
@@ -204,7 +210,8 @@ std::string death_verdict(const model::Profile& profile, const Hang& hang) {
 std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     if (hang.died) return death_verdict(profile, hang) + freshness_sentence(hang);
     if (std::ranges::all_of(hang.stands, &Stand::has_ended)) return "No hang: every rank has ended.";
-    if (!hang.hung && hang.went_on) return "No hang: ranks stood in MPI at that time, and got further later." + freshness_sentence(hang);
+    if (!hang.hung && hang.went_on)
+        return "No hang: ranks stood in MPI at that time, and got further later." + freshness_sentence(hang);
     if (!hang.hung) return "No hang is seen, as far as the recording has come." + freshness_sentence(hang);
     const bool is_running = std::ranges::any_of(profile.ranks, [](const model::Rank& rank) { return !rank.ending; });
     const bool is_deadlock = !hang.cycle.empty();
@@ -217,8 +224,10 @@ std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     ranks.reserve(told.size());
     for (const std::size_t index : told) ranks.push_back(profile.ranks[index].rank);
     if (told.empty()) {
-        const bool knows_partners = std::ranges::any_of(hang.stands, [](const Stand& s) { return s.is_stuck && s.waits_for != 0; });
-        text += knows_partners ? ": ranks stand in MPI, and it is not proven that none can go on." + waiter_sentences(profile, hang, std::nullopt)
+        const bool knows_partners =
+            std::ranges::any_of(hang.stands, [](const Stand& s) { return s.is_stuck && s.waits_for != 0; });
+        text += knows_partners ? ": ranks stand in MPI, and it is not proven that none can go on." +
+                                     waiter_sentences(profile, hang, std::nullopt)
                                : ": ranks stand in MPI, and it is not known for which rank they wait.";
     } else {
         text += fmt::format(fmt::runtime(is_deadlock ? ": a deadlock of {}." : ": the others wait for {}."),

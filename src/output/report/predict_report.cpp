@@ -24,12 +24,15 @@ std::vector<std::string> forecast_caveats(const model::Profile& profile, const a
     if (profile.run.header.world_size > profile.ranks.size())
         texts.emplace_back("Only some ranks are recorded or chosen, and waits for the others are left as they were.");
     if (forecast.unknown_share >= analysis::notable_share) {
-        texts.push_back(fmt::format("For {} of the time in MPI the partners' calls are not recorded. It is left as it "
-                                    "was, so the gain may be larger.", format_share(forecast.unknown_share)));
+        texts.push_back(
+            fmt::format("For {} of the time in MPI the partners' calls are not recorded. It is left as it "
+                        "was, so the gain may be larger.",
+                        format_share(forecast.unknown_share)));
     }
     if (forecast.preempted_share >= analysis::notable_share) {
-        texts.push_back(fmt::format("Ranks lacked a CPU for {} of the time, and the prediction takes that load to stay.",
-                                    format_share(forecast.preempted_share)));
+        texts.push_back(
+            fmt::format("Ranks lacked a CPU for {} of the time, and the prediction takes that load to stay.",
+                        format_share(forecast.preempted_share)));
     }
     return texts;
 }
@@ -50,9 +53,10 @@ std::string predict_report(const model::Profile& profile, const analysis::WhatIf
     }
     std::string text = fmt::format("{}\n{}\n\n", command_of(profile), run_facts(profile));
     text += paragraph(fmt::format("With {}, the run would take {} instead of {}. That {} {} (+-{}), or {} of it.",
-                                  changes_phrase(changes), format_seconds(elapsed_s - saves_s), format_seconds(elapsed_s),
-                                  saves_s >= 0 ? "saves" : "costs", format_seconds(std::abs(saves_s)),
-                                  format_seconds(error_s), format_share(elapsed_s > 0 ? std::abs(saves_s) / elapsed_s : 0)));
+                                  changes_phrase(changes), format_seconds(elapsed_s - saves_s),
+                                  format_seconds(elapsed_s), saves_s >= 0 ? "saves" : "costs",
+                                  format_seconds(std::abs(saves_s)), format_seconds(error_s),
+                                  format_share(elapsed_s > 0 ? std::abs(saves_s) / elapsed_s : 0)));
     for (const std::string& limit : limits) text += paragraph(limit);
     return text;
 }

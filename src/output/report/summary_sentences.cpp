@@ -41,8 +41,8 @@ std::string split_verdict(const model::Profile& profile, const analysis::Summary
 }
 
 /// Why ranks wait where none of them is always late. Empty if they hardly do.
-std::string waiting_verdict(const analysis::Summary& summary,
-                            const analysis::Lateness& lateness, const analysis::Blame& blame) {
+std::string waiting_verdict(const analysis::Summary& summary, const analysis::Lateness& lateness,
+                            const analysis::Blame& blame) {
     const analysis::StateWeights totals = working_totals(summary);
     const double share = share_of(totals.of(analysis::State::mpi_wait), totals.total());
     if (share < 2 * notable_share) return "";
@@ -51,7 +51,8 @@ std::string waiting_verdict(const analysis::Summary& summary,
     if (blame.for_any_source > std::max(blamed, blame.unexplained))
         return start + "mostly for any source, while most of the possible senders are busy.";
     if (blame.unexplained >= blamed || lateness.code.empty())
-        return start + (blame.knows_causes ? "mostly for calls that are not recorded or not chosen." : "mostly all at once.");
+        return start +
+               (blame.knows_causes ? "mostly for calls that are not recorded or not chosen." : "mostly all at once.");
     const analysis::BlamedCode& code = lateness.code.front();
     return fmt::format("{}most of all while another is {} {}.", start, code.blocked ? "blocked in" : "running",
                        short_name(code.function));
@@ -60,9 +61,10 @@ std::string waiting_verdict(const analysis::Summary& summary,
 std::string load_verdict(const analysis::Summary& summary) {
     if (!has_load_hidden_answer(summary)) return "";
     const auto most = std::ranges::max_element(summary.ranks, {}, &analysis::RankTimes::preempted);
-    return fmt::format(" Load hid {}: a rank lacked a CPU for {} of its time, which is enough to explain the delays.",
-                       summary.lateness && summary.lateness->findings.list.empty() ? "the answer" : "a part of the answer",
-                       format_share(share_of(most->preempted, most->states.total())));
+    return fmt::format(
+        " Load hid {}: a rank lacked a CPU for {} of its time, which is enough to explain the delays.",
+        summary.lateness && summary.lateness->findings.list.empty() ? "the answer" : "a part of the answer",
+        format_share(share_of(most->preempted, most->states.total())));
 }
 
 std::string findings_verdict(const model::Profile& profile, const analysis::Summary& summary,
@@ -157,12 +159,15 @@ std::string verdict(const model::Profile& profile, const analysis::Summary& summ
     if (!summary.lateness || !summary.blame)
         return split_verdict(profile, summary) + openmp_verdict(profile, summary.openmp);
     const analysis::Lateness& lateness = *summary.lateness;
-    if (!lateness.findings.list.empty()) return findings_verdict(profile, summary, lateness.findings) + load_verdict(summary);
+    if (!lateness.findings.list.empty())
+        return findings_verdict(profile, summary, lateness.findings) + load_verdict(summary);
     const analysis::Blame& blame = *summary.blame;
     const analysis::StateWeights totals = summary.state_totals();
-    const bool sees_most = totals.of(analysis::State::unknown) < totals.total() / 2 &&
-                           (!blame.knows_causes || blame.unexplained < notable_share * static_cast<double>(totals.total()));
-    const bool is_sure = sees_most && (blame.knows_causes || profile.ranks.size() == 2) && !has_load_hidden_answer(summary);
+    const bool sees_most =
+        totals.of(analysis::State::unknown) < totals.total() / 2 &&
+        (!blame.knows_causes || blame.unexplained < notable_share * static_cast<double>(totals.total()));
+    const bool is_sure =
+        sees_most && (blame.knows_causes || profile.ranks.size() == 2) && !has_load_hidden_answer(summary);
     return (is_sure ? "No straggler." : "No straggler can be named.") + load_verdict(summary) + ' ' +
            split_verdict(profile, summary) + waiting_verdict(summary, lateness, blame) +
            openmp_verdict(profile, summary.openmp);
@@ -170,11 +175,12 @@ std::string verdict(const model::Profile& profile, const analysis::Summary& summ
 
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame) {
     if (blame.knows_causes || blame.waiting < 1) return {};
-    std::vector<std::string> texts{
-        fmt::format("No MPI calls are recorded, so the partners are not known, and blame shows only what ran meanwhile.{}",
-                    profile.ranks.size() > 2 ? " If ranks work in separate groups, choose one with --ranks." : "")};
+    std::vector<std::string> texts{fmt::format(
+        "No MPI calls are recorded, so the partners are not known, and blame shows only what ran meanwhile.{}",
+        profile.ranks.size() > 2 ? " If ranks work in separate groups, choose one with --ranks." : "")};
     if (profile.spans_hosts())
-        texts.emplace_back("It compares hosts by their own clocks, and mixes up phases that are shorter than the skew.");
+        texts.emplace_back(
+            "It compares hosts by their own clocks, and mixes up phases that are shorter than the skew.");
     return texts;
 }
 
@@ -201,10 +207,12 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
                         *timers));
     }
     if (summary.blame) std::ranges::copy(limits_of_blame(profile, *summary.blame), std::back_inserter(texts));
-    if (summary.blame && summary.blame->knows_causes && !(summary.hang && summary.hang->hung) && !(summary.hang && summary.hang->died) &&
+    if (summary.blame && summary.blame->knows_causes && !(summary.hang && summary.hang->hung) &&
+        !(summary.hang && summary.hang->died) &&
         summary.blame->unexplained >= notable_share * static_cast<double>(totals.total())) {
-        texts.push_back(fmt::format("{} of waiting is blamed on nobody, since the calls that it was for are not recorded or not chosen.",
-                                    format_seconds(summary.blame->unexplained * profile.amount(1))));
+        texts.push_back(fmt::format(
+            "{} of waiting is blamed on nobody, since the calls that it was for are not recorded or not chosen.",
+            format_seconds(summary.blame->unexplained * profile.amount(1))));
     }
     if (stand_ins > 0) {
         texts.push_back(

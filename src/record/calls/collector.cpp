@@ -94,7 +94,8 @@ void Collector::retire(ThreadCollector& thread) {
     standstills_.look_last(thread, now.ticks);
 }
 
-/// Each record costs the file a chunk, so a run without a trace writes only what is new, and its counts ever less often.
+/// Each record costs the file a chunk, so a run without a trace writes only what is new, and its counts ever less
+/// often.
 void Collector::flush_counted(std::span<ThreadCollector* const> threads, TraceClock::Reading now) {
     const bool writes_counts = now.monotonic_ns >= next_counts_ns_ && !threads.empty();
     if (writes_counts) next_counts_ns_ = now.monotonic_ns + (now.monotonic_ns - log_.bounds().begin_ns) / 4;

@@ -34,8 +34,8 @@ format::Standstill StandstillWatch::read(ThreadCollector& thread, std::uint64_t 
 
 void StandstillWatch::look(ThreadCollector& thread, std::uint64_t now_ticks) {
     if (allowance_ticks_ != 0 && now_ticks > allowance_ticks_) {
-        allowance_ +=
-            items_per_second * static_cast<double>(now_ticks - allowance_ticks_) / static_cast<double>(ticks_per_second_);
+        allowance_ += items_per_second * static_cast<double>(now_ticks - allowance_ticks_) /
+                      static_cast<double>(ticks_per_second_);
     }
     allowance_ticks_ = now_ticks;
 

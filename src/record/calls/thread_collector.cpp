@@ -52,7 +52,8 @@ std::uint64_t ThreadCollector::drain(bool ended, bool only_count) {
 /// the thread cannot be writing to the pages that have just been read.
 void ThreadCollector::release_read_pages() {
     const auto page_of = [size = static_cast<std::size_t>(getpagesize()), this](const Cell& cell) {
-        const auto offset = static_cast<std::size_t>(reinterpret_cast<const std::uint8_t*>(&cell) - memory_.bytes().data());
+        const auto offset =
+            static_cast<std::size_t>(reinterpret_cast<const std::uint8_t*>(&cell) - memory_.bytes().data());
         return offset / size * size;
     };
     const std::uint64_t before = slot_.consumed.get();

@@ -233,8 +233,7 @@ void AgentSource::begin_accounts(Task& task, const channel::Slot& slot, bool had
 
 void AgentSource::read_reports(Link& link) {
     if (!link.task) return;
-    for (channel::Report report;
-         link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth);) {
+    for (channel::Report report; link.queue.pop(report, {link.frames.get(), base::max_stack_depth}, link.depth);) {
         for (std::uint32_t i = report.kept; i < link.depth; ++i)
             link.frames[i] = modules_.in_catalog(link.frames[i], link.task->process->pid);
         take(link, report);
@@ -247,7 +246,8 @@ Place AgentSource::place_of(Link& link, const channel::Report& report) {
     const std::int64_t cost_before_ns = log_.stack_cost_ns();
     const Stack stack =
         files_.label(link.pid, {{link.frames.get(), link.depth}, report.truncation}, report.call_argument, true);
-    const Place place{log_.stack_of(*link.task, report.time_ns, stack), region_of(report.region), report.paused, report.context};
+    const Place place{log_.stack_of(*link.task, report.time_ns, stack), region_of(report.region), report.paused,
+                      report.context};
     if (report.depth == channel::Depth::deep) {
         last_deep = place;
         shared_.slots[number_of(*link.task)].depth_cost_ns += log_.stack_cost_ns() - cost_before_ns;

@@ -58,7 +58,8 @@ TEST_CASE_METHOD(OneQueue, "each report has its own context") {
     REQUIRE(queue.push({.context = {7, 1234, true}}, {}));
     REQUIRE(queue.push({}, {}));
     REQUIRE(queue.pop(report, stack, depth));
-    CHECK(std::tie(report.context.turn, report.context.previous_class, report.context.in_call) == std::tuple(7U, 1234U, true));
+    CHECK(std::tie(report.context.turn, report.context.previous_class, report.context.in_call) ==
+          std::tuple(7U, 1234U, true));
     REQUIRE(queue.pop(report, stack, depth));
     CHECK(report.context.turn == 0);
 }

@@ -255,7 +255,8 @@ TEST_CASE("labels, contexts and metrics come back") {
     const StackId stack = writer.extend_stack(empty_stack, {label, 12});
     const MetricId faults = writer.add_metric({MetricKind::on_samples, "page-faults", ""});
     const MetricId memory = writer.add_metric({MetricKind::level, "resident", "bytes"});
-    const std::vector<ContextField> receive{{ContextKey::turn, 7}, {ContextKey::previous_class, -1}, {ContextKey::turn, 2}};
+    const std::vector<ContextField> receive{
+        {ContextKey::turn, 7}, {ContextKey::previous_class, -1}, {ContextKey::turn, 2}};
     const std::vector<std::vector<ContextField>> contexts{receive, {}, receive, {{ContextKey::turn, INT64_MIN}}, {}};
     for (std::size_t i = 0; i < contexts.size(); ++i) {
         writer.add_sample({static_cast<std::int64_t>(i) * 1'000'000, thread, stack, no_region, SampleKind::running,

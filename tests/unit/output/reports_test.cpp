@@ -70,8 +70,8 @@ public:
 
     Json summary() const {
         const model::Profile profile = model::load_profile(model::find_run(paths_, {}), {});
-        return Json::parse(
-            output::summary_report(profile, summarize(profile, analysis::MpiStacks(profile), analysis::SummaryDepth::blame), {.json = true}));
+        return Json::parse(output::summary_report(
+            profile, summarize(profile, analysis::MpiStacks(profile), analysis::SummaryDepth::blame), {.json = true}));
     }
 
     /// With `kept_bytes`, the files are gone once they are loaded.
