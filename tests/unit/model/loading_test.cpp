@@ -6,6 +6,8 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "format/chunk.hpp"
+#include "format/definitions.hpp"
 #include "format/writer.hpp"
 #include "model/parallel.hpp"
 #include "model/profile.hpp"
@@ -93,8 +95,11 @@ TEST_CASE("in a file of version 1, time without a CPU is moved into the gaps bet
         }
         writer.add_sample({13 * ms, 0, at(writer, 1), format::no_region, SampleKind::preempted, 8});
     });
+    // Version 1 had no tag on its header, which changes nothing of the chunk's size.
+    format::Buffer header;
+    format::ChunkEncoder().encode(format::ChunkKind::header, 0, {format::encode_header(Folder::header(0))}, header);
     constexpr std::streamoff version_offset = 8;
-    std::fstream(file).seekp(version_offset).put(1);
+    std::fstream(file).seekp(version_offset) << std::string("\1\0\0\0", 4) << std::string(header.begin(), header.end());
     for (std::int64_t from = 0; from < 13; ++from) {
         Selection selection;
         selection.from_ns = from * ms + ms / 2;
