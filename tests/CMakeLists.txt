@@ -19,7 +19,7 @@ function(mpisample_unit_test folder)
     set_tests_properties(unit.${folder} PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
-mpisample_unit_test(base parsing_test.cpp unicode_test.cpp)
+mpisample_unit_test(base duty_cycle_test.cpp parsing_test.cpp unicode_test.cpp)
 mpisample_unit_test(unwind depth_budget_test.cpp libdw_test.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # These make their frames and tables by hand.
     target_sources(test_unwind PRIVATE unit/unwind/odd_frames.S unit/unwind/tables_test.cpp unit/unwind/walk_test.cpp)

@@ -11,7 +11,8 @@
 //   more than a window lasts.
 //
 // A call is also kept if it ends a long turn, with a few after it, since the late rank's send is seldom its first call.
-// What counts as long doubles whenever such calls use up their allowance.
+// So is the first operation on a channel that has long been quiet: its partner may have waited all that time, while
+// this rank made short calls to others. What counts as long doubles whenever such calls use up their allowance.
 //
 // Each level of thinning keeps a part of what the level below it keeps. Large jobs record at a high level, and a reader
 // raises it further until the calls fit its memory.
@@ -19,6 +20,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 namespace mpisample::base {
 
@@ -38,24 +40,33 @@ public:
           window_calls_(level < 0 ? 1024U << -level : std::max(128U, 1024U >> level)),
           milestone_bits_(level < 2 ? 3 : 1),
           ticks_per_ms_(ticks_per_ms),
-          bound_(ticks_per_ms) {}
+          long_(ticks_per_ms),
+          quiet_(16 * ticks_per_ms) {}
 
     /// For a turn of `length` that ends `now`, both in ticks. `wall_ns()` is asked a few times in a slot.
     template <typename WallClock>
     Choice choose(std::uint64_t now, std::uint64_t length, WallClock wall_ns) {
         if (now >= next_look_) look_at_clock(now, static_cast<std::uint64_t>(wall_ns()));
+        const std::uint64_t quiet_since = std::exchange(quiet_since_, now_and_later);
         aftermath_left_ -= aftermath_left_ > 0 ? 1 : 0;
         if (window_left_ > 0) {
-            if (length >= bound_) aftermath_left_ = aftermath_calls();
+            if (length >= long_.ticks) aftermath_left_ = aftermath_calls();
             --window_left_;
             return Choice::window;
         }
-        if (length >= bound_) return choose_long();
-        return aftermath_left_ > 0 ? Choice::event : Choice::skip;
+        if (length >= long_.ticks) {
+            long_.spend(aftermath_calls() - aftermath_left_, aftermath_calls());
+            aftermath_left_ = aftermath_calls();
+        }
+        if (aftermath_left_ > 0) return Choice::event;
+        if (now < quiet_since || now - std::max(quiet_since, began_) < quiet_.ticks) return Choice::skip;
+        quiet_.spend(1, 4);
+        return Choice::event;
     }
 
-    /// For each message or collective that is posted.
-    void note_number(std::uint64_t number) {
+    /// For each message or collective that is posted. `previous` is when its channel had the one before, or 0.
+    void note_number(std::uint64_t number, std::uint64_t previous = now_and_later) {
+        quiet_since_ = std::min(quiet_since_, previous);
         constexpr std::uint64_t first_milestone = 256;
         if (number % (first_milestone / 4) != 0 || number < first_milestone || had_milestone_) return;
         if (number >> std::countr_zero(number) >= 1U << milestone_bits_) return;
@@ -64,21 +75,35 @@ public:
     }
 
 private:
+    static constexpr std::uint64_t now_and_later = UINT64_MAX;
+
+    /// What counts as long. It adapts, so that the calls beyond it stay within an allowance for each slot.
+    struct Bound {
+        constexpr explicit Bound(std::uint64_t least_ticks = 0) : ticks(least_ticks), least(least_ticks) {}
+
+        void spend(std::uint32_t calls, std::uint32_t refill) {
+            if (calls > allowance) {
+                ticks *= 2;
+                was_raised = true;
+                allowance += refill;
+            }
+            allowance -= calls;
+        }
+
+        void begin_slot(std::uint32_t calls) {
+            allowance = calls;
+            if (!std::exchange(was_raised, false)) ticks = std::max(least, ticks / 2);
+        }
+
+        std::uint64_t ticks, least;
+        std::uint32_t allowance = 0;
+        bool was_raised = false;
+    };
+
     std::uint32_t aftermath_calls() const { return std::min(32U, window_calls_ / 8); }
 
-    [[gnu::noinline]] Choice choose_long() {
-        const std::uint32_t cost = aftermath_calls() - aftermath_left_;
-        if (cost > allowance_) {
-            bound_ *= 2;
-            has_raised_bound_ = true;
-            allowance_ += aftermath_calls();
-        }
-        allowance_ -= cost;
-        aftermath_left_ = aftermath_calls();
-        return Choice::event;
-    }
-
     [[gnu::noinline]] void look_at_clock(std::uint64_t now, std::uint64_t wall_ns) {
+        if (began_ == 0) began_ = now;
         // The clock may have been set back.
         if (began_ns_ == 0 || wall_ns < began_ns_) began_ns_ = slot_end_ns_ = wall_ns;
         if (wall_ns >= slot_end_ns_) begin_slot(wall_ns);
@@ -92,19 +117,20 @@ private:
                                                std::min(std::bit_floor((wall_ns - began_ns_) / 8), longest_ns));
         slot_end_ns_ = (wall_ns / slot_ns + 1) * slot_ns;
         window_left_ = window_calls_;
-        allowance_ = window_calls_ / 2;
-        if (!has_raised_bound_) bound_ = std::max(ticks_per_ms_, bound_ / 2);
-        has_raised_bound_ = had_milestone_ = false;
+        long_.begin_slot(window_calls_ / 2);
+        quiet_.begin_slot(window_calls_ / 16);
+        had_milestone_ = false;
     }
 
     int level_ = 0;
     std::uint32_t window_calls_ = 0;
     std::uint32_t milestone_bits_ = 0;  ///< A milestone has at most this many significant bits.
-    std::uint32_t window_left_ = 0, aftermath_left_ = 0, allowance_ = 0;
-    bool had_milestone_ = false, has_raised_bound_ = false;
+    std::uint32_t window_left_ = 0, aftermath_left_ = 0;
+    bool had_milestone_ = false;
     std::uint64_t ticks_per_ms_ = 0;
-    std::uint64_t bound_ = 0;
-    std::uint64_t next_look_ = 0;
+    Bound long_, quiet_;
+    std::uint64_t quiet_since_ = now_and_later;  ///< Of the channels in this turn.
+    std::uint64_t began_ = 0, next_look_ = 0;
     std::uint64_t began_ns_ = 0, slot_end_ns_ = 0;
 };
 

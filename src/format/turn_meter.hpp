@@ -49,7 +49,10 @@ public:
     /// In this turn.
     std::uint64_t polls() const { return polls_; }
 
-    void note_number(std::uint64_t number) { cycle_.note_number(number); }
+    /// `last_use` is the channel's, and is moved to this turn.
+    void note_number(std::uint64_t number, std::uint64_t& last_use) {
+        cycle_.note_number(number, std::exchange(last_use, last_end_));
+    }
 
     /// Calls have passed that were not even timed.
     void note_pause() {

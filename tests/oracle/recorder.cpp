@@ -64,7 +64,7 @@ void Recorder::number(mpi::Event& event) {
             ? mpi::CounterKey{event.communicator, static_cast<std::int32_t>(event.members), 0, Sort::collectives}
             : mpi::CounterKey{event.communicator, event.peer, mpi::tag_class(event),
                               event.kind == mpi::Kind::send ? Sort::sends : Sort::receives};
-    meter_.note_number(event.number = ++counts_[key]);
+    meter_.note_number(event.number = ++counts_[key], last_uses_[key]);
 }
 
 void Recorder::note_standstill(Activity activity, double since_ns, double end_ns, std::uint32_t site,

@@ -57,7 +57,7 @@ private:
     format::mpi::TurnMeter meter_;
     std::uint32_t turn_ = 0, previous_class_ = 0;
     bool was_seen_ = false, has_finalized_ = false;
-    std::map<format::mpi::CounterKey, std::uint64_t> counts_;
+    std::map<format::mpi::CounterKey, std::uint64_t> counts_, last_uses_;
     std::vector<std::pair<std::string_view, std::uint32_t>> sites_;
     std::vector<Sample> samples_;
     std::vector<KeptCall> calls_;

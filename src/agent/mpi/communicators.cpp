@@ -170,18 +170,23 @@ CounterKey::Sort sort_of(const Event& event) {
 
 }  // namespace
 
+Counter* Communicator::counter_of(const Event& event) {
+    return counters.find(has_wildcard(event) ? CounterKey{id, 0, 0, CounterKey::Sort::open_wildcards}
+                                             : CounterKey{id, event.peer, tag_class(event), sort_of(event)});
+}
+
 std::uint64_t Communicator::count(const Event& event, int amount) {
-    const CounterKey key = has_wildcard(event) ? CounterKey{id, 0, 0, CounterKey::Sort::open_wildcards}
-                                               : CounterKey{id, event.peer, tag_class(event), sort_of(event)};
     const TableLock lock;
-    Counter* const counter = counters.find(key);
+    Counter* const counter = counter_of(event);
     return counter != nullptr ? counter->add(amount) : 0;
 }
 
 void Communicator::number(Event& event) {
-    const std::uint64_t counted = count(event, 1);
+    const TableLock lock;
+    Counter* const counter = counter_of(event);
+    const std::uint64_t counted = counter != nullptr ? counter->add(1) : 0;
     event.number = has_wildcard(event) ? 0 : counted;
-    open_call.note_number(event.number);
+    if (counter != nullptr) open_call.note_number(event.number, counter->last_use);
 }
 
 void Communicator::release() {

@@ -36,7 +36,8 @@ struct Communicator {
     /// Counts a message or a signal that is being posted. A receive with a wildcard is numbered when it arrives.
     void number(format::mpi::Event& event);
 
-    /// These two need the TableLock.
+    /// These three need the TableLock.
+    Counter* counter_of(const format::mpi::Event& event);
     void retain() { ++users; }
     void release();
 };

@@ -27,6 +27,8 @@ public:
         return count_;
     }
 
+    std::uint64_t last_use = 0;  ///< For OpenCall::note_number().
+
 private:
     std::uint64_t count_ = 0;
     tracer::shared::Counter* shown_ = nullptr;

@@ -70,7 +70,7 @@ public:
         standing.pending_count.set(place + 1);
     }
 
-    void note_number(std::uint64_t number) { meter_.note_number(number); }
+    void note_number(std::uint64_t number, std::uint64_t& last_use) { meter_.note_number(number, last_use); }
 
     /// The call is a poll that has found nothing, so the turn goes on.
     void found_nothing() {

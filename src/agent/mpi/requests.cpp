@@ -166,7 +166,7 @@ void start_request(const Call& call, Handle before, Handle after, std::uint64_t 
     }
     if (started == nullptr) return;
     if (started->event.kind == Kind::collective) {
-        open_call.note_number(++started->event.number);
+        open_call.note_number(++started->event.number, started->communicator->collectives.last_use);
     } else {
         started->communicator->number(started->event);
     }

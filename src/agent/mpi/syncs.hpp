@@ -11,7 +11,7 @@ namespace mpisample::agent_mpi {
 inline Event begin_collective(Communicator& communicator, Event event) {
     event.members = static_cast<std::uint32_t>(communicator.local.size() + communicator.remote.size());
     event.number = communicator.collectives.add(1);
-    open_call.note_number(event.number);
+    open_call.note_number(event.number, communicator.collectives.last_use);
     open_call.show_pending(event);
     return event;
 }
