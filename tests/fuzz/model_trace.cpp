@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     format::add_clock_reading(writer, {1, 1});
     format::add_clock_reading(writer, {3, 2});
     for (base::ByteReader in({data, size}); in.remaining() > 0;) {
-        const std::uint32_t kind = in.read<std::uint8_t>() % 6;
+        const std::uint32_t kind = in.read<std::uint8_t>() % 8;
         writer.add_extension(kind, in.take(in.read<std::uint8_t>()));
     }
     const std::vector<std::uint8_t> bytes = writer.finish({});
@@ -30,6 +30,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     run.files.push_back({"/proc/self/fd/" + std::to_string(file.get()), bytes.size(), 0, "", 0});
     model::Selection selection;
     selection.jobs = 1;
-    model::load_profile(run, selection, {.calls = true}).open_rank(0)->trace(model::TraceDetail::all);
+    const model::Profile profile = model::load_profile(run, selection, {.calls = true});
+    const std::unique_ptr<model::RankReader> rank = profile.open_rank(0);
+    rank->trace(model::TraceDetail::all);
+    rank->turns(16);
+    rank->standstills();
     return 0;
 }

@@ -16,6 +16,17 @@
 namespace mpisample::analysis {
 namespace {
 
+double periods_at(const Mix& mix, Place place) {
+    const auto part = std::ranges::lower_bound(mix.parts, place, {}, &Mix::Part::place);
+    return part != mix.parts.end() && part->place == place ? part->share * mix.periods : 0;
+}
+
+double periods_inside(const Mix& mix, const std::vector<bool>& paths) {
+    double periods = 0;
+    for (const auto& [place, share] : mix.parts) periods += paths[CodePaths::path_of(place)] ? share * mix.periods : 0;
+    return periods;
+}
+
 class LateCode {
 public:
     explicit LateCode(const Evidence& evidence)
@@ -26,8 +37,10 @@ public:
           own_(paths_.size()),
           is_named_(paths_.size()) {
         std::vector<double> all_ranks(4 * paths_.size());
-        for (const Mix& work : run_.work) {
-            for (const auto& [place, share] : work.parts) all_ranks[place] += share * work.periods;
+        for (const Work& work : run_.work) {
+            for (const Mix* mix : {&work.own, &work.helpers}) {
+                for (const auto& [place, share] : mix->parts) all_ranks[place] += share * mix->periods;
+            }
         }
         for (std::size_t rank = 0; rank < run_.work.size(); ++rank) add_blame(rank, all_ranks);
         for (const Cause& cause : evidence.blame.causes) {
@@ -64,15 +77,13 @@ private:
     };
 
     void add_blame(std::size_t rank, const std::vector<double>& all_ranks) {
-        const Mix& work = run_.work[rank];
+        const Work& work = run_.work[rank];
         for (const auto& [place, periods] : evidence_.blamed[rank]) {
             Blamed& blamed = own_[CodePaths::path_of(place)];
             blamed.all += periods;
             if (CodePaths::activity_of(place) == CodePaths::Activity::blocked) blamed.blocked += periods;
-            const auto part = std::ranges::lower_bound(work.parts, place, {}, &Mix::Part::place);
-            if (part == work.parts.end() || part->place != place) continue;
-            const double own = part->share * work.periods,
-                         others = (all_ranks[place] - own) / (evidence_.rank_count() - 1);
+            const double own = periods_at(work.own, place) + periods_at(work.helpers, place);
+            const double others = (all_ranks[place] - own) / (evidence_.rank_count() - 1);
             if (own >= 2 * others && own - others >= notable_periods) blamed.lopsided += periods;
         }
     }
@@ -110,12 +121,12 @@ private:
             inside[other] = inside[other] && !is_named_[other] && run_.ends_turns(other) == run_.ends_turns(path);
             if (inside[other]) blamed.add(own_[other]);
         }
-        std::vector<double> caused(run_.work.size()), spent(run_.work.size());
+        std::vector<double> caused(run_.work.size()), spent(caused.size()), lasted(caused.size());
         for (std::size_t rank = 0; rank < caused.size(); ++rank) {
             for (const auto& [place, periods] : evidence_.blamed[rank])
                 caused[rank] += inside[CodePaths::path_of(place)] ? periods : 0;
-            for (const auto& [place, share] : run_.work[rank].parts)
-                spent[rank] += inside[CodePaths::path_of(place)] ? share * run_.work[rank].periods : 0;
+            spent[rank] = periods_inside(run_.work[rank].own, inside);
+            lasted[rank] = periods_inside(run_.work[rank].lasted, inside);
         }
         Finding finding{Finding::Kind::imbalance,
                         std::nullopt,
@@ -127,6 +138,7 @@ private:
         double late = 0, load = 0;
         for (const std::size_t rank : finding.ranks) {
             late += spent[rank] / static_cast<double>(finding.ranks.size());
+            finding.late_s += run_.seconds(lasted[rank]) / static_cast<double>(finding.ranks.size());
             load = std::max(load, static_cast<double>(run_.times[rank].preempted_at_work));
         }
         const double mean = std::accumulate(spent.begin(), spent.end(), 0.0) / evidence_.rank_count();
@@ -145,8 +157,7 @@ private:
             finding.kind = Finding::Kind::serial;
         finding.blocked_s = run_.seconds(blamed.blocked);
         finding.is_stall = 2 * blamed.stalls > blamed.all;
-        finding.late_s = run_.seconds(late);
-        finding.mean_s = run_.seconds(mean);
+        finding.mean_s = run_.seconds(std::accumulate(lasted.begin(), lasted.end(), 0.0)) / evidence_.rank_count();
         for (Path other = 1; other < paths_.size(); ++other) is_named_[other] = is_named_[other] || inside[other];
         suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
         if (!run_.ends_turns(path)) suspicions.back().fix = Scenario{.is_balanced = std::move(inside)};

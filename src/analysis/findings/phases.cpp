@@ -1,8 +1,10 @@
 // Divides the run by who is late. In each of 64 parts, a rank is a straggler if it causes a notable share of that time
-// in waiting, at least a fifth of what the worst causes, and twice what it waits itself. So ranks that are late in
-// quick turns are none. Neighbouring parts with the same stragglers form a phase.
+// in waiting, at least a fifth of what the worst causes, and clearly more than it waits itself. So ranks that are late
+// in quick turns are none. Neighbouring parts are joined until each border between two phases is beyond chance.
 
 #include <algorithm>
+#include <cmath>
+#include <iterator>
 
 #include "analysis/findings/findings.hpp"
 
@@ -12,9 +14,32 @@ namespace {
 constexpr std::int64_t part_count = 64;
 
 struct PhaseDraft {
-    std::size_t first = 0, end = 0;  ///< Parts.
-    std::vector<std::size_t> stragglers;
-    double caused_ns = 0;
+    std::size_t first = 0, end = 0;      ///< Parts.
+    std::vector<double> caused, waited;  ///< By rank, in nanoseconds.
+    std::vector<std::size_t> stragglers{};
+    double caused_ns = 0;  ///< By the stragglers.
+
+    double length() const { return static_cast<double>(end - first); }
+    double lead_in_a_part(std::size_t rank) const { return (caused[rank] - waited[rank]) / length(); }
+
+    void find_stragglers(const TimeBins& parts) {
+        stragglers.clear();
+        caused_ns = 0;
+        const double least_ns = notable_share * length() * static_cast<double>(parts.length_ns);
+        for (const std::size_t rank : leading_ranks(caused)) {
+            if (caused[rank] < std::max(least_ns, std::min(2 * waited[rank], waited[rank] + 2 * least_ns))) continue;
+            stragglers.push_back(rank);
+            caused_ns += caused[rank];
+        }
+        std::ranges::sort(stragglers);
+    }
+
+    void take_in(const PhaseDraft& next) {
+        end = next.end;
+        caused_ns += next.caused_ns;
+        std::ranges::transform(caused, next.caused, caused.begin(), std::plus<>{});
+        std::ranges::transform(waited, next.waited, waited.begin(), std::plus<>{});
+    }
 };
 
 std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<bool>& is_named,
@@ -40,18 +65,42 @@ std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector
     }
     std::vector<PhaseDraft> drafts;
     for (std::size_t part = 0; part < parts.count; ++part) {
-        PhaseDraft draft{part, part + 1, {}};
-        for (const std::size_t rank : leading_ranks(caused[part])) {
-            const double own_ns = caused[part][rank];
-            if (own_ns < notable_share * static_cast<double>(parts.length_ns) || own_ns < 2 * waited[part][rank])
-                continue;
-            draft.stragglers.push_back(rank);
-            draft.caused_ns += own_ns;
-        }
-        std::ranges::sort(draft.stragglers);
-        drafts.push_back(std::move(draft));
+        drafts.push_back({part, part + 1, std::move(caused[part]), std::move(waited[part])});
+        drafts.back().find_stragglers(parts);
     }
     return drafts;
+}
+
+/// A rank's lead is what it causes less what it waits. How much that changes from part to part shows what chance does.
+void join_alike(std::vector<PhaseDraft>& drafts, const TimeBins& parts) {
+    constexpr double standard_errors = 4;
+    std::vector<double> variances(drafts.front().caused.size());
+    for (std::size_t part = 1; part < drafts.size(); ++part) {
+        for (std::size_t rank = 0; rank < variances.size(); ++rank) {
+            const double step = drafts[part].lead_in_a_part(rank) - drafts[part - 1].lead_in_a_part(rank);
+            variances[rank] += step * step / (2 * static_cast<double>(drafts.size() - 1));
+        }
+    }
+    const auto contrast = [&](const PhaseDraft& one, const PhaseDraft& next) {
+        std::vector<std::size_t> changed;
+        std::ranges::set_symmetric_difference(one.stragglers, next.stragglers, std::back_inserter(changed));
+        double most = 0;
+        for (const std::size_t rank : changed) {
+            const double error = std::sqrt(variances[rank] * (1 / one.length() + 1 / next.length())) + 1;
+            most = std::max(most, std::abs(one.lead_in_a_part(rank) - next.lead_in_a_part(rank)) / error);
+        }
+        return most;
+    };
+    while (drafts.size() > 1) {
+        std::vector<double> contrasts(drafts.size() - 1);
+        std::transform(drafts.begin(), drafts.end() - 1, drafts.begin() + 1, contrasts.begin(), contrast);
+        const auto weakest = std::ranges::min_element(contrasts);
+        if (*weakest >= standard_errors) return;
+        const auto draft = drafts.begin() + (weakest - contrasts.begin());
+        draft->take_in(draft[1]);
+        draft->find_stragglers(parts);
+        drafts.erase(draft + 1);
+    }
 }
 
 void join_equal(std::vector<PhaseDraft>& drafts) {
@@ -60,8 +109,7 @@ void join_equal(std::vector<PhaseDraft>& drafts) {
         if (joined.empty() || joined.back().stragglers != draft.stragglers) {
             joined.push_back(std::move(draft));
         } else {
-            joined.back().end = draft.end;
-            joined.back().caused_ns += draft.caused_ns;
+            joined.back().take_in(draft);
         }
     }
     drafts = std::move(joined);
@@ -71,14 +119,13 @@ void join_equal(std::vector<PhaseDraft>& drafts) {
 void absorb_short(std::vector<PhaseDraft>& drafts) {
     double all_ns = 0;
     for (const PhaseDraft& draft : drafts) all_ns += draft.caused_ns;
-    const auto length = [](const PhaseDraft& draft) { return draft.end - draft.first; };
-    const auto is_minor = [&](const PhaseDraft& draft) { return length(draft) < 4 && 10 * draft.caused_ns <= all_ns; };
+    const auto is_minor = [&](const PhaseDraft& draft) { return draft.length() < 4 && 10 * draft.caused_ns <= all_ns; };
     for (join_equal(drafts); drafts.size() > 1; join_equal(drafts)) {
         const auto minor = std::ranges::min_element(
-            drafts, {}, [&](const PhaseDraft& draft) { return std::pair(!is_minor(draft), length(draft)); });
+            drafts, {}, [&](const PhaseDraft& draft) { return std::pair(!is_minor(draft), draft.length()); });
         if (!is_minor(*minor)) return;
         const bool goes_back =
-            minor + 1 == drafts.end() || (minor != drafts.begin() && length(minor[-1]) >= length(minor[1]));
+            minor + 1 == drafts.end() || (minor != drafts.begin() && minor[-1].length() >= minor[1].length());
         minor->stragglers = minor[goes_back ? -1 : 1].stragglers;
     }
 }
@@ -109,6 +156,7 @@ std::vector<Phase> find_phases(const Evidence& evidence, std::span<const Finding
 
     const TimeBins parts(working_span(evidence.run.replay, whole), part_count);
     std::vector<PhaseDraft> drafts = draft_phases(evidence, is_named, parts);
+    join_alike(drafts, parts);
     absorb_short(drafts);
     std::vector<Phase> phases;
     phases.reserve(drafts.size());

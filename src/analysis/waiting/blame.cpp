@@ -154,7 +154,7 @@ private:
                                 0, std::min(end_ns, span.to_ns) - std::max(begin_ns, span.from_ns)));
         };
         const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
-        times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank],
+        times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank].own,
                   inside(replay_.begin_ns(id), turn.start_ns));
         if (mixes != nullptr && turn.is_judged())
             times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));
@@ -174,8 +174,8 @@ void limit_to_own_time(const ReplayedRun& run, std::vector<std::vector<Cause>>& 
     std::vector<double> spent(4 * run.paths->size()), needed(spent.size());
     const auto ranks = static_cast<double>(by_rank.size());
     for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
-        const double all = run.work[rank].periods + static_cast<double>(run.times[rank].preempted_at_work);
-        for (const auto& [place, share] : run.work[rank].parts) spent[place] += share * all;
+        const Mix& lasted = run.work[rank].lasted;
+        for (const auto& [place, share] : lasted.parts) spent[place] += share * lasted.periods;
         for (const Cause& cause : by_rank[rank])
             needed[cause.place] +=
                 cause.periods / (cause.sort == Cause::Sort::late_progress ? ranks : std::max(1.0, ranks - 1));

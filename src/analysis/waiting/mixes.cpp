@@ -121,17 +121,25 @@ bool shows_code(const Count& count) {
            count.weight != 0;
 }
 
-Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
-    Tallies tallies;
+Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
+    Tallies own, lasted, helpers;
     for (const Count& count : counts) {
-        if (!times.follows(count) || !shows_code(count)) continue;
+        if (count.kind == SampleKind::lost || count.weight == 0) continue;
         // MPI's code of which nothing is known may well be waiting.
         if (mpi.state(count) == State::mpi_other && mpi.call(count.stack) == unnamed_call) continue;
         if (mpi.state(count) == State::mpi_wait || !communicates(mpi.role(count.stack))) continue;
-        Tally& tally = tallies[paths.place_of(count)];
-        tally.samples = tally.periods += static_cast<double>(count.weight);
+        const auto add_to = [&](Tallies& tallies, Place place) {
+            Tally& tally = tallies[place];
+            tally.samples = tally.periods += static_cast<double>(count.weight);
+        };
+        if (!times.follows(count)) {
+            if (count.kind == SampleKind::running) add_to(helpers, paths.place_of(count));
+        } else if (count.principal) {
+            add_to(lasted, paths.place_of(count));
+            if (shows_code(count)) add_to(own, paths.place_of(count));
+        }
     }
-    return mix_from(tallies);
+    return {mix_from(own), mix_from(lasted), mix_from(helpers)};
 }
 
 ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const RankTimes& times, model::TimeSpan span) {

@@ -27,8 +27,15 @@ struct Mix {
 /// the thread was last seen.
 bool shows_code(const Count& count);
 
-/// All that a rank did but for waiting and MPI's start and end, from RankReader::counts().
-Mix mix_of_work(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times);
+/// All that a rank did but for waiting and MPI's start and end.
+struct Work {
+    Mix own;      ///< As the samples show it, so that other load does not make a rank look slow.
+    Mix lasted;   ///< With the time for which the code lacked a CPU, as the turns' lengths have it.
+    Mix helpers;  ///< What the other threads ran.
+};
+
+/// From RankReader::counts().
+Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times);
 
 class ClassMixes {
 public:

@@ -153,12 +153,11 @@ void Predictor::save_in_calls(const Scenario& scenario, Changes& changes) const 
 double Predictor::mean_balanced_ns(const Scenario& scenario) const {
     double periods = 0;
     for (std::size_t rank = 0; rank < run_.work.size() && !scenario.is_balanced.empty(); ++rank) {
-        // A stretch also holds the time for which its thread had no CPU.
-        const double all = run_.work[rank].periods + static_cast<double>(run_.times[rank].preempted_at_work);
-        for (const auto& [place, share] : run_.work[rank].parts) {
+        const Mix& lasted = run_.work[rank].lasted;
+        for (const auto& [place, share] : lasted.parts) {
             const Path path = CodePaths::path_of(place);
             if (!scenario.is_balanced[path] || run_.ends_turns(path)) continue;
-            periods += share * all * (scenario.left.empty() ? 1 : scenario.left[path]);
+            periods += share * lasted.periods * (scenario.left.empty() ? 1 : scenario.left[path]);
         }
     }
     return periods / run_.periods(1) / static_cast<double>(run_.work.size());

@@ -71,7 +71,7 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
     profile.for_each_rank("reading calls", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
         const std::vector<Count> counts = rank.counts();
         times[index] = measure_rank(mpi, counts);
-        work[index] = mix_of_work(*paths, mpi, counts, times[index]);
+        work[index] = work_of(*paths, mpi, counts, times[index]);
         if (visit) visit(index, rank, counts, times[index], worker);
         if (profile.run.run_count > 1) return;
         model::RankTurns recorded = rank.turns(builder.most_turns_of_a_rank());

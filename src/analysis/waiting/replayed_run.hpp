@@ -48,7 +48,7 @@ public:
     std::shared_ptr<const TeamStacks> teams;
     std::shared_ptr<const CodePaths> paths;
     std::vector<RankTimes> times;  ///< By rank, with the waiting that the replay has found.
-    std::vector<Mix> work;         ///< By rank.
+    std::vector<Work> work;        ///< By rank.
     Replay replay;
 
 private:

@@ -36,7 +36,7 @@ std::string some_ranks(const std::vector<std::uint32_t>& ranks, Texts texts = Te
 constexpr std::array<std::string_view, 5> operation_names{"", "send", "receive", "collective", "one_sided"};
 
 std::string function_of_stand(const Stand& stand, Texts texts) {
-    const std::string function =
+    std::string function =
         texts == Texts::whole ? printable(stand.function) : cut_short(printable(abbreviated(stand.function)), 40);
     if (stand.line == 0 || function.empty()) return function;
     return fmt::format("{} at {}:{}", function, printable(base::base_name(stand.file)), stand.line);
