@@ -37,7 +37,7 @@ __attribute__((noinline)) void extra_both(double seconds) {
 }
 
 __attribute__((noinline)) void extra_copy(double seconds) {
-    static char from[1 << 22], to[sizeof from];
+    static char from[1 << 19], to[sizeof from];
     for (const double end = now() + seconds; now() < end;)
         MPI_Alltoall(from, sizeof from, MPI_CHAR, to, sizeof to, MPI_CHAR, MPI_COMM_SELF);
 }

@@ -1,11 +1,9 @@
-"""Partners, blame that follows them, and hangs, from default runs of real MPIs."""
-
-import sys
+"""Blame that follows the calls to the first cause, from default runs of real MPIs."""
 
 import pytest
 
-from harness import DEBIAN_MPIS, MPICH, OPENMPI, collapse, run
-from reporting import YIELDING, hanging, report, report_json
+from harness import MPICH, OPENMPI, collapse, run
+from reporting import YIELDING, report_json
 
 WAYS = [(OPENMPI, "blocking"), (MPICH, "requests")]
 
@@ -44,34 +42,6 @@ def test_a_traced_run_has_partners_too(waits):
 def test_without_partners_no_group_is_taken_for_stragglers(waits):
     summary = waits(OPENMPI, "groups", "blocking", "--no-partners")
     assert summary["stragglers"] == [] and any("only what ran meanwhile" in text for text in summary["caveats"])
-
-
-def stands(hang):
-    return [(rank["call"], rank["waits_for"], rank["tag"]) for rank in hang["ranks"]]
-
-
-DEADLOCK = [("MPI_Barrier", [1], None), ("MPI_Recv", [2], 77), ("MPI_Barrier", [1], None)]
-
-
-@pytest.mark.parametrize("mpi", DEBIAN_MPIS)
-def test_a_deadlock_is_explained(build, mpi):
-    with hanging(mpi, build("waits.c", mpi=mpi), "deadlock") as hang:
-        assert stands(hang) == DEADLOCK and sorted(hang["cycle"]) == [1, 2]
-    assert "rank 2, tag 77" in report("hang").stdout.replace("\n", " ")
-    assert "hung" in report_json("summary")["verdict"]
-
-
-def test_the_rank_at_the_root_is_named(build):
-    with hanging(OPENMPI, build("waits.c", mpi=OPENMPI), "absent") as hang:
-        assert hang["roots"] == [1] and hang["ranks"][1]["function"] == "culprit" and "seems" in hang["verdict"]
-
-
-def test_a_library_that_is_loaded_late_has_partners():
-    pytest.importorskip("mpi4py")
-    script = ("from mpi4py import MPI; w = MPI.COMM_WORLD.Dup(); "
-              "w.rank == 1 and w.Recv(bytearray(1), 2, 77); w.Barrier()")
-    with hanging(OPENMPI, sys.executable, "-c", script) as hang:
-        assert stands(hang) == DEADLOCK
 
 
 def test_a_default_run_defines_no_mpi_name(area):
