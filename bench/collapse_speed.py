@@ -48,7 +48,9 @@ def prepare(steps: int) -> dict[str, str]:
         if ranks != 2:
             output_of([str(BUILD / "bench/multiply_run"), "2", str(ranks), "60", str(ranks)])
         scripts[collapse(ranks)] = f"{FEW_DESCRIPTORS}; exec mpisample-collapse {ranks} > {ranks}.folded"
-    return {**scripts, SUMMARY: f"{FEW_DESCRIPTORS}; exec mpisample-report 10000 > /dev/null"}
+    for report, ranks in (("summary", 1000), ("summary", 10000), ("hang", 10000), ("html", 10000)):
+        scripts[f"{report}, {ranks} ranks"] = f"{FEW_DESCRIPTORS}; exec mpisample-report {report} -o report {ranks}"
+    return scripts
 
 
 def compare(scripts: dict[str, str], rounds: int) -> bool:
@@ -67,6 +69,7 @@ def compare(scripts: dict[str, str], rounds: int) -> bool:
     verdicts = [faster_than_perf(2, 3), faster_than_perf(1000, 200), faster_than_perf(10000, 200),
                 at_most("ten times the ranks take so many times as long",
                         seconds[collapse(10000)] / seconds[collapse(1000)], 12),
+                at_most("the same for the summary", seconds[SUMMARY] / seconds["summary, 1000 ranks"], 12),
                 at_most("the summary takes so many times as long", seconds[SUMMARY] / seconds[collapse(10000)], 8)]
     for name in (collapse(10000), SUMMARY):
         verdicts += [at_most(f"{name}, s", seconds[name], 30), at_most(f"{name}, MB", megabytes[name], 1000)]

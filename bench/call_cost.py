@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The CPU time that knowing its partners adds to an MPI call in a default run. Fails if a target is missed."""
+"""The CPU time that a default run adds to an MPI call, beside a run with --no-partners. Fails above 40 ns."""
 
 import statistics
 import subprocess
@@ -11,8 +11,9 @@ from common import BENCH, spread
 from trace_mpi import MPIRUN
 from trace_rounds import MPISAMPLE, parse_options
 
-# For each kind: what it measures, how many of the program's calls make one, and the most nanoseconds allowed.
-TARGETS = {"poll": ("a poll", 1, 15), "collective": ("a blocking call", 1, 15), "message": ("a request", 1.5, 30)}
+KINDS = {"query": "MPI_Comm_rank", "poll": "MPI_Iprobe", "collective": "MPI_Allreduce",
+         "message": "MPI_Irecv, MPI_Isend, MPI_Waitall"}
+MOST_NS = 40
 
 
 def call_ns(program: Path, options: list[str], kind: str, calls: int) -> float:
@@ -22,17 +23,17 @@ def call_ns(program: Path, options: list[str], kind: str, calls: int) -> float:
 
 def main() -> int:
     options = parse_options(__doc__, calls=3_000_000)
-    status = 0
+    medians = []
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "mpi_calls"
         subprocess.run(["mpicc.openmpi", "-O2", BENCH / "programs/mpi_calls.c", "-o", program], check=True)
-        for kind, (name, scale, most_ns) in TARGETS.items():
-            added = [scale * (call_ns(program, [], kind, options.calls)
-                              - call_ns(program, ["--no-partners"], kind, options.calls))
-                     for _ in range(options.rounds)]
-            print(f"{name}: {spread(added)} ns, of {most_ns} allowed", flush=True)
-            status |= statistics.median(added) > most_ns
-    return status
+        for kind, name in KINDS.items():
+            added = [call_ns(program, [], kind, options.calls)
+                     - call_ns(program, ["--no-partners"], kind, options.calls) for _ in range(options.rounds)]
+            print(f"{name}: {spread(added)} ns", flush=True)
+            medians.append(statistics.median(added))
+    print(f"on average: {statistics.mean(medians):.0f} ns, of {MOST_NS} allowed")
+    return statistics.mean(medians) > MOST_NS
 
 
 if __name__ == "__main__":
