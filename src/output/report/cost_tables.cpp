@@ -61,8 +61,8 @@ Table counter_table(const Costs& costs) {
     table.columns.push_back({"name", "function"});
     for (const auto& [name, counts] : costs.counters) {
         auto& row = table.rows.emplace_back(counts.begin(), counts.end());
-        const auto ratio = cycles.ratio(counts);
-        if (cycles) row.push_back(ratio ? Cell(*ratio) : Cell());
+        if (cycles) row.emplace_back();
+        if (const auto ratio = cycles.ratio(counts)) row.back() = *ratio;
         row.emplace_back(name);
     }
     return table;
