@@ -151,7 +151,7 @@ private:
                         cost_ns * replay_.waiting_in(portion) / std::max(1.0, intervals_.wait_ns(id));
             } else if (is_idle(id)) {
                 result_.idle_ns += cost_ns;
-            } else if (wait.is_cut && turn.has(Turn::typical) && whole_waits_[turn.segment] > 0) {
+            } else if (wait.is_cut && turn.has(Turn::typical | Turn::ordinary) && whole_waits_[turn.segment] > 0) {
                 pools_[turn.segment] += cost_ns;
             } else {
                 const auto own = intervals_.waiting_before(turn.cause, std::llround(wait.interval_ns));
