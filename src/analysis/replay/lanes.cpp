@@ -138,9 +138,9 @@ TurnId append_rank(Replay part, Lane place, base::Numbering<std::string>& calls,
 
 }  // namespace
 
-std::size_t ReplayBuilder::most_turns_of_a_rank() const {
+std::size_t most_turns_of_a_rank(const Profile& profile) {
     constexpr std::size_t most_turns = 4'000'000, two_windows = 300;
-    return std::max(two_windows, most_turns / std::max<std::size_t>(1, ranks_.size()));
+    return std::max(two_windows, most_turns / std::max<std::size_t>(1, profile.ranks.size()));
 }
 
 void ReplayBuilder::add_rank(std::size_t index, model::RankTurns recorded, const RankTimes& times,

@@ -7,6 +7,9 @@
 
 namespace mpisample::analysis {
 
+/// So that the replay of any run takes well under a gigabyte.
+std::size_t most_turns_of_a_rank(const Profile& profile);
+
 /// Lays the ranks' recorded turns out as lanes, and then makes the replay of them.
 class ReplayBuilder {
 public:
@@ -14,9 +17,6 @@ public:
     using SleepShare = std::function<double(const model::RecordedTurn&)>;
 
     explicit ReplayBuilder(const Profile& profile) : profile_(profile), ranks_(profile.ranks.size()) {}
-
-    /// So that the replay of any run takes well under a gigabyte.
-    std::size_t most_turns_of_a_rank() const;
 
     /// Once for each rank, on any thread.
     void add_rank(std::size_t index, model::RankTurns recorded, const RankTimes& times,

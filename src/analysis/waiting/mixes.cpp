@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "base/pair_table.hpp"
 #include "format/turn_meter.hpp"
@@ -66,7 +67,16 @@ std::uint64_t call_key(std::uint32_t turn_class) {
     return base::join_halves(1, format::mpi::site_of_class(turn_class));
 }
 
-/// Gathers a rank's samples by their turns, whose classes come only with later samples.
+/// 0 if no turn of the thread was kept at that time.
+std::uint32_t class_at(const model::RankTurns& kept, format::ThreadId thread, std::int64_t time_ns) {
+    const auto own = std::ranges::find(kept.threads, thread, &model::ThreadTurns::thread);
+    if (own == kept.threads.end()) return 0;
+    const auto turn = std::ranges::lower_bound(own->turns, time_ns, {}, &model::RecordedTurn::end_ns);
+    return turn != own->turns.end() && turn->begin_ns <= time_ns ? turn->turn_class : 0;
+}
+
+/// Gathers a rank's samples by their turns. A turn's class comes with the samples of the next sampled turn. A thread's
+/// last has none after it, but if it was long enough to matter, it was kept.
 class SampledTurns {
 public:
     void add(const TimedCount& sample, Place place, bool stands_for_rank) {
@@ -78,6 +88,7 @@ public:
         if (turn == 0 && !stands_for_rank) return;
         const std::uint32_t number = turns_.add({sample.thread, turn / 2});
         facts_.resize(turns_.size());
+        facts_[number].begin_ns = std::min(facts_[number].begin_ns, sample.begin_ns);
         facts_[number].end_ns = std::max(facts_[number].end_ns, sample.end_ns);
         facts_[number].previous_class = static_cast<std::uint32_t>(previous_class);
         if (shows_code(sample)) samples_.push_back({number, place, turn % 2 == 1, sample.weight});
@@ -86,12 +97,15 @@ public:
     /// Visits the key, the turn's end, the place and the weight of each sample. The time before a thread's first turn
     /// and after its last has class 0.
     template <typename Visit>
-    void for_each(Visit visit) const {
+    void for_each(const model::RankTurns& kept, Visit visit) const {
         std::vector<std::uint32_t> classes(facts_.size());
         for (std::uint32_t number = 0; number < facts_.size(); ++number) {
             const auto [thread, turn] = turns_[number];
-            if (const auto next = turn != 0 ? turns_.find({thread, turn + 1}) : std::nullopt)
-                classes[number] = facts_[*next].previous_class;
+            if (turn == 0) continue;
+            const auto next = turns_.find({thread, turn + 1});
+            classes[number] = next ? facts_[*next].previous_class
+                                   : class_at(kept, static_cast<format::ThreadId>(thread),
+                                              std::midpoint(facts_[number].begin_ns, facts_[number].end_ns));
         }
         for (const auto& [number, place, in_call, weight] : samples_)
             visit(in_call ? call_key(classes[number]) : classes[number], facts_[number].end_ns, place, weight);
@@ -99,7 +113,7 @@ public:
 
 private:
     struct Facts {
-        std::int64_t end_ns = INT64_MIN;
+        std::int64_t begin_ns = INT64_MAX, end_ns = INT64_MIN;
         std::uint32_t previous_class = 0;
     };
     struct Sample {
@@ -142,7 +156,8 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
     return {mix_from(own), mix_from(lasted), mix_from(helpers)};
 }
 
-ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const RankTimes& times, model::TimeSpan span) {
+ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const model::RankTurns& kept,
+                       const RankTimes& times, model::TimeSpan span) {
     constexpr std::int64_t bins = 64;
     SampledTurns sampled;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
@@ -151,7 +166,7 @@ ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const Ra
     const std::int64_t bin_ns = (span.to_ns - span.from_ns) / bins + 1;
     base::PairTable cells;
     std::vector<Tally> in_cells;
-    sampled.for_each([&](std::uint64_t key, std::int64_t end_ns, Place place, std::uint64_t weight) {
+    sampled.for_each(kept, [&](std::uint64_t key, std::int64_t end_ns, Place place, std::uint64_t weight) {
         const auto bin =
             static_cast<std::uint32_t>(std::clamp<std::int64_t>((end_ns - span.from_ns) / bin_ns, 0, bins));
         const std::uint32_t cell = cells.add({key, base::join_halves(bin, place)});

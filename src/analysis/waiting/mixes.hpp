@@ -40,7 +40,8 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
 class ClassMixes {
 public:
     /// It reads the rank's timeline.
-    ClassMixes(const CodePaths& paths, model::RankReader& rank, const RankTimes& times, model::TimeSpan span);
+    ClassMixes(const CodePaths& paths, model::RankReader& rank, const model::RankTurns& kept, const RankTimes& times,
+               model::TimeSpan span);
 
     /// For a turn that ends at that time. Both are null if no such turn was sampled.
     const Mix* of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const;

@@ -74,10 +74,10 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
         work[index] = work_of(*paths, mpi, counts, times[index]);
         if (visit) visit(index, rank, counts, times[index], worker);
         if (profile.run.run_count > 1) return;
-        model::RankTurns recorded = rank.turns(builder.most_turns_of_a_rank());
+        model::RankTurns recorded = rank.turns(most_turns_of_a_rank(profile));
         std::unique_ptr<ClassMixes>& mixes = class_mixes_[index];
         if (may_sleep_between_polls(recorded, times[index]))
-            mixes = std::make_unique<ClassMixes>(*paths, rank, times[index], span);
+            mixes = std::make_unique<ClassMixes>(*paths, rank, recorded, times[index], span);
         builder.add_rank(index, std::move(recorded), times[index], rank.file().contents(),
                          [&](const model::RecordedTurn& turn) {
                              return mixes ? sleep_share(mixes->of_stretch(turn.turn_class, turn.end_ns)) : 0;
@@ -108,7 +108,9 @@ void ReplayedRun::read_class_mixes(const std::vector<bool>& wanted) {
     const model::TimeSpan span = model::time_span(profile);
     model::for_each_index(wanted.size(), profile.selection.jobs, "reading samples", [&](std::size_t index, unsigned) {
         if (!wanted[index] || class_mixes_[index]) return;
-        class_mixes_[index] = std::make_unique<ClassMixes>(*paths, *profile.open_rank(index), times[index], span);
+        const auto rank = profile.open_rank(index);
+        class_mixes_[index] =
+            std::make_unique<ClassMixes>(*paths, *rank, rank->turns(most_turns_of_a_rank(profile)), times[index], span);
     });
     ClassMixes::pool(class_mixes_);
 }
