@@ -154,8 +154,9 @@ private:
                                 0, std::min(end_ns, span.to_ns) - std::max(begin_ns, span.from_ns)));
         };
         const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
-        times.add(mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank].own,
-                  inside(replay_.begin_ns(id), turn.start_ns));
+        const Mix* const mix =
+            mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank].own;
+        times.add(mix != nullptr ? mix : &unseen_code_, inside(replay_.begin_ns(id), turn.start_ns));
         if (mixes != nullptr && turn.is_judged())
             times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));
     }
@@ -166,6 +167,9 @@ private:
     std::vector<double> costs_ns_;                                   ///< By rank.
     std::vector<double> mean_turn_ns_ = mean_turn_lengths(replay_);  ///< By lane.
     double all_ns_ = 0;
+
+    /// For stretches without any sample, so that their delays do not fall to whatever else has one.
+    const Mix unseen_code_{{{CodePaths::place(0, CodePaths::Activity::running), 1}}, 1, 1};
 };
 
 /// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU. Code that
