@@ -10,8 +10,9 @@ mpisample_folder(analysis
         mpi_state/views.cpp
         openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
         replay/clock_offsets.cpp replay/critical_path.cpp replay/delay_costs.cpp replay/intervals.cpp replay/lanes.cpp
-        replay/needs.cpp replay/order.cpp replay/rerun.cpp replay/weights.cpp
+        replay/needs.cpp replay/order.cpp replay/rerun.cpp replay/stand_ins.cpp replay/weights.cpp
         report/call_graph.cpp report/difference.cpp report/lateness.cpp report/shown_profile.cpp report/summary.cpp
         report/details.cpp report/time_columns.cpp report/what_if.cpp
         waiting/blame.cpp waiting/charges.cpp waiting/code_paths.cpp waiting/excess.cpp waiting/meanwhile.cpp
-        waiting/mixes.cpp waiting/prediction.cpp waiting/replayed_run.cpp waiting/restate.cpp waiting/who_waits.cpp)
+        waiting/mixes.cpp waiting/prediction.cpp waiting/replayed_run.cpp waiting/restate.cpp
+        waiting/sampled_turns.cpp waiting/who_waits.cpp)

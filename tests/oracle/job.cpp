@@ -81,7 +81,8 @@ private:
     }
 
     double planted_ns(const Cause& cause) const {
-        if (cause.stage != stage_ || step_ < cause.first_step || step_ >= cause.end_step || step_ % cause.every != 0)
+        if (cause.stage != stage_ || step_ < cause.first_step || step_ >= cause.end_step ||
+            step_ / cause.burst % cause.every != 0)
             return 0;
         if (fix_.kind == Fix::Kind::balance && fix_.function == cause.function)
             return cause.work_ns * cause.ranks / job_.ranks;
@@ -181,6 +182,11 @@ Cause choose_cause(Dice& dice, const Job& job, Function function) {
             cause.end_step = cause.first_step + 1;
             cause.work_ns = std::max(5e8, job.step_ns * job.steps * dice.between(0.05, 0.5));
             break;
+        case 6:
+            cause.every = 2 + static_cast<std::uint32_t>(3 * hashed_share({job.seed, function, 7}));
+            cause.burst = 1 + static_cast<std::uint32_t>(std::min(job.steps / 8.0, 4e8 / job.step_ns) *
+                                                         hashed_share({job.seed, function, 8}));
+            break;
         default: break;
     }
     return cause;
@@ -226,9 +232,9 @@ std::string Job::describe() const {
                     pattern_names[static_cast<std::size_t>(pattern)], ranks, ranks_per_host, steps, step_ns / 1e6,
                     stages, 100 * noise);
     for (const Cause& cause : causes) {
-        text += fmt::format("; {:.3g} ms on {}+{}{} in stage {} of steps {}-{}:{}", cause.work_ns / 1e6,
+        text += fmt::format("; {:.3g} ms on {}+{}{} in stage {} of steps {}-{}:{}x{}", cause.work_ns / 1e6,
                             cause.first_rank, cause.ranks, cause.rotates ? " in turn" : "", cause.stage,
-                            cause.first_step, cause.end_step, cause.every);
+                            cause.first_step, cause.end_step, cause.every, cause.burst);
     }
     return text;
 }

@@ -37,6 +37,7 @@ struct Cause {
     std::uint32_t first_rank = 0, ranks = 1;
     bool rotates = false;  ///< Another rank is late in each step.
     std::uint32_t first_step = 0, end_step = 0, every = 1;
+    std::uint32_t burst = 1;  ///< It comes in so many steps in a row, and `every` counts such bursts.
     double work_ns = 0;
 };
 

@@ -61,7 +61,7 @@ static void one_after_another(double step) {
 }
 
 /// Data with holes must be packed by the sender, which does that only inside MPI.
-static void without_progress(double step) {
+static void without_progress(double step, double before_send, double after_receive) {
     enum { count = 1 << 16 };
     static double data[2 * count];
     MPI_Datatype every_other;
@@ -69,12 +69,13 @@ static void without_progress(double step) {
     MPI_Type_commit(&every_other);
     if (rank == 0) {
         MPI_Request request;
+        refine(before_send);
         MPI_Isend(data, 1, every_other, 1, 0, MPI_COMM_WORLD, &request);
         solve(step);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else {
         MPI_Recv(data, 1, every_other, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        refine(step);
+        refine(after_receive);
     }
     MPI_Type_free(&every_other);
 }
@@ -92,7 +93,8 @@ static void loop(double step, double seconds) {
         const double done = (now() - start) / seconds;
         if (is("two")) two_causes(step);
         if (is("serial")) one_after_another(step);
-        if (is("progress")) without_progress(step);
+        if (is("progress")) without_progress(step, 0, step);
+        if (is("busy-sender")) without_progress(step, step / 2, 0);
         if (is("crash")) crash(step);
         if (is("hidden")) rank == 1 ? solve(step) : refine(step / 2);
         if (is("phases")) solve(rank == (done > 0.5) ? step : step / 5);

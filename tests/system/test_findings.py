@@ -113,6 +113,13 @@ def test_a_send_without_progress(cause):
     assert summary["findings"][0]["saves_s"] == approx(truth[0]["solve"], rel=0.2)
 
 
+def test_a_sender_that_is_late_anyway_has_too_much_work(cause):
+    truth, summary = cause("busy-sender", 80000, 1.5, "sleep")
+    assert claims(summary) == [("imbalance", "solve", [0]), ("imbalance", "refine", [0])]
+    for finding in summary["findings"]:
+        assert finding["cost_s"] == approx(truth[0][finding["function"]], rel=0.2)
+
+
 def test_a_loop_bound_by_latency(cause):
     truth, summary = cause("latency", 1, 1.5)
     assert summary["stragglers"] == []

@@ -178,7 +178,7 @@ void ReplayBuilder::add_rank(std::size_t index, model::RankTurns recorded, const
     }
 }
 
-Replay ReplayBuilder::finish() && {
+Replay ReplayBuilder::finish(std::span<const std::vector<SkippedSamples>> samples_by_rank) && {
     Replay replay;
     replay.chosen = {profile_.selection.from_ns, profile_.selection.to_ns};
     std::vector<model::Operation> operations;
@@ -202,7 +202,7 @@ Replay ReplayBuilder::finish() && {
     replay.calls = calls.keys();
     match_operations(profile_, std::move(operations), replay);
     order_turns(replay);
-    weigh_turns(replay);
+    weigh_turns(replay, samples_by_rank);
     return replay;
 }
 

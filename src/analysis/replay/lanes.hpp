@@ -3,9 +3,12 @@
 #include <functional>
 
 #include "analysis/mpi_state/rank_times.hpp"
-#include "analysis/replay/replay.hpp"
+#include "analysis/replay/stand_ins.hpp"
 
 namespace mpisample::analysis {
+
+/// Reading a rank's samples one by one takes long, so a larger job has only so many ranks read.
+constexpr std::size_t most_ranks_with_samples = 256;
 
 /// So that the replay of any run takes well under a gigabyte.
 std::size_t most_turns_of_a_rank(const Profile& profile);
@@ -22,7 +25,7 @@ public:
     void add_rank(std::size_t index, model::RankTurns recorded, const RankTimes& times,
                   const format::Contents& contents, const SleepShare& sleep_share);
 
-    Replay finish() &&;
+    Replay finish(std::span<const std::vector<SkippedSamples>> samples_by_rank) &&;
 
 private:
     /// Its ids count from 0.
@@ -38,6 +41,6 @@ private:
 /// The steps of finish(), in order.
 void match_operations(const Profile& profile, std::vector<model::Operation> operations, Replay& replay);
 void order_turns(Replay& replay);
-void weigh_turns(Replay& replay);
+void weigh_turns(Replay& replay, std::span<const std::vector<SkippedSamples>> samples_by_rank);
 
 }  // namespace mpisample::analysis

@@ -86,10 +86,32 @@ private:
     std::vector<std::uint32_t> arrived_;  ///< By meeting: how many of its first members have started.
 };
 
+/// A rank that has more work keeps its partner waiting in any case, and an operation without progress only moves that
+/// wait forward. Such a wait is an ordinary one. It is late progress only if the partner's absence from MPI fills most
+/// of it, and if the waiter then holds others up for a good part of it, before it has to wait again.
+void keep_harmful_late_progress(Replay& replay) {
+    std::vector<float> caused_ns(replay.turns.size());
+    for (const Turn& turn : replay.turns) {
+        if (turn.cause != no_turn)
+            caused_ns[turn.cause] = std::max(caused_ns[turn.cause], static_cast<float>(turn.wait_ns));
+    }
+    for (const Lane& lane : replay.lanes) {
+        float holds_up_ns = 0;
+        for (TurnId id = lane.end - 1; id > lane.first; --id) {
+            Turn& turn = replay.turns[id];
+            if (turn.has(Turn::late_progress) && (2 * replay.stretch_ns(turn.cause) < turn.wait_ns ||
+                                                  4 * holds_up_ns < static_cast<float>(turn.wait_ns)))
+                turn.flags &= ~Turn::late_progress;
+            holds_up_ns = std::max(caused_ns[id], turn.wait_ns > 0 || turn.has(Turn::gap) ? 0 : holds_up_ns);
+        }
+    }
+}
+
 }  // namespace
 
 void order_turns(Replay& replay) {
     TurnOrder(replay).run();
+    keep_harmful_late_progress(replay);
 }
 
 }  // namespace mpisample::analysis

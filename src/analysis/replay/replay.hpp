@@ -12,7 +12,7 @@
 // Each need has its partner's arrival relative to the start of the call. So nothing that uses the replay compares the
 // clocks of two hosts.
 //
-// Where turns were not kept, a lane has a gap. The typical turns of the nearest windows stand for it.
+// Where turns were not kept, a lane has a gap. The typical turns of some windows stand for it.
 
 #include <algorithm>
 #include <cstdint>
@@ -100,7 +100,7 @@ struct Segment {
     // For one with typical turns.
     model::TimeSpan territory{0, 0};  ///< The time to which it is the nearest such segment.
     double typical_ns = 0, typical_call_ns = 0, typical_wait_ns = 0;
-    double represented_ns = 0;  ///< The chosen time of the gaps in its territory.
+    double represented_ns = 0;  ///< The chosen time that it stands for.
 
     bool is_window() const { return typical_ns > 0; }
 };

@@ -2,13 +2,14 @@
 //
 // A window is a fair sample of its lane, but for turns that are longer than any skipped one: those are all kept, and
 // count once. The agent has measured how much of each gap was spent in calls. That time goes to the typical turns of
-// the nearest windows, in proportion to their own calls:
+// the windows that stand for the gap (see StandIns), in proportion to their own calls:
 //
 //     weight = 1 + time in the calls that the window stands for / time in its own typical calls
 //
 // So the total in calls is exact, and only its division into waiting and transfer, and among causes, is estimated.
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "analysis/replay/lanes.hpp"
@@ -29,15 +30,22 @@ public:
                 std::ranges::lower_bound(replay.gaps, lane.end, {}, &Gap::turn)),
           stood_for_ns_(segments_.size()) {}
 
-    void weigh() {
+    /// Gives none if the lane has no window.
+    std::optional<StandIns> find_windows(std::span<const SkippedSamples> samples) {
         mark_ordinary_turns();
         for (Segment& segment : segments_) choose_typical_turns(segment);
         divide_territory();
+        return windows_.empty() ? std::nullopt : std::optional(StandIns(replay_, windows_, samples));
+    }
+
+    void weigh(const std::optional<StandIns>& stand_ins) {
         auto gap = gaps_.begin();
-        for (TurnId id = lane_.first + 1; id < lane_.end && !windows_.empty(); ++id) {
+        for (TurnId id = lane_.first + 1; id < lane_.end && !windows_.empty() && stand_ins; ++id) {
             const Turn& turn = replay_.turns[id];
-            if (gap != gaps_.end() && gap->turn == id) add_portions(id, (gap++)->in_calls_ns);
-            if (is_represented(turn)) add_portions(id, turn.call_ns());
+            const StandIns::Share nearest{std::midpoint(replay_.begin_ns(id), turn.end_ns), 1};
+            if (gap != gaps_.end() && gap->turn == id)
+                add_portions(id, (gap++)->in_calls_ns, stand_ins->at(nearest.time_ns));
+            if (is_represented(turn)) add_portions(id, turn.call_ns(), {&nearest, 1});
         }
         for (TurnId id = lane_.first + 1; id < lane_.end; ++id) set_weight(replay_.turns[id]);
     }
@@ -171,18 +179,18 @@ private:
         }
     }
 
-    /// Where a gap lies between two phases, its time in calls goes mostly to the window that has more of it.
-    void add_portions(TurnId id, std::int64_t in_calls_ns) {
+    /// Its time in calls goes mostly to the windows that have more of it.
+    void add_portions(TurnId id, std::int64_t in_calls_ns, std::span<const StandIns::Share> shares) {
         const std::int64_t from_ns = replay_.begin_ns(id), to_ns = replay_.turns[id].end_ns;
-        auto window = std::partition_point(windows_.begin(), windows_.end() - 1,
-                                           [&](const Segment* one) { return one->territory.to_ns <= from_ns; });
+        if (to_ns <= from_ns) return;
+        const double chosen = replay_.chosen_share(from_ns, to_ns);
         const std::size_t first = replay_.portions.size();
         double expected_ns = 0;
-        for (std::int64_t begin_ns = from_ns; begin_ns < to_ns; ++window) {
-            const Segment& own = **window;
-            const std::int64_t end_ns = window + 1 == windows_.end() ? to_ns : std::min(to_ns, own.territory.to_ns);
-            const double length_ns = static_cast<double>(end_ns - begin_ns);
-            const double chosen = replay_.chosen_share(std::exchange(begin_ns, end_ns), end_ns);
+        for (const StandIns::Share& share : shares) {
+            const Segment& own = **std::partition_point(windows_.begin(), windows_.end() - 1, [&](const Segment* one) {
+                return one->territory.to_ns <= share.time_ns;
+            });
+            const double length_ns = share.share * static_cast<double>(to_ns - from_ns);
             const double calls_ns = length_ns * own.typical_call_ns / own.typical_ns;
             expected_ns += calls_ns;
             replay_.portions.push_back({id, static_cast<std::uint32_t>(&own - replay_.segments.data()),
@@ -216,8 +224,18 @@ private:
 
 }  // namespace
 
-void weigh_turns(Replay& replay) {
-    for (const Lane& lane : replay.lanes) LaneWeigher(replay, lane).weigh();
+void weigh_turns(Replay& replay, std::span<const std::vector<SkippedSamples>> samples_by_rank) {
+    // Only some ranks of a large job have their samples read. The others follow the last of those before them.
+    std::optional<StandIns> followed;
+    for (const Lane& lane : replay.lanes) {
+        const auto samples =
+            lane.is_principal ? std::span(samples_by_rank[lane.rank]) : std::span<const SkippedSamples>();
+        LaneWeigher weigher(replay, lane);
+        const std::optional<StandIns> own = weigher.find_windows(samples);
+        if (!samples.empty()) followed = own;
+        const bool follows = lane.is_principal && followed && samples_by_rank.size() > most_ranks_with_samples;
+        weigher.weigh(follows ? followed : own);
+    }
 }
 
 }  // namespace mpisample::analysis

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "base/pair_table.hpp"
 #include "format/turn_meter.hpp"
@@ -15,11 +14,6 @@ struct Tally {
     double periods = 0, samples = 0;
 };
 using Tallies = std::map<Place, Tally>;
-
-/// One record of a long sleep is more than one observation, and less than one for each period.
-double samples_in(std::uint64_t weight) {
-    return std::max(1.0, static_cast<double>(weight) / 10);
-}
 
 Tally total_of(const Tallies& tallies) {
     Tally total;
@@ -67,73 +61,7 @@ std::uint64_t call_key(std::uint32_t turn_class) {
     return base::join_halves(1, format::mpi::site_of_class(turn_class));
 }
 
-/// 0 if no turn of the thread was kept at that time.
-std::uint32_t class_at(const model::RankTurns& kept, format::ThreadId thread, std::int64_t time_ns) {
-    const auto own = std::ranges::find(kept.threads, thread, &model::ThreadTurns::thread);
-    if (own == kept.threads.end()) return 0;
-    const auto turn = std::ranges::lower_bound(own->turns, time_ns, {}, &model::RecordedTurn::end_ns);
-    return turn != own->turns.end() && turn->begin_ns <= time_ns ? turn->turn_class : 0;
-}
-
-/// Gathers a rank's samples by their turns. A turn's class comes with the samples of the next sampled turn. A thread's
-/// last has none after it, but if it was long enough to matter, it was kept.
-class SampledTurns {
-public:
-    void add(const TimedCount& sample, Place place, bool stands_for_rank) {
-        std::uint64_t turn = 0, previous_class = 0;
-        for (const auto& [key, value] : sample.context) {
-            if (key == format::ContextKey::turn) turn = static_cast<std::uint64_t>(value);
-            if (key == format::ContextKey::previous_class) previous_class = static_cast<std::uint64_t>(value);
-        }
-        if (turn == 0 && !stands_for_rank) return;
-        const std::uint32_t number = turns_.add({sample.thread, turn / 2});
-        facts_.resize(turns_.size());
-        facts_[number].begin_ns = std::min(facts_[number].begin_ns, sample.begin_ns);
-        facts_[number].end_ns = std::max(facts_[number].end_ns, sample.end_ns);
-        facts_[number].previous_class = static_cast<std::uint32_t>(previous_class);
-        if (shows_code(sample)) samples_.push_back({number, place, turn % 2 == 1, sample.weight});
-    }
-
-    /// Visits the key, the turn's end, the place and the weight of each sample. The time before a thread's first turn
-    /// and after its last has class 0.
-    template <typename Visit>
-    void for_each(const model::RankTurns& kept, Visit visit) const {
-        std::vector<std::uint32_t> classes(facts_.size());
-        for (std::uint32_t number = 0; number < facts_.size(); ++number) {
-            const auto [thread, turn] = turns_[number];
-            if (turn == 0) continue;
-            const auto next = turns_.find({thread, turn + 1});
-            classes[number] = next ? facts_[*next].previous_class
-                                   : class_at(kept, static_cast<format::ThreadId>(thread),
-                                              std::midpoint(facts_[number].begin_ns, facts_[number].end_ns));
-        }
-        for (const auto& [number, place, in_call, weight] : samples_)
-            visit(in_call ? call_key(classes[number]) : classes[number], facts_[number].end_ns, place, weight);
-    }
-
-private:
-    struct Facts {
-        std::int64_t begin_ns = INT64_MAX, end_ns = INT64_MIN;
-        std::uint32_t previous_class = 0;
-    };
-    struct Sample {
-        std::uint32_t turn;
-        Place place;
-        bool in_call;
-        std::uint64_t weight;
-    };
-
-    base::PairTable turns_;  ///< By thread and number.
-    std::vector<Facts> facts_;
-    std::vector<Sample> samples_;
-};
-
 }  // namespace
-
-bool shows_code(const Count& count) {
-    return count.principal && count.kind != SampleKind::preempted && count.kind != SampleKind::lost &&
-           count.weight != 0;
-}
 
 Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
     Tallies own, lasted, helpers;
@@ -156,24 +84,21 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
     return {mix_from(own), mix_from(lasted), mix_from(helpers)};
 }
 
-ClassMixes::ClassMixes(const CodePaths& paths, model::RankReader& rank, const model::RankTurns& kept,
-                       const RankTimes& times, model::TimeSpan span) {
+ClassMixes::ClassMixes(const SampledTurns& sampled, model::TimeSpan span) {
     constexpr std::int64_t bins = 64;
-    SampledTurns sampled;
-    rank.read_timeline([&](std::span<const TimedCount> samples) {
-        for (const TimedCount& sample : samples) sampled.add(sample, paths.place_of(sample), times.follows(sample));
-    });
     const std::int64_t bin_ns = (span.to_ns - span.from_ns) / bins + 1;
     base::PairTable cells;
     std::vector<Tally> in_cells;
-    sampled.for_each(kept, [&](std::uint64_t key, std::int64_t end_ns, Place place, std::uint64_t weight) {
+    for (const SampledTurns::Sample& sample : sampled.samples()) {
+        const SampledTurns::Facts& turn = sampled.turn_of(sample);
         const auto bin =
-            static_cast<std::uint32_t>(std::clamp<std::int64_t>((end_ns - span.from_ns) / bin_ns, 0, bins));
-        const std::uint32_t cell = cells.add({key, base::join_halves(bin, place)});
+            static_cast<std::uint32_t>(std::clamp<std::int64_t>((turn.end_ns - span.from_ns) / bin_ns, 0, bins));
+        const std::uint32_t cell = cells.add(
+            {sample.in_call ? call_key(turn.turn_class) : turn.turn_class, base::join_halves(bin, sample.place)});
         in_cells.resize(cells.size());
-        in_cells[cell] = {in_cells[cell].periods + static_cast<double>(weight),
-                          in_cells[cell].samples + samples_in(weight)};
-    });
+        in_cells[cell] = {in_cells[cell].periods + static_cast<double>(sample.weight),
+                          in_cells[cell].samples + sample.observations()};
+    }
     std::map<std::pair<std::uint64_t, std::uint32_t>, Tallies> by_bin;
     for (std::uint32_t cell = 0; cell < cells.size(); ++cell)
         by_bin[{cells[cell].first, base::high_half(cells[cell].second)}][base::low_half(cells[cell].second)] =

@@ -7,8 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "analysis/mpi_state/rank_times.hpp"
-#include "analysis/waiting/code_paths.hpp"
+#include "analysis/waiting/sampled_turns.hpp"
 
 namespace mpisample::analysis {
 
@@ -23,10 +22,6 @@ struct Mix {
     double samples = 0;  ///< How many independent ones the shares rest on.
 };
 
-/// Whether a sample tells what a thread that makes MPI calls was running. Time without a CPU has only the place where
-/// the thread was last seen.
-bool shows_code(const Count& count);
-
 /// All that a rank did but for waiting and MPI's start and end.
 struct Work {
     Mix own;      ///< As the samples show it, so that other load does not make a rank look slow.
@@ -39,9 +34,7 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
 
 class ClassMixes {
 public:
-    /// It reads the rank's timeline.
-    ClassMixes(const CodePaths& paths, model::RankReader& rank, const model::RankTurns& kept, const RankTimes& times,
-               model::TimeSpan span);
+    ClassMixes(const SampledTurns& sampled, model::TimeSpan span);
 
     /// For a turn that ends at that time. Both are null if no such turn was sampled.
     const Mix* of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const;

@@ -67,6 +67,8 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
                         profile.run.header.event));
     }
     const model::TimeSpan span = model::time_span(profile);
+    const std::vector<bool> is_sampled = sample_of_ranks();
+    std::vector<std::vector<SkippedSamples>> skipped(times.size());
     ReplayBuilder builder(profile);
     profile.for_each_rank("reading calls", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
         const std::vector<Count> counts = rank.counts();
@@ -76,14 +78,18 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
         if (profile.run.run_count > 1) return;
         model::RankTurns recorded = rank.turns(most_turns_of_a_rank(profile));
         std::unique_ptr<ClassMixes>& mixes = class_mixes_[index];
-        if (may_sleep_between_polls(recorded, times[index]))
-            mixes = std::make_unique<ClassMixes>(*paths, rank, recorded, times[index], span);
+        const bool may_sleep = may_sleep_between_polls(recorded, times[index]);
+        if (may_sleep || (is_sampled[index] && !recorded.calls.empty())) {
+            const SampledTurns sampled(*paths, rank, recorded, times[index]);
+            mixes = std::make_unique<ClassMixes>(sampled, span);
+            skipped[index] = sampled.in_gaps();
+        }
         builder.add_rank(index, std::move(recorded), times[index], rank.file().contents(),
                          [&](const model::RecordedTurn& turn) {
-                             return mixes ? sleep_share(mixes->of_stretch(turn.turn_class, turn.end_ns)) : 0;
+                             return may_sleep ? sleep_share(mixes->of_stretch(turn.turn_class, turn.end_ns)) : 0;
                          });
     });
-    replay = std::move(builder).finish();
+    replay = std::move(builder).finish(skipped);
     for (Path path = 0; path < paths->size(); ++path) {
         const std::string_view name = paths->name(path);
         ends_turns_.push_back(
@@ -96,10 +102,10 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
 }
 
 std::vector<bool> ReplayedRun::sample_of_ranks() const {
-    constexpr std::size_t most_ranks = 256;
     std::vector<bool> chosen(times.size());
     // An odd step does not keep to one place on each node.
-    const std::size_t step = times.size() <= most_ranks ? 1 : (times.size() / most_ranks + 1) | 1;
+    const std::size_t step =
+        times.size() <= most_ranks_with_samples ? 1 : (times.size() / most_ranks_with_samples + 1) | 1;
     for (std::size_t index = 0; index < chosen.size(); index += step) chosen[index] = true;
     return chosen;
 }
@@ -109,8 +115,8 @@ void ReplayedRun::read_class_mixes(const std::vector<bool>& wanted) {
     model::for_each_index(wanted.size(), profile.selection.jobs, "reading samples", [&](std::size_t index, unsigned) {
         if (!wanted[index] || class_mixes_[index]) return;
         const auto rank = profile.open_rank(index);
-        class_mixes_[index] =
-            std::make_unique<ClassMixes>(*paths, *rank, rank->turns(most_turns_of_a_rank(profile)), times[index], span);
+        class_mixes_[index] = std::make_unique<ClassMixes>(
+            SampledTurns(*paths, *rank, rank->turns(most_turns_of_a_rank(profile)), times[index]), span);
     });
     ClassMixes::pool(class_mixes_);
 }

@@ -1,0 +1,101 @@
+#include "analysis/replay/stand_ins.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <unordered_map>
+
+#include "format/turn_meter.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+/// Coarser than a class, since like turns scatter over several.
+std::uint32_t look_of(std::uint32_t turn_class, bool in_call) {
+    return turn_class / (format::mpi::classes_in_doubling / 2) * 2 + (in_call ? 1 : 0);
+}
+
+using Looks = std::unordered_map<std::uint32_t, double>;
+
+/// The share of a window's time that has each look.
+Looks looks_of(const Replay& replay, const Segment& window) {
+    Looks looks;
+    for (TurnId id = window.first; id < window.end; ++id) {
+        const Turn& turn = replay.turns[id];
+        if (!turn.has(Turn::typical)) continue;
+        looks[look_of(turn.turn_class, false)] += static_cast<double>(replay.stretch_ns(id)) / window.typical_ns;
+        looks[look_of(turn.turn_class, true)] += static_cast<double>(turn.call_ns()) / window.typical_ns;
+    }
+    return looks;
+}
+
+/// Changes the `shares` of the `windows` to fit the samples. The shares that it is given count as two more samples.
+void fit_mixture(std::span<const Looks> windows, std::span<const SkippedSamples> samples, std::vector<double>& shares) {
+    constexpr int rounds = 10;
+    constexpr double prior_samples = 2, least_likelihood = 1e-3;
+    std::map<std::uint32_t, double> by_look;
+    double periods = 0, count = 0;
+    for (const SkippedSamples& some : samples) {
+        by_look[look_of(some.turn_class, some.in_call)] += some.periods;
+        periods += some.periods, count += some.samples;
+    }
+    std::vector<double> likelihoods;
+    for (const auto& entry : by_look) {
+        for (const Looks& window : windows) {
+            const auto found = window.find(entry.first);
+            likelihoods.push_back(least_likelihood + (found != window.end() ? found->second : 0));
+        }
+    }
+    const std::vector<double> prior = shares;
+    for (int round = 0; round < rounds; ++round) {
+        std::vector<double> explained(shares.size());
+        auto row = likelihoods.begin();
+        for (const auto& entry : by_look) {
+            const double scale =
+                count * entry.second / periods / std::inner_product(shares.begin(), shares.end(), row, 0.0);
+            for (std::size_t window = 0; window < shares.size(); ++window)
+                explained[window] += scale * shares[window] * *row++;
+        }
+        for (std::size_t window = 0; window < shares.size(); ++window)
+            shares[window] = (explained[window] + prior_samples * prior[window]) / (count + prior_samples);
+    }
+}
+
+}  // namespace
+
+StandIns::StandIns(const Replay& replay, std::span<Segment* const> windows, std::span<const SkippedSamples> samples) {
+    constexpr std::size_t reach = 16;
+    constexpr double distant_share = 0.002, least_share = 0.01;
+    std::vector<Looks> looks;
+    for (const Segment* window : windows) {
+        middles_ns_.push_back(std::midpoint(replay.begin_ns(window->first), replay.turns[window->end - 1].end_ns));
+        if (!samples.empty()) looks.push_back(looks_of(replay, *window));
+    }
+    for (std::size_t next = 0; next <= windows.size(); ++next) {
+        const std::size_t first = next - std::min(next, reach), end = std::min(next + reach, windows.size());
+        std::vector<double> shares;
+        for (std::size_t window = first; window < end; ++window) {
+            const auto distance = static_cast<double>(window < next ? next - 1 - window : window - next);
+            shares.push_back(distance == 0 ? (next == 0 || next == windows.size() ? 1 : 0.5)
+                                           : distant_share / distance);
+        }
+        const std::int64_t until_ns = next < windows.size() ? middles_ns_[next] : INT64_MAX;
+        const auto own = static_cast<std::size_t>(
+            std::ranges::upper_bound(samples, until_ns, {}, &SkippedSamples::gap_end_ns) - samples.begin());
+        if (own != 0) fit_mixture(std::span(looks).subspan(first, end - first), samples.first(own), shares);
+        samples = samples.subspan(own);
+
+        for (double& share : shares) share = share < least_share ? 0 : share;
+        const double all = std::accumulate(shares.begin(), shares.end(), 0.0);
+        std::vector<Share>& chosen = shares_.emplace_back();
+        for (std::size_t window = first; window < end; ++window) {
+            if (shares[window - first] > 0) chosen.push_back({middles_ns_[window], shares[window - first] / all});
+        }
+    }
+}
+
+std::span<const StandIns::Share> StandIns::at(std::int64_t time_ns) const {
+    return shares_[std::ranges::lower_bound(middles_ns_, time_ns) - middles_ns_.begin()];
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,49 @@
+#pragma once
+
+// A rank's samples, gathered by the turns in which they were taken.
+
+#include <vector>
+
+#include "analysis/mpi_state/rank_times.hpp"
+#include "analysis/replay/stand_ins.hpp"
+#include "analysis/waiting/code_paths.hpp"
+
+namespace mpisample::analysis {
+
+/// Whether a sample tells what a thread that makes MPI calls was running. Time without a CPU has only the place where
+/// the thread was last seen.
+bool shows_code(const Count& count);
+
+class SampledTurns {
+public:
+    struct Sample {
+        std::uint32_t turn = 0;
+        Place place = 0;
+        bool in_call = false;
+        std::uint64_t weight = 0;
+
+        /// One record of a long sleep is more than one observation, and less than one for each period.
+        double observations() const { return std::max(1.0, static_cast<double>(weight) / 10); }
+    };
+
+    struct Facts {
+        std::int64_t begin_ns = INT64_MAX, end_ns = INT64_MIN;  ///< Of its samples.
+        std::uint32_t turn_class = 0;              ///< 0 for the time before a thread's first turn, and after its last.
+        std::optional<std::int64_t> gap_end_ns{};  ///< If it was skipped, and its thread stands for the rank.
+    };
+
+    /// It reads the rank's timeline.
+    SampledTurns(const CodePaths& paths, model::RankReader& rank, const model::RankTurns& kept, const RankTimes& times);
+
+    const std::vector<Sample>& samples() const { return samples_; }
+    const Facts& turn_of(const Sample& sample) const { return facts_[sample.turn]; }
+
+    /// In order of time.
+    std::vector<SkippedSamples> in_gaps() const;
+
+private:
+    std::vector<Facts> facts_;
+    std::vector<Sample> samples_;
+};
+
+}  // namespace mpisample::analysis
