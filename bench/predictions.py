@@ -59,7 +59,7 @@ def poisson(share: float) -> Command:
 
 # How each is run with a share of the work on its first rank, and the function that this work is in.
 APPLICATIONS: dict[str, tuple[Callable[[float], Command], str]] = {
-    "LAMMPS": (melt, "LAMMPS_NS::Verlet::run"), "OpenFOAM": (cavity, "Foam::fvMatrix<double>::solveSegregated"),
+    "LAMMPS": (melt, "LAMMPS_NS::Verlet::run"), "OpenFOAM": (cavity, "Foam::*::solve*"),
     "PETSc": (poisson, "KSPSolve")}
 
 

@@ -1,7 +1,7 @@
 // Walks back from the end of the run. At a wait it goes over to the rank that was waited for.
 //
-// It cannot see through a gap. So it goes on at the pacemaker of the window before the gap, and lets the typical turns
-// that it meets on both sides stand for the time between.
+// It cannot see through a gap. So it goes on at the pacemaker of the window before the gap. The time of all gaps then
+// goes to the typical turns that it has met, in proportion to what their windows stand for.
 
 #include "analysis/replay/critical_path.hpp"
 
@@ -50,7 +50,7 @@ private:
     struct Passage {
         std::size_t first = 0;
         double typical_ns = 0;
-        double gap_ns = 0;  ///< The chosen time that it stands for.
+        double represented_ns = 0;  ///< By the window in which it begins.
     };
 
     double chosen_ns(std::int64_t from_ns, std::int64_t to_ns) const {
@@ -60,7 +60,8 @@ private:
     void add(TurnId id, std::int64_t from_ns, std::int64_t to_ns, double CriticalTurn::*part) {
         if (to_ns <= from_ns) return;
         if (replay_.turns[id].has(Turn::typical)) {
-            if (is_after_gap_) begin_passage();
+            if (std::exchange(is_after_gap_, false))
+                passages_.push_back({path_.size(), 0, replay_.segments[replay_.turns[id].segment].represented_ns});
             passages_.back().typical_ns += static_cast<double>(to_ns - from_ns);
         }
         path_.push_back({id});
@@ -69,17 +70,11 @@ private:
         lengths_.back().*part = replay_.turns[id].has(Turn::typical) ? static_cast<double>(to_ns - from_ns) : 0;
     }
 
-    void begin_passage() {
-        if (!passages_.empty()) passages_.back().gap_ns += open_gaps_ns_ /= 2;
-        passages_.push_back({path_.size(), 0, std::exchange(open_gaps_ns_, 0)});
-        is_after_gap_ = false;
-    }
-
     /// Gives the turn at whose end the walk goes on.
     TurnId cross_gap(TurnId gap) {
         const std::uint32_t before = replay_.turns[gap - 1].segment;
         const bool is_pause = !std::ranges::binary_search(replay_.gaps, gap, {}, &Gap::turn);
-        if (!is_pause) open_gaps_ns_ += chosen_ns(replay_.begin_ns(gap), replay_.turns[gap].end_ns);
+        if (!is_pause) gaps_ns_ += chosen_ns(replay_.begin_ns(gap), replay_.turns[gap].end_ns);
         is_after_gap_ = true;
         if (!replay_.segments[before].is_window() || pacemakers_[before] == before) return gap - 1;
         // The two windows began at about the same time, and may have ended at different ones.
@@ -93,18 +88,20 @@ private:
         if (id < pacemaker.first ||
             std::any_of(replay_.turns.begin() + own.first, replay_.turns.begin() + own.end, is_long))
             return gap - 1;
-        open_gaps_ns_ += chosen_ns(replay_.turns[id].end_ns + shift_ns, replay_.begin_ns(gap));
+        gaps_ns_ += chosen_ns(replay_.turns[id].end_ns + shift_ns, replay_.begin_ns(gap));
         return id;
     }
 
     void spread_gaps() {
-        if (passages_.empty()) return;
-        passages_.back().gap_ns += open_gaps_ns_;
+        double all_ns = 0;
+        for (const Passage& passage : passages_) all_ns += passage.represented_ns;
+        if (all_ns <= 0) return;
         std::size_t end = path_.size();
         for (auto passage = passages_.rbegin(); passage != passages_.rend(); end = passage++->first) {
+            const double factor = gaps_ns_ * passage->represented_ns / all_ns / passage->typical_ns;
             for (std::size_t index = passage->first; index < end; ++index) {
-                path_[index].stretch_ns += lengths_[index].stretch_ns * passage->gap_ns / passage->typical_ns;
-                path_[index].transfer_ns += lengths_[index].transfer_ns * passage->gap_ns / passage->typical_ns;
+                path_[index].stretch_ns += lengths_[index].stretch_ns * factor;
+                path_[index].transfer_ns += lengths_[index].transfer_ns * factor;
             }
         }
     }
@@ -114,7 +111,7 @@ private:
     std::vector<CriticalTurn> path_;
     std::vector<CriticalTurn> lengths_;  ///< Beside `path_`: of its typical turns, whether they are chosen or not.
     std::vector<Passage> passages_;
-    double open_gaps_ns_ = 0;
+    double gaps_ns_ = 0;
     bool is_after_gap_ = true;
 };
 

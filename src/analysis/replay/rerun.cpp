@@ -14,6 +14,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/replay/stand_ins.hpp"
+
 namespace mpisample::analysis {
 namespace {
 
@@ -139,15 +141,13 @@ private:
         });
     }
 
-    /// From how much each window's gain differs from that of the one before it.
+    /// From how much each window's gain differs from that of one like it.
     double variance_of(const Lane& lane) const {
-        double variance = 0, last_gain = NAN;
-        for (std::uint32_t index = turns_[lane.first].segment; index <= turns_[lane.end - 1].segment; ++index) {
-            if (!replay_.segments[index].is_window()) continue;
-            const double gain = gains_[pacemakers_[index]].of_time();
-            const double difference_ns =
-                (gain - std::exchange(last_gain, gain)) * replay_.segments[index].represented_ns;
-            if (!std::isnan(difference_ns)) variance += difference_ns * difference_ns / 2;
+        double variance = 0;
+        for (const auto& [own, other] : pair_like_windows(replay_, lane)) {
+            const double difference_ns = (gains_[pacemakers_[own]].of_time() - gains_[pacemakers_[other]].of_time()) *
+                                         replay_.segments[own].represented_ns;
+            variance += difference_ns * difference_ns / 2;
         }
         return variance;
     }

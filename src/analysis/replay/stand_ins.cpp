@@ -17,6 +17,11 @@ std::uint32_t look_of(std::uint32_t turn_class, bool in_call) {
 
 using Looks = std::unordered_map<std::uint32_t, double>;
 
+double share_of(const Looks& looks, std::uint32_t look) {
+    const auto found = looks.find(look);
+    return found != looks.end() ? found->second : 0;
+}
+
 /// The share of a window's time that has each look.
 Looks looks_of(const Replay& replay, const Segment& window) {
     Looks looks;
@@ -41,10 +46,7 @@ void fit_mixture(std::span<const Looks> windows, std::span<const SkippedSamples>
     }
     std::vector<double> likelihoods;
     for (const auto& entry : by_look) {
-        for (const Looks& window : windows) {
-            const auto found = window.find(entry.first);
-            likelihoods.push_back(least_likelihood + (found != window.end() ? found->second : 0));
-        }
+        for (const Looks& window : windows) likelihoods.push_back(least_likelihood + share_of(window, entry.first));
     }
     const std::vector<double> prior = shares;
     for (int round = 0; round < rounds; ++round) {
@@ -96,6 +98,29 @@ StandIns::StandIns(const Replay& replay, std::span<Segment* const> windows, std:
 
 std::span<const StandIns::Share> StandIns::at(std::int64_t time_ns) const {
     return shares_[std::ranges::lower_bound(middles_ns_, time_ns) - middles_ns_.begin()];
+}
+
+std::vector<std::pair<std::uint32_t, std::uint32_t>> pair_like_windows(const Replay& replay, const Lane& lane) {
+    constexpr std::size_t reach = 3;
+    std::vector<std::uint32_t> windows;
+    std::vector<Looks> looks;
+    for (std::uint32_t at = replay.turns[lane.first].segment; at <= replay.turns[lane.end - 1].segment; ++at) {
+        if (!replay.segments[at].is_window()) continue;
+        windows.push_back(at);
+        looks.push_back(looks_of(replay, replay.segments[at]));
+    }
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> pairs;
+    for (std::size_t own = 0; own < windows.size() && windows.size() > 1; ++own) {
+        std::pair<double, std::size_t> best{-1, 0};
+        for (std::size_t other = own - std::min(own, reach); other < std::min(own + reach + 1, windows.size());
+             ++other) {
+            double shared = 0;
+            for (const auto& [look, share] : looks[own]) shared += std::min(share, share_of(looks[other], look));
+            if (other != own) best = std::max(best, {shared, other});
+        }
+        pairs.emplace_back(windows[own], windows[best.second]);
+    }
+    return pairs;
 }
 
 }  // namespace mpisample::analysis

@@ -45,4 +45,8 @@ private:
     std::vector<std::vector<Share>> shares_;  ///< For the time before each window, and after the last.
 };
 
+/// For each window of a lane that has several, the one nearby that looks most like it. How much the two differ is what
+/// samples cannot correct. Both are places in Replay::segments.
+std::vector<std::pair<std::uint32_t, std::uint32_t>> pair_like_windows(const Replay& replay, const Lane& lane);
+
 }  // namespace mpisample::analysis

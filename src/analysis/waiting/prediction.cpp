@@ -173,11 +173,10 @@ Prediction Predictor::predict(const Scenario& scenario) const {
     const double sampling_variance = save_in_stretches(saved_shares, changes);
     save_in_calls(scenario, changes);
     const auto [saved_ns, variance] = time_saved(run_.replay, pacemakers_, changes);
+    const double gain_ns = saved_ns - mean_balanced_ns(scenario);
     // What neither of the two shows, such as the noise of one rank in a chain of others, as the simulator measures it.
-    constexpr double model_error = 0.04;
-    const double model_variance = std::pow(model_error * saved_ns, 2);
-    return {(saved_ns - mean_balanced_ns(scenario)) * 1e-9,
-            2e-9 * std::sqrt(variance + sampling_variance + model_variance)};
+    const double model_variance = std::pow(0.03 * saved_ns, 2) + std::pow(0.07 * gain_ns, 2);
+    return {gain_ns * 1e-9, 2e-9 * std::sqrt(variance + sampling_variance + model_variance)};
 }
 
 }  // namespace mpisample::analysis
