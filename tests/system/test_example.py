@@ -15,5 +15,6 @@ def test_the_example_finds_its_cause():
     script = script.replace("mpirun", f"{OPENMPI.tool('mpirun')} --oversubscribe")
     output = " ".join(run(["bash", "-eo", "pipefail", "-c", script], timeout=300).stdout.split())
     assert "Rank 1 is a straggler" in output and "reaction_rate, called from react" in output
+    assert "With reaction_rate 10 times as fast" in output
     assert "react._omp_fn.0 react" in output and "./heat --table" in output
     assert "reaction_rate" in Path("blame.svg").read_text()

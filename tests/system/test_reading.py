@@ -106,3 +106,12 @@ def test_files_of_version_2_stay_readable():
     traced = TESTS / "data/traced-v2.mps"
     assert by_name(report_json("calls", traced)["functions"])["MPI_Sendrecv"]["calls"] == 5
     assert "send 16 bytes to rank 0" in report("graph", "--region", "solve", traced).stdout
+
+
+def test_files_of_version_3_stay_readable():
+    """Both are of `causes two`, in which rank 0 causes four fifths of the waiting."""
+    assert collapse(TESTS / "data/sampled-v3").total == 1564
+    ranks = report_json("summary", TESTS / "data/sampled-v3")["ranks"]
+    assert [rank["caused_wait_s"] for rank in ranks] == pytest.approx([0.4, 0.1], abs=0.01)
+    calls = by_name(report_json("calls", TESTS / "data/traced-v3")["functions"])
+    assert (calls["MPI_Barrier"]["calls"], calls["MPI_Allreduce"]["calls"]) == (10, 12)
