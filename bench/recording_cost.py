@@ -2,10 +2,12 @@
 """Measures what recording costs beside a per-rank `perf record` wrapper. Exits with 1 if a bound is missed."""
 
 import argparse
+import re
 import statistics
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from common import (BENCH, MPIRUN, PERF, PINNED, RATE, Command, at_least, at_most, interleave, lammps, output_of,
@@ -82,17 +84,37 @@ def known_split(rounds: int) -> bool:
 
 
 def size_of_an_hour(_rounds: int) -> bool:
-    """Past the last change of rate, a file grows no faster than it does in the second minute."""
-    seconds = 60
+    """From the second minute, when the rate has settled. Samples then add the same to every write. Windows of calls
+    come in a few large writes, and take as much in that minute as in each later doubling of the run."""
+    doublings_to_an_hour = 6
     with subprocess.Popen([*MPIRUN, "mpisample", "-o", "long", *lammps(10**9)], stderr=subprocess.DEVNULL) as job:
-        sizes = []
-        for _ in range(2):
-            time.sleep(seconds)
-            sizes.append(max(file.stat().st_size for file in Path("long").rglob("*.mps")))
+        time.sleep(60)
+        file = max(Path("long").rglob("*.mps"), key=lambda each: each.stat().st_size)
+        sizes, end = [], time.monotonic() + 60
+        while time.monotonic() < end:
+            sizes.append(file.stat().st_size)
+            time.sleep(0.05)
         job.terminate()
-    hour = (sizes[0] + (sizes[1] - sizes[0]) * (3600 / seconds - 1)) / 1e6
-    show("The file of a LAMMPS rank (MB)", {"a minute": [sizes[0] / 1e6], "an hour, by the second minute": [hour]}, 2)
-    return at_most("an hour", hour, 2)
+    writes = [after - before for before, after in pairwise(sizes) if after != before]
+    steady = statistics.median(writes) * len(writes)
+    hour = (sizes[-1] + 58 * steady + doublings_to_an_hour * (sum(writes) - steady)) / 1e6
+    show("The file of a LAMMPS rank (MB)", {"a minute": [sizes[0] / 1e6], "steady in a minute": [steady / 1e6],
+                                            "an hour, by the second minute": [hour]}, 3)
+    return at_most("an hour", hour, 4)
+
+
+def loss_of_lammps(rounds: int) -> bool:
+    """By its own timer, in runs of 2,000 steps. Of those in one job the fastest counts, since noise only adds."""
+    def fastest_s(contestant: tuple[Command, int]) -> float:
+        wrapper, pause_s = contestant
+        command = lammps(2000)[:-2]
+        with Path("in.melt").open("a") as script:
+            script.write(f"shell sleep {pause_s}\n" + "run 2000\n" * 6)
+        return min(map(float, re.findall(r"Loop time of (\S+)", output_of([*MPIRUN, *wrapper, *command]))[1:]))
+
+    seconds = show("LAMMPS melt after a minute (s)",
+                   interleave({"none": ([], 0), "mpisample": (["mpisample"], 58)}, fastest_s, (rounds + 1) // 2), 4)
+    return at_most("lost, in percent", 100 * (seconds["mpisample"] / seconds["none"] - 1), 0.5)
 
 
 def cost_of_a_run(rounds: int) -> bool:
@@ -137,8 +159,8 @@ def memory(_rounds: int) -> bool:
 
 def main() -> int:
     parts = {"sample": cost_of_a_sample, "ten": cost_of_ten_seconds, "minute": cost_after_a_minute,
-             "split": known_split, "hour": size_of_an_hour, "start": cost_of_a_run, "runs": whole_runs,
-             "memory": memory}
+             "split": known_split, "hour": size_of_an_hour, "lammps": loss_of_lammps, "start": cost_of_a_run,
+             "runs": whole_runs, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="a sample's cost gets three times as many")
     parser.add_argument("--only", choices=parts, action="append")
