@@ -4,10 +4,10 @@
 import argparse
 import re
 import statistics
+import struct
 import subprocess
 import sys
 import time
-from itertools import pairwise
 from pathlib import Path
 
 from common import (BENCH, MPIRUN, PERF, PINNED, RATE, Command, at_least, at_most, interleave, lammps, output_of,
@@ -83,23 +83,30 @@ def known_split(rounds: int) -> bool:
                 at_most("over a minute", max(errors["a minute"]), 1)])
 
 
+def bytes_of_calls(data: bytes) -> int:
+    """Those of a sample file's extension chunks: see docs/format.md."""
+    place, total = 12, 0
+    while place + 20 <= len(data):
+        kind, size = struct.unpack_from("<2xH4xI", data, place)
+        total += 20 + size if kind == 5 else 0
+        place += 20 + size
+    return total
+
+
 def size_of_an_hour(_rounds: int) -> bool:
-    """From the second minute, when the rate has settled. Samples then add the same to every write. Windows of calls
-    come in a few large writes, and take as much in that minute as in each later doubling of the run."""
+    """From the second minute, when the rate has settled. Samples add as much in each later minute, and calls in each
+    later doubling of the run."""
     doublings_to_an_hour = 6
     with subprocess.Popen([*MPIRUN, "mpisample", "-o", "long", *lammps(10**9)], stderr=subprocess.DEVNULL) as job:
-        time.sleep(60)
-        file = max(Path("long").rglob("*.mps"), key=lambda each: each.stat().st_size)
-        sizes, end = [], time.monotonic() + 60
-        while time.monotonic() < end:
-            sizes.append(file.stat().st_size)
-            time.sleep(0.05)
+        contents = []
+        for _ in range(2):
+            time.sleep(60)
+            contents.append(next(Path("long").rglob("rank-0.mps")).read_bytes())
         job.terminate()
-    writes = [after - before for before, after in pairwise(sizes) if after != before]
-    steady = statistics.median(writes) * len(writes)
-    hour = (sizes[-1] + 58 * steady + doublings_to_an_hour * (sum(writes) - steady)) / 1e6
-    show("The file of a LAMMPS rank (MB)", {"a minute": [sizes[0] / 1e6], "steady in a minute": [steady / 1e6],
-                                            "an hour, by the second minute": [hour]}, 3)
+    first, second = contents
+    calls = bytes_of_calls(second) - bytes_of_calls(first)
+    hour = (len(second) + 58 * (len(second) - len(first) - calls) + doublings_to_an_hour * calls) / 1e6
+    show("The file of a LAMMPS rank (MB)", {"a minute": [len(first) / 1e6], "an hour, by the second minute": [hour]}, 2)
     return at_most("an hour", hour, 4)
 
 
