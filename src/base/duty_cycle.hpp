@@ -1,6 +1,6 @@
 #pragma once
 
-// Chooses the MPI calls that a default run keeps, so that an hour takes about a megabyte.
+// Chooses the MPI calls that a default run keeps, so that an hour takes under two megabytes.
 //
 // A wait can be judged only if both partners kept their calls, and ranks cannot talk about it. So each opens a window
 // of consecutive calls at moments that the others choose too:
