@@ -15,4 +15,4 @@ mpisample_folder(analysis
         report/details.cpp report/time_columns.cpp report/what_if.cpp
         waiting/blame.cpp waiting/charges.cpp waiting/code_paths.cpp waiting/excess.cpp waiting/meanwhile.cpp
         waiting/mixes.cpp waiting/prediction.cpp waiting/replayed_run.cpp waiting/restate.cpp
-        waiting/sampled_turns.cpp waiting/who_waits.cpp)
+        waiting/sampled_turns.cpp waiting/stretch_mixes.cpp waiting/who_waits.cpp)

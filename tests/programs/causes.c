@@ -80,6 +80,27 @@ static void without_progress(double step, double before_send, double after_recei
     MPI_Type_free(&every_other);
 }
 
+/// On rank 1 the two stretches are equally long, and end at the same call of MPI.
+static void through_one_wrapper(double step) {
+    refine(rank == 1 ? step : step / 3);
+    agree(1);
+    solve(step);
+}
+
+/// Rank 0 never waits. It only drives a receive while it works.
+static void poll_between_work(double step) {
+    int in = 0, is_done = 0;
+    MPI_Request request;
+    MPI_Irecv(&in, 1, MPI_INT, other, 0, MPI_COMM_WORLD, &request);
+    if (rank == 1) refine(step * 0.7);
+    for (int piece = 0; rank == 0 && piece < 50; ++piece) {
+        solve(step / 50);
+        if (!is_done) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    }
+    MPI_Send(&rank, 1, MPI_INT, other, 0, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void crash(double step) {
     const struct rlimit no_core = {0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
@@ -95,6 +116,9 @@ static void loop(double step, double seconds) {
         if (is("serial")) one_after_another(step);
         if (is("progress")) without_progress(step, 0, step);
         if (is("busy-sender")) without_progress(step, step / 2, 0);
+        if (is("wrapper")) through_one_wrapper(step);
+        if (is("overlap")) poll_between_work(step);
+        if (is("alternating")) solve(rank == i % 2 ? step : step / 7);
         if (is("crash")) crash(step);
         if (is("hidden")) rank == 1 ? solve(step) : refine(step / 2);
         if (is("phases")) solve(rank == (done > 0.5) ? step : step / 5);

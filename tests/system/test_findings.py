@@ -98,6 +98,17 @@ def test_lateness_that_rotates_is_found_though_the_totals_are_even(cause):
     assert summary["findings"][0]["cost_s"] == approx((truth[0]["solve"] + truth[1]["solve"]) / 3, rel=0.25)
 
 
+def test_ranks_that_start_together_do_not_work_one_after_another(cause):
+    _, summary = cause("alternating", 50000, 1.2, "sleep")
+    assert claims(summary) == [("imbalance", "solve", [0, 1])]
+
+
+def test_like_stretches_before_one_call_are_told_apart(cause):
+    truth, summary = cause("wrapper", 60000, 2)
+    assert claims(summary) == [("imbalance", "refine", [1])]
+    assert summary["findings"][0]["saves_s"] == approx((truth[1]["refine"] - truth[0]["refine"]) / 2, rel=0.3)
+
+
 def test_ranks_that_work_one_after_another(cause):
     truth, summary = cause("serial", 50000, 1.5, "sleep")
     assert claims(summary) == [("serial", "solve", [0, 1])] and summary["stragglers"] == []

@@ -81,6 +81,12 @@ def test_an_ideal_network_cures_latency(work, build, mpi):
     assert max(0, 0.4 * (all_s - load_s)) < loop.saves_s("--ideal-network") < 1.05 * all_s
 
 
+def test_a_poll_between_pieces_of_work_needs_nobody(work, build, mpi):
+    loop = Recorded(work, build("causes.c", mpi=mpi), mpi, "overlap", 200000, 1.2, "spin")
+    path = collapse("--critical-path", loop.path)
+    assert path.count("refine") < 0.05 * path.count("solve")
+
+
 def test_the_text_says_what_changes(two):
     text = " ".join(report("predict", "--faster", "solve=2", "--ideal-network", two.path).stdout.split())
     assert "With solve 2 times as fast and an ideal network, the run would take" in text and "That saves" in text

@@ -19,7 +19,7 @@ double load_s(const Evidence& evidence) {
 void add_if_notable(const Evidence& evidence, Suspicion suspicion, double least_share, std::vector<Suspicion>& all) {
     const double least_s = std::max(least_share * evidence.elapsed_s(), evidence.run.seconds(notable_periods));
     const double mean_cost_s = suspicion.finding.cost_s / evidence.rank_count();
-    suspicion.may_be_load = mean_cost_s - load_s(evidence) < least_s;
+    suspicion.may_be_load = load_could_explain(mean_cost_s, load_s(evidence), least_s);
     if (mean_cost_s >= least_s) all.push_back(std::move(suspicion));
 }
 
@@ -33,6 +33,10 @@ auto largest_key(const Amounts& amounts) {
 double Evidence::elapsed_s() const {
     return static_cast<double>(std::ranges::max_element(run.profile.ranks, {}, &model::Rank::elapsed_ns)->elapsed_ns) *
            1e-9;
+}
+
+bool load_could_explain(double cost, double load, double least) {
+    return cost - load < least && 3 * load >= cost;
 }
 
 std::vector<std::size_t> leading_ranks(const std::vector<double>& amounts) {

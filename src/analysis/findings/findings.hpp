@@ -86,6 +86,9 @@ constexpr double notable_share = 0.05;
 /// Nor is less than this many sampling periods.
 constexpr double notable_periods = 30;
 
+/// Whether a lack of CPUs could be a good part of a cost, and leave less than the `least` that is worth a finding.
+bool load_could_explain(double cost, double load, double least);
+
 /// The ranks with at least a fifth of the largest amount, the largest first.
 std::vector<std::size_t> leading_ranks(const std::vector<double>& amounts);
 

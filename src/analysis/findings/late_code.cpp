@@ -17,8 +17,7 @@ namespace mpisample::analysis {
 namespace {
 
 double periods_at(const Mix& mix, Place place) {
-    const auto part = std::ranges::lower_bound(mix.parts, place, {}, &Mix::Part::place);
-    return part != mix.parts.end() && part->place == place ? part->share * mix.periods : 0;
+    return mix.share_at(place) * mix.periods;
 }
 
 double periods_inside(const Mix& mix, const std::vector<bool>& paths) {
@@ -146,9 +145,9 @@ private:
         const bool shows_in_totals = 2 * (late - mean) >= notable() || is_clear({.lopsided = blamed.lopsided});
         const bool is_stall = is_clear({.stalls = blamed.stalls});
         if (!shows_in_totals && !is_stall && mean_cost < 2 * notable()) return false;
-        const bool may_be_load = !shows_in_totals &&
-                                 !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
-                                 mean_cost - load * std::min(2.0, evidence_.rank_count() - 1) < 2 * notable();
+        const bool may_be_load =
+            !shows_in_totals && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
+            load_could_explain(mean_cost, load * std::min(2.0, evidence_.rank_count() - 1), 2 * notable());
 
         const auto median = spent.begin() + static_cast<std::ptrdiff_t>((spent.size() - 1) / 2);
         std::ranges::nth_element(spent, median);

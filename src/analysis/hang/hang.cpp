@@ -127,6 +127,7 @@ private:
         if (sight.in_mpi_ns > stand.since_ns) {
             locate(sight.in_mpi, stand);
         } else if (stand.is_polling) {
+            stand.is_between_polls = true;
             locate(sight.outside, stand);
         }
         stand.has_working_thread = sight.has_thread_at_work || sight.has_thread_in_mpi;

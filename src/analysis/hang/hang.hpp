@@ -26,6 +26,7 @@ struct Stand {
     bool any_source = false;
     bool needs_all = false;  ///< It needs every one of them. Otherwise it needs at least one.
     bool is_polling = false;
+    bool is_between_polls = false;    ///< No sample has hit a poll, so `function` is what ran beside them.
     bool has_working_thread = false;  ///< Another of its threads is at work, or in MPI.
     bool has_ended = false;           ///< Well, or by its death.
     bool has_died = false;

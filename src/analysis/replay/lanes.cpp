@@ -78,7 +78,9 @@ private:
             turn.start_ns -=
                 std::min(recorded.since_first_poll_ns, recorded.polled_ns + static_cast<std::int64_t>(slept_ns));
         }
-        const std::pair<bool, Turn::Flag> flags[] = {{recorded.has(RecordedFlag::in_window), Turn::in_window},
+        const bool is_overlapped = has_polled && 8 * (recorded.call_ns - turn.start_ns) < recorded.since_first_poll_ns;
+        const std::pair<bool, Turn::Flag> flags[] = {{is_overlapped, Turn::overlapped},
+                                                     {recorded.has(RecordedFlag::in_window), Turn::in_window},
                                                      {recorded.has(RecordedFlag::takes_any), Turn::takes_any},
                                                      {recorded.has(RecordedFlag::starts_mpi), Turn::starts_mpi},
                                                      {recorded.has(RecordedFlag::ends_mpi), Turn::ends_mpi},

@@ -116,6 +116,7 @@ private:
 
     void add(TurnId turn, std::uint32_t source, std::int64_t arrival_ns, Need::Kind kind) {
         const std::int64_t call_ns = turns_[turn].call_ns();
+        if (turns_[turn].has(Turn::overlapped)) return;
         if (arrival_ns < clock_error_ns) arrival_ns = std::min<std::int64_t>(arrival_ns, 0);
         if (kind == Need::Kind::observed && (arrival_ns <= 0 || 2 * arrival_ns < call_ns)) return;
         found_.push_back({turn, {source, static_cast<float>(std::min(arrival_ns, call_ns)), kind}});

@@ -43,6 +43,7 @@ struct Turn {
         late_progress = 2048,  ///< Its partner had posted the operation, and then stayed outside MPI.
         typical = 4096,        ///< It stands for turns that were skipped.
         collective = 8192,
+        overlapped = 16384,  ///< Its thread has worked between the polls, so it has needed nobody.
     };
 
     std::int64_t start_ns = 0, end_ns = 0;

@@ -45,8 +45,7 @@ public:
         for (const Delay* delay : by_rank_[rank]) {
             const Turn& late = replay_.turns[replay_.turns[delay->waiter].cause];
             const bool is_read = run_.class_mixes(rank) != nullptr;
-            kinds[{sort_of(*delay), 4 * delay->waiter_busy_ns < delay->excess_ns,
-                   is_read ? format::mpi::site_of_class(late.turn_class) : 0,
+            kinds[{sort_of(*delay), has_idle_waiter(*delay), is_read ? format::mpi::site_of_class(late.turn_class) : 0,
                    is_read ? std::ilogb(std::max(1.0F, delay->excess_ns)) / 2 : 0}]
                 .push_back(delay);
         }
@@ -69,6 +68,12 @@ private:
             std::max<double>({shortest_stall_ns, delay.waiter_busy_ns,
                               usual_turns_in_a_stall * mean_turn_ns_[replay_.lane_number(turn.cause)]});
         return delay.excess_ns >= least_ns && !turn.has(Turn::typical) ? Cause::Sort::stall : Cause::Sort::more_work;
+    }
+
+    /// After a collective all ranks start together, so even a little work of the waiter's was done side by side.
+    bool has_idle_waiter(const Delay& delay) const {
+        return (replay_.turns[delay.waiter].has(Turn::collective) ? 32.0F : 4.0F) * delay.waiter_busy_ns <
+               delay.excess_ns;
     }
 
     static double cost_of(std::span<const Delay* const> delays) {
@@ -154,8 +159,7 @@ private:
                                 0, std::min(end_ns, span.to_ns) - std::max(begin_ns, span.from_ns)));
         };
         const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
-        const Mix* const mix =
-            mixes != nullptr ? mixes->of_stretch(turn.turn_class, turn.end_ns) : &run_.work[rank].own;
+        const Mix* const mix = mixes != nullptr ? run_.mix_of_stretch(id) : &run_.work[rank].own;
         times.add(mix != nullptr ? mix : &unseen_code_, inside(replay_.begin_ns(id), turn.start_ns));
         if (mixes != nullptr && turn.is_judged())
             times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));

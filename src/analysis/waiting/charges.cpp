@@ -123,7 +123,7 @@ Charges charge_critical_path(ReplayedRun& run) {
         const Turn& turn = replay.turns[id];
         const std::uint32_t rank = replay.lane_of(id).rank;
         const ClassMixes& mixes = *run.class_mixes(rank);
-        by_mix[{rank, mixes.of_stretch(turn.turn_class, turn.end_ns)}] += stretch_ns;
+        by_mix[{rank, run.mix_of_stretch(id)}] += stretch_ns;
         // No later sample may have brought the class of the last call.
         const Mix* const call = mixes.of_call(turn.turn_class, turn.end_ns);
         by_mix[{rank, call != nullptr || !turn.has(Turn::ends_mpi) ? call : mixes.of_call(0, turn.end_ns)}] +=

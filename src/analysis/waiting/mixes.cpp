@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/pair_table.hpp"
-#include "format/turn_meter.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -63,9 +62,20 @@ std::uint64_t call_key(std::uint32_t turn_class) {
 
 }  // namespace
 
+double Mix::share_at(Place place) const {
+    const auto part = std::ranges::lower_bound(parts, place, {}, &Part::place);
+    return part != parts.end() && part->place == place ? part->share : 0;
+}
+
+bool differ(const Mix& one, const Mix& other) {
+    return differ(tallies_of(one), tallies_of(other));
+}
+
 Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count> counts, const RankTimes& times) {
     Tallies own, lasted, helpers;
+    double seen = 0, lost = 0;
     for (const Count& count : counts) {
+        if (times.follows(count)) (count.kind == SampleKind::lost ? lost : seen) += static_cast<double>(count.weight);
         if (count.kind == SampleKind::lost || count.weight == 0) continue;
         // MPI's code of which nothing is known may well be waiting.
         if (mpi.state(count) == State::mpi_other && mpi.call(count.stack) == unnamed_call) continue;
@@ -81,7 +91,9 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
             if (shows_code(count)) add_to(own, paths.place_of(count));
         }
     }
-    return {mix_from(own), mix_from(lasted), mix_from(helpers)};
+    Work work{mix_from(own), mix_from(lasted), mix_from(helpers)};
+    if (seen > 0) work.lasted.periods *= 1 + lost / seen;
+    return work;
 }
 
 ClassMixes::ClassMixes(const SampledTurns& sampled, model::TimeSpan span) {
@@ -149,9 +161,8 @@ void ClassMixes::pool(std::span<const std::unique_ptr<ClassMixes>> ranks) {
     }
 }
 
-const Mix* ClassMixes::of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const {
-    // A rare length takes the mix of a similar one at its site.
-    for (std::uint32_t distance = 0; distance <= format::mpi::classes_in_doubling; ++distance) {
+const Mix* ClassMixes::of_stretch(std::uint32_t turn_class, std::int64_t end_ns, std::uint32_t reach) const {
+    for (std::uint32_t distance = 0; distance <= reach; ++distance) {
         for (const std::uint32_t near : {turn_class - distance, turn_class + distance}) {
             if (format::mpi::site_of_class(near) != format::mpi::site_of_class(turn_class)) continue;
             if (const Mix* const mix = find(near, end_ns)) return mix;

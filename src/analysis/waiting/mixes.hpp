@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/waiting/sampled_turns.hpp"
+#include "format/turn_meter.hpp"
 
 namespace mpisample::analysis {
 
@@ -20,12 +21,17 @@ struct Mix {
     std::vector<Part> parts;  ///< By place.
     double periods = 0;
     double samples = 0;  ///< How many independent ones the shares rest on.
+
+    double share_at(Place place) const;
 };
+
+/// Whether some place's shares in the two differ by more than chance allows.
+bool differ(const Mix& one, const Mix& other);
 
 /// All that a rank did but for waiting and MPI's start and end.
 struct Work {
     Mix own;      ///< As the samples show it, so that other load does not make a rank look slow.
-    Mix lasted;   ///< With the time for which the code lacked a CPU, as the turns' lengths have it.
+    Mix lasted;   ///< As the turns' lengths have it: with its time without a CPU, and its share of the lost time.
     Mix helpers;  ///< What the other threads ran.
 };
 
@@ -36,8 +42,10 @@ class ClassMixes {
 public:
     ClassMixes(const SampledTurns& sampled, model::TimeSpan span);
 
-    /// For a turn that ends at that time. Both are null if no such turn was sampled.
-    const Mix* of_stretch(std::uint32_t turn_class, std::int64_t end_ns) const;
+    /// For a turn that ends at that time. Both are null if no such turn was sampled. A rare length takes the mix of a
+    /// similar one at its site, up to `reach` classes away.
+    const Mix* of_stretch(std::uint32_t turn_class, std::int64_t end_ns,
+                          std::uint32_t reach = format::mpi::classes_in_doubling) const;
     const Mix* of_call(std::uint32_t turn_class, std::int64_t end_ns) const;
 
     /// A class that is rare in each rank, as when ranks are late in turn, says little in any of them. So a mix of few

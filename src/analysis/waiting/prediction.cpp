@@ -75,13 +75,12 @@ Predictor::Predictor(const ReplayedRun& run)
     : run_(run), pacemakers_(find_pacemakers(run.replay)), kin_of_turn_(run.replay.turns.size(), no_kin) {
     const Replay& replay = run.replay;
     for (const Lane& lane : replay.lanes) {
-        const ClassMixes* const mixes = run.class_mixes(lane.rank);
         std::unordered_map<const Mix*, std::uint32_t> numbers;
-        for (TurnId id = lane.first + 1; mixes != nullptr && id < lane.end; ++id) {
+        for (TurnId id = lane.first + 1; run.class_mixes(lane.rank) != nullptr && id < lane.end; ++id) {
             const Turn& turn = replay.turns[id];
             const auto stretch_ns = static_cast<double>(replay.stretch_ns(id));
             if (turn.has(Turn::gap) || stretch_ns <= 0) continue;
-            const Mix* const mix = mixes->of_stretch(turn.turn_class, turn.end_ns);
+            const Mix* const mix = run.mix_of_stretch(id);
             if (mix == nullptr) continue;
             const auto [number, is_new] = numbers.try_emplace(mix, kins_.size());
             if (is_new) kins_.push_back({mix, lane.rank, format::mpi::site_of_class(turn.turn_class)});

@@ -119,6 +119,7 @@ void ReplayedRun::read_class_mixes(const std::vector<bool>& wanted) {
             SampledTurns(*paths, *rank, rank->turns(most_turns_of_a_rank(profile)), times[index]), span);
     });
     ClassMixes::pool(class_mixes_);
+    stretch_mixes_ = std::make_unique<StretchMixes>(replay, class_mixes_);
 }
 
 }  // namespace mpisample::analysis

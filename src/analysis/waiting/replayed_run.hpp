@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "analysis/replay/replay.hpp"
-#include "analysis/waiting/mixes.hpp"
+#include "analysis/waiting/stretch_mixes.hpp"
 
 namespace mpisample::analysis {
 
@@ -21,7 +21,8 @@ public:
     using VisitRank = std::function<void(std::size_t index, model::RankReader& rank, std::span<const Count> counts,
                                          const RankTimes& times, unsigned worker)>;
 
-    /// Reads every rank once, but hardly any timeline. Throws base::Error if the run's event is not time.
+    /// Reads every rank once, and the timelines of sample_of_ranks(). Throws base::Error if the run's event is not
+    /// time.
     ReplayedRun(const Profile& profile, const MpiStacks& mpi, const VisitRank& visit = nullptr,
                 CodePaths::Functions functions = CodePaths::Functions::own);
 
@@ -36,6 +37,9 @@ public:
 
     /// Null for a rank whose timeline has not been read.
     const ClassMixes* class_mixes(std::size_t rank) const { return class_mixes_[rank].get(); }
+
+    /// After read_class_mixes(). Null if no such turn was sampled, or its rank's timeline has not been read.
+    const Mix* mix_of_stretch(TurnId turn) const { return stretch_mixes_ ? stretch_mixes_->of(turn) : nullptr; }
 
     /// Whether a path ends in an MPI function that ends turns. All others are part of the stretches.
     bool ends_turns(Path path) const { return ends_turns_[path]; }
@@ -53,6 +57,7 @@ public:
 
 private:
     std::vector<std::unique_ptr<ClassMixes>> class_mixes_;
+    std::unique_ptr<StretchMixes> stretch_mixes_;
     std::vector<bool> ends_turns_;
 };
 

@@ -48,7 +48,8 @@ std::string place_of_stand(const Stand& stand, Texts texts = Texts::fit_a_screen
     if (stand.has_ended)
         return !stand.has_died ? "ended" : function.empty() ? "died" : "died, last seen in " + function;
     if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
-    return printable(stand.call) + (function.empty() ? "" : " in " + function);
+    const char* const link = stand.is_between_polls ? ", and between polls in " : " in ";
+    return printable(stand.call) + (function.empty() ? "" : link + function);
 }
 
 /// Such as "to receive from rank 2, tag 7".
