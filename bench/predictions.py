@@ -9,7 +9,7 @@ import re
 import shutil
 import statistics
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -87,9 +87,9 @@ def predicts_well(name: str, rounds: int) -> bool:
     return at_most("the prediction is off by so many percent of the run time", 100 * miss, 5)
 
 
-def blame_shares(*options: str) -> Counter[str]:
+def blame_shares(*options: str) -> defaultdict[str, float]:
     record(melt(UNEVEN), *options)
-    shares: Counter[str] = Counter()
+    shares: defaultdict[str, float] = defaultdict(float)
     for row in report("summary")["blame"]:
         shares[row["function"]] += 100 * row["share"]
     return shares

@@ -119,8 +119,8 @@ def loss_of_lammps(rounds: int) -> bool:
             script.write(f"shell sleep {pause_s}\n" + "run 2000\n" * 6)
         return min(map(float, re.findall(r"Loop time of (\S+)", output_of([*MPIRUN, *wrapper, *command]))[1:]))
 
-    seconds = show("LAMMPS melt after a minute (s)",
-                   interleave({"none": ([], 0), "mpisample": (["mpisample"], 58)}, fastest_s, (rounds + 1) // 2), 4)
+    contestants: dict[str, tuple[Command, int]] = {"none": ([], 0), "mpisample": (["mpisample"], 58)}
+    seconds = show("LAMMPS melt after a minute (s)", interleave(contestants, fastest_s, (rounds + 1) // 2), 4)
     return at_most("lost, in percent", 100 * (seconds["mpisample"] / seconds["none"] - 1), 0.5)
 
 

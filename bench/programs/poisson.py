@@ -1,4 +1,5 @@
-"""Usage: poisson.py SHARE. Solves a Poisson problem with PETSc on two ranks, of which the first has that share of the rows."""
+"""Usage: poisson.py SHARE
+Solves a Poisson problem with PETSc on two ranks, of which the first has that share of the rows."""
 
 import sys
 
