@@ -76,7 +76,7 @@ def test_a_cause_that_no_sample_follows(cause):
 
 def test_the_main_cause_is_named_in_steps_shorter_than_a_sample(cause):
     _, summary = cause("two", 200, 2)
-    assert all(claim in TWO_CAUSES for claim in claims(summary))
+    assert [claim for claim in claims(summary) if claim not in TWO_CAUSES] == []
     assert is_hidden(summary) or claims(summary)[:1] == TWO_CAUSES[:1]
 
 

@@ -145,8 +145,11 @@ private:
         const bool shows_in_totals = 2 * (late - mean) >= notable() || is_clear({.lopsided = blamed.lopsided});
         const bool is_stall = is_clear({.stalls = blamed.stalls});
         if (!shows_in_totals && !is_stall && mean_cost < 2 * notable()) return false;
+        // A little more work must not vouch for all the waiting that load has added in the same function.
+        const bool is_mostly_work =
+            shows_in_totals && 2 * std::max(late - mean, blamed.lopsided / evidence_.rank_count()) >= mean_cost;
         const bool may_be_load =
-            !shows_in_totals && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
+            !is_mostly_work && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
             load_could_explain(mean_cost, load * std::min(2.0, evidence_.rank_count() - 1), 2 * notable());
 
         const auto median = spent.begin() + static_cast<std::ptrdiff_t>((spent.size() - 1) / 2);
