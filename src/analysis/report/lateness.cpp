@@ -1,4 +1,3 @@
-#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -10,23 +9,18 @@
 namespace mpisample::analysis {
 namespace {
 
-std::vector<BlamedCode> innermost_code(const CodePaths& paths, const BlameByRank& blamed) {
-    std::vector<double> by_place(4 * paths.size());
-    for (const auto& places : blamed) {
-        for (const auto& [place, periods] : places) by_place[place] += periods;
-    }
-    std::map<std::tuple<std::string_view, std::string_view, bool>, double> sums;
+std::vector<BlamedCode> innermost_code(const CodePaths& paths, std::span<const std::uint64_t> by_place) {
+    std::map<std::tuple<std::string_view, std::string_view, bool>, std::uint64_t> sums;
     for (Place place = 0; place < by_place.size(); ++place) {
         const Path path = CodePaths::path_of(place);
-        if (path == 0 || by_place[place] <= 0) continue;
+        if (path == 0 || by_place[place] == 0) continue;
         sums[{paths.name(path), paths.name(paths.caller_of(path)),
               CodePaths::activity_of(place) == CodePaths::Activity::blocked}] += by_place[place];
     }
     std::vector<BlamedCode> code;
-    for (const auto& [key, periods] : sums) {
+    for (const auto& [key, weight] : sums) {
         const auto [function, caller, blocked] = key;
-        const auto weight = static_cast<std::uint64_t>(std::min(periods + 0.5, 1e18));
-        if (weight != 0) code.push_back({std::string(function), std::string(caller), blocked, weight});
+        code.push_back({std::string(function), std::string(caller), blocked, weight});
     }
     sort_largest_first(code, &BlamedCode::weight);
     return code;
@@ -40,13 +34,18 @@ Lateness find_lateness(const ReplayedRun& run, const Blame& blame, const std::op
         blamed[index] = blame.charges.places_of(run.profile, index);
     });
     Lateness lateness;
-    double all = 0;
+    std::vector<std::uint64_t> by_place(4 * run.paths->size());
     for (const auto& places : blamed) {
-        for (const auto& [place, periods] : places) all += periods;
-        const auto so_far = static_cast<std::uint64_t>(std::min(all + 0.5, 1e18));
-        lateness.caused.push_back(so_far - std::exchange(lateness.blamed, so_far));
+        WholePeriods whole;
+        std::uint64_t& caused = lateness.caused.emplace_back();
+        for (const auto& [place, periods] : places) {
+            const std::uint64_t weight = whole.round(periods);
+            by_place[place] += weight;
+            caused += weight;
+        }
+        lateness.blamed += caused;
     }
-    lateness.code = innermost_code(*run.paths, blamed);
+    lateness.code = innermost_code(*run.paths, by_place);
     lateness.findings = make_findings({run, blame, blamed, hang});
 
     std::set<std::size_t> stragglers;

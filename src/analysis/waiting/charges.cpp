@@ -1,6 +1,5 @@
 #include "analysis/waiting/charges.hpp"
 
-#include <cmath>
 #include <unordered_map>
 
 #include "analysis/replay/critical_path.hpp"
@@ -10,8 +9,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// Carries each remainder to the next stack, so that many small charges are not all rounded away.
-std::vector<Count> charged_counts(const Charges::OfSample& charge, model::RankReader& rank) {
+/// Stacks are rounded place by place, so that those of one place add up to its whole periods.
+std::vector<Count> charged_counts(const Charges::OfSample& charge, const CodePaths& paths, model::RankReader& rank) {
     std::vector<std::pair<Count, double>> charged;
     base::PairTable stacks;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
@@ -23,12 +22,11 @@ std::vector<Count> charged_counts(const Charges::OfSample& charge, model::RankRe
             charged[number].second += periods;
         }
     });
+    std::ranges::stable_sort(charged, {}, [&](const auto& entry) { return paths.place_of(entry.first); });
     std::vector<Count> counts;
-    double owed = 0;
+    WholePeriods whole;
     for (auto [count, periods] : charged) {
-        owed += periods;
-        count.weight = static_cast<std::uint64_t>(std::clamp(std::round(owed), 0.0, 1e18));
-        owed -= static_cast<double>(count.weight);
+        count.weight = whole.round(periods);
         if (count.weight != 0) counts.push_back(count);
     }
     return counts;
@@ -77,7 +75,12 @@ Charges::OfSample Charges::by_place(std::size_t index, model::RankReader& rank) 
                 rate->second += weight_of(sample);
         }
     });
-    for (auto& [place, rate] : rates) rate = rate > 0 ? places_[index].at(place) / rate : 0;
+    WholePeriods whole;
+    for (const auto& [place, periods] : places_[index]) {
+        const auto charged = static_cast<double>(whole.round(periods));
+        double& rate = rates[place];
+        if (rate > 0) rate = charged / rate;
+    }
     return [this, weight_of, rates = std::move(rates)](const TimedCount& sample) {
         const auto rate = rates.find(paths_->place_of(sample));
         return rate != rates.end() ? rate->second * weight_of(sample) : 0;
@@ -93,7 +96,7 @@ Charges::OfRank Charges::of_rank(std::size_t index, model::RankReader& rank) con
             return passed_on.charge(sample);
         };
     }
-    std::vector<Count> counts = charged_counts(charge, rank);
+    std::vector<Count> counts = charged_counts(charge, *paths_, rank);
     return {std::move(charge), std::move(counts)};
 }
 

@@ -2,6 +2,8 @@
 
 // Time that is charged to code, such as blame, and how it is spread over a rank's samples.
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 
@@ -37,6 +39,21 @@ struct TimeBins {
 
     std::int64_t from_ns, length_ns;
     std::size_t count;
+};
+
+/// Rounds a rank's charges, and carries each remainder to the next, so that many small ones are not all rounded away.
+/// Tables and stacks agree because both round a rank's places with it, in the places' order.
+class WholePeriods {
+public:
+    std::uint64_t round(double periods) {
+        owed_ += periods;
+        const double whole = std::clamp(std::round(owed_), 0.0, 1e18);
+        owed_ -= whole;
+        return static_cast<std::uint64_t>(whole);
+    }
+
+private:
+    double owed_ = 0;
 };
 
 /// It includes time off the CPU, whatever --time says. It does not need the run after its construction.
