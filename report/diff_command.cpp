@@ -5,16 +5,19 @@
 namespace mpisample::report {
 namespace {
 
-/// None unless both runs were traced.
-std::vector<analysis::CallChange> changes_of_calls(const model::Profile& before, const model::Profile& after) {
-    std::vector<analysis::CallChange> changes;
-    if (before.has_calls && after.has_calls) {
-        changes = analysis::compare_calls(analysis::total_calls(before, false), analysis::total_calls(after, false));
+output::CallChanges changes_of_calls(const model::Profile& before, const model::Profile& after) {
+    output::CallChanges changes;
+    if (before.has_calls && after.has_calls)
+        changes.traced = compare_calls(analysis::total_calls(before, false), analysis::total_calls(after, false));
+    if (before.selection.is_whole_run()) {
+        const analysis::CallSites earlier = analysis::find_call_sites(before, {}),
+                                  later = analysis::find_call_sites(after, {});
+        if (!earlier.sites.empty() && !later.sites.empty()) changes.sites = compare_sites(earlier, later);
     }
-    if (changes.empty() && !before.selection.function.empty()) {
+    if (changes.traced.empty() && changes.sites.empty() && !before.selection.function.empty()) {
         throw base::Error(
-            "--function needs two traced runs with a call of that function; `mpisample-report calls` "
-            "lists what a run has traced");
+            "--function needs two runs with a counted or traced call of that function; `mpisample-report calls` "
+            "lists those of a run");
     }
     return changes;
 }
@@ -38,7 +41,7 @@ void add_diff_command(CLI::App& app) {
                      "Write stacks with two counts for flamegraph.pl; --view is then expert");
     command
         .add_option("--function", options->selection.function,
-                    "Of the traced calls, compare only those of this function or glob, and their callees")
+                    "Of the counted and traced calls, compare only those of this function or glob, and their callees")
         ->type_name("NAME")
         ->excludes("--folded");
     add_top_option(command, options->diff.top);

@@ -14,7 +14,7 @@ struct MessagesOptions : CommonOptions {
 };
 
 void show_messages(const MessagesOptions& options) {
-    const analysis::MessageSummary summary = analysis::summarize_messages(options.load_calls());
+    const analysis::MessageSummary summary = analysis::summarize_messages(options.load({.calls = true}));
     options.print(options.json ? output::messages_json(summary, options.top.value_or(message_rows_in_json))
                                : output::messages_text(summary, options.top.value_or(message_rows_in_text)));
 }
@@ -23,14 +23,12 @@ void show_messages(const MessagesOptions& options) {
 
 void add_messages_command(CLI::App& app) {
     const auto options = std::make_shared<MessagesOptions>();
-    CLI::App& command = *app.add_subcommand("messages", "Who sends to whom, message sizes and late senders");
+    CLI::App& command = *app.add_subcommand("messages", "Who sends to whom, message sizes, late senders and queues");
     command.add_option("--top", options->top, "Rows in each table; 0 for all (default: 10, or 100000 with --json)")
         ->type_name("N")
         ->check(CLI::NonNegativeNumber.description(""));
     add_table_options(command, *options);
-    command.footer(R"(Needs a run that was recorded with --trace-mpi.
-
-Examples:
+    command.footer(R"(Examples:
   mpisample-report messages
   mpisample-report messages --json --top 0 --from 10 run.data)");
     command.callback([options] { show_messages(*options); });

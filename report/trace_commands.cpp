@@ -8,26 +8,43 @@ namespace mpisample::report {
 
 void add_calls_command(CLI::App& app) {
     struct Options : CommonOptions {
-        bool by_rank = false;
-        bool unpatched = false;
+        analysis::SiteOptions sites;
+        output::CallsOptions shown;
     };
     const auto options = std::make_shared<Options>();
-    CLI::App* command = app.add_subcommand("calls", "Exact counts and times of traced calls");
+    CLI::App* command = app.add_subcommand("calls", "Exact counts of MPI calls by site and size, and of traced calls");
     command
         ->add_option("--function", options->selection.function,
                      "Only calls of this function or glob, and their callees")
         ->type_name("NAME");
-    command->add_flag("--by-rank", options->by_rank, "Give each rank rows of its own");
-    command->add_flag("--unpatched", options->unpatched,
+    command->add_flag("--by-rank", options->sites.by_rank, "Give each rank rows of its own");
+    command->add_flag("--unpatched", options->shown.all_unpatched,
                       "List every chosen function that was left alone, with the reason");
+    command
+        ->add_option("--depth", options->sites.depth,
+                     "Take the Nth caller for an MPI call's site (default: the first beyond wrappers)")
+        ->option_text("N")
+        ->check(CLI::Range(1, 100));
+    add_top_option(*command, options->shown.top);
     add_table_options(*command, *options);
     command->footer("Examples:\n  mpisample-report calls\n  mpisample-report calls --json --ranks 0 --region solve");
     command->callback([options] {
-        const model::Profile profile = options->load_calls();
-        analysis::CallTotals totals = analysis::total_calls(profile, options->by_rank);
-        if (totals.functions.empty() && !options->selection.function.empty()) {
+        options->selection.symbols.lines = true;
+        const model::Profile profile = options->load({.calls = true});
+        options->shown.is_traced = profile.has_calls;
+        if (!profile.has_calls) analysis::require_whole_run(options->selection);
+        const analysis::CallSites sites =
+            options->selection.is_whole_run() ? find_call_sites(profile, options->sites) : analysis::CallSites();
+        analysis::CallTotals totals = profile.has_calls ? analysis::total_calls(profile, options->sites.by_rank)
+                                                        : analysis::CallTotals{sites.functions, {}, {}};
+        if (totals.functions.empty() && sites.sites.empty() && !options->selection.function.empty()) {
             throw base::Error("there is no call of " + options->selection.function +
-                              "; without --function, all that was traced is listed");
+                              "; without --function, all that was counted is listed");
+        }
+        if (!profile.has_calls && sites.sites.empty()) {
+            throw base::Error(
+                "this run has no counted or traced calls. Those of MPI, also with --trace-mpi, need an MPI that is "
+                "linked dynamically. For others, record it with --trace PATTERN or --trace-config FILE");
         }
         analysis::mark_inlined_functions(profile, totals);
         if (options->selection.has_window()) {
@@ -35,7 +52,8 @@ void add_calls_command(CLI::App& app) {
                 "with --from or --to these are the timeline's calls that begin there: a fold counts as a whole, and "
                 "calls that the timeline left out do not count");
         }
-        options->print(options->json ? output::calls_json(totals) : output::calls_text(totals, options->unpatched));
+        options->print(options->json ? output::calls_json(totals, sites)
+                                     : output::calls_text(totals, sites, options->shown));
     });
 }
 

@@ -7,6 +7,7 @@
 #include "base/rank_list.hpp"
 #include "base/text.hpp"
 #include "record/check.hpp"
+#include "record/metrics/mpi_variables.hpp"
 #include "record/perf/event.hpp"
 #include "record/session.hpp"
 
@@ -39,7 +40,7 @@ public:
         add_run_options();
         add_tracing_options();
         app_.add_flag("--check", check, "Say what this machine allows, and how to get what it does not");
-        app_.add_flag("--list-events", list_events, "List the names that -e takes");
+        app_.add_flag("--list-events", list_events, "List the names that -e and --count take");
     }
 
     /// False if --help or --version has been answered.
@@ -137,7 +138,8 @@ private:
                                  "Sample every Nth event, in place of -F");
         app_.add_flag("--force-rate", options.force_rate,
                       "Keep the rate, up to 10,000 Hz, even if it slows the program");
-        add_plain("--count", "EVENTS", options.counters, "Count these events beside time, as in cycles,instructions");
+        add_plain("--count", "EVENTS", options.counters,
+                  "Count these events beside time, as in cycles,instructions; mpi:NAME is a variable of MPI");
         add_text("--engine", "NAME", "auto, agent or ring (auto)", [this](const std::string& text) {
             using record::Engine;
             const std::map<std::string, Engine> engines{
@@ -207,6 +209,7 @@ private:
 
 void print_events() {
     for (const perf::EventDescription& event : perf::known_events()) fmt::print("{:<44} {}\n", event.name, event.text);
+    record::print_mpi_variables();
 }
 
 }  // namespace

@@ -48,8 +48,8 @@ mpisample_agent_core(mpisample_agent without_patching.cpp)
 include(mpi/generate.cmake)
 add_library(mpisample_agent_mpi OBJECT
     mpi/abi.cpp mpi/collectives.cpp mpi/communicators.cpp mpi/counters.cpp mpi/dispatch.cpp mpi/handlers.cpp
-    mpi/journal.cpp mpi/libraries.cpp mpi/members.cpp mpi/one_sided.cpp mpi/point_to_point.cpp mpi/requests.cpp
-    mpi/sessions.cpp mpi/spellings.cpp)
+    mpi/journal.cpp mpi/libraries.cpp mpi/members.cpp mpi/one_sided.cpp mpi/point_to_point.cpp mpi/probes.cpp
+    mpi/requests.cpp mpi/sessions.cpp mpi/sites.cpp mpi/spellings.cpp mpi/variables.cpp)
 target_link_libraries(mpisample_agent_mpi PRIVATE mpisample_agent)
 target_include_directories(mpisample_agent_mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # The observers of frequent functions are flattened, so they have to see all that they call.

@@ -3,6 +3,7 @@
 // What the sampling core of the agent and the tracer, which is linked into the same library, offer each other.
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "base/module.hpp"
@@ -31,8 +32,22 @@ void continue_in_child();
 /// A code address as a frame that the wrapper can read. Fit for a signal handler.
 base::PackedFrame locate(std::uintptr_t address);
 
-/// The same for a function that has only a name. It hashes both texts, so keep the module number of a frequent one.
-/// If the label cannot be entered, the frame is that of anonymous code. It may change the vector registers.
+/// Whether a stack pointer lies on the calling thread's own stack, with room below it for the agent's larger work. A
+/// fibre's stack may be tiny.
+bool has_stack_room(std::uintptr_t sp);
+
+struct FurtherCaller {
+    base::PackedFrame frame{0, 0};
+    std::uintptr_t slot = 0;  ///< Where its return address lies.
+};
+
+/// Unwinds the calling thread, which must have stack room. Gives the number of callers that it has found beyond the
+/// frame whose stack pointer is `sp`, innermost first. It may change the vector registers.
+std::size_t read_further_callers(std::uintptr_t sp, std::span<FurtherCaller> callers);
+
+/// The same as locate() for a function that has only a name. It hashes both texts, so keep the module number of a
+/// frequent one. If the label cannot be entered, the frame is that of anonymous code. It may change the vector
+/// registers.
 base::PackedFrame label_frame(base::ModuleKind kind, std::string_view name, std::string_view file, std::uint32_t line);
 
 /// The calling thread's samples carry this token from now on. 0 is outside all regions.

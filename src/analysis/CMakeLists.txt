@@ -3,11 +3,13 @@ mpisample_folder(analysis
     SOURCES
         call_totals.cpp
         costs/costs.cpp costs/efficiency.cpp costs/libraries.cpp costs/memory.cpp costs/placement.cpp costs/scaling.cpp
-        findings/findings.cpp findings/late_code.cpp findings/phases.cpp
+        findings/findings.cpp findings/inside_mpi.cpp findings/late_code.cpp findings/phases.cpp
         hang/awaited.cpp hang/freshness.cpp hang/hang.cpp hang/last_sight.cpp
         messages/endpoint_store.cpp messages/endpoints.cpp messages/matching.cpp messages/message_summary.cpp
-        mpi_state/frame_facts.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp mpi_state/python_stacks.cpp
-        mpi_state/views.cpp
+        messages/counted_messages.cpp messages/queues.cpp messages/traffic_blocks.cpp
+        sites/call_sites.cpp sites/wrappers.cpp
+        mpi_state/frame_facts.cpp mpi_state/mechanisms.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp
+        mpi_state/python_stacks.cpp mpi_state/views.cpp
         openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
         replay/clock_offsets.cpp replay/critical_path.cpp replay/delay_costs.cpp replay/intervals.cpp replay/lanes.cpp
         replay/needs.cpp replay/order.cpp replay/rerun.cpp replay/stand_ins.cpp replay/weights.cpp

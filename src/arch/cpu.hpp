@@ -10,6 +10,7 @@
 //   cycle_clock_source          the kernel's name for that counter
 //   vdso_clock_name             the vDSO's name for clock_gettime
 //   prefetch_for_writing(at)    two cache lines
+//   follows_call(address)       whether the instruction before it is a call; it reads up to longest_call bytes
 
 #include <cstdint>
 

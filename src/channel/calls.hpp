@@ -9,7 +9,9 @@
 
 #include "arch/cpu.hpp"
 #include "base/stack.hpp"
+#include "channel/mpi_counts.hpp"
 #include "channel/progress.hpp"
+#include "channel/variable.hpp"
 
 namespace mpisample::tracer::shared {
 
@@ -54,6 +56,9 @@ struct alignas(arch::largest_page_size) Control {
     std::atomic<std::uint64_t> unmatched_region_ends;
     std::atomic<std::uint64_t> regions_without_token;
     std::atomic<std::uint32_t> caveats;  ///< Bits of Caveat.
+
+    char mpi_library[128];  ///< The start of what MPI_Get_library_version gives.
+    Variable variables[Variable::most];
 
     /// Globs in lower case, each after a `+` or `-` and before a NUL. The last that matches decides.
     char mpi_rules[1U << 15];
@@ -127,6 +132,7 @@ struct alignas(arch::largest_page_size) ThreadCalls {
     alignas(64) Watched<std::uint64_t> consumed;
 
     alignas(64) Standing standing;
+    alignas(64) MpiCounts mpi_counts;
 
     std::atomic<bool> has_untimed;
     UntimedCalls untimed[1U << 10];

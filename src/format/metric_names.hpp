@@ -13,6 +13,12 @@ constexpr std::string_view node_cpus = "node_cpus", counters_scaled = "counters_
 /// A list of CPUs follows, as in `0-3,8`. Each value is a thread that may run on those from then on.
 constexpr std::string_view thread_on_cpus = "thread_on_cpus:";
 
+/// The name of a variable of MPI_T follows. Each value is its largest since the one before, summed over peers.
+constexpr std::string_view mpi_variable = "mpi:";
+
+/// The name of a device follows, such as `mlx5_0`. The node has it, and its link is up.
+constexpr std::string_view fast_network = "fast_network:";
+
 /// The label that ends the stack of a call on a file. Its path is that file's, or empty.
 constexpr std::string_view file_label = "[file I/O]";
 

@@ -43,6 +43,11 @@ enum class Kind : std::uint8_t {
     signal = 15,      ///< MPI_Win_post or MPI_Win_complete tells this peer. The tag says which of them.
     await = 16,       ///< The call needs this peer's signal, or with flag::neighbors its part in a collective.
     access = 17,      ///< The call locks, flushes or unlocks this peer's window.
+
+    // `bytes` is how many of these the calls that were not kept have made since the last such event.
+    skipped_sends = 18,  ///< The tag is the site_key() of one of the last.
+    skipped_receives = 19,
+    skipped_posts = 20,  ///< Of receives, blocking or not.
 };
 
 enum class Collective : std::uint8_t {
@@ -89,6 +94,10 @@ constexpr Dependence dependence_of(Collective collective) {
         default: return Dependence::all_on_all;
     }
 }
+
+/// A peer's skipped messages are told once they are this many. So a gap with a few for each of many peers takes no
+/// space.
+constexpr std::uint64_t fewest_skipped_told = 32;
 
 /// The tags of Kind::signal and Kind::await.
 constexpr std::int32_t post_signal = 0, complete_signal = 1;

@@ -25,8 +25,13 @@ enum class FunctionKind : std::uint8_t {
     code = 0,  ///< Known by the address of its entry.
     mpi = 1,
     region = 2,
-    counted_mpi = 3,  ///< An MPI call that is not traced. It has no callers, and the timeline has only some.
+    counted_mpi = 3,  ///< An MPI call that is not traced. The timeline has only some of its calls.
+    caller = 4,       ///< Only a site: one of the places that lead to a counted call, or that it has passed.
 };
+
+constexpr bool is_traced(FunctionKind kind) {
+    return kind != FunctionKind::counted_mpi && kind != FunctionKind::caller;
+}
 
 /// A node of a call tree: a function, called from one site under one chain of traced callers.
 struct CallPath {

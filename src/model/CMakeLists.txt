@@ -5,4 +5,5 @@ mpisample_folder(model
         chosen_samples.cpp code_names.cpp load_folded.cpp load_profile.cpp parallel.cpp profile.cpp run.cpp
         kept_files.cpp openmp_stacks.cpp principals.cpp region_openers.cpp run_folders.cpp stack_map.cpp warnings.cpp
         calls/calls_in_order.cpp calls/chosen_calls.cpp calls/inlining.cpp
-        calls/named_paths.cpp calls/nesting.cpp calls/read_turns.cpp calls/tick_scale.cpp)
+        calls/named_paths.cpp calls/nesting.cpp calls/read_counts.cpp calls/read_flow.cpp calls/read_turns.cpp
+        calls/tick_scale.cpp)

@@ -66,7 +66,7 @@ struct AddPlaces {
 
 void load_calls(format::Reader& reader, const Needs& needs, const AddPlaces& places, FileOutcome& outcome) {
     const format::TraceSummary summary = format::read_trace_summary(reader);
-    for (const std::string& warning : trace_warnings(reader, summary)) {
+    for (const std::string& warning : outcome.traced ? trace_warnings(reader, summary) : std::vector<std::string>()) {
         places.totals.ranks_by_note[warning].push_back(reader.contents().header.rank);
     }
     for (const auto& path : summary.paths) {
@@ -108,7 +108,7 @@ FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& ne
         for (const Count& count : counts) totals.add(stacks(count.thread, count.stack), count);
     });
     outcome.traced = format::has_trace(samples->reader());
-    if (outcome.traced) load_calls(samples->reader(), needs, places, outcome);
+    if (outcome.traced || needs.calls) load_calls(samples->reader(), needs, places, outcome);
     for (const std::string& note : contents.notes) totals.ranks_by_note[note].push_back(file.rank);
     for (const format::Region& region : contents.regions) totals.regions.insert(region.name);
     for (std::size_t id = format::sampled_event + 1; id < contents.metrics.size(); ++id) {
@@ -161,7 +161,7 @@ void merge_totals(std::vector<WorkerTotals>& workers, StackMap& map, const Needs
             ids[id] = map.tree.add({ids[tree[id].caller], tree[id].module, tree[id].address});
         }
     }
-    map.name_stacks(profile, needs.calls && profile.has_calls);
+    map.name_stacks(profile, needs.calls);
 
     CountTable table;
     for (std::size_t worker = 0; worker < workers.size(); ++worker) {

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/calls/chosen_calls.hpp"
+#include "model/calls/read_counts.hpp"
 #include "model/calls/read_turns.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
@@ -59,6 +60,8 @@ public:
     RankTrace trace(TraceDetail detail) override { return calls().collect(detail); }
     RankTrace read_calls(const CallVisitor& visit) override { return calls().read(visit); }
     RankTurns turns(std::size_t most) override { return read_turns(file(), rank_, most); }
+    RankCounts mpi_counts() override { return read_counts(file(), rank_, selection_, map_.code); }
+    MessageFlow message_flow() override { return read_message_flow(file(), rank_); }
     std::vector<Standstill> standstills() override { return read_standstills(file(), rank_); }
 
     std::vector<format::MetricValue> metric_values(std::string_view name) override {

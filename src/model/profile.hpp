@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "format/reader.hpp"
+#include "model/calls/counted_calls.hpp"
 #include "model/calls/trace.hpp"
 #include "model/calls/turns.hpp"
 #include "model/run.hpp"
@@ -134,6 +135,10 @@ public:
 
     /// The MPI calls that were kept, whatever the selection. Where they are more than `most`, windows of them.
     virtual RankTurns turns(std::size_t most) = 0;
+
+    /// The first takes a profile with Needs::calls.
+    virtual RankCounts mpi_counts() = 0;
+    virtual MessageFlow message_flow() = 0;
 
     /// In order of time, whatever the selection.
     virtual std::vector<Standstill> standstills() = 0;

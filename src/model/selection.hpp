@@ -45,6 +45,8 @@ struct Selection {
         return from_ns != std::numeric_limits<std::int64_t>::min() || to_ns != std::numeric_limits<std::int64_t>::max();
     }
 
+    bool is_whole_run() const { return !has_window() && region.empty(); }
+
     /// The window holds its start and not its end, so that windows that touch add up to the whole.
     bool overlaps(std::int64_t begin_ns, std::int64_t end_ns) const { return end_ns >= from_ns && begin_ns < to_ns; }
     bool contains(std::int64_t time_ns) const { return overlaps(time_ns, time_ns); }

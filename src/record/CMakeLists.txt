@@ -3,10 +3,10 @@ mpisample_folder(record
     LIBRARIES pfm::pfm Threads::Threads ${CMAKE_DL_LIBS} rt
     SOURCES
         agent_channel.cpp agent_modules.cpp check.cpp container_watch.cpp plan.cpp recorder.cpp session.cpp worker.cpp
-        calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/path_table.cpp calls/patterns.cpp
-        calls/rules.cpp calls/standstill_watch.cpp calls/thread_collector.cpp calls/trace_clock.cpp
+        calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/count_collector.cpp calls/path_table.cpp
+        calls/patterns.cpp calls/rules.cpp calls/standstill_watch.cpp calls/thread_collector.cpp calls/trace_clock.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp
-        metrics/counter_group.cpp metrics/file_calls.cpp metrics/rank_meter.cpp
+        metrics/counter_group.cpp metrics/file_calls.cpp metrics/mpi_variables.cpp metrics/rank_meter.cpp
         patching/displacement.cpp patching/functions.cpp patching/patch_service.cpp
         patching/plan.cpp patching/policy.cpp patching/survey.cpp
         perf/core_kinds.cpp perf/event.cpp perf/event_names.cpp perf/interrupt_cost.cpp perf/open_event.cpp

@@ -18,6 +18,7 @@ struct Plan {
     bool slows_down = false;         ///< `-F auto`.
     bool forces_rate = false;
     std::vector<perf::Event> counters;
+    std::vector<std::string> mpi_variables;
     bool perf_allowed = false;  ///< Without perf events the agent has only its CPU timers, and there is no ring.
     bool kernel_allowed = false;
     bool timers_defer = false;  ///< See channel::Settings.

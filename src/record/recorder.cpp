@@ -50,7 +50,7 @@ Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> pat
       rings_(parts.plan, local_ranks, tasks_, log_, walker_),
       modules_(parts.channel != nullptr ? std::make_unique<AgentModules>(*parts.channel, catalog_) : nullptr),
       calls_(modules_ ? std::make_unique<tracer::Collector>(parts.tracing, parts.rules, *parts.channel, *modules_, log_,
-                                                            child)
+                                                            child, parts.plan.mpi_variables)
                       : nullptr),
       agents_(modules_ ? std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_, *modules_, rings_,
                                                        files_, *calls_)

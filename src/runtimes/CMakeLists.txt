@@ -1,4 +1,4 @@
 mpisample_folder(runtimes
     USES base elf
     SOURCES
-        containers.cpp launchers.cpp libraries.cpp patterns.cpp stack_walkers.cpp)
+        algorithm_settings.cpp containers.cpp launchers.cpp libraries.cpp patterns.cpp stack_walkers.cpp)

@@ -399,3 +399,11 @@ def test_both_themes_fit_1024_pixels(traced, theme):
     finally:
         command("Emulation.clearDeviceMetricsOverride", {})
         command("Emulation.setEmulatedMedia", {"features": []})
+
+
+def test_a_default_run_has_its_sites_and_a_picture_of_its_messages(page_of, build):
+    run([*OPENMPI.mpirun(2), "mpisample", build("sites.c", "-g", mpi=OPENMPI), "messages"])
+    page = page_of("html")
+    assert any(row[1] == "4000" and row[4] == "64-127 B" for row in page.table("MPI call sites"))
+    titles = page.script("return [...document.querySelectorAll('#traffic title')].map((each) => each.textContent)")
+    assert titles == [f"From {sender} to {1 - sender}: 3.1 MiB in 3000 messages" for sender in (0, 1)]

@@ -61,18 +61,11 @@ public:
     shared::ThreadCalls& calls() const { return *slot_; }
     const shared::Frame& innermost() const { return slot_->frames[depth_]; }
 
-    /// A call that is only counted has a node under the root, and no frame. Both give 0 for none.
-    std::uint32_t find_counted(Function function, std::uintptr_t return_address) const {
-        return find(0, static_cast<std::uint64_t>(function), return_address);
-    }
+    /// A call that is only counted has a node under the root, for its entries in the timeline, and no frame. 0 for
+    /// none.
     std::uint32_t add_counted(Function function, std::uintptr_t return_address) {
-        const std::uint32_t known = find_counted(function, return_address);
+        const std::uint32_t known = find(0, static_cast<std::uint64_t>(function), return_address);
         return known != 0 ? known : add(0, static_cast<std::uint64_t>(function), return_address);
-    }
-
-    void count(std::uint32_t node, std::uint64_t ticks) const {
-        slot_->nodes[node].calls.add(1);
-        slot_->nodes[node].total_ticks.add(ticks);
     }
 
     /// Whether a counted call can be kept with no risk of waiting for the wrapper.

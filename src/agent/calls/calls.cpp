@@ -160,6 +160,10 @@ std::uint32_t add_counted(Function function, std::uintptr_t return_address) {
     return traced_thread.tree.add_counted(function, hooks::true_return_address(0, return_address));
 }
 
+base::PackedFrame locate_caller(std::uintptr_t return_address) {
+    return locate_site(hooks::true_return_address(0, return_address));
+}
+
 bool attach_to_counted(const void* bytes, std::size_t size) {
     if (!traced_thread.is_attached()) return false;
     const Update update(traced_thread);

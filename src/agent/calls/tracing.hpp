@@ -55,6 +55,9 @@ std::uint32_t add_counted(Function function, std::uintptr_t return_address);
 bool attach_to_counted(const void* bytes, std::size_t size);
 void keep_counted(std::uint32_t node, std::uint64_t start, std::uint64_t end, const void* bytes, std::size_t size);
 
+/// The call before a return address that the thread has on its stack.
+base::PackedFrame locate_caller(std::uintptr_t return_address);
+
 /// False during a pause, and outside --delay and --duration.
 bool is_recording();
 

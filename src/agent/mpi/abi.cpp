@@ -44,6 +44,8 @@ constexpr Abi mpich_abi = {
     .cartesian = 2,
     .graph = 1,
     .distributed_graph = 3,
+    .double_type = 0x4c00080b,
+    .no_object_binding = 9700,
 };
 
 /// MPI 5.0, chapter 20.
@@ -66,6 +68,8 @@ constexpr Abi standard_abi = {
     .cartesian = 211,
     .graph = 212,
     .distributed_graph = 213,
+    .double_type = 0x214,
+    .no_object_binding = 1,
 };
 
 /// The object that the library itself uses, or 0. That may be the program's copy of it, or lie in another library.
@@ -97,14 +101,33 @@ Abi open_mpi_abi(const agent::LoadedLibrary& library) {
         .cartesian = 1,
         .graph = 2,
         .distributed_graph = 3,
+        .double_type = open_mpi_object(library, "ompi_mpi_double"),
     };
 }
 
-bool find_queries(const agent::LoadedLibrary& library, Queries& query) {
-    const auto find = [&library]<typename Pointer>(Pointer& function, const char* name) {
+struct FunctionFinder {
+    template <typename Pointer>
+    bool operator()(Pointer& function, const char* name) const {
         function = reinterpret_cast<Pointer>(library.find(name));
         return function != nullptr;
-    };
+    }
+
+    const agent::LoadedLibrary& library;
+};
+
+void find_variable_functions(const agent::LoadedLibrary& library, VariableFunctions& tool) {
+    const FunctionFinder find{library};
+    if (!find(tool.init_thread, "PMPI_T_init_thread") || !find(tool.finalize, "PMPI_T_finalize") ||
+        !find(tool.get_num, "PMPI_T_pvar_get_num") || !find(tool.get_info, "PMPI_T_pvar_get_info") ||
+        !find(tool.session_create, "PMPI_T_pvar_session_create") ||
+        !find(tool.session_free, "PMPI_T_pvar_session_free") || !find(tool.handle_alloc, "PMPI_T_pvar_handle_alloc") ||
+        !find(tool.start, "PMPI_T_pvar_start") || !find(tool.read, "PMPI_T_pvar_read"))
+        tool = {};
+}
+
+bool find_queries(const agent::LoadedLibrary& library, Queries& query) {
+    const FunctionFinder find{library};
+    find(query.get_library_version, "PMPI_Get_library_version");
     find(query.group_from_session_pset, "PMPI_Group_from_session_pset");
     return find(query.initialized, "PMPI_Initialized") && find(query.finalized, "PMPI_Finalized") &&
            find(query.query_thread, "PMPI_Query_thread") && find(query.error_class, "PMPI_Error_class") &&
@@ -154,6 +177,7 @@ bool identify_abi(const agent::LoadedLibrary& library, Abi& abi) {
     } else {
         return false;
     }
+    find_variable_functions(library, abi.variables);
     return find_queries(library, abi.query);
 }
 

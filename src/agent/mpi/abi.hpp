@@ -35,6 +35,7 @@ struct Status {
 struct Queries {
     int (*initialized)(int*);
     int (*finalized)(int*);
+    int (*get_library_version)(char*, int*);  ///< Null before MPI 3.
     int (*query_thread)(int*);
     int (*error_class)(int, int*);
     int (*type_size_x)(Handle, std::int64_t*);
@@ -58,6 +59,19 @@ struct Queries {
     int (*group_from_session_pset)(Handle, const char*, Handle*);  ///< Null before MPI 4.
 };
 
+/// Those of MPI_T. All are null if the library lacks one.
+struct VariableFunctions {
+    int (*init_thread)(int, int*);
+    int (*finalize)();
+    int (*get_num)(int*);
+    int (*get_info)(int, char*, int*, int*, int*, Handle*, void**, char*, int*, int*, int*, int*, int*);
+    int (*session_create)(void**);
+    int (*session_free)(void**);
+    int (*handle_alloc)(void*, int, void*, void**, int*);
+    int (*start)(void*, void*);
+    int (*read)(void*, void*, void*);
+};
+
 /// The static data of Open MPI's messaging layer. A request that lies there is not one operation's own: over UCX, for
 /// one, all sends that end at once get the same.
 inline constinit std::atomic<Word> shared_requests_start = 0, shared_requests_size = 0;
@@ -72,7 +86,10 @@ struct Abi {
     int any_source = 0, any_tag = 0, proc_null = 0, root = 0;
     int error_truncate = 0, error_in_status = 0, error_pending = 0;
     int cartesian = 0, graph = 0, distributed_graph = 0;
+    Handle double_type = 0;
+    int no_object_binding = 0;  ///< MPI_T_BIND_MPI_COMM is the next.
     Queries query = {};
+    VariableFunctions variables = {};
 
     Handle handle(Word argument) const { return handle_size == 4 ? static_cast<std::uint32_t>(argument) : argument; }
 

@@ -35,8 +35,12 @@ public:
     bool is_outermost() const { return invocation_.is_outermost; }
 
     /// Passes the call on. True for MPI_SUCCESS.
-    bool run() {
-        result_ = invocation_.invoke(invocation_.target, invocation_.arguments);
+    bool run() { return run(invoker()); }
+
+    Invoker invoker() const { return invocation_.invoke; }
+
+    bool run(Invoker invoke) {
+        result_ = invoke(invocation_.target, invocation_.arguments);
         return static_cast<int>(result_.integer) == 0;
     }
 

@@ -54,6 +54,7 @@ private:
 struct Volume {
     std::uint64_t out = 0;
     std::uint64_t in = 0;
+    int blocks = 1;  ///< In the larger of the two.
 };
 
 bool is_in_place(const Call& call) {
@@ -78,8 +79,9 @@ Volume rooted_volume(const Call& call, const Communicator& communicator) {
         case Collective::bcast: return root ? Volume{sent.one(), 0} : Volume{0, share(sent, sent)};
         case Collective::reduce: return {share(sent, sent), root ? sent.one() : 0};
         case Collective::gather:
-        case Collective::gatherv: return {share(sent, received), root ? received.all(peers) : 0};
-        default: return {root ? sent.all(peers) : 0, share(received, sent)};
+        case Collective::gatherv:
+            return {share(sent, received), root ? received.all(peers) : 0, root ? peers.count : 1};
+        default: return {root ? sent.all(peers) : 0, share(received, sent), root ? peers.count : 1};
     }
 }
 
@@ -92,16 +94,17 @@ Volume unrooted_volume(const Call& call, const Communicator& communicator, Place
         case Collective::allgatherv:
             return {
                 is_in_place(call) ? received.one(communicator.rank) : sent.all({destinations.present() > 0 ? 1 : 0}),
-                received.all(sources)};
+                received.all(sources), sources.present()};
         case Collective::alltoall:
         case Collective::alltoallv:
         case Collective::alltoallw: {
             const std::uint64_t in = received.all(sources);
-            return {is_in_place(call) ? in : sent.all(destinations), in};
+            return {is_in_place(call) ? in : sent.all(destinations), in,
+                    std::max(sources.present(), destinations.present())};
         }
         case Collective::reduce_scatter:
         case Collective::reduce_scatter_block:
-            return {sent.all({communicator.local.size()}), sent.one(communicator.rank)};
+            return {sent.all({communicator.local.size()}), sent.one(communicator.rank), communicator.local.size()};
         case Collective::exscan: return {sent.one(), communicator.rank > 0 ? sent.one() : 0};
         default: {
             const std::uint64_t each_way = sent.one();
@@ -160,19 +163,28 @@ Event number_collective(const Call& call, Communicator& communicator) {
     return begin_collective(communicator, event);
 }
 
+/// Of the arguments by which MPI chooses an algorithm. They are only numbers here, and need not be valid.
+std::uint64_t hash_of_choice(const Call& call) {
+    std::uint64_t hash = call.handle(Arg::comm);
+    for (const Arg count : {Arg::count, Arg::recv_count}) hash = 31 * hash + (call.has(count) ? call.count(count) : 0);
+    return 31 * hash + (call.has(Arg::type) ? call.handle(Arg::type) : 0);
+}
+
 }  // namespace
 
 void on_collective(Call& call) {
     Event event;
     if (Communicator* const known = known_communicator(call.abi, call.handle(Arg::comm)))
         event = number_collective(call, *known);
-    if (!call.run()) return;
+    if (!call.run(call.is_outermost() ? open_call.invoker_for(call.invoker(), hash_of_choice(call)) : call.invoker()))
+        return;
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
     if (event.number == 0) event = number_collective(call, *communicator);
-    if (!open_call.is_kept() && !call.gives_request()) return;
+    open_call.is_kept();  // The call ends here, before the work below.
 
     const Volume volume = volume_of(call, *communicator);
+    open_call.divide_size(static_cast<std::uint32_t>(volume.blocks));
     event.serial = Serial::next();
     event.bytes = volume.out;
     event.bytes_received = volume.in;

@@ -63,11 +63,10 @@ Word callers_sp_of(const CallFrame& frame) {
 template <typename PassOn>
 Result run_outermost(std::size_t function, const CallFrame& frame, const Function* awaited, PassOn pass_on) {
     outermost = {callers_sp_of(frame), awaited};
-    const auto counted = [function] {
-        const tracing::Function known = counted_functions[function].load(std::memory_order_relaxed);
-        return known != tracing::Function::none ? known : name_counted(function);
-    };
-    open_call.begin(traced_functions[function], counted, frame.return_address);
+    const tracing::Function counted = counted_functions[function].load(std::memory_order_relaxed);
+    // Nobody asks through which wrappers a local call has come.
+    open_call.begin(traced_functions[function], counted != tracing::Function::none ? counted : name_counted(function),
+                    frame.return_address, may_end_turn(functions[function].role) ? callers_sp_of(frame) : 0);
     const Result result = pass_on();
     if (outermost.callers_sp == callers_sp_of(frame)) end_outermost_call();
     return result;

@@ -46,6 +46,7 @@ void add_members(const Communicator& communicator, bool remote) {
 void record(const Call& call, Communicator& communicator, const Event& event) {
     if (!call.is_outermost()) return;
     const bool is_kept = open_call.is_kept();
+    open_call.count(event);
     if (open_call.is_traced()) {
         if (has_unrecorded.load(std::memory_order_relaxed)) add_unrecorded();
         if (!communicator.announced.load(std::memory_order_relaxed) && event.kind != Kind::sync) announce(communicator);

@@ -13,6 +13,7 @@
 #include "agent/loader/redirections.hpp"
 #include "agent/mpi/dispatch.hpp"
 #include "agent/mpi/function_table.hpp"
+#include "agent/mpi/probes.hpp"
 #include "agent/mpi/shared_state.hpp"
 #include "agent/mpi/spellings.hpp"
 #include "agent/services.hpp"
@@ -39,12 +40,14 @@ void read_settings() {
 void on_new_library(const agent::LoadedLibrary& library) {
     if (!traces_calls && !counts_calls) return;
     note_messaging_layer(library);
+    note_collectives_library(library);
     const bool is_mpi = is_an_mpi(library);
     if (!traces_calls && !is_mpi) return;
     agent::Redirector redirector(library, [](std::size_t number) { forget_mpi(abis[number]); });
     if (!redirector) return;
     Abi& abi = abis[redirector.number()];
     const bool is_known = identify_abi(library, abi);
+    watch_tail_calling_algorithms(library, redirector);
     for (const Elf64_Sym& symbol : library.exports()) {
         const std::optional<Spelling> spelling = read_spelling(library.name_of(symbol));
         // Elsewhere a name such as mpi_bcast may well be the user's own helper, with other arguments.

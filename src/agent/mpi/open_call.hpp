@@ -5,13 +5,14 @@
 
 #include <utility>
 
-#include "agent/calls/traced_thread.hpp"
+#include "agent/mpi/peers.hpp"
+#include "agent/mpi/probes.hpp"
+#include "agent/mpi/variables.hpp"
 #include "base/clock.hpp"
 #include "format/turn_meter.hpp"
 
 namespace mpisample::agent_mpi {
 
-namespace tracing = agent::tracing;
 using format::mpi::Event;
 using format::mpi::Turn;
 
@@ -20,17 +21,21 @@ inline constinit std::atomic<int> thinning_level = 0;
 
 class OpenCall {
 public:
-    /// `counted()` gives the function's name for a call that is not traced.
-    template <typename CountedName>
-    void begin(tracing::Function traced, CountedName counted, std::uintptr_t return_address) {
+    /// `counted` is the function's name for its site. Without `callers_sp`, that has only the direct caller.
+    void begin(tracing::Function traced, tracing::Function counted, std::uintptr_t return_address,
+               std::uintptr_t callers_sp) {
         tracing::TracedThread& thread = tracing::traced_thread;
+        const bool counts = tracing::counts_mpi_calls(thread);
+        site_ = counts ? Sites().find(counted, return_address, callers_sp) : nullptr;
+        if (counts && site_ == nullptr) Sites().counts().uncounted.add(1);
         traced_ = traced != tracing::Function::none ? tracing::enter(traced, return_address) : tracing::Call::none;
         stage_ = Stage::local;
         end_ = 0;
+        volume_ = {};
         if (is_traced()) {
             node_ = thread.tree.innermost().node.get();
             start_ = thread.tree.innermost().start.get();
-        } else if (tracing::counts_mpi_calls(thread) && (node_ = find_node(counted(), return_address)) != 0) {
+        } else if (site_ != nullptr && (node_ = node_of(*site_)) != 0) {
             start_ = thread.now();
         } else {
             stage_ = Stage::unseen;
@@ -50,7 +55,7 @@ public:
         if (thread.context->turn == 0) thread.context->turn = 1;
         // A poll is too quick to list what it waits for each time.
         shows_pending_ = !is_poll || meter_.polls() % 64 == 1;
-        tracer::shared::Standing& standing = thread.tree.calls().standing;
+        shared::Standing& standing = thread.tree.calls().standing;
         if (!shows_pending_) return;
         standing.pending_count.set(0);
         standing.node.set(node_);
@@ -64,9 +69,9 @@ public:
     /// Tells the wrapper of an operation that the call is about to wait for.
     void show_pending(const Event& event) const {
         if (!shows_pending()) return;
-        tracer::shared::Standing& standing = tracing::traced_thread.tree.calls().standing;
+        shared::Standing& standing = tracing::traced_thread.tree.calls().standing;
         const std::uint32_t place = standing.pending_count.get();
-        if (place < tracer::shared::Standing::most_pending) standing.pending[place] = event;
+        if (place < shared::Standing::most_pending) standing.pending[place] = event;
         standing.pending_count.set(place + 1);
     }
 
@@ -88,6 +93,29 @@ public:
         return is_traced() || stage_ == Stage::kept;
     }
 
+    /// For each event of the call, once is_kept() has been asked.
+    void count(const Event& event) {
+        using format::mpi::Kind;
+        if (site_ == nullptr || stage_ == Stage::unseen || !tracing::traced_thread.is_attached()) return;
+        Peers().count(event, *site_, is_traced() || stage_ == Stage::kept);
+        const bool is_blocking = !event.has(format::mpi::flag::nonblocking);
+        if (event.kind == Kind::send || event.kind == Kind::put || event.kind == Kind::collective) {
+            volume_.add(event.bytes, event.bytes_received);
+        } else if (event.kind == Kind::receive_posted || event.kind == Kind::get ||
+                   (event.kind == Kind::receive && is_blocking)) {
+            volume_.add(0, event.bytes);
+        }
+    }
+
+    /// A collective's size is that of its block for one peer.
+    void divide_size(std::uint32_t blocks) { volume_.blocks = blocks; }
+
+    /// For a collective: what to pass the call on with, in place of `usual`.
+    Invoker invoker_for(Invoker usual, std::uint64_t arguments) {
+        volume_.is_probed = site_ != nullptr && is_worth_a_probe(*site_, arguments);
+        return volume_.is_probed ? probing_invoker(usual) : usual;
+    }
+
     /// For a call that is kept.
     template <typename Item>
     void add(const Item& item) {
@@ -107,22 +135,47 @@ public:
         if (stage_ == Stage::unseen) return;
         is_kept();
         if (end_ == 0 || (went_on && is_traced())) end_ = thread.now();
+        if (site_ != nullptr && thread.is_attached()) count_at_site();
         if (is_traced()) return tracing::leave(traced_, bytes_, std::exchange(size_, 0), end_);
-        thread.tree.count(node_, end_ - start_);
         if (stage_ == Stage::kept) tracing::keep_counted(node_, start_, end_, bytes_, std::exchange(size_, 0));
     }
 
 private:
     enum class Stage : std::uint8_t { unseen, local, undecided, skipped, kept };
 
-    static std::uint32_t find_node(tracing::Function function, std::uintptr_t return_address) {
-        const std::uint32_t node = tracing::traced_thread.tree.find_counted(function, return_address);
-        return node != 0 ? node : tracing::add_counted(function, return_address);
+    struct Volume {
+        void add(std::uint64_t out, std::uint64_t in) { sent += out, received += in, has_size = true; }
+
+        std::uint64_t sent = 0, received = 0;
+        std::uint32_t blocks = 1;
+        bool has_size = false, is_probed = false;
+    };
+
+    static std::uint32_t node_of(shared::Site& site) {
+        if (site.node == 0) site.node = tracing::add_counted(tracing::Function{site.function}, site.return_address);
+        return site.node;
+    }
+
+    void count_at_site() const {
+        using format::CallField;
+        const std::uint64_t bytes = volume_.sent != 0 ? volume_.sent : volume_.received;
+        const std::uint64_t size =
+            volume_.blocks > 1 ? std::max(volume_.sent, volume_.received) / volume_.blocks : bytes;
+        shared::SizeCounts* const counts =
+            Sites().size_at(*site_, volume_.has_size ? format::size_class_of(size) : format::no_size_class);
+        if (counts == nullptr) return Sites().counts().uncounted.add(1);
+        counts->tallies.add(CallField::calls, 1);
+        counts->tallies.add(CallField::time, end_ - std::min(end_, start_));
+        if (!volume_.has_size) return;
+        counts->tallies.add(CallField::bytes, bytes);
+        counts->tallies.add(CallField::sent, volume_.sent);
+        counts->tallies.add(CallField::received, volume_.received);
+        if (volume_.is_probed) keep_probe(*counts);
     }
 
     void end_turn() {
         tracing::TracedThread& thread = tracing::traced_thread;
-        tracer::shared::Standing& standing = thread.tree.calls().standing;
+        shared::Standing& standing = thread.tree.calls().standing;
         end_ = std::max(start_, thread.now());
         if (standing.last_turn_end.get() == 0) meter_ = {thinning_level, thread.control->ticks_per_ms};
         const bool must_keep = is_traced() || (flags_ & (Turn::starts_mpi | Turn::ends_mpi)) != 0;
@@ -139,6 +192,12 @@ private:
         if (stage_ == Stage::skipped) return;
         turn.flags |= is_traced() ? flags_ | Turn::in_window : flags_;
         add(turn);
+        if (turn.has(Turn::follows_gap)) tell_skipped();
+        if (reads_variables) read_variables();
+    }
+
+    [[gnu::noinline]] void tell_skipped() {
+        Peers().tell_skipped([this](const Event& event) { add(event); });
     }
 
     [[gnu::noinline]] void tell_samples(tracing::TracedThread& thread) const {
@@ -151,6 +210,8 @@ private:
 
     tracing::Call traced_ = tracing::Call::none;
     std::uint64_t start_ = 0, end_ = 0;  ///< `end_` is 0 until the clock has been read.
+    shared::Site* site_ = nullptr;
+    Volume volume_;
     std::uint32_t node_ = 0;
     Stage stage_ = Stage::unseen;
     std::uint8_t flags_ = 0;

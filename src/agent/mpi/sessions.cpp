@@ -1,5 +1,8 @@
 // The start of MPI, and of its sessions.
 
+#include <cstring>
+
+#include "agent/calls/connection.hpp"
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/syncs.hpp"
 
@@ -14,8 +17,20 @@ bool claim_tables(const Abi& abi) {
     return running_mpi.compare_exchange_strong(other, &abi) || other == &abi;
 }
 
+void name_library(const Abi& abi) {
+    // MPI_MAX_LIBRARY_VERSION_STRING is at most this. A fibre's stack may be smaller.
+    static constinit char version[8192] = {};
+    int length = 0;
+    shared::Control* const control = tracing::control();
+    if (control != nullptr && abi.query.get_library_version != nullptr &&
+        abi.query.get_library_version(version, &length) == 0)
+        std::memcpy(control->mpi_library, version, sizeof control->mpi_library - 1);
+}
+
 void begin_world(const Abi& abi) {
     if (!claim_tables(abi)) return;
+    name_library(abi);
+    open_variables(abi);
     // The very first call may be the one that hangs.
     if (const Communicator* const world = find_communicator(abi, abi.comm_world))
         thinning_level = base::DutyCycle::level_for(static_cast<std::uint32_t>(world->local.size()));
@@ -53,6 +68,7 @@ void on_initialize(Call& call) {
 }
 
 void on_finalize(Call& call) {
+    close_variables();
     Communicator* const world = known_communicator(call.abi, call.abi.comm_world);
     Sync sync(call, world);
     if (call.run()) sync.finish(call, world);

@@ -283,6 +283,16 @@ base::PackedFrame locate(std::uintptr_t address) {
     return thread != nullptr ? thread->locate(address) : base::PackedFrame(channel::anonymous_module, address);
 }
 
+bool has_stack_room(std::uintptr_t sp) {
+    constexpr std::uintptr_t room = 64 << 10;
+    return current_thread != nullptr && current_thread->is_on_thread_stack(sp) &&
+           current_thread->is_on_thread_stack(sp - room);
+}
+
+std::size_t read_further_callers(std::uintptr_t sp, std::span<FurtherCaller> callers) {
+    return current_thread != nullptr ? current_thread->read_further_callers(sp, callers) : 0;
+}
+
 void set_region(std::uint32_t token) {
     if (channel::Slot* slot = thread_slot()) slot->region.store(token, std::memory_order_relaxed);
 }

@@ -10,6 +10,7 @@
 #include "agent/sampling/code_map.hpp"
 #include "agent/sampling/sample_work.hpp"
 #include "agent/sampling/triggers.hpp"
+#include "agent/services.hpp"
 #include "channel/queue.hpp"
 
 namespace mpisample::agent {
@@ -50,6 +51,7 @@ public:
     bool is_on_thread_stack(std::uintptr_t sp) const { return stack_top_ - sp < stack_size_; }
     channel::Slot* slot() const { return slot_; }
     base::PackedFrame locate(std::uintptr_t address);
+    std::size_t read_further_callers(std::uintptr_t sp, std::span<FurtherCaller> callers);
 
     /// What pthread_create was asked to run.
     void* routine = nullptr;

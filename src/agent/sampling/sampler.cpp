@@ -92,6 +92,24 @@ private:
     std::uint64_t probed_page_ = 0;
 };
 
+/// Also notes where the return addresses of a walk lie.
+class SlotNotingMemory : public OwnMemory {
+public:
+    static constexpr std::size_t most_frames = 32;
+
+    using OwnMemory::OwnMemory;
+
+    /// A hooked return address is the same for all callers, so its slot tells nothing.
+    std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
+        const std::uint64_t real = OwnMemory::true_return_address(slot, value);
+        if (real == value && slot_count < most_frames) slots[slot_count++] = slot;
+        return real;
+    }
+
+    std::uint64_t slots[most_frames] = {};
+    std::size_t slot_count = 0;
+};
+
 rusage own_usage() {
     rusage usage{};
     system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
@@ -177,6 +195,37 @@ std::span<const base::PackedFrame> SampledThread::read_stack(const ucontext_t& c
     });
     truncation = walk.truncation;
     return frames.first(walk.depth);
+}
+
+std::size_t SampledThread::read_further_callers(std::uintptr_t sp, std::span<FurtherCaller> callers) {
+    // A sample would use the same caches.
+    const unsigned long sampling = 1UL << (sampling_signal - 1);
+    unsigned long blocked_before = 0;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &sampling, &blocked_before, sizeof sampling);
+    ucontext_t context;
+    getcontext(&context);
+    const unwind::Registers registers = unwind::registers_from_context(context);
+    SampleWork work(nullptr, channel::activity_of(channel::Cause::event), 0, false);
+    SlotNotingMemory memory(workspace_->walk_code, work, registers.sp(), stack_top_, stack_size_);
+    std::uint64_t stack_pointers[SlotNotingMemory::most_frames];
+    alignas(base::PackedFrame) std::byte room[sizeof(base::PackedFrame) * SlotNotingMemory::most_frames];
+    const std::span frames(reinterpret_cast<base::PackedFrame*>(room), SlotNotingMemory::most_frames);
+    memory.stack_pointers = stack_pointers;
+    memory.may_wait_for_rules = false;
+    workspace_->walk_code.begin_walk();
+    const std::size_t depth = unwind::walk(registers, memory, workspace_->rules, frames).depth;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, 0, sizeof blocked_before);
+
+    std::size_t count = 0;
+    const std::uint64_t *slot = memory.slots, *const slots_end = slot + memory.slot_count;
+    for (auto frame = static_cast<std::size_t>(std::find(stack_pointers, stack_pointers + depth, sp) - stack_pointers);
+         frame + 1 < depth && count < callers.size(); ++frame) {
+        while (slot != slots_end && *slot < stack_pointers[frame]) ++slot;
+        // A frame keeps its return address in itself. A walk that has left the thread's stack has met a signal's frame.
+        if (slot == slots_end || *slot >= stack_pointers[frame + 1] || !is_on_thread_stack(*slot)) break;
+        callers[count++] = {frames[frame + 1], *slot};
+    }
+    return count;
 }
 
 void SampledThread::count_yield(std::int64_t duration_ns) {

@@ -30,6 +30,20 @@ std::optional<std::uint64_t> rise_of(model::RankReader& rank, std::string_view n
     return values.back().value - std::min(values.back().value, before.value_or(0));
 }
 
+std::vector<MpiVariable> variables_of(model::RankReader& rank) {
+    std::vector<MpiVariable> variables;
+    for (const format::Metric& metric : rank.file().contents().metrics) {
+        if (!metric.name.starts_with(format::names::mpi_variable)) continue;
+        const std::vector<format::MetricValue> values = rank.metric_values(metric.name);
+        if (values.empty()) continue;
+        const double unit = metric.unit == "millionths" ? 1e-6 : 1;
+        const format::MetricValue largest = std::ranges::max(values, {}, &format::MetricValue::value);
+        variables.push_back({metric.name, unit * static_cast<double>(largest.value),
+                             unit * static_cast<double>(values.back().value), largest.time_ns});
+    }
+    return variables;
+}
+
 std::vector<FileCost> file_costs(const Profile& profile, const MpiStacks& mpi) {
     std::map<std::string_view, std::uint64_t> weights;
     for (const Count& count : profile.counts) {
@@ -81,6 +95,7 @@ void CostTally::add_rank(std::size_t index, model::RankReader& rank, std::span<c
     costs.written_bytes = rise_of(rank, format::names::written, costs.written);
     costs.resident = thinned(rank.metric_values(format::names::resident));
     costs.memory = measure_memory(profile_, index, rank);
+    costs.variables = variables_of(rank);
     costs.work = work_.measure(counts, times);
     costs.placement = measure_placement(rank.file().contents(), mpi_, counts, costs.work.working);
     add_counters(rank, costs);

@@ -17,6 +17,13 @@ namespace mpisample::analysis {
 /// A value at a time on the run's clock.
 using Series = std::vector<std::pair<std::int64_t, std::uint64_t>>;
 
+/// One of MPI_T on one rank.
+struct MpiVariable {
+    std::string name;
+    double largest = 0, last = 0;
+    std::int64_t largest_at_ns = 0;
+};
+
 /// A file of an older version has none of the optional parts.
 struct RankCosts {
     std::optional<std::uint64_t> read_bytes, written_bytes;
@@ -24,6 +31,7 @@ struct RankCosts {
     std::optional<RankMemory> memory;
     std::vector<std::optional<std::uint64_t>> counters;  ///< One for each of Costs::counter_names.
     bool counters_scaled = false;
+    std::vector<MpiVariable> variables;
     RankPlacement placement;
     RankWork work;
 };

@@ -7,8 +7,8 @@
 namespace mpisample::analysis {
 namespace {
 
-constexpr std::array detectors{suspect_death, suspect_late_code, suspect_lone_straggler, suspect_late_progress,
-                               suspect_latency};
+constexpr std::array detectors{suspect_death,   suspect_late_code, suspect_lone_straggler, suspect_late_progress,
+                               suspect_latency, suspect_matching,  suspect_slow_transport};
 
 /// The most that a rank has lacked a CPU, which may show as any delay inside MPI.
 double load_s(const Evidence& evidence) {

@@ -8,15 +8,16 @@
 #include <vector>
 
 #include "analysis/hang/hang.hpp"
+#include "analysis/messages/queues.hpp"
 #include "analysis/waiting/blame.hpp"
 #include "analysis/waiting/prediction.hpp"
 
 namespace mpisample::analysis {
 
 struct Finding {
-    enum class Kind : std::uint8_t { imbalance, serial, latency, late_progress, rank_died };
-    static constexpr std::array<std::string_view, 5> kind_names{"imbalance", "serial", "latency", "late_progress",
-                                                                "rank_died"};
+    enum class Kind : std::uint8_t { imbalance, serial, latency, late_progress, rank_died, matching, slow_transport };
+    static constexpr std::array<std::string_view, 7> kind_names{
+        "imbalance", "serial", "latency", "late_progress", "rank_died", "matching", "slow_transport"};
 
     Kind kind = Kind::imbalance;
     std::optional<Prediction> gain{};
@@ -25,12 +26,14 @@ struct Finding {
     std::vector<std::size_t> ranks{};  ///< In Profile::ranks, the worst first.
 
     // The evidence, as far as its kind has it.
-    double blocked_s = 0;   ///< Part of `cost_s`: the function was asleep.
-    bool is_stall = false;  ///< Most of the cost comes from single long delays.
-    double late_s = 0;      ///< The function's mean time on `ranks`.
-    double mean_s = 0;      ///< And on all ranks.
-    std::string call{};     ///< The MPI function that has most of the cost.
-    double calls = 0;       ///< Of each rank.
+    double blocked_s = 0;          ///< Part of `cost_s`: the function was asleep.
+    bool is_stall = false;         ///< Most of the cost comes from single long delays.
+    double late_s = 0;             ///< The function's mean time on `ranks`.
+    double mean_s = 0;             ///< And on all ranks.
+    std::string call{};            ///< The MPI function that has most of the cost.
+    double calls = 0;              ///< Of each rank.
+    MatchQueues queues{};          ///< Of the first of `ranks`.
+    std::string faster_network{};  ///< Empty where TCP is used within a host.
 };
 
 /// A part of the run with the same stragglers throughout.
@@ -71,11 +74,15 @@ struct Suspicion {
 Findings make_findings(const Evidence& evidence);
 
 // The detectors.
+void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_late_code(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions);
+
+// These come last, and drop the suspicions that they explain.
+void suspect_matching(const Evidence& evidence, std::vector<Suspicion>& suspicions);
+void suspect_slow_transport(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 
 /// Only ranks that a finding names can be stragglers.
 std::vector<Phase> find_phases(const Evidence& evidence, std::span<const Finding> findings);

@@ -21,4 +21,10 @@ struct LateMessage {
 void match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks, MessageCounts& counts,
                     const std::function<void(const LateMessage&)>& add_late);
 
+using LateBySender = std::map<std::uint32_t, LateCalls>;
+using LateByPlaces = std::map<std::pair<CallPlace, CallPlace>, LateBySender>;
+
+/// The longest wait first.
+std::vector<LateSender> rank_late_senders(const LateByPlaces& by_places);
+
 }  // namespace mpisample::analysis

@@ -2,13 +2,12 @@
 #include <bit>
 
 #include "analysis/messages/matching.hpp"
+#include "analysis/sites/call_sites.hpp"
+#include "analysis/waiting/replayed_run.hpp"
 #include "base/error.hpp"
 
 namespace mpisample::analysis {
 namespace {
-
-using LateBySender = std::map<std::uint32_t, LateCalls>;
-using LateByPlaces = std::map<std::pair<CallPlace, CallPlace>, LateBySender>;
 
 /// Ranks come in rising order and their sends by receiver, so the pairs come out sorted.
 void add_sends(const MessageMatcher::Rank& rank, std::int32_t peer, MessageSummary& summary) {
@@ -63,19 +62,6 @@ LateBySender add_late_places(const MessageMatcher::Rank& receiver, const RanksBy
     return by_sender;
 }
 
-std::vector<LateSender> rank_late_senders(const LateByPlaces& by_places) {
-    std::vector<LateSender> rows;
-    for (const auto& [places, by_sender] : by_places) {
-        LateSender& row = rows.emplace_back(LateSender{places.first, places.second});
-        for (const auto& [sender, lateness] : by_sender) row.late.add(lateness);
-        const auto worst = std::ranges::max_element(by_sender, {}, [](const auto& one) { return one.second.wait_ns; });
-        row.worst_sender = worst->first;
-        row.worst_sender_wait_ns = worst->second.wait_ns;
-    }
-    std::ranges::stable_sort(rows, {}, [](const LateSender& row) { return -row.late.wait_ns; });
-    return rows;
-}
-
 std::vector<CollectiveTraffic> sum_collectives(const std::vector<const MessageMatcher::Rank*>& ranks) {
     std::map<std::string, CollectiveTraffic> by_name;
     for (const MessageMatcher::Rank* rank : ranks) {
@@ -93,6 +79,19 @@ std::vector<CollectiveTraffic> sum_collectives(const std::vector<const MessageMa
 }
 
 }  // namespace
+
+std::vector<LateSender> rank_late_senders(const LateByPlaces& by_places) {
+    std::vector<LateSender> rows;
+    for (const auto& [places, by_sender] : by_places) {
+        LateSender& row = rows.emplace_back(LateSender{places.first, places.second});
+        for (const auto& [sender, lateness] : by_sender) row.late.add(lateness);
+        const auto worst = std::ranges::max_element(by_sender, {}, [](const auto& one) { return one.second.wait_ns; });
+        row.worst_sender = worst->first;
+        row.worst_sender_wait_ns = worst->second.wait_ns;
+    }
+    std::ranges::stable_sort(rows, {}, [](const LateSender& row) { return -row.late.wait_ns; });
+    return rows;
+}
 
 MessageMatcher::MessageMatcher(std::size_t files) : ranks_(files) {}
 
@@ -133,13 +132,24 @@ MessageSummary MessageMatcher::summarize() const {
 
 MessageSummary summarize_messages(const model::Profile& profile) {
     MessageMatcher matcher(profile.ranks.size());
-    profile.for_each_rank("reading messages", [&](std::size_t index, model::RankReader& rank, unsigned) {
-        matcher.add(index, [&](const model::CallVisitor& visit) { return rank.read_calls(visit); });
-    });
+    if (profile.has_calls) {
+        profile.for_each_rank("reading messages", [&](std::size_t index, model::RankReader& rank, unsigned) {
+            matcher.add(index, [&](const model::CallVisitor& visit) { return rank.read_calls(visit); });
+        });
+    }
     MessageSummary summary = matcher.summarize();
-    if (summary.ranks == 0)
-        throw base::Error(
-            "this run has no traced MPI calls; record it with --trace-mpi, which needs a shared MPI library");
+    SiteNames sites;
+    MessageSummary counted = count_messages(profile, summary.ranks == 0, sites);
+    if (summary.ranks == 0) {
+        if (counted.ranks == 0)
+            throw base::Error(std::string("with or without --trace-mpi, this report needs ") + recorded_calls_remedy);
+        require_whole_run(profile.selection);
+        summary = std::move(counted);
+    }
+    for (MatchQueues& queues : find_match_queues(profile)) {
+        const CallPlace send = queues.from_sender != 0 ? sites[queues.send_site_key] : CallPlace();
+        summary.queues.emplace_back(std::move(queues), send);
+    }
     return summary;
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-// The messages of a traced run: who sent what to whom, and who waited for it.
+// The messages of a run: who sent what to whom, and who waited for it.
 
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "analysis/messages/queues.hpp"
 
 namespace mpisample::analysis {
 
@@ -37,6 +37,7 @@ struct RankPair {
     std::uint32_t receiver = 0;
     Traffic messages{};
     LateCalls late{};
+    std::uint32_t receivers = 1;  ///< From `receiver` on. A sender with very many peers counts them in blocks.
 };
 
 struct OneSidedPair {
@@ -44,6 +45,7 @@ struct OneSidedPair {
     std::uint32_t target = 0;
     Traffic puts{};
     Traffic gets{};
+    std::uint32_t targets = 1;
 };
 
 struct CallPlace {
@@ -81,7 +83,11 @@ struct MessageCounts {
     std::uint64_t ranks_with_losses = 0;  ///< Their timelines lack calls.
 };
 
+/// By format::mpi::site_key().
+using SiteNames = std::map<std::uint32_t, CallPlace>;
+
 struct MessageSummary {
+    bool is_counted = false;  ///< The run was not traced, so no message is matched, and lateness is an estimate.
     std::uint64_t ranks = 0;
     MessageCounts counts;
     std::vector<RankPair> pairs;           ///< By sender and receiver.
@@ -89,7 +95,18 @@ struct MessageSummary {
     std::vector<LateSender> late_senders;  ///< The longest wait first.
     std::vector<CollectiveTraffic> collectives;
     std::vector<OneSidedPair> one_sided;
+    std::vector<std::pair<MatchQueues, CallPlace>> queues;  ///< Each with the send that fills it.
 };
+
+/// The pairs, summed over a few blocks of neighbouring ranks.
+struct TrafficBlocks {
+    std::vector<std::string> labels;  ///< Such as `8-15`.
+    std::vector<Traffic> cells;       ///< By sender, then by receiver.
+};
+TrafficBlocks sum_in_blocks(std::span<const RankPair> pairs, std::uint32_t most_blocks);
+
+/// `first` alone, or a range.
+std::string block_text(std::uint64_t first, std::uint64_t ranks);
 
 /// Takes in the ranks one at a time, and keeps only the two ends of each message.
 class MessageMatcher {
@@ -112,7 +129,10 @@ private:
     std::vector<Rank> ranks_;
 };
 
-/// Throws base::Error if the run has no traced MPI calls.
+/// From the exact counts of a whole run, traced or not. It also gives the names of the sites.
+MessageSummary count_messages(const model::Profile& profile, bool with_waits, SiteNames& sites);
+
+/// From the trace, or else from the counts. Throws base::Error if the run has neither.
 MessageSummary summarize_messages(const model::Profile& profile);
 
 }  // namespace mpisample::analysis

@@ -122,6 +122,19 @@ std::vector<bool> runtime_frames(const Profile& profile) {
     return runtime;
 }
 
+bool is_collective(std::string_view call) {
+    return matches_any(rules::collectives, base::to_lower(call));
+}
+
+bool moves_data(std::string_view call) {
+    return is_collective(call) || matches_any(rules::transfers, base::to_lower(call));
+}
+
+bool Algorithm::belongs_to(const std::string& call) const {
+    const std::string lower_name = base::to_lower(call.substr(0, call.find('?')));
+    return binding_stem(lower_name) == collective || binding_stem(lower_name).ends_with('_' + collective);
+}
+
 Algorithm algorithm_of(const Frame& frame) {
     const std::string name = function_name(frame);
     if (!matches_any(rules::algorithm_functions, name)) return {};

@@ -27,6 +27,7 @@ enum class State : std::uint8_t {
     mpi_wait,
     mpi_transfer,
     mpi_reduce,
+    mpi_match,  ///< Searching the queue of messages or of receives.
     mpi_other,
     openmp_wait,  ///< Also a worker's idling between regions.
     io,           ///< In a call on a file, running or asleep.
@@ -39,11 +40,12 @@ struct StateName {
 };
 
 /// In the order of State.
-constexpr std::array<StateName, 9> state_names{{
+constexpr std::array<StateName, 10> state_names{{
     {"compute", "compute"},
     {"mpi_wait", "MPI waiting"},
     {"mpi_transfer", "MPI moving data"},
     {"mpi_reduce", "MPI reducing"},
+    {"mpi_match", "MPI matching"},
     {"mpi_other", "MPI other"},
     {"openmp_wait", "OpenMP waiting"},
     {"io", "I/O"},
@@ -128,9 +130,20 @@ bool is_file_label(const Frame& frame);
 /// For each frame, whether it is the kernel's, a stub of the linker's, or in the C library or a language's runtime.
 std::vector<bool> runtime_frames(const Profile& profile);
 
+/// Whether an MPI function is a collective that may move data.
+bool is_collective(std::string_view call);
+
+/// Whether it is one of those, or sends, receives or completes anything. Others make or free communicators, say.
+bool moves_data(std::string_view call);
+
 /// Such as `ring` of `allreduce`. Both are empty if the frame shows no algorithm.
 struct Algorithm {
     std::string collective, name;
+
+    bool belongs_to(const std::string& call) const;
+
+    /// One collective may be built from others, as an allreduce from a reduce and a broadcast. Then it says which.
+    std::string name_within(const std::string& call) const { return belongs_to(call) ? name : name + " " + collective; }
 };
 Algorithm algorithm_of(const Frame& frame);
 

@@ -47,7 +47,8 @@ std::uint64_t StateWeights::total() const {
 }
 
 std::uint64_t StateWeights::in_mpi() const {
-    return of(State::mpi_wait) + of(State::mpi_transfer) + of(State::mpi_reduce) + of(State::mpi_other);
+    return of(State::mpi_wait) + of(State::mpi_transfer) + of(State::mpi_reduce) + of(State::mpi_match) +
+           of(State::mpi_other);
 }
 
 void StateWeights::operator+=(const StateWeights& other) {

@@ -26,6 +26,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "sched_yield poll ppoll select epoll_wait epoll_pwait *nanosleep usleep pthread_cond_*wait"},
 
     // Open MPI
+    {State::mpi_match,    "mca_pml_ob1_recv_req_start recv_req_match_* match_one match_incomming*"},
     {State::mpi_reduce,   "ompi_op_* ompi_3buff_op_* mca_coll_base_reduce_local"},
     {State::mpi_transfer, "opal_convertor_*pack opal_*pack_* opal_generic_simple_*pack* opal_datatype_copy_*"},
     {State::mpi_transfer, "ompi_datatype_sndrcv ompi_datatype_copy_* non_overlap_*copy_* mca_smsc_*_copy_*"},
@@ -41,6 +42,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "mca_coll_acoll_sync mca_coll_acoll_allreduce_small_msgs_h"},
 
     // MPICH and its family: Intel MPI, MVAPICH, Cray MPICH
+    {State::mpi_match,    "MPIDIG_rreq_dequeue MPIDIG_rreq_find MPIDIG_dequeue_* MPIDIG_find_unexp MPIDI_CH3U_Recvq_F*"},
     {State::mpi_reduce,   "MPIR_Reduce_local* MPIR_SUM* MPIR_PROD* MPIR_MAX* MPIR_MIN* MPIR_[LB]AND* MPIR_[LB]OR*"},
     {State::mpi_reduce,   "MPIR_[LB]XOR* MPIR_op_*"},
     {State::mpi_transfer, "MPIR_Localcopy* MPIR_Ilocalcopy do_localcopy MPIR_Typerep_*pack* MPIR_Typerep_*copy"},
@@ -60,6 +62,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "hcoll_*progress* mca_coll_hcoll_progress hmca_coll_ml_barrier_intra hmca_bcol_*_progress"},
 
     // UCX, libfabric and PSM
+    {State::mpi_match,    "ucp_tag_recv_nb* ucp_tag_probe_nb ucp_tag_*exp_search* dlist_*_first_match"},
     {State::mpi_transfer, "uct_*_ep_tx uct_*_ep_am_* uct_*_ep_put_* uct_*_ep_get_* ucp_dt_*pack ucp_tag_send_*"},
     {State::mpi_transfer, "ucp_eager_*_handler ucp_rndv_*_handler"},
     {State::mpi_wait,     "ucp_worker_progress ucp_worker_wait uct_*_iface_progress* ofi_cq_read* ofi_cq_progress"},
@@ -108,6 +111,12 @@ constexpr Rule<CallRole> calls[] = {
     {CallRole::ordinary,  "comm_* win_* type_* group_* cart_* dist_graph_* intercomm_* info_* op_*"},
 };
 
+constexpr std::string_view collectives = "*barrier* *bcast* *gather* *scatter* *alltoall* *reduce* *scan*";
+constexpr std::string_view transfers =
+    "*send* *recv* *probe mpi_start* mpi_wait* mpi_test* *put mpi_get mpi_rget *accumulate mpi_fetch_and_op "
+    "mpi_compare_and_swap mpi_win_*lock* mpi_win_flush* mpi_win_fence mpi_win_post mpi_win_start mpi_win_complete "
+    "mpi_win_wait mpi_win_test";
+
 /// What a library puts before a call's name in the function to which the call hands over, often by a tail call.
 constexpr std::string_view call_prefixes[] = {
     "internal_", "ompi_mpi_", "ompi_request_default_", "ompi_coll_base_", "ompi_coll_tuned_", "mca_pml_ob1_",
@@ -119,6 +128,8 @@ constexpr std::string_view algorithm_markers[] = {"_intra_sched_", "_intra_", "_
 constexpr std::string_view algorithm_functions = "ompi_coll_base_* mca_coll_* MPIR_* MPIDI_*";
 constexpr std::string_view algorithm_choosers = "auto* dec_* do_* dynamic* composition_* generic* *_check";
 
+constexpr std::string_view tcp = "TCP";
+
 /// By function or by library.
 constexpr Rule<std::string_view> transports[] = {
     {"shared memory, single copy (CMA)", "process_vm_readv process_vm_writev *_cma *_cma_* *_CMA_* libuct_cma.so*"},
@@ -128,7 +139,9 @@ constexpr Rule<std::string_view> transports[] = {
     {"shared memory (Open MPI sm)", "mca_btl_sm*"},
     {"shared memory (UCX)", "uct_mm_*"},
     {"shared memory", "MPIDI_POSIX_* MPIDI_SHM* MPID_nem_lmt_shm*"},
-    {"TCP", "mca_btl_tcp* uct_tcp_* libtcp-fi.so MPID_nem_tcp_*"},
+    {"shared memory (libfabric)", "smr_* libshm-fi.so"},
+    {tcp, "mca_btl_tcp* uct_tcp_* libtcp-fi.so libsockets-fi.so MPID_nem_tcp_* xnet_* tcpx_* ucs_socket_*"},
+    {tcp, "send sendto sendmsg writev recv recvfrom recvmsg readv"},
     {"InfiniBand verbs", "mca_btl_openib* uct_rc_* uct_dc_* uct_ud_* libuct_ib* libmlx5* libverbs-*-fi.so"},
     {"PSM", "libpsm2.so* libpsm3-fi.so libpsmx2-fi.so"},
     {"UCX", "libucp.so*"},

@@ -16,6 +16,11 @@ Details find_details(const Profile& profile, const Summary& summary) {
     };
     details.wall_lines = lines_in(model::TimeKind::wall);
     details.cpu_lines = lines_in(model::TimeKind::cpu);
+    if (!profile.selection.is_whole_run()) return details;
+    constexpr std::uint32_t most_blocks = 32;
+    SiteNames unused;
+    details.sites = find_call_sites(profile, {});
+    details.traffic = sum_in_blocks(count_messages(profile, false, unused).pairs, most_blocks);
     return details;
 }
 

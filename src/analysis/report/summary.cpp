@@ -6,7 +6,6 @@
 #include "analysis/mpi_state/python_stacks.hpp"
 #include "analysis/report/spreads.hpp"
 #include "base/numbering.hpp"
-#include "base/text.hpp"
 #include "model/parallel.hpp"
 
 namespace mpisample::analysis {
@@ -101,43 +100,6 @@ void list_costs(const MpiStacks& mpi, const SummaryRows& rows, const SummaryTall
     rank_costs(summary.functions);
 }
 
-/// One collective may be built from others, as an allreduce from a reduce and a broadcast.
-std::string algorithm_in(const std::string& call, const Algorithm& algorithm) {
-    const std::string stem = base::to_lower(call.substr(0, call.find('?')));
-    return stem.ends_with('_' + algorithm.collective) ? algorithm.name : algorithm.name + " " + algorithm.collective;
-}
-
-/// The innermost frames decide, as one algorithm falls back on another and one transport builds on another.
-void list_mechanisms(const Profile& profile, const MpiStacks& mpi, Summary& summary) {
-    std::vector<std::optional<std::pair<Algorithm, std::string_view>>> of_frame(profile.frames.size());
-    std::map<std::pair<std::string, std::string>, std::uint64_t> algorithms;
-    std::map<std::string_view, TransportCost> transports;
-    for (const Count& count : profile.counts) {
-        const State state = mpi.state(count);
-        if (!is_mpi(state) || !communicates(mpi.role(count.stack))) continue;
-        const Algorithm* algorithm = nullptr;
-        std::string_view transport;
-        for (StackId stack = count.stack; mpi.in_mpi(stack); stack = profile.stacks[stack].caller) {
-            const FrameId frame = profile.stacks[stack].frame;
-            auto& shown = of_frame[frame];
-            if (!shown) shown.emplace(algorithm_of(profile.frames[frame]), transport_of(profile.frames[frame]));
-            if (algorithm == nullptr && !shown->first.name.empty()) algorithm = &shown->first;
-            if (transport.empty()) transport = shown->second;
-        }
-        const std::string& call = mpi.call(count.stack);
-        if (algorithm != nullptr) algorithms[{call, algorithm_in(call, *algorithm)}] += count.weight;
-        if (transport.empty()) continue;
-        if (state == State::mpi_transfer) transports[transport].moving += count.weight;
-        if (state == State::mpi_wait) transports[transport].polling += count.weight;
-    }
-    for (const auto& [names, weight] : algorithms) summary.algorithms.push_back({names.first, names.second, weight});
-    for (const auto& [name, cost] : transports) {
-        summary.transports.push_back({std::string(name), cost.moving, cost.polling});
-    }
-    sort_largest_first(summary.algorithms, &AlgorithmCost::weight);
-    sort_largest_first(summary.transports, [](const auto& cost) { return std::pair(cost.moving, cost.polling); });
-}
-
 }  // namespace
 
 StateWeights Summary::state_totals() const {
@@ -185,7 +147,7 @@ Summary summarize(const Profile& profile, const MpiStacks& mpi, SummaryDepth dep
     }
     list_states(profile, summary);
     list_costs(mpi, rows, tallies.front(), summary);
-    list_mechanisms(profile, mpi, summary);
+    summary.mechanisms = find_mechanisms(profile, mpi);
     const auto ideal = summary.lateness ? summary.lateness->findings.ideal_network : std::nullopt;
     summary.costs = std::move(costs).finish(summary.ranks,
                                             ideal ? std::optional(ideal->saves_s / profile.amount(1)) : std::nullopt);

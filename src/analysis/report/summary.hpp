@@ -10,6 +10,7 @@
 
 #include "analysis/costs/costs.hpp"
 #include "analysis/findings/findings.hpp"
+#include "analysis/mpi_state/mechanisms.hpp"
 #include "analysis/openmp/openmp_summary.hpp"
 #include "analysis/waiting/who_waits.hpp"
 
@@ -40,17 +41,6 @@ struct FunctionCost {
     Spread time;
 };
 
-struct AlgorithmCost {
-    std::string call, algorithm;
-    std::uint64_t weight = 0;
-};
-
-/// MPI polls transports that carry nothing too, so only `moving` shows that one was used.
-struct TransportCost {
-    std::string name;
-    std::uint64_t moving = 0, polling = 0;
-};
-
 struct BlamedCode {
     std::string function, caller;
     bool blocked = false;
@@ -72,8 +62,7 @@ struct Summary {
     std::vector<CallCost> calls;
     std::vector<SiteCost> sites;
     std::vector<FunctionCost> functions;
-    std::vector<AlgorithmCost> algorithms;
-    std::vector<TransportCost> transports;
+    Mechanisms mechanisms;
     Costs costs;
     OpenmpSummary openmp;
     std::optional<Blame> blame;  ///< Both or neither.

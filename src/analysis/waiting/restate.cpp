@@ -2,7 +2,8 @@
 //
 // The rules on names take a thread that polls for one that waits, though it also polls while its data is on the way.
 // The replay knows how long each MPI function has waited for a partner. So that much of the function's samples becomes
-// waiting, and the rules divide only the rest. They still decide for calls whose partners are not known.
+// waiting. The rest is transfer, which the rules only divide, so code without a name needs no rule. They still decide
+// for calls whose partners are not known.
 
 #include <cmath>
 #include <map>
@@ -38,25 +39,55 @@ void restate_call(const StateMover& mover, double waiting, CallRole role) {
     mover.move(State::mpi_wait, role == CallRole::file ? State::io : State::mpi_transfer, by_rules - waiting);
     // What no rule knows goes first, and what was seen to reduce goes last.
     double missing = waiting - by_rules;
-    for (const State state : {State::mpi_other, State::io, State::mpi_transfer, State::mpi_reduce})
+    for (const State state : {State::mpi_other, State::io, State::mpi_transfer, State::mpi_match, State::mpi_reduce})
         missing = mover.move(state, State::mpi_wait, missing);
 }
 
-void restate_rank(const std::map<std::string_view, ReplayedCall>& replayed, double polled_waiting, const MpiStacks& mpi,
-                  RankTimes& times) {
+using ReplayedCalls = std::map<std::string_view, ReplayedCall>;
+
+/// A call that ends in a tail call is missing from the stacks, which then have no name for it or a wrong guess. So the
+/// calls that no sample names are taken together, and stand for those samples.
+void pool_unsampled_calls(const MpiStacks& mpi, const RankTimes& times, ReplayedCalls& replayed) {
+    ReplayedCall pool;
+    std::erase_if(replayed, [&](const auto& entry) {
+        const auto names_it = [&](const auto& call) { return mpi.plain_name(call.first) == entry.first; };
+        if (std::ranges::any_of(times.calls, names_it)) return false;
+        pool = {pool.judged + entry.second.judged, pool.waiting + entry.second.waiting};
+        return true;
+    });
+    replayed[unnamed_call] = pool;
+}
+
+void restate_rank(ReplayedCalls replayed, double polled_waiting, const MpiStacks& mpi, RankTimes& times) {
+    pool_unsampled_calls(mpi, times, replayed);
+    const auto name_of = [&](std::uint32_t call) {
+        const bool is_wrong_guess = mpi.name_of_call(call).ends_with('?') && !replayed.contains(mpi.plain_name(call));
+        return is_wrong_guess && communicates(mpi.role_of_call(call)) ? unnamed_call : mpi.plain_name(call);
+    };
+    const auto is_transfer = [&](std::uint32_t call) {
+        return name_of(call) == unnamed_call || moves_data(name_of(call));
+    };
     std::map<std::string_view, double> sampled;
-    for (const auto& [call, states] : times.calls) sampled[mpi.plain_name(call)] += static_cast<double>(states.total());
+    for (const auto& [call, states] : times.calls) sampled[name_of(call)] += static_cast<double>(states.total());
+    // Windows may miss a function, but together they stand for all.
+    double all_judged = 0, all_sampled = 1;
+    for (const auto& [name, call] : replayed) {
+        if (name == unnamed_call || moves_data(name)) all_judged += call.judged, all_sampled += sampled[name];
+    }
     const StateWeights before = times.states;
     for (auto& [call, states] : times.calls) {
-        const auto found = replayed.find(mpi.plain_name(call));
+        const auto found = replayed.find(name_of(call));
         if (found == replayed.end() || found->second.judged <= 0 || states.total() == 0) continue;
         const auto [judged, waiting] = found->second;
         const double all = std::max(judged, sampled[found->first]);
         const double unjudged_waiting = (1 - judged / all) * static_cast<double>(states.of(State::mpi_wait));
         const StateWeights by_rules = states;
-        restate_call({times, call, states},
-                     waiting * static_cast<double>(states.total()) / sampled[found->first] + unjudged_waiting,
+        const StateMover mover{times, call, states};
+        restate_call(mover, waiting * static_cast<double>(states.total()) / sampled[found->first] + unjudged_waiting,
                      mpi.role_of_call(call));
+        if (is_transfer(call))
+            mover.move(State::mpi_other, State::mpi_transfer,
+                       all_judged / all_sampled * static_cast<double>(states.of(State::mpi_other)));
         if (communicates(mpi.role_of_call(call))) continue;
         const std::uint64_t moved = by_rules.of(State::mpi_other) - states.of(State::mpi_other);
         times.start_and_end -= std::min(times.start_and_end, moved);
@@ -87,11 +118,11 @@ void restate_waiting(const Replay& replay, const MpiStacks& mpi, double period_n
             by_number[turn.call].waiting += waiting;
             if (turn.has(Turn::polled)) polled_waiting += waiting;
         }
-        std::map<std::string_view, ReplayedCall> replayed;
+        ReplayedCalls replayed;
         for (std::size_t call = 0; call < by_number.size(); ++call) {
             if (by_number[call].judged > 0) replayed[replay.calls[call]] = std::exchange(by_number[call], {});
         }
-        restate_rank(replayed, polled_waiting, mpi, ranks[lane.rank]);
+        restate_rank(std::move(replayed), polled_waiting, mpi, ranks[lane.rank]);
     }
 }
 

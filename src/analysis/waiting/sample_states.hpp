@@ -13,21 +13,22 @@ public:
     SampleStates(const MpiStacks& mpi, const RankTimes& times)
         : mpi_(mpi), restated_(times.restated), owed_(times.restated.size()) {}
 
-    /// Visits one or two states, each with its part of the weight.
+    /// Visits a few states, each with its part of the weight.
     template <typename Visit>
     void divide(const Count& count, Visit visit) {
         const State state = mpi_.state(count);
         const std::uint32_t call = mpi_.in_mpi(count.stack) ? mpi_.call_number(count.stack) : Restated::outside_mpi;
-        const auto entry =
-            std::ranges::find_if(restated_, [&](const Restated& one) { return one.call == call && one.from == state; });
-        std::uint64_t moved = 0;
-        if (entry != restated_.end()) {
-            double& owed = owed_[entry - restated_.begin()] += entry->share * static_cast<double>(count.weight);
-            moved = std::min(count.weight, static_cast<std::uint64_t>(std::max(0.0, owed + 0.5)));
+        std::uint64_t left = count.weight;
+        for (std::size_t index = 0; index < restated_.size(); ++index) {
+            const Restated& entry = restated_[index];
+            if (entry.call != call || entry.from != state) continue;
+            double& owed = owed_[index] += entry.share * static_cast<double>(left);
+            const std::uint64_t moved = std::min(left, static_cast<std::uint64_t>(std::max(0.0, owed + 0.5)));
             owed -= static_cast<double>(moved);
+            left -= moved;
+            if (moved != 0) visit(entry.to, moved);
         }
-        if (moved != 0) visit(entry->to, moved);
-        if (moved != count.weight) visit(state, count.weight - moved);
+        if (left != 0) visit(state, left);
     }
 
 private:

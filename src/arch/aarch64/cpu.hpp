@@ -34,4 +34,13 @@ inline void prefetch_for_writing(const void* place) {
     __builtin_prefetch(static_cast<const char*>(place) + 64, 1);
 }
 
+constexpr std::size_t longest_call = 4;
+
+/// BL or BLR.
+inline bool follows_call(std::uintptr_t address) {
+    if (address % 4 != 0) return false;
+    const std::uint32_t before = reinterpret_cast<const std::uint32_t*>(address)[-1];
+    return before >> 26 == 0x25 || (before & 0xfffffc1f) == 0xd63f0000;
+}
+
 }  // namespace mpisample::arch

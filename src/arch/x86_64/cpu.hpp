@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 namespace mpisample::arch {
 
@@ -29,6 +30,16 @@ inline std::uint64_t read_cycle_counter() {
 /// Without -mprfchw, the builtin fetches only a copy to read, and the store still waits for the other core.
 inline void prefetch_for_writing(const void* place) {
     asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(place));
+}
+
+constexpr std::size_t longest_call = 7;
+
+/// E8 with a distance, or FF with 2 in the middle of its ModRM byte and any length of operand.
+inline bool follows_call(std::uintptr_t address) {
+    const auto* const after = reinterpret_cast<const std::uint8_t*>(address);
+    bool is_call = after[-5] == 0xe8;
+    for (const int length : {2, 3, 4, 6, 7}) is_call |= after[-length] == 0xff && (after[1 - length] & 0x38) == 0x10;
+    return is_call;
 }
 
 }  // namespace mpisample::arch

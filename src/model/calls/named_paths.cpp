@@ -1,13 +1,11 @@
 #include "model/calls/named_paths.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "base/spellings.hpp"
-#include "base/text.hpp"
+#include "model/calls/counted_calls.hpp"
 
 namespace mpisample::model {
 namespace {
@@ -31,9 +29,7 @@ public:
     }
 
     std::uint32_t site(format::Frame address) {
-        const symbols::Frame& frame = chain(address).back();
-        std::string text = frame.name;
-        if (frame.line != 0) text += fmt::format(" ({}:{})", base::base_name(frame.file), frame.line);
+        std::string text = site_text(chain(address).back());
         const auto [found, is_new] = sites_.try_emplace(text, trace_.sites.size());
         if (is_new) trace_.sites.push_back(std::move(text));
         return found->second;
@@ -109,7 +105,7 @@ void add_trace_addresses(const format::Contents& contents, const format::TraceSu
     };
     for (const std::optional<format::CallPath>& path : summary.paths) {
         if (path && path->kind == format::FunctionKind::code) add(path->entry);
-        if (path && path->site && path->kind != format::FunctionKind::counted_mpi) add(*path->site);
+        if (path && path->site) add(*path->site);
     }
     for (const format::PatchOutcome& outcome : summary.patches) {
         for (const auto& skipped : outcome.skipped) add({outcome.module, skipped.address});
@@ -125,7 +121,7 @@ std::vector<NamedPath> name_paths(const format::Contents& contents, const format
     std::vector<bool> matches;  // By function.
     for (std::size_t id = 1; id < paths.size(); ++id) {
         const std::optional<format::CallPath>& path = summary.paths[id];
-        if (!path || path->kind == format::FunctionKind::counted_mpi) continue;
+        if (!path || !format::is_traced(path->kind)) continue;
         paths[id].is_traced = true;
         paths[id].function = namer.function(*path);
         if (path->site) paths[id].site = namer.site(*path->site);

@@ -8,6 +8,7 @@
 #include "base/numbering.hpp"
 #include "base/pair_table.hpp"
 #include "format/turn_meter.hpp"
+#include "model/calls/read_counts.hpp"
 #include "model/calls/tick_scale.hpp"
 
 namespace mpisample::model {
@@ -156,8 +157,7 @@ private:
     const Site& site_of(format::CallPathId id) {
         const std::optional<format::CallPath>& path = summary_.paths[id];
         if (sites_[id].key != 0 || !path) return sites_[id];
-        return sites_[id] = {mpi::site_key(path->site.value_or(format::Frame()).address), calls_.number(path->name),
-                             path->name.starts_with("MPI_File_")};
+        return sites_[id] = {site_key_of(summary_, id), calls_.number(path->name), path->name.starts_with("MPI_File_")};
     }
 
     void add_turn(GrowingThread& thread, const format::TimelineEntry& entry) {

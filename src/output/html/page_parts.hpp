@@ -12,7 +12,10 @@ namespace mpisample::output {
 /// Null if it has no rows.
 Json page_table(Table table);
 
-Json page_tables(const model::Profile& profile, const analysis::Summary& summary);
+Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::CallSites& sites);
+
+/// Null if no message was sent.
+Json page_traffic(const analysis::TrafficBlocks& traffic);
 
 /// Reads all timelines, and sets `picture`, `cells` and `metrics`.
 void add_page_timeline(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -8,6 +10,7 @@
 #include "output/report/finding_texts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/summary_parts.hpp"
+#include "output/trace/site_tables.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -83,7 +86,7 @@ Json page_table(Table table) {
     return {{"title", table.title}, {"columns", columns}};
 }
 
-Json page_tables(const model::Profile& profile, const analysis::Summary& summary) {
+Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::CallSites& sites) {
     Json tables = Json::array();
     const auto add = [&](Table table) {
         if (!table.rows.empty()) tables.push_back(page_table(std::move(table)));
@@ -98,11 +101,24 @@ Json page_tables(const model::Profile& profile, const analysis::Summary& summary
         add(blamed_rank_table(profile, *summary.lateness, summary.blame->knows_causes));
     }
     for (KeyedTable& keyed : summary_tables(profile, summary)) {
+        if (keyed.key == "call_sites" && !sites.sites.empty()) keyed.table = site_table(sites, page_table_rows / 2);
         if (keyed.key == "states")
             std::erase_if(keyed.table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
         add(std::move(keyed.table));
     }
     return tables;
+}
+
+Json page_traffic(const analysis::TrafficBlocks& traffic) {
+    if (traffic.cells.empty()) return nullptr;
+    Json bytes = Json::array(), texts = Json::array();
+    for (const analysis::Traffic& cell : traffic.cells) {
+        bytes.push_back(cell.bytes);
+        texts.push_back(cell.count == 0 ? ""
+                                        : fmt::format("{} in {} messages",
+                                                      format_bytes(static_cast<double>(cell.bytes)), cell.count));
+    }
+    return {{"labels", traffic.labels}, {"bytes", bytes}, {"texts", texts}};
 }
 
 }  // namespace mpisample::output

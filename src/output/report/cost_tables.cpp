@@ -89,6 +89,23 @@ Table file_table(const model::Profile& profile, const Costs& costs) {
     return table;
 }
 
+Table variable_table(const model::Profile& profile, const Costs& costs) {
+    Table table{"MPI's own variables",
+                {{"largest", "largest", ColumnKind::count},
+                 {"largest_at_s", "at", ColumnKind::seconds},
+                 {"last", "last", ColumnKind::count},
+                 {"rank", "rank", ColumnKind::count},
+                 {"name", "variable"}}};
+    for (std::size_t index = 0; index < costs.ranks.size(); ++index) {
+        for (const auto& [name, largest, last, largest_at_ns] : costs.ranks[index].variables)
+            table.rows.push_back({largest, static_cast<double>(largest_at_ns) / 1e9, last,
+                                  std::uint64_t{profile.ranks[index].rank}, name});
+    }
+    std::ranges::stable_sort(table.rows, std::greater<>{},
+                             [](const auto& row) { return std::get<double>(row.front()); });
+    return table;
+}
+
 Table node_table(const Costs& costs) {
     Table table{
         "Nodes",
@@ -131,6 +148,7 @@ std::vector<KeyedTable> cost_tables(const model::Profile& profile, const analysi
     return {{"libraries", library_table(profile, costs.libraries), !libraries_matter},
             {"files", file_table(profile, costs), !files_matter},
             {"counters", counter_table(costs)},
+            {"mpi_variables", variable_table(profile, costs)},
             {"nodes", node_table(costs), true}};
 }
 

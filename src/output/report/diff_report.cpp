@@ -10,6 +10,7 @@
 #include "output/report/reports.hpp"
 #include "output/report/summary_parts.hpp"
 #include "output/trace/calls.hpp"
+#include "output/trace/site_tables.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -115,22 +116,26 @@ void write_folded_diff(const Compared& runs, OutputFile& file) {
     });
 }
 
-std::string diff_report(const Compared& runs, const analysis::Difference& difference,
-                        std::span<const analysis::CallChange> call_changes, const DiffOptions& options) {
+std::string diff_report(const Compared& runs, const analysis::Difference& difference, const CallChanges& call_changes,
+                        const DiffOptions& options) {
     const Measure measure = common_measure(runs);
     const Table states = state_changes(difference, measure);
     Table functions = function_changes(difference, measure);
-    Table calls = call_changes_table(call_changes);
+    Table calls = call_changes_table(call_changes.traced);
+    Table sites = site_changes_table(call_changes.sites);
     if (options.json) {
         return json_text({{"runs", to_json(compared_runs(runs))},
                           {"states", to_json(states)},
                           {"functions", to_json(functions)},
+                          {"sites", to_json(sites)},
                           {"calls", to_json(calls)}});
     }
     keep_top(functions, options.top);
+    keep_top(sites, options.top);
     keep_top(calls, options.top);
     return to_text(compared_runs(runs)) + (states.rows.empty() ? "" : '\n' + to_text(states)) + '\n' +
-           to_text(functions) + (calls.rows.empty() ? "" : '\n' + to_text(calls));
+           to_text(functions) + (sites.rows.empty() ? "" : '\n' + to_text(sites)) +
+           (calls.rows.empty() ? "" : '\n' + to_text(calls));
 }
 
 }  // namespace mpisample::output

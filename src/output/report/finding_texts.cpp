@@ -79,6 +79,23 @@ std::string imbalance_text(const model::Profile& profile, const analysis::Latene
     return text + gain_sentence(profile, finding, "Balancing it");
 }
 
+std::string call_in_function(const Finding& finding) {
+    return printable(finding.call) + (finding.function.empty() ? "" : " in " + short_name(finding.function));
+}
+
+std::string matching_text(const model::Profile& profile, const Finding& finding) {
+    const analysis::MatchQueues& queues = finding.queues;
+    const std::string queue =
+        queues.most_unexpected.unexpected >= queues.most_posted.posted
+            ? fmt::format("at least {} messages had come before their receives, {} of them from rank {}",
+                          queues.most_unexpected.unexpected, queues.from_sender, queues.sender)
+            : fmt::format("at least {} receives were posted at once", queues.most_posted.posted);
+    return fmt::format("Rank {} searches a long queue for {}, most of all in {}: {}.{}{}", queues.rank,
+                       format_seconds(finding.late_s), call_in_function(finding), queue,
+                       finding.ranks.size() > 1 ? fmt::format(" So do {} more ranks.", finding.ranks.size() - 1) : "",
+                       gain_sentence(profile, finding, "Without the search, the job"));
+}
+
 }  // namespace
 
 std::string finding_text(const model::Profile& profile, const analysis::Summary& summary, const Finding& finding) {
@@ -93,10 +110,9 @@ std::string finding_text(const model::Profile& profile, const analysis::Summary&
                                gain_sentence(profile, finding, "Doing it side by side"));
         case FindingKind::latency:
             return fmt::format(
-                "Latency takes {} of each rank's time, in {:.0f} small calls of {} each, most of all {}{}.{}",
+                "Latency takes {} of each rank's time, in {:.0f} small calls of {} each, most of all {}.{}",
                 format_seconds(finding.cost_s / ranks), finding.calls,
-                format_seconds(finding.cost_s / ranks / finding.calls), printable(finding.call),
-                finding.function.empty() ? "" : " in " + short_name(finding.function),
+                format_seconds(finding.cost_s / ranks / finding.calls), call_in_function(finding),
                 gain_sentence(profile, finding, "Doing without them"));
         case FindingKind::late_progress:
             return fmt::format(
@@ -106,6 +122,15 @@ std::string finding_text(const model::Profile& profile, const analysis::Summary&
                     (finding.ranks.size() == 1 ? " is" : " are"),
                 blame_clause(profile, lateness, finding, finding.ranks.size() == 1 ? "it was" : "they were"),
                 gain_sentence(profile, finding, "Steady progress"));
+        case FindingKind::matching: return matching_text(profile, finding);
+        case FindingKind::slow_transport:
+            return fmt::format(
+                "MPI uses TCP {}. Its sends and receives take {} of each rank's time, most of all in {}.{}",
+                finding.faster_network.empty()
+                    ? "between ranks of one host"
+                    : "though the nodes have the faster network " + printable(finding.faster_network),
+                format_seconds(finding.cost_s / ranks), call_in_function(finding),
+                gain_sentence(profile, finding, "A transport that took no time"));
         case FindingKind::rank_died: return summary.hang ? death_verdict(profile, *summary.hang) : "";
     }
     return "";
@@ -127,6 +152,12 @@ std::string finding_remedy(const Finding& finding) {
                 "Complete the operation before {}, call MPI_Test or MPI_Iprobe within it, or turn on your "
                 "MPI's asynchronous progress.",
                 function);
+        case FindingKind::matching:
+            return "Receive messages in the order in which they are sent, or send fewer and larger ones. "
+                   "`mpisample-report messages` shows who fills the queue.";
+        case FindingKind::slow_transport:
+            return "Look for a setting that forces TCP, such as OMPI_MCA_btl, UCX_TLS, FI_PROVIDER or I_MPI_FABRICS, "
+                   "and check that this MPI was built for the machine.";
         case FindingKind::rank_died: return "Read that rank's error output, or run it under a debugger.";
     }
     return "";

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/call_totals.hpp"
 #include "analysis/report/call_graph.hpp"
 #include "analysis/report/difference.hpp"
 #include "analysis/report/summary.hpp"
 #include "analysis/report/what_if.hpp"
+#include "analysis/sites/call_sites.hpp"
 #include "output/output_file.hpp"
 #include "output/report/source_files.hpp"
 #include "output/table.hpp"
@@ -47,8 +47,14 @@ struct DiffOptions {
     bool json = false;
     std::size_t top = 20;
 };
+
+/// Each is empty unless both runs have its kind of calls.
+struct CallChanges {
+    std::vector<analysis::CallChange> traced;
+    std::vector<analysis::SiteChange> sites;
+};
 std::string diff_report(const analysis::Compared& runs, const analysis::Difference& difference,
-                        std::span<const analysis::CallChange> call_changes, const DiffOptions& options);
+                        const CallChanges& call_changes, const DiffOptions& options);
 
 /// Stacks with two counts, both in the periods of the run before. Two builds of different names get the later name.
 void write_folded_diff(const analysis::Compared& runs, OutputFile& file);

@@ -69,7 +69,7 @@ public:
     Table algorithms() const {
         Table table{"Collective algorithms",
                     {measure_.column("mean", "mean"), {"call", "call"}, {"algorithm", "algorithm"}}};
-        for (const auto& cost : summary_.algorithms)
+        for (const auto& cost : summary_.mechanisms.algorithms)
             table.rows.push_back({mean(cost.weight), cost.call, cost.algorithm});
         return table;
     }
@@ -79,7 +79,7 @@ public:
                     {measure_.column("mean_transfer", "moving"),
                      measure_.column("mean_wait", "polling"),
                      {"name", "transport"}}};
-        for (const auto& cost : summary_.transports) {
+        for (const auto& cost : summary_.mechanisms.transports) {
             table.rows.push_back({mean(cost.moving), mean(cost.polling), cost.name});
         }
         return table;

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "output/table.hpp"
+#include "output/trace/site_tables.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -97,6 +97,19 @@ Table unpatched_functions_table(const analysis::CallTotals& totals) {
     return table;
 }
 
+std::string patches_text(const analysis::CallTotals& totals, bool all_unpatched) {
+    if (totals.libraries.empty()) return "";
+    const bool lists_libraries = all_unpatched || totals.libraries.size() <= rows_shown_by_default;
+    std::string text = "\n" + (lists_libraries ? to_text(patched_libraries_table(totals)) : patches_in_a_line(totals));
+
+    Table unpatched = unpatched_functions_table(totals);
+    const std::size_t all = unpatched.rows.size();
+    if (!all_unpatched) unpatched.rows.resize(std::min(all, rows_shown_by_default));
+    if (all != 0) text += "\n" + to_text(unpatched);
+    if (unpatched.rows.size() < all) text += fmt::format("and {} more: see --unpatched\n", all - unpatched.rows.size());
+    return text;
+}
+
 }  // namespace
 
 const char* kind_name(format::FunctionKind kind) {
@@ -104,19 +117,15 @@ const char* kind_name(format::FunctionKind kind) {
     return kind == format::FunctionKind::region ? "region" : "function";
 }
 
-std::string calls_text(const analysis::CallTotals& totals, bool all_unpatched) {
-    std::string text =
-        totals.functions.empty() ? "No traced function was called.\n" : to_text(traced_functions_table(totals));
-    text += notes_on_inlining(totals);
-    if (totals.libraries.empty()) return text;
-    const bool lists_libraries = all_unpatched || totals.libraries.size() <= rows_shown_by_default;
-    text += "\n" + (lists_libraries ? to_text(patched_libraries_table(totals)) : patches_in_a_line(totals));
-
-    Table unpatched = unpatched_functions_table(totals);
-    const std::size_t all = unpatched.rows.size();
-    if (!all_unpatched) unpatched.rows.resize(std::min(all, rows_shown_by_default));
-    if (all != 0) text += "\n" + to_text(unpatched);
-    if (unpatched.rows.size() < all) text += fmt::format("and {} more: see --unpatched\n", all - unpatched.rows.size());
+std::string calls_text(const analysis::CallTotals& totals, const analysis::CallSites& sites,
+                       const CallsOptions& options) {
+    Table functions = traced_functions_table(totals);
+    if (!options.is_traced) functions.title = "MPI calls";
+    std::string text = totals.functions.empty() ? "No traced function was called.\n" : to_text(functions);
+    text += notes_on_inlining(totals) + patches_text(totals, options.all_unpatched);
+    if (sites.sites.empty()) return text;
+    text += '\n' + to_text(site_table(sites, options.top), screen_width);
+    for (const std::string& note : site_notes(sites, options.top)) text += note + '\n';
     return text;
 }
 
@@ -136,15 +145,20 @@ Table call_changes_table(std::span<const analysis::CallChange> changes) {
     return table;
 }
 
-std::string calls_json(const analysis::CallTotals& totals) {
+std::string calls_json(const analysis::CallTotals& totals, const analysis::CallSites& sites) {
     const format::TraceLosses& losses = totals.losses;
-    return json_text({{"functions", to_json(traced_functions_table(totals))},
-                      {"libraries", to_json(patched_libraries_table(totals))},
-                      {"unpatched", to_json(unpatched_functions_table(totals))},
-                      {"filtered_calls", losses.filtered},
-                      {"dropped_calls", losses.dropped_at_limit + losses.dropped_in_ring},
-                      {"untimed_calls", losses.untimed},
-                      {"uncounted_calls", losses.uncounted}});
+    return json_text(
+        {{"functions", to_json(traced_functions_table(totals))},
+         {"sites", sites_json(sites)},
+         {"mpi_library",
+          sites.library.empty() ? Json() : Json(sites.library.substr(0, sites.library.find_first_of(",\n")))},
+         {"notes", site_notes(sites, SIZE_MAX)},
+         {"libraries", to_json(patched_libraries_table(totals))},
+         {"unpatched", to_json(unpatched_functions_table(totals))},
+         {"filtered_calls", losses.filtered},
+         {"dropped_calls", losses.dropped_at_limit + losses.dropped_in_ring},
+         {"untimed_calls", losses.untimed},
+         {"uncounted_calls", losses.uncounted}});
 }
 
 }  // namespace mpisample::output

@@ -3,14 +3,20 @@
 #include <span>
 #include <string>
 
-#include "analysis/call_totals.hpp"
+#include "analysis/sites/call_sites.hpp"
 #include "output/table.hpp"
 
 namespace mpisample::output {
 
-/// Lists only the first few of the functions that could not be patched, unless `all_unpatched`.
-std::string calls_text(const analysis::CallTotals& totals, bool all_unpatched);
-std::string calls_json(const analysis::CallTotals& totals);
+struct CallsOptions {
+    bool is_traced = false;
+    bool all_unpatched =
+        false;             ///< Otherwise only the first few of the functions that could not be patched are listed.
+    std::size_t top = 20;  ///< Of the sites.
+};
+std::string calls_text(const analysis::CallTotals& totals, const analysis::CallSites& sites,
+                       const CallsOptions& options);
+std::string calls_json(const analysis::CallTotals& totals, const analysis::CallSites& sites);
 
 Table call_changes_table(std::span<const analysis::CallChange> changes);
 

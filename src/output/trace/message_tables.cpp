@@ -9,6 +9,7 @@
 namespace mpisample::output {
 namespace {
 
+using analysis::block_text;
 using analysis::MessageSummary;
 
 /// More ranks than this share the rows and columns of the matrix.
@@ -60,7 +61,9 @@ std::string title_with_limit(const char* title, std::size_t rows, std::size_t to
 Table rank_pair_table(const MessageSummary& summary, std::size_t top) {
     Table table{title_with_limit("Who sends to whom", summary.pairs.size(), top),
                 {{"sender", "sender", ColumnKind::count},
-                 {"receiver", "receiver", ColumnKind::count},
+                 {"receiver", "", ColumnKind::count},
+                 {summary.is_counted ? "receivers" : "", "", ColumnKind::count},
+                 {"", "receiver", ColumnKind::count},
                  {"messages", "messages", ColumnKind::count},
                  exact_bytes_column("bytes"),
                  rounded_bytes_column("bytes"),
@@ -70,28 +73,20 @@ Table rank_pair_table(const MessageSummary& summary, std::size_t top) {
         return std::pair(pair.messages.bytes, pair.messages.count);
     };
     for (const auto* pair : heaviest_rows(summary.pairs, top, weight)) {
-        table.rows.push_back({std::uint64_t{pair->sender}, std::uint64_t{pair->receiver}, pair->messages.count,
-                              pair->messages.bytes, rounded_bytes(pair->messages.bytes), pair->late.calls,
-                              wait_seconds(pair->late.wait_ns)});
+        table.rows.push_back({std::uint64_t{pair->sender}, std::uint64_t{pair->receiver},
+                              std::uint64_t{pair->receivers}, block_text(pair->receiver, pair->receivers),
+                              pair->messages.count, pair->messages.bytes, rounded_bytes(pair->messages.bytes),
+                              pair->late.calls, wait_seconds(pair->late.wait_ns)});
     }
     return table;
 }
 
 Table traffic_matrix(const MessageSummary& summary) {
     Table table{"Bytes from the ranks of each row to those of each column", {{"", " ", ColumnKind::count}}};
-    if (summary.pairs.empty()) return table;
-    std::uint64_t highest = 0;
-    for (const auto& pair : summary.pairs) highest = std::max<std::uint64_t>({highest, pair.sender, pair.receiver});
-    const std::uint64_t width = highest / matrix_size + 1;
-    const std::size_t groups = highest / width + 1;
-    std::vector<analysis::Traffic> cells(groups * groups);
-    for (const auto& pair : summary.pairs)
-        cells[pair.sender / width * groups + pair.receiver / width].add(pair.messages);
-
+    const auto [labels, cells] = analysis::sum_in_blocks(summary.pairs, matrix_size);
+    const std::size_t groups = labels.size();
     for (std::size_t group = 0; group < groups; ++group) {
-        const std::uint64_t first = group * width;
-        const std::uint64_t last = std::min(highest, first + width - 1);
-        const std::string label = first == last ? std::to_string(first) : fmt::format("{}-{}", first, last);
+        const std::string& label = labels[group];
         table.columns.push_back(rounded_bytes_column(label));
         auto& row = table.rows.emplace_back(1, label);
         for (const auto& cell : std::span(cells).subspan(group * groups, groups)) {
@@ -111,11 +106,10 @@ Table message_size_table(const MessageSummary& summary) {
                  {"", "share", ColumnKind::share},
                  exact_bytes_column("bytes"),
                  rounded_bytes_column("bytes")}};
-    for (std::size_t bits = 0; bits < summary.sizes.size(); ++bits) {
+    for (std::uint32_t bits = 0; bits < summary.sizes.size(); ++bits) {
         const analysis::Traffic& traffic = summary.sizes[bits];
         if (traffic.count == 0) continue;
-        const std::uint64_t least = bits == 0 ? 0 : std::uint64_t{1} << (bits - 1);
-        const std::uint64_t most = bits == 0 ? 0 : 2 * least - 1;
+        const std::uint64_t least = format::least_bytes_of(bits), most = format::most_bytes_of(bits);
         table.rows.push_back({least, most, rounded_bytes(least), rounded_bytes(most + 1), traffic.count,
                               static_cast<double>(traffic.count) / static_cast<double>(summary.counts.sent.count),
                               traffic.bytes, rounded_bytes(traffic.bytes)});
@@ -165,7 +159,9 @@ Table collective_table(const MessageSummary& summary) {
 Table one_sided_table(const MessageSummary& summary, std::size_t top) {
     Table table{title_with_limit("One-sided transfers", summary.one_sided.size(), top),
                 {{"origin", "origin", ColumnKind::count},
-                 {"target", "target", ColumnKind::count},
+                 {"target", "", ColumnKind::count},
+                 {summary.is_counted ? "targets" : "", "", ColumnKind::count},
+                 {"", "target", ColumnKind::count},
                  {"puts", "puts", ColumnKind::count},
                  exact_bytes_column("put_bytes"),
                  rounded_bytes_column("bytes"),
@@ -174,11 +170,48 @@ Table one_sided_table(const MessageSummary& summary, std::size_t top) {
                  rounded_bytes_column("bytes")}};
     const auto weight = [](const analysis::OneSidedPair& pair) { return pair.puts.bytes + pair.gets.bytes; };
     for (const auto* pair : heaviest_rows(summary.one_sided, top, weight)) {
-        table.rows.push_back({std::uint64_t{pair->origin}, std::uint64_t{pair->target}, pair->puts.count,
-                              pair->puts.bytes, rounded_bytes(pair->puts.bytes), pair->gets.count, pair->gets.bytes,
+        table.rows.push_back({std::uint64_t{pair->origin}, std::uint64_t{pair->target}, std::uint64_t{pair->targets},
+                              block_text(pair->target, pair->targets), pair->puts.count, pair->puts.bytes,
+                              rounded_bytes(pair->puts.bytes), pair->gets.count, pair->gets.bytes,
                               rounded_bytes(pair->gets.bytes)});
     }
     return table;
+}
+
+Table queue_table(const MessageSummary& summary, std::size_t top) {
+    Table table{title_with_limit("Match queues at their longest: at least so many messages, and receives",
+                                 summary.queues.size(), top),
+                {{"rank", "rank", ColumnKind::count},
+                 {"unexpected", "unexpected", ColumnKind::count},
+                 {"unexpected_at_s", "at", ColumnKind::seconds},
+                 {"posted", "posted", ColumnKind::count},
+                 {"posted_at_s", "at", ColumnKind::seconds},
+                 {"sender", "most from rank", ColumnKind::count},
+                 {"from_sender", "of them", ColumnKind::count},
+                 {"send_function", ""},
+                 {"send_site", ""},
+                 {"", "sent by"}}};
+    for (const auto& [queues, send] : std::span(summary.queues).first(rows_shown(summary.queues.size(), top))) {
+        const auto when = [](std::uint64_t depth, std::int64_t time_ns) {
+            return depth != 0 ? Cell(wait_seconds(time_ns)) : Cell();
+        };
+        table.rows.push_back({std::uint64_t{queues.rank}, queues.most_unexpected.unexpected,
+                              when(queues.most_unexpected.unexpected, queues.most_unexpected.time_ns),
+                              queues.most_posted.posted, when(queues.most_posted.posted, queues.most_posted.time_ns),
+                              queues.from_sender != 0 ? Cell(std::uint64_t{queues.sender}) : Cell(), queues.from_sender,
+                              send.function, send.site, call_place_text(send)});
+    }
+    return table;
+}
+
+Json queues_json(const MessageSummary& summary, std::size_t top) {
+    Json rows = to_json(queue_table(summary, top));
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        Json& points = rows[row]["over_time"] = Json::array();
+        for (const auto& [time_ns, unexpected, posted] : summary.queues[row].first.over_time)
+            points.push_back({{"time_s", wait_seconds(time_ns)}, {"unexpected", unexpected}, {"posted", posted}});
+    }
+    return rows;
 }
 
 /// What a reader has to know before trusting the tables.
@@ -188,6 +221,15 @@ std::vector<std::string> message_caveats(const MessageSummary& summary) {
     if (counts.sent.count + counts.received == 0 && summary.collectives.empty() && summary.one_sided.empty()) {
         notes.emplace_back(
             "No communication was recorded. With an MPI library of an unknown ABI, calls are only timed.");
+    }
+    if (summary.is_counted) {
+        notes.emplace_back(
+            "Messages and bytes are exact. Late calls and waiting are estimated from a part of the calls.");
+        if (counts.ranks_with_losses > 0)
+            notes.push_back(
+                fmt::format("{} of the ranks still run or were killed, and lack up to a fifth of their counts.",
+                            counts.ranks_with_losses));
+        return notes;
     }
     if (counts.ranks_with_losses > 0) {
         notes.push_back(
@@ -214,13 +256,13 @@ std::vector<std::string> message_caveats(const MessageSummary& summary) {
 
 std::string messages_text(const MessageSummary& summary, std::size_t top) {
     const analysis::MessageCounts& counts = summary.counts;
-    std::string text =
-        fmt::format("Ranks: {}. Messages: {} sent ({}), {} received, {} matched.\n", summary.ranks, counts.sent.count,
-                    rounded_bytes(counts.sent.bytes), counts.received, counts.matched);
+    std::string text = fmt::format("Ranks: {}. Messages: {} sent ({}), {} received{}.\n", summary.ranks,
+                                   counts.sent.count, rounded_bytes(counts.sent.bytes), counts.received,
+                                   summary.is_counted ? "" : fmt::format(", {} matched", counts.matched));
     for (const std::string& note : message_caveats(summary)) text += note + '\n';
-    for (const Table& table :
-         {traffic_matrix(summary), rank_pair_table(summary, top), message_size_table(summary),
-          late_sender_table(summary, top), collective_table(summary), one_sided_table(summary, top)}) {
+    for (const Table& table : {traffic_matrix(summary), rank_pair_table(summary, top), message_size_table(summary),
+                               late_sender_table(summary, top), queue_table(summary, top), collective_table(summary),
+                               one_sided_table(summary, top)}) {
         if (!table.rows.empty()) text += '\n' + to_text(table);
     }
     return text;
@@ -234,7 +276,8 @@ std::string messages_json(const MessageSummary& summary, std::size_t top) {
     json["messages"] = counts.sent.count;
     json["bytes"] = counts.sent.bytes;
     json["received"] = counts.received;
-    json["matched"] = counts.matched;
+    json["matched"] = summary.is_counted ? Json() : Json(counts.matched);
+    json["lateness_estimated"] = summary.is_counted;
     json["unrecorded"] = counts.unrecorded;
     json["notes"] = message_caveats(summary);
     json["pairs"] = to_json(rank_pair_table(summary, top));
@@ -242,6 +285,8 @@ std::string messages_json(const MessageSummary& summary, std::size_t top) {
     json["sizes"] = to_json(message_size_table(summary));
     json["late_senders"] = to_json(late_sender_table(summary, top));
     json["late_senders_left_out"] = left_out(summary.late_senders.size());
+    json["queues"] = queues_json(summary, top);
+    json["queues_left_out"] = left_out(summary.queues.size());
     json["collectives"] = to_json(collective_table(summary));
     json["one_sided"] = to_json(one_sided_table(summary, top));
     json["one_sided_left_out"] = left_out(summary.one_sided.size());

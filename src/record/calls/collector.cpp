@@ -35,7 +35,8 @@ constexpr std::pair<Caveat, const char*> caveat_warnings[] = {
 }  // namespace
 
 Collector::Collector(const Options& options, const Rules& rules, const record::AgentChannel& channel,
-                     record::AgentModules& modules, record::SampleLog& log, pid_t pid)
+                     record::AgentModules& modules, record::SampleLog& log, pid_t pid,
+                     std::span<const std::string> mpi_variables)
     : options_(options),
       channel_(channel),
       log_(log),
@@ -56,14 +57,20 @@ Collector::Collector(const Options& options, const Rules& rules, const record::A
     control_->limits = {clock_.ticks_in(options.min_duration_ns), clock_.ticks_in(longest_folded_call_ns),
                         clock_.ticks_in(longest_folded_gap_ns), options.depth != 0 ? options.depth : shared::max_depth};
     rules.mpi_call_rules().copy(control_->mpi_rules, sizeof control_->mpi_rules - 1);
-    keep_window();
+    variables_.emplace(control_->variables, mpi_variables, log);
+    look();
     if (!options.any()) return;
     log_.mark_as_traced();
     write_clock(clock_.read());
 }
 
-void Collector::keep_window() {
+void Collector::look() {
     const std::int64_t now_ns = base::monotonic_ns();
+    keep_window(now_ns);
+    if (variables_) variables_->look(now_ns, false);
+}
+
+void Collector::keep_window(std::int64_t now_ns) {
     const bool inside = now_ns >= log_.bounds().begin_ns && now_ns < log_.bounds().end_ns;
     const shared::Phase phase = inside ? shared::Phase::recording : shared::Phase::outside_window;
     if (control_ != nullptr && control_->phase.get() != phase) control_->phase.set(phase);
@@ -91,18 +98,25 @@ void Collector::retire(ThreadCollector& thread) {
     write_clock(now);
     thread.drain(true, log_.is_full());
     thread.flush(now.ticks);
+    write_mpi_counts(thread, now.ticks);
     standstills_.look_last(thread, now.ticks);
 }
 
-/// Each record costs the file a chunk, so a run without a trace writes only what is new, and its counts ever less
-/// often.
+void Collector::write_mpi_counts(ThreadCollector& thread, std::uint64_t now_ticks) {
+    const std::string_view text(control_->mpi_library, sizeof control_->mpi_library);
+    const std::string library(has_named_mpi_ ? "" : text.substr(0, text.find('\0')));
+    has_named_mpi_ |= thread.flush_mpi_counts(now_ticks, library) && !library.empty();
+}
+
+/// Each record costs the file a chunk, so the counts of MPI calls are written ever less often, and a run without a
+/// trace writes only what is new.
 void Collector::flush_counted(std::span<ThreadCollector* const> threads, TraceClock::Reading now) {
     const bool writes_counts = now.monotonic_ns >= next_counts_ns_ && !threads.empty();
     if (writes_counts) next_counts_ns_ = now.monotonic_ns + (now.monotonic_ns - log_.bounds().begin_ns) / 4;
     bool has_news = writes_counts;
     for (ThreadCollector* thread : threads) {
         has_news |= thread->flush_timeline();
-        if (writes_counts) thread->flush(now.ticks);
+        if (writes_counts) write_mpi_counts(*thread, now.ticks);
     }
     if (has_news) write_clock(now);
     last_reading_ = now;
@@ -117,7 +131,7 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
     if (last) {
         for (ThreadCollector* thread : threads) retire(*thread);
     } else if (!log_.is_full()) {
-        if (!log_.is_traced()) flush_counted(threads, now);
+        flush_counted(threads, now);
         for (ThreadCollector* thread : threads) {
             if (log_.is_traced()) thread->flush(now.ticks);
             standstills_.look(*thread, now.ticks);
@@ -128,6 +142,7 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
             "a rank's timeline has reached --trace-max-size and is cut there. Calls are still counted and timed, and "
             "sampling goes on. For more, raise it, as in --trace-max-size 4G or --trace-max-size unlimited");
     }
+    if (last && variables_) variables_->look(std::min(now.monotonic_ns, log_.bounds().end_ns - 1), true);
     if (last) warn_of_gaps();
 }
 

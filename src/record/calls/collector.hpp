@@ -8,6 +8,7 @@
 #include "record/calls/rules.hpp"
 #include "record/calls/standstill_watch.hpp"
 #include "record/calls/trace_clock.hpp"
+#include "record/metrics/mpi_variables.hpp"
 
 namespace mpisample::tracer {
 
@@ -16,10 +17,11 @@ class Collector {
 public:
     /// Before the program starts, whose process is `pid`.
     Collector(const Options& options, const Rules& rules, const record::AgentChannel& channel,
-              record::AgentModules& modules, record::SampleLog& log, pid_t pid);
+              record::AgentModules& modules, record::SampleLog& log, pid_t pid,
+              std::span<const std::string> mpi_variables);
 
-    /// Tells the threads whether they are within --delay and --duration.
-    void keep_window();
+    /// Once in a round.
+    void look();
 
     /// For a thread that has made its first call. Null if its calls cannot be mapped.
     std::unique_ptr<ThreadCollector> follow(std::uint32_t slot, format::ThreadId thread);
@@ -37,7 +39,10 @@ public:
     format::RegionId region(std::uint32_t token);
 
 private:
+    /// Tells the threads whether they are within --delay and --duration.
+    void keep_window(std::int64_t now_ns);
     void write_clock(TraceClock::Reading reading);
+    void write_mpi_counts(ThreadCollector& thread, std::uint64_t now_ticks);
     void flush_counted(std::span<ThreadCollector* const> threads, TraceClock::Reading now);
     void warn_of_gaps();
 
@@ -51,10 +56,12 @@ private:
     std::unique_ptr<PathTable> paths_;
     std::unordered_map<std::uint32_t, format::RegionId> regions_;
     StandstillWatch standstills_;
+    std::optional<record::VariableWatch> variables_;
     TraceClock::Reading last_reading_ = clock_.first();
     std::int64_t written_clock_ns_ = 0;
     std::int64_t next_counts_ns_ = 0;
     bool has_missed_thread_ = false;
+    bool has_named_mpi_ = false;
 };
 
 }  // namespace mpisample::tracer

@@ -34,7 +34,9 @@ format::CallPathId PathTable::find_or_add(Key key) {
     path.caller = key.caller;
     path.callers_unknown = key.callers_unknown;
     if (key.site != 0) path.site = frame_of(key.site);
-    if (shared::is_named(key.function)) {
+    if (key.function == caller) {
+        path.kind = format::FunctionKind::caller;
+    } else if (shared::is_named(key.function)) {
         FunctionName name = name_at(names_, static_cast<std::uint32_t>(key.function));
         path.kind = name.kind;
         has_mpi_call_ |= name.kind == format::FunctionKind::mpi;
@@ -42,7 +44,7 @@ format::CallPathId PathTable::find_or_add(Key key) {
     } else {
         path.entry = frame_of(key.function);
     }
-    if (path.kind != format::FunctionKind::counted_mpi) log_.mark_as_traced();
+    if (format::is_traced(path.kind)) log_.mark_as_traced();
     return entry->second;
 }
 

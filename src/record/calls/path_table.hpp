@@ -20,6 +20,9 @@ FunctionName name_at(const shared::Names& names, std::uint32_t place);
 /// Gives the nodes of all threads' call trees their ids in the file. Threads that do the same share them.
 class PathTable {
 public:
+    /// As Key::function, for a format::FunctionKind::caller.
+    static constexpr std::uint64_t caller = 0;
+
     struct Key {
         format::CallPathId caller = format::no_call_path;
         std::uint64_t function = 0;

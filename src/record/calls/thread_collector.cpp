@@ -170,6 +170,18 @@ void ThreadCollector::flush(std::uint64_t now_ticks) {
     log_.spend(usual_bytes_of_counts * (progress.counts.size() + progress.open_calls.size() + 1));
 }
 
+bool ThreadCollector::flush_mpi_counts(std::uint64_t now_ticks, std::string library) {
+    format::MpiCounts news = counts_.take_news();
+    if (news.empty()) return false;
+    news.thread = thread_;
+    news.now_ticks = now_ticks;
+    news.library = std::move(library);
+    paths_.write();
+    format::add_mpi_counts(log_.writer(), news);
+    log_.spend(usual_bytes_of_counts * (news.calls.size() + news.peers.size()));
+    return true;
+}
+
 void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {
     for (std::size_t index = 1; index < written_.size(); ++index) {
         const shared::Node& node = slot_.nodes[index];

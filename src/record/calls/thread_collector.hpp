@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "record/calls/path_table.hpp"
+#include "record/calls/count_collector.hpp"
 #include "record/calls/timeline_budget.hpp"
 
 namespace mpisample::tracer {
@@ -22,7 +22,8 @@ public:
           log_(log),
           paths_(paths),
           budget_(budget),
-          batch_(thread) {}
+          batch_(thread),
+          counts_(slot_.mpi_counts, paths) {}
 
     /// Takes the cells that are final, which with `ended` all are. Gives their number. With `only_count`, and once
     /// the file is full, they stay out of the timeline.
@@ -30,6 +31,9 @@ public:
 
     /// Writes the entries that were drained, and then the counts and open calls.
     void flush(std::uint64_t now_ticks);
+
+    /// Writes the counts of MPI calls by site and by peer, with the MPI's name. False if there is nothing new.
+    bool flush_mpi_counts(std::uint64_t now_ticks, std::string library);
 
     /// Writes only the entries. False if there have been none since it was last asked.
     bool flush_timeline();
@@ -62,6 +66,7 @@ private:
     PathTable& paths_;
     TimelineBudget& budget_;
     format::TimelineBatch batch_;
+    CountCollector counts_;
     std::uint64_t position_ = 0;
     std::vector<format::PathCounts> written_{1};              ///< By node: its path, and the counts so far.
     std::map<std::uint64_t, std::uint64_t> written_untimed_;  ///< By function.

@@ -54,6 +54,15 @@ void plan_counters(const std::string& names, Plan& plan) {
         const std::string name(base::trim(word));
         if (name.empty()) throw base::UsageError("--count: a name is missing. Write it as in cycles,instructions.");
         if (std::ranges::count(plan.counters, name, &perf::Event::name) != 0) continue;
+        if (name.starts_with(format::names::mpi_variable)) {
+            const std::string variable(base::trim(std::string_view(name).substr(format::names::mpi_variable.size())));
+            if (variable.empty())
+                throw base::UsageError("--count: a name is missing after mpi:. `mpisample --list-events` shows them.");
+            if (plan.engine != Engine::agent)
+                plan.warnings.push_back(fmt::format("'{}' is not counted: that needs the agent.", name));
+            if (std::ranges::count(plan.mpi_variables, variable) == 0) plan.mpi_variables.push_back(variable);
+            continue;
+        }
         perf::Event event;
         try {
             event = perf::encode_event(name);

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <filesystem>
+#include <fstream>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
@@ -60,6 +62,24 @@ std::string cpu_list(const std::vector<unsigned long>& mask) {
         }
     }
     return list;
+}
+
+/// An InfiniBand or Omni-Path device whose link is up, or Slingshot's. RDMA over Ethernet does not count, since many
+/// plain network cards offer it.
+std::string fast_network() {
+    namespace fs = std::filesystem;
+    const auto holds = [](const fs::path& file, std::string_view text) {
+        std::string line;
+        std::getline(std::ifstream(file), line);
+        return line.find(text) != std::string::npos;
+    };
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator("/sys/class/infiniband", ignored)) {
+        const fs::path& device = entry.path();
+        if (holds(device / "ports/1/state", "ACTIVE") && holds(device / "ports/1/link_layer", "InfiniBand"))
+            return device.filename();
+    }
+    return fs::exists("/sys/class/cxi/cxi0", ignored) ? "cxi0" : "";
 }
 
 }  // namespace
@@ -147,6 +167,8 @@ void RankMeter::follow(Traffic& traffic, std::uint64_t counted, FileCalls::Tally
 void RankMeter::read_placement(std::int64_t now_ns) {
     if (Series& cpus = level(names::node_cpus, "CPUs"); !cpus.id) {
         write(cpus, now_ns, static_cast<std::uint64_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN))));
+        if (const std::string device = fast_network(); !device.empty())
+            write(level(std::string(names::fast_network) + device, ""), now_ns, 1);
     }
     std::map<format::ThreadId, Placement> living;
     for (const auto& [tid, task] : tasks_.all()) {

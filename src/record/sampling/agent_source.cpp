@@ -327,7 +327,7 @@ void AgentSource::follow_calls(std::uint32_t number, Link& link) {
 }
 
 bool AgentSource::drain_calls() {
-    calls_.keep_window();
+    calls_.look();
     bool filling = false;
     for (auto& [number, link] : links_) {
         follow_calls(number, link);

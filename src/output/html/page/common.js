@@ -9,6 +9,7 @@ const STATE_COLOURS = {
     mpi_wait: [244, 122, 96],
     mpi_transfer: [96, 156, 240],
     mpi_reduce: [176, 136, 232],
+    mpi_match: [150, 190, 80],
     mpi_other: [243, 196, 92],
     openmp_wait: [232, 140, 188],
     io: [184, 140, 98],

@@ -65,6 +65,7 @@ class Page {
     /** @type {RunData | ScalingData} */
     const data = JSON.parse(byId("data").textContent || "");
     showHeadline(data);
+    if (data.kind === "run" && data.traffic) showTraffic(data.traffic);
     if (data.kind === "run") new Page(data);
     else showScaling(data);
 }

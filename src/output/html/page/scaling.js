@@ -1,5 +1,5 @@
 "use strict";
-/* exported showScaling */
+/* exported addShape, showScaling */
 
 const CHART = {width: 560, height: 280, left: 58, right: 24, top: 14, bottom: 40};
 

@@ -71,6 +71,13 @@ interface Source {
     is_whole: boolean;
 }
 
+/** Between blocks of ranks: by sender, then by receiver. The text is empty where nothing was sent. */
+interface Traffic {
+    labels: string[];
+    bytes: number[];
+    texts: string[];
+}
+
 interface Headline {
     command: string;
     facts: string;
@@ -98,6 +105,7 @@ interface RunData extends Headline {
     metrics: Metrics;
     trace: Trace | null;
     source: Source;
+    traffic: Traffic | null;
 }
 
 type Efficiency = "efficiency" | "load_balance" | "communication" | "openmp";

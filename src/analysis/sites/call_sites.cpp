@@ -1,0 +1,245 @@
+#include "analysis/sites/call_sites.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "analysis/mpi_state/mpi_state.hpp"
+#include "analysis/mpi_state/python_stacks.hpp"
+#include "analysis/sites/wrappers.hpp"
+#include "base/error.hpp"
+#include "base/spellings.hpp"
+#include "base/text.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+using format::CallField;
+
+/// The innermost of the call's own algorithms, since one falls back on another. Else the first that it is built from.
+Algorithm algorithm_in_probe(const std::string& call, const model::CodePlaces& passed) {
+    Algorithm chosen;
+    for (const symbols::Chain* chain : passed) {
+        for (const symbols::Frame& frame : *chain) {
+            Algorithm algorithm = algorithm_of({.name = frame.name, .name_kind = frame.kind, .module = {}, .file = {}});
+            if (!algorithm.name.empty() && (chosen.name.empty() || algorithm.belongs_to(call)))
+                chosen = std::move(algorithm);
+        }
+    }
+    return chosen;
+}
+
+/// Where no probe has one of the call's own algorithms, the parts that it is built from have to do.
+std::set<std::string> algorithms_in(const std::string& call, const std::set<model::CodePlaces>& probes) {
+    std::set<std::string> own, parts;
+    for (const model::CodePlaces& passed : probes) {
+        const Algorithm algorithm = algorithm_in_probe(call, passed);
+        if (!algorithm.name.empty()) (algorithm.belongs_to(call) ? own : parts).insert(algorithm.name_within(call));
+    }
+    return own.empty() ? parts : own;
+}
+
+/// The sums of all ranks for each way of calling, before the sites are chosen.
+class Ways {
+public:
+    struct Size {
+        format::Tallies<CallField> tallies{};
+        std::set<model::CodePlaces> probes{};
+    };
+    using Key = std::pair<std::optional<std::uint32_t>, model::CodePlaces>;
+    using OfCall = std::map<Key, std::map<std::uint32_t, Size>>;
+
+    void add(const model::CountedCalls& calls, std::optional<std::uint32_t> rank) {
+        Size& size = by_call[calls.call][{rank, calls.callers}][calls.size_class];
+        size.tallies += calls.tallies;
+        size.probes.insert(calls.probes.begin(), calls.probes.end());
+    }
+
+    std::map<std::string, OfCall> by_call;
+};
+
+/// For each MPI function, the Python lines under which it was sampled, and their shares.
+using PythonCallers = std::map<std::string_view, std::map<FrameId, double>>;
+
+PythonCallers find_python_callers(const Profile& profile, const MpiStacks& mpi) {
+    const PythonStacks python(profile);
+    PythonCallers callers;
+    for (const Count& count : profile.counts) {
+        if (!mpi.in_mpi(count.stack)) continue;
+        const FrameId caller = profile.stacks[python.own_part(profile.stacks[mpi.entry(count.stack)].caller)].frame;
+        if (profile.frames[caller].kind == FrameKind::python)
+            callers[mpi.plain_name(mpi.call_number(count.stack))][caller] += static_cast<double>(count.weight);
+    }
+    for (auto& [call, weights] : callers) {
+        double all = 0;
+        for (const auto& [frame, weight] : weights) all += weight;
+        for (auto& [frame, weight] : weights) weight /= std::max(all, 1.0);
+    }
+    return callers;
+}
+
+class SiteTable {
+public:
+    SiteTable(const Profile& profile, std::size_t depth)
+        : profile_(profile), depth_(depth), mpi_(profile), python_callers_(find_python_callers(profile, mpi_)) {}
+
+    void add(const std::string& call, const Ways::OfCall& ways) {
+        std::vector<CallingPlaces> places;
+        for (const auto& [key, sizes] : ways) places.push_back(calling_places(key.second));
+        const std::vector<std::size_t> levels = choose_sites(places);
+        std::size_t way = 0;
+        for (const auto& [key, sizes] : ways) {
+            const CallingPlaces& own = places[way];
+            const std::size_t level = depth_ != 0 ? std::min(depth_, own.size()) - 1 : levels[way];
+            ++way;
+            if (own.empty()) {
+                add_sizes(site_at({key.first, call, "[unknown]", ""}), sizes, 0, 1);
+            } else if (depth_ == 0 && own.front().frame->module.find(".cpython-") != std::string::npos) {
+                add_to_python(key.first, call, sizes);
+            } else {
+                const symbols::Frame& frame = *own[level].frame;
+                CallSite& site = site_at({key.first, call, frame.name, frame.file, frame.line});
+                if (level > 0) site.wrapper = std::max(site.wrapper, own.front().frame->name);
+                add_sizes(site, sizes, 0, 1);
+            }
+        }
+    }
+
+    std::vector<CallSite> finish() && {
+        std::vector<CallSite> all;
+        for (auto& [place, site] : sites_) {
+            if (site.all.calls != 0) all.push_back(std::move(site));
+        }
+        std::ranges::stable_sort(all, {},
+                                 [](const CallSite& site) { return std::pair(site.place.rank, -site.all.total_s); });
+        return all;
+    }
+
+private:
+    using Sizes = std::map<std::uint32_t, Ways::Size>;
+
+    CallSite& site_at(const CallSite::Place& place) { return sites_.try_emplace(place, CallSite{place}).first->second; }
+
+    /// The agent sees only the interpreter's own frames at a call.
+    void add_to_python(std::optional<std::uint32_t> rank, const std::string& call, const Sizes& sizes) {
+        const auto callers = python_callers_.find(call);
+        if (callers == python_callers_.end()) return add_sizes(site_at({rank, call, "[Python]", ""}), sizes, 0, 1);
+        double from = 0;
+        for (const auto& [id, share] : callers->second) {
+            const Frame& frame = profile_.frames[id];
+            CallSite& site = site_at({rank, call, frame.name, frame.file, frame.line});
+            site.is_estimated = true;
+            const double to = id == callers->second.rbegin()->first ? 1 : from + share;
+            add_sizes(site, sizes, std::exchange(from, to), to);
+        }
+    }
+
+    /// Takes the part of each count between two shares, so that the parts of a whole add up exactly.
+    static void add_sizes(CallSite& site, const Sizes& sizes, double from, double to) {
+        for (const auto& [size_class, size] : sizes) {
+            const auto part = [&, &tallies = size.tallies](CallField field) {
+                const auto up_to = [all = tallies.of(field)](double share) {
+                    return share >= 1 ? all : static_cast<std::uint64_t>(std::round(share * static_cast<double>(all)));
+                };
+                return up_to(to) - up_to(from);
+            };
+            SiteTotals totals{part(CallField::calls), part(CallField::bytes),
+                              static_cast<double>(part(CallField::time)) / 1e9};
+            if (totals.calls == 0 && totals.bytes == 0) continue;
+            totals.algorithms = algorithms_in(site.place.call, size.probes);
+            site.all += totals;
+            if (size_class != format::no_size_class) site.sizes[size_class] += totals;
+        }
+    }
+
+    const Profile& profile_;
+    std::size_t depth_;
+    MpiStacks mpi_;
+    PythonCallers python_callers_;
+    std::map<CallSite::Place, CallSite> sites_;
+};
+
+using FunctionsByRank = std::map<std::pair<std::optional<std::uint32_t>, std::string>, FunctionCalls>;
+
+void add_functions(const model::RankCounts& counts, std::optional<std::uint32_t> rank, FunctionsByRank& functions) {
+    std::map<std::string, format::Tallies<CallField>> sums;
+    for (const model::CountedCalls& calls : counts.calls) sums[calls.call] += calls.tallies;
+    for (const auto& [call, sum] : sums) {
+        FunctionCalls& row =
+            functions.try_emplace({rank, call}, FunctionCalls{{call, format::FunctionKind::mpi, ""}, rank})
+                .first->second;
+        const double total_s = static_cast<double>(sum.of(CallField::time)) / 1e9;
+        row.calls += sum.of(CallField::calls);
+        row.self_s = row.total_s += total_s;
+        row.max_rank_total_s = std::max(row.max_rank_total_s, total_s);
+        ++row.ranks;
+    }
+}
+
+}  // namespace
+
+void SiteTotals::operator+=(const SiteTotals& more) {
+    calls += more.calls;
+    bytes += more.bytes;
+    total_s += more.total_s;
+    algorithms.insert(more.algorithms.begin(), more.algorithms.end());
+}
+
+CallSites find_call_sites(const model::Profile& profile, const SiteOptions& options) {
+    CallSites result;
+    Ways ways;
+    FunctionsByRank functions;
+    std::mutex mutex;
+    const std::string& wanted = profile.selection.function;
+    profile.for_each_rank("adding up sites", [&](std::size_t index, model::RankReader& reader, unsigned) {
+        model::RankCounts counts = reader.mpi_counts();
+        std::erase_if(counts.calls, [&](const model::CountedCalls& calls) {
+            return !wanted.empty() && !base::shown_name_matches(wanted, calls.call);
+        });
+        const model::Rank& rank = profile.ranks[index];
+        const auto own = options.by_rank ? std::optional(rank.rank) : std::nullopt;
+        const std::scoped_lock lock(mutex);
+        for (const model::CountedCalls& calls : counts.calls) ways.add(calls, own);
+        add_functions(counts, own, functions);
+        result.library = std::max(result.library, counts.library);
+        result.uncounted += counts.uncounted;
+        if (!rank.ending && !counts.calls.empty())
+            result.lag_s = std::max(result.lag_s.value_or(0), static_cast<double>(rank.end_ns - counts.until_ns) / 1e9);
+    });
+    SiteTable table(profile, options.depth);
+    for (const auto& [call, of_call] : ways.by_call) table.add(call, of_call);
+    result.sites = std::move(table).finish();
+    for (auto& [key, row] : functions) result.functions.push_back(std::move(row));
+    std::ranges::stable_sort(result.functions, {},
+                             [](const FunctionCalls& row) { return std::pair(row.rank, -row.total_s); });
+    return result;
+}
+
+void require_whole_run(const model::Selection& selection) {
+    if (selection.is_whole_run()) return;
+    throw base::Error(
+        "the MPI calls of a run that was not traced are counted for the whole run; for --from, --to or --region, "
+        "record "
+        "it with --trace-mpi, or record only that part with --delay and --duration");
+}
+
+std::vector<SiteChange> compare_sites(const CallSites& before, const CallSites& after) {
+    std::map<std::pair<CallSite::Place, std::uint32_t>, std::array<SiteTotals, 2>> rows;
+    for (const std::size_t side : {0, 1}) {
+        for (const CallSite& site : (side == 0 ? before : after).sites) {
+            // Two builds may lie in different folders.
+            CallSite::Place place = site.place;
+            place.file = base::base_name(site.place.file);
+            if (site.sizes.empty()) rows[{place, format::no_size_class}][side] += site.all;
+            for (const auto& [size_class, totals] : site.sizes) rows[{place, size_class}][side] += totals;
+        }
+    }
+    std::vector<SiteChange> changes;
+    changes.reserve(rows.size());
+    for (auto& [key, runs] : rows) changes.push_back({key.first, key.second, std::move(runs)});
+    std::ranges::stable_sort(
+        changes, {}, [](const SiteChange& one) { return -std::abs(one.runs[1].total_s - one.runs[0].total_s); });
+    return changes;
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,87 @@
+#pragma once
+
+// A thread's exact counts of its MPI calls, as the agent keeps them and the wrapper reads them. Entry 0 of each table
+// stands for none.
+
+#include <cstdint>
+
+#include "base/stack.hpp"
+#include "channel/watched.hpp"
+#include "format/mpi_counts.hpp"
+
+namespace mpisample::tracer::shared {
+
+template <typename Field>
+struct WatchedTallies {
+    void add(Field field, std::uint64_t amount) { values[static_cast<std::size_t>(field)].add(amount); }
+
+    Watched<std::uint64_t> values[static_cast<std::size_t>(Field::count)];
+};
+
+/// An MPI function under one chain of callers.
+struct Site {
+    static constexpr std::uint32_t most_callers = 6;
+
+    std::uint64_t function;
+    std::uintptr_t return_address;
+    std::uintptr_t sp;  ///< That of the caller, or 0 if only that one caller is known.
+    std::uint32_t next_in_bucket;
+    std::uint32_t node;  ///< In the call tree, for the timeline.
+    std::uint32_t last_size;
+    std::uint32_t caller_count;
+
+    // Where the return addresses of the further callers lie, as distances from `sp`, and what they are.
+    std::uint32_t slots[most_callers - 1];
+    std::uintptr_t return_addresses[most_callers - 1];
+
+    std::uint32_t first_size;
+    std::uint64_t probed_arguments;           ///< One bit for each hash.
+    base::PackedFrame callers[most_callers];  ///< Innermost first.
+};
+
+struct SizeCounts {
+    std::uint32_t site, size_class;
+    std::uint32_t next_of_site;
+    WatchedTallies<format::CallField> tallies;
+};
+
+/// The places in MPI that one collective call has passed.
+struct Probe {
+    static constexpr std::uint32_t most_places = 24;
+
+    std::uint32_t size;
+    std::uint32_t place_count;
+    base::PackedFrame places[most_places];  ///< Outermost first.
+};
+
+struct PeerCounts {
+    format::PeerRange range;
+    std::uint32_t next_in_bucket;
+    WatchedTallies<format::PeerField> tallies;
+
+    // Of the calls that the timeline lacks, and has not been told of.
+    std::uint32_t next_to_tell;
+    bool is_to_tell;
+    std::uint32_t last_send_site;
+    std::uint64_t skipped_sends, skipped_receives;
+};
+
+struct MpiCounts {
+    static constexpr std::uint32_t most_sites = 1U << 13, most_sizes = 1U << 14, most_probes = 1U << 11;
+    static constexpr std::uint32_t most_single_peers = 512, most_peers = most_single_peers + 4096;
+
+    Watched<std::uint32_t> last_site, last_size, last_probe, last_peer;
+    Watched<std::uint64_t> uncounted;
+
+    std::uint32_t first_to_tell;
+    std::uint64_t skipped_posts;
+
+    WatchedTallies<format::MessageField> sent_sizes[format::size_classes];
+    std::uint32_t site_buckets[1U << 11], peer_buckets[1U << 10];
+    Site sites[most_sites];
+    SizeCounts sizes[most_sizes];
+    PeerCounts peers[most_peers];
+    Probe probes[most_probes];
+};
+
+}  // namespace mpisample::tracer::shared

@@ -1,0 +1,71 @@
+#include "record/calls/count_collector.hpp"
+
+#include <algorithm>
+
+namespace mpisample::tracer {
+namespace {
+
+/// Adds what `now` has gained since `before` to a row, and brings `before` up to date.
+template <typename Field, typename Rows, typename Key>
+void add_gain(const shared::WatchedTallies<Field>& now, format::Tallies<Field>& before, Rows& rows, const Key& key) {
+    format::Tallies<Field> gain{};
+    for (std::size_t field = 0; field < gain.size(); ++field) gain[field] = now.values[field].get() - before[field];
+    if (gain == format::Tallies<Field>{}) return;
+    before += gain;
+    rows[key] += gain;
+}
+
+}  // namespace
+
+format::CallPathId CountCollector::chain_of(std::span<const base::PackedFrame> outermost_first) {
+    format::CallPathId path = format::no_call_path;
+    for (const base::PackedFrame frame : outermost_first)
+        path = paths_.find_or_add({path, PathTable::caller, frame.bits()});
+    return path;
+}
+
+/// Its path is no_call_path if the entry makes no sense.
+format::MpiCounts::SiteAndSize CountCollector::site_and_size(std::uint32_t size) {
+    const shared::SizeCounts& entry = counts_.sizes[std::min(size, shared::MpiCounts::most_sizes - 1)];
+    const std::uint32_t site = entry.site;
+    return {site < site_paths_.size() ? site_paths_[site] : format::no_call_path,
+            std::min(entry.size_class, format::no_size_class)};
+}
+
+format::MpiCounts CountCollector::take_news() {
+    // Each table is read after those that refer to it, so it has all that they mean.
+    const std::uint32_t last_probe = std::min(counts_.last_probe.get(), shared::MpiCounts::most_probes - 1);
+    sizes_.resize(std::min(counts_.last_size.get(), shared::MpiCounts::most_sizes - 1) + 1);
+    peers_.resize(std::min(counts_.last_peer.get(), shared::MpiCounts::most_peers - 1) + 1);
+    while (site_paths_.size() <= std::min(counts_.last_site.get(), shared::MpiCounts::most_sites - 1)) {
+        const shared::Site& site = counts_.sites[site_paths_.size()];
+        std::vector<base::PackedFrame> further(
+            site.callers + 1, site.callers + std::clamp(site.caller_count, 1U, shared::Site::most_callers));
+        std::ranges::reverse(further);
+        site_paths_.push_back(paths_.find_or_add({chain_of(further), site.function, site.callers[0].bits()}));
+    }
+
+    format::MpiCounts news;
+    news.uncounted = counts_.uncounted.get() - uncounted_;
+    uncounted_ += news.uncounted;
+    for (std::uint32_t size = 1; size < sizes_.size(); ++size) {
+        const auto key = site_and_size(size);
+        if (key.first != format::no_call_path) add_gain(counts_.sizes[size].tallies, sizes_[size], news.calls, key);
+    }
+    for (std::uint32_t peer = 1; peer < peers_.size(); ++peer)
+        add_gain(counts_.peers[peer].tallies, peers_[peer], news.peers, counts_.peers[peer].range);
+    for (std::uint32_t size_class = 0; size_class < format::size_classes; ++size_class)
+        add_gain(counts_.sent_sizes[size_class], sent_sizes_[size_class], news.sent_sizes, size_class);
+    while (last_probe_ < last_probe) {
+        const shared::Probe& probe = counts_.probes[++last_probe_];
+        const std::pair passed(site_and_size(probe.size),
+                               chain_of({probe.places, std::min(probe.place_count, shared::Probe::most_places)}));
+        if (passed.first.first != format::no_call_path && passed.second != format::no_call_path)
+            news.probes.push_back(passed);
+    }
+    std::ranges::sort(news.probes);
+    news.probes.erase(std::unique(news.probes.begin(), news.probes.end()), news.probes.end());
+    return news;
+}
+
+}  // namespace mpisample::tracer

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "channel/mpi_counts.hpp"
+#include "record/calls/path_table.hpp"
+
+namespace mpisample::tracer {
+
+/// Follows one thread's counts of its MPI calls. The program can overwrite them, so every index is checked.
+class CountCollector {
+public:
+    CountCollector(const shared::MpiCounts& counts, PathTable& paths) : counts_(counts), paths_(paths) {}
+
+    /// What has been added since the last call. Write the paths before it.
+    format::MpiCounts take_news();
+
+private:
+    format::CallPathId chain_of(std::span<const base::PackedFrame> outermost_first);
+    format::MpiCounts::SiteAndSize site_and_size(std::uint32_t size);
+
+    const shared::MpiCounts& counts_;
+    PathTable& paths_;
+    std::vector<format::CallPathId> site_paths_{format::no_call_path};
+    std::vector<format::Tallies<format::CallField>> sizes_;
+    std::vector<format::Tallies<format::PeerField>> peers_;
+    std::array<format::Tallies<format::MessageField>, format::size_classes> sent_sizes_{};
+    std::uint32_t last_probe_ = 0;
+    std::uint64_t uncounted_ = 0;
+};
+
+}  // namespace mpisample::tracer

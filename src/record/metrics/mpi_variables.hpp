@@ -1,0 +1,42 @@
+#pragma once
+
+// The performance variables of MPI_T, which `--count mpi:NAME` asks for.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "channel/variable.hpp"
+#include "record/storage/sample_log.hpp"
+
+namespace mpisample::record {
+
+/// Asks the agent for some variables, and writes their values as metrics.
+class VariableWatch {
+public:
+    VariableWatch(std::span<tracer::shared::Variable> shared, std::span<const std::string> names, SampleLog& log);
+
+    /// Once in a round. It writes less often as the run grows long.
+    void look(std::int64_t now_ns, bool is_last);
+
+private:
+    struct Followed {
+        std::string name;
+        std::optional<format::MetricId> id{};
+        std::optional<std::uint64_t> written{};
+        bool has_warned = false;
+    };
+
+    void warn(Followed& variable, tracer::shared::Variable::State state);
+
+    std::span<tracer::shared::Variable> shared_;
+    SampleLog& log_;
+    std::vector<Followed> followed_;
+    std::int64_t next_look_ns_ = 0;
+};
+
+/// Prints the variables of each MPI that `mpirun` or the dynamic linker leads to. Each is loaded in a child process.
+void print_mpi_variables();
+
+}  // namespace mpisample::record
