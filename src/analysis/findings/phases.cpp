@@ -42,20 +42,24 @@ struct PhaseDraft {
     }
 };
 
-std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<bool>& is_named,
+/// What the findings hold against a rank. One that has only stalled is no straggler for the noise at other times.
+enum class Charge : std::uint8_t { none, stalls, all_delays };
+
+std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<Charge>& charges,
                                      const TimeBins& parts) {
     const Replay& replay = evidence.run.replay;
-    std::vector<std::vector<double>> caused(parts.count, std::vector<double>(is_named.size())), waited = caused;
-    for (const Delay& delay : evidence.blame.delays) {
+    std::vector<std::vector<double>> caused(parts.count, std::vector<double>(charges.size())), waited = caused;
+    for (std::size_t index = 0; index < evidence.blame.delays.size(); ++index) {
+        const Delay& delay = evidence.blame.delays[index];
         const TurnId late = replay.turns[delay.waiter].cause;
         const std::uint32_t rank = replay.lane_of(late).rank;
-        if (!is_named[rank]) continue;
+        if (charges[rank] < (evidence.blame.is_stall[index] ? Charge::stalls : Charge::all_delays)) continue;
         const std::int64_t arrival_ns = replay.turns[late].start_ns;
         parts.spread(replay.extent(delay.waiter, {arrival_ns - std::llround(delay.interval_ns), arrival_ns}),
                      [&](std::size_t part, double share) { caused[part][rank] += share * delay.cost_ns; });
     }
     for (const Lane& lane : replay.lanes) {
-        for (TurnId id = lane.first; is_named[lane.rank] && id < lane.end; ++id) {
+        for (TurnId id = lane.first; charges[lane.rank] != Charge::none && id < lane.end; ++id) {
             const Turn& turn = replay.turns[id];
             if (turn.wait_ns == 0) continue;
             parts.spread(
@@ -146,16 +150,19 @@ model::TimeSpan working_span(const Replay& replay, model::TimeSpan whole) {
 
 std::vector<Phase> find_phases(const Evidence& evidence, std::span<const Finding> findings) {
     const model::TimeSpan whole = model::time_span(evidence.run.profile);
-    std::vector<bool> is_named(evidence.run.times.size());
+    std::vector<Charge> charges(evidence.run.times.size());
     std::vector<std::size_t> named;
     for (const Finding& finding : findings) {
         if (finding.kind != Finding::Kind::imbalance) continue;
-        for (const std::size_t rank : finding.ranks) is_named[rank] = true, named.push_back(rank);
+        for (const std::size_t rank : finding.ranks) {
+            charges[rank] = std::max(charges[rank], finding.is_stall ? Charge::stalls : Charge::all_delays);
+            named.push_back(rank);
+        }
     }
     if (named.empty() || !evidence.blame.knows_causes) return {{whole, named}};
 
     const TimeBins parts(working_span(evidence.run.replay, whole), part_count);
-    std::vector<PhaseDraft> drafts = draft_phases(evidence, is_named, parts);
+    std::vector<PhaseDraft> drafts = draft_phases(evidence, charges, parts);
     join_alike(drafts, parts);
     absorb_short(drafts);
     std::vector<Phase> phases;

@@ -59,7 +59,6 @@ public:
         return causes;
     }
 
-private:
     Cause::Sort sort_of(const Delay& delay) const {
         constexpr double shortest_stall_ns = 1e8, usual_turns_in_a_stall = 20;
         const Turn& turn = replay_.turns[delay.waiter];
@@ -70,6 +69,7 @@ private:
         return delay.excess_ns >= least_ns && !turn.has(Turn::typical) ? Cause::Sort::stall : Cause::Sort::more_work;
     }
 
+private:
     /// After a collective all ranks start together, so even a little work of the waiter's was done side by side.
     bool has_idle_waiter(const Delay& delay) const {
         return (replay_.turns[delay.waiter].has(Turn::collective) ? 32.0F : 4.0F) * delay.waiter_busy_ns <
@@ -218,6 +218,7 @@ void blame_delays(ReplayedRun& run, Blame& blame) {
         }
     }
     for (const Delay& delay : costs.delays) {
+        blame.is_stall.push_back(finder.sort_of(delay) == Cause::Sort::stall);
         const TurnId late = replay.turns[delay.waiter].cause;
         const std::int64_t arrival_ns = replay.turns[late].start_ns;
         blame.charges.add_time(replay.lane_of(late).rank,

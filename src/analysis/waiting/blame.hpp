@@ -36,6 +36,7 @@ struct Blame {
     Charges charges;
     std::vector<Cause> causes;  ///< Before blame passes into OpenMP's teams. None without calls.
     std::vector<Delay> delays;
+    std::vector<bool> is_stall;  ///< By delay.
     std::size_t ranks = 0;
     bool knows_causes = false;  ///< Otherwise it shows only what ran meanwhile.
 

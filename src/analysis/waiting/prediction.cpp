@@ -57,11 +57,12 @@ public:
         chi_squared_ += std::min(9.0, std::pow(y.value - at(x), 2) / y.variance);
     }
 
-    /// The part of a point's distance from the line that is believed.
+    /// The part of a point's distance from the line that is believed. Beyond three standard errors that rises to the
+    /// whole, as in Breiman's non-negative garrote, so that a mix which surely runs other code keeps its own figure.
     double believed_residual(double x, const Estimate& y) const {
-        const double residual = y.value - at(x), size = std::abs(residual);
+        const double residual = y.value - at(x);
         const double believed = chi_squared_ > 0 ? std::max(0.0, 1 - (points_ - 1) / chi_squared_) : 0;
-        return std::copysign(std::max(believed * size, size - 3 * std::sqrt(y.variance)), residual);
+        return residual == 0 ? 0 : residual * std::max(believed, 1 - 9 * y.variance / (residual * residual));
     }
 
 private:
@@ -149,17 +150,21 @@ void Predictor::save_in_calls(const Scenario& scenario, Changes& changes) const 
     }
 }
 
+/// It rests on the same mixes as the saving from which it is taken, so that their errors mostly cancel.
 double Predictor::mean_balanced_ns(const Scenario& scenario) const {
-    double periods = 0;
-    for (std::size_t rank = 0; rank < run_.work.size() && !scenario.is_balanced.empty(); ++rank) {
-        const Mix& lasted = run_.work[rank].lasted;
-        for (const auto& [place, share] : lasted.parts) {
-            const Path path = CodePaths::path_of(place);
-            if (!scenario.is_balanced[path] || run_.ends_turns(path)) continue;
-            periods += share * lasted.periods * (scenario.left.empty() ? 1 : scenario.left[path]);
-        }
+    if (scenario.is_balanced.empty()) return 0;
+    std::vector<double> shares(run_.paths->size());
+    for (Path path = 0; path < shares.size(); ++path) {
+        if (scenario.is_balanced[path]) shares[path] = scenario.left.empty() ? 1 : scenario.left[path];
     }
-    return periods / run_.periods(1) / static_cast<double>(run_.work.size());
+    Changes balanced{std::vector<Saving>(run_.replay.turns.size())};
+    save_in_stretches(shares, balanced);
+    double all_ns = 0;
+    for (TurnId id = 0; id < balanced.turns.size(); ++id) {
+        if (run_.replay.lane_of(id).is_principal)
+            all_ns += run_.replay.turns[id].weight * balanced.turns[id].stretch_ns;
+    }
+    return all_ns / static_cast<double>(run_.times.size());
 }
 
 Prediction Predictor::predict(const Scenario& scenario) const {
