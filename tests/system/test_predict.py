@@ -18,7 +18,9 @@ class Recorded:
     def saves_s(self, *changes):
         answer = report_json("predict", *changes, self.path)
         assert answer["predicted_s"] == approx(answer["elapsed_s"] - answer["saves_s"])
-        assert 0 <= answer["error_s"] < 0.15 * answer["elapsed_s"]
+        # Windows differ by the time that ranks lacked a CPU in them, and an honest error has to show that.
+        load_s = sum(rank["preempted_s"] for rank in report_json("summary", "--no-blame", self.path)["ranks"])
+        assert 0 <= answer["error_s"] < 0.15 * answer["elapsed_s"] + load_s
         return answer["saves_s"]
 
 

@@ -144,13 +144,20 @@ private:
         const double mean_cost = blamed.all / evidence_.rank_count();
         const bool shows_in_totals = 2 * (late - mean) >= notable() || is_clear({.lopsided = blamed.lopsided});
         const bool is_stall = is_clear({.stalls = blamed.stalls});
-        if (!shows_in_totals && !is_stall && mean_cost < 2 * notable()) return false;
+        finding.mean_s = run_.seconds(std::accumulate(lasted.begin(), lasted.end(), 0.0)) / evidence_.rank_count();
+        // A lack of CPUs takes samples from a function, so its excess may show only in how long it has lasted.
+        const bool is_too_little = !shows_in_totals && !is_stall && mean_cost < 2 * notable();
+        if (is_too_little && (load < notable() || 2 * (finding.late_s - finding.mean_s) < run_.seconds(notable())))
+            return false;
+        // What is left over in `main` comes from many functions, which may be lopsided to different sides.
+        const double lopsided = is_outermost(finding.function) ? own_[path].lopsided : blamed.lopsided;
         // A little more work must not vouch for all the waiting that load has added in the same function.
         const bool is_mostly_work =
-            shows_in_totals && 2 * std::max(late - mean, blamed.lopsided / evidence_.rank_count()) >= mean_cost;
+            shows_in_totals && 2 * std::max(late - mean, lopsided / evidence_.rank_count()) >= mean_cost;
         const bool may_be_load =
-            !is_mostly_work && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
-            load_could_explain(mean_cost, load * std::min(2.0, evidence_.rank_count() - 1), 2 * notable());
+            is_too_little ||
+            (!is_mostly_work && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
+             load_could_explain(mean_cost, load * std::min(2.0, evidence_.rank_count() - 1), 2 * notable()));
 
         const auto median = spent.begin() + static_cast<std::ptrdiff_t>((spent.size() - 1) / 2);
         std::ranges::nth_element(spent, median);
@@ -159,7 +166,6 @@ private:
             finding.kind = Finding::Kind::serial;
         finding.blocked_s = run_.seconds(blamed.blocked);
         finding.is_stall = 2 * blamed.stalls > blamed.all;
-        finding.mean_s = run_.seconds(std::accumulate(lasted.begin(), lasted.end(), 0.0)) / evidence_.rank_count();
         for (Path other = 1; other < paths_.size(); ++other) is_named_[other] = is_named_[other] || inside[other];
         suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
         if (!run_.ends_turns(path)) suspicions.back().fix = Scenario{.is_balanced = std::move(inside)};
