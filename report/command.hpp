@@ -52,6 +52,7 @@ void add_hang_command(CLI::App& app);
 void add_predict_command(CLI::App& app);
 void add_callgraph_command(CLI::App& app);
 void add_source_command(CLI::App& app);
+void add_loops_command(CLI::App& app);
 void add_diff_command(CLI::App& app);
 void add_scaling_command(CLI::App& app);
 void add_html_command(CLI::App& app);

@@ -23,6 +23,7 @@ Examples:
   mpisample-report predict --faster solve=2
   mpisample-report callgraph --function MPI_Allreduce
   mpisample-report source smooth
+  mpisample-report loops
   mpisample-report diff before.data after.data
   mpisample-report scaling n1.data n2.data n4.data
   mpisample-report html -o report.html
@@ -34,6 +35,7 @@ void add_commands(CLI::App& app) {
     add_predict_command(app);
     add_callgraph_command(app);
     add_source_command(app);
+    add_loops_command(app);
     add_diff_command(app);
     add_scaling_command(app);
     add_html_command(app);

@@ -6,8 +6,9 @@ namespace mpisample::report {
 void add_summary_command(CLI::App& app) {
     auto common = std::make_shared<CommonOptions>();
     auto options = std::make_shared<output::SummaryOptions>();
-    CLI::App& command = *app.add_subcommand("summary", "Where the time went, which ranks were late, and why");
+    CLI::App& command = *app.add_subcommand("summary", "What to fix, and where the time went");
     add_top_option(command, options->top);
+    command.add_flag("--all", options->all, "Show every finding, and also the tables that have little to say");
     command.add_flag("--per-rank", options->per_rank, "Add a line for each rank");
     const CLI::Option* no_blame =
         command.add_flag("--no-blame")->description("Do not look for stragglers, which is faster on a large run");

@@ -35,6 +35,17 @@ else()
 endif()
 target_link_libraries(mpisample_arch_patching PUBLIC mpisample_arch_headers PRIVATE ${cpu_patching_libraries})
 
+# The instructions of hot loops, for every CPU that this build has a decoder for.
+add_library(mpisample_arch_operations STATIC operation.cpp aarch64/operation.cpp)
+target_link_libraries(mpisample_arch_operations PUBLIC mpisample_arch_headers PRIVATE mpisample_base)
+if(cpu STREQUAL aarch64)
+    target_link_libraries(mpisample_arch_patching PRIVATE mpisample_arch_operations)
+elseif(cpu_can_decode)
+    target_sources(mpisample_arch_operations PRIVATE ${cpu}/operation.cpp)
+    target_compile_definitions(mpisample_arch_operations PRIVATE MPISAMPLE_HAS_ZYDIS)
+    target_link_libraries(mpisample_arch_operations PRIVATE mpisample_arch_patching ${cpu_patching_libraries})
+endif()
+
 # The agent compiles the assembly files itself.
 set(MPISAMPLE_ARCH_DIR ${cpu_folder} PARENT_SCOPE)
 set(MPISAMPLE_ARCH_AGENT_OPTIONS ${cpu_agent_options} PARENT_SCOPE)

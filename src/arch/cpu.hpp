@@ -6,6 +6,7 @@
 //   page_size()                 known only at run time on some CPUs; fit for a signal handler
 //   smallest_page_size          a block that is aligned to this lies within one page
 //   largest_page_size           an offset that is aligned to this can be mapped
+//   widest_vector_bits()        of the floating-point vectors that programs can use here
 //   read_cycle_counter()        a counter of constant rate
 //   cycle_clock_source          the kernel's name for that counter
 //   vdso_clock_name             the vDSO's name for clock_gettime

@@ -41,9 +41,10 @@ struct Report {
     std::int64_t user_ns = 0;    ///< The same for ticks in user code.
     std::int64_t tick_ns = 0;    ///< The interval of its CPU timer.
     std::int64_t yielded_ns = 0;
-    std::int64_t yields_cost_ns = 0;  ///< The most CPU time that the yields since the last such report can have taken.
-    std::uint64_t sleeps = 0;         ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
-    std::int64_t call_argument = -1;  ///< The first of the system call that it is leaving, if any: maybe a descriptor.
+    std::int64_t yields_cost_ns = 0;   ///< The most CPU time that the yields since the last such report can have taken.
+    std::uint64_t sleeps = 0;          ///< How often the thread has gone to sleep, ever, if it `has_sleeps`.
+    std::int64_t call_argument = -1;   ///< The first of the system call that it is leaving, if any: maybe a descriptor.
+    std::uint64_t openmp_regions = 0;  ///< Opened since the last report.
     ThreadContext context{};
     std::uint16_t region = 0;
     std::uint16_t dropped = 0;  ///< Reports before this one that found the queue full.

@@ -11,6 +11,10 @@
 #include "arch/machine.hpp"
 #include "base/file.hpp"
 
+namespace mpisample::unwind {
+struct FrameTables;
+}
+
 namespace mpisample::elf {
 
 struct Section {
@@ -88,5 +92,9 @@ std::string_view string_at(base::Bytes bytes, std::uint64_t offset);
 
 /// The ranges of .eh_frame in order of address: one for nearly every function or `.cold` part, stripped or not.
 std::vector<AddressRange> function_ranges(const Image& image);
+
+/// The one of those that holds an address. For code that has none, as assembly may, it is the gap between two others.
+/// Empty outside the code.
+AddressRange function_range_at(const unwind::FrameTables& tables, std::uint64_t address);
 
 }  // namespace mpisample::elf

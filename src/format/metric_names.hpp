@@ -9,6 +9,7 @@ namespace mpisample::format::names {
 constexpr std::string_view resident = "resident_bytes", peak_resident = "peak_resident_bytes";
 constexpr std::string_view read = "read_bytes", written = "written_bytes";
 constexpr std::string_view node_cpus = "node_cpus", counters_scaled = "counters_scaled";
+constexpr std::string_view vector_bits = "vector_bits", openmp_regions = "openmp_regions";
 
 /// A list of CPUs follows, as in `0-3,8`. Each value is a thread that may run on those from then on.
 constexpr std::string_view thread_on_cpus = "thread_on_cpus:";

@@ -83,8 +83,9 @@ enum class SampleKind : std::uint8_t {
     preempted = 3,  ///< Ready to run but without a CPU. The stack is the last that was seen.
     lost = 4,       ///< CPU time or events that were not sampled. The stack is empty_stack.
     starting = 5,   ///< From a program's exec to the agent's start, by the clock, under the linker's entry.
+    faulting = 6,   ///< In the kernel for a page fault. Before version 3 that is `system`.
 };
-constexpr std::size_t sample_kind_count = 6;
+constexpr std::size_t sample_kind_count = 7;
 
 constexpr bool is_off_cpu(SampleKind kind) {
     return kind == SampleKind::blocked || kind == SampleKind::preempted;

@@ -164,11 +164,14 @@ void merge_totals(std::vector<WorkerTotals>& workers, StackMap& map, const Needs
     map.name_stacks(profile, needs.calls);
 
     CountTable table;
+    map.running.resize(map.tree.size());
     for (std::size_t worker = 0; worker < workers.size(); ++worker) {
         for (unsigned manner = 0; manner < CountTable::manners; ++manner) {
             const std::vector<std::uint64_t>& weights = workers[worker].weights[manner];
             for (AddressTree::Id id = 0; id < weights.size(); ++id) {
-                table.add(CountTable::count_of(map.named(merged_ids[worker][id]), manner, weights[id]));
+                const Count count = CountTable::count_of(map.named(merged_ids[worker][id]), manner, weights[id]);
+                table.add(count);
+                if (count.kind == SampleKind::running) map.running[merged_ids[worker][id]] += count.weight;
             }
         }
     }

@@ -122,7 +122,8 @@ std::span<const std::string_view> kind_frames(SampleKind kind) {
     static constexpr std::array<std::string_view, 2> preempted{"[waiting for a CPU]", "[blocked]"};
     switch (kind) {
         case SampleKind::running: return {};
-        case SampleKind::system: return system;
+        case SampleKind::system:
+        case SampleKind::faulting: return system;
         case SampleKind::blocked: return blocked;
         case SampleKind::preempted: return preempted;
         case SampleKind::lost: return lost;
@@ -146,6 +147,12 @@ std::vector<FrameId> StackTree::frames_of(StackId stack) const {
 double Profile::amount(std::uint64_t weight) const {
     const double per_weight = static_cast<double>(run.header.period) * (run.header.event_is_time ? 1e-9 : 1);
     return static_cast<double>(weight) * per_weight;
+}
+
+double Profile::elapsed_s() const {
+    std::int64_t longest_ns = 0;
+    for (const Rank& rank : ranks) longest_ns = std::max(longest_ns, rank.elapsed_ns);
+    return static_cast<double>(longest_ns) * 1e-9;
 }
 
 bool Profile::spans_hosts() const {

@@ -183,6 +183,9 @@ struct Profile : StackTree {
     /// In seconds, or else in events.
     double amount(std::uint64_t weight) const;
 
+    /// The longest life of a rank.
+    double elapsed_s() const;
+
     /// Whether the ranks' times come from more than one clock.
     bool spans_hosts() const;
 

@@ -62,6 +62,7 @@ public:
     AddressTree tree;
     CodeNames code;  ///< Of samples and of traced calls.
     std::vector<std::string> programs;
+    std::vector<std::uint64_t> running;  ///< By id in `tree`: the weight in user code, over all ranks.
 
 private:
     std::vector<Frame> frames_at(const AddressTree::Node& node, const RegionOpeners& openers, bool lines) const;

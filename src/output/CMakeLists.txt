@@ -9,14 +9,16 @@ mpisample_folder(output
         otf2/otf2_folder.cpp
         report/call_graph_report.cpp report/diff_report.cpp report/hang_report.cpp report/source_report.cpp
         report/cost_sentences.cpp report/cost_tables.cpp report/openmp_parts.cpp report/scaling_report.cpp
-        report/finding_texts.cpp report/predict_report.cpp report/sampling_rates.cpp
+        report/finding_texts.cpp report/rank_finding_texts.cpp report/verdict.cpp
+        report/loop_report.cpp report/predict_report.cpp report/sampling_rates.cpp
         report/source_files.cpp report/summary_report.cpp report/summary_sentences.cpp report/summary_tables.cpp
         trace/calls.cpp trace/function_graph.cpp trace/message_tables.cpp trace/site_tables.cpp)
 
 # The page's files become one string in the program.
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/html/page)
 set(page_scripts
-    common.js ranks.js profile.js functions.js choices.js address.js summary.js picture.js metrics.js flame.js function_tables.js
+    common.js ranks.js profile.js functions.js choices.js address.js summary.js findings.js
+    picture.js metrics.js flame.js function_tables.js
     calls.js trace.js scaling.js traffic.js controls.js main.js)
 list(TRANSFORM page_scripts PREPEND ${page}/)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page}/index.html ${page}/style.css ${page_scripts})

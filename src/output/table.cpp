@@ -8,6 +8,7 @@
 
 #include "base/unicode.hpp"
 #include "output/folded.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -27,8 +28,9 @@ std::string format_number(double number, ColumnKind kind) {
     }
 }
 
-/// A name's start and end both tell it from others.
-std::string without_middle(const std::string& text, std::size_t width) {
+/// A name's start and end both tell it from others, and better than its parameters do.
+std::string without_middle(std::string text, std::size_t width) {
+    if (base::column_width(text) > width) text = symbols::without_parameters(text);
     if (base::column_width(text) <= width) return text;
     const std::size_t tail = (width - 3) / 3;
     std::size_t resume = text.size() - tail;

@@ -66,6 +66,10 @@ bool is_mpi_interface(std::string_view file_name) {
     return file_name.starts_with("libmpi") && library_kind(file_name) == LibraryKind::mpi;
 }
 
+bool is_of_distribution(std::string_view path) {
+    return matches_any("/usr/lib* /usr/bin/* /usr/sbin/* /lib/* /lib64/* /bin/*", path);
+}
+
 bool is_loader(std::string_view file_name) {
     return has_role(file_name, Role::loader);
 }

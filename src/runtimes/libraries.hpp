@@ -25,6 +25,9 @@ bool is_part_of_mpi(std::string_view file_name);
 /// A library whose functions a program calls, as against the layers below it, which MPI's daemons use too.
 bool is_mpi_interface(std::string_view file_name);
 
+/// By its whole path: it lies where the packages of a Linux distribution do.
+bool is_of_distribution(std::string_view path);
+
 bool is_loader(std::string_view file_name);
 bool is_c_library(std::string_view file_name);
 

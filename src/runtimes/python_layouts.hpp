@@ -4,6 +4,7 @@
 // its headers.
 
 #include <cstdint>
+#include <string_view>
 
 namespace mpisample::runtimes::python {
 
@@ -31,6 +32,9 @@ struct Layout {
     struct {
         Offset ascii, other;
     } text;
+    struct {
+        Offset state, collecting;  ///< In the interpreter, and in that.
+    } collector;
 
     /// Each Python frame is an object, and has a native call of the evaluation function to itself.
     constexpr bool has_frame_objects() const { return minor <= 10; }
@@ -38,24 +42,28 @@ struct Layout {
     /// `thread.top` is a _PyCFrame on the native stack, which leads to the frames.
     constexpr bool has_c_frames() const { return c_frame.previous != 0; }
 
-    /// `lists` are the places at which _PyRuntime states these offsets, which can change with any release.
+    /// `lists` and `collector` are the places at which _PyRuntime states these offsets, which can change with any
+    /// release.
     constexpr bool publishes_lists() const { return minor >= 13; }
 };
 
 // clang-format off
 inline constexpr Layout layouts[] = {
-    {9, {32, 0, 8}, {8, 24, 176, 0}, {0, 0}, {24, 32, 104, 0}, {112, 104, 40, 120, 0, 0}, {48, 72}},
-    {10, {32, 0, 8}, {8, 24, 176, 0}, {0, 0}, {24, 32, 96, 0}, {112, 104, 40, 120, 0, 0}, {48, 72}},
-    {11, {40, 0, 16}, {8, 56, 152, 336}, {8, 16}, {48, 32, 56, 69}, {128, 112, 72, 136, 168, 184}, {48, 72}},
-    {12, {40, 0, 72}, {8, 56, 136, 272}, {0, 8}, {8, 0, 56, 70}, {128, 112, 68, 136, 176, 192}, {40, 56}},
-    {13, {40, 64, 72}, {8, 72, 152, 0}, {0, 0}, {8, 0, 56, 70}, {128, 112, 68, 136, 184, 200}, {40, 56}},
-    {14, {40, 64, 72}, {8, 72, 152, 0}, {0, 0}, {8, 0, 56, 74}, {128, 112, 68, 136, 192, 208}, {40, 56}},
-    {15, {40, 64, 72}, {8, 72, 176, 888}, {0, 0}, {8, 0, 56, 74}, {128, 112, 68, 136, 192, 208}, {40, 56}},
+    {9, {32, 0, 8}, {8, 24, 176, 0}, {0, 0}, {24, 32, 104, 0}, {112, 104, 40, 120, 0, 0}, {48, 72}, {616, 200}},
+    {10, {32, 0, 8}, {8, 24, 176, 0}, {0, 0}, {24, 32, 96, 0}, {112, 104, 40, 120, 0, 0}, {48, 72}, {616, 200}},
+    {11, {40, 0, 16}, {8, 56, 152, 336}, {8, 16}, {48, 32, 56, 69}, {128, 112, 72, 136, 168, 184}, {48, 72}, {648, 200}},
+    {12, {40, 0, 72}, {8, 56, 136, 272}, {0, 8}, {8, 0, 56, 70}, {128, 112, 68, 136, 176, 192}, {40, 56}, {112, 200}},
+    {13, {40, 64, 72}, {8, 72, 152, 0}, {0, 0}, {8, 0, 56, 70}, {128, 112, 68, 136, 184, 200}, {40, 56}, {80, 576}},
+    {14, {40, 64, 72}, {8, 72, 152, 0}, {0, 0}, {8, 0, 56, 74}, {128, 112, 68, 136, 192, 208}, {40, 56}, {88, 656}},
+    {15, {40, 64, 72}, {8, 72, 176, 888}, {0, 0}, {8, 0, 56, 74}, {128, 112, 68, 136, 192, 208}, {40, 56}, {88, 760}},
 };
 // clang-format on
 
+/// The frame that follows a Python function while the garbage collector runs.
+constexpr std::string_view collector_label = "[garbage collection]";
+
 /// The same in all of them.
-constexpr unsigned object_type = 8, object_size = 16, bytes_data = 32, text_state = 32;
+constexpr unsigned object_type = 8, object_size = 16, bytes_data = 32, text_state = 32, thread_interpreter = 16;
 constexpr std::uint8_t owned_by_generator = 1, owned_by_native_stack = 3;
 
 }  // namespace mpisample::runtimes::python

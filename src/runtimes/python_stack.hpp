@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/module.hpp"
 #include "base/stack.hpp"
 #include "runtimes/python_lines.hpp"
 #include "runtimes/python_text.hpp"
@@ -43,7 +44,7 @@ struct Workspace {
 
 /// For one stack. Beyond what python_memory.hpp lists, its Process has:
 ///
-///   base::PackedFrame label(std::string_view name, std::string_view file, std::uint32_t line);
+///   base::PackedFrame label(base::ModuleKind, std::string_view name, std::string_view file, std::uint32_t line);
 ///   bool take_steps(std::int32_t steps);    once it refuses, the stack ends as too deep
 template <class Process>
 class StackReader {
@@ -71,7 +72,9 @@ public:
         } else {
             follow_entry_frames(thread);
         }
-        if (fields_.ok() && placed_ != 0) merge();
+        if (!fields_.ok() || placed_ == 0) return;
+        if (placed_ < work_.labels.size() && is_collecting(thread)) add_collector();
+        merge();
     }
 
 private:
@@ -229,12 +232,32 @@ private:
             constexpr std::int64_t bytes_per_step = 8, most_steps = 1 << 16;
             if (!process_.take_steps(
                     static_cast<std::int32_t>(std::clamp<std::int64_t>(offset / bytes_per_step, 0, most_steps))))
-                return process_.label(work_.name.utf8(), work_.file.utf8(), 0);
+                return process_.label(base::ModuleKind::python, work_.name.utf8(), work_.file.utf8(), 0);
             const std::uint32_t line =
                 offset < 0 ? first_line : LineTable<Process>(process_, lines).find(layout_, first_line, offset);
-            known = {key, process_.label(work_.name.utf8(), work_.file.utf8(), line)};
+            known = {key, process_.label(base::ModuleKind::python, work_.name.utf8(), work_.file.utf8(), line)};
         }
         return known.frame;
+    }
+
+    /// The interpreter has one flag for all its threads. One that is in the interpreter's own code holds the GIL, and
+    /// so is the one that collects. A stripped interpreter has no names by which to tell.
+    bool is_collecting(ThreadState thread) {
+        if (stack_.frames[0].module() != loaded_.module) return false;
+        const auto offset = [&](Layout::Offset given) -> std::uint64_t {
+            return layout_.publishes_lists() ? fields_.get(loaded_.bias + loaded_.interpreter.runtime + given) : given;
+        };
+        const std::uint64_t state = fields_.get(thread.address + thread_interpreter) + offset(layout_.collector.state);
+        return fields_.template get<std::int32_t>(state + offset(layout_.collector.collecting)) == 1;
+    }
+
+    /// Just inside the innermost Python frame.
+    void add_collector() {
+        for (std::uint32_t i = placed_++; i > 0; --i) {
+            work_.labels[i] = work_.labels[i - 1];
+            work_.hosts[i] = work_.hosts[i - 1];
+        }
+        work_.labels[0] = process_.label(base::ModuleKind::state, collector_label, "", 0);
     }
 
     /// In place, from the outside in. Where room is short, the outermost frames give way.

@@ -29,7 +29,53 @@ bool trusted(const elf::File&) {
     return true;
 }
 
+bool is_the_binary(const base::Module& module, const elf::File& file) {
+    if (!module.build_id.empty()) return elf::build_id(file.image) == module.build_id;
+    return elf::identify(file.image.file()) == elf::Identity{"", module.content_id};
+}
+
+std::vector<std::string> debug_roots(const Options& options) {
+    std::vector<std::string> roots = options.debug_dirs;
+    if (!options.sysroot.empty()) roots.push_back(options.sysroot + std::string(elf::system_debug_folder));
+    roots.emplace_back(elf::system_debug_folder);
+    return roots;
+}
+
+std::vector<std::string> paths_by_build_id(const Options& options, const std::string& build_id,
+                                           std::string_view suffix) {
+    std::vector<std::string> paths;
+    if (build_id.size() > 2)
+        for (const std::string& root : debug_roots(options))
+            paths.push_back(elf::path_by_build_id(root, build_id, suffix));
+    return paths;
+}
+
+std::vector<std::string> paths_by_name(const Options& options, const base::Module& module, const std::string& name) {
+    std::vector<std::string> paths;
+    for (const std::string& root : debug_roots(options))
+        paths.push_back(fmt::format("{}{}/{}", root, elf::folder_of(module.path), name));
+    for (const std::string& root : options.debug_dirs) paths.push_back(fmt::format("{}/{}", root, name));
+    return paths;
+}
+
+std::vector<std::string> original_paths(const Options& options, const base::Module& module) {
+    std::vector<std::string> paths;
+    if (!options.sysroot.empty()) paths.push_back(options.sysroot + module.path);
+    paths.push_back(module.path);
+    append(paths, paths_by_build_id(options, module.build_id, ""));
+    append(paths, paths_by_name(options, module, std::string(base::base_name(module.path))));
+    return paths;
+}
+
 }  // namespace
+
+std::optional<elf::File> open_original(const Options& options, const base::Module& module) {
+    for (const std::string& path : original_paths(options, module)) {
+        std::optional<elf::File> file = elf::File::open(path);
+        if (file && is_the_binary(module, *file) && file->image.section(".text") != nullptr) return file;
+    }
+    return std::nullopt;
+}
 
 ModuleFiles::ModuleFiles(const Options& options, const base::Module& module, std::vector<std::string>& warnings)
     : options_(options), module_(module), warnings_(warnings) {
@@ -58,11 +104,6 @@ const elf::File* ModuleFiles::with_dwarf() const {
     return file != nullptr ? file : with_section(".zdebug_info");
 }
 
-bool ModuleFiles::is_the_binary(const elf::File& file) const {
-    if (!module_.build_id.empty()) return elf::build_id(file.image) == module_.build_id;
-    return elf::identify(file.image.file()) == elf::Identity{"", module_.content_id};
-}
-
 bool ModuleFiles::add(const std::string& path, const Test& belongs) {
     if (std::ranges::count(other_builds_, path) + std::ranges::count(files_, path, &elf::File::path) > 0) return false;
     auto file = elf::File::open(path);
@@ -84,30 +125,8 @@ std::optional<std::string> ModuleFiles::download(const std::string& build_id, Ar
     }
 }
 
-std::vector<std::string> ModuleFiles::debug_roots() const {
-    std::vector<std::string> roots = options_.debug_dirs;
-    if (!options_.sysroot.empty()) roots.push_back(options_.sysroot + std::string(elf::system_debug_folder));
-    roots.emplace_back(elf::system_debug_folder);
-    return roots;
-}
-
-std::vector<std::string> ModuleFiles::paths_by_build_id(const std::string& build_id, std::string_view suffix) const {
-    std::vector<std::string> paths;
-    if (build_id.size() > 2)
-        for (const std::string& root : debug_roots()) paths.push_back(elf::path_by_build_id(root, build_id, suffix));
-    return paths;
-}
-
-std::vector<std::string> ModuleFiles::paths_by_name(const std::string& name) const {
-    std::vector<std::string> paths;
-    for (const std::string& root : debug_roots())
-        paths.push_back(fmt::format("{}{}/{}", root, elf::folder_of(module_.path), name));
-    for (const std::string& root : options_.debug_dirs) paths.push_back(fmt::format("{}/{}", root, name));
-    return paths;
-}
-
 void ModuleFiles::find_binary() {
-    const Test belongs = [this](const elf::File& file) { return is_the_binary(file); };
+    const Test belongs = [this](const elf::File& file) { return is_the_binary(module_, file); };
     for (const std::string& run : options_.run_folders)
         if (add(elf::kept_path(run, module_), module_.build_id.empty() ? trusted : belongs)) break;
     if (module_.kind == base::ModuleKind::vdso) return add_own_vdso();
@@ -122,13 +141,9 @@ void ModuleFiles::find_binary() {
 }
 
 bool ModuleFiles::add_original() {
-    const Test belongs = [this](const elf::File& file) { return is_the_binary(file); };
-    std::vector<std::string> paths;
-    if (!options_.sysroot.empty()) paths.push_back(options_.sysroot + module_.path);
-    paths.push_back(module_.path);
-    append(paths, paths_by_build_id(module_.build_id, ""));
-    append(paths, paths_by_name(std::string(base::base_name(module_.path))));
-    return std::ranges::any_of(paths, [&](const std::string& path) { return add(path, belongs); });
+    const Test belongs = [this](const elf::File& file) { return is_the_binary(module_, file); };
+    return std::ranges::any_of(original_paths(options_, module_),
+                               [&](const std::string& path) { return add(path, belongs); });
 }
 
 void ModuleFiles::add_own_vdso() {
@@ -138,7 +153,7 @@ void ModuleFiles::add_own_vdso() {
     auto image = elf::Image::parse({reinterpret_cast<const std::uint8_t*>(header), size});
     if (!image) return;
     elf::File file{module_.path, {}, std::move(*image)};
-    if (is_the_binary(file)) files_.push_back(std::move(file));
+    if (is_the_binary(module_, file)) files_.push_back(std::move(file));
 }
 
 void ModuleFiles::find_debug_file() {
@@ -148,20 +163,20 @@ void ModuleFiles::find_debug_file() {
     const elf::File* linking = with_section(".gnu_debuglink");
     const auto link = linking != nullptr ? elf::debug_link(linking->image) : std::nullopt;
     const Test belongs = [&](const elf::File& file) {
-        return is_the_binary(file) || (link && elf::is_debug_file_of(file, module_.build_id, *link));
+        return is_the_binary(module_, file) || (link && elf::is_debug_file_of(file, module_.build_id, *link));
     };
 
     for (const std::string& run : options_.run_folders)
         if (!satisfied()) add(elf::kept_debug_path(run, elf::kept_id(module_)), trusted);
 
-    std::vector<std::string> paths = paths_by_build_id(module_.build_id, ".debug");
+    std::vector<std::string> paths = paths_by_build_id(options_, module_.build_id, ".debug");
     if (link) {
         append(paths, elf::paths_beside(options_.sysroot + module_.path, *link));
         append(paths, elf::paths_beside(module_.path, *link));
-        append(paths, paths_by_name(link->name));
+        append(paths, paths_by_name(options_, module_, link->name));
     }
-    append(paths, paths_by_name(std::string(base::base_name(module_.path)) + ".debug"));
-    append(paths, paths_by_name(std::string(base::base_name(module_.path))));
+    append(paths, paths_by_name(options_, module_, std::string(base::base_name(module_.path)) + ".debug"));
+    append(paths, paths_by_name(options_, module_, std::string(base::base_name(module_.path))));
     for (const std::string& path : paths)
         if (!satisfied()) add(path, belongs);
 
@@ -196,7 +211,7 @@ void ModuleFiles::explain_missing_dwarf() {
 std::vector<std::string> ModuleFiles::package_paths() const {
     std::vector<std::string> paths = {options_.sysroot + module_.path + ".dwp", module_.path + ".dwp"};
     for (const elf::File& file : files_) paths.push_back(file.path + ".dwp");
-    append(paths, paths_by_name(std::string(base::base_name(module_.path)) + ".dwp"));
+    append(paths, paths_by_name(options_, module_, std::string(base::base_name(module_.path)) + ".dwp"));
     return paths;
 }
 
@@ -232,7 +247,7 @@ const elf::File* ModuleFiles::shared_debug_file(const elf::File& file) {
     for (const std::string& run : options_.run_folders) paths.push_back(elf::kept_debug_path(run, link->build_id));
     for (const elf::File& other : files_)
         if (const auto other_link = elf::shared_debug_link(other.image, other.path)) paths.push_back(other_link->path);
-    append(paths, paths_by_build_id(link->build_id, ".debug"));
+    append(paths, paths_by_build_id(options_, link->build_id, ".debug"));
     for (const std::string& root : options_.debug_dirs) {
         paths.push_back(fmt::format("{}/{}", root, std::string(base::base_name(link->path))));
         if (const std::size_t tail = link->path.rfind("/.dwz/"); tail != std::string::npos)

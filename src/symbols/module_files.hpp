@@ -11,6 +11,9 @@
 
 namespace mpisample::symbols {
 
+/// The binary itself, if the build that ran can still be found. Unlike a kept copy, it has the code.
+std::optional<elf::File> open_original(const Options& options, const base::Module& module);
+
 /// Finds the files that describe one module: the kept copy or excerpts, the binary, and debug files. Each is proved to
 /// be of the recorded build before it is used.
 class ModuleFiles {
@@ -45,13 +48,8 @@ private:
     void explain_missing_binary();
     void explain_missing_dwarf();
 
-    bool is_the_binary(const elf::File& file) const;
     bool add(const std::string& path, const Test& belongs);
     std::optional<std::string> download(const std::string& build_id, Artifact artifact);
-
-    std::vector<std::string> debug_roots() const;
-    std::vector<std::string> paths_by_build_id(const std::string& build_id, std::string_view suffix) const;
-    std::vector<std::string> paths_by_name(const std::string& name) const;
 
     const Options& options_;
     const base::Module& module_;

@@ -32,6 +32,20 @@ std::string without_template_arguments(std::string_view name) {
     return depth == 0 ? result : std::string(name);
 }
 
+std::string without_parameters(std::string_view name) {
+    std::string result;
+    std::size_t depth = 0;
+    for (std::size_t at = 0; at < name.size(); ++at) {
+        // A list follows a name at once, unlike `(anonymous namespace)` and the place in `name (libfoo.so+0x10)`.
+        const bool follows_name = at > 0 && name[at - 1] != ' ' && name[at - 1] != ':';
+        const bool opens = name[at] == '(' && (depth > 0 || (follows_name && !name.substr(at).starts_with("()")));
+        if (depth == 0) result += opens ? "(...)" : name.substr(at, 1);
+        if (opens) ++depth;
+        if (name[at] == ')' && depth > 0) --depth;
+    }
+    return depth == 0 && result.size() < name.size() ? result : std::string(name);
+}
+
 bool is_in_standard_library(std::string_view name) {
     if (name.find("::") == std::string_view::npos) return false;
     const std::string plain = without_template_arguments(name);

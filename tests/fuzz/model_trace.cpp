@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/byte_reader.hpp"
+#include "format/kept_code.hpp"
 #include "format/writer.hpp"
 #include "model/profile.hpp"
 
@@ -18,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     format::add_clock_reading(writer, {1, 1});
     format::add_clock_reading(writer, {3, 2});
     for (base::ByteReader in({data, size}); in.remaining() > 0;) {
-        const std::uint32_t kind = in.read<std::uint8_t>() % 8;
+        const std::uint32_t kind = in.read<std::uint8_t>() % 10;
         writer.add_extension(kind, in.take(in.read<std::uint8_t>()));
     }
     const std::vector<std::uint8_t> bytes = writer.finish({});
@@ -35,5 +36,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     rank->trace(model::TraceDetail::all);
     rank->turns(16);
     rank->standstills();
+    rank->mpi_counts();
+    rank->message_flow();
+    format::read_kept_code(rank->file(), [](const format::KeptCode&) {});
     return 0;
 }

@@ -109,20 +109,20 @@ private:
     double try_whole_run() const {
         const SimulatedRun run(job_, std::nullopt);
         const analysis::MpiStacks mpi(run.profile);
-        const analysis::Lateness lateness =
-            summarize(run.profile, mpi, analysis::SummaryDepth::blame).lateness.value_or(analysis::Lateness());
-        const std::vector<analysis::Finding>& findings = lateness.findings.list;
+        const analysis::Summary summary = summarize(run.profile, mpi, analysis::SummaryDepth::blame);
+        const std::vector<analysis::Finding> findings = summary.findings.value_or(analysis::Findings()).list;
         if (job_.is_healthy()) {
             judge(checks_.healthy, findings.empty(), findings.empty() ? "" : findings.front().function);
         } else {
-            try_blame(run, lateness);
+            try_blame(run, summary.lateness.value_or(analysis::Lateness()), findings);
         }
         try_prediction(run, mpi);
         try_critical_path(run, mpi);
         return run.truth.elapsed_ns;
     }
 
-    void try_blame(const SimulatedRun& run, const analysis::Lateness& lateness) const {
+    void try_blame(const SimulatedRun& run, const analysis::Lateness& lateness,
+                   std::span<const analysis::Finding> findings) const {
         ByFunction found{};
         for (const analysis::BlamedCode& code : lateness.code)
             found[function_named(code.function)] += run.profile.amount(code.weight) * 1e9;
@@ -134,8 +134,7 @@ private:
             const auto names_it = [&](const analysis::Finding& finding) {
                 return finding.function == function_names[function] && finding.kind == kind;
             };
-            judge(checks_.found, std::ranges::any_of(lateness.findings.list, names_it),
-                  std::string(function_names[function]));
+            judge(checks_.found, std::ranges::any_of(findings, names_it), std::string(function_names[function]));
         }
     }
 

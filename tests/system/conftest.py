@@ -4,12 +4,15 @@ import hashlib
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROGRAMS, Mpi, need, run
+from harness import BUILD, PROGRAMS, ROOT, Mpi, need, run
+
+sys.path.append(str(ROOT / "bench"))
 
 
 def pytest_configure(config):

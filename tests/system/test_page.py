@@ -322,17 +322,41 @@ def test_io_and_memory(build, page_of):
     assert "Rank 1 stands out in memory" in page.text("#verdict")
     for rank in summary["ranks"]:
         page.type("#ranks", str(rank["rank"]))
-        most = max(value for _, value in rank["over_time"]["rss_bytes"])
-        assert amount(page.texts(".metric")[0].split("up to ")[1]) == approx(most / 2**20, rel=0.05)
+        assert amount(page.texts(".metric")[0].split("up to ")[1]) == approx(rank["peak_rss_bytes"] / 2**20, rel=0.02)
     assert re.fullmatch(r"written\nup to [\d.]+ [MG]iB/s", page.texts(".metric")[-1])
     assert "by the chosen ranks together" in page.hover("#metrics canvas:last-child", 0.5)
+
+
+def test_no_bytes_are_shown_after_the_reading_has_stopped(page_of):
+    Path("input").write_bytes(bytes(100_000))
+    run(["mpisample", "/usr/bin/python3", "-Sc", "import time; open('input').read(); time.sleep(3)"])
+    page = page_of("html")
+    assert not page.texts(".metric")[1].endswith("up to 0 B/s")
+    page.type("#from", "1.5" + page.keys.ENTER)
+    page.type("#to", "2.2" + page.keys.ENTER)
+    assert page.texts(".metric")[1] == "read\nup to 0 B/s"
+
+
+def test_a_finding_comes_first_and_leads_to_its_evidence(build, page_of):
+    run([*MPICH.mpirun(2), "mpisample", build("slow.c", "-fopenmp", "-fno-optimize-sibling-calls", mpi=MPICH), "io"])
+    page, [first, *_] = page_of("html"), report_json("summary")["findings"]
+    assert page.texts("#findings p")[:2] == [first["text"], "Try: " + first["remedy"]]
+
+    def is_in_sight(selector):
+        return 0 <= page.script("return arguments[0].getBoundingClientRect().top", page.find(selector)) < 800
+
+    assert is_in_sight("#findings") and not is_in_sight("#table-files")
+    page.click("#findings button", "its stacks")
+    assert is_in_sight("#flame-section") and page.text("#function-name").startswith(first["function"])
+    page.click("#findings button", "its table")
+    assert is_in_sight("#table-files" if first["kind"] == "io" else "#table-blame")
 
 
 def test_openmp(build, page_of):
     run([*OPENMPI.mpirun(2), "--bind-to", "none", "mpisample", build("openmp/slow_worker.c", "-fopenmp", mpi=OPENMPI)])
     page = page_of("html")
     assert "OpenMP waiting" in page.text("#legend") and "[OpenMP wait]" in page.frames()
-    assert f"OpenMP {report_json('summary')['efficiency']['openmp']:.1%}" in page.text("#costs")
+    assert f"OpenMP efficiency {report_json('summary')['efficiency']['openmp']:.1%}" in page.text("#costs")
 
 
 def test_a_hang(build, page_of):

@@ -20,6 +20,7 @@ using channel::openmp::Teams;
 
 constinit std::atomic<Teams*> process_teams = nullptr;
 constinit thread_local std::uint32_t open_levels = 0;
+constinit thread_local std::uint64_t openings = 0;
 
 [[gnu::noinline]] Teams* make_teams() {
     const int saved_errno = errno;
@@ -78,6 +79,7 @@ std::uint64_t run_region(std::uint64_t function, std::span<const std::uint64_t> 
     Teams* const teams = process_teams.load(std::memory_order_relaxed);
     own_slot->openmp_teams.store(reinterpret_cast<std::uintptr_t>(teams), std::memory_order_relaxed);
     const std::uint32_t level = open_levels++;
+    ++openings;
     const std::uint32_t index = slot_number(own_slot) * max_levels + level;
     Region& region = teams->regions[index];
     describe_call(region, function, arguments);
@@ -102,6 +104,10 @@ const Region& join_region(Ticket ticket) {
         slot->openmp_ticket.store(ticket, std::memory_order_relaxed);
     }
     return teams->regions[index];
+}
+
+std::uint64_t regions_opened() {
+    return openings;
 }
 
 Teams* teams_of_process() {

@@ -31,6 +31,9 @@ std::uint64_t run_region(std::uint64_t function, std::span<const std::uint64_t> 
 /// On each thread of the team, before it runs the region's function.
 const Region& join_region(Ticket ticket);
 
+/// By the calling thread, ever.
+std::uint64_t regions_opened();
+
 /// Null until the first region.
 channel::openmp::Teams* teams_of_process();
 

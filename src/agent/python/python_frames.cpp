@@ -61,8 +61,9 @@ public:
         return read(address, out, size);  // Containers' seccomp filters often forbid that call.
     }
 
-    static base::PackedFrame label(std::string_view name, std::string_view file, std::uint32_t line) {
-        return label_frame(base::ModuleKind::python, name, file, line);
+    static base::PackedFrame label(base::ModuleKind kind, std::string_view name, std::string_view file,
+                                   std::uint32_t line) {
+        return label_frame(kind, name, file, line);
     }
 
 private:

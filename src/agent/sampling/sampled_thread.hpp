@@ -86,6 +86,7 @@ private:
     std::uint32_t inferred_clocks_ = 0;
     Triggers::Ticks reported_;
     long faults_ = 0;
+    std::uint64_t reported_regions_ = 0;
     unwind::DepthBudget depth_budget_;
     std::int64_t yielded_ns_ = 0, yields_cost_ns_ = 0;  ///< Since they were last reported.
     std::int64_t all_yielded_ns_ = 0;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "agent/libc/signals.hpp"
+#include "agent/openmp/regions.hpp"
 #include "agent/openmp/team_stack.hpp"
 #include "agent/process.hpp"
 #include "agent/sampling/sample_work.hpp"
@@ -257,6 +258,8 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     report.cause = cause;
     report.dropped = dropped_;
     report.overrun = std::exchange(overrun_, 0);
+    report.openmp_regions = openmp::regions_opened() - reported_regions_;
+    reported_regions_ += report.openmp_regions;
     report.time_ns = base::monotonic_ns();
     report.cpu_ns = cpu_clock_at(report);
     report.region = static_cast<std::uint16_t>(slot_->region.load(std::memory_order_relaxed));

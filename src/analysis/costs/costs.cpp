@@ -83,7 +83,8 @@ std::vector<Count> counter_totals(const Profile& profile, const std::string& nam
     return totals;
 }
 
-CostTally::CostTally(const Profile& profile, const MpiStacks& mpi) : profile_(profile), mpi_(mpi), work_(profile, mpi) {
+CostTally::CostTally(const Profile& profile, const MpiStacks& mpi)
+    : profile_(profile), mpi_(mpi), work_(profile, mpi), placement_(profile, mpi) {
     costs_.ranks.resize(profile.ranks.size());
     costs_.counter_names = counter_names(profile);
 }
@@ -93,11 +94,13 @@ void CostTally::add_rank(std::size_t index, model::RankReader& rank, std::span<c
     RankCosts& costs = costs_.ranks[index];
     costs.read_bytes = rise_of(rank, format::names::read, costs.read);
     costs.written_bytes = rise_of(rank, format::names::written, costs.written);
+    Series unused;
+    costs.openmp_regions = rise_of(rank, format::names::openmp_regions, unused);
     costs.resident = thinned(rank.metric_values(format::names::resident));
     costs.memory = measure_memory(profile_, index, rank);
     costs.variables = variables_of(rank);
     costs.work = work_.measure(counts, times);
-    costs.placement = measure_placement(rank.file().contents(), mpi_, counts, costs.work.working);
+    costs.placement = placement_.measure(rank.file().contents(), counts, costs.work.working);
     add_counters(rank, costs);
 }
 
@@ -118,7 +121,7 @@ void CostTally::add_counters(model::RankReader& rank, RankCosts& costs) {
     }
 }
 
-Costs CostTally::finish(std::span<const RankTimes> times, std::optional<double> saved_by_ideal_network) && {
+Costs CostTally::finish(std::span<const RankTimes> times) && {
     costs_.files = file_costs(profile_, mpi_);
     costs_.libraries = library_costs(profile_, mpi_);
     if (!counters_.empty()) {
@@ -133,21 +136,22 @@ Costs CostTally::finish(std::span<const RankTimes> times, std::optional<double> 
     }
     if (profile_.run.run_count > 1) return std::move(costs_);
 
-    std::vector<RankWork> work;
     std::vector<std::optional<RankMemory>> memory;
     std::vector<RankPlacement> placement;
     for (RankCosts& rank : costs_.ranks) {
-        rank.work.take_off(times[work.size()].waiting_outside_mpi);
-        work.push_back(rank.work);
+        rank.work.take_off(times[memory.size()].waiting_outside_mpi);
         memory.push_back(rank.memory);
         placement.push_back(rank.placement);
     }
     costs_.memory = judge_memory(profile_, memory);
-    if (profile_.run.header.event_is_time) {
-        costs_.efficiency = efficiency_of(work, saved_by_ideal_network);
-        costs_.crowding = find_crowding(profile_, placement);
-    }
+    if (profile_.run.header.event_is_time) costs_.crowding = find_crowding(profile_, placement);
     return std::move(costs_);
+}
+
+void add_efficiency(Costs& costs, std::optional<double> saved_by_ideal_network) {
+    std::vector<RankWork> work(costs.ranks.size());
+    std::ranges::transform(costs.ranks, work.begin(), &RankCosts::work);
+    costs.efficiency = efficiency_of(work, saved_by_ideal_network);
 }
 
 }  // namespace mpisample::analysis

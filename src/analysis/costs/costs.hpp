@@ -26,7 +26,7 @@ struct MpiVariable {
 
 /// A file of an older version has none of the optional parts.
 struct RankCosts {
-    std::optional<std::uint64_t> read_bytes, written_bytes;
+    std::optional<std::uint64_t> read_bytes, written_bytes, openmp_regions;
     Series read, written, resident;  ///< At most a few dozen values each.
     std::optional<RankMemory> memory;
     std::vector<std::optional<std::uint64_t>> counters;  ///< One for each of Costs::counter_names.
@@ -46,8 +46,9 @@ struct LibraryCost {
     std::string name;
     bool is_program = false, is_runtime = false;  ///< MPI counts as a runtime.
     std::uint64_t weight = 0;
-    std::uint64_t unnamed = 0;  ///< Part of `weight`: outside MPI, in functions without a name.
-    std::string named_caller;   ///< The nearest, for the largest part of `unnamed`. Empty if there is none.
+    std::uint64_t unnamed = 0;        ///< Part of `weight`: outside MPI, in functions without a name.
+    std::string named_caller;         ///< The nearest, for the largest part of `unnamed`. Empty if there is none.
+    bool is_of_distribution = false;  ///< It lies where the distribution's packages do.
 };
 
 struct FunctionCounters {
@@ -77,6 +78,9 @@ std::vector<Count> counter_totals(const Profile& profile, const std::string& nam
 /// Of the counts that --time and --threads ask for.
 std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& mpi);
 
+/// For one run that has sampled time. See efficiency_of().
+void add_efficiency(Costs& costs, std::optional<double> saved_by_ideal_network);
+
 /// Gathers the costs while the ranks are read for other purposes.
 class CostTally {
 public:
@@ -85,8 +89,8 @@ public:
     /// Once for each rank, on any thread.
     void add_rank(std::size_t index, model::RankReader& rank, std::span<const Count> counts, const RankTimes& times);
 
-    /// `times` may by now have the replay's waiting. See efficiency_of() for the other.
-    Costs finish(std::span<const RankTimes> times, std::optional<double> saved_by_ideal_network) &&;
+    /// `times` may by now have the replay's waiting. The efficiency is left to add_efficiency().
+    Costs finish(std::span<const RankTimes> times) &&;
 
 private:
     void add_counters(model::RankReader& rank, RankCosts& costs);
@@ -94,6 +98,7 @@ private:
     const Profile& profile_;
     const MpiStacks& mpi_;
     WorkMeter work_;
+    PlacementMeter placement_;
     Costs costs_;
     std::mutex mutex_;
     std::map<StackId, std::vector<std::uint64_t>> counters_;

@@ -23,7 +23,7 @@ bool is_telling_name(const Frame& frame) {
 std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& mpi) {
     struct Sums {
         std::uint64_t weight = 0, unnamed = 0;
-        bool is_known = false;
+        bool is_known = false, is_of_distribution = false;
         std::map<std::string_view, std::uint64_t> callers;
     };
     std::set<std::string_view> programs;
@@ -40,7 +40,10 @@ std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& 
         while (stack != root_stack && !is_user_code(frame_of(stack))) stack = profile.stacks[stack].caller;
         if (stack == root_stack) continue;
         Sums& sums = by_name[base::base_name(frame_of(stack).module)];
-        sums.is_known = frame_of(stack).library() != runtimes::LibraryKind::own;
+        if (sums.weight == 0) {
+            sums.is_known = frame_of(stack).library() != runtimes::LibraryKind::own;
+            sums.is_of_distribution = runtimes::is_of_distribution(frame_of(stack).module);
+        }
         sums.weight += count.weight;
         if (frame_of(stack).name_kind != symbols::NameKind::address || mpi.in_mpi(stack)) continue;
         sums.unnamed += count.weight;
@@ -51,7 +54,7 @@ std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& 
     for (const auto& [name, sums] : by_name) {
         const auto caller = std::ranges::max_element(sums.callers, {}, [](const auto& entry) { return entry.second; });
         libraries.push_back({std::string(name), programs.contains(name), sums.is_known, sums.weight, sums.unnamed,
-                             caller == sums.callers.end() ? "" : std::string(caller->first)});
+                             caller == sums.callers.end() ? "" : std::string(caller->first), sums.is_of_distribution});
     }
     sort_largest_first(libraries, &LibraryCost::weight);
     return libraries;

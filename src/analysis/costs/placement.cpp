@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/costs/efficiency.hpp"
+#include "analysis/openmp/teams.hpp"
 #include "analysis/report/spreads.hpp"
 #include "base/text.hpp"
 #include "format/metric_names.hpp"
@@ -30,7 +31,7 @@ CpuSet parse_cpus(std::string_view list) {
 }
 
 struct BusyThread {
-    std::uint32_t rank;
+    std::size_t rank;
     const ThreadPlacement* placement;
 };
 
@@ -42,9 +43,16 @@ void find_crowding_on(const std::string& host, std::size_t node_cpus, const std:
         const std::string& list = thread.placement->cpus;
         if (!sets.contains(list)) used |= sets[list] = parse_cpus(list);
     }
-    if (used.count() >= node_cpus) return;
+    const std::size_t unused = node_cpus - std::min(node_cpus, used.count());
+    // Ranks that only poll are busy too, but more CPUs would not help them.
+    const auto at_work = std::ranges::count_if(
+        threads, [](const BusyThread& thread) { return thread.placement->working >= busy_demand; });
+    const bool overfills_node = static_cast<std::size_t>(at_work) > node_cpus;
+    if (unused == 0 && !overfills_node) return;
     for (const auto& [list, cpus] : sets) {
-        Crowding crowding{host, std::string(list), {}, 0, cpus.count(), node_cpus - used.count(), node_cpus};
+        Crowding crowding{host, std::string(list), {}, 0, cpus.count(), unused, node_cpus};
+        crowding.overfills_node = overfills_node;
+        std::map<std::string_view, std::size_t> pools;
         double demand = 0, waiting = 0;
         for (const auto& [rank, placement] : threads) {
             if ((sets.at(placement->cpus) & ~cpus).any()) continue;
@@ -52,6 +60,8 @@ void find_crowding_on(const std::string& host, std::size_t node_cpus, const std:
             ++crowding.threads;
             demand += placement->demand;
             waiting += placement->waiting;
+            if (!placement->pool.owner.empty() && ++pools[placement->pool.owner] > crowding.pool_threads)
+                crowding.pool = placement->pool, crowding.pool_threads = pools[placement->pool.owner];
         }
         crowding.waiting_share = waiting / demand;
         if (crowding.threads > cpus.count() && crowding.waiting_share >= notable_waiting) found.push_back(crowding);
@@ -60,13 +70,30 @@ void find_crowding_on(const std::string& host, std::size_t node_cpus, const std:
 
 }  // namespace
 
-RankPlacement measure_placement(const format::Contents& file, const MpiStacks& mpi, std::span<const Count> counts,
-                                std::uint64_t working) {
+/// OpenMP decides, also inside a BLAS that is built on it.
+PlacementMeter::PlacementMeter(const Profile& profile, const MpiStacks& mpi) : mpi_(mpi), pool_frames_(mpi.size()) {
+    for (const Frame& frame : profile.frames) {
+        const bool is_openmp = is_made_by_openmp(frame) || frame.library() == runtimes::LibraryKind::openmp;
+        pools_.push_back(is_openmp ? runtimes::openmp_pool : runtimes::thread_pool_of(base::base_name(frame.module)));
+    }
+    pool_frames_[root_stack] = static_cast<FrameId>(pools_.size());
+    pools_.emplace_back();
+    for (StackId stack = 1; stack < mpi.size(); ++stack) {
+        const auto [caller, frame] = profile.stacks[stack];
+        const bool is_first = pools_[pool_frames_[caller]].owner.empty();
+        pool_frames_[stack] =
+            is_first || pools_[frame].owner == runtimes::openmp_pool.owner ? frame : pool_frames_[caller];
+    }
+}
+
+RankPlacement PlacementMeter::measure(const format::Contents& file, std::span<const Count> counts,
+                                      std::uint64_t working) const {
     struct History {
         std::map<std::string_view, std::int64_t> held_ns;
         std::string_view latest;
         std::int64_t since_ns = 0;
-        std::uint64_t ready = 0, waiting = 0;
+        std::uint64_t ready = 0, waiting = 0, outside_mpi = 0;
+        Count heaviest{};
     };
     RankPlacement placement;
     std::map<std::uint64_t, History> threads;
@@ -81,7 +108,11 @@ RankPlacement measure_placement(const format::Contents& file, const MpiStacks& m
     }
     for (const Count& count : counts) {
         const auto thread = threads.find(count.thread);
-        if (thread == threads.end() || count.kind == SampleKind::blocked || !is_working(mpi, count)) continue;
+        if (thread == threads.end() || count.kind == SampleKind::blocked || !is_working(mpi_, count)) continue;
+        if (!mpi_.in_mpi(count.stack)) thread->second.outside_mpi += count.weight;
+        if (!count.main_thread && count.stack != root_stack && count.kind == SampleKind::running &&
+            count.weight > thread->second.heaviest.weight)
+            thread->second.heaviest = count;
         thread->second.ready += count.weight;
         if (count.kind == SampleKind::preempted) thread->second.waiting += count.weight;
     }
@@ -89,9 +120,10 @@ RankPlacement measure_placement(const format::Contents& file, const MpiStacks& m
     for (auto& [id, thread] : threads) {
         thread.held_ns[thread.latest] += file.thread_ends_ns[id].value_or(file.last_time_ns) - thread.since_ns;
         const auto longest = std::ranges::max_element(thread.held_ns, {}, [](const auto& held) { return held.second; });
-        placement.threads.push_back({file.threads[id].number, std::string(longest->first),
-                                     static_cast<double>(thread.ready) * per_weight,
-                                     static_cast<double>(thread.waiting) * per_weight});
+        placement.threads.push_back(
+            {file.threads[id].number, std::string(longest->first), static_cast<double>(thread.ready) * per_weight,
+             static_cast<double>(thread.waiting) * per_weight, static_cast<double>(thread.outside_mpi) * per_weight,
+             pools_[pool_frames_[thread.heaviest.stack]]});
     }
     return placement;
 }
@@ -102,7 +134,7 @@ std::vector<Crowding> find_crowding(const Profile& profile, std::span<const Rank
         auto& [node_cpus, busy] = hosts[profile.ranks[index].host];
         node_cpus = std::max<std::size_t>(node_cpus, ranks[index].node_cpus);
         for (const ThreadPlacement& thread : ranks[index].threads) {
-            if (thread.demand >= busy_demand) busy.push_back({profile.ranks[index].rank, &thread});
+            if (thread.demand >= busy_demand) busy.push_back({index, &thread});
         }
     }
     std::vector<Crowding> found;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/mpi_state/mpi_state.hpp"
+#include "runtimes/math_libraries.hpp"
 
 namespace mpisample::analysis {
 
@@ -13,6 +14,8 @@ struct ThreadPlacement {
     std::string cpus;          ///< Those that it was allowed for longest, as in `0-3,8`.
     double demand = 0;         ///< The share of the rank's working time in which it ran or was ready to.
     double waiting = 0;        ///< Part of `demand`: it had no CPU.
+    double working = 0;        ///< Part of `demand`: outside MPI.
+    runtimes::ThreadPool pool{};
 };
 
 struct RankPlacement {
@@ -20,16 +23,28 @@ struct RankPlacement {
     std::vector<ThreadPlacement> threads;
 };
 
-/// More busy threads are bound to some CPUs than those can run, while the node has others that none of them may use.
+/// More busy threads are bound to some CPUs than those can run.
 struct Crowding {
     std::string host, cpus;
-    std::vector<std::uint32_t> ranks;
+    std::vector<std::size_t> ranks;  ///< In Profile::ranks.
     std::size_t threads = 0, cpu_count = 0, unused_cpus = 0, node_cpus = 0;
     double waiting_share = 0;
+    bool overfills_node = false;  ///< No other binding would give each thread a CPU.
+    runtimes::ThreadPool pool{};  ///< That of most of the threads that have one.
+    std::size_t pool_threads = 0;
 };
 
-RankPlacement measure_placement(const format::Contents& file, const MpiStacks& mpi, std::span<const Count> counts,
-                                std::uint64_t working);
+/// It lasts as long as `mpi`.
+class PlacementMeter {
+public:
+    PlacementMeter(const Profile& profile, const MpiStacks& mpi);
+    RankPlacement measure(const format::Contents& file, std::span<const Count> counts, std::uint64_t working) const;
+
+private:
+    const MpiStacks& mpi_;
+    std::vector<runtimes::ThreadPool> pools_;  ///< By frame.
+    std::vector<FrameId> pool_frames_;         ///< By stack: the frame that tells whose a thread with that stack is.
+};
 
 /// Takes one placement for each of Profile::ranks. Gives the worst first.
 std::vector<Crowding> find_crowding(const Profile& profile, std::span<const RankPlacement> ranks);

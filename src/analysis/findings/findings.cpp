@@ -1,12 +1,15 @@
 #include "analysis/findings/findings.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "model/parallel.hpp"
 
 namespace mpisample::analysis {
 namespace {
 
+constexpr std::array sample_detectors{suspect_crowding, suspect_openmp, suspect_memory, suspect_needless_work,
+                                      suspect_slow_work};
 constexpr std::array detectors{suspect_death,   suspect_late_code, suspect_lone_straggler, suspect_late_progress,
                                suspect_latency, suspect_matching,  suspect_slow_transport};
 
@@ -23,16 +26,52 @@ void add_if_notable(const Evidence& evidence, Suspicion suspicion, double least_
     if (mean_cost_s >= least_s) all.push_back(std::move(suspicion));
 }
 
-template <typename Amounts>
-auto largest_key(const Amounts& amounts) {
-    return std::ranges::max_element(amounts, {}, [](const auto& entry) { return entry.second; })->first;
+/// A region's samples do not say what share of a stretch they are, so nothing is predicted for one.
+void predict_fixes(const ReplayedRun& run, std::vector<Suspicion>& suspicions, Findings& findings) {
+    if (!run.has_calls() || !run.profile.selection.region.empty()) return;
+    const Predictor predictor(run);
+    model::for_each_index(suspicions.size() + 1, run.profile.selection.jobs, "predicting",
+                          [&](std::size_t index, unsigned) {
+                              if (index == suspicions.size()) {
+                                  findings.ideal_network = predictor.predict({.network = Scenario::Network::ideal});
+                              } else if (const std::optional<Scenario>& fix = suspicions[index].fix) {
+                                  const Prediction gain = predictor.predict(*fix);
+                                  suspicions[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
+                              }
+                          });
 }
 
 }  // namespace
 
 double Evidence::elapsed_s() const {
-    return static_cast<double>(std::ranges::max_element(run.profile.ranks, {}, &model::Rank::elapsed_ns)->elapsed_ns) *
-           1e-9;
+    return run.profile.elapsed_s();
+}
+
+bool SampleEvidence::is_notable(double length) const {
+    constexpr double shortest_s = 0.1;
+    return length >= notable_periods &&
+           seconds(length) >= std::max(shortest_s, 2 * notable_share * profile.elapsed_s());
+}
+
+Finding SampleEvidence::finding_for(Finding::Kind kind, const std::vector<double>& lengths) const {
+    Finding finding{kind, std::nullopt, seconds(std::accumulate(lengths.begin(), lengths.end(), 0.0))};
+    finding.ranks = leading_ranks(lengths);
+    for (const std::size_t rank : finding.ranks)
+        finding.late_s += seconds(lengths[rank]) / static_cast<double>(finding.ranks.size());
+    finding.size_s = seconds(shortening(times, lengths));
+    return finding;
+}
+
+double shortening(std::span<const RankTimes> times, const std::vector<double>& lengths) {
+    std::uint64_t longest = 0;
+    for (const RankTimes& rank : times) longest = std::max(longest, rank.states.total());
+    double saved = std::ranges::max(lengths);
+    for (std::size_t rank = 0; rank < times.size(); ++rank) {
+        const std::uint64_t slack =
+            times[rank].states.of(State::mpi_wait) + times[rank].finalizing + longest - times[rank].states.total();
+        saved = std::min(saved, lengths[rank] + static_cast<double>(slack));
+    }
+    return saved;
 }
 
 bool load_could_explain(double cost, double load, double least) {
@@ -128,32 +167,23 @@ void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicion
                    2 * notable_share, suspicions);
 }
 
-Findings make_findings(const Evidence& evidence) {
-    const ReplayedRun& run = evidence.run;
+Findings make_findings(const SampleEvidence& samples, const Evidence* replayed) {
     std::vector<Suspicion> suspicions;
-    for (const auto detect : detectors) detect(evidence, suspicions);
+    if (replayed != nullptr) {
+        for (const auto detect : detectors) detect(*replayed, suspicions);
+        for (Suspicion& one : suspicions) one.finding.size_s = one.finding.cost_s / replayed->rank_count();
+    }
+    for (const auto detect : sample_detectors) detect(samples, suspicions);
     Findings findings;
     findings.is_hidden_by_load = std::erase_if(suspicions, [](const Suspicion& one) { return one.may_be_load; }) != 0;
-
-    // A region's samples do not say what share of a stretch they are.
-    if (run.has_calls() && run.profile.selection.region.empty()) {
-        const Predictor predictor(run);
-        model::for_each_index(suspicions.size() + 1, run.profile.selection.jobs, "predicting",
-                              [&](std::size_t index, unsigned) {
-                                  if (index == suspicions.size()) {
-                                      findings.ideal_network = predictor.predict({.network = Scenario::Network::ideal});
-                                  } else if (const std::optional<Scenario>& fix = suspicions[index].fix) {
-                                      const Prediction gain = predictor.predict(*fix);
-                                      suspicions[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
-                                  }
-                              });
-    }
+    if (replayed != nullptr) predict_fixes(replayed->run, suspicions, findings);
     for (Suspicion& suspicion : suspicions) findings.list.push_back(std::move(suspicion.finding));
+    // Vectors may gain anything from nothing to most of a loop's time, so a scalar loop cannot be ranked by that.
     std::ranges::stable_sort(findings.list, std::greater<>{}, [](const Finding& finding) {
-        return std::tuple(finding.kind == Finding::Kind::rank_died, finding.gain.value_or(Prediction()).saves_s,
-                          finding.cost_s);
+        return std::tuple(finding.kind == Finding::Kind::rank_died, finding.kind != Finding::Kind::scalar_loop,
+                          finding.gain ? finding.gain->saves_s : finding.size_s, finding.cost_s);
     });
-    findings.phases = find_phases(evidence, findings.list);
+    if (replayed != nullptr) findings.phases = find_phases(*replayed, findings.list);
     return findings;
 }
 

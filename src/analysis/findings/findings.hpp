@@ -1,29 +1,73 @@
 #pragma once
 
-// What is worth fixing in a run. Each kind has one detector, and docs/waiting.md says when each speaks.
+// What is worth fixing in a run. Each kind has one detector, and docs/findings.md says when each speaks.
 
 #include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "analysis/costs/costs.hpp"
+#include "analysis/findings/burdens.hpp"
 #include "analysis/hang/hang.hpp"
 #include "analysis/messages/queues.hpp"
+#include "analysis/openmp/openmp_summary.hpp"
 #include "analysis/waiting/blame.hpp"
 #include "analysis/waiting/prediction.hpp"
 
 namespace mpisample::analysis {
 
 struct Finding {
-    enum class Kind : std::uint8_t { imbalance, serial, latency, late_progress, rank_died, matching, slow_transport };
-    static constexpr std::array<std::string_view, 7> kind_names{
-        "imbalance", "serial", "latency", "late_progress", "rank_died", "matching", "slow_transport"};
+    enum class Kind : std::uint8_t {
+        imbalance,
+        serial,
+        latency,
+        late_progress,
+        rank_died,
+        matching,
+        slow_transport,
+        page_faults,
+        system_calls,
+        garbage_collection,
+        oversubscribed,
+        shared_cpus,
+        io,
+        memory_growth,
+        openmp,
+        slow_library,
+        scalar_loop,
+    };
+    static constexpr std::array<std::string_view, 17> kind_names{
+        "imbalance",      "serial",         "latency",     "late_progress", "rank_died",
+        "matching",       "slow_transport", "page_faults", "system_calls",  "garbage_collection",
+        "oversubscribed", "shared_cpus",    "io",          "memory_growth", "openmp",
+        "slow_library",   "scalar_loop"};
+
+    /// Where one kind has several remedies.
+    enum class Form : std::uint8_t {
+        plain,
+        repeated_faults,
+        mostly_loads,
+        team_waiting,
+        uneven_team,
+        serial_code,
+        opening_regions,
+    };
+
+    /// For a saving that is estimated without the replay.
+    void promise(double saves_s) { gain = {saves_s, 0.15 * saves_s}; }
+
+    /// Those before are about how the ranks work together.
+    bool is_within_ranks() const { return kind >= Kind::page_faults; }
 
     Kind kind = Kind::imbalance;
     std::optional<Prediction> gain{};
-    double cost_s = 0;  ///< Summed over ranks: the waiting that it has caused, or the time in the calls.
+    double cost_s = 0;  ///< Summed over ranks: the waiting that it has caused, or the time that it takes.
     std::string function{}, caller{};
     std::vector<std::size_t> ranks{};  ///< In Profile::ranks, the worst first.
+    std::string file{};
+    std::uint32_t line = 0;
+    double size_s = 0;  ///< The most that a fix could save. It ranks a finding that has no `gain`.
 
     // The evidence, as far as its kind has it.
     double blocked_s = 0;          ///< Part of `cost_s`: the function was asleep.
@@ -34,6 +78,13 @@ struct Finding {
     double calls = 0;              ///< Of each rank.
     MatchQueues queues{};          ///< Of the first of `ranks`.
     std::string faster_network{};  ///< Empty where TCP is used within a host.
+    Form form = Form::plain;
+    double function_share = 0;  ///< Of `cost_s`.
+    std::string subject{};      ///< See Burdens::subject().
+    double subject_share = 0;
+    Crowding crowding{};  ///< The worst of so many `groups`.
+    std::size_t groups = 0, threads = 0;
+    unsigned cpu_vector_bits = 0;
 };
 
 /// A part of the run with the same stragglers throughout.
@@ -52,7 +103,26 @@ struct Findings {
     std::optional<Prediction> ideal_network;
 };
 
-/// What the detectors read.
+/// What the detectors of causes within a rank read. Lengths are in periods.
+struct SampleEvidence {
+    const Profile& profile;
+    const CodePaths& paths;
+    std::span<const RankTimes> times;
+    const Costs& costs;
+    const OpenmpSummary& openmp;
+    const Burdens& burdens;
+    std::span<const RankBurdens> rank_burdens;
+
+    double seconds(double periods) const { return periods * profile.amount(1); }
+
+    /// Whether it is worth a finding if one rank loses this much.
+    bool is_notable(double length) const;
+
+    /// With the ranks, the cost and the size of something that takes these lengths of the ranks' lives.
+    Finding finding_for(Finding::Kind kind, const std::vector<double>& lengths) const;
+};
+
+/// What the detectors of causes between ranks read.
 struct Evidence {
     const ReplayedRun& run;
     const Blame& blame;
@@ -71,9 +141,16 @@ struct Suspicion {
     bool may_be_load = false;
 };
 
-Findings make_findings(const Evidence& evidence);
+/// `replayed` is null where ranks are not compared.
+Findings make_findings(const SampleEvidence& samples, const Evidence* replayed);
 
 // The detectors.
+void suspect_crowding(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+void suspect_openmp(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+void suspect_memory(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+
 void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_late_code(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& suspicions);
@@ -95,6 +172,14 @@ constexpr double notable_periods = 30;
 
 /// Whether a lack of CPUs could be a good part of a cost, and leave less than the `least` that is worth a finding.
 bool load_could_explain(double cost, double load, double least);
+
+/// What the run would lose if each rank lost its length: it shrinks only as far as every rank loses time or waits.
+double shortening(std::span<const RankTimes> times, const std::vector<double>& lengths);
+
+template <typename Amounts>
+auto largest_key(const Amounts& amounts) {
+    return std::ranges::max_element(amounts, {}, [](const auto& entry) { return entry.second; })->first;
+}
 
 /// The ranks with at least a fifth of the largest amount, the largest first.
 std::vector<std::size_t> leading_ranks(const std::vector<double>& amounts);

@@ -69,10 +69,7 @@ void suspect_matching(const Evidence& evidence, std::vector<Suspicion>& suspicio
     finding.ranks = leading_ranks(by_rank);
     finding.late_s = run.seconds(most);
     name_call(run, finding);
-    // The run shrinks only as far as every rank searches or waits.
-    for (std::size_t index = 0; index < by_rank.size(); ++index)
-        most = std::min(most, by_rank[index] + static_cast<double>(run.times[index].states.of(State::mpi_wait)));
-    finding.gain = {run.seconds(most), 0.15 * run.seconds(most)};
+    finding.promise(run.seconds(shortening(run.times, by_rank)));
     drop_symptoms(finding, suspicions);
     suspicions.push_back({std::move(finding)});
 }

@@ -40,6 +40,7 @@ private:
     Facts classify(StackId stack) {
         Facts facts = result_.stacks_[caller(stack)];
         if (frame(stack).is_marker()) return {};
+        facts.kernel = frame(stack).kernel;
         if (facts.entry == root_stack) {
             if (!enters_mpi(stack)) return outside_mpi(stack, facts);
             facts.entry = stack;

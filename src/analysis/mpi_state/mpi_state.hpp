@@ -91,6 +91,11 @@ public:
 
     State state(const Count& count) const;
 
+    bool is_in_kernel(const Count& count) const {
+        return count.kind == SampleKind::system || count.kind == SampleKind::faulting ||
+               (count.kind == SampleKind::running && stacks_[count.stack].kernel);
+    }
+
     /// The part of the stack that ends in its outermost MPI frame, or root_stack if it has none.
     StackId entry(StackId stack) const { return stacks_[stack].entry; }
     bool in_mpi(StackId stack) const { return entry(stack) != root_stack; }
@@ -117,7 +122,7 @@ private:
         std::uint32_t call = 0;
         State state = State::unknown;
         CallRole role = CallRole::ordinary;
-        bool binding = false;
+        bool binding = false, kernel = false;
     };
     std::vector<Facts> stacks_;
     std::vector<std::string> calls_;

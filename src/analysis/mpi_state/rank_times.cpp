@@ -19,6 +19,7 @@ RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
             times.preempted += count.weight;
             if (!mpi.in_mpi(count.stack)) times.preempted_at_work += count.weight;
         }
+        if (mpi.is_in_kernel(count)) times.system += count.weight;
         if (!communicates(mpi.role(count.stack))) times.start_and_end += count.weight;
         if (is_in_finalize(mpi, count.stack)) times.finalizing += count.weight;
     }

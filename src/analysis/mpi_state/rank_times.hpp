@@ -33,6 +33,7 @@ struct Restated {
 struct RankTimes {
     StateWeights states{};
     std::uint64_t preempted = 0;            ///< Part of `states`: ready to run, but without a CPU.
+    std::uint64_t system = 0;               ///< Part of `states`: in the kernel.
     std::uint64_t start_and_end = 0;        ///< Part of State::mpi_other: MPI_Init and MPI_Finalize.
     std::uint64_t finalizing = 0;           ///< In MPI_Finalize, with the wait for the last rank.
     std::uint64_t preempted_at_work = 0;    ///< Part of `preempted`: outside MPI.

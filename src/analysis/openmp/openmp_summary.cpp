@@ -46,38 +46,16 @@ private:
     std::vector<Step> steps_;
 };
 
-/// Names stacks in the program's own terms.
-class OwnNames {
-public:
-    OwnNames(const Profile& profile, const MpiStacks& mpi)
-        : profile_(profile), mpi_(mpi), runtime_(runtime_frames(profile)) {}
+/// The program's innermost function or MPI call, and its caller.
+NamePair own_names(const CodePaths& paths, StackId stack) {
+    const Path path = CodePaths::path_of(paths.place_of({.stack = stack}));
+    return {paths.name(path), paths.name(paths.caller_of(path))};
+}
 
-    /// The innermost function and its caller.
-    NamePair of(StackId stack) const {
-        if (mpi_.in_mpi(stack)) return {mpi_.call(stack), name(own_part(caller(mpi_.entry(stack))))};
-        const StackId own = own_part(stack);
-        return {name(own), name(own_part(caller(own)))};
-    }
-
-private:
-    StackId caller(StackId stack) const { return profile_.stacks[stack].caller; }
-
-    StackId own_part(StackId stack) const {
-        for (; stack != root_stack; stack = caller(stack)) {
-            const FrameId frame = profile_.stacks[stack].frame;
-            if (!runtime_[frame] && !profile_.frames[frame].is_marker()) break;
-        }
-        return stack;
-    }
-
-    std::string name(StackId stack) const {
-        return stack == root_stack ? "" : profile_.frames[profile_.stacks[stack].frame].name;
-    }
-
-    const Profile& profile_;
-    const MpiStacks& mpi_;
-    std::vector<bool> runtime_;
-};
+/// The region's function, and the one that has opened it.
+NamePair region_names(const Profile& profile, const CodePaths& paths, StackId region) {
+    return {profile.frames[profile.stacks[region].frame].name, own_names(paths, region).first};
+}
 
 std::uint64_t time_of_teams(const TeamStacks& teams, const MpiStacks& mpi, std::span<const Count> counts) {
     std::set<format::ThreadId> members;
@@ -104,50 +82,128 @@ std::map<StackId, std::int64_t> idle_ns_by_serial_stack(const TeamStacks& teams,
     return idle_ns;
 }
 
-void list_regions(const Profile& profile, const TeamStacks& teams, const OwnNames& names, OpenmpSummary& summary) {
-    std::map<StackId, OpenmpRegionCost> by_stack;
-    for (const Count& count : profile.counts) {
+/// What one rank adds to the summary.
+struct RankShare {
+    RankTeams teams;
+    std::map<NamePair, OpenmpRegionCost> regions;
+    std::map<NamePair, OpenmpLoss> losses;
+    std::map<NamePair, double> idle;
+};
+
+struct ThreadTimes {
+    double working = 0, waiting = 0;
+};
+
+// Samples show the time in which a team starts and ends as waiting, so the number of openings has to tell it apart.
+// Each is taken to cost up to 5 us of any thread's waiting. Waking threads that sleep takes longer, but then even the
+// one that arrives last has waited: so up to 50 us count where all threads have them. In a team of one, all waiting is
+// opening.
+void measure_regions(const Profile& profile, const TeamStacks& teams, const CodePaths& paths,
+                     std::span<const Count> counts, RankShare& share) {
+    constexpr double usual_opening_s = 5e-6, dearest_opening_s = 50e-6;
+    std::map<NamePair, std::pair<StackId, std::map<format::ThreadId, ThreadTimes>>> regions;
+    std::map<format::ThreadId, double> preempted;
+    for (const Count& count : counts) {
         const TeamStacks::Facts facts = teams[count.stack];
-        if (facts.activity == Activity::idles) summary.idle += count.weight;
-        if (facts.activity == Activity::waits) summary.waiting += count.weight;
         if (facts.region == root_stack) continue;
-        OpenmpRegionCost& cost = by_stack[facts.region];
-        (facts.activity == Activity::waits ? cost.waiting : cost.working) += count.weight;
+        const NamePair names = region_names(profile, paths, facts.region);
+        const auto weight = static_cast<double>(count.weight);
+        const bool waits = facts.activity == Activity::waits;
+        (waits ? share.regions[names].waiting : share.regions[names].working) += count.weight;
+        auto& [stack, threads] = regions[names];
+        stack = facts.region;
+        (waits ? threads[count.thread].waiting : threads[count.thread].working) += weight;
+        if (count.kind == SampleKind::preempted)
+            share.teams.preempted = std::max(share.teams.preempted, preempted[count.thread] += weight);
     }
-    std::map<NamePair, OpenmpRegionCost> by_name;
-    for (const auto& [stack, part] : by_stack) {
-        OpenmpRegionCost& cost = by_name[names.of(stack)];
-        cost.working += part.working;
-        cost.waiting += part.waiting;
+    const auto waiting_range = [](const auto& threads) {
+        const auto [least, most] =
+            std::ranges::minmax_element(threads, {}, [](const auto& entry) { return entry.second.waiting; });
+        return std::pair(least->second.waiting, most->second.waiting);
+    };
+    // The run counts the openings of all regions together.
+    double all_least = 1e-9, all_most = 1e-9;
+    for (const auto& [names, region] : regions) {
+        const auto [least, most] = waiting_range(region.second);
+        all_least += least, all_most += most;
     }
-    for (const auto& [name, cost] : by_name)
-        summary.regions.push_back({name.first, name.second, cost.working, cost.waiting});
-    sort_largest_first(summary.regions, &OpenmpRegionCost::waiting);
+    const double openings = static_cast<double>(share.teams.regions_opened) / profile.amount(1);
+    for (const auto& [names, region] : regions) {
+        const auto& [stack, threads] = region;
+        const auto size = static_cast<double>(threads.size());
+        ThreadTimes mean;
+        double most_work = 0;
+        for (const auto& [thread, times] : threads) {
+            mean = {mean.working + times.working / size, mean.waiting + times.waiting / size};
+            most_work = std::max(most_work, times.working);
+        }
+        const auto [least, most] = waiting_range(threads);
+        const double opening = size == 1 ? most
+                                         : std::max(least * std::min(1.0, dearest_opening_s * openings / all_least),
+                                                    most * std::min(1.0, usual_opening_s * openings / all_most));
+        const double waiting = std::max(0.0, mean.waiting - opening);
+        const OpenmpLoss loss{opening, waiting, std::min(waiting, most_work - mean.working)};
+        share.regions[names].opening = opening * size;
+        share.losses[own_names(paths, stack)] += loss;
+        share.teams.loss += loss;
+        share.teams.threads = std::max(share.teams.threads, threads.size());
+    }
+}
+
+void measure_serial_code(const Profile& profile, const MpiStacks& mpi, const TeamStacks& teams, const CodePaths& paths,
+                         model::RankReader& rank, RankShare& share) {
+    for (const auto& [stack, idle_ns] : idle_ns_by_serial_stack(teams, rank)) {
+        const double idle = static_cast<double>(idle_ns) / static_cast<double>(profile.run.header.period);
+        const NamePair names = own_names(paths, stack);
+        if (names.first.empty()) continue;
+        share.idle[names] += idle;
+        if (mpi.state({.stack = stack}) != State::compute) continue;
+        // With the idle threads' help, each would take an equal part.
+        const OpenmpLoss loss{.serial = idle / static_cast<double>(std::max<std::size_t>(2, share.teams.threads))};
+        share.losses[names] += loss;
+        share.teams.loss += loss;
+    }
 }
 
 }  // namespace
 
-OpenmpSummary summarize_openmp(const Profile& profile, const MpiStacks& mpi, bool with_timelines) {
+OpenmpSummary summarize_openmp(const Profile& profile, const MpiStacks& mpi, const CodePaths& paths, const Costs& costs,
+                               bool with_timelines) {
     OpenmpSummary summary;
     const TeamStacks teams(profile);
     if (teams.empty()) return summary;
-    const OwnNames names(profile, mpi);
-    list_regions(profile, teams, names, summary);
-
-    const format::Header& header = profile.run.header;
-    std::map<NamePair, std::int64_t> serial;
+    for (const Count& count : profile.counts) {
+        if (teams[count.stack].activity == Activity::idles) summary.idle += count.weight;
+        if (teams[count.stack].activity == Activity::waits) summary.waiting += count.weight;
+    }
+    summary.ranks.resize(profile.ranks.size());
+    std::map<NamePair, OpenmpRegionCost> regions;
+    std::map<NamePair, double> serial;
     std::mutex mutex;
-    profile.for_each_rank("measuring teams", [&](std::size_t, model::RankReader& rank, unsigned) {
-        const std::uint64_t total = time_of_teams(teams, mpi, rank.counts());
-        std::map<StackId, std::int64_t> of_rank;
-        if (with_timelines && header.event_is_time && summary.idle > 0) of_rank = idle_ns_by_serial_stack(teams, rank);
+    profile.for_each_rank("measuring teams", [&](std::size_t index, model::RankReader& rank, unsigned) {
+        const std::vector<Count> counts = rank.counts();
+        const std::uint64_t total = time_of_teams(teams, mpi, counts);
+        RankShare share;
+        share.teams.regions_opened = costs.ranks[index].openmp_regions.value_or(0);
+        measure_regions(profile, teams, paths, counts, share);
+        if (with_timelines && profile.run.header.event_is_time && summary.idle > 0)
+            measure_serial_code(profile, mpi, teams, paths, rank, share);
+        summary.ranks[index] = share.teams;
+
         const std::lock_guard lock(mutex);
         summary.total += total;
-        for (const auto& [stack, idle_ns] : of_rank) serial[names.of(stack)] += idle_ns;
+        for (const auto& [names, loss] : share.losses) summary.losses[names] += loss;
+        for (const auto& [names, idle] : share.idle) serial[names] += idle;
+        for (const auto& [names, part] : share.regions) {
+            OpenmpRegionCost& sum = regions[names];
+            sum = {names.first, names.second, sum.working + part.working, sum.waiting + part.waiting,
+                   sum.opening + part.opening};
+        }
     });
-    for (const auto& [name, idle_ns] : serial) {
-        const double periods = static_cast<double>(idle_ns) / static_cast<double>(header.period);
-        if (!name.first.empty() && periods >= 1) summary.serial.push_back({name.first, name.second, periods});
+    for (auto& [names, cost] : regions) summary.regions.push_back(std::move(cost));
+    sort_largest_first(summary.regions, &OpenmpRegionCost::waiting);
+    for (const auto& [names, idle] : serial) {
+        if (idle >= 1) summary.serial.push_back({names.first, names.second, idle});
     }
     sort_largest_first(summary.serial, &SerialCode::idle);
     return summary;

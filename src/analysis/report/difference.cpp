@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "analysis/report/call_graph.hpp"
@@ -25,6 +26,25 @@ bool only_starts_program(const CallGraph::Function& function) {
            runtimes::library_kind(base::base_name(function.module)) == runtimes::LibraryKind::system;
 }
 
+void add_states(const Profile& profile, const MpiStacks& mpi, std::size_t side, Difference& difference) {
+    StateWeights states{};
+    std::uint64_t without_cpu = 0;
+    std::mutex mutex;
+    profile.for_each_rank("measuring ranks", [&](std::size_t, model::RankReader& rank, unsigned) {
+        const std::vector<Count> counts = rank.counts();
+        const RankTimes times = measure_rank(mpi, counts);
+        const std::lock_guard lock(mutex);
+        for (const Count& count : counts) {
+            if (times.follows(count))
+                (count.kind == SampleKind::preempted ? without_cpu : states.of(mpi.state(count))) += count.weight;
+        }
+    });
+    const auto ranks = static_cast<double>(std::max<std::size_t>(1, profile.ranks.size()));
+    for (std::size_t state = 0; state < state_count; ++state)
+        difference.states[state][side] = profile.amount(states[state]) / ranks;
+    difference.without_cpu[side] = profile.amount(without_cpu) / ranks;
+}
+
 }  // namespace
 
 Difference compare(const Compared& runs) {
@@ -33,12 +53,7 @@ Difference compare(const Compared& runs) {
     std::set<std::string> starters;
     for (std::size_t side = 0; side < runs.size(); ++side) {
         const Profile& profile = runs[side]->profile();
-        for (const RankTimes& times : measure_ranks(profile, runs[side]->mpi())) {
-            for (std::size_t state = 0; state < state_count; ++state) {
-                difference.states[state][side] +=
-                    profile.amount(times.states[state]) / static_cast<double>(profile.ranks.size());
-            }
-        }
+        add_states(profile, runs[side]->mpi(), side, difference);
         for (const CallGraph::Function& function : build_call_graph(*runs[side]).functions) {
             Difference::Function& change = by_name[function.name];
             if (only_starts_program(function)) starters.insert(function.name);

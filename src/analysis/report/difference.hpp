@@ -20,8 +20,9 @@ struct Difference {
         BothRuns<double> self{}, total{};
     };
 
-    std::array<BothRuns<double>, state_count> states{};  ///< The mean of a rank.
-    std::vector<Function> functions;                     ///< Summed over ranks, the most telling change first.
+    std::array<BothRuns<double>, state_count> states{};  ///< The mean of a rank, while it had a CPU or needed none.
+    BothRuns<double> without_cpu{};
+    std::vector<Function> functions;  ///< Summed over ranks, the most telling change first.
 };
 
 Difference compare(const Compared& runs);

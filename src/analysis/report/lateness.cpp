@@ -28,13 +28,17 @@ std::vector<BlamedCode> innermost_code(const CodePaths& paths, std::span<const s
 
 }  // namespace
 
-Lateness find_lateness(const ReplayedRun& run, const Blame& blame, const std::optional<Hang>& hang) {
+BlameByRank blame_by_rank(const ReplayedRun& run, const Blame& blame) {
     BlameByRank blamed(run.times.size());
     model::for_each_index(blamed.size(), run.profile.selection.jobs, "blaming", [&](std::size_t index, unsigned) {
         blamed[index] = blame.charges.places_of(run.profile, index);
     });
+    return blamed;
+}
+
+Lateness find_lateness(const CodePaths& paths, const BlameByRank& blamed, std::span<const Phase> phases) {
     Lateness lateness;
-    std::vector<std::uint64_t> by_place(4 * run.paths->size());
+    std::vector<std::uint64_t> by_place(4 * paths.size());
     for (const auto& places : blamed) {
         WholePeriods whole;
         std::uint64_t& caused = lateness.caused.emplace_back();
@@ -45,12 +49,10 @@ Lateness find_lateness(const ReplayedRun& run, const Blame& blame, const std::op
         }
         lateness.blamed += caused;
     }
-    lateness.code = innermost_code(*run.paths, by_place);
-    lateness.findings = make_findings({run, blame, blamed, hang});
+    lateness.code = innermost_code(paths, by_place);
 
     std::set<std::size_t> stragglers;
-    for (const Phase& phase : lateness.findings.phases)
-        stragglers.insert(phase.stragglers.begin(), phase.stragglers.end());
+    for (const Phase& phase : phases) stragglers.insert(phase.stragglers.begin(), phase.stragglers.end());
     lateness.stragglers.assign(stragglers.begin(), stragglers.end());
     sort_largest_first(lateness.stragglers, [&](std::size_t index) { return lateness.caused[index]; });
     return lateness;

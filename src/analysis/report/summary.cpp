@@ -1,5 +1,7 @@
 #include "analysis/report/summary.hpp"
 
+#include <atomic>
+#include <functional>
 #include <map>
 #include <tuple>
 
@@ -100,11 +102,64 @@ void list_costs(const MpiStacks& mpi, const SummaryRows& rows, const SummaryTall
     rank_costs(summary.functions);
 }
 
+/// Gathers all that the summary takes from each rank's counts, in one reading.
+class RankTally {
+public:
+    RankTally(const Profile& profile, const MpiStacks& mpi, bool with_burdens)
+        : profile_(profile),
+          mpi_(mpi),
+          rows_(profile, mpi),
+          tallies_(model::worker_count(profile.selection.jobs), SummaryTally(rows_)),
+          costs_(profile, mpi),
+          leading_(mpi.size()) {
+        if (with_burdens) burdens.emplace(profile, mpi), rank_burdens.resize(profile.ranks.size());
+    }
+
+    /// As ReplayedRun::VisitRank.
+    void add(std::size_t index, model::RankReader& rank, std::span<const Count> counts, const RankTimes& times,
+             unsigned worker) {
+        costs_.add_rank(index, rank, counts, times);
+        if (burdens) rank_burdens[index] = burdens->measure(counts, times);
+        tally_rank(profile_, mpi_, rows_, times, counts, tallies_[worker]);
+        for (Spreads* part : tallies_[worker].parts()) part->end_rank(profile_.ranks[index].rank);
+        for (const Count& count : counts) {
+            if (times.follows(count)) leading_[count.stack].fetch_add(count.weight, std::memory_order_relaxed);
+        }
+    }
+
+    /// Once the summary has its ranks.
+    void finish(const CodePaths& paths, Summary& summary) {
+        const auto sums = tallies_.front().parts();
+        for (SummaryTally& other : std::span(tallies_).subspan(1)) {
+            for (std::size_t part = 0; part < sums.size(); ++part) sums[part]->merge(*other.parts()[part]);
+        }
+        list_states(profile_, summary);
+        list_costs(mpi_, rows_, tallies_.front(), summary);
+        summary.costs = std::move(costs_).finish(summary.ranks);
+        std::vector<std::uint64_t> by_path(paths.size());
+        for (StackId stack = 0; stack < leading_.size(); ++stack)
+            by_path[CodePaths::path_of(paths.place_of({.stack = stack}))] += leading_[stack];
+        summary.tree = function_tree(paths, std::move(by_path));
+    }
+
+    std::optional<Burdens> burdens;
+    std::vector<RankBurdens> rank_burdens;
+
+private:
+    const Profile& profile_;
+    const MpiStacks& mpi_;
+    SummaryRows rows_;
+    std::vector<SummaryTally> tallies_;  ///< By worker.
+    CostTally costs_;
+    std::vector<std::atomic<std::uint64_t>>
+        leading_;  ///< By stack: the weight of the threads that stand for the ranks.
+};
+
 }  // namespace
 
 StateWeights Summary::state_totals() const {
     StateWeights totals{};
-    for (std::size_t state = 0; state < state_count; ++state) totals[state] = states[state].total;
+    for (const RankTimes& times : ranks) totals += times.states;
     return totals;
 }
 
@@ -115,43 +170,47 @@ std::uint64_t Summary::total_of(std::uint64_t RankTimes::*part) const {
 }
 
 Summary summarize(const Profile& profile, const MpiStacks& mpi, SummaryDepth depth) {
-    const bool with_blame = depth != SummaryDepth::samples;
-    const SummaryRows rows(profile, mpi);
-    std::vector<SummaryTally> tallies(model::worker_count(profile.selection.jobs), SummaryTally(rows));
+    const bool is_one_run_in_time = profile.run.run_count == 1 && profile.run.header.event_is_time;
+    const bool with_blame = depth >= SummaryDepth::blame;
+    RankTally tally(profile, mpi, is_one_run_in_time);
     Summary summary;
-    summary.ranks.resize(profile.ranks.size());
-    CostTally costs(profile, mpi);
-    const auto tally = [&](std::size_t index, model::RankReader& rank, std::span<const Count> counts,
-                           const RankTimes& times, unsigned worker) {
-        costs.add_rank(index, rank, counts, times);
-        tally_rank(profile, mpi, rows, times, counts, tallies[worker]);
-        for (Spreads* part : tallies[worker].parts()) part->end_rank(profile.ranks[index].rank);
-    };
-    if (with_blame && profile.run.run_count == 1 && profile.ranks.size() > 1 && profile.run.header.event_is_time) {
-        ReplayedRun run(profile, mpi, tally);
+    std::optional<ReplayedRun> run;
+    std::shared_ptr<const CodePaths> paths;
+    if (with_blame && is_one_run_in_time && profile.ranks.size() > 1) {
+        run.emplace(profile, mpi, std::bind_front(&RankTally::add, &tally));
         if (!std::ranges::all_of(profile.ranks, has_ended_well)) summary.hang = find_hang(profile, mpi);
-        Blame& blame = summary.blame.emplace(run);
-        summary.lateness = find_lateness(run, blame, summary.hang);
-        blame.delays = std::vector<Delay>();
-        if (depth == SummaryDepth::direct_waits) summary.direct_waits = direct_waits(run.replay);
-        summary.ranks = std::move(run.times);
+        summary.blame.emplace(*run);
+        summary.ranks = run->times;
+        paths = run->paths;
     } else {
+        summary.ranks.resize(profile.ranks.size());
         profile.for_each_rank("measuring ranks", [&](std::size_t index, model::RankReader& rank, unsigned worker) {
             const std::vector<Count> counts = rank.counts();
-            tally(index, rank, counts, summary.ranks[index] = measure_rank(mpi, counts), worker);
+            tally.add(index, rank, counts, summary.ranks[index] = measure_rank(mpi, counts), worker);
         });
+        paths = std::make_shared<CodePaths>(profile, mpi, TeamStacks(profile), CodePaths::Functions::own);
     }
-    const auto sums = tallies.front().parts();
-    for (SummaryTally& other : std::span(tallies).subspan(1)) {
-        for (std::size_t part = 0; part < sums.size(); ++part) sums[part]->merge(*other.parts()[part]);
-    }
-    list_states(profile, summary);
-    list_costs(mpi, rows, tallies.front(), summary);
+    tally.finish(*paths, summary);
     summary.mechanisms = find_mechanisms(profile, mpi);
-    const auto ideal = summary.lateness ? summary.lateness->findings.ideal_network : std::nullopt;
-    summary.costs = std::move(costs).finish(summary.ranks,
-                                            ideal ? std::optional(ideal->saves_s / profile.amount(1)) : std::nullopt);
-    summary.openmp = summarize_openmp(profile, mpi, with_blame);
+    summary.openmp = summarize_openmp(profile, mpi, *paths, summary.costs, with_blame);
+
+    std::optional<double> saved_by_ideal_network;
+    if (tally.burdens) {
+        const SampleEvidence samples{profile,        *paths,         summary.ranks,     summary.costs,
+                                     summary.openmp, *tally.burdens, tally.rank_burdens};
+        if (run && summary.blame) {
+            const BlameByRank blamed = blame_by_rank(*run, *summary.blame);
+            const Evidence replayed{*run, *summary.blame, blamed, summary.hang};
+            const Findings& findings = summary.findings.emplace(make_findings(samples, &replayed));
+            summary.lateness = find_lateness(*paths, blamed, findings.phases);
+            summary.blame->delays = std::vector<Delay>();
+            if (findings.ideal_network) saved_by_ideal_network = findings.ideal_network->saves_s / profile.amount(1);
+            if (depth == SummaryDepth::direct_waits) summary.direct_waits = direct_waits(run->replay);
+        } else {
+            summary.findings = make_findings(samples, nullptr);
+        }
+    }
+    if (is_one_run_in_time) add_efficiency(summary.costs, saved_by_ideal_network);
     return summary;
 }
 

@@ -12,6 +12,7 @@
 #include "analysis/findings/findings.hpp"
 #include "analysis/mpi_state/mechanisms.hpp"
 #include "analysis/openmp/openmp_summary.hpp"
+#include "analysis/report/function_tree.hpp"
 #include "analysis/waiting/who_waits.hpp"
 
 namespace mpisample::analysis {
@@ -52,7 +53,6 @@ struct Lateness {
     std::vector<std::size_t> stragglers;  ///< In Profile::ranks: those of any phase, the worst first.
     std::vector<BlamedCode> code;         ///< Of all ranks.
     std::uint64_t blamed = 0;             ///< Of all ranks: the base of every share, and the width of the flame graph.
-    Findings findings;
 };
 
 /// Every list has its largest entry first.
@@ -65,7 +65,9 @@ struct Summary {
     Mechanisms mechanisms;
     Costs costs;
     OpenmpSummary openmp;
-    std::optional<Blame> blame;  ///< Both or neither.
+    std::vector<TreeRow> tree;         ///< Of the threads that stand for the ranks.
+    std::optional<Findings> findings;  ///< For one run that has sampled time.
+    std::optional<Blame> blame;        ///< Both or neither.
     std::optional<Lateness> lateness;
     std::vector<DirectWait> direct_waits;
     std::optional<Hang> hang;  ///< With blame, for a job that has not come to a good end.
@@ -76,13 +78,14 @@ struct Summary {
 };
 
 enum class SummaryDepth : std::uint8_t {
-    samples,  ///< No timeline and no call is read.
+    samples,  ///< No call is read, and the ranks are not compared.
     blame,    ///< This needs several ranks of one run, and samples of time.
     direct_waits,
 };
 
 Summary summarize(const Profile& profile, const MpiStacks& mpi, SummaryDepth depth);
 
-Lateness find_lateness(const ReplayedRun& run, const Blame& blame, const std::optional<Hang>& hang);
+BlameByRank blame_by_rank(const ReplayedRun& run, const Blame& blame);
+Lateness find_lateness(const CodePaths& paths, const BlameByRank& blamed, std::span<const Phase> phases);
 
 }  // namespace mpisample::analysis

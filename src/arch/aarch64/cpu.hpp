@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +18,12 @@ constexpr std::size_t largest_page_size = 65536;
 
 inline std::size_t page_size() {
     return getauxval(AT_PAGESZ);
+}
+
+inline unsigned widest_vector_bits() {
+    constexpr int get_vector_length = 51, length_mask = 0xffff;  // PR_SVE_GET_VL, which old headers lack.
+    const int sve = prctl(get_vector_length);
+    return sve > 0 ? 8 * (sve & length_mask) : 128;
 }
 
 constexpr char cycle_clock_source[] = "arch_sys_counter";

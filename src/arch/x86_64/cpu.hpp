@@ -20,6 +20,10 @@ inline std::size_t page_size() {
     return smallest_page_size;
 }
 
+inline unsigned widest_vector_bits() {
+    return __builtin_cpu_supports("avx512f") ? 512 : __builtin_cpu_supports("avx") ? 256 : 128;
+}
+
 constexpr char cycle_clock_source[] = "tsc";
 constexpr char vdso_clock_name[] = "__vdso_clock_gettime";
 

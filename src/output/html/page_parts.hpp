@@ -15,6 +15,8 @@ Json page_table(Table table);
 Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::CallSites& sites);
 
 /// Null if no message was sent.
+Json page_findings(const model::Profile& profile, const analysis::Summary& summary,
+                   std::span<const analysis::Finding> findings);
 Json page_traffic(const analysis::TrafficBlocks& traffic);
 
 /// Reads all timelines, and sets `picture`, `cells` and `metrics`.

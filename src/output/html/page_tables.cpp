@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "model/warnings.hpp"
+#include "output/folded.hpp"
 #include "output/html/page_parts.hpp"
 #include "output/html/page_text.hpp"
 #include "output/report/finding_texts.hpp"
@@ -35,16 +36,6 @@ Table direct_wait_table(const model::Profile& profile, const analysis::Blame& bl
                               kind == Kind::collectives ? "collectives"
                               : kind == Kind::finalize  ? "MPI_Finalize"
                                                         : "messages"});
-    }
-    return table;
-}
-
-Table remedy_table(std::span<const analysis::Finding> findings) {
-    Table table{"Findings", {{"", "saves", ColumnKind::seconds}, {"", "kind"}, {"", "function"}, {"", "what to try"}}};
-    for (const analysis::Finding& finding : findings) {
-        table.rows.push_back({finding.gain ? Cell(finding.gain->saves_s) : Cell(),
-                              std::string(analysis::Finding::kind_names[static_cast<std::size_t>(finding.kind)]),
-                              finding.function, finding_remedy(finding)});
     }
     return table;
 }
@@ -88,25 +79,44 @@ Json page_table(Table table) {
 
 Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::CallSites& sites) {
     Json tables = Json::array();
-    const auto add = [&](Table table) {
-        if (!table.rows.empty()) tables.push_back(page_table(std::move(table)));
+    const auto add = [&](std::string_view key, Table table) {
+        if (table.rows.empty()) return;
+        tables.push_back(page_table(std::move(table)));
+        tables.back()["key"] = key;
     };
     if (summary.hang && summary.hang->hung) {
-        add(hang_table(profile, *summary.hang));
+        add("hang", hang_table(profile, *summary.hang));
         tables.back()["is_urgent"] = true;
-    }
-    if (summary.blame && summary.lateness) {
-        add(remedy_table(summary.lateness->findings.list));
-        add(direct_wait_table(profile, *summary.blame, summary.direct_waits));
-        add(blamed_rank_table(profile, *summary.lateness, summary.blame->knows_causes));
     }
     for (KeyedTable& keyed : summary_tables(profile, summary)) {
         if (keyed.key == "call_sites" && !sites.sites.empty()) keyed.table = site_table(sites, page_table_rows / 2);
         if (keyed.key == "states")
             std::erase_if(keyed.table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
-        add(std::move(keyed.table));
+        add(keyed.key, std::move(keyed.table));
+        if (keyed.key != "blame" || !summary.blame || !summary.lateness) continue;
+        add("waits", direct_wait_table(profile, *summary.blame, summary.direct_waits));
+        add("blamed_ranks", blamed_rank_table(profile, *summary.lateness, summary.blame->knows_causes));
     }
     return tables;
+}
+
+Json page_findings(const model::Profile& profile, const analysis::Summary& summary,
+                   std::span<const analysis::Finding> findings) {
+    using Kind = analysis::Finding::Kind;
+    Json list = Json::array();
+    for (const analysis::Finding& finding : findings) {
+        const bool is_blame =
+            finding.kind == Kind::imbalance || finding.kind == Kind::serial || finding.kind == Kind::late_progress;
+        list.push_back({{"title", finding_title(finding)},
+                        {"text", finding_text(profile, summary, finding)},
+                        {"remedy", finding_remedy(finding)},
+                        {"function", cut_short(printable(finding.function), 1000)},
+                        {"view", is_blame                    ? "blame"
+                                 : finding.is_within_ranks() ? "expert"
+                                                             : "user"},
+                        {"table", evidence_table(finding)}});
+    }
+    return list;
 }
 
 Json page_traffic(const analysis::TrafficBlocks& traffic) {

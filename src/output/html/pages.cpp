@@ -6,11 +6,13 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "base/text.hpp"
 #include "output/folded.hpp"
 #include "output/html/page_parts.hpp"
 #include "output/html/page_text.hpp"
 #include "output/report/cost_parts.hpp"
 #include "output/report/scaling_report.hpp"
+#include "output/report/verdict.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -54,10 +56,11 @@ std::string run_page(const model::Profile& profile, const analysis::MpiStacks& m
                      const analysis::Details& details, const PageOptions& options) {
     const Measure measure(profile.run.header);
     const std::vector<std::string>& counters = details.counter_names;
-    const std::string sentences = whole_verdict(profile, summary);
+    const Verdict verdict(profile, summary);
+    const std::string sentences = fmt::format("{} {}", verdict.headline, fmt::join(verdict.notes, " "));
     std::vector<std::string> warnings = caveats(profile, summary);
     warnings.insert(warnings.end(), options.warnings.begin(), options.warnings.end());
-    const std::string told = fmt::format("{} {}", sentences, fmt::join(warnings, " "));
+    const std::string told = fmt::format("{} {}", verdict.whole, fmt::join(warnings, " "));
 
     Json states = Json::array();
     for (const auto& [key, label] : analysis::state_names) states.push_back({{"key", key}, {"label", label}});
@@ -68,7 +71,8 @@ std::string run_page(const model::Profile& profile, const analysis::MpiStacks& m
     Json data{{"kind", "run"},
               {"command", cut_short(printable(command), most_heading_bytes)},
               {"facts", facts},
-              {"verdict", sentences},
+              {"verdict", base::trim(sentences)},
+              {"findings", page_findings(profile, summary, verdict.findings)},
               {"warnings", page_texts(warnings, most_heading_bytes)},
               {"tables", page_tables(profile, summary, details.sites)},
               {"traffic", page_traffic(details.traffic)},

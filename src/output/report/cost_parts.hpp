@@ -6,9 +6,6 @@
 
 namespace mpisample::output {
 
-/// verdict(), and what stands out among the costs. A sum of runs is not judged.
-std::string whole_verdict(const model::Profile& profile, const analysis::Summary& summary);
-
 /// A line each on efficiency, memory and bytes, as far as the run has them.
 std::vector<std::string> cost_facts(const model::Profile& profile, const analysis::Summary& summary);
 
@@ -21,7 +18,7 @@ std::vector<KeyedTable> cost_tables(const model::Profile& profile, const analysi
 Table rank_cost_table(const model::Profile& profile, const analysis::Costs& costs);
 
 /// Adds `efficiency`, and the costs of each of `ranks`.
-void add_costs_json(const analysis::Costs& costs, Json& summary);
+void add_costs_json(const model::Profile& profile, const analysis::Costs& costs, Json& summary);
 
 /// With null for what is not known.
 Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency);

@@ -142,8 +142,12 @@ std::vector<KeyedTable> cost_tables(const model::Profile& profile, const analysi
     const Costs& costs = summary.costs;
     const analysis::StateWeights totals = summary.state_totals();
     const bool files_matter = share_of(totals.of(analysis::State::io), totals.total()) >= 0.05;
+    // Where one library is all of the program, it says nothing that the functions do not.
     const bool libraries_matter = std::ranges::any_of(costs.libraries, [&](const analysis::LibraryCost& library) {
-        return !library.is_program && !library.is_runtime && share_of(library.weight, profile.quality.total) >= 0.1;
+        const double share =
+            share_of(library.weight, profile.quality.total - std::min(profile.quality.total, totals.in_mpi()));
+        return !library.is_program && !library.is_runtime && share_of(library.weight, profile.quality.total) >= 0.1 &&
+               (share < 0.8 || 2 * library.unnamed > library.weight);
     });
     return {{"libraries", library_table(profile, costs.libraries), !libraries_matter},
             {"files", file_table(profile, costs), !files_matter},
@@ -181,13 +185,20 @@ Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency) {
             {"transfer", if_known(known.transfer)},           {"openmp", if_known(known.openmp)}};
 }
 
-void add_costs_json(const Costs& costs, Json& summary) {
+void add_costs_json(const model::Profile& profile, const Costs& costs, Json& summary) {
     summary["efficiency"] = efficiency_json(costs.efficiency);
+    // One rank has no other to be compared with, and its threads may well be waiting for each other.
+    for (const char* key : {"parallel", "load_balance", "communication"}) {
+        if (costs.ranks.size() == 1) summary["efficiency"][key] = nullptr;
+    }
     Json& crowding = summary["shared_cpus"] = Json::array();
     for (const analysis::Crowding& group : costs.crowding) {
+        if (group.unused_cpus == 0) continue;
+        std::vector<std::uint32_t> ranks;
+        for (const std::size_t index : group.ranks) ranks.push_back(profile.ranks[index].rank);
         crowding.push_back({{"host", printable(group.host)},
                             {"cpus", printable(group.cpus)},
-                            {"ranks", group.ranks},
+                            {"ranks", ranks},
                             {"threads", group.threads},
                             {"waiting_share", group.waiting_share}});
     }

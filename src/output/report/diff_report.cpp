@@ -48,6 +48,8 @@ Table state_changes(const analysis::Difference& difference, const Measure& measu
         if (before + after > 0)
             table.rows.push_back({after - before, before, after, std::string(key), std::string(label)});
     }
+    if (const auto [before, after] = difference.without_cpu; before + after > 0)
+        table.rows.push_back({after - before, before, after, "preempted", "waiting for a CPU"});
     return table;
 }
 
@@ -79,9 +81,23 @@ Table compared_runs(const Compared& runs) {
         const bool is_folded = profile.ranks.empty();
         table.rows.push_back(
             {table.rows.empty() ? "before" : "after", is_folded ? Cell() : Cell(std::uint64_t{profile.ranks.size()}),
-             is_folded ? Cell() : Cell(longest_elapsed_s(profile)), profile.quality.total, command_of(profile)});
+             is_folded ? Cell() : Cell(profile.elapsed_s()), profile.quality.total, command_of(profile)});
     }
     return table;
+}
+
+/// Each begins with the run that it is about.
+std::vector<std::string> caveats_of_both(const Compared& runs) {
+    std::vector<std::string> texts;
+    for (std::size_t side = 0; side < runs.size(); ++side) {
+        const model::Profile& profile = runs[side]->profile();
+        if (profile.ranks.empty()) continue;
+        analysis::Summary summary;
+        summary.ranks = analysis::measure_ranks(profile, runs[side]->mpi());
+        for (const std::string& text : caveats(profile, summary))
+            texts.push_back((side == 0 ? "Before: " : "After: ") + text);
+    }
+    return texts;
 }
 
 }  // namespace
@@ -123,8 +139,10 @@ std::string diff_report(const Compared& runs, const analysis::Difference& differ
     Table functions = function_changes(difference, measure);
     Table calls = call_changes_table(call_changes.traced);
     Table sites = site_changes_table(call_changes.sites);
+    const std::vector<std::string> warnings = caveats_of_both(runs);
     if (options.json) {
         return json_text({{"runs", to_json(compared_runs(runs))},
+                          {"caveats", warnings},
                           {"states", to_json(states)},
                           {"functions", to_json(functions)},
                           {"sites", to_json(sites)},
@@ -133,9 +151,10 @@ std::string diff_report(const Compared& runs, const analysis::Difference& differ
     keep_top(functions, options.top);
     keep_top(sites, options.top);
     keep_top(calls, options.top);
-    return to_text(compared_runs(runs)) + (states.rows.empty() ? "" : '\n' + to_text(states)) + '\n' +
-           to_text(functions) + (sites.rows.empty() ? "" : '\n' + to_text(sites)) +
-           (calls.rows.empty() ? "" : '\n' + to_text(calls));
+    std::string text = to_text(compared_runs(runs)) + (warnings.empty() ? "" : "\n");
+    for (const std::string& warning : warnings) text += paragraph(warning);
+    return text + (states.rows.empty() ? "" : '\n' + to_text(states)) + '\n' + to_text(functions) +
+           (sites.rows.empty() ? "" : '\n' + to_text(sites)) + (calls.rows.empty() ? "" : '\n' + to_text(calls));
 }
 
 }  // namespace mpisample::output

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "model/warnings.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
@@ -15,39 +16,11 @@ namespace {
 using analysis::Finding;
 using FindingKind = Finding::Kind;
 
-std::string place_in_program(const Finding& finding) {
-    return short_name(finding.function) + (finding.caller.empty() ? "" : ", called from " + short_name(finding.caller));
-}
-
 std::vector<std::uint32_t> world_ranks(const model::Profile& profile, std::span<const std::size_t> indices) {
     std::vector<std::uint32_t> ranks;
     ranks.reserve(indices.size());
     for (const std::size_t index : indices) ranks.push_back(profile.ranks[index].rank);
     return ranks;
-}
-
-/// "Ranks 3, 7 and 9", with their host if they share one and others run elsewhere.
-std::string rank_names(const model::Profile& profile, const std::vector<std::size_t>& indices) {
-    constexpr std::size_t most_named = 5;
-    std::string text = indices.size() == 1 ? "Rank " : "Ranks ";
-    const std::size_t named = std::min(indices.size(), most_named);
-    for (std::size_t i = 0; i < named; ++i) {
-        if (i > 0) text += i + 1 == indices.size() ? " and " : ", ";
-        text += std::to_string(profile.ranks[indices[i]].rank);
-    }
-    if (named < indices.size()) text += fmt::format(" and {} more", indices.size() - named);
-    const std::string& host = profile.ranks[indices.front()].host;
-    const bool one_host = std::ranges::all_of(indices, [&](auto index) { return profile.ranks[index].host == host; });
-    return one_host && profile.spans_hosts() ? text + " on " + printable(host) : text;
-}
-
-std::string gain_sentence(const model::Profile& profile, const Finding& finding, std::string_view fix) {
-    if (!finding.gain) return "";
-    const auto [saves_s, error_s] = *finding.gain;
-    if (saves_s <= error_s)
-        return fmt::format(" {} would save nothing that can be told from zero, since other work takes as long.", fix);
-    return fmt::format(" {} would save {} (+-{}) of {}.", fix, format_seconds(saves_s), format_seconds(error_s),
-                       format_seconds(longest_elapsed_s(profile)));
 }
 
 /// Such as "ranks waited 2.0 s in all, 80.0% of it while it was running solve, called from main".
@@ -96,10 +69,83 @@ std::string matching_text(const model::Profile& profile, const Finding& finding)
                        gain_sentence(profile, finding, "Without the search, the job"));
 }
 
+struct KindWords {
+    std::string_view title, table;
+};
+
+/// In the order of Finding::Kind.
+constexpr std::array<KindWords, Finding::kind_names.size()> kind_words{{
+    {"Imbalance", "blame"},
+    {"Ranks work one after another", "blame"},
+    {"Latency", "call_sites"},
+    {"Late progress", "blame"},
+    {"A rank died", "states"},
+    {"Long match queues", "mpi_calls"},
+    {"A slow transport", "transports"},
+    {"Page faults", "functions"},
+    {"System calls", "functions"},
+    {"Garbage collection", "functions"},
+    {"More threads than CPUs", "states"},
+    {"Shared CPUs", "states"},
+    {"I/O", "files"},
+    {"Growing memory", "nodes"},
+    {"OpenMP", "openmp_regions"},
+    {"A slow library", "libraries"},
+    {"A scalar loop", "functions"},
+}};
+
 }  // namespace
 
+std::string place_in_program(const Finding& finding) {
+    std::string text = short_name(finding.function);
+    // A Python function's name ends in its file's.
+    if (const std::string file = short_name(std::string(base::base_name(finding.file))); !file.empty())
+        text +=
+            text.ends_with(':' + file) ? fmt::format(":{}", finding.line) : fmt::format(" ({}:{})", file, finding.line);
+    return finding.caller.empty() || finding.function == "main" ? text
+                                                                : text + ", called from " + short_name(finding.caller);
+}
+
+std::string rank_names(const model::Profile& profile, const std::vector<std::size_t>& indices) {
+    constexpr std::size_t most_named = 5;
+    std::string text = indices.size() == 1 ? "Rank " : "Ranks ";
+    const std::size_t named = std::min(indices.size(), most_named);
+    for (std::size_t i = 0; i < named; ++i) {
+        if (i > 0) text += i + 1 == indices.size() ? " and " : ", ";
+        text += std::to_string(profile.ranks[indices[i]].rank);
+    }
+    if (named < indices.size()) text += fmt::format(" and {} more", indices.size() - named);
+    const std::string& host = profile.ranks[indices.front()].host;
+    const bool one_host = std::ranges::all_of(indices, [&](auto index) { return profile.ranks[index].host == host; });
+    return one_host && profile.spans_hosts() ? text + " on " + printable(host) : text;
+}
+
+std::string gain_sentence(const model::Profile& profile, const Finding& finding, std::string_view fix) {
+    if (!finding.gain) return "";
+    const auto [saves_s, error_s] = *finding.gain;
+    if (saves_s <= error_s)
+        return fmt::format(" {} would save nothing that can be told from zero, since other work takes as long.", fix);
+    return fmt::format(" {} would save {} (+-{}) of {}.", fix, format_seconds(saves_s), format_seconds(error_s),
+                       format_seconds(profile.elapsed_s()));
+}
+
+std::string_view evidence_table(const Finding& finding) {
+    return finding.form == Finding::Form::serial_code ? "openmp_serial"
+                                                      : kind_words[static_cast<std::size_t>(finding.kind)].table;
+}
+
+std::string finding_title(const Finding& finding) {
+    std::string title(kind_words[static_cast<std::size_t>(finding.kind)].title);
+    if (finding.gain) return fmt::format("{}: {} to save", title, format_seconds(finding.gain->saves_s));
+    if (finding.late_s > 0 && finding.is_within_ranks() && finding.kind != FindingKind::memory_growth)
+        return fmt::format("{}: {} of a rank's time", title, format_seconds(finding.late_s));
+    return finding.cost_s > 0 && !finding.is_within_ranks()
+               ? fmt::format("{}: {} lost over all ranks", title, format_seconds(finding.cost_s))
+               : title;
+}
+
 std::string finding_text(const model::Profile& profile, const analysis::Summary& summary, const Finding& finding) {
-    if (!summary.lateness) return "";
+    if (finding.is_within_ranks() || !summary.lateness) return rank_finding_text(profile, summary, finding);
     const analysis::Lateness& lateness = *summary.lateness;
     const auto ranks = static_cast<double>(profile.ranks.size());
     switch (finding.kind) {
@@ -132,8 +178,8 @@ std::string finding_text(const model::Profile& profile, const analysis::Summary&
                 format_seconds(finding.cost_s / ranks), call_in_function(finding),
                 gain_sentence(profile, finding, "A transport that took no time"));
         case FindingKind::rank_died: return summary.hang ? death_verdict(profile, *summary.hang) : "";
+        default: return "";
     }
-    return "";
 }
 
 std::string finding_remedy(const Finding& finding) {
@@ -159,14 +205,14 @@ std::string finding_remedy(const Finding& finding) {
             return "Look for a setting that forces TCP, such as OMPI_MCA_btl, UCX_TLS, FI_PROVIDER or I_MPI_FABRICS, "
                    "and check that this MPI was built for the machine.";
         case FindingKind::rank_died: return "Read that rank's error output, or run it under a debugger.";
+        default: return rank_finding_remedy(finding);
     }
-    return "";
 }
 
 std::string phase_sentence(const model::Profile& profile, std::span<const analysis::Phase> phases) {
     constexpr std::size_t most_told = 4;
     if (phases.size() < 2) return "";
-    std::string text = fmt::format(" The stragglers change in {} phases:", phases.size());
+    std::string text = fmt::format("The stragglers change in {} phases:", phases.size());
     for (const analysis::Phase& phase : phases.first(std::min(phases.size(), most_told))) {
         text += fmt::format(" {} until {:.1f} s,",
                             phase.stragglers.empty()
@@ -180,27 +226,32 @@ std::string phase_sentence(const model::Profile& profile, std::span<const analys
 }
 
 bool has_load_hidden_answer(const analysis::Summary& summary) {
-    if (!summary.lateness) return false;
-    const analysis::Findings& findings = summary.lateness->findings;
-    return findings.is_hidden_by_load || (findings.list.empty() && preempted_share(summary) >= analysis::notable_share);
+    if (!summary.findings) return false;
+    const bool names_no_delay =
+        summary.lateness && std::ranges::all_of(summary.findings->list, &Finding::is_within_ranks);
+    return summary.findings->is_hidden_by_load ||
+           (names_no_delay && preempted_share(summary) >= analysis::notable_share);
 }
 
 void add_findings_json(const model::Profile& profile, const analysis::Summary& summary, Json& json) {
-    json["findings"] = json["phases"] = summary.lateness ? Json::array() : Json();
+    json["findings"] = summary.findings ? Json::array() : Json();
+    json["phases"] = summary.lateness ? Json::array() : Json();
     json["load_hid_answer"] = has_load_hidden_answer(summary);
-    if (!summary.lateness) return;
-    for (const Finding& finding : summary.lateness->findings.list) {
+    if (!summary.findings) return;
+    for (const Finding& finding : summary.findings->list) {
         json["findings"].push_back({{"kind", Finding::kind_names[static_cast<std::size_t>(finding.kind)]},
                                     {"saves_s", finding.gain ? Json(finding.gain->saves_s) : Json()},
                                     {"error_s", finding.gain ? Json(finding.gain->error_s) : Json()},
                                     {"cost_s", finding.cost_s},
                                     {"function", finding.function.empty() ? Json() : Json(finding.function)},
                                     {"caller", finding.caller.empty() ? Json() : Json(finding.caller)},
+                                    {"file", finding.file.empty() ? Json() : Json(finding.file)},
+                                    {"line", finding.file.empty() ? Json() : Json(finding.line)},
                                     {"ranks", world_ranks(profile, finding.ranks)},
                                     {"text", finding_text(profile, summary, finding)},
                                     {"remedy", finding_remedy(finding)}});
     }
-    for (const auto& [time, stragglers] : summary.lateness->findings.phases) {
+    for (const auto& [time, stragglers] : summary.findings->phases) {
         json["phases"].push_back({{"from_s", static_cast<double>(time.from_ns) * 1e-9},
                                   {"to_s", static_cast<double>(time.to_ns) * 1e-9},
                                   {"stragglers", world_ranks(profile, stragglers)}});

@@ -9,10 +9,30 @@
 
 namespace mpisample::output {
 
-/// What was found, its evidence, and what a fix would save. Its only shares are of all waiting that is blamed.
+/// What was found, its evidence, and what a fix would save.
 std::string finding_text(const model::Profile& profile, const analysis::Summary& summary,
                          const analysis::Finding& finding);
 std::string finding_remedy(const analysis::Finding& finding);
+
+/// Such as "Page faults: 1.500 s to save".
+std::string finding_title(const analysis::Finding& finding);
+
+/// The same two for a finding that is_within_ranks().
+std::string rank_finding_text(const model::Profile& profile, const analysis::Summary& summary,
+                              const analysis::Finding& finding);
+std::string rank_finding_remedy(const analysis::Finding& finding);
+
+// Parts of those sentences.
+
+/// "Ranks 3, 7 and 9", with their host if they share one and others run elsewhere.
+std::string rank_names(const model::Profile& profile, const std::vector<std::size_t>& indices);
+std::string place_in_program(const analysis::Finding& finding);
+
+/// With a space before it. Empty where nothing is predicted.
+std::string gain_sentence(const model::Profile& profile, const analysis::Finding& finding, std::string_view fix);
+
+/// The key of the summary's table that holds a finding's evidence.
+std::string_view evidence_table(const analysis::Finding& finding);
 
 /// Empty for a run of one phase.
 std::string phase_sentence(const model::Profile& profile, std::span<const analysis::Phase> phases);

@@ -1,10 +1,7 @@
 #include "output/report/openmp_parts.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
-#include "output/folded.hpp"
 #include "output/report/summary_parts.hpp"
 
 namespace mpisample::output {
@@ -14,12 +11,14 @@ Table openmp_region_table(const model::Profile& profile, const analysis::OpenmpS
     Table table{"OpenMP regions, summed over threads and ranks",
                 {{"imbalance", "imbalance", ColumnKind::share},
                  measure.column("wait", "waiting"),
+                 measure.column("opening", "of it opening"),
                  measure.column("work", "working"),
                  {"function", "region"},
                  {"caller", "opened by"}}};
-    for (const auto& [function, opener, working, waiting] : openmp.regions) {
-        table.rows.push_back(
-            {share_of(waiting, working + waiting), measure(waiting), measure(working), function, opener});
+    for (const auto& [function, opener, working, waiting, opening_periods] : openmp.regions) {
+        const std::uint64_t opening = std::min<std::uint64_t>(waiting, std::llround(opening_periods));
+        table.rows.push_back({share_of(waiting - opening, working + waiting), measure(waiting), measure(opening),
+                              measure(working), function, opener});
     }
     return table;
 }
@@ -36,20 +35,6 @@ Table openmp_serial_table(const model::Profile& profile, const analysis::OpenmpS
         table.rows.push_back({share_of(weight, openmp.idle), measure(weight), function, caller});
     }
     return table;
-}
-
-std::string openmp_verdict(const model::Profile& profile, const analysis::OpenmpSummary& openmp) {
-    constexpr double notable_loss = 0.1;
-    const double waiting = share_of(openmp.waiting, openmp.total);
-    const double idle = share_of(openmp.idle, openmp.total);
-    if (!profile.run.header.event_is_time || waiting + idle < notable_loss) return "";
-    std::string text = " OpenMP threads wait in regions for " + format_share(waiting) + " of their time";
-    if (!openmp.regions.empty() && 2 * waiting >= notable_loss)
-        text += fmt::format(", most in one that {} opens", short_name(openmp.regions.front().opener));
-    text += ", and idle between regions for " + format_share(idle);
-    if (!openmp.serial.empty() && 2 * idle >= notable_loss)
-        text += fmt::format(", most while {} runs", short_name(openmp.serial.front().function));
-    return text + '.';
 }
 
 }  // namespace mpisample::output

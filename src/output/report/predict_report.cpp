@@ -41,7 +41,7 @@ std::vector<std::string> forecast_caveats(const model::Profile& profile, const a
 
 std::string predict_report(const model::Profile& profile, const analysis::WhatIf& changes,
                            const analysis::Forecast& forecast, bool json) {
-    const double elapsed_s = longest_elapsed_s(profile);
+    const double elapsed_s = profile.elapsed_s();
     const double saves_s = std::min(forecast.prediction.saves_s, elapsed_s), error_s = forecast.prediction.error_s;
     const std::vector<std::string> limits = forecast_caveats(profile, forecast);
     if (json) {

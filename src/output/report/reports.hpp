@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/loops/loops.hpp"
 #include "analysis/report/call_graph.hpp"
 #include "analysis/report/difference.hpp"
 #include "analysis/report/summary.hpp"
@@ -21,6 +22,7 @@ namespace mpisample::output {
 struct SummaryOptions {
     bool json = false;
     bool per_rank = false;
+    bool all = false;     ///< Every finding and table, in text too.
     std::size_t top = 5;  ///< The rows of each table in text.
 };
 std::string summary_report(const model::Profile& profile, const analysis::Summary& summary,
@@ -42,6 +44,13 @@ struct SourceOptions {
 };
 std::string source_report(const model::Profile& profile, const std::vector<analysis::SourceCost>& costs,
                           const SourceOptions& options);
+
+struct LoopOptions {
+    bool json = false;
+    bool with_instructions = false;
+    std::size_t top = 15;
+};
+std::string loop_report(const model::Profile& profile, const analysis::HotLoops& hot, const LoopOptions& options);
 
 struct DiffOptions {
     bool json = false;

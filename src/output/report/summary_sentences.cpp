@@ -5,8 +5,6 @@
 
 #include "base/unicode.hpp"
 #include "output/folded.hpp"
-#include "output/report/finding_texts.hpp"
-#include "output/report/openmp_parts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/sampling_rates.hpp"
 #include "output/report/summary_parts.hpp"
@@ -19,63 +17,6 @@ using analysis::notable_share;
 
 std::string counted(std::size_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-/// MPI's start and end would outweigh all else in a short run.
-analysis::StateWeights working_totals(const analysis::Summary& summary) {
-    analysis::StateWeights totals = summary.state_totals();
-    auto& other = totals.of(analysis::State::mpi_other);
-    other -= std::min(other, summary.total_of(&analysis::RankTimes::start_and_end));
-    return totals;
-}
-
-std::string split_verdict(const model::Profile& profile, const analysis::Summary& summary) {
-    const analysis::StateWeights totals = working_totals(summary);
-    if (totals.total() == 0) return "No main thread has samples outside MPI's start and end.";
-    const auto largest = std::ranges::max_element(totals);
-    return fmt::format("{} largest part of the {} is \"{}\", at {}.",
-                       totals == summary.state_totals() ? "The" : "Apart from MPI's start and end, the",
-                       printable(Measure(profile.run.header).noun()),
-                       analysis::state_names[largest - totals.begin()].label,
-                       format_share(share_of(*largest, totals.total())));
-}
-
-/// Why ranks wait where none of them is always late. Empty if they hardly do.
-std::string waiting_verdict(const analysis::Summary& summary, const analysis::Lateness& lateness,
-                            const analysis::Blame& blame) {
-    const analysis::StateWeights totals = working_totals(summary);
-    const double share = share_of(totals.of(analysis::State::mpi_wait), totals.total());
-    if (share < 2 * notable_share) return "";
-    const std::string start = fmt::format(" Ranks wait for {} of the time, ", format_share(share));
-    const auto blamed = static_cast<double>(lateness.blamed);
-    if (blame.for_any_source > std::max(blamed, blame.unexplained))
-        return start + "mostly for any source, while most of the possible senders are busy.";
-    if (blame.unexplained >= blamed || lateness.code.empty())
-        return start +
-               (blame.knows_causes ? "mostly for calls that are not recorded or not chosen." : "mostly all at once.");
-    const analysis::BlamedCode& code = lateness.code.front();
-    return fmt::format("{}most of all while another is {} {}.", start, code.blocked ? "blocked in" : "running",
-                       short_name(code.function));
-}
-
-std::string load_verdict(const analysis::Summary& summary) {
-    if (!has_load_hidden_answer(summary)) return "";
-    const auto most = std::ranges::max_element(summary.ranks, {}, &analysis::RankTimes::preempted);
-    return fmt::format(
-        " Load hid {}: a rank lacked a CPU for {} of its time, which is enough to explain the delays.",
-        summary.lateness && summary.lateness->findings.list.empty() ? "the answer" : "a part of the answer",
-        format_share(share_of(most->preempted, most->states.total())));
-}
-
-std::string findings_verdict(const model::Profile& profile, const analysis::Summary& summary,
-                             const analysis::Findings& findings) {
-    constexpr std::size_t most_told = 3;
-    std::string text;
-    for (const analysis::Finding& finding : std::span(findings.list).first(std::min(most_told, findings.list.size())))
-        text += (text.empty() ? "" : " ") + finding_text(profile, summary, finding);
-    if (findings.list.size() > most_told)
-        text += fmt::format(" --json has {}.", counted(findings.list.size() - most_told, "smaller finding"));
-    return text + phase_sentence(profile, findings.phases);
 }
 
 /// Empty if no rank failed. The one that ended first is the likeliest to have taken the others with it.
@@ -106,11 +47,20 @@ std::string cut_short(std::string text, std::size_t longest) {
 
 std::string abbreviated(const std::string& name) {
     constexpr std::size_t longest_whole_name = 60;
-    return name.size() <= longest_whole_name ? name : symbols::without_template_arguments(name);
+    if (name.size() <= longest_whole_name) return name;
+    const std::string shorter = symbols::without_template_arguments(name);
+    return shorter.size() <= longest_whole_name ? shorter : symbols::without_parameters(shorter);
 }
 
 std::string short_name(const std::string& name) {
     return cut_short(printable(abbreviated(name)), 100);
+}
+
+analysis::StateWeights working_totals(const analysis::Summary& summary) {
+    analysis::StateWeights totals = summary.state_totals();
+    auto& other = totals.of(analysis::State::mpi_other);
+    other -= std::min(other, summary.total_of(&analysis::RankTimes::start_and_end));
+    return totals;
 }
 
 double preempted_share(const analysis::Summary& summary) {
@@ -123,12 +73,6 @@ std::string command_of(const model::Profile& profile) {
     return cut_short(printable(command), 200);
 }
 
-double longest_elapsed_s(const model::Profile& profile) {
-    std::int64_t longest_ns = 0;
-    for (const model::Rank& rank : profile.ranks) longest_ns = std::max(longest_ns, rank.elapsed_ns);
-    return static_cast<double>(longest_ns) * 1e-9;
-}
-
 std::string run_facts(const model::Profile& profile) {
     const format::Header& header = profile.run.header;
     std::set<std::string_view> hosts;
@@ -139,7 +83,7 @@ std::string run_facts(const model::Profile& profile) {
                                   ? fmt::format("{} of {} ranks", profile.ranks.size(), header.world_size)
                                   : counted(profile.ranks.size(), "rank");
     return fmt::format("{} on {}, {}, sampled {}", ranks, counted(hosts.size(), "host"),
-                       format_seconds(longest_elapsed_s(profile)), describe_sampling(profile));
+                       format_seconds(profile.elapsed_s()), describe_sampling(profile));
 }
 
 std::string sample_facts(const model::Profile& profile) {
@@ -151,26 +95,6 @@ std::string sample_facts(const model::Profile& profile) {
     };
     return fmt::format("{}, {}, {}", counted(quality.total, "sample"), part(quality.lost, "lost"),
                        part(quality.truncated, "truncated"));
-}
-
-std::string verdict(const model::Profile& profile, const analysis::Summary& summary) {
-    if (summary.hang && summary.hang->hung && !summary.hang->died)
-        return hang_verdict(profile, *summary.hang) + " `mpisample-report hang` shows all ranks.";
-    if (!summary.lateness || !summary.blame)
-        return split_verdict(profile, summary) + openmp_verdict(profile, summary.openmp);
-    const analysis::Lateness& lateness = *summary.lateness;
-    if (!lateness.findings.list.empty())
-        return findings_verdict(profile, summary, lateness.findings) + load_verdict(summary);
-    const analysis::Blame& blame = *summary.blame;
-    const analysis::StateWeights totals = summary.state_totals();
-    const bool sees_most =
-        totals.of(analysis::State::unknown) < totals.total() / 2 &&
-        (!blame.knows_causes || blame.unexplained < notable_share * static_cast<double>(totals.total()));
-    const bool is_sure =
-        sees_most && (blame.knows_causes || profile.ranks.size() == 2) && !has_load_hidden_answer(summary);
-    return (is_sure ? "No straggler." : "No straggler can be named.") + load_verdict(summary) + ' ' +
-           split_verdict(profile, summary) + waiting_verdict(summary, lateness, blame) +
-           openmp_verdict(profile, summary.openmp);
 }
 
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame) {
@@ -190,10 +114,10 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
         std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.stand_in.has_value(); });
     std::vector<std::string> texts;
     if (const double share = preempted_share(summary); share >= notable_share) {
-        texts.push_back(fmt::format(
-            "Ranks lacked a CPU for {} of the time, which counts as what they were last seen doing and may hide "
-            "short waits. Check for other load, and the binding to cores.",
-            format_share(share)));
+        texts.push_back(
+            fmt::format("Ranks lacked a CPU for {} of the time, which may hide "
+                        "short waits. Check for other load, and the binding to cores.",
+                        format_share(share)));
     }
     if (const double share = share_of(totals.of(analysis::State::unknown), totals.total()); share >= notable_share) {
         texts.push_back(

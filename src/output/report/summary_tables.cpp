@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 #include "output/report/cost_parts.hpp"
 #include "output/report/openmp_parts.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -23,6 +25,29 @@ public:
         for (std::size_t state = 0; state < state_count; ++state) {
             const auto [key, label] = state_names[state];
             add_row(table, summary_.states[state], total_, {std::string(key), std::string(label)});
+        }
+        return table;
+    }
+
+    Table tree() const {
+        const auto brief = [](const std::string& name) {
+            return symbols::without_parameters(symbols::without_template_arguments(name));
+        };
+        Table table{fmt::format("The program's functions by their {} with callees", measure_.noun()),
+                    {{"share", "share", ColumnKind::share},
+                     measure_.column("mean", "mean"),
+                     {"rest_share", "rest", ColumnKind::share},
+                     {"depth", "", ColumnKind::count},
+                     {"name", ""},
+                     {"chain", ""},
+                     {"", "function"}}};
+        for (const auto& [depth, functions, total, self] : summary_.tree) {
+            const std::string_view link = functions.size() > 2 ? " > ... > " : " > ";
+            const std::string first =
+                functions.size() > 1 ? cut_short(brief(functions.front()), 40) + std::string(link) : "";
+            table.rows.push_back({share_of(total, total_), mean(total), share_of(self, total_), std::uint64_t{depth},
+                                  functions.back(), fmt::format("{}", fmt::join(functions, " > ")),
+                                  std::string(2 * std::size_t{depth}, ' ') + first + brief(functions.back())});
         }
         return table;
     }
@@ -111,6 +136,9 @@ private:
                      {"min_rank", "rank", ColumnKind::count},
                      measure_.column("max", "max"),
                      {"max_rank", "rank", ColumnKind::count}}};
+        for (Column& column : std::span(table.columns).subspan(2)) {
+            if (summary_.ranks.size() == 1) column.heading.clear();
+        }
         table.columns.insert(table.columns.end(), more);
         return table;
     }
@@ -130,6 +158,16 @@ private:
     std::uint64_t total_;
 };
 
+/// Whether a function that is hot by itself is missing from the tree.
+bool has_hidden_hot_function(const model::Profile& profile, const analysis::Summary& summary) {
+    const std::uint64_t all = std::max(profile.quality.total, summary.state_totals().total());
+    return std::ranges::any_of(summary.functions, [&](const analysis::FunctionCost& function) {
+        const auto shows_it = [&](const analysis::TreeRow& row) { return row.functions.back() == function.name; };
+        return share_of(function.time.total, all) >= analysis::notable_share &&
+               !function.name.starts_with("[OpenMP ") && std::ranges::none_of(summary.tree, shows_it);
+    });
+}
+
 }  // namespace
 
 Table rank_table(const model::Profile& profile, const analysis::Summary& summary) {
@@ -141,6 +179,7 @@ Table rank_table(const model::Profile& profile, const analysis::Summary& summary
             measure.column(std::string(key), std::string(summary.states[state].total != 0 ? label : "")));
     }
     table.columns.insert(table.columns.end(), {measure.column("preempted", ""),
+                                               measure.column("system", ""),
                                                measure.column("mpi_init_finalize", ""),
                                                measure.column("caused_wait", "blamed for"),
                                                {"host", "host"}});
@@ -149,7 +188,7 @@ Table rank_table(const model::Profile& profile, const analysis::Summary& summary
         const analysis::RankTimes& times = summary.ranks[index];
         std::vector<Cell> row{std::uint64_t{rank.rank}, static_cast<double>(rank.elapsed_ns) * 1e-9};
         for (const std::uint64_t weight : times.states) row.emplace_back(measure(weight));
-        row.insert(row.end(), {measure(times.preempted), measure(times.start_and_end),
+        row.insert(row.end(), {measure(times.preempted), measure(times.system), measure(times.start_and_end),
                                summary.lateness ? Cell(measure(summary.lateness->caused[index])) : Cell(), rank.host});
         table.rows.push_back(std::move(row));
     }
@@ -158,31 +197,38 @@ Table rank_table(const model::Profile& profile, const analysis::Summary& summary
 
 std::vector<KeyedTable> summary_tables(const model::Profile& profile, const analysis::Summary& summary) {
     const SummaryTables tables(profile, summary);
-    std::vector<KeyedTable> all{{"states", tables.states()},
-                                {"blame", tables.blame()},
-                                {"mpi_calls", tables.calls()},
-                                {"call_sites", tables.sites()},
-                                {"algorithms", tables.algorithms()},
-                                {"transports", tables.transports()},
-                                {"openmp_regions", openmp_region_table(profile, summary.openmp)},
-                                {"openmp_serial", openmp_serial_table(profile, summary.openmp)},
-                                {"functions", tables.functions()}};
+    const analysis::StateWeights totals = working_totals(summary);
+    const auto is_small = [&](std::uint64_t weight, double least) { return share_of(weight, totals.total()) < least; };
+    const auto moves_little = is_small(totals.in_mpi() - totals.of(analysis::State::mpi_wait), 0.1);
+    const auto loses_little = [&](std::uint64_t weight) { return share_of(weight, summary.openmp.total) < 0.1; };
+    std::vector<KeyedTable> all{
+        {"states", tables.states()},
+        {"tree", tables.tree()},
+        {"blame", tables.blame(), !summary.lateness || is_small(summary.lateness->blamed, 0.05)},
+        {"mpi_calls", tables.calls(), is_small(totals.in_mpi(), 0.05)},
+        {"call_sites", tables.sites(), is_small(totals.in_mpi(), 0.2)},
+        {"algorithms", tables.algorithms(), moves_little},
+        {"transports", tables.transports(), moves_little},
+        {"openmp_regions", openmp_region_table(profile, summary.openmp), loses_little(summary.openmp.waiting)},
+        {"openmp_serial", openmp_serial_table(profile, summary.openmp), loses_little(summary.openmp.idle)},
+        {"functions", tables.functions(), !has_hidden_hot_function(profile, summary)}};
     std::ranges::move(cost_tables(profile, summary), std::back_inserter(all));
     return all;
 }
 
-std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top) {
+std::vector<Table> shortened(std::vector<KeyedTable>&& tables, std::size_t top, bool all) {
     std::vector<Table> result;
     for (auto& [key, table, is_minor] : tables) {
-        if (is_minor) continue;
-        if (key == "states") {
-            std::erase_if(table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
-        } else {
-            keep_top(table, top);
-        }
+        if (is_minor && !all) continue;
+        const bool is_whole = key == "states" || key == "tree";
+        const double least = is_whole || all ? 0 : 0.01;
+        if (table.columns.front().key == "share" && (is_whole || !all))
+            std::erase_if(table.rows, [&](const auto& row) { return std::get<double>(row.front()) <= least; });
+        if (!is_whole) keep_top(table, top);
         for (auto& row : table.rows) {
             for (Cell& cell : row) {
-                if (auto* text = std::get_if<std::string>(&cell)) *text = abbreviated(*text);
+                if (auto* text = std::get_if<std::string>(&cell); text != nullptr && !is_whole)
+                    *text = abbreviated(*text);
             }
         }
         if (!table.rows.empty()) result.push_back(std::move(table));

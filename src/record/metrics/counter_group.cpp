@@ -154,8 +154,7 @@ std::vector<std::uint64_t> CounterGroup::reading_before(std::int64_t time_ns) {
 
 void CounterGroup::take(const channel::Report& report, const Place& place, std::int64_t interval_ns) {
     constexpr std::size_t most_waiting_faults = 256;
-    if (report.cause == channel::Cause::kernel_tick && report.call_argument < 0 && faults_.size() < most_waiting_faults)
-        faults_.push_back({report.time_ns, place});
+    if (place.in_page_fault && faults_.size() < most_waiting_faults) faults_.push_back({report.time_ns, place});
     if (report.cause != channel::Cause::event) return;
     last_ = {report.time_ns, place};
     charge(reading_before(report.time_ns), interval_ns);

@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "arch/cpu.hpp"
 #include "base/clock.hpp"
-#include "base/text.hpp"
 #include "format/metric_names.hpp"
 
 namespace mpisample::record {
@@ -22,31 +22,10 @@ using format::MetricKind;
 constexpr std::int64_t shortest_meter_interval_ns = 20 * base::ns_per_ms;
 
 /// Smaller changes are not written, so that a steady run adds next to nothing to its file.
-constexpr std::uint64_t least_bytes_step = 256 << 10, resident_step_part = 64;
+constexpr std::uint64_t least_bytes_step = 256 << 10, resident_step_part = 64, peak_step_part = 256;
 
 constexpr std::size_t most_cpus = 8192, mask_word_bits = sizeof(unsigned long) * CHAR_BIT;
-constexpr std::size_t most_cpu_lists = 1024, most_open_processes = 16;
-
-/// The number that follows `key` in a small file under /proc.
-class ProcNumbers {
-public:
-    ProcNumbers(base::Descriptor& kept, pid_t pid, const char* name) {
-        if (!kept) kept = base::open_for_reading(fmt::format("/proc/{}/{}", pid, name));
-        size_ = static_cast<std::size_t>(std::max<ssize_t>(0, pread(kept.get(), text_.data(), text_.size(), 0)));
-    }
-
-    std::optional<std::uint64_t> after(std::string_view key) const {
-        std::string_view text(text_.data(), size_);
-        const std::size_t found = text.find(key);
-        if (found == std::string_view::npos) return std::nullopt;
-        text.remove_prefix(found + key.size());
-        return base::parse_integer<std::uint64_t>(text.substr(0, text.find_first_of(" \n")));
-    }
-
-private:
-    std::array<char, 256> text_{};
-    std::size_t size_;
-};
+constexpr std::size_t most_cpu_lists = 1024;
 
 std::string cpu_list(const std::vector<unsigned long>& mask) {
     const auto has = [&](std::size_t cpu) {
@@ -89,7 +68,8 @@ RankMeter::RankMeter(TaskTable& tasks, SampleLog& log, FileCalls& files)
       log_(log),
       files_(files),
       read_{{{MetricKind::total, std::string(names::read), "bytes"}}},
-      written_{{{MetricKind::total, std::string(names::written), "bytes"}}} {}
+      written_{{{MetricKind::total, std::string(names::written), "bytes"}}},
+      regions_{{MetricKind::total, std::string(names::openmp_regions), "regions"}} {}
 
 RankMeter::Series& RankMeter::level(std::string_view name, std::string_view unit) {
     const format::Metric metric{MetricKind::level, std::string(name), std::string(unit)};
@@ -111,30 +91,24 @@ void RankMeter::look(std::int64_t now_ns, bool before_flush) {
 
 void RankMeter::finish(std::int64_t end_ns, std::uint64_t peak_bytes) {
     read_processes(end_ns, true);
-    peak_bytes = std::max(peak_bytes_, log_.bounds().is_delayed ? 0 : peak_bytes);
-    if (peak_bytes != 0) write(level(names::peak_resident, "bytes"), end_ns, peak_bytes);
+    raise_peak(end_ns, peak_bytes);
+}
+
+/// The kernel's mark also holds what came and went between two looks. After a delay it could be from before that.
+void RankMeter::raise_peak(std::int64_t now_ns, std::uint64_t marked_bytes) {
+    Series& peak = level(names::peak_resident, "bytes");
+    const std::uint64_t bytes = std::max(peak_bytes_, log_.bounds().is_delayed ? 0 : marked_bytes);
+    if (bytes >= peak.last + std::max(least_bytes_step, peak.last / peak_step_part)) write(peak, now_ns, bytes);
 }
 
 void RankMeter::read_processes(std::int64_t now_ns, bool is_last) {
-    static const auto page_size = static_cast<std::uint64_t>(getpagesize());
-    std::uint64_t resident = 0, read = 0, written = 0;
-    bool has_bytes = false;
-    std::erase_if(processes_, [&](const auto& process) { return !tasks_.all().contains(process.first); });
-    for (const auto& [pid, task] : tasks_.all()) {
-        if (!task->is_main()) continue;
-        ProcessFiles& files = processes_[pid];
-        resident += ProcNumbers(files.statm, pid, "statm").after(" ").value_or(0) * page_size;
-        // A process that has been waited for has passed its counts on to its parent.
-        const ProcNumbers io(files.io, pid, "io");
-        has_bytes |= io.after("rchar: ").has_value();
-        read += io.after("rchar: ").value_or(0);
-        written += io.after("wchar: ").value_or(0);
-        if (processes_.size() > most_open_processes) processes_.erase(pid);
-    }
-    if (has_bytes) {
+    const auto [resident, peak, has_traffic, read, written] = processes_.read(tasks_);
+    if (has_traffic) {
         follow(read_, read, files_.take_tally(FileCalls::Action::reads), now_ns, is_last);
         follow(written_, written, files_.take_tally(FileCalls::Action::writes), now_ns, is_last);
     }
+    if (const std::uint64_t regions = tasks_.openmp_regions(); regions > regions_.last + (is_last ? 0 : regions / 16))
+        write(regions_, now_ns, regions);
     if (files_.has_lost_descriptor()) {
         log_.note(
             "the C library hid the descriptor of some reads or writes. If they were on files, their system time is "
@@ -142,6 +116,7 @@ void RankMeter::read_processes(std::int64_t now_ns, bool is_last) {
     }
     if (resident == 0 || now_ns < log_.bounds().begin_ns) return;
     peak_bytes_ = std::max(peak_bytes_, resident);
+    raise_peak(now_ns, peak);
     Series& series = level(names::resident, "bytes");
     const std::uint64_t change = std::max(resident, series.last) - std::min(resident, series.last);
     if (change >= std::max(least_bytes_step, series.last / resident_step_part)) write(series, now_ns, resident);
@@ -156,17 +131,21 @@ void RankMeter::follow(Traffic& traffic, std::uint64_t counted, FileCalls::Tally
     const auto before = static_cast<std::uint64_t>(traffic.on_files);
     if (now_ns >= log_.bounds().begin_ns) traffic.on_files += traffic.file_share * static_cast<double>(increase);
     const auto total = static_cast<std::uint64_t>(traffic.on_files);
-    // Without the look before it, a burst would seem to be spread over all the quiet time that it ends.
-    if (traffic.unwritten_ns && total >= before + least_bytes_step)
+    // A reader spreads each rise over the time since the value before. So where traffic starts or stops, the look
+    // before is written too.
+    const bool moves = total != before;
+    if (traffic.unwritten_ns && (traffic.has_moved != moves || total >= before + least_bytes_step))
         write(traffic.series, *traffic.unwritten_ns, before);
     const bool is_due = is_last || total >= traffic.series.last + least_bytes_step;
     if (is_due) write(traffic.series, now_ns, total);
+    traffic.has_moved = moves;
     traffic.unwritten_ns = is_due ? std::nullopt : std::optional(now_ns);
 }
 
 void RankMeter::read_placement(std::int64_t now_ns) {
     if (Series& cpus = level(names::node_cpus, "CPUs"); !cpus.id) {
         write(cpus, now_ns, static_cast<std::uint64_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN))));
+        write(level(names::vector_bits, "bits"), now_ns, arch::widest_vector_bits());
         if (const std::string device = fast_network(); !device.empty())
             write(level(std::string(names::fast_network) + device, ""), now_ns, 1);
     }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "record/metrics/file_calls.hpp"
-#include "record/sampling/task_table.hpp"
+#include "record/metrics/process_meter.hpp"
 
 namespace mpisample::record {
 
@@ -33,14 +33,12 @@ private:
         std::uint64_t counted = 0;
         double on_files = 0, file_share = 1;
         std::optional<std::int64_t> unwritten_ns{};  ///< The last look, if its total was not written.
-    };
-
-    struct ProcessFiles {
-        base::Descriptor statm, io;  ///< Those of a process that has ended cannot be opened without privilege.
+        bool has_moved = false;                      ///< Between the last two looks.
     };
 
     void read_processes(std::int64_t now_ns, bool is_last);
     void follow(Traffic& traffic, std::uint64_t counted, FileCalls::Tally tally, std::int64_t now_ns, bool is_last);
+    void raise_peak(std::int64_t now_ns, std::uint64_t marked_bytes);
     void read_placement(std::int64_t now_ns);
     void write(Series& series, std::int64_t time_ns, std::uint64_t value);
     Series& level(std::string_view name, std::string_view unit);
@@ -49,9 +47,10 @@ private:
     SampleLog& log_;
     FileCalls& files_;
     std::int64_t next_look_ns_ = 0;
-    std::map<pid_t, ProcessFiles> processes_;
+    ProcessMeter processes_;
     std::map<std::string, Series, std::less<>> levels_;
     Traffic read_, written_;
+    Series regions_;
     std::uint64_t peak_bytes_ = 0;
 
     struct Placement {

@@ -247,7 +247,7 @@ Place AgentSource::place_of(Link& link, const channel::Report& report) {
     const Stack stack =
         files_.label(link.pid, {{link.frames.get(), link.depth}, report.truncation}, report.call_argument, true);
     const Place place{log_.stack_of(*link.task, report.time_ns, stack), region_of(report.region), report.paused,
-                      report.context};
+                      report.context, report.cause == channel::Cause::kernel_tick && report.call_argument < 0};
     if (report.depth == channel::Depth::deep) {
         last_deep = place;
         shared_.slots[number_of(*link.task)].depth_cost_ns += log_.stack_cost_ns() - cost_before_ns;
@@ -270,6 +270,7 @@ void AgentSource::take(Link& link, const channel::Report& report) {
     task.last_report_cpu_ns = report.cpu_ns;
     task.watch.ticks_at_silence.reset();
     if (report.paused) log_.note("the program paused the recording, and that time is left out.");
+    if (!report.paused) tasks_.count_openmp_regions(report.openmp_regions);
     const Place place = place_of(link, report);
     const std::uint32_t stride = link.event ? link.event->stride() : stride_;
     if (link.counters) link.counters->take(report, place, plan_.interval_ns(stride));

@@ -56,8 +56,8 @@ public:
         return read_memory(tid_, address, {static_cast<std::uint8_t*>(out), size}) == size;
     }
 
-    base::PackedFrame label(std::string_view name, std::string_view file, std::uint32_t line) {
-        return catalog_.label_frame(format::ModuleKind::python, name, file, line);
+    base::PackedFrame label(format::ModuleKind kind, std::string_view name, std::string_view file, std::uint32_t line) {
+        return catalog_.label_frame(kind, name, file, line);
     }
 
     static bool take_steps(std::int32_t /*steps*/) { return true; }

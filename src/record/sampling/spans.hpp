@@ -17,6 +17,7 @@ struct Place {
     format::RegionId region = format::no_region;
     bool paused = false;
     channel::ThreadContext context{};  ///< It was seen with the stack, and is dropped with it.
+    bool in_page_fault = false;
 
     Place without_stack() const { return {format::empty_stack, region, paused}; }
 

@@ -25,6 +25,10 @@ public:
     /// For a thread that has ended and gets no task. Later threads keep their numbers.
     void count_brief_thread(pid_t pid, std::int64_t cpu_ns);
 
+    /// Those that all threads have opened.
+    void count_openmp_regions(std::uint64_t more) { openmp_regions_ += more; }
+    std::uint64_t openmp_regions() const { return openmp_regions_; }
+
     /// From here on the task runs another program.
     void replace_program(Task& task, std::int64_t time_ns, std::string program);
 
@@ -54,6 +58,7 @@ private:
     std::map<pid_t, std::weak_ptr<Process>> processes_;
     std::vector<pid_t> own_children_;  ///< Those from before adopt_orphans(); empty until then.
     std::int64_t closed_cpu_ns_ = 0;
+    std::uint64_t openmp_regions_ = 0;
     std::int64_t charged_ns_ = 0, charged_to_user_code_ns_ = 0;
 };
 

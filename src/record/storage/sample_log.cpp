@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "format/kept_code.hpp"
 #include "format/trace_records.hpp"
 
 namespace mpisample::record {
@@ -36,6 +37,7 @@ SampleLog::SampleLog(const format::Header& header, Bounds bounds, ModuleCatalog&
       catalog_(catalog),
       storage_(storage),
       names_(storage, header.world_size, bounds.keep_binaries) {
+    if (bounds.keep_binaries != 0 && format::keeps_code(header.rank)) code_.emplace(catalog);
     storage_.share_among(header.world_size);
 }
 
@@ -120,6 +122,7 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
         id = extend(id, {module_id(catalog_[frame.module()]), frame.address()});
         path.emplace_back(frame, id);
     }
+    if (code_ && !stack.frames.empty()) code_->add_sample(stack.frames.back());
     for (std::size_t i = kernel_frames.size(); i-- > 0;) {
         id = extend(id, {module_id(catalog_[ModuleCatalog::kernel]), kernel_frames[i] - (i == 0 ? 0 : 1)});
     }
@@ -145,6 +148,7 @@ void SampleLog::add(Task& task, std::int64_t time_ns, format::SampleKind kind, s
         left_out_[{thread, on_cpu ? SampleKind::lost : kind}] += weight;
         return;
     }
+    if (kind == SampleKind::system && place.in_page_fault) kind = SampleKind::faulting;
     write_sample({file_time(time_ns), thread, place.stack, place.region, kind, weight}, place.context);
 }
 
@@ -227,6 +231,14 @@ void SampleLog::add_left_out(std::int64_t time_ns) {
     }
 }
 
+/// Samples matter more, so code takes only a small part of what a limit leaves.
+void SampleLog::add_hot_code() {
+    std::uint64_t room_bytes = is_full() ? 0 : storage_.space().safe_write_size();
+    if (bounds_.max_size != 0)
+        room_bytes = std::min(room_bytes, bounds_.max_size - std::min(bounds_.max_size, written_bytes_));
+    if (code_) code_->write_hot(writer_, room_bytes / 16);
+}
+
 void SampleLog::follow_room() {
     room_ = storage_.room();
     writer_.keep_timeline(room_ < Room::only_counts);
@@ -251,6 +263,7 @@ void SampleLog::flush(std::int64_t now_ns) {
     }
     if (storage_.is_backed_up()) return note("the file system fell behind, so some samples are counted as [lost].");
     add_left_out(now_ns);
+    add_hot_code();
     writer_.set_delivery_delay(storage_.delivery_delay_ns());
     write(writer_.flush(file_time(now_ns)));
     follow_room();
@@ -263,6 +276,7 @@ void SampleLog::flush(std::int64_t now_ns) {
 
 void SampleLog::finish(format::Ending ending) {
     add_left_out(ending.time_ns);
+    add_hot_code();
     ending.time_ns = file_time(ending.time_ns);
     write(writer_.finish(ending));
 }

@@ -8,6 +8,7 @@
 #include "record/sampling/module_catalog.hpp"
 #include "record/sampling/outside_walker.hpp"
 #include "record/sampling/task.hpp"
+#include "record/storage/code_keeper.hpp"
 #include "record/storage/name_keeper.hpp"
 #include "record/storage/storage.hpp"
 
@@ -82,6 +83,7 @@ private:
     /// While this holds, samples are only counted, as lost.
     bool loses_samples() const { return reached_max_size_ || room_ == Room::none || storage_.is_backed_up(); }
 
+    void add_hot_code();
     void follow_room();
     void write_sample(const format::Sample& sample, const channel::ThreadContext& context);
     format::ModuleId module_id(KnownModule& module);
@@ -98,6 +100,7 @@ private:
     ModuleCatalog& catalog_;
     Storage& storage_;
     NameKeeper names_;
+    std::optional<CodeKeeper> code_;
     std::set<std::string> notes_;
     std::set<format::Rate> rates_;
     std::vector<std::string> unannounced_;

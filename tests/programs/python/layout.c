@@ -76,7 +76,8 @@ static void print_frame_and_code(void) {
 static int shares_the_rest(void) {
     PyASCIIObject text = {.state = {.kind = 4, .compact = 1}};
     int same = AT(PyObject, ob_type) == 8 && AT(PyVarObject, ob_size) == 16 && AT(PyBytesObject, ob_sval) == 32 &&
-               AT(PyASCIIObject, length) == 16 && ((unsigned char*)&text)[32] == (4 << 2 | 0x20);
+               AT(PyThreadState, interp) == 16 && AT(PyASCIIObject, length) == 16 &&
+               ((unsigned char*)&text)[32] == (4 << 2 | 0x20);
     text.state.ascii = 1;
 #if PY_MINOR_VERSION >= 14
     same = same && FRAME_OWNED_BY_GENERATOR == 1 && FRAME_OWNED_BY_INTERPRETER == 3;
@@ -91,6 +92,12 @@ int main(void) {
     print_lists();
     print_thread();
     print_frame_and_code();
-    GROUP("},\n", (int)sizeof(PyASCIIObject), (int)sizeof(PyCompactUnicodeObject));
+    GROUP(", ", (int)sizeof(PyASCIIObject), (int)sizeof(PyCompactUnicodeObject));
+#if PY_MINOR_VERSION >= 13
+    GROUP("},\n", AT(_PyRuntimeState, debug_offsets.interpreter_state.gc),
+          AT(_PyRuntimeState, debug_offsets.gc.collecting));
+#else
+    GROUP("},\n", AT(PyInterpreterState, gc), AT(struct _gc_runtime_state, collecting));
+#endif
     return !shares_the_rest();
 }

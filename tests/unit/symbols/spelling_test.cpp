@@ -46,6 +46,15 @@ TEST_CASE("the alias that programmers know wins") {
     CHECK(*std::min_element(names.rbegin(), names.rend(), is_better_alias) == names[0]);
 }
 
+TEST_CASE("parameters are left out, and other brackets stay") {
+    using mpisample::symbols::without_parameters;
+    CHECK(without_parameters("grid::smooth(double (*)(int), int) const") == "grid::smooth(...) const");
+    CHECK(without_parameters("(anonymous namespace)::f::operator()(double)") ==
+          "(anonymous namespace)::f::operator()(...)");
+    CHECK(without_parameters("poll? (libmpi.so.40+0x1230)") == "poll? (libmpi.so.40+0x1230)");
+    CHECK(without_parameters("cut(double, in") == "cut(double, in");
+}
+
 TEST_CASE("template arguments are left out, and other angles stay") {
     using mpisample::symbols::without_template_arguments;
     CHECK(without_template_arguments("void f<a<b>, g()::<lambda(int)> >(v<int>&)") == "void f<...>(v<...>&)");

@@ -66,6 +66,6 @@ class Page {
     const data = JSON.parse(byId("data").textContent || "");
     showHeadline(data);
     if (data.kind === "run" && data.traffic) showTraffic(data.traffic);
-    if (data.kind === "run") new Page(data);
+    if (data.kind === "run") showFindings(data, new Page(data));
     else showScaling(data);
 }

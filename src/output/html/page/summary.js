@@ -35,12 +35,13 @@ function showHeadline(data) {
     document.title = `${data.command} - mpisample`;
     byId("command").textContent = data.command;
     byId("facts").textContent = data.facts;
-    byId("verdict").textContent = data.verdict;
+    byId("headline").textContent = data.verdict;
     if (data.kind === "run") byId("costs").textContent = data.costs.join(" · ");
     byId("warnings").append(...data.warnings.map((warning) => element("li", warning)));
-    for (const {title, columns, is_urgent: isUrgent} of data.tables) {
+    for (const {key, title, columns, is_urgent: isUrgent} of data.tables) {
         const [section, box] = [element("section"), element("div", "", "scrolls")];
         box.append(makeTable(columns, columns[0].cells.map((_, row) => columns.map(({cells}) => cells[row]))));
+        if (key) section.id = `table-${key}`;
         section.append(element("h2", title), element("p", "", "scope"), box);
         byId(isUrgent ? "urgent-tables" : "tables").append(section);
     }

@@ -2,7 +2,19 @@
 
 type Numbers = string;
 
+interface Finding {
+    title: string;
+    text: string;
+    remedy: string;
+    /** Empty if it has no place in the program. */
+    function: string;
+    view: View;
+    /** The key of the table with its evidence. */
+    table: string;
+}
+
 interface PageTable {
+    key?: string;
     title: string;
     columns: {heading: string; is_text: boolean; cells: string[]}[];
     is_urgent?: boolean;
@@ -89,6 +101,7 @@ interface Headline {
 interface RunData extends Headline {
     kind: "run";
     costs: string[];
+    findings: Finding[];
     states: {key: string; label: string}[];
     /** What a weight of 1 stands for, in seconds or else in events. */
     period: number;

@@ -1,0 +1,177 @@
+// The findings whose cause lies within a rank, and shows in its own samples and memory.
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/findings/findings.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+using Kind = Finding::Kind;
+
+/// How much of each rank's life a burden takes. Other threads hold a rank up only as far as its leader waits.
+std::vector<double> lengths_of(const SampleEvidence& evidence, Burden burden) {
+    std::vector<double> lengths(evidence.times.size());
+    for (std::size_t rank = 0; rank < lengths.size(); ++rank) {
+        const StateWeights& states = evidence.times[rank].states;
+        auto [leader, busiest_other, all] = evidence.rank_burdens[rank].of(burden);
+        // The replay may have found a part of a collective on a file to be waiting.
+        if (burden == Burden::io) leader = std::min(leader, states.of(State::io));
+        const std::uint64_t waiting = states.of(State::blocked) + states.of(State::openmp_wait);
+        lengths[rank] = static_cast<double>(std::clamp(busiest_other, leader, leader + waiting));
+    }
+    return lengths;
+}
+
+/// Gives the function that bears most of a burden, with its heaviest line, and the heaviest subject.
+void name_place(const SampleEvidence& evidence, Burden burden, Finding& finding) {
+    const CodePaths& paths = evidence.paths;
+    const Profile& profile = evidence.profile;
+    const auto path_of = [&](const Count& count) {
+        const Path path = CodePaths::path_of(paths.place_of(count));
+        return burden == Burden::garbage_collection || paths.is_mpi_call(path) ? paths.caller_of(path) : path;
+    };
+    struct Sum {
+        double weight = 0;
+        Count heaviest{};
+    };
+    std::map<std::string_view, Sum> by_function;
+    std::map<std::string_view, double> by_subject;
+    double all = 0;
+    for (const Count& count : profile.counts) {
+        if (evidence.burdens.of(count) != burden) continue;
+        const auto weight = static_cast<double>(count.weight);
+        Sum& sum = by_function[paths.name(path_of(count))];
+        sum = {sum.weight + weight, count.weight > sum.heaviest.weight ? count : sum.heaviest};
+        by_subject[evidence.burdens.subject(count)] += weight;
+        all += weight;
+    }
+    const auto& [function, sum] =
+        *std::ranges::max_element(by_function, {}, [](const auto& entry) { return entry.second.weight; });
+    finding.function = function;
+    finding.caller = paths.name(paths.caller_of(path_of(sum.heaviest)));
+    finding.function_share = sum.weight / all;
+    for (StackId stack = sum.heaviest.stack; stack != root_stack && finding.file.empty();
+         stack = profile.stacks[stack].caller) {
+        const Frame& frame = profile.frames[profile.stacks[stack].frame];
+        if (frame.name == function) finding.file = frame.file, finding.line = frame.line;
+    }
+    by_subject.erase("");
+    if (by_subject.empty()) return;
+    finding.subject = largest_key(by_subject);
+    finding.subject_share = by_subject[finding.subject] / all;
+}
+
+/// Takes `share` of the burden off each path's time in the leaders.
+Scenario without_burden(const SampleEvidence& evidence, Burden burden, double share) {
+    std::vector<double> borne(evidence.paths.size()), all(borne.size());
+    for (const Count& count : evidence.profile.counts) {
+        if (!count.main_thread || !shows_code(count)) continue;
+        const Path path = CodePaths::path_of(evidence.paths.place_of(count));
+        all[path] += static_cast<double>(count.weight);
+        if (evidence.burdens.of(count) == burden) borne[path] += static_cast<double>(count.weight);
+    }
+    Scenario scenario{std::vector<double>(all.size(), 1)};
+    for (Path path = 0; path < all.size(); ++path)
+        scenario.left[path] -= all[path] > 0 ? share * borne[path] / all[path] : 0;
+    return scenario;
+}
+
+/// Nothing if no rank bears enough of it.
+std::optional<Suspicion> suspect(const SampleEvidence& evidence, Burden burden, Kind kind) {
+    const std::vector<double> lengths = lengths_of(evidence, burden);
+    if (!evidence.is_notable(std::ranges::max(lengths))) return std::nullopt;
+    Suspicion suspicion{evidence.finding_for(kind, lengths)};
+    std::uint64_t all = 0;
+    for (const RankBurdens& rank : evidence.rank_burdens) all += rank.of(burden).all;
+    if (burden != Burden::io) suspicion.finding.cost_s = evidence.profile.amount(all);
+    name_place(evidence, burden, suspicion.finding);
+    return suspicion;
+}
+
+/// For a remedy that is known to remove this share of the burden.
+void promise(const SampleEvidence& evidence, Burden burden, double share, Suspicion& suspicion) {
+    Finding& finding = suspicion.finding;
+    finding.promise(share * finding.size_s);
+    // The replay knows only the code of the threads that call MPI.
+    const RankBurdens::Part& worst = evidence.rank_burdens[finding.ranks.front()].of(burden);
+    if (2 * worst.leader >= worst.busiest_other && !evidence.times[finding.ranks.front()].stand_in)
+        suspicion.fix = without_burden(evidence, burden, share);
+}
+
+/// A page's first touch cannot be saved, but giving it back and getting it anew can. If all faults were first touches,
+/// half of them would have come by the time that the memory was halfway to its peak. So twice the faults up to that
+/// time are taken for first touches.
+double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t index) {
+    const Series& resident = evidence.costs.ranks[index].resident;
+    if (resident.empty()) return 0;
+    const std::uint64_t peak = evidence.costs.ranks[index].memory.value_or(RankMemory()).peak;
+    const std::uint64_t halfway = std::midpoint(resident.front().second, peak);
+    const auto reached = std::ranges::find_if(resident, [&](const auto& point) { return point.second >= halfway; });
+    double before = 0, all = 0;
+    evidence.profile.open_rank(index)->read_timeline([&](std::span<const TimedCount> samples) {
+        for (const TimedCount& sample : samples) {
+            if (evidence.burdens.of(sample) != Burden::page_faults) continue;
+            all += static_cast<double>(sample.weight);
+            if (reached == resident.end() || sample.end_ns <= reached->first)
+                before += static_cast<double>(sample.weight);
+        }
+    });
+    return all > 0 ? std::max(0.0, 1 - 2 * before / all) : 0;
+}
+
+}  // namespace
+
+void suspect_memory(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+    std::optional<Suspicion> faults = suspect(evidence, Burden::page_faults, Kind::page_faults);
+    const std::vector<std::size_t>& growing = evidence.costs.memory.growing;
+    const double repeated = faults ? share_of_repeated_faults(evidence, faults->finding.ranks.front()) : 0;
+    const bool are_repeated = repeated >= 0.5;
+    if (!growing.empty()) {
+        // Memory becomes resident by page faults, so those show where it grows.
+        const std::vector<double> lengths = lengths_of(evidence, Burden::page_faults);
+        Finding finding = evidence.finding_for(Kind::memory_growth, lengths);
+        if (std::ranges::max(lengths) > 0 && !are_repeated) name_place(evidence, Burden::page_faults, finding);
+        if (are_repeated) finding.size_s = finding.cost_s = 0;
+        finding.ranks = growing;
+        suspicions.push_back({std::move(finding)});
+    }
+    if (!faults || (!growing.empty() && !are_repeated)) return;
+    if (are_repeated) {
+        faults->finding.form = Finding::Form::repeated_faults;
+        promise(evidence, Burden::page_faults, repeated, *faults);
+    }
+    suspicions.push_back(std::move(*faults));
+}
+
+void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+    for (const auto& [burden, kind] : {std::pair(Burden::system_calls, Kind::system_calls),
+                                       std::pair(Burden::garbage_collection, Kind::garbage_collection)}) {
+        std::optional<Suspicion> suspicion = suspect(evidence, burden, kind);
+        if (!suspicion) continue;
+        promise(evidence, burden, 1, *suspicion);
+        suspicions.push_back(std::move(*suspicion));
+    }
+}
+
+void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+    for (const auto& [burden, kind] :
+         {std::pair(Burden::io, Kind::io), std::pair(Burden::slow_library, Kind::slow_library)}) {
+        if (auto suspicion = suspect(evidence, burden, kind)) suspicions.push_back(std::move(*suspicion));
+    }
+    const Loop* const loop = evidence.burdens.scalar_loop();
+    std::optional<Suspicion> scalar = suspect(evidence, Burden::scalar_loop, Kind::scalar_loop);
+    if (loop == nullptr || !scalar) return;
+    Finding& finding = scalar->finding;
+    if (finding.function != loop->place.function) finding.caller.clear();
+    finding.function = loop->place.function;
+    finding.file = loop->place.file;
+    finding.line = loop->place.line;
+    finding.function_share = 1;
+    finding.cpu_vector_bits = evidence.burdens.cpu_vector_bits();
+    if (loop->may_be_memory_bound) finding.form = Finding::Form::mostly_loads;
+    suspicions.push_back(std::move(*scalar));
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,86 @@
+// The findings on a rank's threads: too many for their CPUs, or kept from work by OpenMP.
+
+#include <algorithm>
+
+#include "analysis/findings/findings.hpp"
+
+namespace mpisample::analysis {
+namespace {
+
+using Kind = Finding::Kind;
+
+bool is_crowding(const Suspicion& suspicion) {
+    return suspicion.finding.kind == Kind::oversubscribed || suspicion.finding.kind == Kind::shared_cpus;
+}
+
+void suspect_crowded(const SampleEvidence& evidence, Kind kind, std::vector<Suspicion>& suspicions) {
+    std::vector<Crowding> groups = evidence.costs.crowding;
+    std::erase_if(groups,
+                  [&](const Crowding& group) { return group.overfills_node != (kind == Kind::oversubscribed); });
+    if (groups.empty()) return;
+    std::vector<double> lengths(evidence.times.size());
+    for (const Crowding& group : groups) {
+        for (const std::size_t index : group.ranks)
+            lengths[index] = 1 + static_cast<double>(evidence.times[index].preempted);
+    }
+    Finding finding = evidence.finding_for(kind, lengths);
+    finding.crowding = groups.front();
+    finding.groups = groups.size();
+    if (kind == Kind::shared_cpus) {
+        // A rank that spins while its partner lacks their CPU has lost that time too.
+        finding.promise(
+            evidence.profile.amount(std::ranges::min(evidence.rank_burdens, {}, &RankBurdens::held_up).held_up));
+    } else if (finding.crowding.threads == finding.crowding.ranks.size()) {
+        finding.size_s = 0;  // Fewer ranks would have the same work to do, on the same CPUs.
+    }
+    suspicions.push_back({std::move(finding)});
+}
+
+void suspect_loss(const SampleEvidence& evidence, Finding::Form form, double OpenmpLoss::*part,
+                  std::vector<Suspicion>& suspicions) {
+    const OpenmpSummary& openmp = evidence.openmp;
+    std::vector<double> lengths;
+    for (const RankTeams& rank : openmp.ranks) lengths.push_back(rank.loss.*part);
+    const double worst = std::ranges::max(lengths);
+    if (!evidence.is_notable(worst)) return;
+    Finding finding = evidence.finding_for(Kind::openmp, lengths);
+    finding.form = form;
+    const RankTeams& teams = openmp.ranks[finding.ranks.front()];
+    finding.threads = teams.threads;
+    finding.calls = static_cast<double>(teams.regions_opened);
+
+    const auto& [place, loss] =
+        *std::ranges::max_element(openmp.losses, {}, [&](const auto& entry) { return entry.second.*part; });
+    std::tie(finding.function, finding.caller) = place;
+    finding.function_share = evidence.seconds(loss.*part) / finding.cost_s;
+    finding.cost_s *= static_cast<double>(teams.threads);
+    // Waiting that no thread's extra work explains is at locks, or moves from thread to thread. No remedy is sure to
+    // end it.
+    const bool is_uneven = form == Finding::Form::team_waiting && 2 * loss.uneven >= loss.waiting;
+    if (is_uneven) finding.form = Finding::Form::uneven_team;
+    if (is_uneven || form == Finding::Form::serial_code)
+        finding.promise(finding.size_s * finding.function_share * (is_uneven ? loss.uneven / loss.waiting : 1));
+
+    // A thread without a CPU keeps its team waiting too.
+    const double load = teams.preempted;
+    const bool may_be_load = form != Finding::Form::serial_code && teams.threads > 1 && 3 * load >= worst &&
+                             !evidence.is_notable(worst - load);
+    suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
+}
+
+}  // namespace
+
+void suspect_crowding(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+    suspect_crowded(evidence, Kind::oversubscribed, suspicions);
+    suspect_crowded(evidence, Kind::shared_cpus, suspicions);
+}
+
+void suspect_openmp(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+    // Threads that take turns on a CPU wait for each other whatever the code is.
+    if (evidence.openmp.ranks.empty() || std::ranges::any_of(suspicions, is_crowding)) return;
+    suspect_loss(evidence, Finding::Form::team_waiting, &OpenmpLoss::waiting, suspicions);
+    suspect_loss(evidence, Finding::Form::serial_code, &OpenmpLoss::serial, suspicions);
+    suspect_loss(evidence, Finding::Form::opening_regions, &OpenmpLoss::opening, suspicions);
+}
+
+}  // namespace mpisample::analysis

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "arch/operation.hpp"
+
+namespace mpisample::arch::aarch64 {
+
+/// Only the flow of control.
+std::optional<Instruction> read_flow(std::span<const std::uint8_t> code, std::uint64_t address);
+
+std::optional<Operation> read_operation(std::span<const std::uint8_t> code, std::uint64_t address);
+
+}  // namespace mpisample::arch::aarch64

@@ -1,0 +1,46 @@
+#pragma once
+
+// What an instruction does, for those who ask why a loop is slow. The code may be of another CPU than this one.
+
+#include <string>
+
+#include "arch/instruction.hpp"
+
+namespace mpisample::arch {
+
+struct Operation {
+    enum class Unit : std::uint8_t {
+        other,
+        scalar_float,  ///< Arithmetic on one floating-point number.
+        vector,        ///< Arithmetic on a vector of any numbers.
+        vector_move,   ///< A load or store of a whole vector.
+    };
+
+    std::uint64_t end = 0;
+    Instruction::Flow flow = Instruction::Flow::next;
+    std::optional<std::uint64_t> target;
+
+    Unit unit = Unit::other;
+    std::uint16_t bits = 0, lanes = 1;  ///< Of a vector.
+    bool is_scalable = false;           ///< The CPU decides the vector's length, and `bits` is the least.
+    bool divides = false;               ///< A square root counts too.
+    bool loads = false, stores = false;
+    bool moves_floats = false;  ///< Its load or store is of a vector or floating-point register.
+
+    // General registers, a bit for each.
+    std::uint32_t reads = 0, writes = 0, address = 0;
+
+    std::string text;
+};
+
+/// Why this build cannot read the instructions of that CPU, or null if it can.
+const char* obstacle_to_reading(unsigned elf_machine);
+
+/// The instruction at the start of `code`, which has this address. Nothing if there is no whole and valid one.
+std::optional<Operation> read_operation(unsigned elf_machine, std::span<const std::uint8_t> code,
+                                        std::uint64_t address);
+
+/// Such as `AVX`.
+const char* vector_name(unsigned elf_machine, unsigned bits, bool is_scalable);
+
+}  // namespace mpisample::arch

@@ -1,0 +1,36 @@
+"use strict";
+/* exported showFindings */
+
+/**
+ * @param {string} text
+ * @param {HTMLElement} target
+ * @param {() => void} [prepare]
+ */
+function evidenceLink(text, target, prepare) {
+    return button(text, () => {
+        prepare?.();
+        target.tabIndex = -1;
+        target.focus({preventScroll: true});
+        target.scrollIntoView();
+    }, "link");
+}
+
+/**
+ * @param {RunData} data
+ * @param {Page} page
+ */
+function showFindings(data, page) {
+    for (const finding of data.findings) {
+        const [item, links] = [element("li"), element("p", "Evidence: ", "evidence")];
+        const view = page.profile.views.find((name) => name === finding.view) ?? "user";
+        if (finding.function) {
+            const choice = {...page.text.none, view, search: finding.function, name: data.names.indexOf(finding.function)};
+            links.append(evidenceLink("its stacks", byId("flame-section"), () => page.choose(choice)));
+        }
+        const table = document.getElementById(`table-${finding.table}`);
+        if (table) links.append(evidenceLink("its table", table));
+        links.append(evidenceLink("the ranks over time", byId("picture-section"), () => page.choose(page.text.none)));
+        item.append(element("h2", finding.title), element("p", finding.text), element("p", `Try: ${finding.remedy}`), links);
+        byId("findings").append(item);
+    }
+}
