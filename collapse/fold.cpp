@@ -52,6 +52,12 @@ std::string root_frames(const std::vector<Root>& roots, const model::Rank& rank,
 
 analysis::Charges find_charges(const model::Profile& profile, const analysis::MpiStacks& mpi, const Options& options) {
     analysis::ReplayedRun run(profile, mpi);
+    if (const double share = preempted_share(run.times); options.critical_path && share >= analysis::notable_share) {
+        base::tell(
+            fmt::format("ranks lacked a CPU for {:.0f}% of the time. The path divides that time among the functions as "
+                        "they ran, and not as they were held up.",
+                        100 * share));
+    }
     if (options.critical_path) return analysis::charge_critical_path(run);
     analysis::Blame blame(run);
     if (const std::string warning = blame.warning(); !warning.empty()) base::tell(warning);

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from harness import DEBIAN_MPIS, OPENMPI, collapse
+from harness import DEBIAN_MPIS, OPENMPI, collapse, run
 from reporting import report, report_json
 from test_findings import record_cause
 
@@ -14,13 +14,20 @@ class Recorded:
     def __init__(self, folder, program, mpi, *arguments, options=()):
         self.truth = record_cause(folder, program, mpi, *arguments, options=options)
         self.path = folder / "run"
+        summary = report_json("summary", "--no-blame", self.path)
+        self.load_s = sum(rank["preempted_s"] for rank in summary["ranks"])
+        self.is_loaded = self.load_s > 0.11 * summary["elapsed_s"]
+
+    def near(self, true_s, share):
+        """Samples do not show in which function a rank has lacked a CPU, so a part of that time may go to another."""
+        return approx(true_s, abs=share * abs(true_s) + (0.1 * self.load_s if self.is_loaded else 0))
 
     def saves_s(self, *changes):
         answer = report_json("predict", *changes, self.path)
         assert answer["predicted_s"] == approx(answer["elapsed_s"] - answer["saves_s"])
         # Windows differ by the time that ranks lacked a CPU in them, and an honest error has to show that.
-        load_s = sum(rank["preempted_s"] for rank in report_json("summary", "--no-blame", self.path)["ranks"])
-        assert 0 <= answer["error_s"] < 0.15 * answer["elapsed_s"] + load_s
+        assert 0 <= answer["error_s"] < 0.15 * answer["elapsed_s"] + self.load_s
+        assert not self.is_loaded or "lacked a CPU" in " ".join(answer["caveats"])
         return answer["saves_s"]
 
 
@@ -43,7 +50,7 @@ def hidden(tmp_path_factory, build, mpi):
 
 @pytest.mark.parametrize("factor", [2, 10, 0.5])
 def test_a_function_that_all_wait_for(two, factor):
-    assert two.saves_s("--faster", f"solve={factor}") == approx(two.truth[0]["solve"] * (1 - 1 / factor), rel=0.1)
+    assert two.saves_s("--faster", f"solve={factor}") == two.near(two.truth[0]["solve"] * (1 - 1 / factor), 0.1)
 
 
 def test_a_factor_of_one_changes_nothing(two):
@@ -51,13 +58,13 @@ def test_a_factor_of_one_changes_nothing(two):
 
 
 def test_a_balanced_function(two):
-    assert two.saves_s("--balance", "solve") == approx(two.truth[0]["solve"] / 2, rel=0.15)
+    assert two.saves_s("--balance", "solve") == two.near(two.truth[0]["solve"] / 2, 0.15)
 
 
 def test_changes_combine(two):
     solve, refine = two.truth[0]["solve"], two.truth[1]["refine"]
-    assert two.saves_s("--faster", "solve=2", "--faster", "refine=4") == approx(solve / 2 + refine * 3 / 4, rel=0.1)
-    assert two.saves_s("--faster", "solve=2", "--balance", "solve") == approx(solve * 3 / 4, rel=0.1)
+    assert two.saves_s("--faster", "solve=2", "--faster", "refine=4") == two.near(solve / 2 + refine * 3 / 4, 0.1)
+    assert two.saves_s("--faster", "solve=2", "--balance", "solve") == two.near(solve * 3 / 4, 0.1)
 
 
 def test_work_that_nobody_waits_for_saves_nothing(hidden):
@@ -78,9 +85,8 @@ def test_an_ideal_network_does_not_cure_imbalance(hidden):
 def test_an_ideal_network_cures_latency(work, build, mpi):
     loop = Recorded(work, build("causes.c", mpi=mpi), mpi, "latency", 1, 1.2, "spin")
     # Waiting for a rank that lacks a CPU is not the network's fault.
-    load_s = sum(rank["preempted_s"] for rank in report_json("summary", loop.path)["ranks"])
     all_s = loop.truth[0]["all"]
-    assert max(0, 0.4 * (all_s - load_s)) < loop.saves_s("--ideal-network") < 1.05 * all_s
+    assert max(0, 0.4 * (all_s - loop.load_s)) < loop.saves_s("--ideal-network") < 1.05 * all_s
 
 
 def test_a_poll_between_pieces_of_work_needs_nobody(work, build, mpi):
@@ -114,8 +120,10 @@ def test_the_critical_path_changes_ranks(two):
     path = collapse("--critical-path", two.path)
     true_s = {"solve": two.truth[0]["solve"], "refine": two.truth[1]["refine"], "common": two.truth[0]["common"]}
     counts = {function: path.count(function) for function in true_s}
+    all_s = sum(true_s.values())
     for function, seconds in true_s.items():
-        assert counts[function] / sum(counts.values()) == approx(seconds / sum(true_s.values()), abs=0.05), function
+        assert all_s * counts[function] / sum(counts.values()) == two.near(seconds, 0.05 * all_s / seconds), function
+    assert not two.is_loaded or "lacked a CPU" in run(["mpisample-collapse", "--critical-path", two.path]).stderr
 
 
 def test_the_critical_path_leaves_out_waiting_and_hidden_work(hidden):

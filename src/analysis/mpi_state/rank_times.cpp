@@ -56,6 +56,12 @@ void StateWeights::operator+=(const StateWeights& other) {
     std::ranges::transform(*this, other, begin(), std::plus<>{});
 }
 
+double preempted_share(std::span<const RankTimes> ranks) {
+    std::uint64_t preempted = 0, all = 0;
+    for (const RankTimes& times : ranks) preempted += times.preempted, all += times.states.total();
+    return all == 0 ? 0 : static_cast<double>(preempted) / static_cast<double>(all);
+}
+
 bool is_in_finalize(const MpiStacks& mpi, StackId stack) {
     return mpi.role(stack) == CallRole::shut_down && mpi.call(stack).starts_with("MPI_Finalize");
 }

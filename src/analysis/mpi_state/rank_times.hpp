@@ -48,6 +48,9 @@ struct RankTimes {
     }
 };
 
+/// Of all these ranks' time, the share in which they lacked a CPU.
+double preempted_share(std::span<const RankTimes> ranks);
+
 bool is_in_finalize(const MpiStacks& mpi, StackId stack);
 
 /// From RankReader::counts().

@@ -54,12 +54,7 @@ Forecast forecast(const Profile& profile, const MpiStacks& mpi, const WhatIf& ch
     if (!changes.faster.empty() || !changes.balanced.empty())
         run.read_class_mixes(std::vector<bool>(profile.ranks.size(), true));
 
-    double preempted = 0, all = 1;
-    for (const RankTimes& times : run.times) {
-        preempted += static_cast<double>(times.preempted);
-        all += static_cast<double>(times.states.total());
-    }
-    return {Predictor(run).predict(scenario), unknown_share_of(run.replay), preempted / all};
+    return {Predictor(run).predict(scenario), unknown_share_of(run.replay), preempted_share(run.times)};
 }
 
 }  // namespace mpisample::analysis

@@ -230,7 +230,7 @@ bool has_load_hidden_answer(const analysis::Summary& summary) {
     const bool names_no_delay =
         summary.lateness && std::ranges::all_of(summary.findings->list, &Finding::is_within_ranks);
     return summary.findings->is_hidden_by_load ||
-           (names_no_delay && preempted_share(summary) >= analysis::notable_share);
+           (names_no_delay && preempted_share(summary.ranks) >= analysis::notable_share);
 }
 
 void add_findings_json(const model::Profile& profile, const analysis::Summary& summary, Json& json) {

@@ -31,9 +31,6 @@ std::string short_name(const std::string& name);
 /// Without MPI's start and end, which would outweigh all else in a short run.
 analysis::StateWeights working_totals(const analysis::Summary& summary);
 
-/// Of the ranks' time, without a CPU.
-double preempted_share(const analysis::Summary& summary);
-
 std::string command_of(const model::Profile& profile);
 
 /// Such as "4 ranks on 2 hosts, 12.0 s, sampled at 999 Hz".

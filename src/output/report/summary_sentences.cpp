@@ -63,10 +63,6 @@ analysis::StateWeights working_totals(const analysis::Summary& summary) {
     return totals;
 }
 
-double preempted_share(const analysis::Summary& summary) {
-    return share_of(summary.total_of(&analysis::RankTimes::preempted), summary.state_totals().total());
-}
-
 std::string command_of(const model::Profile& profile) {
     std::string command;
     for (const std::string& word : profile.run.header.command) command += (command.empty() ? "" : " ") + word;
@@ -113,7 +109,7 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
     const auto stand_ins =
         std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.stand_in.has_value(); });
     std::vector<std::string> texts;
-    if (const double share = preempted_share(summary); share >= notable_share) {
+    if (const double share = preempted_share(summary.ranks); share >= notable_share) {
         texts.push_back(
             fmt::format("Ranks lacked a CPU for {} of the time, which may hide "
                         "short waits. Check for other load, and the binding to cores.",

@@ -77,7 +77,7 @@ std::string memory_note(const model::Profile& profile, const analysis::Costs& co
 std::string healthy_line(const model::Profile& profile, const analysis::Summary& summary, bool is_quiet) {
     const analysis::StateWeights totals = summary.state_totals();
     const bool sees_most = totals.of(analysis::State::unknown) < totals.total() / 2 &&
-                           preempted_share(summary) < notable_share && !has_load_hidden_answer(summary);
+                           preempted_share(summary.ranks) < notable_share && !has_load_hidden_answer(summary);
     is_quiet = is_quiet && share_of(totals.of(analysis::State::blocked), totals.total()) < 4 * notable_share;
     const std::string_view ending =
         sees_most && is_quiet && std::ranges::all_of(profile.ranks, analysis::has_ended_well)
