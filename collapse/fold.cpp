@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "analysis/findings/findings.hpp"
 #include "analysis/waiting/blame.hpp"
 #include "base/error.hpp"
 #include "diagnostics.hpp"

@@ -14,6 +14,12 @@ constexpr std::string_view vector_bits = "vector_bits", openmp_regions = "openmp
 /// A list of CPUs follows, as in `0-3,8`. Each value is a thread that may run on those from then on.
 constexpr std::string_view thread_on_cpus = "thread_on_cpus:";
 
+/// `RANK/SIZE` follows. Each value is a process that belongs to that worker of torchrun or its like.
+constexpr std::string_view worker = "worker:";
+
+/// An empty file in a run's folder says that some sample file has such values.
+constexpr std::string_view workers_marker = "has-workers";
+
 /// The name of a variable of MPI_T follows. Each value is its largest since the one before, summed over peers.
 constexpr std::string_view mpi_variable = "mpi:";
 

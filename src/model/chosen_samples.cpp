@@ -39,6 +39,11 @@ ChosenSamples::ChosenSamples(const RunFile& file, base::Bytes bytes, const Run& 
     for (const format::Region& region : std::span(contents_.regions).subspan(1)) {
         chosen_regions_.push_back(chosen_regions_[region.parent] != 0 || region.name == selection.region);
     }
+    for (const format::Thread& thread : contents_.threads) {
+        const bool is_own =
+            !file.worker || file.worker->pids.contains(thread.pid) || file.worker->guests.contains(thread.pid);
+        chosen_threads_.push_back(is_own && selection.takes(thread));
+    }
     if (!selection.metric.empty()) choose_counter(selection.metric);
 }
 
@@ -63,8 +68,7 @@ void ChosenSamples::with_counter(std::string_view name, const std::function<void
 
 template <typename Entry>
 bool ChosenSamples::is_chosen(const Entry& entry) const {
-    return entry.metric == metric_ && chosen_regions_[entry.region] != 0 &&
-           selection_.takes(contents_.threads[entry.thread]);
+    return entry.metric == metric_ && chosen_regions_[entry.region] != 0 && chosen_threads_[entry.thread] != 0;
 }
 
 /// Fills a count where it lies. Building one aside and copying it took a sixth of the time of a pass.

@@ -42,7 +42,7 @@ private:
     std::int64_t start_ns_;
     format::Reader reader_;
     const format::Contents& contents_;
-    std::vector<std::uint8_t> chosen_regions_;
+    std::vector<std::uint8_t> chosen_regions_, chosen_threads_;
     format::MetricId metric_ = format::sampled_event;
     std::uint64_t period_ = contents_.header.period;  ///< Both are those of the chosen metric.
     bool is_time_ = contents_.header.event_is_time;

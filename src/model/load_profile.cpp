@@ -93,7 +93,13 @@ FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& ne
         return outcome;
     }
     const format::Contents& contents = samples->reader().contents();
-    const Principals principals = find_principals(samples->reader());
+    const Principals principals = find_principals(samples->reader(), file.worker.get());
+    if (file.worker)
+        totals
+            .ranks_by_note
+                ["workers that one mpisample has recorded together have no figures of memory and bytes; put it before "
+                 "each worker for those."]
+            .push_back(file.rank);
     if (!principals.warning.empty()) totals.ranks_by_note[principals.warning].push_back(file.rank);
     FileStacks stacks(contents, places);
     for (const format::Metric& metric : std::span(contents.metrics).subspan(format::sampled_event + 1)) {

@@ -93,7 +93,7 @@ void add_whole_process(const format::Contents& contents, Principals& found) {
 
 }  // namespace
 
-Principals find_principals(format::Reader& reader) {
+Principals find_principals(format::Reader& reader, const WorkerShare* worker) {
     const format::Contents& contents = reader.contents();
     Principals found;
     found.pid = contents.threads.empty() ? contents.header.pid : contents.threads.front().pid;
@@ -101,7 +101,12 @@ Principals find_principals(format::Reader& reader) {
     std::vector<ProgramRun> runs;
     if (std::ranges::any_of(contents.threads, [&](const format::Thread& thread) { return thread.pid != found.pid; })) {
         runs = list_program_runs(reader);
-        found.pid = runs.front().pid;
+        std::erase_if(runs,
+                      [&](const ProgramRun& run) { return worker != nullptr && !worker->pids.contains(run.pid); });
+        // A worker's data loaders may well use more CPU time than it does, but it has started them.
+        found.pid = worker == nullptr
+                        ? runs.front().pid
+                        : std::ranges::min(runs, {}, [](const ProgramRun& run) { return run.life.begin_ns; }).pid;
     }
     std::erase_if(runs, [](const ProgramRun& run) { return run.in_mpi < least_use_of_mpi; });
     if (runs.size() < 2) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "format/reader.hpp"
+#include "model/workers.hpp"
 
 namespace mpisample::model {
 
@@ -23,7 +23,7 @@ struct Principals {
     std::string warning;  ///< About an MPI program that had to be left out, if any.
 };
 
-/// Reads the file's counts if it has more than one process.
-Principals find_principals(format::Reader& reader);
+/// Reads the file's counts if it has more than one process. With `worker`, only its processes can be principals.
+Principals find_principals(format::Reader& reader, const WorkerShare* worker);
 
 }  // namespace mpisample::model

@@ -67,6 +67,7 @@ public:
     std::vector<format::MetricValue> metric_values(std::string_view name) override {
         const format::Contents& contents = file().contents();
         std::vector<format::MetricValue> values;
+        if (rank_.worker) return values;  // They are those of all the file's workers together.
         for (format::MetricValue value : contents.metric_values) {
             value.time_ns += rank_.start_ns;
             if (contents.metrics[value.metric].name == name && selection_.contains(value.time_ns))
@@ -79,7 +80,7 @@ public:
         const format::Contents& contents = file().contents();
         std::optional<std::uint64_t> last;
         for (const format::MetricValue& value : contents.metric_values) {
-            if (rank_.start_ns + value.time_ns >= selection_.from_ns) break;
+            if (rank_.worker || rank_.start_ns + value.time_ns >= selection_.from_ns) break;
             if (contents.metrics[value.metric].name == name) last = value.value;
         }
         return last;

@@ -1,6 +1,7 @@
 #include "model/run.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -8,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "elf/keep.hpp"
+#include "format/metric_names.hpp"
 #include "format/reader.hpp"
 #include "model/parallel.hpp"
 #include "model/run_folders.hpp"
@@ -51,6 +53,7 @@ struct Candidate {
     bool in_shard = true;
     std::optional<format::Preview> preview;
     std::string failure;
+    std::shared_ptr<const WorkerShare> worker;
 
     void open() {
         if (preview || !failure.empty()) return;
@@ -83,6 +86,35 @@ std::vector<Candidate> gather_candidates(const std::vector<std::string>& paths, 
         candidates[index].found = std::move(files[index]);
     }
     return candidates;
+}
+
+/// Only a file's definitions tell its workers, so they are read just in runs that are marked as having some.
+void divide_among_workers(const Run& run, unsigned jobs, std::vector<Candidate>& candidates) {
+    const auto is_marked = [](const std::string& folder) {
+        return access(fmt::format("{}/{}", folder, format::names::workers_marker).c_str(), F_OK) == 0;
+    };
+    if (std::ranges::none_of(run.folders, is_marked)) return;
+    std::vector<std::vector<WorkerShare>> workers(candidates.size());
+    for_each_index(candidates.size(), jobs, "finding workers", [&](std::size_t index, unsigned) {
+        candidates[index].open();
+        if (const auto& preview = candidates[index].preview) {
+            format::Reader reader(candidates[index].found.path, preview->size);
+            workers[index] = find_workers(reader);
+        }
+    });
+    std::vector<Candidate> divided;
+    for (std::size_t index = 0; index < candidates.size(); ++index) {
+        if (workers[index].empty()) divided.push_back(candidates[index]);
+        for (WorkerShare& share : workers[index]) {
+            Candidate& candidate = divided.emplace_back(candidates[index]);
+            if (auto& preview = candidate.preview)
+                preview->header.rank = share.rank, preview->header.world_size = share.world_size;
+            candidate.found.named_rank = share.rank;
+            candidate.worker = std::make_shared<WorkerShare>(std::move(share));
+        }
+    }
+    std::ranges::stable_sort(divided, {}, [](const Candidate& candidate) { return candidate.found.named_rank; });
+    candidates = std::move(divided);
 }
 
 std::optional<format::Header> first_header(std::vector<Candidate>& candidates, const base::RankList& ranks) {
@@ -126,7 +158,7 @@ struct RunMembers {
 std::map<std::string, RunMembers> members_by_run(const std::vector<Candidate>& candidates,
                                                  const std::string& first_id) {
     std::map<std::string, RunMembers> runs;
-    for (const auto& [found, in_shard, preview, failure] : candidates) {
+    for (const auto& [found, in_shard, preview, failure, worker] : candidates) {
         if (!preview) {
             if (failure.empty() && found.named_rank) runs[first_id].ranks.push_back(*found.named_rank);
             continue;
@@ -186,6 +218,7 @@ void require_same_event(const format::Header& first, const format::Header& other
 Run find_run(const std::vector<std::string>& paths, const Selection& selection) {
     Run run;
     std::vector<Candidate> candidates = gather_candidates(paths, selection, run);
+    divide_among_workers(run, selection.jobs, candidates);
     const auto first = open_candidates(candidates, selection);
     if (!first) throw base::Error("none of the sample files can be read.");
     run.header = *first;
@@ -203,12 +236,12 @@ Run find_run(const std::vector<std::string>& paths, const Selection& selection) 
         for (const auto& [id, one_run] : members) tell_missing_and_doubled(one_run, selection.ranks);
     }
 
-    for (const auto& [found, in_shard, preview, failure] : candidates) {
+    for (const auto& [found, in_shard, preview, failure, worker] : candidates) {
         if (!in_shard || !preview || !selection.ranks.contains(preview->header.rank)) continue;
         const format::Header& header = preview->header;
         require_same_event(run.header, header, found.path);
         const std::int64_t start_ns = header.start_unix_ns - members.at(header.run_id).start_unix_ns;
-        run.files.push_back({found.path, preview->size, header.rank, header.host, start_ns});
+        run.files.push_back({found.path, preview->size, header.rank, header.host, start_ns, worker});
     }
     std::stable_sort(run.files.begin(), run.files.end(),
                      [](const RunFile& a, const RunFile& b) { return a.rank < b.rank; });

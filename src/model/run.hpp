@@ -3,10 +3,12 @@
 // From the paths on a command line to the sample files of a run.
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "model/selection.hpp"
+#include "model/workers.hpp"
 
 namespace mpisample::model {
 
@@ -16,6 +18,7 @@ struct RunFile {
     std::uint32_t rank = 0;
     std::string host;
     std::int64_t start_ns = 0;  ///< On the run's clock. Add it to a time in the file to get the run's time.
+    std::shared_ptr<const WorkerShare> worker{};  ///< Null where the whole file is the rank's.
 };
 
 /// The run's clock counts nanoseconds from the start of its earliest rank, chosen or not, by the hosts' own clocks.

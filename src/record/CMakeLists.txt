@@ -3,6 +3,7 @@ mpisample_folder(record
     LIBRARIES pfm::pfm Threads::Threads ${CMAKE_DL_LIBS} rt
     SOURCES
         agent_channel.cpp agent_modules.cpp check.cpp container_watch.cpp plan.cpp recorder.cpp session.cpp worker.cpp
+        worker_watch.cpp
         calls/collector.cpp calls/config.cpp calls/config_text.cpp calls/count_collector.cpp calls/path_table.cpp
         calls/patterns.cpp calls/rules.cpp calls/standstill_watch.cpp calls/thread_collector.cpp calls/trace_clock.cpp
         launch/child.cpp launch/fork.cpp launch/signal_detector.cpp launch/supervisor.cpp

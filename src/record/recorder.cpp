@@ -58,6 +58,7 @@ Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> pat
       patches_(std::move(patches)),
       watch_(parts.plan, tasks_, log_, rings_, files_, agents_.get(), walker_),
       containers_(parts.options, parts.plan, parts.channel, tasks_, catalog_, log_, parts.storage),
+      workers_(tasks_, log_, parts.storage),
       pace_(base::monotonic_ns(), parts.plan.period_ns * parts.plan.least_stride, parts.options.tracing.any()),
       jitter_(static_cast<std::uint32_t>(child) + header.rank),
       wake_(eventfd(0, EFD_CLOEXEC)) {
@@ -117,6 +118,7 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     }
     containers_.look_at_commands();
     containers_.leave_images(false);
+    workers_.look(now_ns);
     if (now_ns >= next_census_ns_ || containers_.awaits_orphans(now_ns)) {
         containers_.look_for_loss();
         for (const TaskPointer& task : tasks_.take_census(now_ns)) {

@@ -9,6 +9,7 @@
 #include "record/patching/patch_service.hpp"
 #include "record/sampling/pace.hpp"
 #include "record/sampling/thread_watch.hpp"
+#include "record/worker_watch.hpp"
 
 namespace mpisample::record {
 
@@ -61,6 +62,7 @@ private:
 
     ThreadWatch watch_;
     ContainerWatch containers_;
+    WorkerWatch workers_;
     TaskPointer root_;
 
     Pace pace_;

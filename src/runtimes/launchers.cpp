@@ -164,14 +164,21 @@ std::string Environment::get(std::string_view name) const {
     return found == variables.end() ? std::string() : found->second;
 }
 
+void Environment::add(std::string_view entry) {
+    const std::size_t equals = entry.find('=');
+    if (equals != std::string_view::npos) variables.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+}
+
+std::optional<Worker> worker_of(const Environment& environment) {
+    const auto rank = base::parse_integer<std::uint32_t>(environment.get("RANK"));
+    const auto size = base::parse_integer<std::uint32_t>(environment.get("WORLD_SIZE"));
+    if (!rank || !size || *rank >= *size || environment.get("LOCAL_RANK").empty()) return std::nullopt;
+    return Worker{*rank, *size};
+}
+
 Environment current_environment() {
     Environment environment;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        const std::string_view text = *entry;
-        const std::size_t equals = text.find('=');
-        if (equals != std::string_view::npos)
-            environment.variables.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
+    for (char** entry = environ; *entry != nullptr; ++entry) environment.add(*entry);
     constexpr std::size_t most_ancestors = 12;
     for (pid_t pid = getppid(); pid > 0 && environment.ancestors.size() < most_ancestors; pid = parent_of(pid)) {
         const std::string command = base::read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
@@ -201,6 +208,17 @@ Identity identify(const Environment& environment, const std::string& rank_variab
         identity.size = world_size(*launcher, environment);
         identity.local_size = leading_number(first_set(environment, launcher->local_size));
         identity.launch_token = launch_token(*launcher, environment);
+    }
+    // These variables also stay around in containers and scripts. So they count only where they divide the job further,
+    // and under an MPI's launcher only with torchrun's own.
+    const bool is_mpis = !identity.launcher.empty() && identity.launcher != "slurm";
+    if (const auto worker = worker_of(environment); worker && worker->size > std::max(identity.size, 1U) &&
+                                                    (!is_mpis || !environment.get("TORCHELASTIC_RUN_ID").empty())) {
+        identity = {"torchrun",      worker->rank,
+                    worker->size,    leading_number(environment.get("LOCAL_WORLD_SIZE")),
+                    identity.job_id, ""};
+        for (const auto* name : {"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_ADDR", "MASTER_PORT"})
+            identity.launch_token += environment.get(name) + "/";
     }
     if (!rank_variable.empty()) {
         const auto rank = base::parse_integer<std::uint32_t>(environment.get(rank_variable));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,21 @@ struct Environment {
     std::map<std::string, std::string, std::less<>> variables;
     std::vector<std::vector<std::string>> ancestors;  ///< Their command lines, the parent's first.
 
+    /// From `NAME=VALUE`.
+    void add(std::string_view entry);
+
     /// Empty if unset.
     std::string get(std::string_view name) const;
 };
 
 Environment current_environment();
+
+/// Of a process that torchrun, DeepSpeed or their like has started, one for each GPU.
+struct Worker {
+    std::uint32_t rank = 0, size = 0;
+    bool operator==(const Worker&) const = default;
+};
+std::optional<Worker> worker_of(const Environment& environment);
 
 /// The node as Slurm names it, or else the host name.
 std::string host_name(const Environment& environment);

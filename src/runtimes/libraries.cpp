@@ -39,7 +39,14 @@ constexpr KnownLibraries known_libraries[] = {
     {Kind::system,   Role::none,   "ld-*.so* *vdso*"},
     {Kind::language, Role::none,   "libm.so* libm-[0-9]*.so libmvec*.so* libstdc++.so* libc++*.so* libgcc_s.so*"},
     {Kind::language, Role::none,   "libgfortran*.so* libifcore*.so* libimf.so libsvml.so libintlc.so*"},
+    {Kind::gpu,      Role::none,   "libgomp-plugin-*.so*"},
     {Kind::openmp,   Role::none,   "libgomp*.so* libomp.so* libomp-*.so* libiomp5*.so*"},
+    {Kind::gpu,      Role::none,   "libcuda.so* libcudart*.so* libnvidia-*.so* libnvcuda* libcublas*.so* libcudnn*.so*"},
+    {Kind::gpu,      Role::none,   "libcufft*.so* libcusparse*.so* libcusolver*.so* libcurand*.so* libnccl*.so*"},
+    {Kind::gpu,      Role::none,   "libamdhip64*.so* libhsa-runtime64*.so* libhsakmt*.so* libamd_comgr*.so* libdrm_amdgpu*"},
+    {Kind::gpu,      Role::none,   "librocblas*.so* librocfft*.so* librocsparse*.so* librocsolver*.so* librccl*.so*"},
+    {Kind::gpu,      Role::none,   "libze_*.so* libigc.so* libigdgmm*.so* libsycl.so* libur_*.so* libpi_level_zero.so*"},
+    {Kind::gpu,      Role::none,   "libomptarget*.so* libacchost.so* libaccdev*.so* libcudafor*.so* libcudadevice.so*"},
 };
 // clang-format on
 

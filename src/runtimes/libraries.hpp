@@ -15,6 +15,7 @@ enum class LibraryKind : std::uint8_t {
     system,
     language,
     openmp,  ///< A runtime. Its exports tell best; these names serve where its file is missing.
+    gpu,     ///< A driver, a runtime, or a vendor's library on top of those.
 };
 
 LibraryKind library_kind(std::string_view file_name);

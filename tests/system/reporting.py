@@ -12,7 +12,7 @@ import pytest
 from harness import need, run, start
 
 STATES = ["compute_s", "mpi_wait_s", "mpi_transfer_s", "mpi_reduce_s", "mpi_match_s", "mpi_other_s", "openmp_wait_s",
-          "io_s", "blocked_s", "unknown_s"]
+          "gpu_wait_s", "gpu_launch_s", "gpu_other_s", "io_s", "blocked_s", "unknown_s"]
 YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 

@@ -45,7 +45,7 @@ std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& 
             sums.is_of_distribution = runtimes::is_of_distribution(frame_of(stack).module);
         }
         sums.weight += count.weight;
-        if (frame_of(stack).name_kind != symbols::NameKind::address || mpi.in_mpi(stack)) continue;
+        if (frame_of(stack).name_kind != symbols::NameKind::address || mpi.in_call(stack)) continue;
         sums.unnamed += count.weight;
         while (stack != root_stack && !telling[profile.stacks[stack].frame]) stack = profile.stacks[stack].caller;
         sums.callers[stack == root_stack ? std::string_view() : frame_of(stack).name] += count.weight;

@@ -20,7 +20,7 @@ public:
         for (StackId stack = 1; stack < mpi.size(); ++stack) {
             const auto [caller, id] = profile.stacks[stack];
             const Frame& frame = profile.frames[id];
-            if (mpi.in_mpi(stack)) {
+            if (mpi.in_call(stack)) {
                 places_[stack] = {mpi.call(stack), {}};
             } else if (runtime[id] || frame.inlined || frame.is_marker() || frame.kind == FrameKind::state) {
                 places_[stack] = places_[caller];

@@ -109,7 +109,7 @@ RankPlacement PlacementMeter::measure(const format::Contents& file, std::span<co
     for (const Count& count : counts) {
         const auto thread = threads.find(count.thread);
         if (thread == threads.end() || count.kind == SampleKind::blocked || !is_working(mpi_, count)) continue;
-        if (!mpi_.in_mpi(count.stack)) thread->second.outside_mpi += count.weight;
+        if (!mpi_.in_mpi(count.stack) && !mpi_.is_background(count.stack)) thread->second.outside_mpi += count.weight;
         if (!count.main_thread && count.stack != root_stack && count.kind == SampleKind::running &&
             count.weight > thread->second.heaviest.weight)
             thread->second.heaviest = count;

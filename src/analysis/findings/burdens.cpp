@@ -113,6 +113,7 @@ bool Burdens::is_page_fault(const Count& count) const {
 Burden Burdens::of(const Count& count) const {
     if (count.kind == SampleKind::preempted || count.kind == SampleKind::starting) return Burden::none;
     const State state = mpi_.state(count);
+    if (state == State::gpu_launch && mpi_.launches_kernel(count.stack)) return Burden::launching;
     if (state != State::compute) return state == State::io ? Burden::io : Burden::none;
     const Facts& facts = stacks_[count.stack];
     if (facts.of_code == Burden::garbage_collection) return facts.of_code;
@@ -125,6 +126,7 @@ std::string_view Burdens::subject(const Count& count) const {
     StackId stack = stacks_[count.stack].user_part;
     switch (of(count)) {
         case Burden::io: return is_file_label(frame(stack)) ? frame(stack).module : std::string_view();
+        case Burden::launching: return mpi_.call(count.stack);
         case Burden::slow_library: return frame(stack).module;
         case Burden::system_calls:
             // The C library's function that the program has called.

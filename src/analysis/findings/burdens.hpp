@@ -19,8 +19,9 @@ enum class Burden : std::uint8_t {
     io,
     slow_library,
     scalar_loop,
+    launching,
 };
-constexpr std::size_t burden_count = 7;
+constexpr std::size_t burden_count = 8;
 
 /// In periods.
 struct RankBurdens {
@@ -43,7 +44,7 @@ public:
 
     Burden of(const Count& count) const;
 
-    /// The system call, file or library that a count with a burden is in. Empty for a page fault, and where none is
+    /// The call, file or library that a count with a burden is in. Empty for a page fault, and where none is
     /// known.
     std::string_view subject(const Count& count) const;
 

@@ -8,8 +8,8 @@
 namespace mpisample::analysis {
 namespace {
 
-constexpr std::array sample_detectors{suspect_crowding, suspect_openmp, suspect_memory, suspect_needless_work,
-                                      suspect_slow_work};
+constexpr std::array sample_detectors{suspect_crowding,      suspect_openmp,    suspect_memory,
+                                      suspect_needless_work, suspect_slow_work, suspect_launching};
 constexpr std::array detectors{suspect_death,   suspect_late_code, suspect_lone_straggler, suspect_late_progress,
                                suspect_latency, suspect_matching,  suspect_slow_transport};
 

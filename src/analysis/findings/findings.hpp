@@ -36,12 +36,13 @@ struct Finding {
         openmp,
         slow_library,
         scalar_loop,
+        gpu_idle,
     };
-    static constexpr std::array<std::string_view, 17> kind_names{
+    static constexpr std::array<std::string_view, 18> kind_names{
         "imbalance",      "serial",         "latency",     "late_progress", "rank_died",
         "matching",       "slow_transport", "page_faults", "system_calls",  "garbage_collection",
         "oversubscribed", "shared_cpus",    "io",          "memory_growth", "openmp",
-        "slow_library",   "scalar_loop"};
+        "slow_library",   "scalar_loop",    "gpu_idle"};
 
     /// Where one kind has several remedies.
     enum class Form : std::uint8_t {
@@ -74,7 +75,7 @@ struct Finding {
     bool is_stall = false;         ///< Most of the cost comes from single long delays.
     double late_s = 0;             ///< The function's mean time on `ranks`.
     double mean_s = 0;             ///< And on all ranks.
-    std::string call{};            ///< The MPI function that has most of the cost.
+    std::string call{};            ///< The function of MPI or of a GPU that has most of the cost.
     double calls = 0;              ///< Of each rank.
     MatchQueues queues{};          ///< Of the first of `ranks`.
     std::string faster_network{};  ///< Empty where TCP is used within a host.
@@ -85,6 +86,7 @@ struct Finding {
     Crowding crowding{};  ///< The worst of so many `groups`.
     std::size_t groups = 0, threads = 0;
     unsigned cpu_vector_bits = 0;
+    double gpu_wait_s = 0;  ///< Of the first of `ranks`.
 };
 
 /// A part of the run with the same stragglers throughout.
@@ -149,6 +151,7 @@ void suspect_crowding(const SampleEvidence& evidence, std::vector<Suspicion>& su
 void suspect_openmp(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_memory(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+void suspect_launching(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
 
 void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions);

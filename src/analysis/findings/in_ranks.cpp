@@ -30,7 +30,9 @@ void name_place(const SampleEvidence& evidence, Burden burden, Finding& finding)
     const Profile& profile = evidence.profile;
     const auto path_of = [&](const Count& count) {
         const Path path = CodePaths::path_of(paths.place_of(count));
-        return burden == Burden::garbage_collection || paths.is_mpi_call(path) ? paths.caller_of(path) : path;
+        return burden == Burden::garbage_collection || paths.is_mpi_call(path) || paths.is_gpu_call(path)
+                   ? paths.caller_of(path)
+                   : path;
     };
     struct Sum {
         double weight = 0;
@@ -153,6 +155,15 @@ void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion
         promise(evidence, burden, 1, *suspicion);
         suspicions.push_back(std::move(*suspicion));
     }
+}
+
+/// A rank that goes on to wait for its GPU has launched faster than that could work.
+void suspect_launching(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+    std::optional<Suspicion> suspicion = suspect(evidence, Burden::launching, Kind::gpu_idle);
+    if (!suspicion) return;
+    Finding& finding = suspicion->finding;
+    finding.gpu_wait_s = evidence.profile.amount(evidence.times[finding.ranks.front()].states.of(State::gpu_wait));
+    if (finding.gpu_wait_s < finding.late_s) suspicions.push_back(std::move(*suspicion));
 }
 
 void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {

@@ -101,15 +101,27 @@ private:
         return name.empty() || name == "main" || name == "MAIN__" || name == "_start";
     }
 
-    /// A helper that many functions call says less than the one that has called it here.
+    /// A helper that many functions call says less than the one that has called it here. So does a call of a GPU.
     bool belongs_to_caller(Path path) const {
         const Path caller = paths_.caller_of(path);
+        if (paths_.is_gpu_call(path)) return true;
         if (is_outermost(paths_.name(caller)) || paths_.caller_of(caller) == 0) return false;
         for (Path other = 1; other < paths_.size(); ++other) {
             if (paths_.name(other) == paths_.name(path) && paths_.name(paths_.caller_of(other)) != paths_.name(caller))
                 return true;
         }
         return false;
+    }
+
+    /// Empty unless calls of a GPU have most of the blame.
+    std::string gpu_call_with_most(const std::vector<bool>& inside, double blamed) const {
+        std::map<std::string, double> by_call;
+        double all = 0;
+        for (Path path = 1; path < paths_.size(); ++path) {
+            if (inside[path] && paths_.is_gpu_call(path))
+                by_call[paths_.name(path)] += own_[path].all, all += own_[path].all;
+        }
+        return 2 * all > blamed ? largest_key(by_call) : "";
     }
 
     /// False if it is too little after all.
@@ -165,6 +177,7 @@ private:
         if (2 * blamed.idle > blamed.all && 2 * *median >= late && 4 * mean_cost >= mean)
             finding.kind = Finding::Kind::serial;
         finding.blocked_s = run_.seconds(blamed.blocked);
+        finding.call = gpu_call_with_most(inside, blamed.all);
         finding.is_stall = 2 * blamed.stalls > blamed.all;
         for (Path other = 1; other < paths_.size(); ++other) is_named_[other] = is_named_[other] || inside[other];
         suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
@@ -232,6 +245,8 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
     if (caused < notable) return;
     auto path = static_cast<Path>(all.size() - 1);
     while (5 * all[path] < 2 * caused) --path;
+    const std::string gpu_call = run.paths->is_gpu_call(path) ? run.paths->name(path) : "";
+    if (!gpu_call.empty()) path = run.paths->caller_of(path);
     Finding finding{Finding::Kind::imbalance,
                     std::nullopt,
                     run.seconds(all[path]),
@@ -239,6 +254,7 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
                     run.paths->name(run.paths->caller_of(path)),
                     {*late}};
     finding.blocked_s = run.seconds(blocked[path]);
+    finding.call = gpu_call;
     suspicions.push_back({std::move(finding)});
 }
 

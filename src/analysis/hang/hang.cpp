@@ -94,7 +94,8 @@ private:
     }
 
     void locate(StackId stack, Stand& stand) const {
-        if (mpi_.in_mpi(stack)) stack = profile_.stacks[mpi_.entry(stack)].caller;
+        if (mpi_.in_gpu(stack)) stand.gpu_call = mpi_.call(stack);
+        if (mpi_.in_call(stack)) stack = profile_.stacks[mpi_.call_entry(stack)].caller;
         while (stack != root_stack && is_foreign_[profile_.stacks[stack].frame]) stack = profile_.stacks[stack].caller;
         const Frame& frame = profile_.frames[profile_.stacks[stack].frame];
         if (stack == root_stack || frame.is_marker()) return;

@@ -16,6 +16,7 @@ struct Stand {
     enum class Operation : std::uint8_t { none, send, receive, collective, one_sided };
 
     std::string call;      ///< Empty outside MPI.
+    std::string gpu_call;  ///< Empty outside a GPU's software.
     std::string function;  ///< The program's innermost one.
     std::string file;      ///< With `line`, where the profile has them.
     std::uint32_t line = 0;

@@ -45,9 +45,11 @@ Sighter::Sighter(const Profile& profile, const MpiStacks& mpi)
             sleeps_for_a_time_[profile.stacks[stack].caller] || by_frame[profile.stacks[stack].frame];
 }
 
-/// A thread that waits for a lock or a queue cannot end a deadlock by itself. One that sleeps for a time can.
+/// A thread that waits for a lock or a queue cannot end a deadlock by itself. One that sleeps for a time can, and so
+/// can one that waits for its GPU.
 bool Sighter::is_at_work(const Count& count) const {
     const State state = mpi_.state(count);
+    if (mpi_.in_gpu(count.stack)) return !mpi_.is_background(count.stack);
     return state == State::compute || state == State::io ||
            (state == State::blocked && sleeps_for_a_time_[count.stack]);
 }

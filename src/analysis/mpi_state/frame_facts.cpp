@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "analysis/mpi_state/gpu_rules.hpp"
 #include "base/text.hpp"
 #include "format/metric_names.hpp"
 #include "runtimes/patterns.hpp"
@@ -90,6 +91,21 @@ std::optional<NamedCall> call_of(const std::string& name, runtimes::LibraryKind 
     return named_call(stem, true);
 }
 
+/// A static runtime lies in the program, and is known only by its names.
+void add_gpu_facts(const Frame& frame, std::string_view name, FrameFacts& facts) {
+    const bool is_in_library = facts.library == runtimes::LibraryKind::gpu;
+    if (frame.name_kind != symbols::NameKind::symbol) name = {};
+    for (const auto* scope : {"hip::", "L0::", "rocr::HSA::", "rocr::AMD::"}) strip_prefix(name, scope);
+    for (const auto* suffix : {"_ptsz", "_ptds", "_spt", "_v2", "_v3", "_v4"}) strip_suffix(name, suffix);
+    if (!is_in_library && matches_any(rules::gpu_glue, name)) {
+        facts.gpu_role = GpuRole::other;
+        return;
+    }
+    facts.gpu_role = first_match(rules::gpu_calls, std::string(name));
+    if (is_in_library && !facts.gpu_role) facts.gpu_role = GpuRole::other;
+    if (facts.gpu_role && !matches_any(rules::gpu_glue, name)) facts.gpu_call = name;
+}
+
 }  // namespace
 
 bool is_file_label(const Frame& frame) {
@@ -107,6 +123,8 @@ FrameFacts facts_of(const Frame& frame) {
     facts.on_stream = matches_any(rules::stream_functions, name);
     facts.converts_text = matches_any(rules::conversion_functions, name);
     facts.is_nameless_fortran = name.empty() && matches_any(rules::fortran_runtimes, library_name(frame));
+    if (facts.library == runtimes::LibraryKind::own || facts.library == runtimes::LibraryKind::gpu)
+        add_gpu_facts(frame, name, facts);
     facts.call = call_of(name, facts.library);
     if (facts.call) facts.call->guessed = frame.name_kind == symbols::NameKind::guess;
     return facts;

@@ -15,6 +15,9 @@ struct NamedCall {
     bool guessed = false;
 };
 
+/// What a function of a GPU's interface is for. Of several on one stack, the last in this order decides.
+enum class GpuRole : std::uint8_t { other, queues, launches, waits, sets_up };
+
 /// What the rules say about one frame, whatever stack it is in.
 struct FrameFacts {
     runtimes::LibraryKind library = runtimes::LibraryKind::own;
@@ -22,6 +25,8 @@ struct FrameFacts {
     std::optional<NamedCall> call;
     bool on_file = false, on_stream = false;
     bool is_nameless_fortran = false, converts_text = false;
+    std::optional<GpuRole> gpu_role{};  ///< Set for every frame of a GPU's software.
+    std::string gpu_call{};             ///< Empty for one that is no part of its interface.
 };
 
 FrameFacts facts_of(const Frame& frame);

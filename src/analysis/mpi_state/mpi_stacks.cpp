@@ -15,6 +15,7 @@ public:
         result.calls_ = {std::string(unnamed_call)};
         result.roles_ = {CallRole::ordinary};
         result.stacks_.resize(profile.stacks.size());
+        gpu_roles_.resize(profile.stacks.size());
         for (StackId stack = 1; stack < profile.stacks.size(); ++stack) result.stacks_[stack] = classify(stack);
     }
 
@@ -42,7 +43,12 @@ private:
         if (frame(stack).is_marker()) return {};
         facts.kernel = frame(stack).kernel;
         if (facts.entry == root_stack) {
-            if (!enters_mpi(stack)) return outside_mpi(stack, facts);
+            if (facts.gpu_entry != root_stack && is_gpu_callback(stack, facts)) facts = {};
+            if (!enters_mpi(stack)) {
+                const bool in_gpu = facts.gpu_entry != root_stack || rules_for(stack).gpu_role;
+                return in_gpu ? inside_gpu(stack, facts) : outside_mpi(stack, facts);
+            }
+            if (facts.gpu_entry != root_stack) facts = {};
             facts.entry = stack;
             facts.state = State::mpi_other;
             if (is_called_by_system(stack)) facts.role = CallRole::background;
@@ -71,6 +77,32 @@ private:
         const bool is_outermost = frame(caller(stack)).kind == FrameKind::program && !frame(stack).kernel;
         if (is_outermost || rules_for(stack).library != Library::system) facts.state = State::compute;
         if (is_openmp_label(frame(stack))) facts.state = State::openmp_wait;
+        return facts;
+    }
+
+    /// A driver's thread runs the program's host functions too.
+    bool is_gpu_callback(StackId stack, const Facts& facts) const {
+        return facts.is_drivers_thread && rules_for(stack).library == Library::own && !rules_for(stack).gpu_role &&
+               frame(stack).kind == FrameKind::code && frame(stack).name_kind == symbols::NameKind::symbol;
+    }
+
+    /// The outermost name is the call, and the frames inside it tell what that is doing.
+    Facts inside_gpu(StackId stack, Facts facts) {
+        const FrameFacts& own = rules_for(stack);
+        if (facts.gpu_entry == root_stack) {
+            facts.gpu_entry = stack;
+            facts.is_drivers_thread = is_called_by_system(stack) && own.gpu_call.empty();
+            facts.call = call_index(std::string(unnamed_gpu_call), CallRole::ordinary);
+        }
+        if (!own.gpu_call.empty() && !facts.is_drivers_thread && result_.calls_[facts.call] == unnamed_gpu_call)
+            facts.call = call_index(own.gpu_call, CallRole::ordinary);
+        const GpuRole outer = facts.gpu_entry == stack ? GpuRole::other : gpu_roles_[caller(stack)];
+        const GpuRole role = gpu_roles_[stack] =
+            facts.is_drivers_thread ? GpuRole::other : std::max(outer, own.gpu_role.value_or(outer));
+        facts.launches_kernel = role == GpuRole::launches;
+        facts.state = role == GpuRole::waits                                 ? State::gpu_wait
+                      : role == GpuRole::launches || role == GpuRole::queues ? State::gpu_launch
+                                                                             : State::gpu_other;
         return facts;
     }
 
@@ -110,6 +142,7 @@ private:
     const Profile& profile_;
     MpiStacks& result_;
     std::vector<FrameFacts> frames_;
+    std::vector<GpuRole> gpu_roles_;  ///< By stack.
     std::map<std::string, std::uint32_t> call_indices_;
 };
 
@@ -122,6 +155,9 @@ State MpiStacks::state(const Count& count) const {
     const Facts& facts = stacks_[count.stack];
     const bool asleep = count.kind == SampleKind::blocked;
     if (facts.state == State::io) return State::io;
+    // A launch sleeps only when the GPU's queue is full.
+    if (facts.gpu_entry != root_stack)
+        return asleep && facts.state == State::gpu_launch ? State::gpu_wait : facts.state;
     if (facts.entry == root_stack) return asleep && facts.state != State::openmp_wait ? State::blocked : facts.state;
     switch (facts.role) {
         case CallRole::start_up:

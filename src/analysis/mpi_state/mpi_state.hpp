@@ -1,6 +1,7 @@
 #pragma once
 
-// Where each stack enters MPI, and what MPI was doing there. The rules are in src/analysis/mpi_state/rules.hpp.
+// Where each stack enters MPI or a GPU's software, and what that was doing. The rules are in rules.hpp and
+// gpu_rules.hpp.
 
 #include <array>
 #include <cstdint>
@@ -30,6 +31,9 @@ enum class State : std::uint8_t {
     mpi_match,  ///< Searching the queue of messages or of receives.
     mpi_other,
     openmp_wait,  ///< Also a worker's idling between regions.
+    gpu_wait,     ///< Spinning or asleep, also in a copy that blocks.
+    gpu_launch,   ///< Handing kernels and copies to a GPU.
+    gpu_other,    ///< Also a driver's own threads.
     io,           ///< In a call on a file, running or asleep.
     blocked,      ///< Asleep outside MPI.
     unknown,      ///< Lost, or without enough of a stack to tell.
@@ -40,7 +44,7 @@ struct StateName {
 };
 
 /// In the order of State.
-constexpr std::array<StateName, 10> state_names{{
+constexpr std::array<StateName, 13> state_names{{
     {"compute", "compute"},
     {"mpi_wait", "MPI waiting"},
     {"mpi_transfer", "MPI moving data"},
@@ -48,6 +52,9 @@ constexpr std::array<StateName, 10> state_names{{
     {"mpi_match", "MPI matching"},
     {"mpi_other", "MPI other"},
     {"openmp_wait", "OpenMP waiting"},
+    {"gpu_wait", "GPU waiting"},
+    {"gpu_launch", "GPU launching"},
+    {"gpu_other", "GPU other"},
     {"io", "I/O"},
     {"blocked", "blocked"},
     {"unknown", "unknown"},
@@ -80,7 +87,7 @@ constexpr bool communicates(CallRole role) {
 }
 
 /// Stands for the call where the frames do not tell which it is.
-constexpr std::string_view unnamed_call = "[MPI]";
+constexpr std::string_view unnamed_call = "[MPI]", unnamed_gpu_call = "[GPU driver]";
 
 /// Classifies the stacks that the profile has at construction.
 class MpiStacks {
@@ -100,7 +107,19 @@ public:
     StackId entry(StackId stack) const { return stacks_[stack].entry; }
     bool in_mpi(StackId stack) const { return entry(stack) != root_stack; }
 
-    /// For a stack in MPI: the call as C spells it, with `?` if it was inferred from inner frames, or unnamed_call.
+    /// The same for MPI or a GPU's software, whichever the stack enters first. Users see either as one call.
+    StackId call_entry(StackId stack) const { return in_mpi(stack) ? entry(stack) : stacks_[stack].gpu_entry; }
+    bool in_call(StackId stack) const { return call_entry(stack) != root_stack; }
+    bool in_gpu(StackId stack) const { return !in_mpi(stack) && in_call(stack); }
+    bool launches_kernel(StackId stack) const { return stacks_[stack].launches_kernel; }
+
+    /// Whether the stack is that of a thread which MPI or a driver has started for itself.
+    bool is_background(StackId stack) const {
+        return role(stack) == CallRole::background || stacks_[stack].is_drivers_thread;
+    }
+
+    /// For a stack in a call: its name as C spells it, with `?` if it was inferred from inner frames, or unnamed_call
+    /// or unnamed_gpu_call.
     const std::string& call(StackId stack) const { return calls_[stacks_[stack].call]; }
     CallRole role(StackId stack) const { return stacks_[stack].role; }
 
@@ -118,11 +137,11 @@ public:
 private:
     class Builder;
     struct Facts {
-        StackId entry = root_stack;
+        StackId entry = root_stack, gpu_entry = root_stack;
         std::uint32_t call = 0;
         State state = State::unknown;
         CallRole role = CallRole::ordinary;
-        bool binding = false, kernel = false;
+        bool binding = false, kernel = false, launches_kernel = false, is_drivers_thread = false;
     };
     std::vector<Facts> stacks_;
     std::vector<std::string> calls_;

@@ -17,6 +17,7 @@ struct StateWeights : std::array<std::uint64_t, state_count> {
     std::uint64_t of(State state) const { return (*this)[index_of(state)]; }
     std::uint64_t total() const;
     std::uint64_t in_mpi() const;
+    std::uint64_t in_gpu() const { return of(State::gpu_wait) + of(State::gpu_launch) + of(State::gpu_other); }
     void operator+=(const StateWeights& other);
 };
 

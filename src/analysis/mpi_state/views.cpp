@@ -82,7 +82,9 @@ StackView::StackView(model::StackTree& tree, const MpiStacks& mpi, View view, De
     shown_.resize(mpi.size(), root_stack);
     for (StackId stack = 1; stack < shown_.size(); ++stack) {
         const auto [caller, frame] = tree.stacks[stack];
-        if (view == View::user && !mpi.in_mpi(stack) && python.has_python_frame(stack)) {
+        if (view == View::user && mpi.in_gpu(stack)) {
+            shown_[stack] = grower.with_call(shown_[tree.stacks[mpi.call_entry(stack)].caller], mpi.call(stack));
+        } else if (view == View::user && !mpi.in_mpi(stack) && python.has_python_frame(stack)) {
             const StackId outer =
                 python.has_python_frame(caller) ? shown_[caller] : without_interpreter(tree, python, grower, caller);
             shown_[stack] = python.is_interpreter(frame) ? outer : grower.with_frame(outer, frame);
@@ -104,7 +106,7 @@ std::optional<Count> StackView::show(Count count) const {
     if (shown_.empty()) return count;
     const bool in_mpi = mpi_.in_mpi(count.stack);
     if (view_ == View::mpi && !in_mpi) return std::nullopt;
-    if (view_ == View::user && in_mpi) count.kind = SampleKind::running;
+    if (view_ == View::user && mpi_.in_call(count.stack)) count.kind = SampleKind::running;
     count.stack = shown_[count.stack];
     return count;
 }

@@ -10,7 +10,7 @@ namespace mpisample::analysis {
 
 enum class View : std::uint8_t {
     expert,  ///< Every frame.
-    user,    ///< Each stack ends at the MPI call. One with Python frames lacks the interpreter's.
+    user,    ///< Each stack ends at its call of MPI or of a GPU. One with Python frames lacks the interpreter's.
     mpi,     ///< Each stack starts there, after the program's name. Stacks outside MPI are left out.
 };
 

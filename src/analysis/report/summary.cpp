@@ -17,7 +17,7 @@ namespace {
 struct SummaryRows {
     using Site = std::tuple<std::string, std::string, std::string, std::uint32_t>;
     struct OfStack {
-        std::uint32_t call = 0, site = 0;       ///< For a stack in MPI.
+        std::uint32_t call = 0, site = 0;       ///< For a stack in a call of MPI or of a GPU.
         std::optional<std::uint32_t> function;  ///< For the others.
     };
 
@@ -28,13 +28,14 @@ struct SummaryRows {
             const StackId caller = profile.stacks[stack].caller;
             const Frame& frame = profile.frames[profile.stacks[stack].frame];
             OfStack& rows = of_stack[stack] = of_stack[caller];
-            if (!mpi.in_mpi(stack)) {
+            if (!mpi.in_call(stack)) {
+                if (mpi.in_call(caller)) rows = {};
                 if (python.own_part(stack) != stack) continue;
                 const bool is_inner =
                     rows.function && runtime[profile.stacks[stack].frame] && runtime[profile.stacks[caller].frame];
                 if (!frame.is_marker() && !frame.kernel && !is_inner) rows.function = functions.number(frame.name);
-            } else if (!mpi.in_mpi(caller) || mpi.call(caller) != mpi.call(stack)) {
-                const StackId outside = python.own_part(profile.stacks[mpi.entry(stack)].caller);
+            } else if (!mpi.in_call(caller) || mpi.call(caller) != mpi.call(stack)) {
+                const StackId outside = python.own_part(profile.stacks[mpi.call_entry(stack)].caller);
                 const Frame& site = profile.frames[profile.stacks[outside].frame];
                 rows = {calls.number(mpi.call(stack)), sites.number({mpi.call(stack), site.name, site.file, site.line}),
                         std::nullopt};
@@ -63,8 +64,8 @@ void tally_rank(const Profile& profile, const MpiStacks& mpi, const SummaryRows&
         if (function && profile.selection.counts(count.kind, count.main_thread)) {
             tally.functions.add(*function, count.weight);
         }
-        if (!times.follows(count) || !mpi.in_mpi(count.stack)) continue;
-        tally.calls.add(call, count.weight);
+        if (!times.follows(count) || !mpi.in_call(count.stack)) continue;
+        if (mpi.in_mpi(count.stack)) tally.calls.add(call, count.weight);
         tally.sites.add(site, count.weight);
     }
 }

@@ -25,17 +25,18 @@ CodePaths::CodePaths(const Profile& profile, const MpiStacks& mpi, const TeamSta
     base::Numbering<std::string_view> names;
     base::PairTable paths;
     paths.add({~std::uint64_t{0}, names.number("")});
-    const auto extend = [&](StackId stack, std::string_view function, bool is_mpi_call) {
-        const Node node{path_of(places_[stack]), names.number(function), is_mpi_call};
+    const auto extend = [&](StackId stack, std::string_view function, Callee callee) {
+        const Node node{path_of(places_[stack]), names.number(function), callee};
         const Path path = paths.add({node.caller, node.name});
         if (path == nodes_.size()) nodes_.push_back(node);
         return path;
     };
     for (StackId stack = 1; stack < mpi.size(); ++stack) {
         const auto [caller, frame] = profile.stacks[stack];
-        const Path path = mpi.in_mpi(stack)    ? extend(profile.stacks[mpi.entry(stack)].caller, mpi.call(stack), true)
+        const Path path = mpi.in_call(stack)   ? extend(profile.stacks[mpi.call_entry(stack)].caller, mpi.call(stack),
+                                                      mpi.in_mpi(stack) ? Callee::mpi : Callee::gpu)
                           : is_left_out[frame] ? path_of(places_[caller])
-                                               : extend(caller, profile.frames[frame].name, false);
+                                               : extend(caller, profile.frames[frame].name, Callee::function);
         const bool works = teams[stack].activity == TeamStacks::Activity::works;
         places_[stack] = place(path, works ? Activity::running : Activity::waiting_for_team);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The stacks as blame compares them: one path for all that differ only in their lines, or in MPI's insides.
+// The stacks as blame compares them: one path for all that differ only in their lines, or inside MPI or a driver.
 
 #include <string>
 #include <vector>
@@ -44,7 +44,8 @@ public:
     std::size_t size() const { return nodes_.size(); }
     Path caller_of(Path path) const { return nodes_[path].caller; }
     const std::string& name(Path path) const { return names_[nodes_[path].name]; }
-    bool is_mpi_call(Path path) const { return nodes_[path].is_mpi_call; }
+    bool is_mpi_call(Path path) const { return nodes_[path].callee == Callee::mpi; }
+    bool is_gpu_call(Path path) const { return nodes_[path].callee == Callee::gpu; }
 
     /// For each path, whether it is in a function that `matches`, or under one.
     template <typename Matches>
@@ -57,10 +58,11 @@ public:
     }
 
 private:
+    enum class Callee : std::uint8_t { function, mpi, gpu };
     struct Node {
         Path caller = 0;
         std::uint32_t name = 0;
-        bool is_mpi_call = false;
+        Callee callee = Callee::function;
     };
 
     std::vector<Node> nodes_;

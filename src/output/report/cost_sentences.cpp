@@ -17,6 +17,10 @@ std::vector<std::string> cost_facts(const model::Profile& profile, const analysi
                                                       format_share(*pop->serialisation), format_share(*pop->transfer))
                                         : ""));
     }
+    const analysis::StateWeights totals = summary.state_totals();
+    if (const std::uint64_t on_gpu = totals.of(analysis::State::gpu_wait); on_gpu != 0)
+        lines.push_back(fmt::format("Waiting for a GPU takes {} of the time, and counts as work",
+                                    format_share(share_of(on_gpu, totals.total()))));
     // Teams of one thread say nothing of how well threads are used.
     const auto has_team = [](const analysis::RankCosts& rank) { return rank.work.team_size > 1; };
     if (pop && pop->openmp && std::ranges::any_of(costs.ranks, has_team))

@@ -27,11 +27,16 @@ std::vector<std::uint32_t> world_ranks(const model::Profile& profile, std::span<
 std::string blame_clause(const model::Profile& profile, const analysis::Lateness& lateness, const Finding& finding,
                          std::string_view subject) {
     const double blamed_s = profile.amount(lateness.blamed);
+    const bool is_on_gpu = finding.kind != FindingKind::late_progress && !finding.call.empty();
     const bool is_blocked = 2 * finding.blocked_s > finding.cost_s;
-    const double own_s = is_blocked ? finding.blocked_s : finding.cost_s - finding.blocked_s;
+    const double own_s = is_on_gpu    ? finding.cost_s
+                         : is_blocked ? finding.blocked_s
+                                      : finding.cost_s - finding.blocked_s;
+    const std::string doing = is_on_gpu    ? fmt::format("at work on a GPU, in {} from", printable(finding.call))
+                              : is_blocked ? "blocked in"
+                                           : "running";
     return fmt::format("ranks waited {} for others, {} of it while {} {} {}", format_seconds(blamed_s),
-                       format_share(own_s / std::max(own_s, blamed_s)), subject, is_blocked ? "blocked in" : "running",
-                       place_in_program(finding));
+                       format_share(own_s / std::max(own_s, blamed_s)), subject, doing, place_in_program(finding));
 }
 
 std::string imbalance_text(const model::Profile& profile, const analysis::Lateness& lateness, const Finding& finding) {
@@ -92,6 +97,7 @@ constexpr std::array<KindWords, Finding::kind_names.size()> kind_words{{
     {"OpenMP", "openmp_regions"},
     {"A slow library", "libraries"},
     {"A scalar loop", "functions"},
+    {"Bound by launches", "call_sites"},
 }};
 
 }  // namespace
@@ -186,6 +192,12 @@ std::string finding_remedy(const Finding& finding) {
     const std::string function = finding.function.empty() ? "the program" : short_name(finding.function);
     switch (finding.kind) {
         case FindingKind::imbalance:
+            if (!finding.call.empty()) {
+                return fmt::format(
+                    "Spread the GPU's work evenly over the ranks: the kernels and copies that are launched before {} "
+                    "in {}. Check too that ranks do not share a GPU.",
+                    printable(finding.call), function);
+            }
             return fmt::format("Spread the work of {} evenly over the ranks, or make it faster on the late ones.",
                                function);
         case FindingKind::serial:

@@ -47,6 +47,8 @@ std::string place_of_stand(const Stand& stand, Texts texts = Texts::fit_a_screen
     const std::string function = function_of_stand(stand, texts);
     if (stand.has_ended)
         return !stand.has_died ? "ended" : function.empty() ? "died" : "died, last seen in " + function;
+    if (stand.call.empty() && !stand.gpu_call.empty())
+        return printable(stand.gpu_call) + (function.empty() ? "" : " in " + function);
     if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
     const char* const link = stand.is_between_polls ? ", and between polls in " : " in ";
     return printable(stand.call) + (function.empty() ? "" : link + function);
@@ -168,6 +170,7 @@ std::string hang_json(const model::Profile& profile, const Hang& hang) {
         const std::string_view operation = operation_names[static_cast<std::size_t>(stand.operation)];
         ranks.push_back({{"rank", profile.ranks[index].rank},
                          {"call", stand.call.empty() ? Json() : Json(stand.call)},
+                         {"gpu_call", stand.gpu_call.empty() ? Json() : Json(stand.gpu_call)},
                          {"function", stand.function},
                          {"file", stand.line != 0 ? Json(stand.file) : Json()},
                          {"line", stand.line != 0 ? Json(stand.line) : Json()},

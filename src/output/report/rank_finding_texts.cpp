@@ -156,6 +156,13 @@ std::string rank_finding_text(const model::Profile& profile, const analysis::Sum
         case slow_library:
             return fmt::format("{} in a reference BLAS or LAPACK{}.{}", spending(profile, finding), most_of_it(finding),
                                subject_sentence(finding, "in"));
+        case gpu_idle:
+            return fmt::format(
+                "{} on launching kernels{}.{} Waiting for the GPU takes only {}, so the launches set the pace, unless "
+                "they "
+                "are held up by a full queue.",
+                spending(profile, finding), most_of_it(finding, "from"), subject_sentence(finding, "in"),
+                format_seconds(finding.gpu_wait_s));
         case scalar_loop:
             return fmt::format(
                 "{} in a loop of {}. It goes through arrays one floating-point number at a time{}.{}",
@@ -200,6 +207,8 @@ std::string rank_finding_remedy(const Finding& finding) {
             return "Use a tuned BLAS and LAPACK, such as OpenBLAS, BLIS or MKL. LD_PRELOAD=libopenblas.so.0 tries one "
                    "in "
                    "place of a shared library, without a rebuild.";
+        case gpu_idle:
+            return "Launch fewer and larger kernels: fuse them, or record them once as a graph and replay that.";
         case scalar_loop:
             return "Compile it with -O3 -march=native. If it stays scalar, -fopt-info-vec-missed or "
                    "-Rpass-analysis=loop-vectorize "

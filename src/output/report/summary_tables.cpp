@@ -69,7 +69,7 @@ public:
 
     Table sites() const {
         Table table = spread_table(
-            "MPI call sites",
+            summary_.state_totals().in_gpu() == 0 ? "MPI call sites" : "MPI and GPU call sites",
             {{"call", "call"}, {"caller", ""}, {"file", ""}, {"line", "", ColumnKind::count}, {"", "called from"}});
         for (const auto& [call, caller, file, line, time] : summary_.sites) {
             if (file.empty()) {
@@ -206,7 +206,7 @@ std::vector<KeyedTable> summary_tables(const model::Profile& profile, const anal
         {"tree", tables.tree()},
         {"blame", tables.blame(), !summary.lateness || is_small(summary.lateness->blamed, 0.05)},
         {"mpi_calls", tables.calls(), is_small(totals.in_mpi(), 0.05)},
-        {"call_sites", tables.sites(), is_small(totals.in_mpi(), 0.2)},
+        {"call_sites", tables.sites(), is_small(totals.in_mpi() + totals.in_gpu(), 0.2)},
         {"algorithms", tables.algorithms(), moves_little},
         {"transports", tables.transports(), moves_little},
         {"openmp_regions", openmp_region_table(profile, summary.openmp), loses_little(summary.openmp.waiting)},

@@ -21,7 +21,8 @@ struct Process {
     PerfMap perf_map{pid};
     std::uint32_t threads_numbered = 0;
     std::int64_t hold_files_at_ns = 0;
-    bool has_shown_command = false;  ///< To the ContainerWatch, since its last exec.
+    bool has_shown_command = false;      ///< To the ContainerWatch, since its last exec.
+    bool has_shown_environment = false;  ///< The same for the WorkerWatch.
 };
 
 /// A thread's latest stack and the file's id for each of its beginnings, since the next one mostly begins alike.

@@ -48,7 +48,7 @@ void TaskTable::replace_program(Task& task, std::int64_t time_ns, std::string pr
     task.program = std::move(program);
     task.process->threads_numbered = 0;
     task.process->hold_files_at_ns = 0;
-    task.process->has_shown_command = false;
+    task.process->has_shown_command = task.process->has_shown_environment = false;
 }
 
 /// Most libraries are loaded early, and brief processes are not worth the work.

@@ -54,6 +54,34 @@ std::string seen_in(View view, std::string_view text, SampleKind kind = SampleKi
     return names.substr(0, names.size() - 1);
 }
 
+TEST_CASE("a GPU's calls give its states, and the user sees only the call") {
+    const std::string launch = "main;__device_stub__Z1kv();cudaLaunchKernel;libcudart_static_4d8b;";
+    const auto [stack, state, call] = GENERATE_COPY(table<std::string, std::string, std::string>({
+        {launch + "libcuda.so.1!cuLaunchKernel;libc.so.6!pthread_mutex_lock", "gpu_launch", "cudaLaunchKernel"},
+        {launch + "libcuda.so.1!cuDevicePrimaryCtxRetain;libc.so.6!open", "gpu_other", "cudaLaunchKernel"},
+        {"main;libcudart.so.12!cudaStreamSynchronize_ptsz;libc.so.6!sched_yield", "gpu_wait", "cudaStreamSynchronize"},
+        {"main;libcudart.so.12!cudaMemcpyAsync;libcuda.so.1!cuMemcpyHtoDAsync_v2", "gpu_launch", "cudaMemcpyAsync"},
+        {"main;libcudart.so.12!cudaMemcpyAsync;libcuda.so.1!cuMemcpyDtoHAsync_v2", "gpu_wait", "cudaMemcpyAsync"},
+        {"main;libcublas.so.12!cublasDgemm_v2;libcuda.so.1!cuLaunchKernel", "gpu_launch", "cublasDgemm"},
+        {"main;libamdhip64.so.6!hip::hipMemcpy(void*)", "gpu_wait", "hipMemcpy"},
+        {"main;libamdhip64.so.6!hipFree;libhsa-runtime64.so.1!hsa_signal_wait_scacquire", "gpu_wait", "hipFree"},
+        {"main;libamdhip64.so.6!hipLaunchKernel", "gpu_launch", "hipLaunchKernel"},
+        {"main;libze_loader.so.1!zeCommandListHostSynchronize", "gpu_wait", "zeCommandListHostSynchronize"},
+        {"main;libze_loader.so.1!zeCommandListAppendLaunchKernel", "gpu_launch", "zeCommandListAppendLaunchKernel"},
+        {"main;libmpi.so.40!MPI_Send;libcuda.so.1!cuMemcpy", "mpi_other", "MPI_Send"},
+        {"main;cudaCheck", "compute", "cudaCheck"},
+    }));
+    CHECK(state_of(stack) == state);
+    CHECK(seen_in(View::user, stack) == "app;main;" + call);
+}
+
+TEST_CASE("a driver's thread waits for nothing, but may run the program's code") {
+    const std::string thread = "libc.so.6!start_thread;libcuda.so.1!inner?;";
+    CHECK(state_of(thread + "libhsa-runtime64.so.1!hsa_signal_wait_scacquire") == "gpu_other");
+    CHECK(seen_in(View::user, thread + "libc.so.6!poll") == "app;start_thread;[GPU driver]");
+    CHECK(state_of(thread + "app!on_done") == "compute");
+}
+
 TEST_CASE("the innermost frame with a rule gives the state") {
     const std::string polling = "main;libmpi.so.40!MPI_Allreduce;libopen-pal.so.40!opal_progress";
     CHECK(state_of("main;libc.so.6!memcpy") == "compute");

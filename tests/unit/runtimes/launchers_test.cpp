@@ -46,6 +46,19 @@ TEST_CASE("of nested launchers the inner one counts") {
     }
 }
 
+TEST_CASE("torchrun's variables count only where they divide a job further") {
+    Environment environment{{{"RANK", "5"}, {"LOCAL_RANK", "1"}, {"WORLD_SIZE", "8"}}, {}};
+    CHECK(identify(environment).rank == 5);
+    environment.variables.insert({{"SLURM_PROCID", "1"}, {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}});
+    CHECK(std::tuple(identify(environment).rank, identify(environment).size) == std::tuple(5, 8));
+    environment.variables["SLURM_STEP_NUM_TASKS"] = "8";
+    CHECK(identify(environment).rank == 1);
+    environment.variables.insert({{"OMPI_COMM_WORLD_RANK", "3"}, {"OMPI_COMM_WORLD_SIZE", "4"}});
+    CHECK(identify(environment).rank == 3);
+    environment.variables["TORCHELASTIC_RUN_ID"] = "none";
+    CHECK(identify(environment).rank == 5);
+}
+
 TEST_CASE("Flux jobs of one id differ by their instance") {
     const auto token = [](const char* path) {
         return identify({{{"FLUX_TASK_RANK", "0"}, {"FLUX_JOB_ID", "f2"}, {"FLUX_JOB_ID_PATH", path}}, {}})

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "record/sampling/task_table.hpp"
+#include "runtimes/launchers.hpp"
+
+namespace mpisample::record {
+
+/// Where the program is a launcher such as torchrun, notes which of its processes belongs to which worker. A reader
+/// then takes each worker for a rank.
+class WorkerWatch {
+public:
+    WorkerWatch(TaskTable& tasks, SampleLog& log, Storage& storage);
+
+    /// Reads the environment of each process that is new, or has made an exec.
+    void look(std::int64_t now_ns);
+
+private:
+    TaskTable& tasks_;
+    SampleLog& log_;
+    Storage& storage_;
+    std::optional<runtimes::Worker> own_;
+    std::map<std::string, format::MetricId> metrics_;
+};
+
+}  // namespace mpisample::record
