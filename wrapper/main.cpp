@@ -138,8 +138,10 @@ private:
                                  "Sample every Nth event, in place of -F");
         app_.add_flag("--force-rate", options.force_rate,
                       "Keep the rate, up to 10,000 Hz, even if it slows the program");
-        add_plain("--count", "EVENTS", options.counters,
-                  "Count these events beside time, as in cycles,instructions; mpi:NAME is a variable of MPI");
+        app_.add_option("--count", options.counters,
+                        "Count these events beside time, as in cycles,instructions; mpi:NAME is a variable of MPI")
+            ->type_name("EVENTS")
+            ->join(',');
         add_text("--engine", "NAME", "auto, agent or ring (auto)", [this](const std::string& text) {
             using record::Engine;
             const std::map<std::string, Engine> engines{

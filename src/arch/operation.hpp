@@ -13,7 +13,7 @@ struct Operation {
         other,
         scalar_float,  ///< Arithmetic on one floating-point number.
         vector,        ///< Arithmetic on a vector of any numbers.
-        vector_move,   ///< A load or store of a whole vector.
+        vector_move,   ///< A load or store of a whole vector, or logic on one in memory.
     };
 
     std::uint64_t end = 0;
@@ -29,6 +29,10 @@ struct Operation {
 
     // General registers, a bit for each.
     std::uint32_t reads = 0, writes = 0, address = 0;
+    std::int64_t offset = 0;  ///< What is added to `address`, where that is known.
+
+    // The same for the registers of floating-point numbers and vectors.
+    std::uint32_t float_reads = 0, float_writes = 0;
 
     std::string text;
 };

@@ -35,7 +35,6 @@ struct Site {
     std::uintptr_t return_addresses[most_callers - 1];
 
     std::uint32_t first_size;
-    std::uint64_t probed_arguments;           ///< One bit for each hash.
     base::PackedFrame callers[most_callers];  ///< Innermost first.
 };
 
@@ -45,10 +44,16 @@ struct SizeCounts {
     WatchedTallies<format::CallField> tallies;
 };
 
-/// The places in MPI that one collective call has passed.
+/// The calls of one site that are alike in the arguments by which MPI chooses an algorithm, and the places in MPI that
+/// the latest probed one has passed.
 struct Probe {
     static constexpr std::uint32_t most_places = 24;
 
+    std::uint64_t choice;  ///< A hash of the site and of those arguments.
+    std::uint64_t calls;
+    std::uint32_t next_in_bucket;
+
+    Watched<std::uint32_t> version;  ///< Odd while the rest changes.
     std::uint32_t size;
     std::uint32_t place_count;
     base::PackedFrame places[most_places];  ///< Outermost first.
@@ -67,17 +72,17 @@ struct PeerCounts {
 };
 
 struct MpiCounts {
-    static constexpr std::uint32_t most_sites = 1U << 13, most_sizes = 1U << 14, most_probes = 1U << 11;
+    static constexpr std::uint32_t most_sites = 1U << 13, most_sizes = 1U << 14, most_probes = 1U << 12;
     static constexpr std::uint32_t most_single_peers = 512, most_peers = most_single_peers + 4096;
 
     Watched<std::uint32_t> last_site, last_size, last_probe, last_peer;
     Watched<std::uint64_t> uncounted;
 
     std::uint32_t first_to_tell;
-    std::uint64_t skipped_posts;
+    std::uint64_t skipped_posts, skipped_cancels;
 
     WatchedTallies<format::MessageField> sent_sizes[format::size_classes];
-    std::uint32_t site_buckets[1U << 11], peer_buckets[1U << 10];
+    std::uint32_t site_buckets[1U << 11], peer_buckets[1U << 10], probe_buckets[1U << 10];
     Site sites[most_sites];
     SizeCounts sizes[most_sizes];
     PeerCounts peers[most_peers];

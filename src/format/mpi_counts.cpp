@@ -46,8 +46,8 @@ public:
         });
         add_rows(sums.sent_sizes, [&] { return static_cast<std::uint32_t>(in_.number(size_classes - 1)); });
         for (std::uint64_t left = in_.number(in_.remaining()); left > 0 && in_.ok(); --left) {
-            const std::pair<MpiCounts::SiteAndSize, CallPathId> probe{site_and_size(), path()};
-            if (in_.ok()) sums.probes.push_back(probe);
+            const std::pair<MpiCounts::SiteAndSize, std::uint32_t> key{site_and_size(), in_.number32()};
+            if (const CallPathId passed = path(); in_.ok()) sums.probes[key] = passed;
         }
     }
 
@@ -86,7 +86,8 @@ void add_mpi_counts(Writer& writer, const MpiCounts& counts) {
     put_rows(out, counts.sent_sizes);
     put_number(out, counts.probes.size());
     for (const auto& [key, passed] : counts.probes) {
-        put_key(out, key);
+        put_key(out, key.first);
+        put_number(out, key.second);
         put_number(out, passed);
     }
     writer.add_extension(trace_record::mpi_counts, out);

@@ -75,8 +75,9 @@ struct MpiCounts {
     std::map<PeerRange, Tallies<PeerField>> peers{};
     std::map<std::uint32_t, Tallies<MessageField>> sent_sizes{};  ///< Of point-to-point messages, by size class.
 
-    /// For some collective calls, the places in MPI that they have passed: a chain of FunctionKind::caller.
-    std::vector<std::pair<SiteAndSize, CallPathId>> probes{};
+    /// For some collective calls, the places in MPI that they have passed: a chain of FunctionKind::caller. The number
+    /// tells apart the calls of one site and size that differ in other arguments.
+    std::map<std::pair<SiteAndSize, std::uint32_t>, CallPathId> probes{};
 
     bool empty() const { return calls.empty() && peers.empty() && probes.empty() && uncounted == 0; }
 };

@@ -111,7 +111,7 @@ bool decode(std::span<const std::uint8_t> bytes, Payload& payload) {
             if (const MemberRun run = read_member_run(item); item.ok()) payload.members.push_back(run);
         } else if (kind == Kind::turn) {
             if (const Turn turn = read_turn(item); item.ok()) payload.turn = turn;
-        } else if (kind <= Kind::skipped_posts) {
+        } else if (kind <= Kind::skipped_cancels) {
             if (const Event event = read_mpi_event(kind, item); item.ok()) add_mpi_event(event, payload);
         }
         if (!item.ok()) return false;

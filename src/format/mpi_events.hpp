@@ -47,7 +47,8 @@ enum class Kind : std::uint8_t {
     // `bytes` is how many of these the calls that were not kept have made since the last such event.
     skipped_sends = 18,  ///< The tag is the site_key() of one of the last.
     skipped_receives = 19,
-    skipped_posts = 20,  ///< Of receives, blocking or not.
+    skipped_posts = 20,    ///< Of receives, blocking or not.
+    skipped_cancels = 21,  ///< Of receives.
 };
 
 enum class Collective : std::uint8_t {
@@ -130,6 +131,10 @@ struct Event {
     std::uint64_t number = 0;
 
     bool has(std::uint8_t wanted) const { return (flags & wanted) != 0; }
+    bool posts_receive() const {
+        return kind == Kind::receive_posted || (kind == Kind::receive && !has(flag::nonblocking));
+    }
+    bool cancels_receive() const { return kind == Kind::cancelled && has(flag::inexact); }
     friend bool operator==(const Event&, const Event&) = default;
 };
 

@@ -38,7 +38,7 @@ constexpr KnownLibraries known_libraries[] = {
     {Kind::system,   Role::libc,   "librt.so* librt-2.*"},
     {Kind::system,   Role::none,   "ld-*.so* *vdso*"},
     {Kind::language, Role::none,   "libm.so* libm-[0-9]*.so libmvec*.so* libstdc++.so* libc++*.so* libgcc_s.so*"},
-    {Kind::language, Role::none,   "libgfortran*.so* libifcore*.so* libimf.so libsvml.so libintlc.so*"},
+    {Kind::language, Role::none,   "libgfortran*.so* libifcore*.so* libimf.so libsvml.so libintlc.so* libffi*.so*"},
     {Kind::gpu,      Role::none,   "libgomp-plugin-*.so*"},
     {Kind::openmp,   Role::none,   "libgomp*.so* libomp.so* libomp-*.so* libiomp5*.so*"},
     {Kind::gpu,      Role::none,   "libcuda.so* libcudart*.so* libnvidia-*.so* libnvcuda* libcublas*.so* libcudnn*.so*"},

@@ -31,6 +31,12 @@ KERNEL void integers(int n) {
     for (int i = 0; i < n; ++i) sums[i] += order[i] + 7;  // 32
 }
 
+KERNEL void any_bits(int n) {
+    int bits = 0;
+    for (int i = 0; i < n; ++i) bits |= order[i];  // 32
+    sums[0] = bits;
+}
+
 KERNEL void scatter(int n) {
     for (int i = 0; i < n; ++i) a[order[i]] += b[i] * 2;  // 64
 }
@@ -40,7 +46,7 @@ KERNEL void sines(int n) {
 }
 
 int main(int argc, char** argv) {
-    void (*const kernels[])(int) = {triad, polynomial, quotient, recurrence, integers, scatter, sines};
+    void (*const kernels[])(int) = {triad, polynomial, quotient, recurrence, integers, any_bits, scatter, sines};
     for (int i = 0; i < count; ++i) b[i] = c[i] = y[i] = (float)(order[i] = i * 7 % count);
     for (size_t kernel = 0; kernel < sizeof kernels / sizeof *kernels; ++kernel) {
         // By the CPU's clock, so that each has its samples on a busy machine too.

@@ -72,15 +72,79 @@ OWN_FRAME void drain(int is_in_order) {
     sink += 1;
 }
 
-static void post_many(void) {
-    static MPI_Request requests[flood];
-    static MPI_Status statuses[flood];
-    for (int tag = 0; rank == 1 && tag < flood; ++tag)
-        MPI_Irecv(in + 8L * tag, 8, MPI_BYTE, 0, tag, MPI_COMM_WORLD, &requests[tag]);
-    // Whether or not this is kept, the next is: rank 1 waits long in it.
+/// Whether or not the calls before are kept, this one is: rank 1 waits long in it.
+static void meet_late(void) {
     for (const double end = MPI_Wtime() + 0.2; rank == 0 && MPI_Wtime() < end;) sink += 1;
     MPI_Barrier(MPI_COMM_WORLD);
-    rank == 0 ? send_all() : (void)MPI_Waitall(flood, requests, statuses);
+}
+
+/// With `is_matched`, the messages are there before their receives.
+static void post_many(int is_matched) {
+    static MPI_Request requests[flood];
+    static MPI_Status statuses[flood];
+    if (is_matched && rank == 0) send_all();
+    if (is_matched) meet_late();
+    for (int tag = 0; rank == 1 && tag < flood; ++tag)
+        MPI_Irecv(in + 8L * tag, 8, MPI_BYTE, 0, tag, MPI_COMM_WORLD, &requests[tag]);
+    meet_late();
+    if (!is_matched && rank == 0) send_all();
+    if (rank == 1) MPI_Waitall(flood, requests, statuses);
+}
+
+static void cancel_before_flood(void) {
+    for (int i = 0; rank == 1 && i < flood; ++i) {
+        MPI_Request request;
+        MPI_Irecv(in, 8, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+        MPI_Cancel(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    meet_late();
+    if (rank == 0) send_all();
+    meet_late();
+    meet_late();
+    if (rank == 1) drain(1);
+}
+
+/// Only the messages of send_early pile up.
+OWN_FRAME void send_early(void) {
+    MPI_Send(out, 8, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    sink += 1;
+}
+
+static void flood_between_other_messages(void) {
+    for (int i = 0; i < flood; ++i) {
+        if (rank == 0) send_early();
+        MPI_Sendrecv(out, 8, MPI_BYTE, 1 - rank, 1, in, 8, MPI_BYTE, 1 - rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    meet_late();
+    for (int i = 0; rank == 1 && i < flood; ++i) MPI_Recv(in, 8, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI has chosen the types.
+static void keep_second(void* first, void* second, int* count, MPI_Datatype* type) {
+    sink += first != second && *count > 0 && type != NULL;
+}
+
+/// At each site, only late and rare calls have the arguments that matter.
+static void change_arguments(void) {
+    MPI_Op ordered;
+    MPI_Op_create(keep_second, 0, &ordered);
+    for (int i = 0; i < 600; ++i) {
+        const int bytes = i % 100 == 99 ? 500000 : 8, counts[] = {bytes, bytes}, starts[] = {0, bytes};
+        MPI_Alltoallv(out, counts, starts, MPI_BYTE, in, counts, starts, MPI_BYTE, MPI_COMM_WORLD);
+        MPI_Bcast(out, i == 599 ? 500000 : 256 + i % 256, MPI_BYTE, 0, MPI_COMM_WORLD);
+        MPI_Allreduce(out, in, 50000, MPI_INT, i < 500 ? MPI_SUM : ordered, MPI_COMM_WORLD);
+    }
+}
+
+static void start_alltoall(void) {
+#if MPI_VERSION >= 4
+    MPI_Request request;
+    MPI_Alltoall_init(out, 1000, MPI_BYTE, in, 1000, MPI_BYTE, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Start.
+    MPI_Request_free(&request);
+#endif
 }
 
 static void put_many(void) {
@@ -117,7 +181,12 @@ int main(int argc, char** argv) {
         MPI_Barrier(MPI_COMM_WORLD);
     }
     if (strcmp(mode, "once") == 0) each_collective_once(1 << 14);
-    if (strcmp(mode, "posted") == 0) post_many();
+    for (int i = 0; strcmp(mode, "often") == 0 && i < 100; ++i) each_collective_once(64);
+    if (strcmp(mode, "changing") == 0) change_arguments();
+    if (strcmp(mode, "persistent") == 0) start_alltoall();
+    if (strncmp(mode, "posted", 6) == 0) post_many(strcmp(mode, "posted-late") == 0);
+    if (strcmp(mode, "cancels") == 0) cancel_before_flood();
+    if (strcmp(mode, "two-sends") == 0) flood_between_other_messages();
     if (strcmp(mode, "puts") == 0) put_many();
     return MPI_Finalize();
 }

@@ -101,6 +101,11 @@ __attribute__((noipa)) void scale(float* restrict out, const float* restrict in,
     for (int i = 0; i < count; ++i) out[i] = in[i] * in[i] * 0.5F + in[i] / 3 + 1;
 }
 
+/// Each element needs the one before.
+__attribute__((noipa)) void substitute(float* out, const float* in, int count) {
+    for (int i = 1; i < count; ++i) out[i] = in[i] - 0.25F * out[i - 1];
+}
+
 int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -120,7 +125,11 @@ int main(int argc, char** argv) {
         if (strcmp(mode, "much-blas") == 0) multiply(10);
         if (strcmp(mode, "work") == 0) work(25000000);
         for (int i = 0; strcmp(mode, "scalar") == 0 && i < 10000; ++i) scale(out, in, 2000);
+        for (int i = 0; strcmp(mode, "recurrence") == 0 && i < 2000; ++i) substitute(out, in, 2000);
+        if (strcmp(mode, "churn") == 0) use_temporary();
+        if (strcmp(mode, "sleep") == 0) step == 0 ? solve() : (void)usleep(20000);
         MPI_Barrier(MPI_COMM_WORLD);
     }
+    if (strcmp(mode, "churn") == 0) fill(malloc(120 << 20), 120 << 20);
     return MPI_Finalize();
 }

@@ -57,6 +57,19 @@ def is_hidden(summary):
     return summary["load_hid_answer"]
 
 
+class Load:
+    """The time in which the ranks of a summary lacked a CPU."""
+
+    def __init__(self, summary):
+        self.seconds = sum(rank["preempted_s"] for rank in summary["ranks"])
+        self.is_notable = self.seconds > 0.11 * summary["elapsed_s"]
+        assert not self.is_notable or "lacked a CPU" in " ".join(summary["caveats"])
+
+    def near(self, true_s, share):
+        """Samples do not show in which function a rank has lacked a CPU, and a fix does not end such delays."""
+        return approx(true_s, abs=share * abs(true_s) + (0.1 * self.seconds if self.is_notable else 0))
+
+
 TWO_CAUSES = [("imbalance", "solve", [0]), ("imbalance", "refine", [1])]
 
 
@@ -106,7 +119,7 @@ def test_ranks_that_start_together_do_not_work_one_after_another(cause):
 def test_like_stretches_before_one_call_are_told_apart(cause):
     truth, summary = cause("wrapper", 60000, 2)
     assert claims(summary) == [("imbalance", "refine", [1])]
-    assert summary["findings"][0]["saves_s"] == approx((truth[1]["refine"] - truth[0]["refine"]) / 2, rel=0.3)
+    assert summary["findings"][0]["saves_s"] == Load(summary).near((truth[1]["refine"] - truth[0]["refine"]) / 2, 0.3)
 
 
 def test_ranks_that_work_one_after_another(cause):

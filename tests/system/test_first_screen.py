@@ -70,6 +70,59 @@ def test_nothing_is_promised_for_the_first_touch_of_memory(programs):
     assert finding["saves_s"] is None and "MALLOC" not in finding["remedy"]
 
 
+def test_faults_are_repeated_whatever_comes_after_them_and_in_a_window(programs):
+    run(["mpisample", programs["SLOW"], "churn"])
+    elapsed_s = report_json("summary")["elapsed_s"]
+    for window in ([], ["--from", 0.3 * elapsed_s, "--to", 0.8 * elapsed_s]):
+        finding = by_name(report_json("summary", *window)["findings"], "kind")["page_faults"]
+        assert finding["saves_s"] > 0.5 * finding["cost_s"] and "MALLOC" in finding["remedy"]
+
+
+def test_a_recurrence_is_no_loop_for_vectors(programs):
+    for program in programs.values():
+        run(["mpisample", program, "recurrence"])
+        loop = report_json("loops")["loops"][0]
+        assert (loop["function"], loop["vector_bits"], loop["bound"]) == ("substitute", 0, None)
+        assert "scalar_loop" not in kinds(report_json("summary"))
+
+
+def test_a_loop_that_is_not_optimised_is_a_finding(build):
+    run(["mpisample", build("slow.c", "-O0", "-fopenmp", mpi=MPICH), "scalar"])
+    assert by_name(report_json("summary")["findings"], "kind")["scalar_loop"]["function"] == "scale"
+
+
+def test_a_sleep_is_no_serial_code(programs):
+    run(["env", "OMP_NUM_THREADS=2", "mpisample", programs["SLOW"], "sleep"])
+    summary = report_json("summary")
+    assert summary["openmp_serial"] and "openmp" not in kinds(summary) and "without names" not in summary["verdict"]
+
+
+def test_a_finding_without_a_name_gets_the_way_to_it(build):
+    run(["mpisample", build("slow.c", "-s", "-fopenmp", mpi=MPICH), "churn"])
+    assert "build it with -g and do not strip it" in report_json("summary")["verdict"]
+
+
+def test_numpy_is_not_the_place_of_a_finding():
+    Path("job.py").write_text("import numpy\ndef step(u):\n    return numpy.roll(u, 1)\n"
+                              "def square(a):\n    return a @ a\n"
+                              "for _ in range(40):\n    step(numpy.empty(6000000))\n"
+                              "for _ in range(3):\n    square(numpy.ones((600, 600)))\n")
+    run(["env", "NUMPY_MADVISE_HUGEPAGE=0", "mpisample", "/usr/bin/python3", "job.py"])
+    findings = by_name(report_json("summary")["findings"], "kind")
+    assert findings["page_faults"]["function"] == "py::step:job.py"
+    assert (findings["slow_library"]["function"], findings["slow_library"]["caller"]) == ("dgemm_", "py::square:job.py")
+
+
+def test_threads_that_the_main_one_only_joins_have_their_cost():
+    Path("job.py").write_text("import hashlib, threading\ndata = bytes(1 << 20)\n"
+                              "def work():\n    for _ in range(100):\n        hashlib.md5(data)\n"
+                              f"threads = [threading.Thread(target=work) for _ in range({3 * os.cpu_count()})]\n"
+                              "[thread.start() for thread in threads]\n[thread.join() for thread in threads]\n")
+    run(["mpisample", "/usr/bin/python3", "job.py"])
+    summary = report_json("summary")
+    assert by_name(summary["findings"], "kind")["oversubscribed"]["cost_s"] > 0.4 * summary["elapsed_s"]
+
+
 def test_io_has_its_file_and_rank(programs):
     run(CASES["io"].command(False, programs))
     finding = by_name(report_json("summary")["findings"], "kind")["io"]

@@ -57,6 +57,28 @@ def test_the_user_view_ends_at_the_call_and_a_copy_is_waiting(steps):
     assert "gpu_idle" not in by_name(summary["findings"], "kind")
 
 
+def test_python_is_the_caller_of_a_call_through_ctypes_also_on_another_thread(steps):
+    run(["gcc", *KEEP_FRAMES, "-shared", "-fPIC", PROGRAMS / "gpu/runtime.c", steps.parent / "libcuda.so.580.1", "-o",
+         "libkernels.so"])
+    Path("job.py").write_text("import ctypes, threading\ngpu = ctypes.CDLL('./libkernels.so')\n"
+                              "def step():\n    gpu.launch(ctypes.c_double(0.4))\n    gpu.cudaDeviceSynchronize()\n"
+                              "step()\nhelper = threading.Thread(target=step)\nhelper.start()\nhelper.join()\n")
+    run(["mpisample", "/usr/bin/python3", "job.py"])
+    summary = report_json("summary")
+    assert "py::step:job.py" in by_name(summary["tree"]) and "libffi" not in report("summary", "--all").stdout.split(
+        "Libraries")[0]
+    assert "for a GPU, which may be what the main threads sleep for" in " ".join(summary["caveats"])
+
+
+def test_the_programs_own_function_is_no_call_of_a_gpu():
+    Path("own.c").write_text("volatile long sink;\n__attribute__((noipa)) void cudaMemcpyHalo(void) {\n"
+                             "    for (long i = 0; i < 200000000; ++i) sink = i;\n}\nint main(void) { cudaMemcpyHalo(); }\n")
+    run(["gcc", *KEEP_FRAMES, "own.c", "-o", "own"])
+    run(["mpisample", "./own"])
+    [rank] = report_json("summary")["ranks"]
+    assert rank["gpu_wait_s"] == 0 and rank["compute_s"] > 0.02
+
+
 def test_many_small_launches_are_a_finding(steps):
     _, summary = record(steps, "launch")
     finding = by_name(summary["findings"], "kind")["gpu_idle"]

@@ -67,10 +67,28 @@ def test_python_lines_share_their_calls_as_estimates(work):
     assert (site["caller"], site["line"], site["calls"], site["estimated"]) == ("py::reduce_all:job.py", 6, 4000, True)
 
 
+def test_several_python_lines_share_only_their_time(work):
+    Path("job.py").write_text("from mpi4py import MPI\nimport array\ndata = array.array('d', [0] * 200000)\n"
+                              "def small():\n    for _ in range(50000):\n        MPI.COMM_WORLD.Bcast([data, 1, MPI.DOUBLE])\n"
+                              "def large():\n    for _ in range(1000):\n        MPI.COMM_WORLD.Bcast(data)\n"
+                              "small()\nlarge()\n")
+    run([*OPENMPI.mpirun(2), "mpisample", "/usr/bin/python3", "job.py"])
+    [site] = sites_of("MPI_Bcast")
+    assert (site["caller"], [size["calls"] for size in site["sizes"]]) == ("[Python]", [100000, 2000])
+    assert {line["caller"] for line in site["python_lines"]} == {"py::small:job.py", "py::large:job.py"}
+    assert sum(line["total_s"] for line in site["python_lines"]) == approx(site["total_s"])
+
+
+def test_a_persistent_collective_has_the_size_of_its_block(record):
+    record(MPICH, "persistent")
+    assert [(size["min_bytes"], size["bytes"]) for size in sites_of("MPI_Start", "run")[0]["sizes"]] == [(512, 4000)]
+
+
 def assert_counts_equal_those_of_a_tool(build, mpi, command, *settings):
     tool = build("pmpi_counter.c", "-shared", "-fPIC", mpi=MPICH if mpi == INTEL_MPI else mpi)
     run([*mpi.mpirun(2), "mpisample", "env", f"LD_PRELOAD={tool}", *settings, *command], timeout=300)
     sites = report_json("calls", "--by-rank")["sites"]
+    assert not [site for site in sites if site["caller"].startswith("MPI_") and site["call"] == "MPI_Allreduce"]
     for rank in (0, 1):
         theirs = json.loads(Path(f"counted-{rank}.json").read_text())
         ours = {call: [sum(site[key] for site in sites if (site["rank"], site["call"]) == (rank, call))
@@ -129,10 +147,10 @@ OPEN_MPI_ALGORITHMS = {
               "scatter_allgather_ring").split(),
     "Allgather": "basic_linear bruck recursivedoubling ring neighborexchange two_procs".split()}
 MPICH_ALGORITHMS = {
-    "Alltoall": "brucks pairwise scattered".split(),
-    "Allreduce": "recursive_doubling reduce_scatter_allgather".split(),
-    "Bcast": "binomial scatter_recursive_doubling_allgather scatter_ring_allgather".split(),
-    "Allgather": "brucks recursive_doubling ring".split()}
+    "Alltoall": "brucks pairwise scattered nb".split(),
+    "Allreduce": "recursive_doubling reduce_scatter_allgather smp nb".split(),
+    "Bcast": "binomial scatter_recursive_doubling_allgather smp nb scatter_ring_allgather".split(),
+    "Allgather": "brucks recursive_doubling ring nb".split()}
 
 
 def algorithms_named(record, mpi, forced, choice_of, ranks):
@@ -143,6 +161,8 @@ def algorithms_named(record, mpi, forced, choice_of, ranks):
                 for call in forced for word in sites_of(f"MPI_{call}", "plain")[0]["setting"].split()]
     # Without segments, the segmented ring is the plain one.
     settings.append("OMPI_MCA_coll_tuned_allreduce_algorithm_segmentsize=1024")
+    if "smp" in forced.values():
+        settings.append("MPIR_CVAR_NUM_CLIQUES=2")  # It needs several nodes.
     folder = f"{'-'.join(forced.values())}-{ranks}"
     record(mpi, "once", ranks=ranks, settings=settings, folder=folder)
     sites = report_json("calls", folder)["sites"]
@@ -161,10 +181,24 @@ def test_each_algorithm_of_open_mpi_is_named_from_one_call(record, mpi):
 
 @pytest.mark.parametrize("mpi", [MPICH, CONDA_MPICH])
 def test_the_algorithms_of_mpich_are_named_from_one_call(record, mpi):
-    for place in range(3):
+    for place in range(5):
         forced = {call: names[place] for call, names in MPICH_ALGORITHMS.items() if place < len(names)}
         named = algorithms_named(record, mpi, forced, forced.get, 4)
         assert {call: (name or "").rstrip("?") for call, name in named.items()} == forced
+
+
+def test_the_algorithm_is_that_on_which_the_library_settles(record):
+    """MPICH turns to its own shared memory after a communicator's first few collectives."""
+    record(CONDA_MPICH, "often")
+    for call in ("MPI_Bcast", "MPI_Allreduce"):
+        assert sites_of(call, "run")[0]["sizes"][0]["algorithm"] == "release_gather"
+
+
+def test_rare_sizes_and_other_operations_have_their_algorithms(record):
+    record(OPENMPI, "changing")
+    for call in ("MPI_Alltoallv", "MPI_Bcast"):
+        assert [bool(size["algorithm"]) for size in sites_of(call, "run")[0]["sizes"]] == [True, True]
+    assert len(sites_of("MPI_Allreduce", "run")[0]["sizes"][0]["algorithm"].split(", ")) == 2
 
 
 def test_two_algorithms_stand_side_by_side(record):
@@ -223,6 +257,20 @@ def test_receives_that_are_posted_early_are_counted(record):
     record(OPENMPI, "posted")
     [queue] = report_json("messages", "run")["queues"]
     assert queue["rank"] == 1 and 0.98 * 8000 < queue["posted"] <= 8000 and queue["unexpected"] == 0
+
+
+@pytest.mark.parametrize("mode", ["posted-late", "cancels"])
+def test_receives_that_are_matched_or_cancelled_are_in_no_queue(record, mode):
+    record(OPENMPI, mode, "--count", "mpi:pml_ob1_posted_recvq_length", "--count", "mpi:pml_ob1_unexpected_msgq_length")
+    [queue] = report_json("messages", "run")["queues"]
+    assert queue["rank"] == 1 and 0.98 * 8000 < queue["unexpected"] <= 8000 and queue["posted"] == 0
+    assert len({variable["name"] for variable in report_json("summary", "run")["mpi_variables"]}) == 2
+
+
+def test_both_sends_that_could_fill_a_queue_are_named(record):
+    record(OPENMPI, "two-sends")
+    [queue] = report_json("messages", "run")["queues"]
+    assert sorted(queue[key].startswith("send_early") for key in ("send_site", "other_send_site")) == [False, True]
 
 
 def test_the_variables_of_an_mpi_are_listed():

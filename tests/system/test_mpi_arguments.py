@@ -14,6 +14,10 @@ def test_a_call_at_the_top_of_a_fibres_stack(build, options):
     assert run([*OPENMPI.mpirun(1), "mpisample", *options, build("mpi_trace/fibre.c", mpi=OPENMPI)]).stdout == "1 1 4\n"
 
 
+def test_a_collective_leaves_the_data_below_a_small_fibres_stack_alone(build):
+    assert run([*OPENMPI.mpirun(2), "mpisample", build("mpi_trace/small_fibre.c", mpi=OPENMPI)]).stdout == "0\n0\n"
+
+
 @pytest.mark.parametrize("mpi", [OPENMPI, CONDA_MPICH])
 def test_the_numbers_of_arguments_are_those_of_mpis_header(mpi):
     header = run([*mpi.compiler(), "-E", "-P", "-x", "c", "-"], stdin_text="#include <mpi.h>\n").stdout

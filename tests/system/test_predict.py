@@ -5,7 +5,7 @@ from pytest import approx
 
 from harness import DEBIAN_MPIS, OPENMPI, collapse, run
 from reporting import report, report_json
-from test_findings import record_cause
+from test_findings import Load, record_cause
 
 
 class Recorded:
@@ -14,20 +14,15 @@ class Recorded:
     def __init__(self, folder, program, mpi, *arguments, options=()):
         self.truth = record_cause(folder, program, mpi, *arguments, options=options)
         self.path = folder / "run"
-        summary = report_json("summary", "--no-blame", self.path)
-        self.load_s = sum(rank["preempted_s"] for rank in summary["ranks"])
-        self.is_loaded = self.load_s > 0.11 * summary["elapsed_s"]
-
-    def near(self, true_s, share):
-        """Samples do not show in which function a rank has lacked a CPU, so a part of that time may go to another."""
-        return approx(true_s, abs=share * abs(true_s) + (0.1 * self.load_s if self.is_loaded else 0))
+        self.load = Load(report_json("summary", "--no-blame", self.path))
+        self.near = self.load.near
 
     def saves_s(self, *changes):
         answer = report_json("predict", *changes, self.path)
         assert answer["predicted_s"] == approx(answer["elapsed_s"] - answer["saves_s"])
         # Windows differ by the time that ranks lacked a CPU in them, and an honest error has to show that.
-        assert 0 <= answer["error_s"] < 0.15 * answer["elapsed_s"] + self.load_s
-        assert not self.is_loaded or "lacked a CPU" in " ".join(answer["caveats"])
+        assert 0 <= answer["error_s"] < 0.15 * answer["elapsed_s"] + self.load.seconds
+        assert not self.load.is_notable or "lacked a CPU" in " ".join(answer["caveats"])
         return answer["saves_s"]
 
 
@@ -86,7 +81,7 @@ def test_an_ideal_network_cures_latency(work, build, mpi):
     loop = Recorded(work, build("causes.c", mpi=mpi), mpi, "latency", 1, 1.2, "spin")
     # Waiting for a rank that lacks a CPU is not the network's fault.
     all_s = loop.truth[0]["all"]
-    assert max(0, 0.4 * (all_s - loop.load_s)) < loop.saves_s("--ideal-network") < 1.05 * all_s
+    assert max(0, 0.4 * (all_s - loop.load.seconds)) < loop.saves_s("--ideal-network") < 1.05 * all_s
 
 
 def test_a_poll_between_pieces_of_work_needs_nobody(work, build, mpi):
@@ -123,7 +118,7 @@ def test_the_critical_path_changes_ranks(two):
     all_s = sum(true_s.values())
     for function, seconds in true_s.items():
         assert all_s * counts[function] / sum(counts.values()) == two.near(seconds, 0.05 * all_s / seconds), function
-    assert not two.is_loaded or "lacked a CPU" in run(["mpisample-collapse", "--critical-path", two.path]).stderr
+    assert not two.load.is_notable or "lacked a CPU" in run(["mpisample-collapse", "--critical-path", two.path]).stderr
 
 
 def test_the_critical_path_leaves_out_waiting_and_hidden_work(hidden):

@@ -163,21 +163,44 @@ Event number_collective(const Call& call, Communicator& communicator) {
     return begin_collective(communicator, event);
 }
 
+/// The first four binary digits of a count, and their place. So ever new counts do not cause ever new probes.
+std::uint64_t rounded(std::uint64_t count) {
+    const int shift = std::max(static_cast<int>(std::bit_width(count)), 4) - 4;
+    return count >> shift << shift;
+}
+
+/// The mean of a vector collective's counts, or 0 if they may not be read.
+std::uint64_t mean_count(const Call& call, const Communicator& communicator, Arg counts) {
+    const bool is_significant = call.has(Arg::root)
+                                    ? is_root(call, communicator)
+                                    : counts == Arg::recv_counts || !call.has(Arg::recv_counts) || !is_in_place(call);
+    const int peers = std::min(communicator.local.size(), communicator.peers().size());
+    if (!is_significant || call.function().role == Role::neighbors || call.word(counts) == 0 || peers <= 0) return 0;
+    std::uint64_t sum = 0;
+    for (int peer = 0; peer < peers; ++peer) sum += call.count_at(counts, peer);
+    return sum / peers;
+}
+
 /// Of the arguments by which MPI chooses an algorithm. They are only numbers here, and need not be valid.
-std::uint64_t hash_of_choice(const Call& call) {
-    std::uint64_t hash = call.handle(Arg::comm);
-    for (const Arg count : {Arg::count, Arg::recv_count}) hash = 31 * hash + (call.has(count) ? call.count(count) : 0);
-    return 31 * hash + (call.has(Arg::type) ? call.handle(Arg::type) : 0);
+std::uint64_t hash_of_choice(const Call& call, const Communicator* known) {
+    std::uint64_t hash = 2 * call.handle(Arg::comm) + (is_in_place(call) ? 1 : 0);
+    const auto add = [&hash](std::uint64_t value) { hash = 0x100000001b3 * hash + value; };
+    for (const Arg count : {Arg::count, Arg::recv_count}) add(call.has(count) ? rounded(call.count(count)) : 0);
+    for (const Arg handle : {Arg::type, Arg::operation}) add(call.has(handle) ? call.handle(handle) : 0);
+    for (const Arg counts : {Arg::counts, Arg::recv_counts}) {
+        if (known != nullptr && call.has(counts)) add(rounded(mean_count(call, *known, counts)));
+    }
+    return hash;
 }
 
 }  // namespace
 
 void on_collective(Call& call) {
     Event event;
-    if (Communicator* const known = known_communicator(call.abi, call.handle(Arg::comm)))
-        event = number_collective(call, *known);
-    if (!call.run(call.is_outermost() ? open_call.invoker_for(call.invoker(), hash_of_choice(call)) : call.invoker()))
-        return;
+    Communicator* const known = known_communicator(call.abi, call.handle(Arg::comm));
+    if (known != nullptr) event = number_collective(call, *known);
+    const Invoker usual = call.invoker();
+    if (!call.run(call.is_outermost() ? open_call.invoker_for(usual, hash_of_choice(call, known)) : usual)) return;
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
     if (event.number == 0) event = number_collective(call, *communicator);

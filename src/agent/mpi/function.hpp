@@ -69,6 +69,7 @@ enum class Arg : std::uint8_t {
     recv_type,
     recv_types,
     partitions,
+    operation,  ///< Of a reduction.
     dest,
     source,
     root,

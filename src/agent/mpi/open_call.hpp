@@ -109,11 +109,12 @@ public:
 
     /// A collective's size is that of its block for one peer.
     void divide_size(std::uint32_t blocks) { volume_.blocks = blocks; }
+    std::uint32_t blocks() const { return volume_.blocks; }
 
     /// For a collective: what to pass the call on with, in place of `usual`.
     Invoker invoker_for(Invoker usual, std::uint64_t arguments) {
-        volume_.is_probed = site_ != nullptr && is_worth_a_probe(*site_, arguments);
-        return volume_.is_probed ? probing_invoker(usual) : usual;
+        volume_.probe = site_ != nullptr ? probe_for(*site_, arguments) : nullptr;
+        return volume_.probe != nullptr ? probing_invoker(usual) : usual;
     }
 
     /// For a call that is kept.
@@ -148,7 +149,8 @@ private:
 
         std::uint64_t sent = 0, received = 0;
         std::uint32_t blocks = 1;
-        bool has_size = false, is_probed = false;
+        bool has_size = false;
+        shared::Probe* probe = nullptr;
     };
 
     static std::uint32_t node_of(shared::Site& site) {
@@ -170,7 +172,7 @@ private:
         counts->tallies.add(CallField::bytes, bytes);
         counts->tallies.add(CallField::sent, volume_.sent);
         counts->tallies.add(CallField::received, volume_.received);
-        if (volume_.is_probed) keep_probe(*counts);
+        if (volume_.probe != nullptr) keep_probe(*counts, *volume_.probe);
     }
 
     void end_turn() {

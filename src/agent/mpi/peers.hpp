@@ -16,9 +16,8 @@ public:
     void count(const format::mpi::Event& event, const shared::Site& site, bool is_kept) const {
         using format::PeerField;
         using format::mpi::Kind;
-        const bool posts_receive = event.kind == Kind::receive_posted ||
-                                   (event.kind == Kind::receive && !event.has(format::mpi::flag::nonblocking));
-        if (posts_receive && !is_kept) ++counts_.skipped_posts;
+        if (!is_kept && event.posts_receive()) ++counts_.skipped_posts;
+        if (!is_kept && event.cancels_receive()) ++counts_.skipped_cancels;
         if (event.kind == Kind::send) {
             auto& size = counts_.sent_sizes[format::size_class_of(event.bytes)];
             size.add(format::MessageField::messages, 1);
@@ -53,6 +52,8 @@ public:
         using format::mpi::Kind;
         if (counts_.skipped_posts != 0)
             add(Event{.kind = Kind::skipped_posts, .bytes = std::exchange(counts_.skipped_posts, 0)});
+        if (counts_.skipped_cancels != 0)
+            add(Event{.kind = Kind::skipped_cancels, .bytes = std::exchange(counts_.skipped_cancels, 0)});
         for (std::uint32_t index = std::exchange(counts_.first_to_tell, 0); index != 0;) {
             shared::PeerCounts& peer = counts_.peers[index];
             index = peer.next_to_tell;

@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::size_t probed_words = 1024;
 
+/// The probe's own calls, and any call of MPI, use at least this much of the stack.
+constexpr std::size_t surely_free_words = 64;
+
 /// Only added to, by the thread that holds the dynamic linker's lock.
 constinit std::array<agent::LoadedLibrary, 48> collectives_libraries{};
 constinit std::atomic<std::size_t> collectives_library_count = 0;
@@ -41,43 +44,59 @@ Result enter_algorithm(arch::CallFrame& frame, const agent::Redirection& redirec
     return static_cast<volatile Word*>(__builtin_frame_address(0));
 }
 
-/// A pointer to a function is no sign that the function before it has run.
-bool is_return_address(const Residue& residue) {
+/// Null if the word points into none of them.
+const agent::LoadedLibrary* collectives_library_at(Word word) {
+    // The latest first, since a library may have taken the place of one that was unloaded.
+    std::size_t place = word != 0 ? collectives_library_count.load(std::memory_order_acquire) : 0;
+    while (place > 0 && !collectives_libraries[place - 1].spans(word)) --place;
+    return place > 0 ? &collectives_libraries[place - 1] : nullptr;
+}
+
+/// A pointer to a function is no sign that the function before it has run. `known_loaded` saves system calls.
+[[gnu::noinline]] bool is_return_address(Residue residue, const agent::LoadedLibrary*& known_loaded) {
+    if (residue.library != known_loaded && !residue.library->is_still_loaded()) return false;
+    known_loaded = residue.library;
     const Elf64_Phdr* const segment = residue.library->segment_at(residue.address - arch::longest_call);
     return segment != nullptr && (segment->p_flags & (PF_X | PF_R)) == (PF_X | PF_R) &&
            segment == residue.library->segment_at(residue.address) && arch::follows_call(residue.address);
 }
 
-[[gnu::noinline]] void fill_next_probe(std::span<const Residue> residues) {
-    shared::MpiCounts& counts = Sites().counts();
-    shared::Probe& probe = counts.probes[counts.last_probe.get() + 1];
+/// Entry 0 of the table holds a probe until the size of its call is known.
+shared::Probe& latest_probe() {
+    return Sites().counts().probes[0];
+}
+
+[[gnu::noinline]] void fill_latest_probe(std::span<const Residue> residues) {
+    shared::Probe& probe = latest_probe();
     if (entered_algorithm != 0) probe.places[probe.place_count++] = tracing::locate_caller(entered_algorithm + 1);
     const agent::LoadedLibrary* known_loaded = nullptr;
     for (const Residue& residue : residues) {
-        if (probe.place_count == shared::Probe::most_places) return;
-        if (residue.library != known_loaded && !residue.library->is_still_loaded()) continue;
-        known_loaded = residue.library;
-        if (is_return_address(residue)) probe.places[probe.place_count++] = tracing::locate_caller(residue.address);
+        if (probe.place_count < shared::Probe::most_places && is_return_address(residue, known_loaded))
+            probe.places[probe.place_count++] = tracing::locate_caller(residue.address);
     }
 }
 
 /// It calls nothing between MPI's return and the end of its search, since that would overwrite the stack.
 [[gnu::noinline, gnu::flatten]] Result invoke_and_probe(void* target, const Word* arguments) {
     volatile Word* const top = first_free_word();
-    for (std::size_t depth = 0; depth < probed_words; ++depth) *(top - depth) = 0;
+    // A fibre's stack may be an array on the thread's, with the program's data right below. So nothing else is wiped.
+    const agent::LoadedLibrary* known_loaded = nullptr;
+    for (std::size_t depth = surely_free_words; depth < probed_words; ++depth) {
+        const Word word = arch::without_signature(*(top - depth));
+        const agent::LoadedLibrary* const library = collectives_library_at(word);
+        if (library != nullptr && is_return_address({word, library}, known_loaded)) *(top - depth) = 0;
+    }
+    for (std::size_t depth = 0; depth < surely_free_words; ++depth) *(top - depth) = 0;
     const Result result = usual_invoker(target, arguments);
 
     Residue residues[2 * shared::Probe::most_places];
     std::size_t count = 0;
-    const std::size_t libraries = collectives_library_count.load(std::memory_order_acquire);
     for (std::size_t depth = 0; depth < probed_words && count < std::size(residues); ++depth) {
         const Word word = arch::without_signature(*(top - depth));
-        // The latest first, since a library may have taken the place of one that was unloaded.
-        std::size_t place = word != 0 ? libraries : 0;
-        while (place > 0 && !collectives_libraries[place - 1].spans(word)) --place;
-        if (place > 0) residues[count++] = {word, &collectives_libraries[place - 1]};
+        if (const agent::LoadedLibrary* const library = collectives_library_at(word))
+            residues[count++] = {word, library};
     }
-    if (tracing::traced_thread.is_attached()) fill_next_probe({residues, count});
+    if (tracing::traced_thread.is_attached()) fill_latest_probe({residues, count});
     return result;
 }
 
@@ -104,24 +123,33 @@ void watch_tail_calling_algorithms(const agent::LoadedLibrary& library, agent::R
         library.for_each_definition(name, [&](const Elf64_Sym& symbol) { redirector.redirect(symbol, redirection); });
 }
 
-[[gnu::noinline]] Invoker probing_invoker(Invoker usual) {
+[[gnu::noinline]] shared::Probe* add_probe(std::uint64_t choice, std::uint32_t& bucket) {
     shared::MpiCounts& counts = Sites().counts();
-    const std::uint32_t next = counts.last_probe.get() + 1;
-    if (next == shared::MpiCounts::most_probes || !agent::has_stack_room(reinterpret_cast<Word>(first_free_word())))
-        return usual;
-    counts.probes[next].place_count = 0;
+    const std::uint32_t index = counts.last_probe.get() + 1;
+    if (index == shared::MpiCounts::most_probes) return nullptr;
+    counts.probes[index].choice = choice;
+    counts.probes[index].next_in_bucket = std::exchange(bucket, index);
+    counts.last_probe.set(index);
+    return &counts.probes[index];
+}
+
+[[gnu::noinline]] Invoker probing_invoker(Invoker usual) {
+    latest_probe().place_count = 0;
+    if (!agent::has_stack_room(reinterpret_cast<Word>(first_free_word()))) return usual;
     usual_invoker = usual;
     entered_algorithm = 0;
     return invoke_and_probe;
 }
 
-[[gnu::noinline]] void keep_probe(const shared::SizeCounts& size) {
-    shared::MpiCounts& counts = Sites().counts();
-    const std::uint32_t next = counts.last_probe.get() + 1;
-    if (next == shared::MpiCounts::most_probes || counts.probes[next].place_count == 0) return;
-    shared::Probe& probe = counts.probes[next];
-    probe.size = static_cast<std::uint32_t>(&size - counts.sizes);
-    counts.last_probe.set(next);
+[[gnu::noinline]] void keep_probe(const shared::SizeCounts& size, shared::Probe& probe) {
+    const shared::Probe& latest = latest_probe();
+    if (latest.place_count == 0) return;
+    probe.version.add(1);
+    std::atomic_thread_fence(std::memory_order_release);
+    probe.size = static_cast<std::uint32_t>(&size - Sites().counts().sizes);
+    probe.place_count = latest.place_count;
+    std::copy_n(latest.places, latest.place_count, probe.places);
+    probe.version.add(1);
 }
 
 }  // namespace mpisample::agent_mpi

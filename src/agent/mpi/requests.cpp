@@ -19,6 +19,7 @@ struct Request {
     bool persistent = false;
     bool active = false;
     bool status_is_vague = false;  ///< Libraries leave it unfilled after MPI_Isendrecv and partitioned receives.
+    std::uint32_t blocks = 1;      ///< See OpenCall::divide_size().
 };
 
 constinit HandleTable<Request> requests;
@@ -167,6 +168,7 @@ void start_request(const Call& call, Handle before, Handle after, std::uint64_t 
     if (started == nullptr) return;
     if (started->event.kind == Kind::collective) {
         open_call.note_number(++started->event.number, started->communicator->collectives.last_use);
+        open_call.divide_size(started->blocks);
     } else {
         started->communicator->number(started->event);
     }
@@ -189,7 +191,8 @@ void post(const Call& call, Communicator& communicator, Event event) {
     const std::uint64_t stamp = call.has(Arg::message) ? Serial::next() : event.serial;
     const TableLock lock;
     const bool vague = event.has(flag::partitioned) || (call.has(Arg::dest) && call.has(Arg::source));
-    if (requests.add(handle, {event, &communicator, stamp, persistent, !persistent, vague}) != nullptr)
+    if (requests.add(handle, {event, &communicator, stamp, persistent, !persistent, vague, open_call.blocks()}) !=
+        nullptr)
         communicator.retain();
 }
 

@@ -138,6 +138,12 @@ std::string_view Burdens::subject(const Count& count) const {
     }
 }
 
+StackId Burdens::caller_of_library(StackId stack) const {
+    while (stack != root_stack && (stacks_[stack].of_code == Burden::slow_library || frame(stack).kernel))
+        stack = profile_.stacks[stack].caller;
+    return stack;
+}
+
 RankBurdens Burdens::measure(std::span<const Count> counts, const RankTimes& times) const {
     RankBurdens burdens;
     std::map<std::pair<Burden, format::ThreadId>, std::uint64_t> of_others;

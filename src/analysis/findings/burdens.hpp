@@ -48,6 +48,9 @@ public:
     /// known.
     std::string_view subject(const Count& count) const;
 
+    /// The stack without the frames of a BLAS or LAPACK at its inner end.
+    StackId caller_of_library(StackId stack) const;
+
     /// Several threads may ask at once.
     RankBurdens measure(std::span<const Count> counts, const RankTimes& times) const;
 

@@ -1,9 +1,11 @@
 // The findings whose cause lies within a rank, and shows in its own samples and memory.
 
 #include <algorithm>
-#include <numeric>
 
 #include "analysis/findings/findings.hpp"
+#include "base/clock.hpp"
+#include "format/metric_names.hpp"
+#include "symbols/spelling.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -52,7 +54,9 @@ void name_place(const SampleEvidence& evidence, Burden burden, Finding& finding)
     const auto& [function, sum] =
         *std::ranges::max_element(by_function, {}, [](const auto& entry) { return entry.second.weight; });
     finding.function = function;
-    finding.caller = paths.name(paths.caller_of(path_of(sum.heaviest)));
+    finding.caller = paths.name(burden == Burden::slow_library
+                                    ? path_of({.stack = evidence.burdens.caller_of_library(sum.heaviest.stack)})
+                                    : paths.caller_of(path_of(sum.heaviest)));
     finding.function_share = sum.weight / all;
     for (StackId stack = sum.heaviest.stack; stack != root_stack && finding.file.empty();
          stack = profile.stacks[stack].caller) {
@@ -102,25 +106,35 @@ void promise(const SampleEvidence& evidence, Burden burden, double share, Suspic
         suspicion.fix = without_burden(evidence, burden, share);
 }
 
-/// A page's first touch cannot be saved, but giving it back and getting it anew can. If all faults were first touches,
-/// half of them would have come by the time that the memory was halfway to its peak. So twice the faults up to that
-/// time are taken for first touches.
+/// A page's first touch cannot be saved, but giving it back and getting it anew can. Only first touches raise the
+/// memory's peak. So the faults since the recorder's look before a rise count as such, as far as its pages explain.
 double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t index) {
-    const Series& resident = evidence.costs.ranks[index].resident;
-    if (resident.empty()) return 0;
-    const std::uint64_t peak = evidence.costs.ranks[index].memory.value_or(RankMemory()).peak;
-    const std::uint64_t halfway = std::midpoint(resident.front().second, peak);
-    const auto reached = std::ranges::find_if(resident, [&](const auto& point) { return point.second >= halfway; });
-    double before = 0, all = 0;
-    evidence.profile.open_rank(index)->read_timeline([&](std::span<const TimedCount> samples) {
+    constexpr double dearest_byte_s = 10e-6 / 4096;  // In a virtual machine, whose host has to find a page too.
+    struct Rise {
+        std::int64_t from_ns, to_ns;
+        double most_s, faults_s = 0;
+    };
+    const Profile& profile = evidence.profile;
+    const auto rank = profile.open_rank(index);
+    std::uint64_t peak = rank->value_before_window(format::names::peak_resident).value_or(0);
+    std::vector<Rise> rises;
+    for (const format::MetricValue& value : rank->metric_values(format::names::peak_resident)) {
+        const std::int64_t look_ns =
+            std::max(50 * base::ns_per_ms, (value.time_ns - profile.ranks[index].start_ns) / 8);
+        const std::uint64_t bytes = value.value - std::min(value.value, std::exchange(peak, value.value));
+        rises.push_back({value.time_ns - look_ns, value.time_ns, static_cast<double>(bytes) * dearest_byte_s});
+    }
+    double all_s = 0, first_s = 0;
+    rank->read_timeline([&](std::span<const TimedCount> samples) {
         for (const TimedCount& sample : samples) {
             if (evidence.burdens.of(sample) != Burden::page_faults) continue;
-            all += static_cast<double>(sample.weight);
-            if (reached == resident.end() || sample.end_ns <= reached->first)
-                before += static_cast<double>(sample.weight);
+            all_s += profile.amount(sample.weight);
+            const auto rise = std::ranges::lower_bound(rises, sample.begin_ns, {}, &Rise::to_ns);
+            if (rise != rises.end() && sample.end_ns >= rise->from_ns) rise->faults_s += profile.amount(sample.weight);
         }
     });
-    return all > 0 ? std::max(0.0, 1 - 2 * before / all) : 0;
+    for (const Rise& rise : rises) first_s += std::min(rise.faults_s, rise.most_s);
+    return all_s > 0 && peak != 0 ? 1 - first_s / all_s : 0;
 }
 
 }  // namespace
@@ -175,10 +189,9 @@ void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& s
     std::optional<Suspicion> scalar = suspect(evidence, Burden::scalar_loop, Kind::scalar_loop);
     if (loop == nullptr || !scalar) return;
     Finding& finding = scalar->finding;
-    if (finding.function != loop->place.function) finding.caller.clear();
-    finding.function = loop->place.function;
-    finding.file = loop->place.file;
-    finding.line = loop->place.line;
+    // The samples' place is the program's own function. The loop's own line is the better one, if it lies there too.
+    if (!symbols::is_in_standard_library(loop->place.function) && loop->place.line != 0)
+        finding.file = loop->place.file, finding.line = loop->place.line;
     finding.function_share = 1;
     finding.cpu_vector_bits = evidence.burdens.cpu_vector_bits();
     if (loop->may_be_memory_bound) finding.form = Finding::Form::mostly_loads;

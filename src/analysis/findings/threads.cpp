@@ -20,8 +20,14 @@ void suspect_crowded(const SampleEvidence& evidence, Kind kind, std::vector<Susp
     if (groups.empty()) return;
     std::vector<double> lengths(evidence.times.size());
     for (const Crowding& group : groups) {
-        for (const std::size_t index : group.ranks)
-            lengths[index] = 1 + static_cast<double>(evidence.times[index].preempted);
+        for (const std::size_t index : group.ranks) {
+            // The main thread may only wait for the others.
+            const RankCosts& costs = evidence.costs.ranks[index];
+            const double share = std::ranges::max(costs.placement.threads, {}, &ThreadPlacement::waiting).waiting;
+            const auto asleep = static_cast<double>(evidence.times[index].states.of(State::blocked));
+            const auto own = static_cast<double>(evidence.times[index].preempted);
+            lengths[index] = 1 + std::clamp(share * static_cast<double>(costs.work.working), own, own + asleep);
+        }
     }
     Finding finding = evidence.finding_for(kind, lengths);
     finding.crowding = groups.front();

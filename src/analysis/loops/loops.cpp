@@ -118,9 +118,42 @@ const Operation* widest_vector(const Body& body) {
     return lanes < scalars ? nullptr : arithmetic != nullptr ? arithmetic : copying;
 }
 
+/// For each step, whether it uses a floating-point number that the round before has computed.
+std::vector<bool> follows_last_round(const Body& body) {
+    std::uint32_t carried = 0;
+    for (const Step* step : body) carried |= step->operation.float_writes;
+    std::vector<bool> follows;
+    for (const Step* step : body) {
+        const Operation& operation = step->operation;
+        follows.push_back((operation.float_reads & carried) != 0);
+        carried = follows.back() ? carried | operation.float_writes : carried & ~operation.float_writes;
+    }
+    return follows;
+}
+
+/// Whether each element is computed from the one before, which comes in a register or from right beside it.
+bool is_recurrence(const Body& body) {
+    const std::uint32_t changing = changing_registers(body);
+    const std::vector<bool> follows = follows_last_round(body);
+    for (std::size_t index = 0; index < body.size(); ++index) {
+        const Operation& store = body[index]->operation;
+        if (!store.stores || !store.moves_floats || (store.address & changing) == 0) continue;
+        const auto loads_neighbor = [&](const Step* step) {
+            const Operation& load = step->operation;
+            return load.loads && load.moves_floats && load.address == store.address && load.offset != store.offset &&
+                   std::abs(load.offset - store.offset) <= std::int64_t{sizeof(double)};
+        };
+        if (follows[index] || std::ranges::any_of(body, loads_neighbor)) return true;
+    }
+    return false;
+}
+
 bool is_plain_sweep(const Body& body) {
-    const auto leaves_line = [](const Step* step) { return step->operation.flow != Flow::next; };
-    if (std::ranges::count_if(body, leaves_line) != 1) return false;
+    // Without optimisation the test is at the top, and a jump leads back to it.
+    const auto may_leave = [](const Step* step) {
+        return step->operation.flow != Flow::next && !(step->operation.flow == Flow::jump && step->operation.target);
+    };
+    if (std::ranges::count_if(body, may_leave) != 1 || is_recurrence(body)) return false;
     const std::uint32_t changing = changing_registers(body);
     std::uint32_t from_arrays = 0;  // The registers whose values come out of one.
     bool sweeps = false;
@@ -142,8 +175,10 @@ bool is_plain_sweep(const Body& body) {
 void measure_loop(const Body& body, unsigned elf_machine, unsigned cpu_bits, Loop& loop) {
     const std::uint32_t changing = changing_registers(body);
     std::uint64_t at_arrays = 0, array_steps = 0;
+    const std::vector<bool> follows = follows_last_round(body);
     for (const Step* step : body) {
         const Operation& operation = step->operation;
+        const bool waits_for_last_round = follows[loop.addresses.size()] && operation.unit == Unit::scalar_float;
         loop.addresses.push_back(step->address);
         loop.self += step->self;
         loop.callees += step->callees;
@@ -153,7 +188,7 @@ void measure_loop(const Body& body, unsigned elf_machine, unsigned cpu_bits, Loo
             loop.at_divisions += step->self;
         } else if (operation.loads && operation.flow == Flow::next) {
             loop.at_loads += step->self;
-            if ((operation.address & changing) != 0) at_arrays += step->self, ++array_steps;
+            if ((operation.address & changing) != 0 && !waits_for_last_round) at_arrays += step->self, ++array_steps;
         }
     }
     if (const Operation* const vector = widest_vector(body)) {

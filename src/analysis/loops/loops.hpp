@@ -34,7 +34,8 @@ struct Loop {
     bool has_scalar_floats = false;
     bool may_be_memory_bound = false;
 
-    /// It goes straight through arrays of floating-point numbers: with no call, no branch, and no index from memory.
+    /// It goes straight through arrays of floating-point numbers: with no call, no branch, no index from memory,
+    /// and no element that needs the one before.
     bool is_plain_sweep = false;
 
     SourcePlace place{};  ///< After name_loops().

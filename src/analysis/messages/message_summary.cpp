@@ -147,8 +147,11 @@ MessageSummary summarize_messages(const model::Profile& profile) {
         summary = std::move(counted);
     }
     for (MatchQueues& queues : find_match_queues(profile)) {
-        const CallPlace send = queues.from_sender != 0 ? sites[queues.send_site_key] : CallPlace();
-        summary.queues.emplace_back(std::move(queues), send);
+        std::vector<CallPlace> sends;
+        for (const std::uint32_t key : queues.send_site_keys) {
+            if (queues.from_sender != 0) sends.push_back(sites[key]);
+        }
+        summary.queues.emplace_back(std::move(queues), std::move(sends));
     }
     return summary;
 }

@@ -95,7 +95,7 @@ struct MessageSummary {
     std::vector<LateSender> late_senders;  ///< The longest wait first.
     std::vector<CollectiveTraffic> collectives;
     std::vector<OneSidedPair> one_sided;
-    std::vector<std::pair<MatchQueues, CallPlace>> queues;  ///< Each with the send that fills it.
+    std::vector<std::pair<MatchQueues, std::vector<CallPlace>>> queues;  ///< Each with its `send_site_keys`.
 };
 
 /// The pairs, summed over a few blocks of neighbouring ranks.

@@ -1,6 +1,7 @@
 #include "analysis/messages/queues.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/clock.hpp"
 
@@ -20,38 +21,80 @@ model::MessageFlow::Step step_at(const Steps& steps, std::int64_t time_ns) {
     return later != steps.begin() ? later[-1] : model::MessageFlow::Step();
 }
 
+/// Which of a peer's sends are not yet received is not known, so all since the receiver fell behind are candidates.
+std::vector<std::uint32_t> main_send_sites(const Steps& steps, std::uint64_t sent, std::uint64_t backlog) {
+    std::map<std::uint32_t, std::uint64_t> sends;
+    std::uint64_t before = 0;
+    for (const model::MessageFlow::Step& step : steps) {
+        const std::uint64_t more = step.count - std::exchange(before, step.count);
+        if (step.count > sent || step.count + backlog <= sent) continue;
+        for (const std::uint32_t site : {step.site_key, step.other_site_key}) sends[site] += more;
+    }
+    std::vector<std::uint32_t> sites;
+    for (const auto& [site, count] : sends) sites.push_back(site);
+    std::ranges::stable_sort(sites, std::greater{}, [&](std::uint32_t site) { return sends[site]; });
+    sites.resize(std::min<std::size_t>(sites.size(), 2));
+    return sites;
+}
+
 void find_main_sender(const model::MessageFlow& flow, std::span<const Inflow> inflows, MatchQueues& queues) {
     const std::int64_t time_ns = queues.most_unexpected.time_ns;
     for (const Inflow& inflow : inflows) {
-        const model::MessageFlow::Step sent = step_at(*inflow.steps, time_ns - inflow.margin_ns);
+        const std::uint64_t sent = step_at(*inflow.steps, time_ns - inflow.margin_ns).count;
         const auto steps = flow.received.find(inflow.sender);
         const std::uint64_t received = steps != flow.received.end() ? step_at(steps->second, time_ns).count : 0;
-        if (sent.count <= received + queues.from_sender) continue;
+        if (sent <= received + queues.from_sender) continue;
         queues.sender = inflow.sender;
-        queues.from_sender = sent.count - received;
-        queues.send_site_key = sent.site_key;
+        queues.from_sender = sent - received;
+        queues.send_site_keys = main_send_sites(*inflow.steps, sent, queues.from_sender);
     }
     queues.from_sender = std::min(queues.from_sender, queues.most_unexpected.unexpected);
 }
 
+/// The number of messages that all senders have sent to a rank, asked for at growing times.
+class SentSoFar {
+public:
+    /// `time_of` gives the time from which a step counts.
+    template <typename TimeOf>
+    SentSoFar(std::span<const Inflow> inflows, TimeOf time_of) {
+        for (const Inflow& inflow : inflows) {
+            std::uint64_t before = 0;
+            for (const auto& step : *inflow.steps)
+                steps_.emplace_back(time_of(step, inflow.margin_ns), step.count - std::exchange(before, step.count));
+            total += before;
+        }
+        std::ranges::sort(steps_);
+    }
+
+    std::uint64_t at(std::int64_t time_ns) {
+        for (; next_ < steps_.size() && steps_[next_].first <= time_ns; ++next_) sum_ += steps_[next_].second;
+        return sum_;
+    }
+
+    std::uint64_t total = 0;
+
+private:
+    std::vector<std::pair<std::int64_t, std::uint64_t>> steps_;
+    std::size_t next_ = 0;
+    std::uint64_t sum_ = 0;
+};
+
 MatchQueues follow_queues(const model::MessageFlow& flow, std::span<const Inflow> inflows, model::TimeSpan span) {
     constexpr std::int64_t parts = 128;
-    std::vector<std::pair<std::int64_t, std::uint64_t>> arrivals;
-    for (const Inflow& inflow : inflows) {
-        std::uint64_t before = 0;
-        for (const auto& step : *inflow.steps)
-            arrivals.emplace_back(step.time_ns + inflow.margin_ns, step.count - std::exchange(before, step.count));
-    }
-    std::ranges::sort(arrivals);
+    const auto excess = [](std::uint64_t more, std::uint64_t less) { return more - std::min(more, less); };
+    if (flow.moments.empty()) return {};
+    SentSoFar at_least(inflows, [](const auto& step, std::int64_t margin_ns) { return step.time_ns + margin_ns; });
+    SentSoFar at_most(inflows, [](const auto& step, std::int64_t margin_ns) { return step.since_ns - margin_ns; });
+    // Messages that no sender's steps account for may have come at any time.
+    const std::uint64_t untimed =
+        excess(flow.moments.back().posted, at_most.total) + inflows.size() * model::MessageFlow::most_untold;
 
     MatchQueues queues;
     const std::int64_t part_ns = (span.to_ns - span.from_ns) / parts + 1;
-    std::uint64_t sent = 0;
-    auto arrival = arrivals.begin();
-    for (const auto& [time_ns, posted, open] : flow.moments) {
-        for (; arrival != arrivals.end() && arrival->first <= time_ns; ++arrival) sent += arrival->second;
+    for (const auto& [start_ns, time_ns, posted_before, posted] : flow.moments) {
         if (time_ns < span.from_ns || time_ns > span.to_ns) continue;
-        const MatchQueues::Depth now{time_ns, sent - std::min(sent, posted), open};
+        const MatchQueues::Depth now{time_ns, excess(at_least.at(time_ns), posted),
+                                     excess(posted_before, at_most.at(start_ns) + untimed)};
         if (now.unexpected > queues.most_unexpected.unexpected) queues.most_unexpected = now;
         if (now.posted > queues.most_posted.posted) queues.most_posted = now;
         if (queues.over_time.empty() || time_ns >= queues.over_time.back().time_ns + part_ns)

@@ -9,6 +9,12 @@
 //
 // The rank's own count is exact at each call that it has kept. A sender's is that of its last kept call, which is
 // lower. So the depth is a lower bound. It includes the messages that are still on their way.
+//
+// A receive that is posted before its message waits in the posted queue, and in the same way
+//
+//     posted >= receives that the rank has posted - messages sent to it.
+//
+// Here a sender's count has to be too high, so it is that of its next kept call.
 
 #include <vector>
 
@@ -28,7 +34,7 @@ struct MatchQueues {
     // Who has the largest part of the unexpected queue when that is longest.
     std::uint32_t sender = 0;
     std::uint64_t from_sender = 0;
-    std::uint32_t send_site_key = 0;
+    std::vector<std::uint32_t> send_site_keys{};  ///< The one or two sites that it has sent most from meanwhile.
 
     std::vector<Depth> over_time{};  ///< The most in each part of the run that has a kept call.
 };

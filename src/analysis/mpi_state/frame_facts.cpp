@@ -101,6 +101,8 @@ void add_gpu_facts(const Frame& frame, std::string_view name, FrameFacts& facts)
         facts.gpu_role = GpuRole::other;
         return;
     }
+    // The interfaces are in C, and only a C++ function has parameters in its name.
+    if (!is_in_library && frame.name.find('(') != std::string::npos) return;
     facts.gpu_role = first_match(rules::gpu_calls, std::string(name));
     if (is_in_library && !facts.gpu_role) facts.gpu_role = GpuRole::other;
     if (facts.gpu_role && !matches_any(rules::gpu_glue, name)) facts.gpu_call = name;
@@ -153,18 +155,27 @@ bool Algorithm::belongs_to(const std::string& call) const {
     return binding_stem(lower_name) == collective || binding_stem(lower_name).ends_with('_' + collective);
 }
 
+bool Algorithm::is_composed() const {
+    return matches_any(rules::composed_algorithms, name);
+}
+
 Algorithm algorithm_of(const Frame& frame) {
     const std::string name = function_name(frame);
     if (!matches_any(rules::algorithm_functions, name)) return {};
+    const auto named = [&](std::size_t end_of_collective, std::string_view algorithm) -> Algorithm {
+        const std::size_t word = name.rfind('_', end_of_collective - 1) + 1;
+        return {base::to_lower(name.substr(word, end_of_collective - word)),
+                std::string(algorithm) + (frame.name_kind == symbols::NameKind::guess ? "?" : "")};
+    };
+    if (matches_any(rules::release_gather_functions, name))
+        return named(name.size() - rules::release_gather.size() - 1, rules::release_gather);
     for (const std::string_view marker : rules::algorithm_markers) {
         const std::size_t position = name.find(marker);
         if (position == std::string::npos) continue;
         std::string_view algorithm = std::string_view(name).substr(position + marker.size());
         strip_suffix(algorithm, "_impl");
         if (algorithm.empty() || matches_any(rules::algorithm_choosers, std::string(algorithm))) return {};
-        const std::size_t word = name.rfind('_', position - 1) + 1;
-        return {base::to_lower(name.substr(word, position - word)),
-                std::string(algorithm) + (frame.name_kind == symbols::NameKind::guess ? "?" : "")};
+        return named(position, algorithm);
     }
     return {};
 }

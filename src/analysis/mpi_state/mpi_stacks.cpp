@@ -11,6 +11,10 @@ class MpiStacks::Builder {
 public:
     Builder(const Profile& profile, MpiStacks& result) : profile_(profile), result_(result) {
         for (const Frame& frame : profile.frames) frames_.push_back(facts_of(frame));
+        // Where no driver runs, a name like a GPU's call is the program's own.
+        if (std::ranges::count(frames_, Library::gpu, &FrameFacts::library) == 0) {
+            for (FrameFacts& facts : frames_) facts.gpu_role.reset();
+        }
         find_fortran_io();
         result.calls_ = {std::string(unnamed_call)};
         result.roles_ = {CallRole::ordinary};

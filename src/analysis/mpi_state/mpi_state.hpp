@@ -165,6 +165,7 @@ struct Algorithm {
     std::string collective, name;
 
     bool belongs_to(const std::string& call) const;
+    bool is_composed() const;
 
     /// One collective may be built from others, as an allreduce from a reduce and a broadcast. Then it says which.
     std::string name_within(const std::string& call) const { return belongs_to(call) ? name : name + " " + collective; }

@@ -12,6 +12,11 @@ constexpr std::string_view interpreter_files = "python python[0-9]* libpython[0-
 constexpr std::string_view interpreter_paths = "*/lib-dynload/* */mpi4py/MPI.*";
 constexpr std::string_view package_paths = "*/site-packages/* */dist-packages/*";
 
+/// A program may be a package itself, so only the Python code of well-known libraries is taken for another's.
+constexpr std::string_view library_paths =
+    "*-packages/numpy/* *-packages/scipy/* *-packages/pandas/* *-packages/mpi4py/* *-packages/h5py/* "
+    "*-packages/torch/* *-packages/cupy/* *-packages/jax/* *-packages/numba/* <__array_function__*";
+
 }  // namespace
 
 PythonStacks::PythonStacks(const model::StackTree& tree) : frames_(tree.frames.size()), stacks_(tree.stacks.size()) {
@@ -19,6 +24,8 @@ PythonStacks::PythonStacks(const model::StackTree& tree) : frames_(tree.frames.s
     if (std::ranges::any_of(tree.frames, is_python)) {
         std::ranges::transform(tree.frames, frames_.begin(), [](const model::Frame& frame) {
             using runtimes::matches_any;
+            if (frame.kind == model::FrameKind::python && matches_any(library_paths, frame.module))
+                return Code::package;
             if (frame.kind != model::FrameKind::code) return Code::own;
             if (matches_any(interpreter_files, std::string(base::base_name(frame.module))) ||
                 matches_any(interpreter_paths, frame.module))

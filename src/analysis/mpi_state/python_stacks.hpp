@@ -14,7 +14,7 @@ public:
 
     /// These two are false throughout a profile that has no Python frames.
     bool is_interpreter(model::FrameId frame) const { return frames_[frame] == Code::interpreter; }
-    bool is_native_code_of_packages(model::FrameId frame) const { return frames_[frame] != Code::own; }
+    bool is_of_library(model::FrameId frame) const { return frames_[frame] != Code::own; }
 
     bool has_python_frame(model::StackId stack) const { return stacks_[stack].has_python; }
 

@@ -12,7 +12,10 @@ RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
     RankTimes times;
     times.stand_in = stand_in;
     for (const Count& count : counts) {
-        if (!times.follows(count)) continue;
+        if (!times.follows(count)) {
+            if (mpi.state(count) == State::gpu_wait) times.gpu_wait_of_others += count.weight;
+            continue;
+        }
         times.states.of(mpi.state(count)) += count.weight;
         if (mpi.in_mpi(count.stack)) times.calls[mpi.call_number(count.stack)].of(mpi.state(count)) += count.weight;
         if (count.kind == SampleKind::preempted) {

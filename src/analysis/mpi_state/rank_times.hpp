@@ -39,6 +39,7 @@ struct RankTimes {
     std::uint64_t finalizing = 0;           ///< In MPI_Finalize, with the wait for the last rank.
     std::uint64_t preempted_at_work = 0;    ///< Part of `preempted`: outside MPI.
     std::uint64_t waiting_outside_mpi = 0;  ///< Part of State::mpi_wait that the rules take for I/O, sleep or compute.
+    std::uint64_t gpu_wait_of_others = 0;   ///< Of the rank's other threads together.
     std::map<std::uint32_t, StateWeights> calls{};  ///< By MpiStacks::call_number(): their parts of `states`.
     std::vector<Restated> restated{};               ///< How `states` differs from what the rules give.
     std::optional<format::ThreadId> stand_in{};     ///< The thread that calls MPI, where the main thread only sleeps.

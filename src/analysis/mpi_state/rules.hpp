@@ -124,9 +124,16 @@ constexpr std::string_view call_prefixes[] = {
 };
 
 /// Functions whose names, past these parts, are those of collective algorithms, and names that are only a choice.
-constexpr std::string_view algorithm_markers[] = {"_intra_sched_", "_intra_", "_inter_"};
+constexpr std::string_view algorithm_markers[] = {"_intra_sched_", "_intra_", "_inter_", "_allcomm_"};
 constexpr std::string_view algorithm_functions = "ompi_coll_base_* mca_coll_* MPIR_* MPIDI_*";
 constexpr std::string_view algorithm_choosers = "auto* dec_* do_* dynamic* composition_* generic* *_check";
+
+/// MPICH's collectives in shared memory have no such part.
+constexpr std::string_view release_gather = "release_gather";
+constexpr std::string_view release_gather_functions = "MPIDI_POSIX_mpi_*_release_gather";
+
+/// These run further algorithms of the same collective as their steps, and not as a fallback.
+constexpr std::string_view composed_algorithms = "smp* nb nb?";
 
 constexpr std::string_view tcp = "TCP";
 

@@ -70,13 +70,17 @@ std::uint64_t time_of_teams(const TeamStacks& teams, const MpiStacks& mpi, std::
     return total;
 }
 
-std::map<StackId, std::int64_t> idle_ns_by_serial_stack(const TeamStacks& teams, model::RankReader& rank) {
+/// By the main thread's stack outside regions, and by whether it computes there.
+using IdleByStack = std::map<std::pair<StackId, bool>, std::int64_t>;
+
+IdleByStack idle_ns_by_serial_stack(const MpiStacks& mpi, const TeamStacks& teams, model::RankReader& rank) {
     const IdleTime idle(teams, rank);
-    std::map<StackId, std::int64_t> idle_ns;
+    IdleByStack idle_ns;
     rank.read_timeline([&](std::span<const TimedCount> samples) {
         for (const TimedCount& sample : samples) {
             if (!sample.main_thread || !sample.principal || teams[sample.stack].team != 0) continue;
-            idle_ns[sample.stack] += idle.before(sample.end_ns) - idle.before(sample.begin_ns);
+            idle_ns[{sample.stack, mpi.state(sample) == State::compute}] +=
+                idle.before(sample.end_ns) - idle.before(sample.begin_ns);
         }
     });
     return idle_ns;
@@ -152,12 +156,13 @@ void measure_regions(const Profile& profile, const TeamStacks& teams, const Code
 
 void measure_serial_code(const Profile& profile, const MpiStacks& mpi, const TeamStacks& teams, const CodePaths& paths,
                          model::RankReader& rank, RankShare& share) {
-    for (const auto& [stack, idle_ns] : idle_ns_by_serial_stack(teams, rank)) {
+    for (const auto& [key, idle_ns] : idle_ns_by_serial_stack(mpi, teams, rank)) {
+        const auto [stack, computes] = key;
         const double idle = static_cast<double>(idle_ns) / static_cast<double>(profile.run.header.period);
         const NamePair names = own_names(paths, stack);
         if (names.first.empty()) continue;
         share.idle[names] += idle;
-        if (mpi.state({.stack = stack}) != State::compute) continue;
+        if (!computes) continue;
         // With the idle threads' help, each would take an equal part.
         const OpenmpLoss loss{.serial = idle / static_cast<double>(std::max<std::size_t>(2, share.teams.threads))};
         share.losses[names] += loss;

@@ -22,6 +22,7 @@ Algorithm algorithm_in_probe(const std::string& call, const model::CodePlaces& p
     for (const symbols::Chain* chain : passed) {
         for (const symbols::Frame& frame : *chain) {
             Algorithm algorithm = algorithm_of({.name = frame.name, .name_kind = frame.kind, .module = {}, .file = {}});
+            if (algorithm.is_composed() && algorithm.belongs_to(call)) return algorithm;
             if (!algorithm.name.empty() && (chosen.name.empty() || algorithm.belongs_to(call)))
                 chosen = std::move(algorithm);
         }
@@ -93,14 +94,14 @@ public:
             const std::size_t level = depth_ != 0 ? std::min(depth_, own.size()) - 1 : levels[way];
             ++way;
             if (own.empty()) {
-                add_sizes(site_at({key.first, call, "[unknown]", ""}), sizes, 0, 1);
+                add_sizes(site_at({key.first, call, "[unknown]", ""}), sizes);
             } else if (depth_ == 0 && own.front().frame->module.find(".cpython-") != std::string::npos) {
                 add_to_python(key.first, call, sizes);
             } else {
                 const symbols::Frame& frame = *own[level].frame;
                 CallSite& site = site_at({key.first, call, frame.name, frame.file, frame.line});
                 if (level > 0) site.wrapper = std::max(site.wrapper, own.front().frame->name);
-                add_sizes(site, sizes, 0, 1);
+                add_sizes(site, sizes);
             }
         }
     }
@@ -120,33 +121,29 @@ private:
 
     CallSite& site_at(const CallSite::Place& place) { return sites_.try_emplace(place, CallSite{place}).first->second; }
 
-    /// The agent sees only the interpreter's own frames at a call.
+    /// The agent sees only the interpreter's own frames at a call. Samples tell how the time divides among the lines,
+    /// but not which of them has made how many calls, or of what size.
     void add_to_python(std::optional<std::uint32_t> rank, const std::string& call, const Sizes& sizes) {
-        const auto callers = python_callers_.find(call);
-        if (callers == python_callers_.end()) return add_sizes(site_at({rank, call, "[Python]", ""}), sizes, 0, 1);
-        double from = 0;
-        for (const auto& [id, share] : callers->second) {
-            const Frame& frame = profile_.frames[id];
-            CallSite& site = site_at({rank, call, frame.name, frame.file, frame.line});
-            site.is_estimated = true;
-            const double to = id == callers->second.rbegin()->first ? 1 : from + share;
-            add_sizes(site, sizes, std::exchange(from, to), to);
+        std::vector<CallSite::Line> lines;
+        if (const auto callers = python_callers_.find(call); callers != python_callers_.end()) {
+            for (const auto& [id, share] : callers->second) {
+                const Frame& frame = profile_.frames[id];
+                lines.push_back({{rank, call, frame.name, frame.file, frame.line}, share});
+            }
         }
+        std::ranges::stable_sort(lines, std::greater{}, &CallSite::Line::share);
+        CallSite& site = site_at(lines.size() == 1 ? lines.front().place : CallSite::Place{rank, call, "[Python]", ""});
+        site.is_estimated = lines.size() == 1;
+        if (lines.size() > 1) site.python_lines = std::move(lines);
+        add_sizes(site, sizes);
     }
 
-    /// Takes the part of each count between two shares, so that the parts of a whole add up exactly.
-    static void add_sizes(CallSite& site, const Sizes& sizes, double from, double to) {
+    static void add_sizes(CallSite& site, const Sizes& sizes) {
         for (const auto& [size_class, size] : sizes) {
-            const auto part = [&, &tallies = size.tallies](CallField field) {
-                const auto up_to = [all = tallies.of(field)](double share) {
-                    return share >= 1 ? all : static_cast<std::uint64_t>(std::round(share * static_cast<double>(all)));
-                };
-                return up_to(to) - up_to(from);
-            };
-            SiteTotals totals{part(CallField::calls), part(CallField::bytes),
-                              static_cast<double>(part(CallField::time)) / 1e9};
-            if (totals.calls == 0 && totals.bytes == 0) continue;
-            totals.algorithms = algorithms_in(site.place.call, size.probes);
+            const SiteTotals totals{size.tallies.of(CallField::calls), size.tallies.of(CallField::bytes),
+                                    static_cast<double>(size.tallies.of(CallField::time)) / 1e9,
+                                    algorithms_in(site.place.call, size.probes)};
+            if (totals.calls == 0) continue;
             site.all += totals;
             if (size_class != format::no_size_class) site.sizes[size_class] += totals;
         }
@@ -219,8 +216,7 @@ void require_whole_run(const model::Selection& selection) {
     if (selection.is_whole_run()) return;
     throw base::Error(
         "the MPI calls of a run that was not traced are counted for the whole run; for --from, --to or --region, "
-        "record "
-        "it with --trace-mpi, or record only that part with --delay and --duration");
+        "record it with --trace-mpi, or record only that part with --delay and --duration");
 }
 
 std::vector<SiteChange> compare_sites(const CallSites& before, const CallSites& after) {

@@ -31,9 +31,15 @@ struct CallSite {
         friend auto operator<=>(const Place&, const Place&) = default;
     };
 
+    struct Line {
+        Place place;
+        double share = 0;  ///< Of the site's time, by the samples.
+    };
+
     Place place;
-    std::string wrapper{};      ///< The function that has called MPI itself, if that is not `caller`.
-    bool is_estimated = false;  ///< Samples have divided the calls among Python's functions.
+    std::string wrapper{};             ///< The function that has called MPI itself, if that is not `caller`.
+    bool is_estimated = false;         ///< The caller is the one line of Python under which the call was sampled.
+    std::vector<Line> python_lines{};  ///< Where there are several such lines.
     SiteTotals all{};
     std::map<std::uint32_t, SiteTotals> sizes{};  ///< By format::size_class_of().
 };

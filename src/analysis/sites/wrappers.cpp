@@ -10,6 +10,11 @@
 namespace mpisample::analysis {
 namespace {
 
+/// Only MPI and the tools that wrap it may have functions with its prefix.
+bool is_of_a_pmpi_tool(const symbols::Frame& frame) {
+    return frame.name.starts_with("MPI_");
+}
+
 class SiteChooser {
 public:
     explicit SiteChooser(std::span<const CallingPlaces> ways) : ways_(ways), levels_(ways.size()) {
@@ -79,7 +84,7 @@ CallingPlaces calling_places(const model::CodePlaces& callers) {
     for (const symbols::Chain* chain : callers) {
         for (auto frame = chain->rbegin(); frame != chain->rend(); ++frame) {
             if (runtimes::library_kind(frame->module) == runtimes::LibraryKind::own && !frame->in_openmp_runtime &&
-                !symbols::is_in_standard_library(frame->name) && frame->name != "_start")
+                !symbols::is_in_standard_library(frame->name) && frame->name != "_start" && !is_of_a_pmpi_tool(*frame))
                 places.push_back({&*frame});
         }
     }

@@ -12,8 +12,8 @@ std::vector<bool> foreign_frames(const Profile& profile) {
     const PythonStacks python(profile);
     for (FrameId id = 0; id < foreign.size(); ++id) {
         const Frame& frame = profile.frames[id];
-        foreign[id] = foreign[id] || symbols::is_in_standard_library(frame.name) ||
-                      python.is_native_code_of_packages(id) || is_made_by_openmp(frame);
+        foreign[id] = foreign[id] || symbols::is_in_standard_library(frame.name) || python.is_of_library(id) ||
+                      is_made_by_openmp(frame);
     }
     return foreign;
 }

@@ -46,6 +46,8 @@ const char* read_transfer(Word word, Operation& operation) {
     const bool writes_back = is_single ? word.is(0x01200400, 0x00000400)
                                        : word.bit(23) && (is_pair || (form == 0 && operation.moves_floats));
     if (writes_back) operation.writes = register_bit(word.rn());
+    if (operation.moves_floats)
+        (operation.loads ? operation.float_writes : operation.float_reads) = register_bit(word.rd());
     if (!operation.moves_floats) {
         if (operation.loads)
             operation.writes |= register_bit(word.rd()) | (is_pair ? register_bit(word.field(10, 5)) : 0);
@@ -61,6 +63,10 @@ const char* read_floating(Word word, Operation& operation) {
     if (is_root || word.is(0x5f200c00, 0x1e200800) || word.is(0x5f000000, 0x1f000000)) {
         operation.unit = Unit::scalar_float;
         operation.divides = is_root || word.is(0x5f20fc00, 0x1e201800);
+        const bool has_addend = word.bit(24);
+        operation.float_writes = register_bit(word.rd());
+        operation.float_reads = register_bit(word.rn()) | (is_root ? 0 : register_bit(word.rm())) |
+                                (has_addend ? register_bit(word.field(10, 5)) : 0);
         return "scalar arithmetic";
     }
     const bool is_three_same = word.is(0x9f200400, 0x0e200400) && word.field(11, 5) != 3;  // 3 is logic, and mov.

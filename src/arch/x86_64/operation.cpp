@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace mpisample::arch::x86_64 {
 namespace {
@@ -36,13 +37,17 @@ unsigned read_operands(Operands operands, Operation& operation) {
         if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
             if (is_read) operation.reads |= general_register_bit(operand.reg.value);
             if (is_written) operation.writes |= general_register_bit(operand.reg.value);
-            operation.bits = std::max(operation.bits, vector_register_bits(operand.reg.value));
+            const std::uint16_t bits = vector_register_bits(operand.reg.value);
+            operation.bits = std::max(operation.bits, bits);
+            if (bits != 0 && is_read) operation.float_reads |= 1U << ZydisRegisterGetId(operand.reg.value);
+            if (bits != 0 && is_written) operation.float_writes |= 1U << ZydisRegisterGetId(operand.reg.value);
         } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
             const std::uint32_t registers =
                 general_register_bit(operand.mem.base) | general_register_bit(operand.mem.index);
             (operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN ? operation.reads : operation.address) |= registers;
             operation.loads |= is_read;
             operation.stores |= is_written;
+            operation.offset = operand.mem.disp.value;
             memory_bits = operand.size;
         }
     }
@@ -61,7 +66,12 @@ void read_unit(std::string_view name, unsigned memory_bits, Operation& operation
     if (starts_with_any(stem, {"mov",     "lddqu", "broadcast", "maskmov", "gather", "scatter", "and",  "or",   "xor",
                                "ternlog", "unpck", "shuf",      "perm",    "erm",    "blend",   "ins",  "extr", "align",
                                "ack",     "cvt",   "comis",     "ucomis",  "test",   "srldq",   "slldq"})) {
-        if (memory_bits >= 128 && name.starts_with("mov")) operation.unit = Unit::vector_move;
+        if (memory_bits >= 128 && starts_with_any(stem, {"mov", "and", "or", "xor", "ternlog"}))
+            operation.unit = Unit::vector_move;
+        // Clearing a register with itself, or loading over it, takes nothing from it.
+        if ((stem.starts_with("xor") && memory_bits == 0 && std::has_single_bit(operation.float_reads)) ||
+            ((name == "movsd" || name == "movss") && operation.loads))
+            operation.float_reads = 0;
     } else if (!is_integer && (name.ends_with("ss") || name.ends_with("sd") || name.ends_with("sh"))) {
         operation.unit = Unit::scalar_float;
     } else {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "format/mpi_counts.hpp"
+#include "format/mpi_events.hpp"
 #include "symbols/symbolizer.hpp"
 
 namespace mpisample::model {
@@ -39,20 +40,26 @@ struct RankCounts {
 /// How many messages a rank has sent and received, as far as its timeline shows. Each list is in order of time, and
 /// leaves out steps that add little.
 struct MessageFlow {
-    /// By then there have been at least so many.
+    /// By `time_ns` there have been at least so many.
     struct Step {
         std::int64_t time_ns = 0;
         std::uint64_t count = 0;
-        std::uint32_t site_key = 0;  ///< Of one of the last sends.
+        std::int64_t since_ns = 0;                       ///< Those that it adds came after this, but for a few dozen.
+        std::uint32_t site_key = 0, other_site_key = 0;  ///< Two sites of those sends; the same if only one was seen.
     };
 
-    /// These two are exact for the thread that has made the call.
+    /// How many receives a thread had posted and not cancelled when a call began, and when it ended. These are exact.
     struct Moment {
-        std::int64_t time_ns = 0;
-        std::uint64_t posted = 0, open = 0;  ///< Receives so far, and those of them that are not known to have ended.
+        std::int64_t start_ns = 0, end_ns = 0;
+        std::uint64_t posted_before = 0, posted = 0;
     };
 
-    std::map<std::uint32_t, std::vector<Step>> sent, received;  ///< By peer.
+    /// How many messages of a peer the steps may be behind.
+    static constexpr std::uint64_t least_step = 16, most_untold = least_step + format::mpi::fewest_skipped_told;
+
+    using StepsByPeer = std::map<std::uint32_t, std::vector<Step>>;
+
+    StepsByPeer sent, received;
     std::vector<Moment> moments;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "format/turn_meter.hpp"
@@ -64,17 +65,17 @@ RankCounts read_counts(format::Reader& reader, const RunFile& file, const Select
     if (summary.clock.size() < 2) return rank;
     const TickScale scale(summary.clock);
     format::MpiCounts all;
+    std::map<format::MpiCounts::SiteAndSize, std::set<format::CallPathId>> probes;
     for (const auto& [id, thread] : format::read_mpi_counts(reader, summary)) {
         if (!thread.library.empty()) rank.library = thread.library;
         if (!selection.takes(reader.contents().threads[id])) continue;
         add_rows(thread.calls, all.calls);
         add_rows(thread.peers, rank.peers);
         add_rows(thread.sent_sizes, rank.sent_sizes);
-        all.probes.insert(all.probes.end(), thread.probes.begin(), thread.probes.end());
+        for (const auto& [key, passed] : thread.probes) probes[key.first].insert(passed);
         rank.uncounted += thread.uncounted;
         rank.until_ns = std::max(rank.until_ns, file.start_ns + scale.time_ns(thread.now_ticks));
     }
-    std::ranges::sort(all.probes);
     PlaceNamer places_of(reader.contents(), summary, names);
     for (auto [key, tallies] : all.calls) {
         std::uint64_t& time = tallies.of(format::CallField::time);
@@ -82,9 +83,8 @@ RankCounts read_counts(format::Reader& reader, const RunFile& file, const Select
         CountedCalls& calls = rank.calls.emplace_back(
             CountedCalls{summary.paths[key.first].value_or(format::CallPath()).name, places_of(key.first),
                          site_key_of(summary, key.first), key.second, tallies});
-        for (auto probe = std::ranges::lower_bound(all.probes, std::pair(key, format::no_call_path));
-             probe != all.probes.end() && probe->first == key; ++probe)
-            std::ranges::reverse(calls.probes.emplace_back(places_of(probe->second)));
+        for (const format::CallPathId passed : probes[key])
+            std::ranges::reverse(calls.probes.emplace_back(places_of(passed)));
     }
     return rank;
 }

@@ -10,60 +10,62 @@
 namespace mpisample::model {
 namespace {
 
-/// A list gets a new entry once it has grown by this much.
-constexpr std::uint64_t least_step = 16;
 constexpr std::int64_t longest_step_ns = 10 * base::ns_per_ms;
 
-/// One thread's, with the counts that have yet to make a step.
+/// The messages to one peer, or from one. Its list gets a new step once they have grown by `least_step`.
+class PeerFlow {
+public:
+    void add(const MessageFlow::Step& more, std::vector<MessageFlow::Step>& steps) {
+        const std::uint64_t listed = steps.empty() ? 0 : steps.back().count;
+        if (next_.count == listed) next_ = {0, listed, more.since_ns, more.site_key, more.site_key};
+        if (more.site_key != next_.site_key) next_.other_site_key = more.site_key;
+        next_.time_ns = more.time_ns;
+        next_.count += more.count;
+        if (next_.count >= listed + MessageFlow::least_step) steps.push_back(next_);
+    }
+
+private:
+    MessageFlow::Step next_;
+};
+
 class ThreadFlow {
 public:
     void add_call(const format::mpi::Payload& payload, std::int64_t start_ns, std::int64_t end_ns,
                   std::uint32_t site_key) {
         using format::mpi::Kind;
+        std::uint64_t own_posts = 0;
         for (const format::mpi::Event& event : payload.events) {
             if (event.kind == Kind::skipped_posts) posted_ += event.bytes;
-            if (event.kind == Kind::skipped_receives) receive(event.peer, event.bytes, start_ns);
+            if (event.kind == Kind::skipped_cancels) posted_ -= std::min(posted_, event.bytes);
+            if (event.cancels_receive() && posted_ > 0) --posted_;
+            if (event.posts_receive()) ++own_posts;
+            if (event.peer < 0) continue;
+            const auto send = [&](const MessageFlow::Step& more) {
+                sent_[event.peer].add(more, flow.sent[event.peer]);
+            };
+            const auto receive = [&](const MessageFlow::Step& more) {
+                received_[event.peer].add(more, flow.received[event.peer]);
+            };
+            if (event.kind == Kind::skipped_receives) receive({start_ns, event.bytes});
+            if (event.kind == Kind::receive) receive({end_ns, 1});
             if (event.kind == Kind::skipped_sends)
-                count(sent_, flow.sent, event.peer, {start_ns, event.bytes, static_cast<std::uint32_t>(event.tag)});
-            if (event.kind == Kind::send) count(sent_, flow.sent, event.peer, {end_ns, 1, site_key});
-            if (event.kind == Kind::receive) receive(event.peer, 1, end_ns);
-            if (event.kind == Kind::cancelled) ++ended_;
-            if (event.kind == Kind::receive_posted ||
-                (event.kind == Kind::receive && !event.has(format::mpi::flag::nonblocking)))
-                ++posted_;
+                send({start_ns, event.bytes, last_end_ns_, static_cast<std::uint32_t>(event.tag)});
+            if (event.kind == Kind::send) send({end_ns, 1, start_ns, site_key});
         }
-        // Each peer may have some receives that the timeline has not been told of.
-        const std::uint64_t untold =
-            has_gaps_ ? format::mpi::fewest_skipped_told * std::max<std::size_t>(1, received_.size()) : 0;
-        has_gaps_ |= payload.turn.has(format::mpi::Turn::follows_gap);
-        const MessageFlow::Moment now{end_ns, posted_, posted_ - std::min(posted_, ended_ + untold)};
-        if (flow.moments.empty() || now.posted >= flow.moments.back().posted + least_step ||
-            end_ns >= flow.moments.back().time_ns + longest_step_ns)
+        last_end_ns_ = end_ns;
+        const MessageFlow::Moment now{start_ns, end_ns, posted_, posted_ + own_posts};
+        posted_ = now.posted;
+        if (flow.moments.empty() || now.posted >= flow.moments.back().posted + MessageFlow::least_step ||
+            now.posted < flow.moments.back().posted || end_ns >= flow.moments.back().end_ns + longest_step_ns)
             flow.moments.push_back(now);
     }
 
     MessageFlow flow;
 
 private:
-    using Counts = std::map<std::uint32_t, std::uint64_t>;
-
-    void receive(std::int32_t peer, std::uint64_t messages, std::int64_t time_ns) {
-        ended_ += messages;
-        count(received_, flow.received, peer, {time_ns, messages});
-    }
-
-    static void count(Counts& counts, std::map<std::uint32_t, std::vector<MessageFlow::Step>>& lists, std::int32_t peer,
-                      MessageFlow::Step more) {
-        if (peer < 0) return;
-        more.count = counts[peer] += more.count;
-        if (more.count < least_step) return;
-        std::vector<MessageFlow::Step>& steps = lists[peer];
-        if (steps.empty() || more.count >= steps.back().count + least_step) steps.push_back(more);
-    }
-
-    Counts sent_, received_;
-    std::uint64_t posted_ = 0, ended_ = 0;
-    bool has_gaps_ = false;
+    std::map<std::uint32_t, PeerFlow> sent_, received_;
+    std::uint64_t posted_ = 0;
+    std::int64_t last_end_ns_ = 0;
 };
 
 /// Turns two lists of growing counts into the list of their sums.
@@ -74,6 +76,12 @@ void add_steps(std::vector<MessageFlow::Step> more, std::vector<MessageFlow::Ste
     steps.insert(steps.end(), more.begin(), more.end());
     std::ranges::stable_sort(steps, {}, &MessageFlow::Step::time_ns);
     for (std::size_t index = 1; index < steps.size(); ++index) steps[index].count += steps[index - 1].count;
+}
+
+void add_steps(MessageFlow::StepsByPeer more, MessageFlow::StepsByPeer& lists) {
+    for (auto& [peer, steps] : more) {
+        if (!steps.empty()) add_steps(std::move(steps), lists[peer]);
+    }
 }
 
 }  // namespace
@@ -93,9 +101,9 @@ MessageFlow read_message_flow(format::Reader& reader, const RunFile& file) {
     MessageFlow rank;
     std::size_t receivers = 0;
     for (auto& [id, thread] : threads) {
-        for (auto& [peer, steps] : thread.flow.sent) add_steps(std::move(steps), rank.sent[peer]);
-        for (auto& [peer, steps] : thread.flow.received) add_steps(std::move(steps), rank.received[peer]);
-        if (thread.flow.moments.back().posted == 0) continue;
+        add_steps(std::move(thread.flow.sent), rank.sent);
+        add_steps(std::move(thread.flow.received), rank.received);
+        if (std::ranges::max(thread.flow.moments, {}, &MessageFlow::Moment::posted).posted == 0) continue;
         rank.moments = std::move(thread.flow.moments);
         ++receivers;
     }

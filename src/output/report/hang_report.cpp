@@ -75,8 +75,8 @@ std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::
                            in_seconds(stand.since_ns));
     }
     if (stand.call.empty()) {
-        return fmt::format(" Rank {} is {}, and was last seen in MPI at {:.1f} s.", rank, place_of_stand(stand),
-                           in_seconds(stand.since_ns));
+        return fmt::format(" Rank {} is {}{}, and was last seen in MPI at {:.1f} s.", rank,
+                           stand.gpu_call.empty() ? "" : "in ", place_of_stand(stand), in_seconds(stand.since_ns));
     }
     const char* const threads = stand.has_working_thread ? ", while another of its threads is at work" : "";
     if (ranks.empty() && !stand.any_source)

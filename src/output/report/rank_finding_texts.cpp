@@ -73,9 +73,10 @@ std::string crowding_text(const model::Profile& profile, const Finding& finding)
 std::string crowding_remedy(const Finding& finding) {
     const analysis::Crowding& worst = finding.crowding;
     const std::size_t each = std::max<std::size_t>(1, worst.cpu_count / worst.ranks.size());
-    std::string fewer = worst.pool_threads != 0              ? fmt::format("Set {}={}", worst.pool.variable, each)
-                        : worst.threads > worst.ranks.size() ? fmt::format("Start only {} threads in each rank", each)
-                                                             : "";
+    std::string fewer = worst.pool_threads != 0 ? fmt::format("Set {}={}", worst.pool.variable, each)
+                        : worst.threads > worst.ranks.size()
+                            ? fmt::format("Keep each rank's busy threads and processes to {}", each)
+                            : "";
     if (worst.overfills_node)
         return (fewer.empty() ? "Start fewer ranks on each node" : fewer) + ", so that each busy thread has a CPU.";
     return fmt::format("Bind them to separate cores, as with `mpirun {}` or `srun --cpus-per-task`.{}",
@@ -158,21 +159,19 @@ std::string rank_finding_text(const model::Profile& profile, const analysis::Sum
                                subject_sentence(finding, "in"));
         case gpu_idle:
             return fmt::format(
-                "{} on launching kernels{}.{} Waiting for the GPU takes only {}, so the launches set the pace, unless "
-                "they "
-                "are held up by a full queue.",
+                "{} on launching kernels{}.{} {}, so the launches set the pace, unless a full queue holds them up.",
                 spending(profile, finding), most_of_it(finding, "from"), subject_sentence(finding, "in"),
-                format_seconds(finding.gpu_wait_s));
+                finding.gpu_wait_s > 0 ? "Waiting for the GPU takes only " + format_seconds(finding.gpu_wait_s)
+                                       : "No time goes to waiting for the GPU");
         case scalar_loop:
-            return fmt::format(
-                "{} in a loop of {}. It goes through arrays one floating-point number at a time{}.{}",
-                spending(profile, finding), place_in_program(finding),
-                finding.cpu_vector_bits == 0
-                    ? ""
-                    : fmt::format(", though the CPU has vectors of {} bits", finding.cpu_vector_bits),
-                finding.form == Form::mostly_loads
-                    ? " Most of its samples are at its loads, and vectors do not help those that miss the cache."
-                    : "");
+            return fmt::format("{} in a loop of {}. It goes through arrays one floating-point number at a time{}.{}",
+                               spending(profile, finding), place_in_program(finding),
+                               finding.cpu_vector_bits == 0
+                                   ? ""
+                                   : fmt::format(", though the CPU has vectors of {} bits", finding.cpu_vector_bits),
+                               finding.form == Form::mostly_loads ? " Most of its samples are at its loads, so it may "
+                                                                    "be waiting for memory, where vectors do not help."
+                                                                  : "");
         default: return "";
     }
 }
@@ -199,21 +198,18 @@ std::string rank_finding_remedy(const Finding& finding) {
         case shared_cpus: return crowding_remedy(finding);
         case io:
             return "Read and write less often, in larger pieces and in binary. Keep scratch files on a local disk, and "
-                   "let "
-                   "all ranks share the work, as with MPI-IO.";
+                   "let all ranks share the work, as with MPI-IO.";
         case memory_growth: return fmt::format("Look for memory that {} takes in each step and never frees.", function);
         case openmp: return openmp_remedy(finding, function);
         case slow_library:
             return "Use a tuned BLAS and LAPACK, such as OpenBLAS, BLIS or MKL. LD_PRELOAD=libopenblas.so.0 tries one "
-                   "in "
-                   "place of a shared library, without a rebuild.";
+                   "in place of a shared library, without a rebuild.";
         case gpu_idle:
             return "Launch fewer and larger kernels: fuse them, or record them once as a graph and replay that.";
         case scalar_loop:
             return "Compile it with -O3 -march=native. If it stays scalar, -fopt-info-vec-missed or "
-                   "-Rpass-analysis=loop-vectorize "
-                   "says why: a sum needs `omp simd reduction`, and pointers `restrict`. `mpisample-report loops` has "
-                   "more.";
+                   "-Rpass-analysis=loop-vectorize says why: a sum needs `omp simd reduction`, and pointers "
+                   "`restrict`. `mpisample-report loops` has more.";
         default: return "";
     }
 }

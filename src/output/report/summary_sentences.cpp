@@ -111,8 +111,8 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
     std::vector<std::string> texts;
     if (const double share = preempted_share(summary.ranks); share >= notable_share) {
         texts.push_back(
-            fmt::format("Ranks lacked a CPU for {} of the time, which may hide "
-                        "short waits. Check for other load, and the binding to cores.",
+            fmt::format("Ranks lacked a CPU for {} of the time, which may hide short waits, and blurs what a fix "
+                        "would save. Check for other load, and the binding to cores.",
                         format_share(share)));
     }
     if (const double share = share_of(totals.of(analysis::State::unknown), totals.total()); share >= notable_share) {
@@ -133,6 +133,13 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
         texts.push_back(fmt::format(
             "{} of waiting is blamed on nobody, since the calls that it was for are not recorded or not chosen.",
             format_seconds(summary.blame->unexplained * profile.amount(1))));
+    }
+    if (const std::uint64_t waiting = summary.total_of(&analysis::RankTimes::gpu_wait_of_others);
+        share_of(std::min(waiting, totals.of(analysis::State::blocked)), totals.total()) >= notable_share) {
+        texts.push_back(
+            fmt::format("Other threads wait {} for a GPU, which may be what the main threads sleep for. "
+                        "`mpisample-collapse --time wall --threads all` shows where.",
+                        format_seconds(profile.amount(waiting))));
     }
     if (stand_ins > 0) {
         texts.push_back(

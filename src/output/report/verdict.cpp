@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/text.hpp"
 #include "output/folded.hpp"
 #include "output/report/finding_texts.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/summary_parts.hpp"
+#include "runtimes/libraries.hpp"
 
 namespace mpisample::output {
 namespace {
@@ -44,24 +46,46 @@ std::string waiting_verdict(const analysis::Summary& summary, const analysis::La
 
 std::string load_verdict(const analysis::Summary& summary) {
     if (!has_load_hidden_answer(summary)) return "";
-    const auto most = std::ranges::max_element(summary.ranks, {}, &analysis::RankTimes::preempted);
-    return fmt::format("Load hid {}: a rank lacked a CPU for {} of its time, which is enough to explain the delays.",
+    double share = 0;
+    for (std::size_t index = 0; index < summary.ranks.size(); ++index) {
+        const analysis::RankTimes& times = summary.ranks[index];
+        const double in_team = summary.openmp.ranks.empty() ? 0 : summary.openmp.ranks[index].preempted;
+        share = std::max(
+            share, share_of(std::max(times.preempted, static_cast<std::uint64_t>(in_team)), times.states.total()));
+    }
+    return fmt::format("Load hid {}: a thread lacked a CPU for {} of its time, which is enough to explain the delays.",
                        summary.findings && summary.findings->list.empty() ? "the answer" : "a part of the answer",
-                       format_share(share_of(most->preempted, most->states.total())));
+                       format_share(std::min(1.0, share)));
 }
 
-std::string nameless_code_note(const model::Profile& profile, const analysis::Costs& costs) {
+std::string way_to_names(bool is_of_distribution) {
+    return is_of_distribution
+               ? "For the names, install its debug package (-dbgsym or -debuginfo), or set DEBUGINFOD_URLS to your "
+                 "distribution's server."
+               : "For the names, build it with -g and do not strip it, or give --debug-dir its debug file.";
+}
+
+/// For a module that has much of the time, or else the place of a finding.
+std::string nameless_code_note(const model::Profile& profile, const analysis::Costs& costs,
+                               std::span<const analysis::Finding> findings) {
     const auto library = std::ranges::max_element(costs.libraries, {}, &analysis::LibraryCost::unnamed);
-    const double share = library == costs.libraries.end() ? 0 : share_of(library->unnamed, profile.quality.total);
-    if (share < 2 * notable_share) return "";
-    const std::string caller = short_name(library->named_caller);
-    return fmt::format(
-        "{} of the samples are in code without names in {}{}. {}", format_share(share),
-        cut_short(printable(library->name), 100), caller.empty() ? "" : ", most often under " + caller,
-        library->is_of_distribution
-            ? "For the names, install its debug package (-dbgsym or -debuginfo), or set DEBUGINFOD_URLS to your "
-              "distribution's server."
-            : "For the names, build it with -g and do not strip it, or give --debug-dir its debug file.");
+    const std::uint64_t unnamed = library == costs.libraries.end() ? 0 : library->unnamed;
+    const double share = share_of(unnamed, profile.quality.total);
+    if (share >= 2 * notable_share && static_cast<double>(unnamed) >= analysis::notable_periods) {
+        const std::string caller = short_name(library->named_caller);
+        return fmt::format("{} of the samples are in code without names in {}{}. {}", format_share(share),
+                           cut_short(printable(library->name), 100),
+                           caller.empty() ? "" : ", most often under " + caller,
+                           way_to_names(library->is_of_distribution));
+    }
+    for (const analysis::Finding& finding : findings) {
+        const auto frame = std::ranges::find(profile.frames, finding.function, &model::Frame::name);
+        if (frame == profile.frames.end() || frame->name_kind != symbols::NameKind::address) continue;
+        return fmt::format("The functions of {} have no names. {}",
+                           cut_short(printable(base::base_name(frame->module)), 100),
+                           way_to_names(runtimes::is_of_distribution(frame->module)));
+    }
+    return "";
 }
 
 std::string memory_note(const model::Profile& profile, const analysis::Costs& costs) {
@@ -125,7 +149,8 @@ Verdict::Verdict(const model::Profile& profile, const analysis::Summary& summary
         if (findings.size() > most_told)
             parts.push_back(fmt::format("`findings` has {} more.", findings.size() - most_told));
     }
-    notes.insert(notes.end(), {nameless_code_note(profile, summary.costs), memory_note(profile, summary.costs)});
+    notes.insert(notes.end(),
+                 {nameless_code_note(profile, summary.costs, findings), memory_note(profile, summary.costs)});
     std::erase(notes, "");
     parts.insert(parts.end(), notes.begin(), notes.end());
     whole = fmt::format("{}", fmt::join(parts, " "));

@@ -190,16 +190,20 @@ Table queue_table(const MessageSummary& summary, std::size_t top) {
                  {"from_sender", "of them", ColumnKind::count},
                  {"send_function", ""},
                  {"send_site", ""},
+                 {"other_send_site", ""},
                  {"", "sent by"}}};
-    for (const auto& [queues, send] : std::span(summary.queues).first(rows_shown(summary.queues.size(), top))) {
+    for (const auto& [queues, sends] : std::span(summary.queues).first(rows_shown(summary.queues.size(), top))) {
         const auto when = [](std::uint64_t depth, std::int64_t time_ns) {
             return depth != 0 ? Cell(wait_seconds(time_ns)) : Cell();
         };
+        const analysis::CallPlace send = sends.empty() ? analysis::CallPlace() : sends.front();
+        const bool has_other = sends.size() > 1;
         table.rows.push_back({std::uint64_t{queues.rank}, queues.most_unexpected.unexpected,
                               when(queues.most_unexpected.unexpected, queues.most_unexpected.time_ns),
                               queues.most_posted.posted, when(queues.most_posted.posted, queues.most_posted.time_ns),
                               queues.from_sender != 0 ? Cell(std::uint64_t{queues.sender}) : Cell(), queues.from_sender,
-                              send.function, send.site, call_place_text(send)});
+                              send.function, send.site, has_other ? Cell(sends[1].site) : Cell(),
+                              call_place_text(send) + (has_other ? ", or " + call_place_text(sends[1]) : "")});
     }
     return table;
 }

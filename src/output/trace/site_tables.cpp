@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/mpi_state/mpi_state.hpp"
 #include "base/text.hpp"
 #include "output/folded.hpp"
 #include "runtimes/algorithm_settings.hpp"
@@ -78,7 +79,7 @@ Table site_table(const analysis::CallSites& sites, std::size_t top) {
                               std::move(call), std::move(from)});
     };
     for (const CallSite& site : std::span(sites.sites).first(shown)) {
-        const bool has_one_size = site.sizes.size() == 1;
+        const bool has_one_size = site.sizes.size() == 1 && site.sizes.begin()->second.calls == site.all.calls;
         add(site.place.rank ? Cell(std::uint64_t{*site.place.rank}) : Cell(), site.all,
             site.sizes.empty() ? ""
             : has_one_size     ? size_text(site.sizes.begin()->first)
@@ -87,6 +88,10 @@ Table site_table(const analysis::CallSites& sites, std::size_t top) {
             site_text(site.place) + (site.is_estimated ? " [estimated]" : ""));
         for (const auto& [size_class, totals] : site.sizes) {
             if (!has_one_size) add({}, totals, size_text(size_class), algorithm_cell(totals), "", "");
+        }
+        for (const CallSite::Line& line : site.python_lines) {
+            table.rows.push_back(
+                {{}, line.share * site.all.total_s, {}, {}, {}, {}, {}, {}, site_text(line.place) + " [estimated]"});
         }
     }
     return table;
@@ -101,8 +106,12 @@ std::vector<std::string> site_notes(const analysis::CallSites& sites, std::size_
     }
     if (sites.uncounted != 0)
         notes.push_back(fmt::format("{} calls are left out, since a thread had too many sites.", sites.uncounted));
-    if (std::ranges::any_of(shown, &CallSite::is_estimated))
-        notes.emplace_back("[estimated]: the calls are divided among Python's lines by their samples.");
+    if (std::ranges::any_of(shown, [](const auto& site) { return site.is_estimated || !site.python_lines.empty(); }))
+        notes.emplace_back("[estimated]: only samples tell which line of Python has made a call.");
+    if (std::ranges::any_of(shown, [](const CallSite& site) {
+            return analysis::is_collective(site.place.call) && site.all.algorithms.empty();
+        }))
+        notes.emplace_back("A collective has no algorithm where the library's functions have no names that tell it.");
     const auto costliest = std::ranges::find_if(shown, [&](const CallSite& site) {
         return !runtimes::algorithm_setting(sites.library, site.place.call).empty();
     });
@@ -131,6 +140,12 @@ Json sites_json(const analysis::CallSites& sites) {
                     {"total_s", site.all.total_s},
                     {"setting", text_or_null(runtimes::algorithm_setting(sites.library, site.place.call))},
                     {"sizes", sizes_json(site)}});
+        for (const auto& [place, share] : site.python_lines) {
+            row["python_lines"].push_back({{"caller", place.caller},
+                                           {"file", place.file},
+                                           {"line", place.line},
+                                           {"total_s", share * site.all.total_s}});
+        }
     }
     return all;
 }

@@ -1,6 +1,7 @@
 #include "record/calls/count_collector.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 namespace mpisample::tracer {
 namespace {
@@ -32,9 +33,22 @@ format::MpiCounts::SiteAndSize CountCollector::site_and_size(std::uint32_t size)
             std::min(entry.size_class, format::no_size_class)};
 }
 
+void CountCollector::add_changed_probe(std::uint32_t index, format::MpiCounts& news) {
+    const shared::Probe& live = counts_.probes[index];
+    const std::uint32_t version = live.version.get();
+    if (version == probe_versions_[index] || version % 2 != 0) return;
+    const shared::Probe probe = live;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    const auto key = site_and_size(probe.size);
+    if (live.version.get() != version || key.first == format::no_call_path) return;
+    probe_versions_[index] = version;
+    const format::CallPathId passed = chain_of({probe.places, std::min(probe.place_count, shared::Probe::most_places)});
+    if (passed != format::no_call_path) news.probes[{key, index}] = passed;
+}
+
 format::MpiCounts CountCollector::take_news() {
     // Each table is read after those that refer to it, so it has all that they mean.
-    const std::uint32_t last_probe = std::min(counts_.last_probe.get(), shared::MpiCounts::most_probes - 1);
+    probe_versions_.resize(std::min(counts_.last_probe.get(), shared::MpiCounts::most_probes - 1) + 1);
     sizes_.resize(std::min(counts_.last_size.get(), shared::MpiCounts::most_sizes - 1) + 1);
     peers_.resize(std::min(counts_.last_peer.get(), shared::MpiCounts::most_peers - 1) + 1);
     while (site_paths_.size() <= std::min(counts_.last_site.get(), shared::MpiCounts::most_sites - 1)) {
@@ -56,15 +70,7 @@ format::MpiCounts CountCollector::take_news() {
         add_gain(counts_.peers[peer].tallies, peers_[peer], news.peers, counts_.peers[peer].range);
     for (std::uint32_t size_class = 0; size_class < format::size_classes; ++size_class)
         add_gain(counts_.sent_sizes[size_class], sent_sizes_[size_class], news.sent_sizes, size_class);
-    while (last_probe_ < last_probe) {
-        const shared::Probe& probe = counts_.probes[++last_probe_];
-        const std::pair passed(site_and_size(probe.size),
-                               chain_of({probe.places, std::min(probe.place_count, shared::Probe::most_places)}));
-        if (passed.first.first != format::no_call_path && passed.second != format::no_call_path)
-            news.probes.push_back(passed);
-    }
-    std::ranges::sort(news.probes);
-    news.probes.erase(std::unique(news.probes.begin(), news.probes.end()), news.probes.end());
+    for (std::uint32_t probe = 1; probe < probe_versions_.size(); ++probe) add_changed_probe(probe, news);
     return news;
 }
 

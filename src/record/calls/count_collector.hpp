@@ -18,6 +18,7 @@ public:
 private:
     format::CallPathId chain_of(std::span<const base::PackedFrame> outermost_first);
     format::MpiCounts::SiteAndSize site_and_size(std::uint32_t size);
+    void add_changed_probe(std::uint32_t index, format::MpiCounts& news);
 
     const shared::MpiCounts& counts_;
     PathTable& paths_;
@@ -25,7 +26,7 @@ private:
     std::vector<format::Tallies<format::CallField>> sizes_;
     std::vector<format::Tallies<format::PeerField>> peers_;
     std::array<format::Tallies<format::MessageField>, format::size_classes> sent_sizes_{};
-    std::uint32_t last_probe_ = 0;
+    std::vector<std::uint32_t> probe_versions_;
     std::uint64_t uncounted_ = 0;
 };
 
