@@ -11,7 +11,7 @@ mpisample_folder(analysis
         messages/counted_messages.cpp messages/queues.cpp messages/traffic_blocks.cpp
         sites/call_sites.cpp sites/wrappers.cpp
         mpi_state/frame_facts.cpp mpi_state/mechanisms.cpp mpi_state/mpi_stacks.cpp mpi_state/rank_times.cpp
-        mpi_state/python_stacks.cpp mpi_state/views.cpp
+        mpi_state/own_code.cpp mpi_state/python_stacks.cpp mpi_state/views.cpp
         openmp/openmp_summary.cpp openmp/team_blame.cpp openmp/teams.cpp
         replay/clock_offsets.cpp replay/critical_path.cpp replay/delay_costs.cpp replay/intervals.cpp replay/lanes.cpp
         replay/needs.cpp replay/order.cpp replay/rerun.cpp replay/stand_ins.cpp replay/weights.cpp

@@ -29,8 +29,9 @@ constexpr KnownLibraries known_libraries[] = {
     {Kind::mpi,      Role::in_mpi, "libopen_mpi.so* libopen-pal*.so* libopen-rte*.so* libmca_common_*.so* mca_*_*.so"},
     {Kind::support,  Role::in_mpi, "libuc[cpst].so* libuc[ct]_*.so* libfabric.so* lib*-fi.so libpsm2.so*"},
     {Kind::support,  Role::in_mpi, "libpsm_infinipath.so* libpmi.so* libpmi[2x].so* libhcoll.so* hmca_*.so"},
-    // UCX's libucm runs inside mmap and malloc, and rewrites their code.
-    {Kind::support,  Role::none,   "libucm.so* libucs_*.so* libinfinipath.so*"},
+    {Kind::support,  Role::none,   "libucs_*.so* libinfinipath.so*"},
+    // UCX's libucm runs inside the program's own mmap and malloc, and rewrites their code.
+    {Kind::system,   Role::none,   "libucm.so*"},
     // Such a name may be a user's, which is too little to take its time for MPI's.
     {Kind::own,      Role::in_mpi, "libmpi_* libmpich* libmca_* mca_* libpmi* pmix_mca_* libucc* libhcoll* *-fi.so"},
     {Kind::system,   Role::loader, "ld-linux* ld-2.*"},

@@ -1,7 +1,7 @@
 #include "analysis/costs/costs.hpp"
 
-#include "analysis/costs/own_code.hpp"
 #include "analysis/report/spreads.hpp"
+#include "analysis/waiting/code_paths.hpp"
 #include "format/metric_names.hpp"
 
 namespace mpisample::analysis {
@@ -125,10 +125,11 @@ Costs CostTally::finish(std::span<const RankTimes> times) && {
     costs_.files = file_costs(profile_, mpi_);
     costs_.libraries = library_costs(profile_, mpi_);
     if (!counters_.empty()) {
-        const OwnCode code(profile_, mpi_);
+        const CodePaths paths(profile_, mpi_, TeamStacks(profile_), CodePaths::Functions::own);
         std::map<std::string_view, std::vector<std::uint64_t>> by_function;
         for (const auto& [stack, counts] : counters_) {
-            auto& sums = by_function.try_emplace(code.of(stack).function, counts.size()).first->second;
+            auto& sums =
+                by_function.try_emplace(paths.name_or_unknown(paths.path_of_stack(stack)), counts.size()).first->second;
             std::ranges::transform(sums, counts, sums.begin(), std::plus<>{});
         }
         for (const auto& [name, sums] : by_function) costs_.counters.push_back({std::string(name), sums});

@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "analysis/costs/own_code.hpp"
 #include "analysis/report/spreads.hpp"
+#include "analysis/waiting/code_paths.hpp"
 #include "base/error.hpp"
 
 namespace mpisample::analysis {
@@ -80,11 +80,12 @@ ScaledRun measure_scaled_run(const std::string& path, const Profile& profile) {
     if (run.elapsed == 0) throw base::Error(path + " has no samples outside MPI's start and end; record a longer run");
     run.pop = efficiency_of(work);
     run.cpu_wait = profile.amount(cpu_wait) / recorded;
-    const OwnCode code(profile, mpi);
+    const CodePaths paths(profile, mpi, TeamStacks(profile), CodePaths::Functions::own);
     for (StackId stack = 0; stack < weights.size(); ++stack) {
         if (weights[stack] == 0) continue;
-        const auto [function, caller] = code.of(stack);
-        run.by_function_and_caller[std::string(function)][std::string(caller)] +=
+        const Path path = paths.path_of_stack(stack);
+        const Path caller = paths.is_mpi_call(path) || paths.is_gpu_call(path) ? 0 : paths.caller_of(path);
+        run.by_function_and_caller[std::string(paths.name_or_unknown(path))][paths.name(caller)] +=
             profile.amount(weights[stack]) / recorded;
     }
     return run;

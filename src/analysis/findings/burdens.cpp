@@ -45,6 +45,9 @@ void Burdens::classify_stacks() {
         Facts& facts = stacks_[stack] = of_frames[profile_.stacks[stack].frame];
         if (facts.kernel == Kernel::outside) {
             facts.user_part = stack;
+            // A hook of munmap makes the call itself, through syscall().
+            if (outer.of_call == Burden::page_faults && frame(stack).library() == runtimes::LibraryKind::system)
+                facts.of_call = outer.of_call;
             if (outer.of_code == Burden::garbage_collection) facts.of_code = outer.of_code;
         } else {
             facts = {outer.of_code, outer.of_call, std::max(outer.kernel, facts.kernel), outer.user_part};

@@ -31,7 +31,7 @@ void name_place(const SampleEvidence& evidence, Burden burden, Finding& finding)
     const CodePaths& paths = evidence.paths;
     const Profile& profile = evidence.profile;
     const auto path_of = [&](const Count& count) {
-        const Path path = CodePaths::path_of(paths.place_of(count));
+        const Path path = paths.path_of_stack(count.stack);
         return burden == Burden::garbage_collection || paths.is_mpi_call(path) || paths.is_gpu_call(path)
                    ? paths.caller_of(path)
                    : path;
@@ -74,7 +74,7 @@ Scenario without_burden(const SampleEvidence& evidence, Burden burden, double sh
     std::vector<double> borne(evidence.paths.size()), all(borne.size());
     for (const Count& count : evidence.profile.counts) {
         if (!count.main_thread || !shows_code(count)) continue;
-        const Path path = CodePaths::path_of(evidence.paths.place_of(count));
+        const Path path = evidence.paths.path_of_stack(count.stack);
         all[path] += static_cast<double>(count.weight);
         if (evidence.burdens.of(count) == burden) borne[path] += static_cast<double>(count.weight);
     }

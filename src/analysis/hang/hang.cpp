@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "analysis/hang/awaited.hpp"
-#include "analysis/waiting/code_paths.hpp"
+#include "analysis/mpi_state/own_code.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 
@@ -21,7 +21,7 @@ int signal_of(const format::Ending& ending) {
 class HangSearch {
 public:
     HangSearch(const Profile& profile, const MpiStacks& mpi)
-        : profile_(profile), mpi_(mpi), is_foreign_(foreign_frames(profile)), sights_(profile.ranks.size()) {
+        : profile_(profile), mpi_(mpi), own_(profile, mpi), sights_(profile.ranks.size()) {
         hang_.freshness = find_freshness(profile);
         moment_ns_ = std::min(profile.selection.to_ns, hang_.freshness.cutoff_ns());
         const Sighter sighter(profile, mpi);
@@ -95,13 +95,8 @@ private:
 
     void locate(StackId stack, Stand& stand) const {
         if (mpi_.in_gpu(stack)) stand.gpu_call = mpi_.call(stack);
-        if (mpi_.in_call(stack)) stack = profile_.stacks[mpi_.call_entry(stack)].caller;
-        while (stack != root_stack && is_foreign_[profile_.stacks[stack].frame]) stack = profile_.stacks[stack].caller;
-        const Frame& frame = profile_.frames[profile_.stacks[stack].frame];
-        if (stack == root_stack || frame.is_marker()) return;
-        stand.function = frame.name;
-        stand.file = frame.file;
-        stand.line = frame.line;
+        if (const Frame* const frame = own_.innermost(stack))
+            std::tie(stand.function, stand.file, stand.line) = std::tie(frame->name, frame->file, frame->line);
     }
 
     void add_stand(std::size_t index, AwaitedRanks& awaited) {
@@ -222,7 +217,7 @@ private:
 
     const Profile& profile_;
     const MpiStacks& mpi_;
-    std::vector<bool> is_foreign_;
+    OwnCode own_;
     std::vector<LastSight> sights_;
     std::int64_t moment_ns_ = 0;
     std::vector<bool> is_proven_;                      ///< By rank: it stays unless a rank that it waits for goes on.

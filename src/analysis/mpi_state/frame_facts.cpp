@@ -132,16 +132,6 @@ FrameFacts facts_of(const Frame& frame) {
     return facts;
 }
 
-std::vector<bool> runtime_frames(const Profile& profile) {
-    std::vector<bool> runtime(profile.frames.size());
-    std::transform(profile.frames.begin(), profile.frames.end(), runtime.begin(), [](const Frame& frame) {
-        const runtimes::LibraryKind library = frame.library();
-        return library == runtimes::LibraryKind::system || library == runtimes::LibraryKind::language ||
-               library == runtimes::LibraryKind::openmp || frame.name.ends_with("@plt") || is_file_label(frame);
-    });
-    return runtime;
-}
-
 bool is_collective(std::string_view call) {
     return matches_any(rules::collectives, base::to_lower(call));
 }

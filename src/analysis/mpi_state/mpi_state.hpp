@@ -151,9 +151,6 @@ private:
 /// Whether the frame ends the stack of a call on a file. Its module is then that file.
 bool is_file_label(const Frame& frame);
 
-/// For each frame, whether it is the kernel's, a stub of the linker's, or in the C library or a language's runtime.
-std::vector<bool> runtime_frames(const Profile& profile);
-
 /// Whether an MPI function is a collective that may move data.
 bool is_collective(std::string_view call);
 

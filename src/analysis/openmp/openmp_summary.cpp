@@ -48,7 +48,7 @@ private:
 
 /// The program's innermost function or MPI call, and its caller.
 NamePair own_names(const CodePaths& paths, StackId stack) {
-    const Path path = CodePaths::path_of(paths.place_of({.stack = stack}));
+    const Path path = paths.path_of_stack(stack);
     return {paths.name(path), paths.name(paths.caller_of(path))};
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/mpi_state/own_code.hpp"
 #include "analysis/mpi_state/python_stacks.hpp"
 #include "analysis/report/spreads.hpp"
 #include "base/numbering.hpp"
@@ -22,7 +23,11 @@ struct SummaryRows {
     };
 
     SummaryRows(const Profile& profile, const MpiStacks& mpi) : of_stack(mpi.size()) {
-        const std::vector<bool> runtime = runtime_frames(profile);
+        const OwnCode own(profile, mpi);
+        std::vector<bool> runtime;
+        for (const Frame& frame : profile.frames)
+            runtime.push_back(is_runtime_function("", frame.library()) || frame.name.ends_with("@plt") ||
+                              is_file_label(frame));
         const PythonStacks python(profile);
         for (StackId stack = 1; stack < mpi.size(); ++stack) {
             const StackId caller = profile.stacks[stack].caller;
@@ -35,8 +40,9 @@ struct SummaryRows {
                     rows.function && runtime[profile.stacks[stack].frame] && runtime[profile.stacks[caller].frame];
                 if (!frame.is_marker() && !frame.kernel && !is_inner) rows.function = functions.number(frame.name);
             } else if (!mpi.in_call(caller) || mpi.call(caller) != mpi.call(stack)) {
-                const StackId outside = python.own_part(profile.stacks[mpi.call_entry(stack)].caller);
-                const Frame& site = profile.frames[profile.stacks[outside].frame];
+                const Frame* const own_site = own.innermost(stack);
+                const StackId outside = profile.stacks[mpi.call_entry(stack)].caller;
+                const Frame& site = own_site != nullptr ? *own_site : profile.frames[profile.stacks[outside].frame];
                 rows = {calls.number(mpi.call(stack)), sites.number({mpi.call(stack), site.name, site.file, site.line}),
                         std::nullopt};
             }
@@ -139,7 +145,7 @@ public:
         summary.costs = std::move(costs_).finish(summary.ranks);
         std::vector<std::uint64_t> by_path(paths.size());
         for (StackId stack = 0; stack < leading_.size(); ++stack)
-            by_path[CodePaths::path_of(paths.place_of({.stack = stack}))] += leading_[stack];
+            by_path[paths.path_of_stack(stack)] += leading_[stack];
         summary.tree = function_tree(paths, std::move(by_path));
     }
 

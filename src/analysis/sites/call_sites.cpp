@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "analysis/mpi_state/mpi_state.hpp"
-#include "analysis/mpi_state/python_stacks.hpp"
+#include "analysis/mpi_state/own_code.hpp"
 #include "analysis/sites/wrappers.hpp"
 #include "base/error.hpp"
 #include "base/spellings.hpp"
@@ -60,15 +60,15 @@ public:
 };
 
 /// For each MPI function, the Python lines under which it was sampled, and their shares.
-using PythonCallers = std::map<std::string_view, std::map<FrameId, double>>;
+using PythonCallers = std::map<std::string_view, std::map<const Frame*, double>>;
 
 PythonCallers find_python_callers(const Profile& profile, const MpiStacks& mpi) {
-    const PythonStacks python(profile);
+    const OwnCode own(profile, mpi);
     PythonCallers callers;
     for (const Count& count : profile.counts) {
         if (!mpi.in_mpi(count.stack)) continue;
-        const FrameId caller = profile.stacks[python.own_part(profile.stacks[mpi.entry(count.stack)].caller)].frame;
-        if (profile.frames[caller].kind == FrameKind::python)
+        const Frame* const caller = own.innermost(count.stack);
+        if (caller != nullptr && caller->kind == FrameKind::python)
             callers[mpi.plain_name(mpi.call_number(count.stack))][caller] += static_cast<double>(count.weight);
     }
     for (auto& [call, weights] : callers) {
@@ -82,7 +82,7 @@ PythonCallers find_python_callers(const Profile& profile, const MpiStacks& mpi) 
 class SiteTable {
 public:
     SiteTable(const Profile& profile, std::size_t depth)
-        : profile_(profile), depth_(depth), mpi_(profile), python_callers_(find_python_callers(profile, mpi_)) {}
+        : depth_(depth), mpi_(profile), python_callers_(find_python_callers(profile, mpi_)) {}
 
     void add(const std::string& call, const Ways::OfCall& ways) {
         std::vector<CallingPlaces> places;
@@ -126,10 +126,8 @@ private:
     void add_to_python(std::optional<std::uint32_t> rank, const std::string& call, const Sizes& sizes) {
         std::vector<CallSite::Line> lines;
         if (const auto callers = python_callers_.find(call); callers != python_callers_.end()) {
-            for (const auto& [id, share] : callers->second) {
-                const Frame& frame = profile_.frames[id];
-                lines.push_back({{rank, call, frame.name, frame.file, frame.line}, share});
-            }
+            for (const auto& [frame, share] : callers->second)
+                lines.push_back({{rank, call, frame->name, frame->file, frame->line}, share});
         }
         std::ranges::stable_sort(lines, std::greater{}, &CallSite::Line::share);
         CallSite& site = site_at(lines.size() == 1 ? lines.front().place : CallSite::Place{rank, call, "[Python]", ""});
@@ -149,7 +147,6 @@ private:
         }
     }
 
-    const Profile& profile_;
     std::size_t depth_;
     MpiStacks mpi_;
     PythonCallers python_callers_;

@@ -4,8 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "runtimes/libraries.hpp"
-#include "symbols/spelling.hpp"
+#include "analysis/mpi_state/own_code.hpp"
 
 namespace mpisample::analysis {
 namespace {
@@ -83,8 +82,9 @@ CallingPlaces calling_places(const model::CodePlaces& callers) {
     CallingPlaces places;
     for (const symbols::Chain* chain : callers) {
         for (auto frame = chain->rbegin(); frame != chain->rend(); ++frame) {
-            if (runtimes::library_kind(frame->module) == runtimes::LibraryKind::own && !frame->in_openmp_runtime &&
-                !symbols::is_in_standard_library(frame->name) && frame->name != "_start" && !is_of_a_pmpi_tool(*frame))
+            const runtimes::LibraryKind library = runtimes::library_kind(frame->module);
+            if (library == runtimes::LibraryKind::own && !frame->in_openmp_runtime &&
+                !is_runtime_function(frame->name, library) && !is_of_a_pmpi_tool(*frame))
                 places.push_back({&*frame});
         }
     }

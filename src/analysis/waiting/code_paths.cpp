@@ -1,27 +1,14 @@
 #include "analysis/waiting/code_paths.hpp"
 
-#include "analysis/mpi_state/python_stacks.hpp"
+#include "analysis/mpi_state/own_code.hpp"
 #include "base/numbering.hpp"
 #include "base/pair_table.hpp"
-#include "symbols/spelling.hpp"
 
 namespace mpisample::analysis {
 
-std::vector<bool> foreign_frames(const Profile& profile) {
-    std::vector<bool> foreign = runtime_frames(profile);
-    const PythonStacks python(profile);
-    for (FrameId id = 0; id < foreign.size(); ++id) {
-        const Frame& frame = profile.frames[id];
-        foreign[id] = foreign[id] || symbols::is_in_standard_library(frame.name) || python.is_of_library(id) ||
-                      is_made_by_openmp(frame);
-    }
-    return foreign;
-}
-
 CodePaths::CodePaths(const Profile& profile, const MpiStacks& mpi, const TeamStacks& teams, Functions functions)
     : nodes_(1), places_(mpi.size(), place(0, Activity::running)) {
-    const std::vector<bool> is_left_out =
-        functions == Functions::own ? foreign_frames(profile) : std::vector<bool>(profile.frames.size());
+    const OwnCode own(profile, mpi);
     base::Numbering<std::string_view> names;
     base::PairTable paths;
     paths.add({~std::uint64_t{0}, names.number("")});
@@ -33,10 +20,11 @@ CodePaths::CodePaths(const Profile& profile, const MpiStacks& mpi, const TeamSta
     };
     for (StackId stack = 1; stack < mpi.size(); ++stack) {
         const auto [caller, frame] = profile.stacks[stack];
-        const Path path = mpi.in_call(stack)   ? extend(profile.stacks[mpi.call_entry(stack)].caller, mpi.call(stack),
+        const bool is_left_out = functions == Functions::own && !own.is_own(frame);
+        const Path path = mpi.in_call(stack) ? extend(profile.stacks[mpi.call_entry(stack)].caller, mpi.call(stack),
                                                       mpi.in_mpi(stack) ? Callee::mpi : Callee::gpu)
-                          : is_left_out[frame] ? path_of(places_[caller])
-                                               : extend(caller, profile.frames[frame].name, Callee::function);
+                          : is_left_out      ? path_of(places_[caller])
+                                             : extend(caller, profile.frames[frame].name, Callee::function);
         const bool works = teams[stack].activity == TeamStacks::Activity::works;
         places_[stack] = place(path, works ? Activity::running : Activity::waiting_for_team);
     }

@@ -19,7 +19,7 @@ using Place = std::uint32_t;
 class CodePaths {
 public:
     enum class Functions : std::uint8_t {
-        own,  ///< Runtimes, standard libraries and Python's packages count as the function that called them.
+        own,  ///< What is not OwnCode counts as the function that called it.
         all,
     };
     enum class Activity : std::uint8_t { any, running, blocked, waiting_for_team };
@@ -42,8 +42,10 @@ public:
     }
 
     std::size_t size() const { return nodes_.size(); }
+    Path path_of_stack(StackId stack) const { return path_of(places_[stack]); }
     Path caller_of(Path path) const { return nodes_[path].caller; }
     const std::string& name(Path path) const { return names_[nodes_[path].name]; }
+    std::string_view name_or_unknown(Path path) const { return path != 0 ? name(path) : std::string_view("[unknown]"); }
     bool is_mpi_call(Path path) const { return nodes_[path].callee == Callee::mpi; }
     bool is_gpu_call(Path path) const { return nodes_[path].callee == Callee::gpu; }
 
@@ -69,8 +71,5 @@ private:
     std::vector<std::string> names_;
     std::vector<Place> places_;  ///< By stack.
 };
-
-/// For each frame, whether it is of a function that CodePaths::Functions::own leaves out.
-std::vector<bool> foreign_frames(const Profile& profile);
 
 }  // namespace mpisample::analysis

@@ -13,7 +13,7 @@ TEST_CASE("libraries are known by name") {
         {"libopen_mpi.so.0", LibraryKind::mpi, true},
         {"hmca_bcol_basesmuma.so", LibraryKind::support, true},
         {"libshm-fi.so", LibraryKind::support, true},
-        {"libucm.so.0", LibraryKind::support, false},
+        {"libucm.so.0", LibraryKind::system, false},
         {"pmix_mca_gds_hash.so", LibraryKind::own, true},
         {"libmpiP.so", LibraryKind::own, false},
         {"libmpisample-agent.so", LibraryKind::own, false},
