@@ -37,7 +37,8 @@ class Case:
         return ["env", *start, "mpisample", *(programs.get(word, word) for word in program)]
 
 
-BUILDS = {"SLOW": ["-g", "-fopenmp", "-fno-tree-vectorize", "-fno-optimize-sibling-calls"], "FAST": ["-g", "-fopenmp", "-O3", "-march=native"]}
+BUILDS = {"SLOW": ["-g", "-fopenmp", "-fno-tree-vectorize", "-fno-optimize-sibling-calls"],
+          "FAST": ["-g", "-fopenmp", "-O3", "-march=native"]}
 
 CASES = {
     "faults": Case("page_faults", "fill", KEEP_MEMORY[0], ["SLOW", "faults"], TWO_RANKS, KEEP_MEMORY + TWO_RANKS),
@@ -71,12 +72,14 @@ def keeps_its_promise(name: str, programs: dict[str, str], rounds: int) -> bool:
     before, after = ([pair[side]["elapsed_s"] for pair in runs] for side in (0, 1))
     firsts = [slow["findings"][0] for slow, _ in runs if slow["findings"]]
     promises = [finding["saves_s"] for finding in firsts if finding["saves_s"] is not None]
-    print(f"{name}: {spread(before, 2)} s, then {spread(after, 2)} s; promised {spread(promises, 2) if promises else 'nothing'}")
+    print(f"{name}: {spread(before, 2)} s, then {spread(after, 2)} s; "
+          f"promised {spread(promises, 2) if promises else 'nothing'}")
     gain = statistics.median(before) - statistics.median(after)
     holds = [at_least("runs whose first finding it is", sum(each["kind"] == case.kind for each in firsts), rounds),
              at_least("seconds gained", gain, 0)]
     if promises:
-        holds.append(at_most("the promise is off by so many percent", abs(100 * statistics.median(promises) / gain - 100), 25))
+        holds.append(at_most("the promise is off by so many percent",
+                             abs(100 * statistics.median(promises) / gain - 100), 25))
     return all(holds)
 
 

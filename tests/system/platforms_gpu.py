@@ -19,12 +19,14 @@ def steps(tmp_path_factory):
     need("nvidia-smi")
     folder, sources = tmp_path_factory.mktemp("gpu"), PROGRAMS / "gpu"
     run([*MPICH.compiler(), *KEEP_FRAMES, "-g", "-c", sources / "steps.c", "-o", folder / "steps.o"])
-    run([need("nvcc"), "-g", "-arch=native", sources / "runtime.cu", folder / "steps.o", "-lmpich", "-o", folder / "steps"])
+    run([need("nvcc"), "-g", "-arch=native", sources / "runtime.cu", folder / "steps.o", "-lmpich",
+         "-o", folder / "steps"])
     return folder / "steps"
 
 
 def test_every_pattern_names_a_function_of_the_vendors_headers():
-    files = [path for name in ("cuda.h", "cuda_runtime_api.h", "hip_runtime_api.h", "hsa.h", "hsa_ext_amd.h", "ze_api.h")
+    files = [path for name in ("cuda.h", "cuda_runtime_api.h", "hip_runtime_api.h", "hsa.h",
+                               "hsa_ext_amd.h", "ze_api.h")
              for path in HEADERS.rglob(name)] or pytest.skip("the headers are not unpacked")
     declared = set(re.findall(r"\b((?:cu|hip|hsa_|ze)\w+) ?\(", "".join(path.read_text() for path in files)))
     table = (ROOT / "src/analysis/mpi_state/gpu_rules.hpp").read_text()

@@ -129,19 +129,25 @@ def test_ranks_that_work_one_after_another(cause):
     assert summary["efficiency"]["serialisation"] == approx(0.5, abs=0.1)
 
 
+def assert_whole_or_partly_hidden(summary, found_s, true_s):
+    """A wait for progress passes for transfer where the waiting rank then lacks a CPU."""
+    assert found_s == approx(true_s, rel=0.2) or (found_s < true_s and is_hidden(summary))
+
+
 def test_a_send_without_progress(cause):
     truth, summary = cause("progress", 80000, 1.5, "sleep")
     if is_hidden(summary) and not summary["findings"]:
         return
     assert claims(summary) == [("late_progress", "solve", [0])]
-    assert summary["findings"][0]["saves_s"] == approx(truth[0]["solve"], rel=0.2)
+    assert_whole_or_partly_hidden(summary, summary["findings"][0]["saves_s"], truth[0]["solve"])
 
 
 def test_a_sender_that_is_late_anyway_has_too_much_work(cause):
     truth, summary = cause("busy-sender", 80000, 1.5, "sleep")
-    assert claims(summary) == [("imbalance", "solve", [0]), ("imbalance", "refine", [0])]
+    causes = [("imbalance", "solve", [0]), ("imbalance", "refine", [0])]
+    assert claims(summary) == causes or (claims(summary) in (causes[1:], causes[::-1]) and is_hidden(summary))
     for finding in summary["findings"]:
-        assert finding["cost_s"] == approx(truth[0][finding["function"]], rel=0.2)
+        assert_whole_or_partly_hidden(summary, finding["cost_s"], truth[0][finding["function"]])
 
 
 def test_a_loop_bound_by_latency(cause):

@@ -57,7 +57,8 @@ def test_page_faults_are_told_from_system_calls(programs):
     run([*unprivileged(), "mpisample", programs["SLOW"], "faults"])
     summary = report_json("summary")
     [finding] = summary["findings"]
-    assert (finding["kind"], finding["caller"], Path(finding["file"]).name) == ("page_faults", "use_temporary", "slow.c")
+    assert (finding["kind"], finding["caller"]) == ("page_faults", "use_temporary")
+    assert Path(finding["file"]).name == "slow.c"
     in_kernel = collapse()
     assert summary["ranks"][0]["system_s"] == approx(in_kernel.count("[kernel]") / 999, rel=0.05)
     assert finding["cost_s"] == approx(in_kernel.count("use_temporary", "[kernel]") / 999, rel=0.1)

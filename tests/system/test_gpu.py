@@ -1,4 +1,4 @@
-"""Jobs that wait for a GPU, with a driver that stands in for the real one. platforms_gpu.py runs these on a real one."""
+"""Jobs that wait for a GPU, with a stand-in driver. platforms_gpu.py runs these on a real one."""
 
 import re
 import sys
@@ -65,14 +65,15 @@ def test_python_is_the_caller_of_a_call_through_ctypes_also_on_another_thread(st
                               "step()\nhelper = threading.Thread(target=step)\nhelper.start()\nhelper.join()\n")
     run(["mpisample", "/usr/bin/python3", "job.py"])
     summary = report_json("summary")
-    assert "py::step:job.py" in by_name(summary["tree"]) and "libffi" not in report("summary", "--all").stdout.split(
-        "Libraries")[0]
+    site = summary["call_sites"][0]
+    assert (site["call"], site["caller"]) == ("cudaDeviceSynchronize", "py::step:job.py")
     assert "for a GPU, which may be what the main threads sleep for" in " ".join(summary["caveats"])
 
 
 def test_the_programs_own_function_is_no_call_of_a_gpu():
     Path("own.c").write_text("volatile long sink;\n__attribute__((noipa)) void cudaMemcpyHalo(void) {\n"
-                             "    for (long i = 0; i < 200000000; ++i) sink = i;\n}\nint main(void) { cudaMemcpyHalo(); }\n")
+                             "    for (long i = 0; i < 200000000; ++i) sink = i;\n}\n"
+                             "int main(void) { cudaMemcpyHalo(); }\n")
     run(["gcc", *KEEP_FRAMES, "own.c", "-o", "own"])
     run(["mpisample", "./own"])
     [rank] = report_json("summary")["ranks"]
@@ -82,7 +83,8 @@ def test_the_programs_own_function_is_no_call_of_a_gpu():
 def test_many_small_launches_are_a_finding(steps):
     _, summary = record(steps, "launch")
     finding = by_name(summary["findings"], "kind")["gpu_idle"]
-    assert (finding["function"], finding["caller"]) == ("launch", "many_kernels") and "cudaLaunchKernel" in finding["text"]
+    assert (finding["function"], finding["caller"]) == ("launch", "many_kernels")
+    assert "cudaLaunchKernel" in finding["text"]
     for rank in summary["ranks"]:
         assert rank["gpu_launch_s"] > 5 * (rank["gpu_wait_s"] + rank["compute_s"]) and rank["gpu_other_s"] > 0.01
 

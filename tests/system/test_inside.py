@@ -69,7 +69,8 @@ def test_python_lines_share_their_calls_as_estimates(work):
 
 def test_several_python_lines_share_only_their_time(work):
     Path("job.py").write_text("from mpi4py import MPI\nimport array\ndata = array.array('d', [0] * 200000)\n"
-                              "def small():\n    for _ in range(50000):\n        MPI.COMM_WORLD.Bcast([data, 1, MPI.DOUBLE])\n"
+                              "def small():\n    for _ in range(50000):\n"
+                              "        MPI.COMM_WORLD.Bcast([data, 1, MPI.DOUBLE])\n"
                               "def large():\n    for _ in range(1000):\n        MPI.COMM_WORLD.Bcast(data)\n"
                               "small()\nlarge()\n")
     run([*OPENMPI.mpirun(2), "mpisample", "/usr/bin/python3", "job.py"])

@@ -60,7 +60,8 @@ def test_the_samples_of_a_loop_are_divided():
     listing = report_json("loops", "--function", "quotient")
     assert {loop["function"] for loop in listing["loops"]} == {"quotient"} and listing["cpu_vector_bits"] >= 256
     hottest = max(listing["instructions"], key=lambda instruction: instruction["self_s"])
-    assert hottest["text"].startswith("vdivpd") and (hottest["depth"], hottest["line"]) == (1, found["quotient"]["line"])
+    assert hottest["text"].startswith("vdivpd")
+    assert (hottest["depth"], hottest["line"]) == (1, found["quotient"]["line"])
     assert re.search(r"% .* kernels.c:\d+ +\| vdivpd", report("loops", "--function", "quotient").stdout)
     assert "no function" in report("loops", "--function", "absent", status=1).stderr.lower()
 

@@ -59,7 +59,9 @@ def test_waiting_and_idling_are_as_the_program_measures_them(with_runtime, runti
     assert summary["openmp_regions"][0]["caller"] == "advect"
     assert by_name(summary["openmp_regions"], "caller")["advect"]["imbalance"] > 0.15
     assert summary["openmp_serial"][0]["function"] == "serial_setup"
-    assert "advect" in summary["verdict"]
+    # A thread without a CPU keeps its team waiting too.
+    lacked_cpu_s = profile.count("[waiting for a CPU]") / 999
+    assert "advect" in summary["verdict"] or (summary["load_hid_answer"] and lacked_cpu_s > 0.04 * total)
 
 
 @pytest.mark.parametrize("runtime, policy", [("libgomp", "passive"), ("libomp", "passive"), ("libiomp5", "active")])

@@ -26,6 +26,15 @@ void add_if_notable(const Evidence& evidence, Suspicion suspicion, double least_
     if (mean_cost_s >= least_s) all.push_back(std::move(suspicion));
 }
 
+/// A wait for a partner's return to MPI is known by how soon the call then ends. A rank without a CPU ends it late, and
+/// the whole call then passes for transfer.
+bool could_transfer_hide_waits(const Evidence& evidence) {
+    double transfer_s = 0;
+    for (const RankTimes& times : evidence.run.times)
+        transfer_s += evidence.run.profile.amount(times.states.of(State::mpi_transfer)) / evidence.rank_count();
+    return transfer_s >= notable_share * evidence.elapsed_s() && load_s(evidence) >= transfer_s;
+}
+
 /// A region's samples do not say what share of a stretch they are, so nothing is predicted for one.
 void predict_fixes(const ReplayedRun& run, std::vector<Suspicion>& suspicions, Findings& findings) {
     if (!run.has_calls() || !run.profile.selection.region.empty()) return;
@@ -176,7 +185,10 @@ Findings make_findings(const SampleEvidence& samples, const Evidence* replayed) 
     for (const auto detect : sample_detectors) detect(samples, suspicions);
     Findings findings;
     findings.is_hidden_by_load = std::erase_if(suspicions, [](const Suspicion& one) { return one.may_be_load; }) != 0;
-    if (replayed != nullptr) predict_fixes(replayed->run, suspicions, findings);
+    if (replayed != nullptr) {
+        findings.is_hidden_by_load |= could_transfer_hide_waits(*replayed);
+        predict_fixes(replayed->run, suspicions, findings);
+    }
     for (Suspicion& suspicion : suspicions) findings.list.push_back(std::move(suspicion.finding));
     // Vectors may gain anything from nothing to most of a loop's time, so a scalar loop cannot be ranked by that.
     std::ranges::stable_sort(findings.list, std::greater<>{}, [](const Finding& finding) {
