@@ -70,6 +70,13 @@ public:
     /// Where the address that is taken at `site` is then stored, as in `module.progress = function`.
     virtual std::optional<Destination> destination_of(Code /*section*/, std::uint64_t /*site*/) const { return {}; }
 
+    /// The target, if the code ends in a direct call. It may go by byte patterns, so check that a function starts
+    /// there.
+    virtual std::optional<std::uint64_t> last_call(Code /*up_to_return_address*/) const { return {}; }
+
+    /// The `main` that a program's entry point hands to the C library.
+    virtual std::optional<std::uint64_t> main_of(Code /*entry*/) const { return {}; }
+
     /// The target, if a function of this size does nothing but jump.
     virtual std::optional<std::uint64_t> only_jump(Code /*function*/, std::uint64_t /*size*/) const { return {}; }
 };

@@ -20,6 +20,17 @@ bool is_source_file(std::string_view text) {
     return text.ends_with(".c") || text.ends_with(".h") || text.ends_with(".inl");
 }
 
+/// An I/O statement has the path alone, and a check has "At line 7 of file PATH" or "In file 'PATH', around line 7".
+std::string_view fortran_file_in(std::string_view text) {
+    if (text.starts_with("In file '")) text = text.substr(0, text.rfind('\''));
+    const std::string_view name = text.substr(text.find_last_of(" /'") + 1),
+                           suffix = name.substr(std::min(name.size(), name.rfind('.')));
+    const bool is_fortran = suffix.size() < name.size() &&
+                            (suffix == ".f" || suffix == ".F" ||
+                             (suffix.size() == 4 && (suffix[1] | 32) == 'f' && (suffix[2] == '9' || suffix[2] == '0')));
+    return is_fortran ? name : std::string_view();
+}
+
 /// GCC aligns a character array to 8, 16 or 32 bytes if it has as many. Short literals follow each other directly.
 bool is_laid_out_as_array(std::uint64_t address, std::string_view text, base::Bytes bytes) {
     const std::size_t size = text.size() + 1;
@@ -60,6 +71,8 @@ private:
         const base::Bytes rest = constants_->bytes.subspan(target - constants_->header.sh_addr);
         const std::string_view text = string_at(rest.first(std::min(rest.size(), longest_text + 1)), 0);
         if (is_source_file(text)) return mark_reported(site);
+        if (const std::string_view file = fortran_file_in(text); !file.empty())
+            return references_.push_back({site, target, Referent::fortran_file, file});
         if (!is_identifier(text)) return;
 
         const bool array = is_laid_out_as_array(target, text, rest);
@@ -107,6 +120,9 @@ void append_value(std::vector<std::uint8_t>& bytes, Value value) {
 std::vector<Reference> scan_references(const Image& image, const std::function<void()>& after_each_piece) {
     std::vector<Reference> references = ReferenceScanner(image).scan(after_each_piece);
     add_jumps_of_exports(image, references);
+    const std::uint64_t entry = image.header().e_entry;
+    if (const auto main = entry != 0 ? image.machine().main_of({entry, image.bytes_at(entry)}) : std::nullopt)
+        references.push_back({entry, *main, Referent::main, {}});
     std::ranges::sort(references, {}, &Reference::site);
     return references;
 }

@@ -15,11 +15,13 @@ namespace mpisample::elf {
 
 enum class Referent : std::uint8_t {
     code = 0,
-    literal = 1,   ///< An identifier among the string literals.
-    array = 2,     ///< An identifier that is aligned and padded as GCC does with `__func__`, and not with literals.
-    reported = 3,  ///< An identifier that is passed together with the name of a source file, as by `assert`.
-    jump = 4,      ///< Code that an exported function jumps to as its only instruction.
-    stored = 5,    ///< Code whose address is then stored in an object.
+    literal = 1,       ///< An identifier among the string literals.
+    array = 2,         ///< An identifier that is aligned and padded as GCC does with `__func__`, and not with literals.
+    reported = 3,      ///< An identifier that is passed together with the name of a source file, as by `assert`.
+    jump = 4,          ///< Code that an exported function jumps to as its only instruction.
+    stored = 5,        ///< Code whose address is then stored in an object.
+    main = 6,          ///< The code that a program's entry point has the C library call.
+    fortran_file = 7,  ///< The name of a source file, for a message of Fortran's runtime.
 };
 
 using arch::Destination;

@@ -26,4 +26,20 @@ void read_kept_code(Reader& reader, const std::function<void(const KeptCode&)>& 
     });
 }
 
+void add_call_target(Writer& writer, const CallTarget& call) {
+    Buffer out;
+    put_number(out, call.call.module);
+    put_number(out, call.call.address);
+    put_number(out, call.target);
+    writer.add_extension(trace_record::call_target, out);
+}
+
+void read_call_targets(Reader& reader, const std::function<void(const CallTarget&)>& visit) {
+    reader.read_extensions(std::array{trace_record::call_target}, [&](std::uint32_t, base::Bytes payload) {
+        FieldReader in(payload);
+        const CallTarget call{{in.number32(), in.uleb128()}, in.uleb128()};
+        if (in.ok() && call.call.module < reader.contents().modules.size()) visit(call);
+    });
+}
+
 }  // namespace mpisample::format

@@ -16,6 +16,7 @@ constexpr std::uint32_t traced = 6;
 constexpr std::uint32_t standstill = 7;
 constexpr std::uint32_t mpi_counts = 8;
 constexpr std::uint32_t code = 9;
+constexpr std::uint32_t call_target = 10;
 }  // namespace trace_record
 
 namespace path_flag {

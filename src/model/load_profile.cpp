@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "format/kept_code.hpp"
 #include "model/calls/chosen_calls.hpp"
 #include "model/calls/named_paths.hpp"
 #include "model/chosen_samples.hpp"
@@ -112,6 +113,12 @@ FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& ne
     samples->read_counts(principals.threads, [&](std::span<Count> counts) {
         if (!needs.samples) return;  // They are read all the same, for the warning about damage.
         for (const Count& count : counts) totals.add(stacks(count.thread, count.stack), count);
+    });
+    format::read_call_targets(samples->reader(), [&](const format::CallTarget& call) {
+        if (!needs.samples) return;
+        const CodeNames::ModuleIndex module = places.module(contents.modules[call.call.module]);
+        const std::lock_guard lock(places.mutex);
+        places.map.call_targets[{module, call.call.address}] = call.target;
     });
     outcome.traced = format::has_trace(samples->reader());
     if (outcome.traced || needs.calls) load_calls(samples->reader(), needs, places, outcome);

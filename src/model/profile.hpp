@@ -39,7 +39,7 @@ enum class FrameKind : std::uint8_t {
 };
 
 struct Frame {
-    std::string name;  ///< Any bytes, without `_[i]`, `_[j]` and `_[k]`.
+    std::string name;  ///< Any bytes, without `_[i]`, `_[j]`, `_[k]` and `_[t]`.
     FrameKind kind = FrameKind::code;
     symbols::NameKind name_kind = symbols::NameKind::symbol;
     bool inlined = false;
@@ -49,6 +49,7 @@ struct Frame {
     std::uint32_t line = 0;
     bool openmp_region = false;  ///< The function into which a compiler has turned a parallel region.
     bool in_openmp_runtime = false;
+    bool restored = false;  ///< It has ended in a tail call, and is known from the instruction that called it.
 
     /// What its module is to a stack.
     runtimes::LibraryKind library() const;

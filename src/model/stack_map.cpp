@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "model/namesakes.hpp"
 #include "model/openmp_stacks.hpp"
 #include "model/region_openers.hpp"
+#include "runtimes/openmp.hpp"
 
 namespace mpisample::model {
 namespace {
@@ -69,23 +71,89 @@ std::vector<StackId> list_depth_first(const base::PairTable& nodes, std::vector<
     return new_ids;
 }
 
-}  // namespace
+/// The frames that each distinct place of an AddressTree stands for.
+class PlaceFrames {
+public:
+    PlaceFrames(const StackMap& map, const RegionOpeners& openers, std::span<const AddressTree::Node> places,
+                bool lines)
+        : map_(map), lines_(lines) {
+        std::vector<symbols::Chain> chains(places.size());
+        for (std::size_t place = 0; place < places.size(); ++place) {
+            const auto [caller, module, address] = places[place];
+            if (module >= AddressTree::truncation_mark) continue;
+            chains[place] = openers.chain(module, address);
+            for (const symbols::Frame& frame : chains[place]) namesakes_.add(map.code.module(module), frame);
+            if (const symbols::Frame* const target = target_of(places[place]))
+                namesakes_.add(map.code.module(module), *target);
+        }
+        for (std::size_t place = 0; place < places.size(); ++place)
+            lists.push_back(frames_at(places[place], chains[place]));
+        for (const AddressTree::Node& place : places) {
+            std::vector<Frame>& restored = lists.emplace_back();
+            if (const symbols::Frame* const target = target_of(place)) {
+                Frame& frame = restored.emplace_back(frame_of(map.code.module(place.module), *target));
+                frame.file.clear();
+                frame.line = 0;
+                frame.restored = true;
+            }
+        }
+    }
 
-std::vector<Frame> StackMap::frames_at(const AddressTree::Node& node, const RegionOpeners& openers, bool lines) const {
-    if (node.module == AddressTree::program_mark) return {marker_frame(FrameKind::program, programs[node.address])};
-    if (node.module == AddressTree::truncation_mark) {
-        const char* reason = base::describe(static_cast<base::Truncation>(node.address));
-        return {marker_frame(FrameKind::truncated, fmt::format("[truncated: {}]", reason))};
+    /// One for each place. Then, again one for each, the function that a call there enters, if that may be missing.
+    std::vector<std::vector<Frame>> lists;
+
+private:
+    const symbols::Frame* target_of(const AddressTree::Node& place) const {
+        const auto found = map_.call_targets.find({place.module, place.address});
+        if (found == map_.call_targets.end()) return nullptr;
+        const symbols::Chain& chain = map_.code.chain(place.module, found->second);
+        // A stub of the linker's always ends in a jump.
+        return chain.empty() || chain.front().name.ends_with("@plt") ? nullptr : &chain.front();
     }
-    const format::Module& module = code.module(node.module);
-    std::vector<Frame> frames;
-    for (const symbols::Frame& frame : openers.chain(node.module, node.address)) {
-        const bool kernel = module.kind == format::ModuleKind::kernel;
-        frames.push_back({frame.name, frame_kind(module.kind), frame.kind, frame.inlined, kernel, module.path,
-                          lines ? frame.file : "", lines ? frame.line : 0, false, frame.in_openmp_runtime});
+
+    Frame frame_of(const format::Module& module, const symbols::Frame& frame) {
+        return {namesakes_.name_of(module, frame),
+                frame_kind(module.kind),
+                frame.kind,
+                frame.inlined,
+                module.kind == format::ModuleKind::kernel,
+                module.path,
+                lines_ ? frame.file : "",
+                lines_ ? frame.line : 0,
+                false,
+                frame.in_openmp_runtime};
     }
-    return frames;
+
+    std::vector<Frame> frames_at(const AddressTree::Node& place, const symbols::Chain& chain) {
+        if (place.module == AddressTree::program_mark)
+            return {marker_frame(FrameKind::program, map_.programs[place.address])};
+        if (place.module == AddressTree::truncation_mark) {
+            const char* reason = base::describe(static_cast<base::Truncation>(place.address));
+            return {marker_frame(FrameKind::truncated, fmt::format("[truncated: {}]", reason))};
+        }
+        std::vector<Frame> frames;
+        for (const symbols::Frame& frame : chain) frames.push_back(frame_of(map_.code.module(place.module), frame));
+        return frames;
+    }
+
+    const StackMap& map_;
+    bool lines_;
+    Namesakes namesakes_;
+};
+
+/// Whether the function that a call enters has left the stack, given the frame that follows the call.
+bool has_left(const Frame& called, const Frame& next) {
+    // Other labels stand between two frames of code, or after the last.
+    if (next.is_label()) return next.name == runtimes::openmp::region_label;
+    return !next.kernel && next.name != called.name;
 }
+
+/// A compiler puts the call with which a function passes an exception on into the last destructor that it has inlined.
+bool passes_exception_on(const Frame& frame) {
+    return frame.name.starts_with("_Unwind_Resume");
+}
+
+}  // namespace
 
 void StackMap::name_stacks(Profile& profile, bool has_calls) {
     base::PairTable places;
@@ -98,23 +166,33 @@ void StackMap::name_stacks(Profile& profile, bool has_calls) {
         distinct.push_back(node);
         if (node.module < AddressTree::truncation_mark) code.add_address(node.module, node.address);
     }
+    for (const auto& [call, target] : call_targets) code.add_address(call.first, target);
     const RegionOpeners openers(tree, code);
     symbols::Options options = profile.selection.symbols;
     options.run_folders = profile.run.folders;
     const bool lines = std::exchange(options.lines, options.lines || has_calls);
     code.resolve(options, profile.selection.jobs);
-
-    std::vector<std::vector<Frame>> lists(distinct.size());
-    std::transform(distinct.begin(), distinct.end(), lists.begin(),
-                   [&](const auto& node) { return frames_at(node, openers, lines); });
-    const auto frame_ids = intern_frames(lists, profile.frames);
+    const auto frame_ids = intern_frames(PlaceFrames(*this, openers, distinct, lines).lists, profile.frames);
+    std::vector<bool> passes_on(profile.frames.size());
+    std::transform(profile.frames.begin(), profile.frames.end(), passes_on.begin(), passes_exception_on);
 
     base::PairTable stacks;
     stacks.add({~std::uint64_t{0}, 0});
     named_.assign(tree.size(), root_stack);
     for (AddressTree::Id id = AddressTree::root + 1; id < tree.size(); ++id) {
-        named_[id] = named_[tree[id].caller];
-        for (const FrameId frame : frame_ids[place_of[id]]) named_[id] = stacks.add({named_[id], frame});
+        const std::vector<FrameId>& frames = frame_ids[place_of[id]];
+        StackId& stack = named_[id] = named_[tree[id].caller];
+        if (frames.empty()) continue;
+        // The profiler's own code has no frames.
+        AddressTree::Id call = tree[id].caller;
+        while (call != AddressTree::root && frame_ids[place_of[call]].empty()) call = tree[call].caller;
+        for (const FrameId called :
+             call == AddressTree::root ? std::span<const FrameId>() : frame_ids[distinct.size() + place_of[call]]) {
+            if (has_left(profile.frames[called], profile.frames[frames.front()])) stack = stacks.add({stack, called});
+        }
+        while (passes_on[frames.front()] && stack != root_stack && profile.frames[stacks[stack].second].inlined)
+            stack = static_cast<StackId>(stacks[stack].first);
+        for (const FrameId frame : frames) stack = stacks.add({stack, frame});
     }
     tidy_openmp_stacks(profile.frames, stacks, named_);
     const std::vector<StackId> new_ids = list_depth_first(stacks, profile.stacks);

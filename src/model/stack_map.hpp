@@ -45,8 +45,6 @@ private:
     base::PairTable table_;
 };
 
-class RegionOpeners;
-
 class StackMap {
 public:
     /// The size of `programs` for one that is not among them.
@@ -64,9 +62,10 @@ public:
     std::vector<std::string> programs;
     std::vector<std::uint64_t> running;  ///< By id in `tree`: the weight in user code, over all ranks.
 
-private:
-    std::vector<Frame> frames_at(const AddressTree::Node& node, const RegionOpeners& openers, bool lines) const;
+    /// See format::CallTarget.
+    std::map<std::pair<CodeNames::ModuleIndex, std::uint64_t>, std::uint64_t> call_targets;
 
+private:
     std::vector<StackId> named_;
 };
 

@@ -76,6 +76,7 @@ std::string folded_name(const model::Frame& frame) {
     }
     if (frame.inlined) name += "_[i]";
     if (frame.kind == model::FrameKind::generated) name += "_[j]";
+    if (frame.restored) name += "_[t]";
     if (frame.kernel) name += "_[k]";
     return folded_name(name);
 }

@@ -20,7 +20,8 @@ mpisample_folder(record
         sampling/perf_map.cpp sampling/python_walker.cpp sampling/rule_service.cpp
         sampling/sleeping_teams.cpp sampling/thread_event.cpp sampling/thread_watch.cpp sampling/timer_deferral.cpp
         storage/announcer.cpp storage/code_keeper.cpp storage/free_space.cpp storage/name_keeper.cpp
-        storage/push_schedule.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp)
+        storage/push_schedule.cpp storage/run_folder.cpp storage/sample_log.cpp storage/storage.cpp
+        storage/tail_calls.cpp)
 target_compile_definitions(mpisample_record PRIVATE MPISAMPLE_PRIVATE_LIBDIR="${MPISAMPLE_PRIVATE_LIBDIR}"
                                                     MPISAMPLE_INSTALL_PREFIX="${CMAKE_INSTALL_PREFIX}")
 target_include_directories(mpisample_record PRIVATE ${libdw_INCLUDE_DIRS})

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -97,8 +98,12 @@ void find_subprograms(Dwarf_Die parent, const SplitUnit* split, const Queries& q
 
 class UnitReader {
 public:
-    UnitReader(Dwarf_Die unit, const SplitUnit* split, bool lines)
-        : unit_(unit), split_(split), entries_(split != nullptr ? split->entries() : unit), lines_(lines) {
+    UnitReader(Dwarf_Die unit, const SplitUnit* split, bool lines, bool with_origins)
+        : unit_(unit),
+          split_(split),
+          entries_(split != nullptr ? split->entries() : unit),
+          lines_(lines),
+          with_origins_(with_origins) {
         if (lines) read_lines_if_some_are_discarded();
     }
 
@@ -114,16 +119,25 @@ private:
         std::vector<SourceFrame>& frames = query.answer->frames;
         frames.resize(std::max<std::size_t>(query.scopes.size(), 1));
         for (std::size_t i = 0; i < query.scopes.size(); ++i) {
-            frames[i].name = name(query.scopes[i]);
+            std::tie(frames[i].name, frames[i].origin) = identify(query.scopes[i]);
             if (lines_ && i > 0) locate_call(query.scopes[i], frames[i - 1]);
         }
         if (lines_) locate_address(query.address, frames.back());
         if (!query.scopes.empty()) query.answer->function_start = ranges_of(query.scopes[0], split_).front().start;
     }
 
-    const std::string& name(Dwarf_Die scope) {
+    const std::pair<std::string, Origin>& identify(Dwarf_Die scope) {
         const auto [entry, is_new] = names_.try_emplace(scope.addr);
-        if (is_new) entry->second = name_of_function(scope, entries_);
+        if (!is_new) return entry->second;
+        entry->second.first = name_of_function(scope, entries_);
+        int line = 0;
+        if (with_origins_ && dwarf_hasattr_integrate(&scope, DW_AT_external) == 0 &&
+            dwarf_decl_line(&scope, &line) == 0) {
+            SourceFrame definition;
+            locate(split_ != nullptr ? dwarf_diename(&entries_) : dwarf_decl_file(&scope),
+                   static_cast<Dwarf_Word>(line), definition);
+            entry->second.second = {std::filesystem::path(definition.file).lexically_normal(), definition.line};
+        }
         return entry->second;
     }
 
@@ -177,9 +191,9 @@ private:
     Dwarf_Die unit_;
     const SplitUnit* split_;
     Dwarf_Die entries_;
-    bool lines_;
+    bool lines_, with_origins_;
     std::optional<std::vector<LineRange>> kept_lines_;
-    std::unordered_map<const void*, std::string> names_;
+    std::unordered_map<const void*, std::pair<std::string, Origin>> names_;
 };
 
 /// Every unit with its addresses. .debug_aranges is the quick way, but clang does not write it.
@@ -214,7 +228,7 @@ std::map<Dwarf_Off, Queries> queries_by_unit(Dwarf* dwarf, const Queries& querie
 
 }  // namespace
 
-std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& options,
+std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& options, bool with_origins,
                                          std::span<const std::uint64_t> sorted_addresses) {
     std::vector<SourceChain> chains(sorted_addresses.size());
     const elf::File* const file = files.with_dwarf();
@@ -222,8 +236,8 @@ std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& opti
 
     std::optional<DwarfFile> shared;
     if (const elf::File* shared_file = files.shared_debug_file(*file))
-        shared.emplace(shared_file->image, options.lines);
-    const DwarfFile dwarf(file->image, options.lines);
+        shared.emplace(shared_file->image, options.lines || with_origins);
+    const DwarfFile dwarf(file->image, options.lines || with_origins);
     if (shared) dwarf_setalt(dwarf.get(), shared->get());
 
     std::vector<Query> storage(sorted_addresses.size());
@@ -244,7 +258,7 @@ std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& opti
             // With -fsplit-dwarf-inlining the skeleton has the inlined calls too.
             if (!split && options.inlines && dwarf_haschildren(&unit) <= 0) missing.emplace_back(name);
         }
-        UnitReader(unit, split.get(), options.lines).answer(inside);
+        UnitReader(unit, split.get(), options.lines, with_origins).answer(inside);
     }
     files.explain_missing_split_files(missing);
     return chains;

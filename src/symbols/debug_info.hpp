@@ -13,6 +13,7 @@ struct SourceFrame {
     std::string name;
     std::string file;
     std::uint32_t line = 0;
+    Origin origin;
 };
 
 /// What DWARF says about one address.
@@ -22,7 +23,7 @@ struct SourceChain {
 };
 
 /// One chain for each of the sorted addresses. Only the units that hold them are read. Throws base::Error.
-std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& options,
+std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& options, bool with_origins,
                                          std::span<const std::uint64_t> sorted_addresses);
 
 }  // namespace mpisample::symbols

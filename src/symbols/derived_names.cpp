@@ -43,10 +43,12 @@ public:
         if (with_ranges == nullptr || std::ranges::all_of(by_start_, [](auto& entry) { return entry.second.named(); }))
             return;
         references_ = references_of(files);
+        by_entry_point();
         by_resolvers();
         by_strings(with_ranges->image);
         by_stores();
         by_jumps();
+        by_fortran_files();
     }
 
 private:
@@ -90,6 +92,27 @@ private:
             Function* const function = nameless_at(static_cast<std::uint64_t>(relocation.addend));
             if (function != nullptr && relocation.kind == arch::RelocationKind::relative)
                 name(*function, field_at(relocation.place), NameKind::derived);
+        }
+    }
+
+    void by_entry_point() {
+        const auto reference = std::ranges::find(references_, elf::Referent::main, &elf::Reference::referent);
+        if (reference == references_.end()) return;
+        for (const auto& [start, text] : {std::pair(reference->site, "_start"), std::pair(reference->target, "main")}) {
+            if (Function* const function = nameless_at(start)) name(*function, text, NameKind::symbol);
+        }
+    }
+
+    /// Fortran has no `__func__`, but its statements of I/O and its checks name their source file.
+    void by_fortran_files() {
+        for (auto& [start, function] : by_start_) {
+            std::set<std::string_view> files;
+            for (auto at = std::ranges::lower_bound(references_, start, {}, &elf::Reference::site);
+                 at != references_.end() && at->site < function.end; ++at) {
+                if (at->referent == elf::Referent::fortran_file) files.insert(at->identifier);
+            }
+            if (!function.named() && files.size() == 1)
+                name(function, "in " + std::string(*files.begin()), NameKind::derived);
         }
     }
 

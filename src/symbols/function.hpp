@@ -14,6 +14,7 @@ struct Function {
     std::string name;       ///< Without the `?` and the address that a derived name is shown with.
     NameKind kind = NameKind::address;
     std::string folded_with = {};  ///< Other functions that have this same code.
+    Origin origin = {};
 
     bool named() const { return kind != NameKind::address; }
 };

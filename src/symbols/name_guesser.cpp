@@ -1,6 +1,7 @@
 #include "symbols/name_guesser.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <optional>
 #include <tuple>
 #include <unordered_set>
@@ -14,13 +15,21 @@ public:
     explicit NameStyle(const std::vector<elf::Symbol>& dynamic_symbols) {
         for (const elf::Symbol& symbol : dynamic_symbols) {
             taken_.insert(symbol.name);
+            has_fortran_ |= symbol.name.starts_with("_gfortran_") || symbol.name.starts_with("for_write_") ||
+                            symbol.name.starts_with("_FortranA");
             if (symbol.defined && symbol.type == STT_FUNC) ++exports_by_prefix_[prefix(symbol.name)];
         }
     }
 
     bool fits(const elf::Reference& reference) const {
         const std::string_view name = reference.identifier;
-        if (name.empty() || taken_.contains(name)) return false;
+        if (name.empty() || taken_.contains(name) || reference.referent == elf::Referent::fortran_file) return false;
+        // Fortran's constants have no NUL and run into each other, so many look like an array that holds a name.
+        if (has_fortran_ && reference.referent != elf::Referent::reported) return false;
+        // C++ keeps the mangled name of a type in such an array.
+        if (name.size() > 2 && std::isupper(static_cast<unsigned char>(name[0])) != 0 && name.ends_with('E') &&
+            std::ranges::any_of(name.substr(1, 3), [](char c) { return c >= '0' && c <= '9'; }))
+            return false;
         const auto words = std::ranges::count(name, '_') + 1;
         // Capitals alone are a constant or an environment variable, apart from short ones such as MPIR_SUM.
         if (std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; }))
@@ -36,6 +45,7 @@ private:
 
     std::unordered_set<std::string_view> taken_;  ///< They belong to functions that are somewhere else.
     std::unordered_map<std::string_view, int> exports_by_prefix_;
+    bool has_fortran_ = false;
 };
 
 }  // namespace

@@ -6,11 +6,13 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtimes/libraries.hpp"
 #include "runtimes/openmp.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/derived_names.hpp"
 #include "symbols/kernel.hpp"
 #include "symbols/module_files.hpp"
+#include "symbols/origins.hpp"
 #include "symbols/plt.hpp"
 #include "symbols/spelling.hpp"
 #include "symbols/symbol_tables.hpp"
@@ -47,6 +49,7 @@ Chain chain_of(const Function& function, SourceChain source, const base::Module&
     outer.module = short_name(module);
     outer.function_start = function.start;
     outer.name = spell(function, outer.module);
+    outer.origin = source.frames.empty() || source.frames[0].name.empty() ? function.origin : source.frames[0].origin;
 
     Chain chain(1, outer);
     for (std::size_t i = 0; i < source.frames.size() && (i == 0 || options.inlines); ++i) {
@@ -56,6 +59,7 @@ Chain chain_of(const Function& function, SourceChain source, const base::Module&
             chain.back().name = std::move(source.frames[i].name);
             chain.back().kind = NameKind::symbol;
             chain.back().inlined = true;
+            chain.back().origin = std::move(source.frames[i].origin);
         }
         chain.back().file = std::move(source.frames[i].file);
         chain.back().line = source.frames[i].line;
@@ -113,9 +117,11 @@ private:
         in_openmp_runtime = is_openmp_runtime(files);
         functions = find_functions(files, addresses);
         name_plt_stubs(files, addresses, functions);
+        const bool with_origins = runtimes::library_kind(base::base_name(module.path)) == runtimes::LibraryKind::own;
+        if (with_origins) find_origins(files, functions);
         try {
             if (options.inlines || options.lines || files.with_section(".symtab") == nullptr)
-                sources = read_debug_info(files, options, addresses);
+                sources = read_debug_info(files, options, with_origins, addresses);
         } catch (const base::Error& error) {
             warnings.push_back(fmt::format("no inlined frames or lines for {}: {}", module.path, error.what()));
         }

@@ -25,6 +25,13 @@ enum class NameKind : std::uint8_t {
     address,  ///< `libfoo.so.1+0x1230`
 };
 
+/// What tells a function that is local to its source file from others of its name. It is empty for any other.
+struct Origin {
+    std::string file;
+    std::uint32_t line = 0;  ///< Of its definition, where there is DWARF.
+    std::uint64_t unit = 0;  ///< Otherwise a number that only its copies in this module share.
+};
+
 struct Frame {
     /// As shown to the user, but without `_[i]` and `_[k]`. It may hold any bytes: each output escapes for itself.
     std::string name;
@@ -36,6 +43,7 @@ struct Frame {
     std::string module;                ///< The base name of the module.
     std::uint64_t function_start = 0;  ///< Of the function that holds the code; the address itself if there is none.
     bool in_openmp_runtime = false;    ///< By what the module exports.
+    Origin origin;                     ///< Not for MPI and the languages' runtimes.
 };
 
 /// The frames at one address, never none. The first is the function that holds the code, and each further one is

@@ -78,7 +78,7 @@ std::vector<std::string> match_functions(const std::vector<std::string>& names, 
     const std::function<bool(const std::string&)> tests[] = {
         [&](const std::string& name) { return name == wanted; },
         [&](const std::string& name) {
-            const std::string_view bare = without_parameters(name);
+            const std::string_view bare = base::trim(without_parameters(name));
             return bare == wanted || bare.ends_with("::" + wanted) || bare == wanted + '_';
         },
         [&](const std::string& name) { return fnmatch(wanted.c_str(), name.c_str(), 0) == 0; },

@@ -108,6 +108,12 @@ public:
         return std::nullopt;
     }
 
+    std::optional<std::uint64_t> last_call(Code up_to_return_address) const override {
+        const std::uint64_t position = up_to_return_address.bytes.size() - instruction_size;
+        const Word word = Word::at(up_to_return_address.bytes, position);
+        return word.is_call() ? std::optional(word.target(up_to_return_address.address + position)) : std::nullopt;
+    }
+
     std::optional<std::uint64_t> only_jump(Code function, std::uint64_t size) const override {
         const std::uint64_t start = Word::at(function.bytes, 0).is_hint() ? instruction_size : 0;
         const Word word = Word::at(function.bytes, start);

@@ -85,6 +85,27 @@ public:
         return x86_64::destination_of(section, site - section.address);
     }
 
+    std::optional<std::uint64_t> last_call(Code up_to_return_address) const override {
+        constexpr std::size_t call_size = 5;
+        base::ByteReader code(up_to_return_address.bytes);
+        code.take(code.remaining() - std::min(code.remaining(), call_size));
+        if (code.remaining() != call_size || !skip(code, {0xe8})) return std::nullopt;
+        return read_target(code, up_to_return_address.address);
+    }
+
+    /// `lea main(%rip), %rdi` or `mov $main, %rdi`, right before the call.
+    std::optional<std::uint64_t> main_of(Code entry) const override {
+        constexpr std::size_t longest_entry = 48;
+        for (std::size_t at = 0; at < std::min(entry.bytes.size(), longest_entry); ++at) {
+            base::ByteReader code(entry.bytes.subspan(at));
+            const bool is_relative = skip(code, {0x48, lea_opcode, modrm_of_rdi});
+            if (!is_relative && !skip(code, {0x48, 0xc7, 0xc7})) continue;
+            const std::uint64_t main = is_relative ? read_target(code, entry.address + at) : code.read<std::uint32_t>();
+            if (skip(code, {0xff, 0x15}) || skip(code, {0xe8}) || skip(code, {0x67, 0xe8})) return main;
+        }
+        return std::nullopt;
+    }
+
     std::optional<std::uint64_t> only_jump(Code function, std::uint64_t size) const override {
         constexpr std::uint64_t jump_size = 5, endbr64_size = 4;
         base::ByteReader code(function.bytes);

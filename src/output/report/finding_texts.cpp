@@ -106,8 +106,9 @@ std::string place_in_program(const Finding& finding) {
     std::string text = short_name(finding.function);
     // A Python function's name ends in its file's.
     if (const std::string file = short_name(std::string(base::base_name(finding.file))); !file.empty())
-        text +=
-            text.ends_with(':' + file) ? fmt::format(":{}", finding.line) : fmt::format(" ({}:{})", file, finding.line);
+        text += (text.ends_with(':' + file) || text.ends_with('/' + file))
+                    ? fmt::format(":{}", finding.line)
+                    : fmt::format(" ({}:{})", file, finding.line);
     return finding.caller.empty() || finding.function == "main" ? text
                                                                 : text + ", called from " + short_name(finding.caller);
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <utility>
 
 #include "base/clock.hpp"
 #include "base/file.hpp"
@@ -54,23 +55,25 @@ std::string PerfMap::update(std::int64_t run_start_ns) {
         inode_ = status.st_ino;
         read_ = 0;
     }
-    if (status.st_size > read_) read_on(file.get());
+    if (status.st_size > read_) read_on(file.get(), std::exchange(size_, status.st_size) == status.st_size);
     return "";
 }
 
-void PerfMap::read_on(int fd) {
+void PerfMap::read_on(int fd, bool has_settled) {
     std::string block(perf_map_block, '\0');
     for (int blocks = 0; blocks < most_perf_map_blocks; ++blocks) {
         const ssize_t size = pread(fd, block.data(), block.size(), read_);
         std::string_view text(block.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
-        // A line without its end may still be being written. One that fills the block is passed over.
         for (std::size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
             add(text.substr(0, end));
             text.remove_prefix(end + 1);
             read_ += static_cast<off_t>(end + 1);
         }
-        if (text.size() == block.size()) read_ += size;
-        if (size != static_cast<ssize_t>(block.size())) return;
+        if (text.size() == block.size()) read_ += size;  // A line that fills the block is passed over.
+        if (size == static_cast<ssize_t>(block.size())) continue;
+        // A last line without a newline may still be being written, so it is read again until it has one.
+        if (has_settled) add(text);
+        return;
     }
 }
 

@@ -28,13 +28,14 @@ private:
         std::string name;
     };
 
-    void read_on(int fd);
+    /// `has_settled` if the file has not grown since the last update.
+    void read_on(int fd, bool has_settled);
     void add(std::string_view line);
 
     std::string path_;
     std::map<std::uint64_t, Function> functions_;  ///< By their start.
     ino_t inode_ = 0;
-    off_t read_ = 0;
+    off_t read_ = 0, size_ = 0;
     std::int64_t next_update_ns_ = 0;
 };
 

@@ -98,6 +98,14 @@ format::StackId SampleLog::extend(format::StackId caller, format::Frame frame) {
     return stack;
 }
 
+void SampleLog::note_tail_call(base::PackedFrame caller, base::PackedFrame callee) {
+    const auto target = tail_calls_.missing_between(caller, callee);
+    if (!target) return;
+    const format::Frame function = frame_of({caller.module(), *target});
+    format::add_call_target(writer_, {{function.module, caller.address()}, function.address});
+    spend(stack_bytes);
+}
+
 format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stack,
                                     std::span<const std::uint64_t> kernel_frames) {
     if (time_ns < bounds_.begin_ns || loses_samples()) return format::empty_stack;
@@ -119,7 +127,9 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
     for (base::PackedFrame frame : stack.frames.subspan(shared)) {
         if (reached_max_size_) return format::empty_stack;
         if (frame.module() == ModuleCatalog::anonymous) frame = with_generated_name(*task.process, frame);
+        const format::StackId newest = newest_stack_;
         id = extend(id, {module_id(catalog_[frame.module()]), frame.address()});
+        if (id > newest && !path.empty()) note_tail_call(path.back().first, frame);
         path.emplace_back(frame, id);
     }
     if (code_ && !stack.frames.empty()) code_->add_sample(stack.frames.back());

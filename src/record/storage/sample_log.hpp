@@ -11,6 +11,7 @@
 #include "record/storage/code_keeper.hpp"
 #include "record/storage/name_keeper.hpp"
 #include "record/storage/storage.hpp"
+#include "record/storage/tail_calls.hpp"
 
 namespace mpisample::record {
 
@@ -84,6 +85,7 @@ private:
     bool loses_samples() const { return reached_max_size_ || room_ == Room::none || storage_.is_backed_up(); }
 
     void add_hot_code();
+    void note_tail_call(base::PackedFrame caller, base::PackedFrame callee);
     void follow_room();
     void write_sample(const format::Sample& sample, const channel::ThreadContext& context);
     format::ModuleId module_id(KnownModule& module);
@@ -101,6 +103,7 @@ private:
     Storage& storage_;
     NameKeeper names_;
     std::optional<CodeKeeper> code_;
+    TailCalls tail_calls_{catalog_};
     std::set<std::string> notes_;
     std::set<format::Rate> rates_;
     std::vector<std::string> unannounced_;

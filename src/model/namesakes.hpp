@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "base/module.hpp"
+#include "symbols/symbolizer.hpp"
+
+namespace mpisample::model {
+
+/// Keeps different functions of one name apart, since all tables add up by name. Add every frame, then ask for names.
+class Namesakes {
+public:
+    void add(const base::Module& module, const symbols::Frame& frame);
+
+    /// The frame's name, with as little of its file, line or module as tells it from the others.
+    const std::string& name_of(const base::Module& module, const symbols::Frame& frame);
+
+private:
+    struct Identity {
+        std::string file;
+        std::uint32_t line = 0;
+        std::string module{};
+        std::uint64_t unit = 0;
+
+        bool operator<(const Identity& other) const {
+            return std::tie(file, line, module, unit) < std::tie(other.file, other.line, other.module, other.unit);
+        }
+    };
+    struct Member {
+        std::uint64_t start = UINT64_MAX;
+        std::string name{};  ///< Empty until it is asked for.
+    };
+    using Family = std::map<Identity, Member>;
+
+    static Identity identity_of(const base::Module& module, const symbols::Frame& frame);
+    static void tell_apart(const std::string& name, bool is_python, Family& family);
+
+    std::map<std::string, Family> families_;
+};
+
+}  // namespace mpisample::model

@@ -1,0 +1,74 @@
+// In a symbol table, each source file's local symbols follow one of type STT_FILE with that file's name (System V ABI,
+// "Symbol Table"). The compiler's copies of a function, such as `solve.cold`, are local even where it is not.
+
+#include "symbols/origins.hpp"
+
+#include <map>
+#include <set>
+
+#include "symbols/spelling.hpp"
+
+namespace mpisample::symbols {
+namespace {
+
+struct PlacedSymbol {
+    std::string_view name, file;
+    std::uint64_t address = 0, unit = 0;  ///< The unit is 0 for a symbol that is not local to a file.
+};
+
+std::string_view stem_of(std::string_view name) {
+    return name.starts_with('.') ? name : name.substr(0, name.find('.'));
+}
+
+/// The copies of a template are one function, whether or not the linker has made them local.
+bool can_be_file_local(std::string_view name) {
+    return !is_mangled(name) || name.starts_with("_ZL") || name.find("_GLOBAL__N_") != std::string_view::npos;
+}
+
+Origin origin_of(const PlacedSymbol& own, std::span<const PlacedSymbol> namesakes) {
+    const std::string_view stem = stem_of(own.name), suffix = own.name.substr(stem.size());
+    // gfortran numbers the procedures that others contain.
+    if (own.unit != 0 && !suffix.empty() && suffix.find_first_not_of(".0123456789") == std::string_view::npos)
+        return {std::string(own.file), 0, own.address};
+    const bool is_part = suffix.starts_with(".cold") || suffix.starts_with(".part");
+    const PlacedSymbol* whole = &own;
+    for (const PlacedSymbol& other : namesakes) {
+        if (other.name != stem) continue;
+        if (other.unit == own.unit) return {std::string(own.file), 0, own.unit};
+        if (other.unit == 0 || is_part) whole = &other;
+    }
+    return {std::string(whole->file), 0, whole->unit};
+}
+
+}  // namespace
+
+void find_origins(const ModuleFiles& files, std::span<Function> functions) {
+    const elf::File* const file = files.with_section(".symtab");
+    if (file == nullptr) return;
+    std::set<std::uint64_t> starts;
+    for (const Function& function : functions) starts.insert(function.start);
+    std::vector<PlacedSymbol> all;
+    std::map<std::uint64_t, PlacedSymbol> wanted;
+    std::map<std::string_view, std::vector<PlacedSymbol>> by_stem;
+    std::string_view source;
+    std::uint64_t unit = 0;
+    for (const elf::Symbol& symbol : file->image.symbols(SHT_SYMTAB)) {
+        if (symbol.type == STT_FILE) source = symbol.name, ++unit;
+        if (symbol.type != STT_FUNC || !symbol.defined || !can_be_file_local(symbol.name)) continue;
+        const bool is_local = symbol.binding == STB_LOCAL && !source.empty();
+        all.push_back({symbol.name, is_local ? source : "", symbol.address, is_local ? unit : 0});
+        if (!starts.contains(symbol.address)) continue;
+        wanted[symbol.address] = all.back();  // A global alias comes last.
+        by_stem[stem_of(symbol.name)];
+    }
+    for (const PlacedSymbol& symbol : all) {
+        if (const auto found = by_stem.find(stem_of(symbol.name)); found != by_stem.end())
+            found->second.push_back(symbol);
+    }
+    for (Function& function : functions) {
+        if (const auto own = wanted.find(function.start); own != wanted.end())
+            function.origin = origin_of(own->second, by_stem[stem_of(own->second.name)]);
+    }
+}
+
+}  // namespace mpisample::symbols
