@@ -140,19 +140,27 @@ private:
         return address;
     }
 
-    /// The cases of a switch lie in the holes between the instructions that are reached.
+    /// The cases of a switch lie in the holes between the instructions that are reached. If the jump is made with a
+    /// frame, they may also follow the last one. Such a search has run into the next function once it meets a return
+    /// that leaves the frame behind.
     void reach_cases() {
+        const auto leaves_frame = [](const auto& entry) {
+            return entry.second.effects.leaves && !entry.second.before.is_balanced();
+        };
         Node* jump = nullptr;
         for (auto at = nodes_.lower_bound(text_.begin); at != nodes_.end() && !has_stopped(); ++at) {
             Node& node = at->second;
+            if (!text_.holds(at->first)) return;
             if (node.effects.flow == Flow::jump && !node.effects.target && !node.effects.leaves &&
                 (jump == nullptr || !node.before.is_balanced()))
                 jump = &node;
             const auto following = std::next(at);
-            if (following == nodes_.end() || !text_.holds(following->first)) return;
-            if (jump == nullptr || following->first <= at->first + node.effects.length) continue;
+            const bool is_last = following == nodes_.end() || !text_.holds(following->first);
+            const std::uint64_t end = is_last ? text_.end : following->first;
+            if (jump == nullptr || end <= at->first + node.effects.length) continue;
+            if (is_last && (jump->before.is_balanced() || std::ranges::any_of(nodes_, leaves_frame))) return;
             const std::uint64_t hole = skip_padding(at->first + node.effects.length);
-            if (hole >= following->first) continue;
+            if (hole >= end) continue;
             reach(jump, hole, jump->before, true);
             settle();
         }

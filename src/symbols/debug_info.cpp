@@ -134,8 +134,9 @@ private:
         if (with_origins_ && dwarf_hasattr_integrate(&scope, DW_AT_external) == 0 &&
             dwarf_decl_line(&scope, &line) == 0) {
             SourceFrame definition;
-            locate(split_ != nullptr ? dwarf_diename(&entries_) : dwarf_decl_file(&scope),
-                   static_cast<Dwarf_Word>(line), definition);
+            // libdw takes file 0 for none, but in DWARF 5 it is the unit's own.
+            const char* const file = split_ == nullptr ? dwarf_decl_file(&scope) : nullptr;
+            locate(file != nullptr ? file : dwarf_diename(&entries_), static_cast<Dwarf_Word>(line), definition);
             entry->second.second = {std::filesystem::path(definition.file).lexically_normal(), definition.line};
         }
         return entry->second;

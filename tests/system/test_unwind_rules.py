@@ -25,7 +25,7 @@ def assert_called_from(profile, function, *callers):
 def test_assembly_has_its_callers_or_a_mark(build, engine):
     _, profile = record("--engine", engine, build("rules/kernels.c", PROGRAMS / "rules/kernels.S"))
     # The ring's copy ends at a page that was never touched, as most of the frame of sp_in_register is.
-    for kernel in ["pushes", "sp_on_stack", "local_call"] + (["sp_in_register"] if engine == "agent" else []):
+    for kernel in ["pushes", "sp_on_stack", "local_call", "computed_jump"] + ["sp_in_register"] * (engine == "agent"):
         assert_called_from(profile, kernel, "main", f"call_{kernel}")
     assert profile.count("[truncated: no unwind info]", "two_depths") > 0.9 * profile.count("two_depths")
     assert_called_from(collapse("--time", "wall"), "naps", "main")

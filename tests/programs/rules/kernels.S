@@ -76,6 +76,19 @@ function two_depths
     ret
     .size two_depths, . - two_depths
 
+// As in GMP: all that follows the jump is reached only by it.
+function computed_jump
+    push %rbx
+    lea 2f(%rip), %rbx
+    jmp *%rbx
+    pop %rbx
+    ret
+2:  dec %rdi
+    jnz 2b
+    pop %rbx
+    ret
+    .size computed_jump, . - computed_jump
+
 function naps
     push %rbx
     xor %esi, %esi

@@ -17,6 +17,7 @@ CALLER(pushes)
 CALLER(sp_in_register)
 CALLER(sp_on_stack)
 CALLER(local_call)
+CALLER(computed_jump)
 CALLER(two_depths)
 
 void naps(const struct timespec* time);
@@ -26,6 +27,7 @@ int main(void) {
     call_sp_in_register();
     call_sp_on_stack();
     call_local_call();
+    call_computed_jump();
     call_two_depths();
     naps(&(struct timespec){0, 400000000});
     return 0;
