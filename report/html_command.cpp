@@ -3,6 +3,22 @@
 #include "output/html/pages.hpp"
 
 namespace mpisample::report {
+namespace {
+
+/// The options and paths that were given, without -o and --ranks. The page adds its own of those two.
+std::vector<std::string> repeatable_arguments(const CLI::App& command) {
+    std::vector<std::string> words;
+    for (const CLI::Option* option : command.get_options()) {
+        if (option->check_lname("output") || option->check_lname("ranks")) continue;
+        for (const std::string& value : option->results()) {
+            if (option->nonpositional()) words.push_back(option->get_name());
+            if (option->get_expected_max() > 0) words.push_back(value);
+        }
+    }
+    return words;
+}
+
+}  // namespace
 
 void add_html_command(CLI::App& app) {
     struct Options : CommonOptions {
@@ -17,7 +33,7 @@ void add_html_command(CLI::App& app) {
     add_input_options(command, *options);
     command.footer(
         "Examples:\n  mpisample-report html -o report.html\n  mpisample-report html --source -o report.html run.data");
-    command.callback([options] {
+    command.callback([options, &command] {
         options->refuse_terminal();
         options->selection.symbols.lines = true;
         const base::Transcript warnings;
@@ -28,7 +44,8 @@ void add_html_command(CLI::App& app) {
         const analysis::Summary summary = analysis::summarize(profile, mpi, analysis::SummaryDepth::direct_waits);
         options->print(
             output::run_page(profile, mpi, summary, analysis::find_details(profile, summary),
-                             {warnings.texts(), options->source ? std::optional(options->places) : std::nullopt}));
+                             {warnings.texts(), options->source ? std::optional(options->places) : std::nullopt,
+                              repeatable_arguments(command)}));
     });
 }
 

@@ -34,14 +34,16 @@ void add_scaling_command(CLI::App& app) {
             warnings.emplace();
         }
         std::vector<analysis::ScaledRun> runs;
+        std::vector<std::vector<std::string>> commands;
         for (const std::string& path : options->runs) {
             options->paths = {path};
             const model::Profile profile = options->load_samples();
             if (profile.run.run_count > 1) throw base::Error(path + " mixes the files of several runs; name each run");
             runs.push_back(analysis::measure_scaled_run(path, profile));
+            commands.push_back(profile.run.header.command);
         }
         const analysis::Scaling scaling = analysis::compare_scaling(std::move(runs), options->weak);
-        options->print(warnings ? output::scaling_page(scaling, warnings->texts())
+        options->print(warnings ? output::scaling_page(scaling, commands, warnings->texts())
                                 : output::scaling_report(scaling, options->json, options->top));
     });
 }

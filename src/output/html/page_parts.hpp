@@ -9,14 +9,15 @@
 
 namespace mpisample::output {
 
-/// Null if it has no rows.
-Json page_table(Table table);
+/// Null if it has no rows. Its column "share" gets the heading "% of `whole`".
+Json page_table(Table table, std::string_view whole = "all");
 
 Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::CallSites& sites);
 
-/// Null if no message was sent.
 Json page_findings(const model::Profile& profile, const analysis::Summary& summary,
                    std::span<const analysis::Finding> findings);
+
+/// Null if no message was sent.
 Json page_traffic(const analysis::TrafficBlocks& traffic);
 
 /// Reads all timelines, and sets `picture`, `cells` and `metrics`.

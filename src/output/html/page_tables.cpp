@@ -58,9 +58,18 @@ Table blamed_rank_table(const model::Profile& profile, const analysis::Lateness&
     return table;
 }
 
+/// What the shares in the table with this key are of.
+std::string whole_of(std::string_view key, const model::Profile& profile) {
+    if (key == "blame" || key == "waits" || key == "blamed_ranks") return "waiting";
+    if (key == "openmp_serial") return "idling";
+    if (key == "files") return "I/O";
+    const bool is_cpu_time = profile.run.header.event_is_time && profile.selection.time == model::TimeKind::cpu;
+    return is_cpu_time && (key == "functions" || key == "libraries") ? "CPU" : "all";
+}
+
 }  // namespace
 
-Json page_table(Table table) {
+Json page_table(Table table, std::string_view whole) {
     if (table.rows.empty()) return nullptr;
     keep_top(table, page_table_rows);
     Json columns = Json::array();
@@ -70,7 +79,7 @@ Json page_table(Table table) {
         std::vector<std::string> cells;
         cells.reserve(table.rows.size());
         for (const auto& row : table.rows) cells.push_back(format_cell(row[index], column.kind));
-        columns.push_back({{"heading", column.heading},
+        columns.push_back({{"heading", column.heading == "share" ? fmt::format("% of {}", whole) : column.heading},
                            {"is_text", column.kind == ColumnKind::text},
                            {"cells", page_texts(cells, most_column_bytes)}});
     }
@@ -79,20 +88,32 @@ Json page_table(Table table) {
 
 Json page_tables(const model::Profile& profile, const analysis::Summary& summary, const analysis::CallSites& sites) {
     Json tables = Json::array();
-    const auto add = [&](std::string_view key, Table table) {
+    const auto add = [&](std::string_view key, Table table, const std::vector<std::string>& notes = {}) {
         if (table.rows.empty()) return;
-        tables.push_back(page_table(std::move(table)));
+        tables.push_back(page_table(std::move(table), whole_of(key, profile)));
         tables.back()["key"] = key;
+        tables.back()["notes"] = page_texts(notes, most_column_bytes);
     };
     if (summary.hang && summary.hang->hung) {
         add("hang", hang_table(profile, *summary.hang));
         tables.back()["is_urgent"] = true;
     }
     for (KeyedTable& keyed : summary_tables(profile, summary)) {
-        if (keyed.key == "call_sites" && !sites.sites.empty()) keyed.table = site_table(sites, page_table_rows / 2);
+        std::vector<std::string> notes;
+        if (keyed.key == "call_sites" && !sites.sites.empty()) {
+            keyed.table = site_table(sites, page_table_rows / 2);
+            notes = site_notes(sites, page_table_rows / 2);
+        }
+        if (keyed.key == "functions") {
+            // On the page, a function's "own" time is that of its frames in the flame graph. This is another figure.
+            keyed.table.title = "Hottest functions outside MPI, for each rank";
+            notes = {
+                "With the kernel's work for them. A library's function such as pow stands for all of that library "
+                "under it."};
+        }
         if (keyed.key == "states")
             std::erase_if(keyed.table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
-        add(keyed.key, std::move(keyed.table));
+        add(keyed.key, std::move(keyed.table), notes);
         if (keyed.key != "blame" || !summary.blame || !summary.lateness) continue;
         add("waits", direct_wait_table(profile, *summary.blame, summary.direct_waits));
         add("blamed_ranks", blamed_rank_table(profile, *summary.lateness, summary.blame->knows_causes));

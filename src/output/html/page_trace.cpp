@@ -38,6 +38,8 @@ public:
     PageLanes() { texts_.number(""); }
 
     void add_rank(std::size_t index, const model::Rank& rank, const model::RankTrace& trace, std::size_t most_bytes) {
+        has_patches_ |= !trace.libraries.empty();
+        if (trace.threads.empty()) return;
         has_losses_ |= trace.first_drop_ns || !rank.ending || trace.losses.untimed + trace.losses.uncounted != 0;
         const std::map<Place, PageNumbers> kept = longest_calls(trace, most_bytes);
         Json& lanes = lanes_[index];
@@ -62,11 +64,8 @@ public:
         for (const auto& [index, own] : lanes_) {
             for (const Json& lane : own) lanes.push_back(lane);
         }
-        return {{"texts", texts_.keys()},
-                {"lanes", std::move(lanes)},
-                {"left_out", left_out_},
-                {"has_losses", has_losses_},
-                {"has_all_ranks", has_all_ranks}};
+        return {{"texts", texts_.keys()},    {"lanes", std::move(lanes)},   {"left_out", left_out_},
+                {"has_losses", has_losses_}, {"has_patches", has_patches_}, {"has_all_ranks", has_all_ranks}};
     }
 
 private:
@@ -124,7 +123,7 @@ private:
     std::map<std::size_t, Json> lanes_;  ///< By place in Profile::ranks.
     std::size_t bytes_ = 0;
     std::uint64_t left_out_ = 0;
-    bool has_losses_ = false;
+    bool has_losses_ = false, has_patches_ = false;
 };
 
 }  // namespace
@@ -141,7 +140,7 @@ Json page_trace(const model::Profile& profile, const PageGrid& grid) {
         const model::RankTrace trace = profile.open_rank(order[done])->trace(model::TraceDetail::chosen);
         const std::size_t sharers = std::min(order.size() - done, most_traced_ranks - lanes.ranks());
         const std::size_t room = most_traced_bytes - std::min(most_traced_bytes, lanes.bytes());
-        if (!trace.threads.empty()) lanes.add_rank(order[done], profile.ranks[order[done]], trace, room / sharers);
+        lanes.add_rank(order[done], profile.ranks[order[done]], trace, room / sharers);
     }
     return lanes.to_json(done == order.size());
 }

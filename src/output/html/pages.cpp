@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 #include <regex>
+#include <set>
 
 #include "base/text.hpp"
 #include "output/folded.hpp"
@@ -50,6 +51,17 @@ std::vector<std::size_t> named_ranks(const model::Profile& profile, const analys
     return named;
 }
 
+/// The command that all runs share, or else their programs without arguments.
+std::string common_command(const std::vector<std::vector<std::string>>& commands) {
+    if (std::ranges::count(commands, commands.front()) == std::ssize(commands))
+        return fmt::format("{}", fmt::join(commands.front(), " "));
+    std::set<std::string> programs;
+    for (const std::vector<std::string>& command : commands) {
+        if (!command.empty()) programs.insert(command.front());
+    }
+    return fmt::format("{}", fmt::join(programs, ", "));
+}
+
 }  // namespace
 
 std::string run_page(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,
@@ -70,6 +82,7 @@ std::string run_page(const model::Profile& profile, const analysis::MpiStacks& m
     const std::string command = fmt::format("{}", fmt::join(profile.run.header.command, " "));
     Json data{{"kind", "run"},
               {"command", cut_short(printable(command), most_heading_bytes)},
+              {"arguments", page_texts(options.arguments, most_heading_bytes)},
               {"facts", facts},
               {"verdict", base::trim(sentences)},
               {"findings", page_findings(profile, summary, verdict.findings)},
@@ -91,7 +104,8 @@ std::string run_page(const model::Profile& profile, const analysis::MpiStacks& m
     return page_with(data);
 }
 
-std::string scaling_page(const analysis::Scaling& scaling, const std::vector<std::string>& warnings) {
+std::string scaling_page(const analysis::Scaling& scaling, const std::vector<std::vector<std::string>>& commands,
+                         const std::vector<std::string>& warnings) {
     const analysis::ScaledRun &first = scaling.runs.front(), &last = scaling.runs.back();
     const Table runs = scaled_run_table(scaling), losses = notable_loss_table(scaling);
     Json tables{page_table(runs)};
@@ -101,12 +115,14 @@ std::string scaling_page(const analysis::Scaling& scaling, const std::vector<std
         const analysis::ScalingLoss& worst = scaling.functions.front();
         sentences +=
             fmt::format(" {} of the loss is in {}.", format_share(worst.share), printable(abbreviated(worst.name)));
-        tables.push_back(page_table(losses));
+        tables.push_back(page_table(losses, "loss"));
     }
     std::vector<std::string> all_warnings = scaling_caveats(scaling);
     all_warnings.insert(all_warnings.end(), warnings.begin(), warnings.end());
+    const std::string heading =
+        fmt::format("{} scaling of {}", scaling.weak ? "Weak" : "Strong", common_command(commands));
     return page_with({{"kind", "scaling"},
-                      {"command", scaling.weak ? "Weak scaling" : "Strong scaling"},
+                      {"command", cut_short(printable(heading), most_heading_bytes)},
                       {"facts", fmt::format("{} runs, without MPI's start and end", scaling.runs.size())},
                       {"verdict", sentences},
                       {"warnings", page_texts(all_warnings, most_heading_bytes)},

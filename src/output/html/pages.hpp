@@ -15,12 +15,15 @@ namespace mpisample::output {
 struct PageOptions {
     std::vector<std::string> warnings;   ///< Those of the loading, which the page's readers would not see otherwise.
     std::optional<SourcePlaces> source;  ///< Without it, no source text goes into the page.
+    std::vector<std::string> arguments;  ///< With --ranks, they make the same page for other ranks.
 };
 
 /// The profile has to be loaded with lines and calls.
 std::string run_page(const model::Profile& profile, const analysis::MpiStacks& mpi, const analysis::Summary& summary,
                      const analysis::Details& details, const PageOptions& options);
 
-std::string scaling_page(const analysis::Scaling& scaling, const std::vector<std::string>& warnings);
+/// `commands` are those of the runs, in any order.
+std::string scaling_page(const analysis::Scaling& scaling, const std::vector<std::vector<std::string>>& commands,
+                         const std::vector<std::string>& warnings);
 
 }  // namespace mpisample::output

@@ -28,6 +28,11 @@ class Address {
         this.gesture = "";
     }
 
+    /** Whether the address came by a link or was typed, and is not one that this page has written. */
+    isFromOutside() {
+        return !history.state;
+    }
+
     /** @param {"pushState" | "replaceState"} how */
     store(how) {
         history[how]({earlier: this.earlier}, "", location.href.split("#")[0] + (this.text && `#${this.text}`));

@@ -15,6 +15,9 @@ class Calls {
         this.start = this.all.reduce((first, call) => Math.min(first, call.start), picture.from_ns);
         this.end = this.all.reduce((last, call) => Math.max(last, call.end), picture.to_ns);
         this.matching = remembered(this.findMatches.bind(this));
+        this.inTimeOrder = remembered(this.findChosen.bind(this));
+        this.longestFirst = remembered((/** @type {Call[]} */ calls) =>
+            [...calls].sort((a, b) => b.busy / b.count - a.busy / a.count));
     }
 
     /**
@@ -66,6 +69,14 @@ class Calls {
     }
 
     /**
+     * @param {Call} call
+     * @param {number[]} window
+     */
+    static overlaps({start, end}, [from, to]) {
+        return end >= from && start <= to;
+    }
+
+    /**
      * @param {Call[]} row
      * @param {number} time
      * @returns {Call | undefined}
@@ -95,6 +106,19 @@ class Calls {
         const wanted = text.toLowerCase();
         return new Set(text === "" ? [] : this.all.filter(({name, details, site}) =>
             `${name}\n${details}\n${site}`.toLowerCase().includes(wanted)));
+    }
+
+    /**
+     * The calls of these ranks that reach into this time, in order of their start. A text keeps only its matches.
+     * @param {string} text
+     * @param {number[]} ranks
+     * @param {number} from
+     * @param {number} to
+     */
+    findChosen(text, ranks, from, to) {
+        const isShown = this.lanes.map(({rank}) => ranks.includes(rank));
+        return (text ? [...this.matching(text)] : this.all)
+            .filter((call) => isShown[call.lane] && Calls.overlaps(call, [from, to])).sort((a, b) => a.start - b.start);
     }
 
     /** @param {Call} call */

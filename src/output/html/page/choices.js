@@ -41,16 +41,20 @@ class ChoiceText {
         const below = (/** @type {string} */ value, /** @type {number} */ end) =>
             /^\d+$/.test(value) && Number(value) < end;
         const ns = (/** @type {string} */ value) => Math.round(Number(value || NaN) * 1e9);
+        const range = (/** @type {number} */ from, /** @type {number} */ to) => {
+            const columns = profile.columnsOf(from, to);
+            return !Number.isNaN(to - from) && typeof columns !== "string" && columns;
+        };
         /** @type {Record<string, (value: string) => Partial<Choice> | false>} */
         const readers = {
             view: (value) => profile.views.some((view) => view === value) && {view: /** @type {View} */ (value)},
             measure: (measure) => profile.measures.includes(measure) && {measure},
             ranks: (ranks) => typeof readRankList(ranks, picture.ranks) !== "string" && {ranks},
-            from: (value) => profile.columnAt(ns(value)) < choice.to && {from: profile.columnAt(ns(value))},
-            to: (value) => profile.columnAt(ns(value)) > choice.from && {to: profile.columnAt(ns(value))},
+            from: (value) => range(ns(value), profile.edge(choice.to)),
+            to: (value) => range(profile.edge(choice.from), ns(value)),
             zoom: (value) => below(value, nodes.parent.length) && {zoom: Number(value)},
             function: (value) => names.includes(value) && {name: names.indexOf(value)},
-            search: (search) => ({search}),
+            search: (search) => ({search: search.trim()}),
             calls: (value) => {
                 const [from, to] = value.split("_").map(ns);
                 return from < to && Number.isFinite(to - from) && {window: calls.within(from, to)};

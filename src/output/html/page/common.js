@@ -1,7 +1,7 @@
 "use strict";
 /* exported STATE_COLOURS, MATCH_COLOUR, NumberReader, byId, element, button, themeColour, cssColour, nameHash,
-   formatSeconds, formatDuration, formatMoment, formatShare, formatBytes, counted, showTooltip, hideTooltip, fitCanvas,
-   drawAxis, onKeys, remembered, changeDetector */
+   formatSeconds, formatDuration, formatMoment, formatShare, formatBytes, counted, placeAmong, showTooltip,
+   hideTooltip, fitCanvas, drawAxis, onKeys, onArrows, goToPart, remembered, changeDetector */
 
 /** @type {Record<string, number[]>} */
 const STATE_COLOURS = {
@@ -116,14 +116,39 @@ function button(text, act, className = "") {
 /**
  * @param {HTMLElement} target
  * @param {Record<string, () => void>} actions by key. `Shift+` can stand before a key's name.
+ * @param {(focused: EventTarget | null) => boolean} applies
  */
-function onKeys(target, actions) {
+function onKeys(target, actions, applies = () => true) {
     target.addEventListener("keydown", (event) => {
         const action = (event.shiftKey && actions[`Shift+${event.key}`]) || actions[event.key];
         if (!action || event.ctrlKey || event.altKey || event.metaKey || event.isComposing) return;
+        if (!applies(event.target)) return;
         event.preventDefault();
         action();
     });
+}
+
+/**
+ * Lets the arrows go up and down a list of buttons, of which Tab then needs to reach only one.
+ * @param {HTMLElement} list
+ */
+function onArrows(list) {
+    const step = (/** @type {number} */ direction) => () => {
+        const buttons = [...list.querySelectorAll("button")];
+        buttons[buttons.findIndex((each) => each === document.activeElement) + direction]?.focus();
+    };
+    onKeys(list, {ArrowUp: step(-1), ArrowDown: step(1)});
+}
+
+/**
+ * Scrolls to a section, and gives the keys to its chart or list, or else to itself.
+ * @param {HTMLElement} part
+ */
+function goToPart(part) {
+    const chart = part.querySelector("canvas[tabindex], .frame[tabindex='0'], td [tabindex='0']");
+    part.tabIndex = -1;
+    (chart instanceof HTMLElement ? chart : part).focus({preventScroll: true});
+    part.scrollIntoView();
 }
 
 /** @param {string} name of a variable in style.css */
@@ -196,6 +221,17 @@ function formatBytes(bytes) {
  */
 function counted(count, noun) {
     return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * `frame 3 of 12`, or `12 frames` if the place is -1.
+ * @param {number} place from 0
+ * @param {number} count
+ * @param {string} noun
+ */
+function placeAmong(place, count, noun) {
+    if (place < 0) return counted(count, noun);
+    return `${noun} ${(place + 1).toLocaleString("en")} of ${count.toLocaleString("en")}`;
 }
 
 /**

@@ -9,9 +9,7 @@
 function evidenceLink(text, target, prepare) {
     return button(text, () => {
         prepare?.();
-        target.tabIndex = -1;
-        target.focus({preventScroll: true});
-        target.scrollIntoView();
+        goToPart(target);
     }, "link");
 }
 
@@ -24,13 +22,15 @@ function showFindings(data, page) {
         const [item, links] = [element("li"), element("p", "Evidence: ", "evidence")];
         const view = page.profile.views.find((name) => name === finding.view) ?? "user";
         if (finding.function) {
-            const choice = {...page.text.none, view, search: finding.function, name: data.names.indexOf(finding.function)};
+            const name = data.names.indexOf(finding.function);
+            const choice = {...page.text.none, view, search: finding.function, name};
             links.append(evidenceLink("its stacks", byId("flame-section"), () => page.choose(choice)));
         }
         const table = document.getElementById(`table-${finding.table}`);
         if (table) links.append(evidenceLink("its table", table));
         links.append(evidenceLink("the ranks over time", byId("picture-section"), () => page.choose(page.text.none)));
-        item.append(element("h2", finding.title), element("p", finding.text), element("p", `Try: ${finding.remedy}`), links);
+        const remedy = element("p", `Try: ${finding.remedy}`);
+        item.append(element("h2", finding.title), element("p", finding.text), remedy, links);
         byId("findings").append(item);
     }
 }

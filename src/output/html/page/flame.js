@@ -11,10 +11,12 @@ const VIEW_NAMES = {user: "User", mpi: "MPI", expert: "Expert", blame: "Blame"};
 class FlameGraph {
     /**
      * @param {Profile} profile
+     * @param {CallGraph} graph
      * @param {Page} page
      */
-    constructor(profile, page) {
+    constructor(profile, graph, page) {
         this.profile = profile;
+        this.graph = graph;
         this.page = page;
         this.box = byId("flame");
         this.matches = /** @type {boolean[]} */ ([]);
@@ -100,36 +102,42 @@ class FlameGraph {
         const {profile, page: {choice}} = this;
         const names = profile.matchingNames(choice.search);
         const matchesIn = (/** @type {View} */ view) =>
-            profile.outermost(names, profile.weigh({...choice, view}).totals);
+            this.graph.matches(choice.search, profile.weights({...choice, view}));
         const view = matchesIn(choice.view).length > 0 ? choice.view : profile.otherViewsWith(names, choice).pop();
         if (!view) return false;
         const matches = matchesIn(view);
         const place = matches.indexOf(choice.zoom);
-        const next = place < 0 ? 0 : (place + direction + matches.length) % matches.length;
-        this.page.choose({view, ...this.zoomTo(matches[next])}, "match");
+        const next = (place < 0 && direction < 0 ? -1 : place + direction) + matches.length;
+        this.page.choose({view, ...this.zoomTo(matches[next % matches.length])}, "match");
         byId("flame-section").scrollIntoView({block: "nearest"});
         return true;
     }
 
     /**
-     * The share of the graph that the search matches.
+     * The share of the graph that the search matches, and which of the matches is zoomed to. Empty if there is none.
      * @param {Choice} choice
      */
-    matchedShare(choice) {
-        const {totals} = this.profile.weights(choice);
-        const nodes = this.profile.outermost(this.profile.matchingNames(choice.search), totals);
-        return nodes.reduce((sum, node) => sum + totals[node], 0) / (totals[0] || 1);
+    describeMatches(choice) {
+        const {profile} = this;
+        const weights = profile.weights(choice);
+        const matches = this.graph.matches(choice.search, weights);
+        if (matches.length === 0) return "";
+        const matched = profile.outermost(profile.matchingNames(choice.search), weights.totals)
+            .reduce((sum, node) => sum + weights.totals[node], 0);
+        const share = formatShare(matched / weights.totals[0]);
+        return `${share} of all, ${placeAmong(matches.indexOf(choice.zoom), matches.length, "frame")}`;
     }
 
     /** @param {Choice} choice */
     draw(choice) {
         if (!this.changed(this.profile.weights(choice), choice.zoom, choice.search, document.body.clientWidth)) return;
         const {profile} = this;
-        const [total] = profile.weights(choice).totals;
-        const zoom = profile.zoomIn(choice);
+        const {totals} = profile.weights(choice);
+        const [[total], zoom] = [totals, profile.zoomIn(choice)];
         this.matches = profile.matchingNames(choice.search);
         const what = choice.view === "blame" ? "of waiting caused by" : `${profile.event(choice)} on`.trim();
-        byId("selection").textContent = `${profile.format(total, choice)} ${what} ${profile.describe(choice)}`;
+        byId("selection").textContent = `${profile.format(total, choice)} ${what} ${profile.describe(choice)}` +
+            (zoom > 0 ? `. The zoomed frame has ${this.size(zoom)}.` : "");
         byId("options").textContent = this.command(choice);
         const hadFocus = byId("flame-section").contains(document.activeElement) &&
             !document.activeElement?.closest(".choice");
@@ -262,13 +270,19 @@ class FlameGraph {
     }
 
     /** @param {number} node */
-    describe(node) {
+    size(node) {
         const {profile, page: {choice}} = this;
-        const {totals, byState} = profile.weights(choice);
+        const {totals} = profile.weights(choice);
+        const amount = `${profile.format(totals[node], choice)} ${profile.event(choice)}`.trim();
+        return `${amount}, ${formatShare(totals[node] / totals[0])} of all`;
+    }
+
+    /** @param {number} node */
+    describe(node) {
+        const {profile} = this;
+        const {totals, byState} = profile.weights(this.page.choice);
         const states = profile.data.states.flatMap(({label}, state) =>
             (byState[state][node] > 0 ? [`${label} ${formatShare(byState[state][node] / totals[node])}`] : []));
-        const amount = `${profile.format(totals[node], choice)} ${profile.event(choice)}`.trim();
-        const share = formatShare(totals[node] / totals[0]);
-        return `${profile.name(node)}\n${amount}, ${share} of all\n${states.join(", ")}`;
+        return `${profile.name(node)}\n${this.size(node)}\n${states.join(", ")}`;
     }
 }

@@ -7,19 +7,15 @@ const MOST_FUNCTION_ROWS = 50;
 class FunctionTables {
     /**
      * @param {Profile} profile
+     * @param {CallGraph} graph
      * @param {Choose} choose
      */
-    constructor(profile, choose) {
+    constructor(profile, graph, choose) {
         this.profile = profile;
         this.choose = choose;
-        this.graph = new CallGraph(profile);
+        this.graph = graph;
         this.changed = changeDetector();
-        const list = byId("functions");
-        const step = (/** @type {number} */ direction) => () => {
-            const buttons = [...list.querySelectorAll("button")];
-            buttons[buttons.findIndex((each) => each === document.activeElement) + direction]?.focus();
-        };
-        onKeys(list, {ArrowUp: step(-1), ArrowDown: step(1)});
+        onArrows(byId("functions"));
     }
 
     /** @param {number} name */
@@ -32,9 +28,10 @@ class FunctionTables {
         const weights = this.profile.weights(choice);
         if (!this.changed(weights, choice.name, choice.search)) return;
         const matches = this.profile.matchingNames(choice.search);
+        const misfit = (/** @type {number} */ name) => (choice.search ? this.profile.misfit(name, choice.search) : 0);
         const functions = [...this.graph.functions(weights).values()]
             .filter(({name, own}) => (choice.search ? matches[name] : own > 0))
-            .sort((a, b) => b.own - a.own || b.total - a.total);
+            .sort((a, b) => misfit(a.name) - misfit(b.name) || b.own - a.own || b.total - a.total);
         const name = choice.name >= 0 ? choice.name : functions[0]?.name ?? -1;
         const [inList, inDetails] = ["functions", "function"].map((id) => byId(id).contains(document.activeElement));
         const stop = this.drawList(choice, functions, name);
@@ -56,17 +53,18 @@ class FunctionTables {
             profile.event(choice) || (choice.measure === "cpu" ? "CPU time" : "wall time");
         const shown = functions.slice(0, MOST_FUNCTION_ROWS);
         byId("functions-title").textContent = `Functions by their own ${noun}`;
-        byId("functions-note").textContent = `${VIEW_NAMES[choice.view]} view, ${profile.describe(choice)}` +
+        byId("functions-note").textContent = `${VIEW_NAMES[choice.view]} view, of ${profile.format(all, choice)} ` +
+            `summed over ${profile.describe(choice)}` +
             (choice.search ? `, matching "${choice.search}"` : "") +
             (shown.length < functions.length ? `; ${shown.length} of ${functions.length}, search for others` : "");
-        const columns = [{heading: "share"}, {heading: "self"}, {heading: "total"},
+        const columns = [{heading: "% of all"}, {heading: "own"}, {heading: "% of all"}, {heading: "total"},
             {heading: "function", is_text: true}, {heading: "called from", is_text: true}];
         const links = shown.map(({name}) => this.link(name));
         const table = makeTable(columns, shown.map(({own, total, callers}, row) => {
             const [main] = [...callers].sort((a, b) => b[1] - a[1]);
             const others = callers.size > 1 ? ` and ${callers.size - 1} more` : "";
-            return [formatShare(own / all), profile.format(own, choice), profile.format(total, choice), links[row],
-                main ? profile.data.names[main[0]] + others : ""];
+            return [formatShare(own / all), profile.format(own, choice), formatShare(total / all),
+                profile.format(total, choice), links[row], main ? profile.data.names[main[0]] + others : ""];
         }));
         const row = shown.findIndex(({name}) => name === current);
         table.tBodies[0].rows[row]?.classList.add("current");
@@ -87,15 +85,21 @@ class FunctionTables {
             if (!found || weights.size === 0) return [];
             const rows = [...weights].sort((a, b) => b[1] - a[1]).slice(0, MOST_FUNCTION_ROWS);
             const cut = rows.length < weights.size ? ` (${rows.length} of ${weights.size})` : "";
-            return [makeTable([{heading: "share"}, {heading: "total"}, {heading: heading + cut, is_text: true}],
-                rows.map(([other, weight]) =>
-                    [formatShare(weight / found.total), profile.format(weight, choice), this.link(other)]))];
+            const columns = [{heading: "% of its total"}, {heading: "total"}, {heading: heading + cut, is_text: true}];
+            return [makeTable(columns, rows.map(([other, weight]) =>
+                [formatShare(weight / found.total), profile.format(weight, choice), this.link(other)]))];
         };
         const absent = element("p", "It has no samples in this view of what is chosen.", "hint");
-        byId("function").replaceChildren(...(name < 0 ? [] : [
+        const box = byId("function");
+        byId("hottest").textContent = "";
+        box.replaceChildren(...(name < 0 ? [] : [
             ...(found ? edges("called from", found.callers) : [absent]),
             ...this.listings(choice, name),
             ...(found ? edges("calls", found.callees) : [])]));
+        // The least scrolling that shows the line and some after it, so that the callers stay in sight if they can.
+        const line = box.querySelector(".hottest")?.getBoundingClientRect();
+        const below = line ? line.bottom + 3 * line.height - box.getBoundingClientRect().bottom : -box.scrollTop;
+        box.scrollTop += below;
     }
 
     /**
@@ -112,12 +116,21 @@ class FunctionTables {
         }
         const onCpu = choice.measure === "cpu";
         const amount = (/** @type {number} */ weight) => (weight === 0 ? "" : this.profile.formatSamples(weight));
+        const weigh = (/** @type {SourceLine} */ [, wall, ownWall, cpu, ownCpu]) =>
+            (onCpu ? {total: cpu, inCalls: cpu - ownCpu} : {total: wall, inCalls: wall - ownWall});
+        const [hottest] = listings.flatMap(({lines}) => lines).filter((line) => line[0] > 0 && weigh(line).total > 0)
+            .sort((a, b) => weigh(b).total - weigh(a).total);
         return listings.flatMap(({file, lines}) => {
             const hasText = lines.some((line) => line[5] !== undefined);
+            // What is left of a line without its calls holds [kernel] and [blocked], unlike a function's own time.
             const table = makeTable(
-                [{heading: "self"}, {heading: "total"}, {heading: "line"}, {heading: "", is_text: true}],
-                lines.map(([line, wall, ownWall, cpu, ownCpu, text]) =>
-                    [amount(onCpu ? ownCpu : ownWall), amount(onCpu ? cpu : wall), String(line || "?"), text ?? ""]));
+                [{heading: "total"}, {heading: "in calls"}, {heading: "line"}, {heading: "", is_text: true}],
+                lines.map((line) =>
+                    [amount(weigh(line).total), amount(weigh(line).inCalls), String(line[0] || "?"), line[5] ?? ""]));
+            if (lines.includes(hottest)) {
+                table.tBodies[0].rows[lines.indexOf(hottest)].classList.add("hottest");
+                byId("hottest").textContent = `hottest at ${source.files[file].split("/").pop()}:${hottest[0]}`;
+            }
             table.className = "source";
             lines.forEach(([line, wall], index) => {
                 const row = table.tBodies[0].rows[index];

@@ -5,6 +5,7 @@
 class CallGraph {
     /** @param {Profile} profile */
     constructor(profile) {
+        this.profile = profile;
         this.nodes = profile.data.nodes;
         this.nameCount = profile.data.names.length;
         const {name, parent} = this.nodes;
@@ -12,6 +13,7 @@ class CallGraph {
         this.isFirstOfEdge = this.firstOnPath(profile.children, (node) =>
             (this.isFunction(parent[node]) ? name[parent[node]] * this.nameCount + name[node] : -1));
         this.functions = remembered(this.sum.bind(this));
+        this.matches = remembered(this.findMatches.bind(this));
     }
 
     /**
@@ -46,6 +48,20 @@ class CallGraph {
             for (const child of children[node]) pending.push(child);
         }
         return isFirst;
+    }
+
+    /**
+     * The nodes that a search goes through: those whose names fit best first, and then the heaviest.
+     * @param {string} text
+     * @param {Weights} weights
+     */
+    findMatches(text, {totals}) {
+        const {profile, nodes: {name}} = this;
+        const misfits = profile.matchingNames(text).map((matches, each) => (matches ? profile.misfit(each, text) : -1));
+        return [...totals.keys()]
+            .filter((node) => misfits[name[node]] >= 0 && totals[node] > 0 &&
+                (this.isFirstOfName[node] || !this.isFunction(node)))
+            .sort((a, b) => misfits[name[a]] - misfits[name[b]] || totals[b] - totals[a]);
     }
 
     /**

@@ -42,6 +42,8 @@ class RankPicture {
         });
         this.image = this.paint();
         this.labels = this.addLabels();
+        byId("blank").textContent = this.describeBlank();
+        onArrows(byId("rank-labels"));
         this.followPointer();
         this.followKeys();
     }
@@ -57,6 +59,23 @@ class RankPicture {
         const shares = [];
         for (let state = 0; state < count; state++) shares.push(this.shares[start + state] / 100);
         return shares;
+    }
+
+    /** Speaks of the longest time in which no rank has a sample, if that is long enough to be noticed. */
+    describeBlank() {
+        const {columns, from_ns: from, to_ns: to, end_ns: end} = this.picture;
+        const edge = (/** @type {number} */ column) => from + (to - from) * column / columns;
+        let longest = {first: 0, length: 0};
+        for (let column = 0, length = 0; edge(column + 1) <= end; column++) {
+            length = this.rows.some((_, row) => this.sharesAt(row, column).some(Boolean)) ? 0 : length + 1;
+            if (length > longest.length) longest = {first: column + 1 - length, length};
+        }
+        // Events other than time come when they come.
+        if (longest.length < columns / 100 || this.profile.data.event) return "";
+        const [first, last] = [longest.first, longest.first + longest.length].map((at) => formatMoment(edge(at)));
+        const patching = this.profile.data.trace?.has_patches ?
+            ", and the program's wait while its functions are patched for tracing" : "";
+        return `No rank has samples from ${first} s to ${last} s. Samples leave out pauses${patching}.`;
     }
 
     /** One pixel for each column, which draw() stretches. What no state covers is transparent. */
@@ -178,7 +197,8 @@ class RankPicture {
         const states = this.sharesAt(row, column).flatMap((share, state) =>
             (share > 0 ? [`${this.profile.data.states[state].label} ${Math.round(100 * share)}%`] : []));
         const moment = formatMoment(from + (to - from) * column / columns);
-        return [`${describeRanks(this.rows[row].ranks)} at ${moment} s`, ...states].join("\n");
+        return [`${describeRanks(this.rows[row].ranks)} at ${moment} s`, ...(states.length ? states : ["no samples"])]
+            .join("\n");
     }
 
     /** @param {Choice} choice */
@@ -196,7 +216,11 @@ class RankPicture {
         });
         context.strokeStyle = themeColour("ink");
         if (this.profile.hasRange(choice)) context.strokeRect(left, 0.5, right - left, this.height - 1);
-        for (const {label, list} of this.labels) label.setAttribute("aria-pressed", String(list === choice.ranks));
+        const pressed = this.labels.findIndex(({list}) => list === choice.ranks);
+        this.labels.forEach(({label}, index) => {
+            label.setAttribute("aria-pressed", String(index === pressed));
+            label.tabIndex = index === Math.max(0, pressed) ? 0 : -1;
+        });
         drawAxis(byId("axis"), this.picture.from_ns, this.picture.to_ns, width);
     }
 }

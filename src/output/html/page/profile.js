@@ -78,12 +78,22 @@ class Profile {
      */
     findRanks(list) {
         const all = this.data.picture.ranks;
-        const asked = /** @type {boolean[]} */ (readRankList(list, all));
-        const groups = this.groups.map(({first, end}) => asked.slice(first, end).includes(true));
+        const isAsked = /** @type {boolean[]} */ (readRankList(list, all));
+        const groups = this.groups.map(({first, end}) => isAsked.slice(first, end).includes(true));
         const ranks = this.groups.flatMap(({first, end}, group) => (groups[group] ? all.slice(first, end) : []));
         const isAll = ranks.length === all.length;
-        const isWider = ranks.length > asked.filter(Boolean).length;
-        return {groups, ranks, isAll, isWider, text: isAll ? "all ranks" : describeRanks(ranks)};
+        const asked = all.filter((_, place) => isAsked[place]);
+        return {groups, ranks, asked, isAll, text: isAll ? "all ranks" : describeRanks(ranks)};
+    }
+
+    /**
+     * The command that makes this page for only these ranks, quoted for a shell.
+     * @param {number[]} ranks rising
+     */
+    commandFor(ranks) {
+        const file = ranks.length === 1 ? `rank-${ranks[0]}.html` : "ranks.html";
+        return ["mpisample-report", "html", "--ranks", rankList(ranks), "-o", file, ...this.data.arguments]
+            .map((word) => (/^[\w,.:=/@+-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`)).join(" ");
     }
 
     /** @param {number} column */
@@ -92,11 +102,18 @@ class Profile {
     }
 
     /**
-     * The nearest edge.
-     * @param {number} ns
+     * The fewest columns that cover a time range, or else what is wrong with it.
+     * @param {number} from nanoseconds
+     * @param {number} to
      */
-    columnAt(ns) {
-        return clamp(Math.round((ns - this.data.picture.from_ns) / this.columnNs), 0, this.data.cells.columns);
+    columnsOf(from, to) {
+        const {from_ns: start, end_ns: end, to_ns: last} = this.data.picture;
+        if (from >= last || to <= start) {
+            return `This page goes from ${formatMoment(start)} s to ${(end / 1e9).toFixed(3)} s.`;
+        }
+        if (from >= to) return "The range has to begin before it ends.";
+        const place = (/** @type {number} */ ns) => clamp((ns - start) / this.columnNs, 0, this.data.cells.columns);
+        return {from: Math.floor(place(from)), to: Math.ceil(place(to))};
     }
 
     /** @param {Choice} choice */
@@ -198,7 +215,20 @@ class Profile {
     }
 
     /**
-     * The nodes with one of these names and without such a caller, the heaviest first.
+     * How well a matching name fits the text: 0 if it is the text, 1 if it is so but for case, scope, parameters or
+     * Fortran's underscore, and else 2.
+     * @param {number} name
+     * @param {string} text
+     */
+    misfit(name, text) {
+        if (this.data.names[name] === text) return 0;
+        const [lower, wanted] = [this.lowerNames[name], text.toLowerCase()];
+        const bare = lower.replace(/\(anonymous namespace\)/g, "").split("(")[0];
+        return [lower, bare].includes(wanted) || bare === `${wanted}_` || bare.endsWith(`::${wanted}`) ? 1 : 2;
+    }
+
+    /**
+     * The nodes with one of these names and without such a caller.
      * @param {boolean[]} names
      * @param {Float64Array} totals
      */
@@ -210,7 +240,7 @@ class Profile {
             covered[node] = covered[nodes.parent[node]] || Number(names[nodes.name[node]]);
             if (covered[node] && !covered[nodes.parent[node]] && totals[node] > 0) found.push(node);
         }
-        return found.sort((a, b) => totals[b] - totals[a]);
+        return found;
     }
 
     /**

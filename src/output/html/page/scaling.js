@@ -1,7 +1,7 @@
 "use strict";
 /* exported addShape, showScaling */
 
-const CHART = {width: 560, height: 280, left: 58, right: 24, top: 14, bottom: 40};
+const CHART = {width: 560, height: 280, left: 74, right: 24, top: 14, bottom: 40};
 
 /**
  * @param {Element} parent
@@ -20,13 +20,14 @@ function addShape(parent, tag, attributes, text = "") {
  * @param {string} title
  * @param {number[]} ranks rising
  * @param {{label: string, colour: number[], values: (number | null)[]}[]} lines
- * @param {{ticks: number[], scale: (value: number) => number, format: (value: number) => string}} axis
+ * @param {{label: string, ticks: number[], scale: (value: number) => number, format: (value: number) => string}} axis
  */
-function addChart(title, ranks, lines, {ticks, scale, format}) {
+function addChart(title, ranks, lines, {label: axisLabel, ticks, scale, format}) {
     const {width, height, left, right, top, bottom} = CHART;
     const part = (/** @type {number[]} */ all, /** @type {number} */ value) =>
         (value - all[0]) / (all[all.length - 1] - all[0]);
-    const places = ranks[0] < ranks[ranks.length - 1] ? ranks.map(Math.log2) : ranks.map((_, run) => run);
+    const ranksDiffer = ranks[0] < ranks[ranks.length - 1];
+    const places = ranksDiffer ? ranks.map(Math.log2) : ranks.map((_, run) => run);
     const xs = places.map((place) => left + (width - left - right) * part(places, place));
     const yOf = (/** @type {number} */ value) =>
         height - bottom - (height - bottom - top) * part(ticks.map(scale), scale(value));
@@ -41,7 +42,10 @@ function addChart(title, ranks, lines, {ticks, scale, format}) {
     }
     xs.forEach((x, run) =>
         addShape(svg, "text", {x, y: height - bottom + 18, "text-anchor": "middle"}, `${ranks[run]}`));
-    addShape(svg, "text", {x: (left + width - right) / 2, y: height - 4, "text-anchor": "middle"}, "ranks");
+    addShape(svg, "text", {x: (left + width - right) / 2, y: height - 4, "text-anchor": "middle"},
+        ranksDiffer ? "ranks (logarithmic)" : "ranks");
+    addShape(svg, "text", {transform: `translate(12 ${(top + height - bottom) / 2}) rotate(-90)`,
+        "text-anchor": "middle"}, axisLabel);
     for (const {label, colour, values} of lines) {
         const points = values.flatMap((value, run) =>
             (value === null ? [] : [{x: xs[run], y: yOf(value), value, run}]));
@@ -68,7 +72,7 @@ function showScaling({runs}) {
         {label: "ideal", colour: STATE_COLOURS.blocked, values: ideal},
         {label: "speed-up", colour: STATE_COLOURS.mpi_transfer, values: speedups},
     ], {ticks: Array.from({length: high - low + 1}, (_, index) => 2 ** (low + index)), scale: Math.log2,
-        format: (value) => String(Number(value.toFixed(2)))});
+        label: "speed-up (logarithmic)", format: (value) => String(Number(value.toFixed(2)))});
 
     const of = (/** @type {Efficiency} */ key) => runs.map((run) => run[key]);
     const most = Math.max(1, Math.ceil(4 * Math.max(...runs.map((run) => run.efficiency ?? 0))) / 4);
@@ -77,5 +81,6 @@ function showScaling({runs}) {
         {label: "communication", colour: STATE_COLOURS.mpi_wait, values: of("communication")},
         {label: "OpenMP", colour: STATE_COLOURS.openmp_wait, values: of("openmp")},
         {label: "efficiency", colour: STATE_COLOURS.mpi_transfer, values: of("efficiency")},
-    ], {ticks: [0, 1, 2, 3, 4].map((quarter) => most * quarter / 4), scale: (value) => value, format: formatShare});
+    ], {ticks: [0, 1, 2, 3, 4].map((quarter) => most * quarter / 4), scale: (value) => value, format: formatShare,
+        label: "efficiency"});
 }

@@ -1,6 +1,10 @@
 "use strict";
 /* exported showHeadline, showChosen */
 
+const LONGEST_UNBROKEN_TEXT = 18;
+/** A table with more columns takes the page's whole width. */
+const MOST_NARROW_COLUMNS = 7;
+
 /**
  * @param {{heading: string, is_text?: boolean}[]} columns
  * @param {(string | HTMLElement)[][]} rows
@@ -13,6 +17,12 @@ function makeTable(columns, rows) {
     fill(table.createTHead().insertRow(), "th", columns.map((column) => column.heading));
     const body = table.createTBody();
     for (const cells of rows) fill(body.insertRow(), "td", cells);
+    // Without this, a long text in one column squeezes the others until each name is in pieces.
+    columns.forEach(({is_text: isText}, column) => {
+        if (!isText || rows.length === 0) return;
+        const longest = Math.max(...[...body.rows].map(({cells}) => cells[column].textContent?.length ?? 0));
+        body.rows[0].cells[column].style.setProperty("--letters", String(Math.min(longest, LONGEST_UNBROKEN_TEXT)));
+    });
     return table;
 }
 
@@ -38,11 +48,14 @@ function showHeadline(data) {
     byId("headline").textContent = data.verdict;
     if (data.kind === "run") byId("costs").textContent = data.costs.join(" · ");
     byId("warnings").append(...data.warnings.map((warning) => element("li", warning)));
-    for (const {key, title, columns, is_urgent: isUrgent} of data.tables) {
+    for (const {key, title, columns, notes = [], is_urgent: isUrgent} of data.tables) {
         const [section, box] = [element("section"), element("div", "", "scrolls")];
         box.append(makeTable(columns, columns[0].cells.map((_, row) => columns.map(({cells}) => cells[row]))));
+        section.classList.toggle("wide", columns.length > MOST_NARROW_COLUMNS &&
+            columns.filter((column) => column.is_text).length > 1);
         if (key) section.id = `table-${key}`;
-        section.append(element("h2", title), element("p", "", "scope"), box);
+        section.append(element("h2", title), element("p", "", "scope"), box,
+            ...notes.map((note) => element("p", note, "hint")));
         byId(isUrgent ? "urgent-tables" : "tables").append(section);
     }
 }
@@ -53,11 +66,14 @@ function showHeadline(data) {
  * @param {Choice} choice
  */
 function showChosen(profile, choice) {
-    const {isAll, isWider} = profile.ranksOf(choice.ranks);
+    const {isAll, ranks, asked} = profile.ranksOf(choice.ranks);
+    const isWider = ranks.length > asked.length;
     const scope = isAll && !profile.hasRange(choice) ? "" : "For all ranks and the whole time, not for your choice.";
     for (const note of document.querySelectorAll(".scope")) note.textContent = scope;
     byId("chosen").textContent = profile.describe(choice) +
         (isWider ? `. That is more than ${choice.ranks}, because this page keeps neighbouring ranks together.` : "");
+    byId("alone").hidden = !isWider;
+    byId("alone-command").textContent = isWider ? profile.commandFor(asked) : "";
 
     const weights = profile.split(choice);
     const total = weights.reduce((sum, weight) => sum + weight);

@@ -23,11 +23,14 @@ class TraceTimeline {
         this.rows = [];
         this.colours = new Map([...new Set(calls.all.map(({name}) => name))].map((name) => [name,
             cssColour(name.startsWith("MPI_") ? STATE_COLOURS.mpi_other : STATE_COLOURS.compute, nameHash(name) / 2)]));
+        /** @type {Call | undefined} Where goToLongest() went last. It goes on from there if that is still chosen. */
+        this.long = undefined;
         byId("trace-section").hidden = false;
         byId("trace-in").addEventListener("click", () => this.zoom(1 / 2));
         byId("trace-out").addEventListener("click", () => this.zoom(2));
         byId("trace-all").addEventListener("click", () => page.choose({window: null}));
         byId("trace-match").addEventListener("click", () => this.goToMatch(1));
+        byId("trace-longest").addEventListener("click", () => this.goToLongest());
         this.scroller.addEventListener("scroll", () => this.paint(page.choice));
         this.followPointer();
         this.followKeys();
@@ -42,6 +45,12 @@ class TraceTimeline {
     current() {
         const call = this.calls.all[this.page.choice.call];
         return call && this.rowOf(call) >= 0 ? call : undefined;
+    }
+
+    /** The chosen call, if it reaches into the window. */
+    inSight() {
+        const call = this.current();
+        return call && Calls.overlaps(call, this.window()) ? call : undefined;
     }
 
     /** @param {Call} call */
@@ -67,9 +76,8 @@ class TraceTimeline {
      * @param {number} [fixed] the time that stays where it is. Without it, the chosen call or the middle.
      */
     zoom(factor, fixed) {
-        const [[from, to], call] = [this.window(), this.current()];
-        const inSight = call && call.end >= from && call.start <= to;
-        const pivot = fixed ?? (inSight ? (Math.max(from, call.start) + Math.min(to, call.end)) / 2 : (from + to) / 2);
+        const [[from, to], call] = [this.window(), this.inSight()];
+        const pivot = fixed ?? (call ? (Math.max(from, call.start) + Math.min(to, call.end)) / 2 : (from + to) / 2);
         const scale = Math.max(factor, NARROWEST_WINDOW_NS / (to - from));
         this.page.choose({window: this.calls.within(pivot + (from - pivot) * scale, pivot + (to - pivot) * scale)},
             "timeline zoom");
@@ -90,32 +98,69 @@ class TraceTimeline {
         if (!call) return;
         const [from, to] = this.window();
         const [middle, half] = [(call.start + call.end) / 2, fills ? 0.6 * (call.end - call.start) : (to - from) / 2];
-        const moves = fills || call.end < from || call.start > to;
+        const moves = fills || !Calls.overlaps(call, [from, to]);
         this.page.choose({call: call.number, ...(moves && {window: this.calls.within(middle - half, middle + half)})},
             fills ? "" : "call");
+        this.scrollToCall();
+    }
+
+    scrollToCall() {
+        const call = this.current();
+        if (!call) return;
         const {top} = this.rows[this.rowOf(call)];
         this.scroller.scrollTop = clamp(this.scroller.scrollTop, top + CALL_HEIGHT - this.scroller.clientHeight, top);
     }
 
-    /** The calls of the chosen ranks that the search matches. */
+    /** The calls of the chosen ranks and time. With a search, only its matches. */
+    chosenCalls() {
+        const {profile, page: {choice: {search, ranks, from, to}}} = this;
+        // Calls can lie before the first column and after the last.
+        const start = from > 0 ? profile.edge(from) : -Infinity;
+        const end = to < profile.data.cells.columns ? profile.edge(to) : Infinity;
+        return this.calls.inTimeOrder(search, profile.ranksOf(ranks).ranks, start, end);
+    }
+
     matches() {
-        const lanes = new Set(this.rows.map(({lane}) => lane));
-        return [...this.calls.matching(this.page.choice.search)].filter(({lane}) => lanes.has(lane));
+        return this.page.choice.search ? this.chosenCalls() : [];
+    }
+
+    /** Empty if there is none. */
+    describeMatches() {
+        const [matches, call] = [this.matches(), this.current()];
+        return matches.length ? placeAmong(call ? matches.indexOf(call) : -1, matches.length, "traced call") : "";
     }
 
     /**
-     * Zooms to the next match in order of time. False if there is none.
+     * Zooms to the next match in order of time: from the chosen call if that is in sight, and else from the window's
+     * edge.
      * @param {number} direction
      */
     goToMatch(direction) {
-        const matches = this.matches().sort((a, b) => a.start - b.start);
-        if (matches.length === 0) return false;
-        const [[from], current] = [this.window(), this.current()];
-        const place = current ? matches.indexOf(current) : -1;
-        const next = place < 0 ? Math.max(0, matches.findIndex(({end}) => end >= from)) : place + direction;
-        this.goTo(matches[(next + matches.length) % matches.length], true);
-        byId("trace-section").scrollIntoView({block: "nearest"});
-        return true;
+        const matches = direction > 0 ? this.matches() : [...this.matches()].reverse();
+        const [[from, to], call] = [this.window(), this.inSight()];
+        const [first, last] = call ? [call.start, call.end] : [from, to];
+        const next = call && matches.includes(call) ? matches[matches.indexOf(call) + 1] :
+            matches.find(({start, end}) => (direction > 0 ? end >= first : start <= last));
+        this.jumpTo(next ?? matches[0]);
+    }
+
+    /** The place among the longest calls that goToLongest() has come to, or -1. */
+    placeByLength() {
+        const {long} = this;
+        return long && long === this.current() ? this.calls.longestFirst(this.chosenCalls()).indexOf(long) : -1;
+    }
+
+    /** Zooms to the longest of the chosen calls, and then to the next longest. Folded calls count by their mean. */
+    goToLongest() {
+        const calls = this.calls.longestFirst(this.chosenCalls());
+        this.long = calls[this.placeByLength() + 1] ?? calls[0];
+        this.jumpTo(this.long);
+    }
+
+    /** @param {Call | undefined} call */
+    jumpTo(call) {
+        this.goTo(call, true);
+        if (call) byId("trace-section").scrollIntoView({block: "nearest"});
     }
 
     followPointer() {
@@ -156,10 +201,9 @@ class TraceTimeline {
     followKeys() {
         /** @param {(call: Call, row: number) => Call | undefined} next */
         const step = (next) => () => {
-            const [[from, to], call] = [this.window(), this.current()];
-            const inSight = call && call.end >= from && call.start <= to;
+            const [[from], call] = [this.window(), this.current()];
             const calls = this.rows[call ? this.rowOf(call) : 0]?.calls ?? [];
-            this.goTo(inSight ? next(call, this.rowOf(call)) :
+            this.goTo(call && this.inSight() ? next(call, this.rowOf(call)) :
                 calls[Calls.firstAfter(calls, from)] ?? Calls.nearest(calls, from));
         };
         const along = (/** @type {number} */ direction) => step((call, row) =>
@@ -182,6 +226,7 @@ class TraceTimeline {
             Enter: () => this.goTo(this.current(), true),
             n: () => this.goToMatch(1),
             N: () => this.goToMatch(-1),
+            l: () => this.goToLongest(),
         });
     }
 
@@ -207,20 +252,33 @@ class TraceTimeline {
         byId("trace-range").textContent = `${entries.toLocaleString("en")} in ${formatDuration(to - from)}, ` +
             `from ${formatMoment(from)} s`;
         byId("trace-match").hidden = this.matches().length === 0;
-        byId("call").textContent = call ? this.calls.describe(call) : "";
-        byId("trace-note").textContent = this.limits();
+        const place = this.placeByLength();
+        const longest = place >= 0 ? "Next longest" : choice.search ? "Longest match" : "Longest call";
+        byId("trace-longest").textContent = longest;
+        byId("trace-longest").hidden = choice.search ? this.matches().length === 0 : this.rows.length === 0;
+        byId("call").textContent = (call ? this.calls.describe(call) : "") +
+            (place >= 0 ? `\nby length, ${placeAmong(place, this.chosenCalls().length, "call")}` : "");
+        byId("trace-note").textContent = this.limits(choice);
         drawAxis(byId("trace-axis"), from, to, this.canvas.clientWidth);
     }
 
-    limits() {
-        const trace = /** @type {Trace} */ (this.profile.data.trace);
-        const held = describeRanks([...new Set(this.calls.lanes.map(({rank}) => rank))]);
+    /** @param {Choice} choice */
+    limits(choice) {
+        const {profile, calls} = this;
+        const trace = /** @type {Trace} */ (profile.data.trace);
+        const held = [...new Set(calls.lanes.map(({rank}) => rank))];
+        const lacking = profile.ranksOf(choice.ranks).asked.filter((rank) => !held.includes(rank));
+        const remedy = profile.commandFor(lacking.slice(0, held.length));
+        const [from, to] = this.window();
+        const first = this.rows.reduce((least, row) => Math.min(least, row.calls[0]?.start ?? least), Infinity);
         return [
-            this.rows.length === 0 && "The page has no calls of the chosen ranks.",
-            !trace.has_all_ranks && `It holds the calls of ${held}; make a page with --ranks for others.`,
+            this.rows.length === 0 ? "The page has no calls of the chosen ranks." :
+                first - from > (to - from) / 50 && `No call is traced before ${(first / 1e9).toFixed(3)} s.`,
             trace.left_out > 0 && `The page lacks ${counted(trace.left_out, "call")}, the shortest and deepest; ` +
                 "make one with --from and --to for them.",
             trace.has_losses && "The recording lacks some calls.",
+            !trace.has_all_ranks && lacking.length > 0 &&
+                `The page holds the calls of ${describeRanks(held)}; for others, run ${remedy}`,
         ].filter(Boolean).join(" ");
     }
 

@@ -17,6 +17,7 @@ interface PageTable {
     key?: string;
     title: string;
     columns: {heading: string; is_text: boolean; cells: string[]}[];
+    notes?: string[];
     is_urgent?: boolean;
 }
 
@@ -70,6 +71,8 @@ interface Trace {
     lanes: {rank: number; thread: number; calls: Numbers}[];
     left_out: number;
     has_losses: boolean;
+    /** Functions were patched, and the program waited for that. */
+    has_patches: boolean;
     has_all_ranks: boolean;
 }
 
@@ -100,6 +103,8 @@ interface Headline {
 
 interface RunData extends Headline {
     kind: "run";
+    /** Those of the command that made the page, without -o and --ranks. */
+    arguments: string[];
     costs: string[];
     findings: Finding[];
     states: {key: string; label: string}[];
@@ -146,6 +151,7 @@ interface Choice {
     zoom: number;
     /** The name whose callers and lines are shown, or -1. */
     name: number;
+    /** Without spaces at its ends. */
     search: string;
     /** What the traced timeline shows, in nanoseconds. Null for the time range. */
     window: number[] | null;
