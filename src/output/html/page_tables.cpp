@@ -101,8 +101,11 @@ Json page_tables(const model::Profile& profile, const analysis::Summary& summary
     for (KeyedTable& keyed : summary_tables(profile, summary)) {
         std::vector<std::string> notes;
         if (keyed.key == "call_sites" && !sites.sites.empty()) {
-            keyed.table = site_table(sites, page_table_rows / 2);
-            notes = site_notes(sites, page_table_rows / 2);
+            // A site has a row for each size, and is shown with all of them or not at all.
+            std::size_t shown = page_table_rows;
+            while (shown > 1 && site_table(sites, shown).rows.size() > page_table_rows) --shown;
+            keyed.table = site_table(sites, shown);
+            notes = site_notes(sites, shown);
         }
         if (keyed.key == "functions") {
             // On the page, a function's "own" time is that of its frames in the flame graph. This is another figure.

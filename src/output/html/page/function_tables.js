@@ -57,14 +57,14 @@ class FunctionTables {
             `summed over ${profile.describe(choice)}` +
             (choice.search ? `, matching "${choice.search}"` : "") +
             (shown.length < functions.length ? `; ${shown.length} of ${functions.length}, search for others` : "");
-        const columns = [{heading: "% of all"}, {heading: "own"}, {heading: "% of all"}, {heading: "total"},
+        const columns = [{heading: "own"}, {heading: "% of all"}, {heading: "total"}, {heading: "% of all"},
             {heading: "function", is_text: true}, {heading: "called from", is_text: true}];
         const links = shown.map(({name}) => this.link(name));
         const table = makeTable(columns, shown.map(({own, total, callers}, row) => {
             const [main] = [...callers].sort((a, b) => b[1] - a[1]);
             const others = callers.size > 1 ? ` and ${callers.size - 1} more` : "";
-            return [formatShare(own / all), profile.format(own, choice), formatShare(total / all),
-                profile.format(total, choice), links[row], main ? profile.data.names[main[0]] + others : ""];
+            return [profile.format(own, choice), formatShare(own / all), profile.format(total, choice),
+                formatShare(total / all), links[row], main ? profile.data.names[main[0]] + others : ""];
         }));
         const row = shown.findIndex(({name}) => name === current);
         table.tBodies[0].rows[row]?.classList.add("current");

@@ -58,7 +58,9 @@ class MetricStrip {
         const least = this.isRate ? LOWEST_FULL_RATE * this.columnNs / 1e9 : 1;
         const [width, scale] = [this.canvas.clientWidth / columns, STRIP_HEIGHT / Math.max(least, ...values)];
         context.fillStyle = cssColour(this.isRate ? STATE_COLOURS.io : STATE_COLOURS.blocked);
-        values.forEach((value, column) => context.rect(column * width, STRIP_HEIGHT, width, -value * scale));
+        // One burst would else make steady I/O look like none.
+        values.forEach((value, column) =>
+            context.rect(column * width, STRIP_HEIGHT, width, value > 0 ? -Math.max(1, value * scale) : 0));
         context.fill();
         veilOtherTimes(context, this.profile, choice);
     }

@@ -1,5 +1,5 @@
 "use strict";
-/* exported addShape, showScaling */
+/* exported addShape, addAxisLabels, showScaling */
 
 const CHART = {width: 560, height: 280, left: 74, right: 24, top: 14, bottom: 40};
 
@@ -13,6 +13,17 @@ function addShape(parent, tag, attributes, text = "") {
     for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, String(value));
     shape.textContent = text;
     return parent.appendChild(shape);
+}
+
+/**
+ * @param {Element} svg
+ * @param {string} across
+ * @param {string} up
+ * @param {{x: number, y: number, bottom: number}} place the middle of the plot, and the lower edge of the chart
+ */
+function addAxisLabels(svg, across, up, {x, y, bottom}) {
+    addShape(svg, "text", {x, y: bottom - 4, "text-anchor": "middle"}, across);
+    addShape(svg, "text", {transform: `translate(12 ${y}) rotate(-90)`, "text-anchor": "middle"}, up);
 }
 
 /**
@@ -42,10 +53,8 @@ function addChart(title, ranks, lines, {label: axisLabel, ticks, scale, format})
     }
     xs.forEach((x, run) =>
         addShape(svg, "text", {x, y: height - bottom + 18, "text-anchor": "middle"}, `${ranks[run]}`));
-    addShape(svg, "text", {x: (left + width - right) / 2, y: height - 4, "text-anchor": "middle"},
-        ranksDiffer ? "ranks (logarithmic)" : "ranks");
-    addShape(svg, "text", {transform: `translate(12 ${(top + height - bottom) / 2}) rotate(-90)`,
-        "text-anchor": "middle"}, axisLabel);
+    addAxisLabels(svg, ranksDiffer ? "ranks (logarithmic)" : "ranks", axisLabel,
+        {x: (left + width - right) / 2, y: (top + height - bottom) / 2, bottom: height});
     for (const {label, colour, values} of lines) {
         const points = values.flatMap((value, run) =>
             (value === null ? [] : [{x: xs[run], y: yOf(value), value, run}]));

@@ -6,17 +6,20 @@
  * @param {Traffic} traffic
  */
 function showTraffic({labels, bytes, texts}) {
-    const [left, top, side, title] = [84, 8, 300, "Who sends to whom"];
+    const labelWidth = 8 * Math.max(...labels.map((label) => label.length)) + 8;
+    const [left, top, side, bottom, title] = [labelWidth + 20, 8, 300, 40, "Who sends to whom"];
     const [cell, most] = [side / labels.length, Math.max(...bytes)];
     const section = byId("tables").insertBefore(element("section"), byId("tables").firstChild);
     section.id = "traffic";
     section.append(element("h2", title), element("p", "", "scope"),
-        element("p", `Rows send and columns receive. The strongest square has ${texts[bytes.indexOf(most)]}.`, "hint"));
-    const svg = addShape(section, "svg", {viewBox: `0 0 ${left + side + left} ${top + side + 24}`, role: "img",
-        "aria-label": title});
-    addShape(svg, "rect", {x: left, y: top, width: side, height: side, fill: "none", stroke: themeColour("line")});
+        element("p", `The strongest square has ${texts[bytes.indexOf(most)]}.`, "hint"));
+    const svg = addShape(section, "svg", {viewBox: `0 0 ${left + side + left} ${top + side + bottom}`,
+        role: "img", "aria-label": title});
+    addShape(svg, "rect", {x: left, y: top, width: side, height: side, class: "outline"});
+    addAxisLabels(svg, "receiving rank", "sending rank",
+        {x: left + side / 2, y: top + side / 2, bottom: top + side + bottom});
     labels.forEach((label, place) => {
-        if (place % Math.ceil(labels.length / 4) !== 0) return;
+        if (place % Math.ceil(labelWidth / cell) !== 0) return;
         const middle = (place + 0.5) * cell;
         addShape(svg, "text", {x: left - 6, y: top + middle + 4, "text-anchor": "end"}, label);
         addShape(svg, "text", {x: left + middle, y: top + side + 16, "text-anchor": "middle"}, label);
