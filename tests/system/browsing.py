@@ -1,13 +1,21 @@
-"""Makes a page with mpisample-report, and uses it in a browser as a reader does."""
+"""Makes a page with mpisample-report, and uses it in a browser as a reader does.
+
+A test file imports the fixtures that it needs by their functions' names, which end in `_fixture`.
+"""
 
 import itertools
 import re
 from pathlib import Path
 
-from reporting import report
+import pytest
+
+from harness import MPICH, ROOT
+from reporting import chromium, record, report
 
 UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9, "": 1}
 TURNS = itertools.count()
+FIRST = "first</script><script>document.title='run'</script>"
+SECOND = "second<!--<img src=x onerror=alert(1)>&amp"
 
 
 def amount(text):
@@ -20,6 +28,49 @@ def make_page(folder, *arguments):
     path = Path(folder, f"page-{next(TURNS)}.html").resolve()
     report(*arguments, "-o", path)
     return path
+
+
+@pytest.fixture(name="opened_browser", scope="module")
+def opened_browser_fixture():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture(name="browser")
+def browser_fixture(opened_browser):
+    """Fails the test if a script fails."""
+    yield opened_browser
+    assert opened_browser.get_log("browser") == []
+
+
+@pytest.fixture(name="late_job", scope="module")
+def late_job_fixture(area, build):
+    """Both ranks run FIRST. Then rank 1 runs SECOND, while rank 0 waits in MPI_Barrier."""
+    folder = record(MPICH, area / f"late-{next(TURNS)}", build("odd_names.c", mpi=MPICH), options=["--trace-mpi"])
+    return folder, make_page(area, "html", folder)
+
+
+@pytest.fixture(name="traced_job", scope="module")
+def traced_job_fixture(area, build):
+    """Each rank has two threads, whose work_ functions send messages."""
+    program = build("choices.c", "-g", f"-I{ROOT}/include", mpi=MPICH)
+    folder = record(MPICH, area / f"traced-{next(TURNS)}", program, options=["--trace-mpi", "--trace", "work_*"])
+    return folder, make_page(area, "html", folder)
+
+
+@pytest.fixture(name="page")
+def page_fixture(browser, late_job):
+    return Page(browser, late_job[1])
+
+
+@pytest.fixture(name="traced")
+def traced_fixture(browser, traced_job):
+    return Page(browser, traced_job[1])
+
+
+@pytest.fixture(name="page_of")
+def page_of_fixture(browser):
+    return lambda *arguments: Page(browser, make_page(".", *arguments))
 
 
 class Page:
@@ -64,6 +115,21 @@ class Page:
         index = self.texts("#tables h2").index(title)
         return self.rows(f"#tables > :nth-child({index + 1})")
 
+    def data(self):
+        return self.script("return JSON.parse(document.getElementById('data').textContent)")
+
+    def values(self, *fields):
+        return [self.find(field).get_property("value") for field in fields]
+
+    def times(self):
+        """The chosen time range, or nothing."""
+        return [float(text) for text in re.findall(r"([\d.]+) s", self.text("#chosen"))]
+
+    def is_in_sight(self, selector):
+        """Whether the window shows the element's first line, with nothing over it."""
+        return self.script("const found = document.querySelector(arguments[0]), {x, y} = found.getBoundingClientRect();"
+                           "return found.contains(document.elementFromPoint(x + 10, y + 10))", selector)
+
     def frames(self, selector=".frame"):
         """The share of the graph's width that the widest frame with each label has."""
         return dict(sorted(self.script("return [...document.querySelectorAll(arguments[0])].map("
@@ -83,9 +149,12 @@ class Page:
     def press(self, *keys):
         self.browser.switch_to.active_element.send_keys(*keys)
 
+    def has_focus(self, selector):
+        return self.script("return document.activeElement.matches(arguments[0])", selector)
+
     def tab_to(self, selector):
         for _ in range(40):
-            if self.script("return document.activeElement.matches(arguments[0])", selector):
+            if self.has_focus(selector):
                 return
             self.actions().send_keys(self.keys.TAB).perform()
         raise AssertionError(f"Tab does not reach {selector}")

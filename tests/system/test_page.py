@@ -1,4 +1,4 @@
-"""The pages of the real generator, in headless Chromium."""
+"""What the pages of the real generator show, in headless Chromium."""
 
 import re
 import shlex
@@ -7,55 +7,11 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from browsing import Page, amount, make_page
-from harness import BUILD, MPICH, OPENMPI, PROGRAMS, ROOT, TESTS, collapse, need, run
-from reporting import by_name, chromium, hanging, record, report_json
-
-FIRST = "first</script><script>document.title='run'</script>"
-SECOND = "second<!--<img src=x onerror=alert(1)>&amp"
-MATCH_COLOUR = [0xb5, 0x17, 0x9e]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.fixture(autouse=True)
-def no_script_fails(browser):
-    yield
-    assert browser.get_log("browser") == []
-
-
-@pytest.fixture(scope="module")
-def late_job(area, build):
-    """Both ranks run FIRST. Then rank 1 runs SECOND, while rank 0 waits in MPI_Barrier."""
-    folder = record(MPICH, area / "page-late", build("odd_names.c", mpi=MPICH), options=["--trace-mpi"])
-    return folder, make_page(area, "html", folder)
-
-
-@pytest.fixture(scope="module")
-def traced_job(area, build):
-    """Each rank has two threads, whose work_ functions send messages."""
-    program = build("choices.c", "-g", f"-I{ROOT}/include", mpi=MPICH)
-    folder = record(MPICH, area / "page-traced", program, options=["--trace-mpi", "--trace", "work_*"])
-    return folder, make_page(area, "html", folder)
-
-
-@pytest.fixture
-def page(browser, late_job):
-    return Page(browser, late_job[1])
-
-
-@pytest.fixture
-def traced(browser, traced_job):
-    return Page(browser, traced_job[1])
-
-
-@pytest.fixture
-def page_of(browser):
-    return lambda *arguments: Page(browser, make_page(".", *arguments))
+from browsing import FIRST, SECOND, Page, amount
+from browsing import (browser_fixture, late_job_fixture, opened_browser_fixture, page_fixture,  # noqa: F401
+                      page_of_fixture, traced_fixture, traced_job_fixture)
+from harness import BUILD, MPICH, OPENMPI, PROGRAMS, TESTS, collapse, need, run
+from reporting import by_name, hanging, report, report_json
 
 
 def shown(value):
@@ -71,7 +27,10 @@ def assert_functions_equal(page, folder, unit="s"):
     graph = by_name(report_json("callgraph", "--min-percent", 0, *options_of(page), folder)["functions"])
     rows = page.rows("#functions")
     assert len(rows) == min(50, sum(function[f"self_{unit}"] > 0 for function in graph.values())) > 0
-    for _, own, total, name, _ in rows:
+    whole = sum(function[f"self_{unit}"] for function in graph.values())
+    for own, own_share, total, total_share, name, _ in rows:
+        assert [amount(own_share), amount(total_share)] == approx(
+            [100 * graph[name][f"{part}_{unit}"] / whole for part in ("self", "total")], abs=0.06)
         assert (amount(own), amount(total)) == (shown(graph[name][f"self_{unit}"]), shown(graph[name][f"total_{unit}"]))
     return graph
 
@@ -107,124 +66,6 @@ def test_blame_and_who_waits_for_whom(page, late_job):
     assert f"load balance {efficiency['load_balance']:.1%}" in page.text("#costs")
 
 
-def test_every_choice_is_in_the_address_and_can_be_undone(traced):
-    page, keys = traced, traced.keys
-    steps = [lambda: page.click("#rank-labels button", "rank 1"), lambda: page.drag("#picture", 0.05, 0.97),
-             lambda: page.show("expert"), lambda: page.click("#measures [value=cpu]"),
-             lambda: page.click(".frame", "main"), lambda: page.click("#functions button", "work_rank"),
-             lambda: page.click("#trace-in"), lambda: page.find("#trace").send_keys(keys.RIGHT),
-             lambda: page.type("#search", "work &#")]
-    states = [page.state()]
-    for step in steps:
-        step()
-        assert page.state() != states[-1]
-        states.append(page.state())
-    page.wait(lambda: "work+%26%23" in page.browser.current_url)
-    link = page.browser.current_url
-    page.browser.refresh()
-    assert page.state() == states[-1]
-    page.browser.back()
-    page.wait(lambda: page.state() == states[-2])
-    page.browser.forward()
-    page.wait(lambda: page.state() == states[-1])
-
-    page.click("#reset")
-    assert page.state() == states[0] and "#" not in page.browser.current_url
-    for state in reversed(states):
-        page.press(keys.ESCAPE)
-        assert page.state() == state
-    assert Page(page.browser, page.path, link.split("#")[1]).state() == states[-1]
-
-
-def test_a_wrong_address_gets_words(browser, late_job):
-    page = Page(browser, late_job[1], "ranks=7&view=mpi&zoom=99999999&from=x&calls=2_1&constructor=1")
-    assert "ranks=7 and zoom=99999999 and from=x and calls=2_1 and constructor=1" in page.text("#problem")
-    assert page.text("#views [aria-pressed=true]") == "MPI" and page.text("#chosen") == "all ranks"
-
-
-def test_a_wrong_rank_list_gets_words_and_leaves_nothing_half_typed(page):
-    for typed, words in [("12", "no rank 12: this page has ranks 0-1"), ("0,5", "no rank 5"), ("0-9", "no rank 9"),
-                         ("1-0", "backwards"), ("1;", "not a list")]:
-        page.type("#ranks", typed)
-        assert words in page.text("#problem") and page.text("#chosen") == "all ranks"
-    page.type("#ranks", "0" + page.keys.ENTER)
-    assert page.text("#problem") == "" and SECOND not in page.frames()
-    page.type("#ranks", "17")
-    assert "Still showing rank 0" in page.text("#problem") and page.text("#chosen") == "rank 0"
-    page.press(page.keys.ESCAPE)
-    assert page.text("#problem") == "" and page.find("#ranks").get_property("value") == "0"
-
-
-def test_a_time_range_by_pointer_and_keys(page):
-    keys = page.keys
-    assert page.text(".scope").strip() == ""
-    page.drag("#picture", 0.3, 0.6)
-    dragged = page.text("#chosen")
-    page.click("#picture")
-    assert page.text("#chosen") == dragged != "all ranks"
-    assert len(page.texts(".scope")) == 1 + len(page.texts("#tables h2"))
-    assert all("not for your choice" in text for text in page.texts(".scope"))
-
-    def times():
-        return [float(text) for text in re.findall(r"([\d.]+) s", page.text("#chosen"))]
-
-    page.type("#from", "100ms" + keys.TAB)
-    page.type("#to", "0.5" + keys.ENTER)
-    start, end = times()
-    assert (start, end) == approx((0.1, 0.5), abs=0.03)
-    for typed, words in [("soon", "not a time"), ("0.01", "begin before")]:
-        page.type("#to", typed + keys.ENTER)
-        assert words in page.text("#problem") and times() == [start, end]
-    page.tab_to("#picture")
-    page.press("+")
-    narrower = times()
-    assert start < narrower[0] < narrower[1] < end
-    page.press(keys.RIGHT)
-    assert times()[0] > narrower[0]
-
-
-def test_search_and_frames_by_keyboard(page):
-    keys, share = page.keys, page.frames()[SECOND]
-    page.press("/")
-    page.press("SECOND")
-    assert page.frames(".match").keys() - {""} == {SECOND}
-    assert amount(page.text("#matched")) == approx(100 * share, abs=0.06)
-    page.press(keys.ENTER)
-    assert page.zoomed() == page.text("#function-name") == SECOND
-    page.tab_to(".frame")
-    page.press(keys.UP, keys.ENTER)
-    assert page.zoomed() == "main"
-    reached = set()
-    for key in [keys.DOWN, *[keys.LEFT] * 5, *[keys.RIGHT] * 5]:
-        page.press(key)
-        reached.add(page.text("#tooltip").split("\n")[0])
-    assert {FIRST, SECOND, "MPI_Barrier"} <= reached
-    page.type("#search", "")
-    page.tab_to("#functions button")
-    page.press(keys.DOWN, keys.ENTER)
-    assert page.text("#function-name") == page.text("#functions :focus") != "main"
-
-
-def test_a_view_keeps_the_zoom_and_says_what_it_hides(page):
-    page.click(".frame", "MPI_Barrier")
-    assert "hides what runs inside MPI_Barrier" in page.text("#elsewhere")
-    page.click("#elsewhere button", "Show in the MPI view")
-    assert page.zoomed() == "MPI_Barrier" and "main" not in page.frames()
-    page.show("expert")
-    assert page.zoomed() == "MPI_Barrier" and "main" in page.frames()
-    page.click(".frame", "ucp_worker_progress")
-    page.show("user")
-    assert page.zoomed() == "MPI_Barrier" and "User view hides ucp_worker_progress" in page.text("#elsewhere")
-    page.show("expert")
-    assert page.zoomed() == "ucp_worker_progress"
-
-    page.click("#reset")
-    page.type("#search", "ucp_worker_prog")
-    assert 'User view hides "ucp_worker_prog"' in page.text("#elsewhere")
-    page.press(page.keys.ENTER)
-    assert page.zoomed() == "ucp_worker_progress" and page.text("#views [aria-pressed=true]") == "Expert"
-
-
 def test_callers_and_source_lines(traced, traced_job, page_of):
     folder = traced_job[0]
     traced.click("#functions button", "work_region")
@@ -235,69 +76,27 @@ def test_callers_and_source_lines(traced, traced_job, page_of):
     page.click(".frame", "main")
     functions = report_json("source", "main", "--time", "wall", folder)["functions"]
     lines = next(each["lines"] for each in functions if each["file"].endswith("choices.c"))
-    assert [(int(line), text, amount(total or "0")) for _, total, line, text in page.rows(".source")] == [
-        (line["line"], line["text"], shown(line["total_s"])) for line in lines]
+    assert [(int(line), text, amount(total or "0"), amount(in_calls or "0"))
+            for total, in_calls, line, text in page.rows(".source")] == [
+        (line["line"], line["text"], shown(line["total_s"]), shown(line["total_s"] - line["self_s"])) for line in lines]
     assert str(PROGRAMS / "choices.c") in page.texts("#function h3") and "cannot read" not in page.text("#warnings")
 
 
-def test_the_timeline_zooms_to_one_call_with_whole_texts(traced, traced_job):
-    page, keys = traced, traced.keys
-    labels = page.texts("#trace-labels span")
-    assert [label.split(", thread ")[0] for label in labels] == ["rank 0"] * 2 + ["rank 1"] * 2
-    assert len(set(labels)) == 4
-    assert not page.has_colour("#trace", MATCH_COLOUR)
-    page.type("#ranks", "1")
-    page.type("#search", "tag 0")
-    assert page.has_colour("#trace", MATCH_COLOUR) and "6 traced calls" in page.text("#matched")
-    page.press(keys.ENTER, keys.ENTER)
-    calls = report_json("graph", "--ranks", 1, traced_job[0])["calls"]
-    call = sorted((call for call in calls if call["name"] == "MPI_Sendrecv"), key=lambda call: call["start_s"])[1]
-    who, when, details, site = page.hover("#trace", 0.5, 25).split("\n")
-    assert who == "MPI_Sendrecv on rank 1, thread 0" and page.text("#call").startswith(who)
-    assert amount(when) == approx(call["duration_s"], rel=5.1e-3) and len(re.sub(r"\D", "", when.split()[0])) == 3
-    assert details.count("tag 0") == 2 and re.fullmatch(r"called from work_outside \(.*choices.c:\d+\)", site)
-
-    def window():
-        length, start = re.search(r" in (.*), from (.*)", page.text("#trace-range")).groups()
-        return amount(start), amount(length)
-
-    start, length = window()
-    assert length == approx(1.2 * call["duration_s"], rel=0.02) and page.text("#chosen") == "rank 1"
-    page.drag("#trace", 0.7, 0.2)
-    assert window() == (approx(start + length / 2, abs=length / 20), length)
-    x, y = page.point("#trace", 0.5)
-    page.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseWheel", "x": x, "y": y, "deltaX": 0,
-                                                              "deltaY": 120, "modifiers": 2})
-    page.wait(lambda: window()[1] == approx(2 * length, rel=0.02))
-    page.press(keys.UP)
-    assert page.text("#call").startswith("work_outside on rank 1")
-    page.press(keys.RIGHT, keys.ENTER)
-    assert page.text("#call").startswith("work_rank on rank 1") and window()[1] > 0.01
-    start, length = window()
-    page.press("+", keys.SHIFT, keys.RIGHT)
-    assert window() == approx((start + 3 * length / 8, length / 2), rel=0.02)
-
-
-def test_over_32_traced_ranks(build, page_of):
-    run([*OPENMPI.mpirun(34), "mpisample", "--trace", "step_*", build("traced_loops.c"), "sleep", 2])
-    page = page_of("html")
-    held = re.search(r"holds the calls of ranks (\S+);", page.text("#trace-note"))[1]
-    ranks = [rank["rank"] for rank in report_json("summary", "--ranks", held)["ranks"]]
-    assert len(ranks) == 32
-    page.script("document.getElementById('trace-window').scrollTop = 1e6")
-    page.wait(lambda: page.texts("#trace-labels span")[-1] == f"rank {ranks[-1]}, thread 0")
-    page.type("#ranks", str(min(set(range(34)) - set(ranks))))
-    assert "no calls of the chosen ranks" in page.text("#trace-note")
-
-
 def test_a_thousand_ranks(late_job, page_of):
-    run([need(BUILD / "bench/multiply_run"), late_job[0], 1000, 1, "large"])
-    page = page_of("html", "large")
+    run([need(BUILD / "bench/multiply_run"), late_job[0], 1000, 1, "it's large"])
+    page_arguments = ["--source", "--threads", "main", "it's large"]
+    page = page_of("html", *page_arguments)
     assert page.path.stat().st_size < 20e6 and "1000 ranks" in page.text("#facts")
     page.type("#ranks", "500")
     first, last = map(int, re.match(r"ranks (\d+)-(\d+)\. That is more than 500", page.text("#chosen")).groups())
     assert first <= 500 <= last < first + 20
-    assert amount(page.text("#selection")) == shown(collapse(*options_of(page), "large").total / 999)
+    assert amount(page.text("#selection")) == shown(collapse(*options_of(page), *page_arguments[1:]).total / 999)
+    run(["sh", "-c", page.find("#alone-command").text])
+    alone = Page(page.browser, Path("rank-500.html").resolve())
+    assert alone.texts("#rank-labels button") == ["rank 500"] and not alone.find("#alone").is_displayed()
+    assert "only main threads" in alone.text("#facts") and alone.data()["source"]["has_text"]
+
+    page = Page(page.browser, page.path)
     label = page.texts("#rank-labels button")[-1]
     page.click("#rank-labels button", label)
     assert page.text("#chosen") == label
@@ -341,15 +140,11 @@ def test_a_finding_comes_first_and_leads_to_its_evidence(build, page_of):
     run([*MPICH.mpirun(2), "mpisample", build("slow.c", "-fopenmp", "-fno-optimize-sibling-calls", mpi=MPICH), "io"])
     page, [first, *_] = page_of("html"), report_json("summary")["findings"]
     assert page.texts("#findings p")[:2] == [first["text"], "Try: " + first["remedy"]]
-
-    def is_in_sight(selector):
-        return 0 <= page.script("return arguments[0].getBoundingClientRect().top", page.find(selector)) < 800
-
-    assert is_in_sight("#findings") and not is_in_sight("#table-files")
+    assert page.is_in_sight("#findings") and not page.is_in_sight("#table-files")
     page.click("#findings button", "its stacks")
-    assert is_in_sight("#flame-section") and page.text("#function-name").startswith(first["function"])
+    assert page.is_in_sight("#flame-section") and page.text("#function-name").startswith(first["function"])
     page.click("#findings button", "its table")
-    assert is_in_sight("#table-files" if first["kind"] == "io" else "#table-blame")
+    assert page.is_in_sight("#table-files" if first["kind"] == "io" else "#table-blame")
 
 
 def test_openmp(build, page_of):
@@ -402,6 +197,10 @@ def test_scaling(late_job, page_of):
     last = scaling["runs"][-1]
     assert f"the speed-up is {last['speedup']:.2f}" in page.text("#verdict")
     assert {"ideal on 8 ranks: 2", f"efficiency on 8 ranks: {last['efficiency']:.1%}"} <= set(page.texts("svg title"))
+    assert re.fullmatch(r"Strong scaling of \S+/odd_names", page.text("#command"))
+    labels = page.texts("svg text")
+    assert labels.count("ranks (logarithmic)") == 2 and "speed-up (logarithmic)" in labels
+    assert "% of loss" in page.texts("th")
     assert [row[0] for row in page.rows("#tables > :first-child")] == ["4", "8"]
     assert page.rows("#tables > :last-child")[0][-1] == scaling["functions"][0]["name"]
 
@@ -431,3 +230,62 @@ def test_a_default_run_has_its_sites_and_a_picture_of_its_messages(page_of, buil
     assert any(row[1] == "4000" and row[4] == "64-127 B" for row in page.table("MPI call sites"))
     titles = page.script("return [...document.querySelectorAll('#traffic title')].map((each) => each.textContent)")
     assert titles == [f"From {sender} to {1 - sender}: 3.1 MiB in 3000 messages" for sender in (0, 1)]
+    assert {"sending rank", "receiving rank"} <= set(page.texts("#traffic text"))
+    site, size = page.script("const rows = [...document.querySelector('#table-call_sites tbody').rows];"
+                             "return arguments[0].map(size => rows.find(row => row.cells[4].textContent === size))",
+                             ["all", "64-127 B"])
+    assert site.value_of_css_property("color") != size.value_of_css_property("color")
+
+
+def test_headings_say_what_a_figure_is(traced):
+    assert traced.texts("#functions th")[:4] == ["own", "% of all", "total", "% of all"]
+    assert f"of {traced.text('#selection').split(' on ')[0]} summed over all ranks" in traced.text("#functions-note")
+    assert traced.texts("#function th")[0] == "% of its total" and traced.texts("#table-waits th")[0] == "% of waiting"
+    assert not {"share", "self"} & set(traced.texts(".of-run th")) and "share" not in traced.texts("th")
+    assert traced.text("#table-functions h2").startswith("Hottest functions outside MPI, by a rank's CPU time")
+    assert "pow includes all of libm" in traced.text("#table-functions .hint")
+
+
+def test_a_zoomed_graph_gives_the_size_of_its_frame(page, late_job):
+    page.click(".frame", SECOND)
+    size, share = re.search(r"zoomed frame has (.*), (.*) of all", page.text("#selection")).groups()
+    stacks = collapse(*options_of(page), late_job[0])
+    assert amount(size) == shown(stacks.count(SECOND) / 999)
+    assert amount(share) == approx(100 * stacks.count(SECOND) / stacks.total, abs=0.06)
+
+
+def test_the_hottest_line_is_marked_and_in_sight(page_of):
+    """The loop of line 42 is as long as 30 of the others, which put it far down the listing."""
+    loops = [f"for (long i = 0; i < {30 if line == 42 else 1} * 5000000; ++i) sink += i;" for line in range(2, 46)]
+    Path("lines.c").write_text("\n".join(["volatile long sink; int main(void) {", *loops, "}"]))
+    run([need("gcc"), "-g", "-O1", "lines.c", "-o", "lines"])
+    run(["mpisample", "./lines"])
+    page = page_of("html", "--source")
+    page = Page(page.browser, page.path, "function=main&measure=cpu")
+    assert page.texts(".hottest td")[2] == "42" and page.text("#hottest") == "hottest at lines.c:42"
+    assert page.is_in_sight(".hottest") and page.find(".hottest td").value_of_css_property("font-weight") == "700"
+
+
+def test_a_blank_is_explained(page_of):
+    """Finding the functions of all libraries takes long, and the run is short."""
+    run(["mpisample", "--trace", "Py*", "/usr/bin/python3", "-Sc", "pass"])
+    page = page_of("html")
+    start, end = re.match(r"No rank has samples from (\S+) s to (\S+) s.*patched", page.text("#blank")).groups()
+    assert report("summary", "--from", start, "--to", end, status=1).stderr.count("there are no samples") == 1
+    picture = page.data()["picture"]
+    middle = ((float(start) + float(end)) / 2 * 1e9 - picture["from_ns"]) / (picture["to_ns"] - picture["from_ns"])
+    assert page.hover("#picture", middle).endswith("no samples")
+    assert "No call is traced before" in page.text("#trace-note")
+
+
+def test_call_sites_are_cut_once_and_keep_their_names_whole(page_of):
+    calls = "MPI_Allreduce(out, in, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);"
+    Path("many.c").write_text("\n".join([
+        "#include <mpi.h>", "int out[512], in[512]; int main(void) { MPI_Init(0, 0);",
+        "for (int count = 1; count <= 512; count *= 8) {", *[calls] * 30, "} return MPI_Finalize(); }"]))
+    run([*OPENMPI.compiler(), "-g", "many.c", "-o", "many"])
+    run([*OPENMPI.mpirun(2), "mpisample", "./many"])
+    page = page_of("html")
+    assert re.fullmatch(r"MPI call sites \(\d+ of 32\)", page.text("#table-call_sites h2"))
+    assert "Another algorithm for MPI_Allreduce" in page.text("#table-call_sites .hint")
+    assert max(row.rect["height"] for row in page.browser.find_elements("css selector", "#table-call_sites tr")) < 30

@@ -58,13 +58,18 @@ Table blamed_rank_table(const model::Profile& profile, const analysis::Lateness&
     return table;
 }
 
+/// What the tables of functions and libraries count. Only they follow --time.
+std::string chosen_noun(const model::Profile& profile) {
+    const Measure measure(profile.run.header);
+    return measure.is_time() && profile.selection.time == model::TimeKind::cpu ? "CPU time" : printable(measure.noun());
+}
+
 /// What the shares in the table with this key are of.
 std::string whole_of(std::string_view key, const model::Profile& profile) {
     if (key == "blame" || key == "waits" || key == "blamed_ranks") return "waiting";
     if (key == "openmp_serial") return "idling";
     if (key == "files") return "I/O";
-    const bool is_cpu_time = profile.run.header.event_is_time && profile.selection.time == model::TimeKind::cpu;
-    return is_cpu_time && (key == "functions" || key == "libraries") ? "CPU" : "all";
+    return key == "functions" || key == "libraries" ? chosen_noun(profile) : "all";
 }
 
 }  // namespace
@@ -109,10 +114,8 @@ Json page_tables(const model::Profile& profile, const analysis::Summary& summary
         }
         if (keyed.key == "functions") {
             // On the page, a function's "own" time is that of its frames in the flame graph. This is another figure.
-            keyed.table.title = "Hottest functions outside MPI, for each rank";
-            notes = {
-                "With the kernel's work for them. A library's function such as pow stands for all of that library "
-                "under it."};
+            keyed.table.title = "Hottest functions outside MPI, by a rank's " + chosen_noun(profile);
+            notes = {"A function includes the kernel's work for it, and pow includes all of libm under it."};
         }
         if (keyed.key == "states")
             std::erase_if(keyed.table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
