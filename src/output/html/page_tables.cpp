@@ -23,15 +23,15 @@ std::string ranks_at(const model::Profile& profile, std::vector<std::uint32_t> p
     return model::describe_ranks(std::move(places));
 }
 
-Table direct_wait_table(const model::Profile& profile, const analysis::Blame& blame,
-                        std::span<const analysis::DirectWait> waits) {
+Table direct_wait_table(const model::Profile& profile, std::span<const analysis::DirectWait> waits) {
     using Kind = analysis::DirectWait::Kind;
     Table table{
         "Who waits for whom",
         {{"", "share", ColumnKind::share}, {"", "waiting", ColumnKind::seconds}, {"", "who"}, {"", "for"}, {"", "in"}}};
+    double all = 0;
+    for (const analysis::DirectWait& wait : waits) all += wait.seconds;
     for (const auto& [kind, waiters, awaited, seconds] : waits) {
-        table.rows.push_back({seconds / std::max(seconds, blame.waiting * profile.amount(1)), seconds,
-                              ranks_at(profile, waiters),
+        table.rows.push_back({all > 0 ? seconds / all : 0.0, seconds, ranks_at(profile, waiters),
                               kind == Kind::any_source ? "any source" : ranks_at(profile, {awaited}),
                               kind == Kind::collectives ? "collectives"
                               : kind == Kind::finalize  ? "MPI_Finalize"
@@ -121,7 +121,7 @@ Json page_tables(const model::Profile& profile, const analysis::Summary& summary
             std::erase_if(keyed.table.rows, [](const auto& row) { return row.front() == Cell(0.0); });
         add(keyed.key, std::move(keyed.table), notes);
         if (keyed.key != "blame" || !summary.blame || !summary.lateness) continue;
-        add("waits", direct_wait_table(profile, *summary.blame, summary.direct_waits));
+        add("waits", direct_wait_table(profile, summary.direct_waits));
         add("blamed_ranks", blamed_rank_table(profile, *summary.lateness, summary.blame->knows_causes));
     }
     return tables;
