@@ -11,7 +11,7 @@ from browsing import FIRST, SECOND, Page, amount
 from browsing import (browser_fixture, late_job_fixture, opened_browser_fixture, page_fixture,  # noqa: F401
                       page_of_fixture, traced_fixture, traced_job_fixture)
 from harness import BUILD, MPICH, OPENMPI, PROGRAMS, TESTS, collapse, need, run
-from reporting import by_name, hanging, report, report_json
+from reporting import STATES, by_name, hanging, report, report_json
 
 
 def shown(value):
@@ -52,8 +52,13 @@ def test_figures_equal_the_command_lines(browser, late_job, address):
     assert page.text("#problem") == ""
     assert amount(page.text("#selection")) == shown(collapse(*options_of(page), folder).total / 999)
     assert_functions_equal(page, folder)
-    states = [row for row in report_json("summary", *options_of(page)[4:], folder)["states"] if row["share"] > 0]
-    assert [amount(text) for text in page.texts("#legend b")] == approx([100 * row["share"] for row in states], abs=.06)
+    # With --ranks the summary would not see the partners, and so not tell waiting from the rest of a call.
+    options = dict(zip(options_of(page)[4::2], options_of(page)[5::2]))
+    chosen = options.pop("--ranks", None)
+    ranks = report_json("summary", *(word for pair in options.items() for word in pair), folder)["ranks"]
+    times = [sum(rank[state] for rank in ranks if chosen in (None, str(rank["rank"]))) for state in STATES]
+    assert [amount(text) for text in page.texts("#legend b")] == approx(
+        [100 * time / sum(times) for time in times if time > 0], abs=0.06)
 
 
 def test_blame_and_who_waits_for_whom(page, late_job):
@@ -136,6 +141,16 @@ def test_no_bytes_are_shown_after_the_reading_has_stopped(page_of):
     assert page.texts(".metric")[1] == "read\nup to 0 B/s"
 
 
+def test_a_burst_of_io_does_not_hide_a_steady_trickle(page_of):
+    run(["mpisample", "/usr/bin/python3", "-Sc", "import time; out = open('out', 'wb', 0); out.write(bytes(10**7))\n"
+         "for _ in range(600): out.write(b'x'); time.sleep(0.005)"])
+    opacities = page_of("html").script("""
+        const canvas = document.querySelector("#metrics canvas:last-child");
+        const {data} = canvas.getContext("2d").getImageData(0, canvas.height - 1, canvas.width, 1);
+        return [...data].filter((_, at) => at % 4 === 3);""")
+    assert sum(opacity > 200 for opacity in opacities) > len(opacities) / 4
+
+
 def test_a_finding_comes_first_and_leads_to_its_evidence(build, page_of):
     run([*MPICH.mpirun(2), "mpisample", build("slow.c", "-fopenmp", "-fno-optimize-sibling-calls", mpi=MPICH), "io"])
     page, [first, *_] = page_of("html"), report_json("summary")["findings"]
@@ -216,6 +231,9 @@ def test_both_themes_fit_1024_pixels(traced, theme):
                                           "return width === clientWidth && width < 1024"))
         assert traced.script("return [document.documentElement, ...document.querySelectorAll('nav, section, .scrolls')]"
                              ".filter(part => part.scrollWidth > part.clientWidth).length") == 0
+        height = traced.find("nav").rect["height"]
+        traced.type("#search", "work" + traced.keys.ENTER)
+        assert "traced calls" in traced.text("#matched") and traced.find("nav").rect["height"] == height
         ink, paper = (sum(map(int, re.findall(r"\d+", traced.find("section").value_of_css_property(name))[:3]))
                       for name in ("color", "background-color"))
         assert (ink - paper if theme == "dark" else paper - ink) > 500
@@ -267,7 +285,7 @@ def test_the_hottest_line_is_marked_and_in_sight(page_of):
 
 
 def test_a_blank_is_explained(page_of):
-    """Finding the functions of all libraries takes long, and the run is short."""
+    """Patching Python takes longer than this run of it."""
     run(["mpisample", "--trace", "Py*", "/usr/bin/python3", "-Sc", "pass"])
     page = page_of("html")
     start, end = re.match(r"No rank has samples from (\S+) s to (\S+) s.*patched", page.text("#blank")).groups()

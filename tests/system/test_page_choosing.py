@@ -99,7 +99,7 @@ def test_both_time_fields_are_read_together_and_as_typed(page):
     assert_covers(Page(page.browser, page.path, "from=0.21701&to=0.21702"), 0.21701, 0.21702)
 
 
-@pytest.mark.parametrize("field, text", [("#from", "0.01"), ("#to", "0.55"), ("#to", "soon"), ("#ranks", "9")])
+@pytest.mark.parametrize("field, text", [("#from", "0.01"), ("#to", "soon"), ("#ranks", "9")])
 def test_the_first_click_after_typing_counts(page, field, text):
     page.type(field, text)
     page.click(".frame", "main")

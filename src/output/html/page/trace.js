@@ -3,6 +3,7 @@
 
 const CALL_HEIGHT = 17;
 const LANE_GAP = 5;
+const CALL_INK = "#121926";
 /** As in style.css. The canvas holds only the lanes in sight, since browsers refuse very high ones. */
 const HIGHEST_TIMELINE = 520;
 
@@ -300,10 +301,12 @@ class TraceTimeline {
         }
         const call = this.current();
         if (call) {
+            // One outline stands out against the bar, which is pale in both themes, and one against the page.
+            context.strokeStyle = CALL_INK;
+            const [left, top] = [xOf(call.start), this.rows[this.rowOf(call)].top];
+            context.strokeRect(left, top + 0.5, xOf(call.end) - left, CALL_HEIGHT - 2);
             context.strokeStyle = themeColour("ink");
-            context.lineWidth = 2;
-            context.strokeRect(xOf(call.start), this.rows[this.rowOf(call)].top + 1, xOf(call.end) - xOf(call.start),
-                CALL_HEIGHT - 3);
+            context.strokeRect(left - 1, top - 0.5, xOf(call.end) - left + 2, CALL_HEIGHT);
         }
         const labelled = rows.filter(({depth}, index) => depth === 0 || index === 0);
         byId("trace-labels").replaceChildren(...labelled.map((row) => {
@@ -332,7 +335,7 @@ class TraceTimeline {
             context.fillRect(left, top, width, CALL_HEIGHT - 1);
             if (width < 30) continue;
             const [label, room] = [count > 1 ? `${name} ×${count}` : name, Math.floor((width - 8) / 6.5)];
-            context.fillStyle = areMatches ? "#fff" : "#121926";
+            context.fillStyle = areMatches ? "#fff" : CALL_INK;
             const text = label.length > room ? `${label.slice(0, room - 1)}…` : label;
             context.fillText(text, left + 5, top + 12, width - 8);
         }
