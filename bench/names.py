@@ -53,8 +53,13 @@ class Truth:
             self.sizes[start] = min(self.sizes[start], following - start)
         relocations = (line.split() for line in output_of("readelf", "--relocs", "--wide", library))
         self.pointers = {int(r[0], 16): int(r[3], 16) for r in relocations if r[2:3] == ["R_X86_64_RELATIVE"]}
+        starts = "\n".join(f"{start:x}" for start in self.sizes)
+        places = output_of("addr2line", "--basenames", "-e", library, text=starts)
+        self.files = {start: place.split(":")[0] for start, place in zip(self.sizes, places, strict=True)}
 
     def holds(self, name: str, start: int) -> bool:
+        if name.startswith("in "):
+            return self.files[start] in (name[3:], "??")  # Without DWARF it cannot be checked.
         if slot := SLOT.fullmatch(name):
             return any(self.pointers.get(at + int(slot["offset"], 16)) == start for at in self.objects[slot["object"]])
         return name in self.names[start]
@@ -90,7 +95,7 @@ def measure(helper: Path, library: Path) -> Score:
 
 
 def main(helper: str, *libraries: str) -> None:
-    print("| Library | Not exported | Named by an object | Guessed | Guesses right | Wrong without `?` |")
+    print("| Library | Not exported | Named by an object or a file | Guessed | Guesses right | Wrong without `?` |")
     print("|---|--:|--:|--:|--:|--:|")
     for library in libraries:
         score = measure(Path(helper), Path(library))

@@ -1,4 +1,4 @@
-/* Usage: generated_code own|foreign|link|stale
+/* Usage: generated_code own|unended|foreign|link|stale
  * Runs a copy of a function from anonymous memory, first as `first code` and then as `second`. Prints its map's path.
  */
 #define _GNU_SOURCE
@@ -18,8 +18,8 @@ __attribute__((section("pattern"), used)) static void count_down(volatile long* 
 }
 
 static void run_as(const char* name, void* code, int map, const char* way) {
-    dprintf(map, "not a line\n%lx %lx %s\n", (unsigned long)code, (unsigned long)(__stop_pattern - __start_pattern),
-            name);
+    dprintf(map, "not a line\n%lx %lx %s%s", (unsigned long)code, (unsigned long)(__stop_pattern - __start_pattern),
+            name, strcmp(way, "unended") == 0 ? "" : "\n");
     if (strcmp(way, "stale") == 0) futimens(map, (struct timespec[]){{1000, 0}, {1000, 0}});
     for (const clock_t end = clock() + CLOCKS_PER_SEC / 6; clock() < end;) ((void (*)(long*))code)(&(long){200000});
     usleep(100000);
@@ -37,7 +37,7 @@ int main(int argc, char** argv) {
     if (is_link && (realpath("map", real) == NULL || symlink(real, path) != 0)) return 1;
     if (strcmp(argv[1], "foreign") == 0 && fchown(map, 65534, -1) != 0) return 1;
     puts(path);
-    run_as("first code", code, map, argv[1]);
+    if (strcmp(argv[1], "unended") != 0) run_as("first code", code, map, argv[1]);
     run_as("second", code, map, argv[1]);
     return 0;
 }

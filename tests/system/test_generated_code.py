@@ -22,6 +22,11 @@ def test_names_follow_the_map_and_outlive_it(build, engine):
     assert profile.count("[anonymous code]") == 0
 
 
+def test_the_last_line_needs_no_newline(build):
+    _, profile = record_generated(build, "unended")
+    assert profile.count("second_[j]") > 0.7 * profile.total
+
+
 @pytest.mark.parametrize("way", ["foreign", "link", "stale"])
 def test_a_map_that_may_be_anothers_is_not_used(build, way):
     if way == "foreign" and os.geteuid() != 0:

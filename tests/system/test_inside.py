@@ -51,6 +51,7 @@ def test_a_site_lies_beyond_the_wrappers(record):
     assert callers() == callers("--depth", 3) == {"norm": (400, 1600), "histogram": (200, 800000)}
     assert callers("--depth", 1) == {"sum": (600, 801600)} and set(callers("--depth", 2)) == {"checked_sum"}
     assert {site["wrapper"] for site in sites_of("MPI_Allreduce", "run")} == {"sum"}
+    assert re.search(r"norm \(sites.c:\d+\) via sum", report("calls", "run").stdout)
 
 
 def test_more_stacks_than_the_table_holds_are_all_counted(record):

@@ -57,8 +57,16 @@ def test_figures_equal_the_command_lines(browser, late_job, address):
     chosen = options.pop("--ranks", None)
     ranks = report_json("summary", *(word for pair in options.items() for word in pair), folder)["ranks"]
     times = [sum(rank[state] for rank in ranks if chosen in (None, str(rank["rank"]))) for state in STATES]
-    assert [amount(text) for text in page.texts("#legend b")] == approx(
-        [100 * time / sum(times) for time in times if time > 0], abs=0.06)
+    legend = dict(zip(page.texts("#legend li"), map(amount, page.texts("#legend b"))))
+    if "--from" not in options:
+        assert list(legend.values()) == approx([100 * time / sum(times) for time in times if time > 0], abs=0.06)
+        return
+    # The page divides MPI's time as in the whole run, and the summary replays only the chosen part.
+    shares = {state: 100 * time / sum(times) for state, time in zip(STATES, times) if time > 0}
+    in_mpi = [legend.pop(label) for label in list(legend) if label.startswith("MPI")]
+    assert sum(in_mpi) == approx(sum(shares.pop(state) for state in list(shares) if state.startswith("mpi")),
+                                 abs=0.06 * len(in_mpi))
+    assert list(legend.values()) == approx(list(shares.values()), abs=0.06)
 
 
 def test_blame_and_who_waits_for_whom(page, late_job):

@@ -85,7 +85,8 @@ Table site_table(const analysis::CallSites& sites, std::size_t top) {
             : has_one_size     ? size_text(site.sizes.begin()->first)
                                : "all",
             has_one_size ? algorithm_cell(site.all) : Cell(), site.place.call,
-            site_text(site.place) + (site.wrapper.empty() ? "" : " via " + abbreviated(site.wrapper)) + (site.is_estimated ? " [estimated]" : ""));
+            site_text(site.place) + (site.wrapper.empty() ? "" : " via " + site.wrapper) +
+                (site.is_estimated ? " [estimated]" : ""));
         for (const auto& [size_class, totals] : site.sizes) {
             if (!has_one_size) add({}, totals, size_text(size_class), algorithm_cell(totals), "", "");
         }
