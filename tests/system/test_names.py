@@ -116,7 +116,7 @@ def test_an_address_that_is_reused_belongs_to_the_library_of_its_time(build, eng
     addresses = run(["mpisample", "--engine", engine, build("names_plugin.c"), *libraries, libraries[1]]).stdout.split()
     assert len(set(addresses)) == 1
     profile = collapse()
-    assert 1.4 < profile.count("run", "south") / profile.count("run", "north") < 2.8
+    assert 1.4 < profile.count("run (south.so)", "south") / profile.count("run (north.so)", "north") < 2.8
 
 
 @pytest.mark.parametrize("mpi, most", [(OPENMPI, 0.10), (MPICH, 0.15), (CONDA_OPENMPI, 0.01), (CONDA_MPICH, 0.01)])

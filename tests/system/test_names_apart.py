@@ -56,7 +56,8 @@ def test_an_inlined_destructor_does_not_pass_exceptions_on():
     run(["mpisample", "-F", 999, "./rethrows"])
     callers = {frames[frames.index("_Unwind_Resume") - 1] for frames, _ in collapse().stacks
                if "_Unwind_Resume" in frames}
-    assert callers == {"(anonymous namespace)::locate(int)"}
+    # As it ends, _Unwind_Resume overwrites its own return address.
+    assert {caller.removesuffix("_[t]") for caller in callers} == {"(anonymous namespace)::locate(int)"}
 
 
 def test_stripped_fortran_has_its_files_and_main_but_no_guesses():
