@@ -31,8 +31,8 @@ std::size_t require_zstd(std::size_t result) {
     return result;
 }
 
-/// Every reader decodes all definitions, and a Huffman table costs it more than a few hundred bytes save. Negative
-/// levels build none.
+/// Every reader decodes all definitions. In a small chunk, building a Huffman table costs each reader more than the few
+/// hundred saved bytes are worth, and zstd's negative levels use no such table.
 int level_for(ChunkKind kind, std::size_t size) {
     return kind == ChunkKind::definitions && size < 2048 ? -1 : 1;
 }
@@ -62,7 +62,7 @@ bool decompress(base::Bytes stored, std::size_t most, Buffer& content) {
 
 ChunkEncoder::ChunkEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
     if (!context_) throw std::bad_alloc();
-    // Every rank has a context, so keep it small.
+    // Every rank's wrapper holds a compression context, so keep its memory small.
     require_zstd(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, 16));
     require_zstd(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_hashLog, 12));
 }

@@ -17,14 +17,14 @@ constexpr std::size_t chunk_header_size = 20;
 
 struct ChunkHeader {
     ChunkKind kind{};
-    std::uint32_t tag = 0;  ///< The epoch of a timeline or of counts; the kind of an extension's records.
+    std::uint32_t tag = 0;  ///< For samples, the number of their epoch. For extension records, their kind.
     std::uint32_t size = 0;
     std::uint32_t checksum = 0;
 };
 
 std::uint32_t checksum_of(base::Bytes bytes);
 
-/// Nothing unless the bytes start with a sound header.
+/// Empty unless the bytes start with a chunk header whose marker, size and checksum are valid.
 std::optional<ChunkHeader> parse_chunk_header(base::Bytes bytes);
 
 /// False unless `stored` is one frame of at most `most` bytes.
@@ -34,7 +34,8 @@ class ChunkEncoder {
 public:
     ChunkEncoder();
 
-    /// The content is the parts, one after the other. Each gets entropy tables of its own.
+    /// Appends one chunk, whose content is the concatenation of `parts`. Each part starts a new zstd block, so that
+    /// columns with different statistics do not share entropy tables.
     void encode(ChunkKind kind, std::uint32_t tag, std::initializer_list<base::Bytes> parts, Buffer& out);
 
 private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The content of header, definitions and ending chunks, in both directions.
+// Encodes and decodes the content of header, definitions and ending chunks.
 
 #include <optional>
 
@@ -15,7 +15,8 @@ std::optional<Header> decode_header(base::Bytes content);
 Buffer encode_ending(const Ending& ending);
 std::optional<Ending> decode_ending(base::Bytes content);
 
-/// Addresses are stored as steps from the last one in a module with the same low bits, which is mostly the same module.
+/// Delta encoding of addresses. Each is stored as its difference from the previous address whose module id is the same
+/// modulo 64, which is nearly always an address in the same module.
 class AddressSteps {
 public:
     std::uint64_t encode(Frame frame) {
@@ -65,8 +66,9 @@ class Definitions {
 public:
     Definitions();
 
-    /// False if the chunk made no sense from some record on. `damaged_bytes` before it bound the gaps that it may
-    /// leave.
+    /// False if a record is invalid. The records before it are kept. `damaged_bytes` is how much of the file was
+    /// unreadable before this chunk. It limits how many ids may be skipped, so that a corrupt id cannot make the tables
+    /// huge.
     bool decode(base::Bytes content, std::uint64_t damaged_bytes);
 
     bool are_sound(ThreadId thread, StackId stack, RegionId region, MetricId metric) const {

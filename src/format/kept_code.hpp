@@ -1,6 +1,7 @@
 #pragma once
 
-// What a rank keeps of the program's instructions in its file. docs/format.md gives the bytes.
+// The parts of the program's machine code that a rank copies into its sample file, so that reports can use them after
+// the binary is gone. docs/format.md gives the bytes.
 
 #include <cstdint>
 #include <functional>
@@ -13,7 +14,7 @@ namespace mpisample::format {
 class Reader;
 class Writer;
 
-/// A hot function.
+/// The instructions of a function that has many samples.
 struct KeptCode {
     ModuleId module = 0;
     std::uint32_t elf_machine = 0;
@@ -23,19 +24,21 @@ struct KeptCode {
 
 void add_kept_code(Writer& writer, const KeptCode& code);
 
-/// The bytes last only for the visit. It passes over records that are damaged, or whose module is not defined.
+/// KeptCode::bytes is valid only during the visit. Records that are damaged, or whose module is not defined, are
+/// skipped.
 void read_kept_code(Reader& reader, const std::function<void(const KeptCode&)>& visit);
 
-/// A call that was seen with another function inside it than the one that it calls.
+/// Evidence of a tail call: the instruction `call` calls `target`, but a stack showed another function directly below
+/// it. With this, a reader can put the missing frame back.
 struct CallTarget {
-    Frame call;  ///< As in a stack.
+    Frame call;  ///< The return address less one, as in a stack.
     std::uint64_t target = 0;
 };
 
 void add_call_target(Writer& writer, const CallTarget& call);
 void read_call_targets(Reader& reader, const std::function<void(const CallTarget&)>& visit);
 
-/// Most ranks of a large job run the same code, so only some of them keep it.
+/// Whether a rank writes KeptCode. Most ranks of a large job run the same code, so only some of them do.
 constexpr bool keeps_code(std::uint32_t rank) {
     return rank < 64 || rank % 64 == 0;
 }

@@ -29,7 +29,8 @@ constexpr std::uint64_t most_bytes_of(std::uint32_t size_class) {
     return size_class == 0 ? 0 : 2 * least_bytes_of(size_class) - 1;
 }
 
-/// Some counters that are added and written alike. `Field` names them, and ends with `count`.
+/// A group of counters that are summed and serialised together. `Field` is an enum that names them and ends with
+/// `count`.
 template <typename Field>
 struct Tallies : std::array<std::uint64_t, static_cast<std::size_t>(Field::count)> {
     std::uint64_t& of(Field field) { return (*this)[static_cast<std::size_t>(field)]; }
@@ -42,8 +43,8 @@ struct Tallies : std::array<std::uint64_t, static_cast<std::size_t>(Field::count
 
 enum class CallField : std::uint8_t {
     calls,
-    time,   ///< Ticks in a file.
-    bytes,  ///< Those that a call sends, or else those that it receives.
+    time,   ///< In ticks in the file. The model converts it to nanoseconds.
+    bytes,  ///< The bytes that a call sends or, if it sends none, those that it receives.
     sent,
     received,
     count,
@@ -62,9 +63,9 @@ struct PeerRange {
     friend auto operator<=>(const PeerRange&, const PeerRange&) = default;
 };
 
-/// What a thread has added since its last record.
+/// The increase of a thread's counts since its previous record.
 struct MpiCounts {
-    /// The path of a FunctionKind::counted_mpi, and a size class.
+    /// The call path of a FunctionKind::counted_mpi, which identifies the call site, and a size class.
     using SiteAndSize = std::pair<CallPathId, std::uint32_t>;
 
     ThreadId thread = 0;
@@ -75,8 +76,9 @@ struct MpiCounts {
     std::map<PeerRange, Tallies<PeerField>> peers{};
     std::map<std::uint32_t, Tallies<MessageField>> sent_sizes{};  ///< Of point-to-point messages, by size class.
 
-    /// For some collective calls, the places in MPI that they have passed: a chain of FunctionKind::caller. The number
-    /// tells apart the calls of one site and size that differ in other arguments.
+    /// A probe records which functions inside the MPI library one collective call went through, which reveals the
+    /// algorithm. The value is a chain of FunctionKind::caller paths, one for each place. The number in the key tells
+    /// apart calls of one site and size that differ in other arguments.
     std::map<std::pair<SiteAndSize, std::uint32_t>, CallPathId> probes{};
 
     bool empty() const { return calls.empty() && peers.empty() && probes.empty() && uncounted == 0; }

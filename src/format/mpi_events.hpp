@@ -1,7 +1,15 @@
 #pragma once
 
-// What an MPI call did: the payload of its timeline entry. docs/trace-format.md gives the bytes.
-// The encoders are inline and do not allocate, because the agent uses them.
+// What an MPI call did, as stored in the payload of its timeline entry. docs/trace-format.md gives the bytes. The
+// encoders are inline and do not allocate, because the agent uses them.
+//
+// These terms are used from the agent to the reports (see also docs/waiting.md):
+//
+// - A *turn* is one step of a thread: a *stretch* of work, and then one MPI call that may depend on other ranks. Local
+//   MPI calls, and polls that find nothing, are part of the stretch. A thread's time is a sequence of turns.
+// - A default run writes only some turns to the file. Those are *kept*, and the others are *skipped*.
+// - A *window* is a series of consecutive turns that are all kept, at a moment that all ranks choose alike.
+// - A *gap* is a series of skipped turns between two kept ones.
 
 #include <cstddef>
 #include <cstdint>
@@ -35,20 +43,21 @@ enum class Kind : std::uint8_t {
     get = 7,
     completed = 8,  ///< The end of any request other than a receive. It repeats what was posted.
     cancelled = 9,
-    unrecorded_sends = 10,  ///< `bytes` is the number of messages that passed while tracing was off.
+    unrecorded_sends = 10,  ///< `bytes` holds the number of messages that were sent while tracing was off.
     unrecorded_receives = 11,
-    lost_count = 12,  ///< Not all messages from `serial` on were counted, so they cannot be matched.
+    lost_count = 12,  ///< Some messages from `serial` on were not counted, so none of them can be matched.
     turn = 13,        ///< Not an Event but a Turn.
     sync = 14,        ///< A collective that moves no data between ranks, such as MPI_Win_fence or one on a file.
-    signal = 15,      ///< MPI_Win_post or MPI_Win_complete tells this peer. The tag says which of them.
+    signal = 15,      ///< MPI_Win_post or MPI_Win_complete notifies this peer. The tag says which of the two.
     await = 16,       ///< The call needs this peer's signal, or with flag::neighbors its part in a collective.
     access = 17,      ///< The call locks, flushes or unlocks this peer's window.
 
-    // `bytes` is how many of these the calls that were not kept have made since the last such event.
-    skipped_sends = 18,  ///< The tag is the site_key() of one of the last.
+    // For the following kinds, `bytes` holds a count: how many such operations the skipped calls have made since the
+    // previous event of that kind.
+    skipped_sends = 18,  ///< The tag is the site_key() of one of the most recent of these sends.
     skipped_receives = 19,
-    skipped_posts = 20,    ///< Of receives, blocking or not.
-    skipped_cancels = 21,  ///< Of receives.
+    skipped_posts = 20,    ///< Postings of receives, blocking or not.
+    skipped_cancels = 21,  ///< Cancelled receives.
 };
 
 enum class Collective : std::uint8_t {
@@ -70,15 +79,15 @@ enum class Collective : std::uint8_t {
     reduce_scatter_block = 15,
     scan = 16,
     exscan = 17,
-    other = 18,  ///< That of Kind::sync.
+    other = 18,  ///< The operation of every Kind::sync.
 };
 
-/// Whose arrival a member of a collective cannot do without.
+/// Which members of a collective must have entered it before which others can leave.
 enum class Dependence : std::uint8_t {
     all_on_all,
     all_on_root,
     root_on_all,
-    on_some,  ///< The library decides.
+    on_some,  ///< It depends on the MPI library's algorithm.
 };
 
 constexpr Dependence dependence_of(Collective collective) {
@@ -96,8 +105,8 @@ constexpr Dependence dependence_of(Collective collective) {
     }
 }
 
-/// A peer's skipped messages are told once they are this many. So a gap with a few for each of many peers takes no
-/// space.
+/// The skipped messages of a peer are reported only once there are this many. So a gap with a few messages for each of
+/// many peers takes no space in the file.
 constexpr std::uint64_t fewest_skipped_told = 32;
 
 /// The tags of Kind::signal and Kind::await.
@@ -110,7 +119,7 @@ constexpr std::uint8_t partitioned = 4;  ///< Matches only other partitioned mes
 constexpr std::uint8_t neighbors = 8;    ///< A collective among the neighbours in a topology.
 constexpr std::uint8_t ambiguous = 16;   ///< The communicator's creation was not seen, so others may share its id.
 constexpr std::uint8_t finished = 32;    ///< Completed within its posting call: decode() adds the Kind::completed.
-constexpr std::uint8_t numbered = 64;    ///< Only in the bytes: a number follows the serial.
+constexpr std::uint8_t numbered = 64;    ///< Set only in the encoded form: Event::number follows the serial.
 constexpr std::uint8_t wildcard = 128;   ///< The message was received from any source.
 }  // namespace flag
 
@@ -124,10 +133,12 @@ struct Event {
     std::uint64_t serial = 0;          ///< Counts up within a process, in the order in which operations were posted.
     std::uint64_t bytes = 0;           ///< For a collective, those that this rank contributes.
     std::uint64_t bytes_received = 0;  ///< For a collective only.
-    std::uint32_t members = 0;         ///< The same.
+    std::uint32_t members = 0;         ///< For a collective only: the number of its members.
 
-    /// From 1: which of the operations of its CounterKey this is. Partners have the same. 0 if it is not known.
-    /// A persistent collective counts its own starts, and has the number of its creation as its tag.
+    /// The sequence number of this operation among those with the same CounterKey, from 1, or 0 if it is not known. A
+    /// send and its receive, or all parts of a collective, have the same number, so they can be matched without the
+    /// calls before them. A persistent collective numbers its own starts, and has the sequence number of its creation
+    /// as its tag.
     std::uint64_t number = 0;
 
     bool has(std::uint8_t wanted) const { return (flags & wanted) != 0; }
@@ -138,7 +149,7 @@ struct Event {
     friend bool operator==(const Event&, const Event&) = default;
 };
 
-/// What is counted together. Counts are per process.
+/// Identifies one of a process's counters, from which operations take their Event::number.
 struct CounterKey {
     enum class Sort : std::uint8_t {
         sends,
@@ -146,7 +157,7 @@ struct CounterKey {
         signals,
         awaits,
         collectives,     ///< `peer` is the number of members.
-        open_wildcards,  ///< Receives that are posted and not yet numbered. This count also falls.
+        open_wildcards,  ///< Wildcard receives that are posted and not yet matched. This count can fall.
     };
 
     CommunicatorId communicator = 0;
@@ -165,15 +176,16 @@ constexpr std::uint16_t tag_class(const Event& event) {
                                       ((event.flags & flag::partitioned) != 0 ? classes : 0));
 }
 
-/// A thread's time is a row of turns. Each is a stretch of work, and then a call that may depend on other ranks. Local
-/// calls, and polls that find nothing, are part of the stretch. Times are ticks.
+/// Describes a kept turn, and the gap before it if there is one. Times are ticks.
 struct Turn {
     enum Flag : std::uint8_t {
-        in_window = 1,    ///< It was kept whatever its length, so it is a fair sample of those that were not.
+        /// It lies in a window. It was thus kept whatever its length, and is a fair sample of the skipped turns.
+        in_window = 1,
+
         follows_gap = 2,  ///< The turn before it was not kept.
         has_polls = 4,
-        follows_pause = 8,  ///< Nothing is known of that gap.
-        takes_any = 16,     ///< The first of several requests to end would do.
+        follows_pause = 8,  ///< The recording was paused during that gap, so nothing is known of it.
+        takes_any = 16,     ///< The call returns when any one of several requests completes, as MPI_Waitany does.
         starts_mpi = 32,
         ends_mpi = 64,
     };
@@ -181,12 +193,12 @@ struct Turn {
     std::uint8_t flags = 0;
     std::uint64_t ordinal = 0;  ///< Counts the thread's kept turns from 1, which shows where a file lacks some.
 
-    // With follows_gap. Otherwise the stretch began when the last kept turn ended.
+    // Only with follows_gap. Otherwise the stretch began when the previous kept turn ended.
     std::uint64_t stretch = 0;
-    std::uint64_t skipped = 0;  ///< In the calls and polls of the gap.
+    std::uint64_t skipped = 0;  ///< The time that the gap's turns spent in calls and polls.
     std::uint64_t longest_skipped = 0;
 
-    // With has_polls.
+    // Only with has_polls: the time spent polling, and the time from the first poll to the start of the call.
     std::uint64_t polled = 0;
     std::uint64_t since_first_poll = 0;
 
@@ -260,7 +272,7 @@ inline std::size_t encode(const Turn& turn, std::uint8_t* out) {
 }
 
 struct Payload {
-    Turn turn;  ///< Its ordinal is 0 if the call ends none.
+    Turn turn;  ///< Its ordinal is 0 if the call does not end a turn.
     std::vector<MemberRun> members;
     std::vector<Event> events;
 };

@@ -34,7 +34,7 @@ std::optional<base::Bytes> sound_frame(Source& source, const Chunk& chunk) {
     return frame;
 }
 
-/// The offset of the next sound chunk header, or the end of the file.
+/// Resynchronises after damage: gives the offset of the next valid chunk header, or the end of the file.
 std::uint64_t next_chunk(Source& source, std::uint64_t offset) {
     for (;;) {
         const base::Bytes bytes = source.view(offset, preview_window);

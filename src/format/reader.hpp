@@ -14,14 +14,15 @@
 
 namespace mpisample::format {
 
-/// A stack is a smaller stack and one more frame. Roots have no frame: empty_stack, and one for each truncation.
+/// A node of the tree of stacks: its caller's stack plus one inner frame. Roots have no frame. They are empty_stack,
+/// and one root for each reason for which a stack can be truncated.
 struct StackNode {
     std::uint64_t address = 0;
     StackId caller = empty_stack;  ///< Less than the node's own id.
     ModuleId module = 0;
     std::uint16_t depth = 0;  ///< The number of frames: 0 for a root.
     base::Truncation truncation = base::Truncation::none;
-    bool sound = false;  ///< False if damage took its definition, or one that it builds on.
+    bool sound = false;  ///< False if its definition, or that of a caller or a module, was lost to damage.
 
     bool is_root() const { return depth == 0; }
 };
@@ -62,13 +63,14 @@ struct Count {
 struct Damage {
     std::uint64_t bytes = 0;    ///< Failed their checksum, or made no sense.
     std::uint64_t weight = 0;   ///< Of the samples that the last read left out because their definitions were lost.
-    std::uint64_t off_cpu = 0;  ///< Part of `weight`.
+    std::uint64_t off_cpu = 0;  ///< The part of `weight` that is off-CPU time.
 
     explicit operator bool() const { return bytes != 0 || weight != 0; }
 };
 
-/// Reads a sample file and trusts none of it. Every id in a Count or Sample that it gives is defined and sound.
-/// It holds the file's definitions and one descriptor; samples and extension records pass through in batches.
+/// Reads a sample file, and validates all of it. Every id in a Count or Sample that it yields has an intact definition.
+/// It keeps the file's definitions in memory and one descriptor open; samples and extension records are streamed in
+/// batches.
 class Reader {
 public:
     /// Reads the first `size` bytes, so that a growing file can be read twice with one result. Throws base::Error
@@ -88,10 +90,10 @@ public:
     /// The same weights as read_timeline() gives, without times and much faster.
     void read_counts(const std::function<void(std::span<const Count>)>& visit);
 
-    /// Each thread's samples come nearly in order of time; threads take turns in long batches.
+    /// Each thread's samples come nearly in order of time. Long runs of different threads' samples alternate.
     void read_timeline(const std::function<void(std::span<const Sample>)>& visit);
 
-    /// For Sample::context, while that sample's batch is being visited. 0 gives none.
+    /// Looks up a Sample::context. Valid only while that sample's batch is being visited. 0 gives an empty context.
     Context context(std::uint32_t number) const;
 
     /// The extension records of these kinds, in the order in which they were added. Others are skipped

@@ -82,7 +82,7 @@ enum class SampleKind : std::uint8_t {
     blocked = 2,    ///< Asleep under this stack; with empty_stack, somewhere in the thread.
     preempted = 3,  ///< Ready to run but without a CPU. The stack is the last that was seen.
     lost = 4,       ///< CPU time or events that were not sampled. The stack is empty_stack.
-    starting = 5,   ///< From a program's exec to the agent's start, by the clock, under the linker's entry.
+    starting = 5,   ///< The wall time from exec until the agent starts. Its stack is the dynamic linker's entry.
     faulting = 6,   ///< In the kernel for a page fault. Before version 3 that is `system`.
 };
 constexpr std::size_t sample_kind_count = 7;
@@ -103,7 +103,7 @@ struct Metric {
     std::string unit;
 };
 
-/// Of a level or a total.
+/// A reading of a metric of kind `level` or `total`.
 struct MetricValue {
     MetricId metric = sampled_event;
     std::int64_t time_ns = 0;

@@ -5,12 +5,12 @@
 namespace mpisample::format {
 namespace {
 
-// A sample's details: its weight, whether a new region follows, and its kind.
+// The bits of a value in the `details` column: weight << 4 | whether a new region id follows << 3 | kind.
 constexpr std::uint64_t kind_mask = 7;
 constexpr std::uint64_t region_flag = 8;
 constexpr unsigned weight_shift = 4;
 
-/// A kind from a newer writer is time that this reader cannot place.
+/// A sample kind that only a newer writer knows is read as lost time, without a stack.
 SampleKind known_kind(std::uint64_t kind, StackId& stack) {
     if (kind < sample_kind_count) return static_cast<SampleKind>(kind);
     stack = empty_stack;
@@ -22,7 +22,7 @@ std::int64_t nearest_tick(std::int64_t time_ns, std::int64_t tick_ns) {
     return std::clamp((clamp_time(time_ns) + half) / tick_ns, -limit::time_ns / tick_ns, limit::time_ns / tick_ns);
 }
 
-/// The neighbours of the first that are the same as it in some respect.
+/// The longest prefix of `values` in which all have the same `key`.
 template <typename Value, typename Key>
 std::span<const Value> leading_group(std::span<const Value> values, Key key) {
     const auto differs = [&](const Value& value) { return key(value) != key(values.front()); };
@@ -81,7 +81,8 @@ bool decode_thread(SampleColumns<FieldReader>& columns, std::int64_t tick_ns, st
     return columns.groups.ok() && columns.steps.ok() && columns.high_stacks.ok() && columns.details.ok();
 }
 
-/// For each sample that has one, the distance from the last such sample, and then its metric or its context.
+/// The sparse columns of metrics and of contexts. Only a sample that has such a value gets an entry: its distance from
+/// the previous such sample, and then the value.
 std::pair<Buffer, Buffer> encode_rare_columns(std::span<const Sample> samples, const Contexts& contexts) {
     Buffer metrics, fields;
     std::size_t last_metric = 0, last_context = 0;

@@ -1,17 +1,18 @@
 #pragma once
 
-// The content of timeline and counts chunks, in both directions. Both store like values side by side, in columns,
-// which compress far better than rows.
+// Encodes and decodes the two kinds of chunk that hold samples. A timeline chunk has each sample with its time. A
+// counts chunk has the sums of the same samples over an *epoch*, a series of consecutive timeline chunks, for readers
+// that need no times. Both are stored by columns, which compress far better than rows.
 
 #include "format/chunk.hpp"
 #include "format/reader.hpp"
 
 namespace mpisample::format {
 
-/// Those of one chunk's samples, by number. 0 is the empty one.
+/// The contexts of one chunk's samples, by number. Number 0 is the empty context.
 class Contexts {
 public:
-    /// The same as the last gets the same number.
+    /// A context that equals the previous one gets the same number.
     std::uint32_t add(Context context);
     Context operator[](std::uint32_t number) const;
 

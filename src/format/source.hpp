@@ -7,8 +7,8 @@
 
 namespace mpisample::format {
 
-/// The bytes of a file, through a window. Parallel file systems serve a few large reads far better than a mapping,
-/// and a file that shrinks under a mapping kills its reader.
+/// Reads a file through a buffer that slides over it. It is not mapped, because parallel file systems serve a few large
+/// reads far better, and because a file that shrinks under a mapping kills its reader with SIGBUS.
 class Source {
 public:
     /// Offers at most `size` bytes, and reads `window` at a time. Throws base::Error.

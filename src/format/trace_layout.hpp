@@ -1,6 +1,6 @@
 #pragma once
 
-// The numbers of docs/trace-format.md. Files hold them: add, but never change.
+// The constants of docs/trace-format.md. Existing files depend on them, so add new values but never change one.
 
 #include <cstdint>
 

@@ -26,7 +26,9 @@ enum class FunctionKind : std::uint8_t {
     mpi = 1,
     region = 2,
     counted_mpi = 3,  ///< An MPI call that is not traced. The timeline has only some of its calls.
-    caller = 4,       ///< Only a site: one of the places that lead to a counted call, or that it has passed.
+
+    /// Not a call but a code address: a caller of a counted call, or a place inside MPI that the call went through.
+    caller = 4,
 };
 
 constexpr bool is_traced(FunctionKind kind) {
@@ -43,7 +45,8 @@ struct CallPath {
     bool callers_unknown = false;  ///< The tree was full, or the call could only be counted.
 };
 
-/// A trace's times are ticks of a counter. These readings of both clocks give their meaning.
+/// A trace's times are ticks of a hardware counter. Simultaneous readings of that counter and of the file's clock let a
+/// reader convert them.
 struct ClockReading {
     std::uint64_t ticks = 0;
     std::int64_t time_ns = 0;
@@ -57,14 +60,15 @@ struct PathCounts {
     std::uint64_t self_ticks = 0;
 };
 
-/// One call, or several that were folded into one entry. Entries follow those of their callees.
+/// One call, or `count` repeated calls of the same path that were *folded* (merged) into one entry to save space. An
+/// entry comes after those of its callees.
 struct TimelineEntry {
     CallPathId path = no_call_path;
     std::uint32_t depth = 0;  ///< How many traced calls were open around it.
     std::uint64_t start_ticks = 0;
     std::uint64_t end_ticks = 0;
     std::uint64_t count = 1;
-    std::uint64_t busy_ticks = 0;  ///< Inside the calls, as against between them.
+    std::uint64_t busy_ticks = 0;  ///< The time inside the calls, without that between folded calls.
     bool hidden = false;           ///< Too short or too deep for the timeline, and kept only for its payload.
     bool unfinished = false;       ///< The thread ended inside it.
     std::span<const std::uint8_t> payload;
@@ -99,7 +103,7 @@ struct ThreadProgress {
     std::uint64_t first_drop_ticks = 0;  ///< 0 if nothing was dropped.
 };
 
-/// What became of the chosen functions of one module.
+/// Which of a module's functions that the user chose for tracing were patched, and why the others were not.
 struct PatchOutcome {
     struct Skipped {
         std::uint64_t address = 0;
@@ -128,11 +132,12 @@ public:
     void add(const TimelineEntry& entry);
     std::size_t size() const { return shapes_.size + times_.size + payloads_.size; }
 
-    /// Does nothing if it is empty, and leaves it so.
+    /// Writes the record, unless there are no entries, and leaves the batch empty.
     void write(Writer& writer);
 
 private:
-    /// Timelines pass millions of entries a second, which a vector's push_back is too slow for.
+    /// A byte buffer with one capacity check for each entry. Timelines have millions of entries a second, for which a
+    /// push_back for each byte is too slow.
     struct Column {
         std::vector<std::uint8_t> bytes;
         std::size_t size = 0;
@@ -156,7 +161,7 @@ private:
 
 /// All of a trace but its timelines. Every id in it is defined.
 struct TraceSummary {
-    std::vector<std::optional<CallPath>> paths;  ///< By id. Those that damage took have no value, nor has 0.
+    std::vector<std::optional<CallPath>> paths;  ///< By id. Empty for id 0, and for paths that were lost to damage.
     std::vector<ClockReading> clock;             ///< Rising in both ticks and time.
     std::map<ThreadId, ThreadProgress> threads;  ///< With one sum in `counts` for each path.
     std::vector<PatchOutcome> patches;
@@ -168,7 +173,7 @@ struct TraceSummary {
 bool has_trace(const Reader& reader);
 TraceSummary read_trace_summary(Reader& reader);
 
-/// Gives only entries whose path and thread are defined, and false if there were others.
+/// Visits only entries whose path and thread are defined. Returns false if it had to leave any out.
 bool read_trace_timelines(Reader& reader, const TraceSummary& summary,
                           const std::function<void(ThreadId, const TimelineEntry&)>& visit);
 

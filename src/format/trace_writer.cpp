@@ -36,7 +36,7 @@ EightBytes eight_bytes_at(const std::uint8_t* place) {
     return bytes;
 }
 
-/// Writes `now` less `before`, byte by byte, and replaces `before`.
+/// Writes `now` minus `before`, byte by byte, and then copies `now` to `before`.
 void put_differences(std::uint8_t* out, const std::uint8_t* now, std::uint8_t* before, std::size_t size) {
     if (size < sizeof(EightBytes)) {
         for (std::size_t at = 0; at < size; ++at) out[at] = now[at] - std::exchange(before[at], now[at]);
@@ -47,7 +47,7 @@ void put_differences(std::uint8_t* out, const std::uint8_t* now, std::uint8_t* b
         std::memcpy(out + at, &difference, sizeof difference);
         std::memcpy(before + at, &current, sizeof current);
     };
-    // The last eight overlap the others, so their old value is read first.
+    // The last eight bytes may overlap the group before them, so read their old value before the loop overwrites it.
     const std::size_t last = size - sizeof(EightBytes);
     const EightBytes last_before = eight_bytes_at(before + last);
     for (std::size_t at = 0; at < last; at += sizeof(EightBytes)) put_eight(at, eight_bytes_at(before + at));

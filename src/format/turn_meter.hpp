@@ -1,6 +1,11 @@
 #pragma once
 
-// Measures a thread's turns, and says which to keep. Times are passed in, so that a simulator can make them up.
+// Measures a thread's turns (see mpi_events.hpp) and decides which of them to keep. It reads no clock itself, so that
+// the tests' simulator can run it on simulated time.
+//
+// It also defines the *class* of a turn. Turns of one class end at the same call site, and their stretches are about
+// equally long. They are assumed to run the same code, so the samples of all turns of a class, kept or not, describe
+// each of them. That is how the analysis knows the code of turns that are far shorter than a sampling period.
 
 #include <bit>
 #include <cstdint>
@@ -10,15 +15,14 @@
 
 namespace mpisample::format::mpi {
 
-/// Stands for a call site in all ranks of a run. The address is the one in the site's file. It is never 0.
+/// A 16-bit hash of a call site, never 0. `address` is relative to the site's ELF file, so all ranks get the same key.
 constexpr std::uint32_t site_key(std::uint64_t address) {
     return static_cast<std::uint32_t>(address * 0x9e3779b97f4a7c15 >> 48) % 0xffff + 1;
 }
 
 constexpr std::uint32_t classes_in_doubling = 8;
 
-/// Turns of one class end at the same site, and their stretches last about as long. They are taken to run the same
-/// code, so samples of the turns that were not kept describe those that were.
+/// class = site * 512 + the stretch's length on a logarithmic scale, with `classes_in_doubling` steps to a doubling.
 constexpr std::uint32_t turn_class(std::uint32_t site, std::uint64_t stretch_ticks) {
     const auto doublings = static_cast<std::uint32_t>(std::bit_width(stretch_ticks / (2 * classes_in_doubling)));
     return site << 9 | (classes_in_doubling * doublings + static_cast<std::uint32_t>(stretch_ticks >> doublings));
@@ -34,8 +38,9 @@ public:
     constexpr TurnMeter(int level, std::uint64_t ticks_per_ms)
         : cycle_(level, ticks_per_ms), longest_spin_(ticks_per_ms / 500) {}
 
-    /// For a call that has found nothing. The time between polls counts as polling where it is too short to hold
-    /// work, and where a loop that only spins has lost its CPU.
+    /// Notes a poll, such as MPI_Test, that has found nothing. The time since the previous poll also counts as polling
+    /// in two cases: if it is too short to hold any work, or if it follows many such short pauses, which means that a
+    /// spin loop was descheduled.
     void note_poll(std::uint64_t start, std::uint64_t end) {
         constexpr std::uint64_t polls_of_a_spin = 256;
         const std::uint64_t pause = start - std::min(start, last_poll_end_);
@@ -46,15 +51,16 @@ public:
         last_poll_end_ = end;
     }
 
-    /// In this turn.
+    /// The number of polls so far in the current turn.
     std::uint64_t polls() const { return polls_; }
 
-    /// `last_use` is the channel's, and is moved to this turn.
+    /// Notes the sequence number of an operation that this turn posts. `last_use` is when its channel (a communicator's
+    /// collectives, or one peer and tag) was last used, and is updated.
     void note_number(std::uint64_t number, std::uint64_t& last_use) {
         cycle_.note_number(number, std::exchange(last_use, last_end_));
     }
 
-    /// Calls have passed that were not even timed.
+    /// Notes that the recording was paused, so that calls have passed without even being timed.
     void note_pause() {
         flags_ |= Turn::follows_gap | Turn::follows_pause;
         last_end_ = 0;
@@ -84,7 +90,7 @@ public:
         return is_kept;
     }
 
-    /// That of the turn that has just ended.
+    /// The length of the stretch of the turn that has just ended.
     std::uint64_t last_stretch() const { return stretch_; }
 
 private:

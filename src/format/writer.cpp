@@ -16,16 +16,19 @@ constexpr std::size_t most_pending_samples = 1 << 13;
 constexpr std::uint32_t most_remembered_stacks = (1 << 17) - 1;
 constexpr std::uint32_t most_counts_in_epoch = (1 << 15) - 1;
 
-/// A reader of a file that has no end decodes the last epoch's timeline, so an epoch must not be too long.
+/// An epoch's counts are written when it ends. For an unfinished file, a reader has to decode the last epoch's timeline
+/// instead, so an epoch must not be too long.
 constexpr std::uint64_t most_samples_in_epoch = 1 << 18;
 
-/// Without a timeline, a writer that is killed leaves the stacks of its last epoch unknown.
+/// While keep_timeline() is off, only the counts have the stacks. Those of the last epoch are lost if the writer is
+/// killed, so epochs are then kept short.
 constexpr std::int64_t longest_untimed_epoch_ns = 10'000'000'000;
 
 /// No module has this id, so it sets truncated roots apart in the table of stacks.
 constexpr ModuleId no_module = ~ModuleId{0};
 
-/// An eighth of a period keeps samples in their place, and costs about a bit for each.
+/// The resolution of sample times. An eighth of a period is fine enough to keep samples in order, and costs about one
+/// bit for each.
 std::int64_t tick_for(const Header& header) {
     constexpr std::uint64_t shortest = 1'000, longest = 125'000;
     return static_cast<std::int64_t>(header.event_is_time ? std::clamp(header.period / 8, shortest, longest) : longest);

@@ -23,8 +23,8 @@ public:
     void end_thread(ThreadId thread, std::int64_t time_ns);
 
     /// These three give the same id for the same arguments. A whole stack grows from empty_stack, outermost frame
-    /// first; a truncated one from truncated_root(). To keep its memory flat, the writer forgets its stacks whenever it
-    /// has seen 131,071: their ids stay valid, but one that comes again gets a second id.
+    /// first; a truncated one from truncated_root(). To bound its memory, the writer clears its table of stacks
+    /// whenever that holds 131,071. Their ids stay valid, but a stack that occurs again gets a second id.
     StackId extend_stack(StackId caller, Frame frame);
     StackId truncated_root(base::Truncation reason);
     RegionId add_region(RegionId parent, std::string_view name);
@@ -32,11 +32,11 @@ public:
     MetricId add_metric(const Metric& metric);
     void add_metric_value(const MetricValue& value);
 
-    /// Its time is kept to an eighth of a period, and at worst to 125 microseconds.
+    /// Its time is rounded to an eighth of the sampling period, or to 125 microseconds if that is finer.
     void add_sample(const Sample& sample, Context context = {});
 
-    /// While this is off, samples go only into the counts, which are far smaller. The timeline then has their weight
-    /// without stacks, as lost or off the CPU, at each flush.
+    /// While this is off, samples go only into the counts, which are far smaller. At each flush the timeline then gets
+    /// just their total weight, without stacks, as lost or off-CPU time.
     void keep_timeline(bool keep);
 
     /// Something that whoever reads the profile has to be told, such as "the file reached --max-size".
