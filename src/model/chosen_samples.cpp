@@ -71,7 +71,7 @@ bool ChosenSamples::is_chosen(const Entry& entry) const {
     return entry.metric == metric_ && chosen_regions_[entry.region] != 0 && chosen_threads_[entry.thread] != 0;
 }
 
-/// Fills a count where it lies. Building one aside and copying it took a sixth of the time of a pass.
+/// Fills `count` in place. Returning a Count and copying it costs a sixth of the time of a pass.
 template <typename Entry>
 void ChosenSamples::describe(const Entry& entry, const std::vector<bool>& principal, Count& count) const {
     const format::Thread& thread = contents_.threads[entry.thread];
@@ -83,7 +83,8 @@ void ChosenSamples::describe(const Entry& entry, const std::vector<bool>& princi
     count.weight = entry.weight;
 }
 
-/// Keeps the periods that end inside the window, so windows that touch add up to the whole.
+/// Clips a sample to --from and --to. Each of its periods counts where it ends, so adjacent time ranges add up to the
+/// whole. False if nothing is left.
 bool ChosenSamples::cut_to_window(TimedCount& count) const {
     const std::int64_t from = selection_.from_ns, to = selection_.to_ns;
     if (!is_time_) return selection_.contains(count.end_ns);

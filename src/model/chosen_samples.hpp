@@ -8,17 +8,17 @@
 
 namespace mpisample::model {
 
-/// The samples of one file that a Selection takes, rescaled to the run's period, with the file's own stack ids.
-/// A weight depends on nothing but this file and that period, which is why shards add up exactly. Rescaling may
-/// leave a weight of 0.
+/// The samples of one file that a Selection takes, rescaled to the run's sampling period, with the file's own stack
+/// ids. A weight depends only on this file and that period, so the results of separate --shard tasks add up exactly.
+/// Rescaling may leave a weight of 0.
 class ChosenSamples {
 public:
-    /// It reads `bytes` in place of the file, unless they are empty.
+    /// `bytes` is a copy of the file to read instead of it, or is empty.
     ChosenSamples(const RunFile& file, base::Bytes bytes, const Run& run, const Selection& selection);
 
     format::Reader& reader() { return reader_; }
 
-    /// A batch may be changed by its visitor.
+    /// `principal` is Principals::threads. The visitor may modify the batch that it is given.
     void read_counts(const std::vector<bool>& principal, const std::function<void(std::span<Count>)>& visit);
     void read_timeline(const std::vector<bool>& principal, const std::function<void(std::span<TimedCount>)>& visit);
 

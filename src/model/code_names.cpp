@@ -67,7 +67,7 @@ void CodeNames::add_address(ModuleIndex module, std::uint64_t address) {
 }
 
 void CodeNames::resolve(const symbols::Options& options, unsigned jobs) {
-    // The busiest modules start first, so that no core is left alone with one at the end.
+    // Start with the modules that have the most addresses, so that a long job does not run alone at the end.
     for (Code& code : modules_) keep_distinct(code.addresses);
     std::vector<std::size_t> order(modules_.size());
     std::iota(order.begin(), order.end(), 0);

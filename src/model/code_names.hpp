@@ -21,7 +21,7 @@ public:
     ModuleIndex add_module(const format::Module& module);
     void add_address(ModuleIndex module, std::uint64_t address);
 
-    /// Tells the user the symbolizer's warnings.
+    /// Symbolizes all addresses that were added, and prints the symbolizer's warnings.
     void resolve(const symbols::Options& options, unsigned jobs);
 
     /// These throw base::Error for what was not added. A chain is empty in the profiler's own code.

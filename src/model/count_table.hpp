@@ -25,7 +25,7 @@ public:
         return std::move(counts_);
     }
 
-    /// Kind and flags as one small number.
+    /// A count's *manner* packs its sample kind and its two thread flags into one number below `manners`.
     static constexpr unsigned manners = format::sample_kind_count * 4;
     static unsigned manner_of(const Count& count) {
         return static_cast<unsigned>(count.kind) * 4 + (count.main_thread ? 2 : 0) + (count.principal ? 1 : 0);

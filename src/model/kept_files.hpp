@@ -18,7 +18,7 @@ public:
     /// /var/tmp. Where that would take over half of the free space, nothing is kept, and the user is told.
     KeptFiles(const Run& run, std::uint64_t memory_bytes);
 
-    /// Copies Run::files[index], and gives the copy's place. Several threads may call it at once.
+    /// Copies Run::files[index], and gives the copy's offset for map(). Several threads may call it at once.
     std::optional<std::uint64_t> keep(std::size_t index, const RunFile& file) const;
 
     /// Empty on failure.

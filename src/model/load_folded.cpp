@@ -45,7 +45,7 @@ std::optional<std::pair<std::string_view, std::uint64_t>> split_count(std::strin
     return std::pair(line.substr(0, space), *count);
 }
 
-/// Grows a profile's tree from spelled-out stacks.
+/// Builds a profile's tree of stacks from the lines of folded files.
 class FoldedSum {
 public:
     FoldedSum() {

@@ -20,7 +20,7 @@
 namespace mpisample::model {
 namespace {
 
-/// What one worker has read. Workers share nothing that a count touches.
+/// What one worker thread has read. Each has its own totals, so adding a sample takes no lock.
 struct WorkerTotals {
     AddressTree tree;
     std::array<std::vector<std::uint64_t>, CountTable::manners> weights;  ///< Each by the tree's ids.
@@ -44,7 +44,8 @@ struct FileOutcome {
     std::uint64_t filtered_calls = 0;
 };
 
-/// How one worker numbers what it meets. Modules and programs have the same numbers for all.
+/// Tells FileStacks how to number what a worker finds in a file. Modules and programs are numbered for all workers
+/// together, under the lock. Stacks go into the worker's own tree.
 struct AddPlaces {
     StackMap& map;
     std::mutex& mutex;
@@ -105,13 +106,13 @@ FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& ne
     FileStacks stacks(contents, places);
     for (const format::Metric& metric : std::span(contents.metrics).subspan(format::sampled_event + 1)) {
         if (!needs.samples || metric.kind != format::MetricKind::on_samples) continue;
-        // A counter may have stacks that no time has, and RankReader::counter_counts() needs their names.
+        // A counter may have stacks in which no time was sampled, and RankReader::counter_counts() needs their names.
         samples->read_counter(metric.name, principals.threads, [&](std::span<Count> counts) {
             for (const Count& count : counts) stacks(count.thread, count.stack);
         });
     }
     samples->read_counts(principals.threads, [&](std::span<Count> counts) {
-        if (!needs.samples) return;  // They are read all the same, for the warning about damage.
+        if (!needs.samples) return;  // The counts are still read, to find damage.
         for (const Count& count : counts) totals.add(stacks(count.thread, count.stack), count);
     });
     format::read_call_targets(samples->reader(), [&](const format::CallTarget& call) {
@@ -254,7 +255,7 @@ void tell_notes(const std::vector<WorkerTotals>& workers) {
     tell_some(notes, "notes from the recorder");
 }
 
-/// Starting processes takes long enough for the call to be in a stack.
+/// Samples are enough to notice MPI_Comm_spawn: starting processes takes so long that some stack shows the call.
 void tell_of_spawned_ranks(const Profile& profile) {
     const auto spawns = [](const Frame& frame) {
         return frame.name.starts_with("MPI_Comm_spawn") || frame.name.starts_with("PMPI_Comm_spawn") ||

@@ -50,11 +50,12 @@ public:
     base::PairTable tidy;
 
 private:
+    /// Each recorded stack is rewritten from its outermost frame inwards, by a state machine with these states.
     enum class Phase : std::uint8_t {
         working,
-        opening,   ///< The next frame is the region's function.
-        opened,    ///< The next may be inlined at that function's first instruction.
-        entering,  ///< The next is that function again, unless it has ended in a jump.
+        opening,   ///< After the region marker: the next frame names the region's outlined function.
+        opened,    ///< After that frame: skip any frames inlined at the function's first instruction.
+        entering,  ///< After the body marker: the outlined function comes again, unless it made a tail call.
         waiting,
         idle,
     };
@@ -63,7 +64,8 @@ private:
         Phase phase = Phase::working;
     };
 
-    /// In the order of the frames, which unlike that of the stacks does not depend on who read which file.
+    /// Adds a copy, marked as a region, of each outlined function's frame, and the two labels. They are added in the
+    /// order of the frames, which is deterministic. That of the stacks depends on which worker read which file.
     void add_frames(const base::PairTable& recorded) {
         std::set<std::string> regions;
         for (StackId stack = root_stack + 1; stack < recorded.size(); ++stack) {

@@ -1,8 +1,8 @@
 #pragma once
 
-// Makes the stacks of an OpenMP program read as the program does: a region's function follows the code that opened it,
-// on whichever thread, and a label stands for the frames of a runtime that waits. The recorded form is described in
-// channel/openmp.hpp.
+// Rewrites the stacks of an OpenMP program to match its source. On every thread, the outlined function of a parallel
+// region appears under the code that opened the region. The runtime's frames in a barrier or an idle loop are replaced
+// by one label. channel/openmp.hpp describes the marker frames that the agent records for this.
 
 #include <span>
 #include <vector>
@@ -12,7 +12,8 @@
 
 namespace mpisample::model {
 
-/// `stacks` is a tree of (caller, frame), and `ids` are stacks in it. All three are changed, unless there is no OpenMP.
+/// `stacks` is a tree of (caller, frame), and `ids` are stacks in it. All three arguments are rewritten, unless there
+/// are no OpenMP markers.
 void tidy_openmp_stacks(std::vector<Frame>& frames, base::PairTable& stacks, std::span<StackId> ids);
 
 }  // namespace mpisample::model

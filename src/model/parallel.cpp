@@ -64,7 +64,7 @@ unsigned usable_cpus() {
 }  // namespace
 
 unsigned worker_count(unsigned jobs) {
-    // A worker that names code holds a binary, its debug file and that file's supplement.
+    // A worker that symbolizes keeps several files open: a binary, its debug file and that file's dwz supplement.
     constexpr rlim_t reserved = 8, per_worker = 4, most_workers = 1024;
     const rlim_t room = (std::max(base::soft_limit(RLIMIT_NOFILE), reserved) - reserved) / per_worker;
     return std::clamp<rlim_t>(std::min<rlim_t>(jobs != 0 ? jobs : usable_cpus(), room), 1, most_workers);

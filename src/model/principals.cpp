@@ -12,10 +12,11 @@
 namespace mpisample::model {
 namespace {
 
-/// The child of a fork inside MPI has a few such samples before its exec.
+/// The fewest samples inside MPI that make a process an MPI program. When the MPI library forks, the child has a few
+/// such samples before it calls exec.
 constexpr std::uint64_t least_use_of_mpi = 5;
 
-/// One program in one process. A shell may become its last command by exec.
+/// One program in one process. A process can run several, as when a shell execs its last command.
 struct ProgramRun {
     std::vector<format::ThreadId> threads;
     std::uint32_t pid = 0;
@@ -46,7 +47,7 @@ Life life_of_threads(const format::Contents& contents, std::span<const format::T
     return {life.begin_ns, std::max(life.begin_ns, life.end_ns)};
 }
 
-/// The one with the best claim comes first.
+/// Sorted by samples inside MPI and then by CPU time, so the likeliest principal comes first.
 std::vector<ProgramRun> list_program_runs(format::Reader& reader) {
     const format::Contents& contents = reader.contents();
     std::vector<ProgramRun> runs;
@@ -103,7 +104,7 @@ Principals find_principals(format::Reader& reader, const WorkerShare* worker) {
         runs = list_program_runs(reader);
         std::erase_if(runs,
                       [&](const ProgramRun& run) { return worker != nullptr && !worker->pids.contains(run.pid); });
-        // A worker's data loaders may well use more CPU time than it does, but it has started them.
+        // In a worker, take the first process. Its data loaders may use more CPU time, but they are its children.
         found.pid = worker == nullptr
                         ? runs.front().pid
                         : std::ranges::min(runs, {}, [](const ProgramRun& run) { return run.life.begin_ns; }).pid;
@@ -114,7 +115,7 @@ Principals find_principals(format::Reader& reader, const WorkerShare* worker) {
         return found;
     }
     for (const ProgramRun& run : runs) {
-        // A rank's states have to add up to the time that it lived.
+        // A rank's states have to add up to its elapsed time, so principals must not overlap.
         if (std::ranges::none_of(found.lives, [&](const Life& life) { return run_at_once(life, run.life); })) {
             add_principal(contents, run.threads, found);
         } else if (found.warning.empty()) {

@@ -1,6 +1,8 @@
 #pragma once
 
-// The processes that stand for a rank: the real programs, and not the script that starts them and waits.
+// Finds a rank's *principal* processes, whose time stands for the rank in the tables of states and in blame. A rank may
+// consist of several processes, such as a shell script and the MPI program that it starts. The principal is then the
+// MPI program, not the script that waits for it. MPI programs that run one after another are all principals.
 
 #include <cstdint>
 #include <string>
@@ -10,15 +12,18 @@
 
 namespace mpisample::model {
 
-/// On the file's clock.
+/// When a process began and ended, on the file's clock.
 struct Life {
     std::int64_t begin_ns = 0;
     std::int64_t end_ns = 0;
 };
 
 struct Principals {
-    std::uint32_t pid = 0;      ///< The one with the most samples inside MPI, or else with the most CPU time.
-    std::vector<bool> threads;  ///< By id. Its threads, and those of the MPI programs that ran before and after it.
+    std::uint32_t pid = 0;  ///< The one with the most samples inside MPI, or else with the most CPU time.
+
+    /// By thread id: whether it belongs to `pid`, or to an MPI program that ran before or after it.
+    std::vector<bool> threads;
+
     std::vector<Life> lives;
     std::string warning;  ///< About an MPI program that had to be left out, if any.
 };

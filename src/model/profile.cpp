@@ -16,7 +16,8 @@
 namespace mpisample::model {
 namespace {
 
-/// The first reading placed every stack that this one can meet.
+/// Tells FileStacks how to number a file's stacks when it is read again. load_profile() has entered all of them in the
+/// map, so this only looks them up.
 struct FindPlaced {
     const StackMap& map;
     const std::string& path;

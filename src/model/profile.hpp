@@ -2,6 +2,9 @@
 
 // A run, merged and named. A Profile holds each distinct stack once, with totals over all ranks.
 // What belongs to one rank is read again when it is wanted, so memory does not grow with ranks or samples.
+//
+// A *label* is a frame that has a name but no code address, such as a Python function. The *window* here is the time
+// between --from and --to. principals.hpp defines a rank's principal processes, and run.hpp the run's clock.
 
 #include <cstdint>
 #include <functional>
@@ -49,9 +52,11 @@ struct Frame {
     std::uint32_t line = 0;
     bool openmp_region = false;  ///< The function into which a compiler has turned a parallel region.
     bool in_openmp_runtime = false;
-    bool restored = false;  ///< It has ended in a tail call, and is known from the instruction that called it.
 
-    /// What its module is to a stack.
+    /// It was missing after a tail call, and was recovered from its caller's call instruction.
+    bool restored = false;
+
+    /// The kind of library that the frame lies in.
     runtimes::LibraryKind library() const;
 
     bool is_marker() const { return kind == FrameKind::program || kind == FrameKind::truncated; }
@@ -74,7 +79,7 @@ struct StackTree {
     std::vector<FrameId> frames_of(StackId stack) const;
 };
 
-/// The frames that follow a stack for time of this kind, such as `[blocked]`.
+/// The pseudo-frames that are shown below a stack for time of this kind, such as `[blocked]`.
 std::span<const std::string_view> kind_frames(SampleKind kind);
 
 /// Time under one stack. Ranks, window, region and `--threads main` have been applied, but not `--time`: every kind
@@ -124,27 +129,29 @@ public:
     /// Each combination of stack, thread and kind once.
     virtual std::vector<Count> counts() = 0;
 
-    /// In batches. One thread's are nearly in order of time; threads take turns.
+    /// In batches. One thread's samples are nearly in order of time. Long runs of different threads' samples alternate.
     virtual void read_timeline(const std::function<void(std::span<const TimedCount>)>& visit) = 0;
 
-    /// These two take a profile with Needs::calls. The first holds the timelines, nested.
+    /// trace() and read_calls() need a profile that was loaded with Needs::calls. trace() holds the nested timelines in
+    /// memory.
     virtual RankTrace trace(TraceDetail detail) = 0;
 
-    /// Holds no timeline: each thread's calls pass by in the order of their return, chosen or not, with the depths and
-    /// spans that were recorded. Gives the totals.
+    /// Streams the calls instead of holding them. Each thread's calls, chosen or not, are visited in the order of their
+    /// return, with their recorded depths and spans. The result has the totals.
     virtual RankTrace read_calls(const CallVisitor& visit) = 0;
 
-    /// The MPI calls that were kept, whatever the selection. Where they are more than `most`, windows of them.
+    /// The turns that were kept, whatever the selection. If there are more than `most`, they are thinned out.
     virtual RankTurns turns(std::size_t most) = 0;
 
-    /// The first takes a profile with Needs::calls.
+    /// mpi_counts() needs a profile that was loaded with Needs::calls.
     virtual RankCounts mpi_counts() = 0;
     virtual MessageFlow message_flow() = 0;
 
     /// In order of time, whatever the selection.
     virtual std::vector<Standstill> standstills() = 0;
 
-    /// Of a level or a total, within the window and in order of time. None if the rank lacks it.
+    /// The readings of a metric of kind level or total, within the window and in order of time. None if the rank lacks
+    /// it.
     virtual std::vector<format::MetricValue> metric_values(std::string_view name) = 0;
 
     /// Its last value before the window, if there is one.
@@ -181,7 +188,7 @@ struct Profile : StackTree {
     std::shared_ptr<const StackMap> stack_map;    ///< From the files' stacks to `stacks`.
     std::shared_ptr<const KeptFiles> kept_files;  ///< With Needs::kept_bytes.
 
-    /// In seconds, or else in events.
+    /// Converts a weight to seconds or, if the sampled event is not time, to events.
     double amount(std::uint64_t weight) const;
 
     /// The longest life of a rank.
@@ -198,11 +205,12 @@ struct Profile : StackTree {
                        const std::function<void(std::size_t index, RankReader& rank, unsigned worker)>& visit) const;
 };
 
-/// What a command will ask for. Only that is named; the warnings are the same for all.
+/// What a command will ask of the profile. Only the addresses that this needs are symbolized. The warnings do not
+/// depend on it.
 struct Needs {
     bool samples = true;
     bool calls = false;
-    std::uint64_t kept_bytes = 0;  ///< Unless 0, the files are read only once, and KeptFiles may take this memory.
+    std::uint64_t kept_bytes = 0;  ///< If not 0, the files are copied to KeptFiles, which may use this much memory.
 };
 
 /// Gives each warning about the files, once. Throws base::Error if no file can be read; a profile without samples is

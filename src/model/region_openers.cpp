@@ -46,7 +46,7 @@ RegionOpeners::RegionOpeners(const AddressTree& tree, CodeNames& code) : code_(c
 symbols::Chain RegionOpeners::chain(CodeNames::ModuleIndex module, std::uint64_t address) const {
     const symbols::Chain& stated = code_.chain(module, address);
     const auto found = regions_.find({module, address});
-    // Several regions mean that this call leads to functions that end in a jump to the runtime.
+    // With several regions, this is not the real opener: it calls functions that enter the runtime by a tail call.
     if (found == regions_.end() || found->second.size() != 1) return stated;
     const auto [region_module, region_address] = *found->second.begin();
     const std::string& region = code_.chain(region_module, region_address).front().name;

@@ -22,7 +22,7 @@ std::vector<std::string> or_default_folder(const std::vector<std::string>& paths
     return paths.empty() ? std::vector<std::string>{"mpisample.data"} : paths;
 }
 
-/// What concerns the whole run is said by one shard only.
+/// Warnings about the whole run are printed by the first shard only.
 bool speaks_for_run(const Selection& selection) {
     return selection.shard.index == 0;
 }
@@ -88,7 +88,8 @@ std::vector<Candidate> gather_candidates(const std::vector<std::string>& paths, 
     return candidates;
 }
 
-/// Only a file's definitions tell its workers, so they are read just in runs that are marked as having some.
+/// Splits each file that holds several workers (see workers.hpp) into one candidate for each. Finding them means
+/// decoding the file's definitions, so this is done only in runs whose folder has the marker file.
 void divide_among_workers(const Run& run, unsigned jobs, std::vector<Candidate>& candidates) {
     const auto is_marked = [](const std::string& folder) {
         return access(fmt::format("{}/{}", folder, format::names::workers_marker).c_str(), F_OK) == 0;

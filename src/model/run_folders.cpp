@@ -59,7 +59,9 @@ format::Header header_from_folder(const fs::path& folder) {
 struct FolderListing {
     std::vector<FoundFile> files;
     std::vector<fs::path> folders;
-    bool has_notice = false;  ///< All that is left of a run whose recorders could write no samples.
+
+    /// It has a `.said-*` file, which is all that is left of a run whose recorders could write no samples.
+    bool has_notice = false;
 };
 
 FolderListing list_folder(const fs::path& folder) {
@@ -130,7 +132,8 @@ private:
         add(newest ? *newest : header_from_folder(folder), run_folder, unreadable);
     }
 
-    /// With %h, one run has a folder on each host, all of one name. A folder with the same ranks is another run.
+    /// Folders with the same run id are joined, since with %h in -o a run has one on each host. But a folder that
+    /// repeats a rank belongs to another run.
     void add(const format::Header& header, const std::string& folder, const std::vector<FoundFile>& files) {
         const auto [first, last] = runs_.equal_range(header.run_id);
         auto entry = std::find_if(first, last, [&](const auto& known) {

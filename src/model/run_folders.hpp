@@ -33,8 +33,8 @@ std::vector<FoundRun> find_runs_in(const std::string& path);
 /// reading a file open them anyway.
 void refresh_folders(const std::string& path);
 
-/// A run is its folder: where a launcher repeats an identity, the recorder makes `ID.2` beside `ID`. So this gives
-/// the folder's name as the run id, unless the file was moved out of it.
+/// As format::preview(), but the run id is the name of the run's folder, unless the file was moved out of it. The id in
+/// the header may not be unique: where a launcher reuses one, the recorder makes a folder `ID.2` beside `ID`.
 format::Preview preview_in_run(const std::string& path);
 
 /// An absolute path without `.` and `..`, by which to see that a file was named twice.

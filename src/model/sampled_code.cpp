@@ -104,7 +104,7 @@ std::vector<symbols::Chain> name_with_lines(const Profile& profile, const format
     symbols::Options options = profile.selection.symbols;
     options.run_folders = profile.run.folders;
     options.lines = true;
-    // Loading the profile has given the warnings.
+    // The symbolizer's warnings were already printed when the profile was loaded.
     return symbols::resolve(options, module, addresses).chains;
 }
 

@@ -13,11 +13,12 @@ namespace mpisample::model {
 /// Weights in user code, over all chosen ranks and threads.
 struct AddressSamples {
     std::uint64_t self = 0;       ///< The thread was about to run the instruction here.
-    std::uint64_t callees = 0;    ///< It was in the call whose last byte is here.
+    std::uint64_t callees = 0;    ///< The thread was inside the call whose instruction's last byte is here.
     std::vector<StackId> stacks;  ///< Those of `self`.
 };
 
-/// A function, or what lies between two where there are no unwind rules to tell their bounds.
+/// The code of one function. Where no unwind rules give a function's bounds, it is all that lies between the two
+/// nearest functions that have them.
 struct SampledCode {
     format::Module module;
     unsigned elf_machine = 0;
@@ -32,11 +33,11 @@ struct SampledCodes {
     std::map<std::string, std::uint64_t> missing;  ///< By module's path: the weight for which there is no code.
 };
 
-/// Those with at least `least` weight in the stacks that are `wanted`. The code comes from the binary, or from the run
-/// where that is gone or rebuilt.
+/// The functions that have at least `least` weight of their own in the stacks that are `wanted`. The code is read from
+/// the binary or, if that is gone or rebuilt, from the copies in the sample files.
 SampledCodes find_sampled_code(const Profile& profile, std::uint64_t least, const std::function<bool(StackId)>& wanted);
 
-/// With lines, for addresses of one module.
+/// Symbolizes addresses of one module with files and lines, even if the profile was loaded without them.
 std::vector<symbols::Chain> name_with_lines(const Profile& profile, const format::Module& module,
                                             std::span<const std::uint64_t> addresses);
 

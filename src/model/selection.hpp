@@ -47,7 +47,8 @@ struct Selection {
 
     bool is_whole_run() const { return !has_window() && region.empty(); }
 
-    /// The window holds its start and not its end, so that windows that touch add up to the whole.
+    /// The time between --from and --to includes its start and not its end, so that adjacent ranges add up to the
+    /// whole.
     bool overlaps(std::int64_t begin_ns, std::int64_t end_ns) const { return end_ns >= from_ns && begin_ns < to_ns; }
     bool contains(std::int64_t time_ns) const { return overlaps(time_ns, time_ns); }
     std::int64_t clamp(std::int64_t time_ns) const { return std::clamp(time_ns, from_ns, to_ns); }

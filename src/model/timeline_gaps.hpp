@@ -9,8 +9,9 @@
 
 namespace mpisample::model {
 
-/// A file of version 1 holds the time that a thread lacked a CPU as one lump, on top of the samples before it.
-/// This moves it to where it was spent: the gaps between one thread's samples.
+/// Only for files of format version 1. These record the time that a thread was preempted as one large sample (the
+/// *lump*) at the moment when it was noticed, where it overlaps the samples before it. This class moves that time to
+/// where it was really spent: the gaps between the thread's earlier samples.
 class TimelineGaps {
 public:
     /// With a period of 0, for events other than time, nothing moves.
@@ -25,7 +26,7 @@ public:
         covered_ns_ = std::max(covered_ns_.value_or(sample.end_ns), sample.end_ns);
     }
 
-    /// Takes from the lump as many whole periods as the latest gap holds. The lump keeps its end.
+    /// Moves as many whole periods as fit from the start of the lump into the latest gap, and gives them as a sample.
     std::optional<TimedCount> take_piece(TimedCount& lump) {
         if (lump.weight == 0 || gaps_.empty() || gaps_.back().end_ns < lump.begin_ns - reach_ns) return std::nullopt;
         Gap& gap = gaps_.back();

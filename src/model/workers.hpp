@@ -13,10 +13,12 @@ namespace mpisample::model {
 struct WorkerShare {
     std::uint32_t rank = 0, world_size = 0;
     std::set<std::uint32_t> pids{};
-    std::set<std::uint32_t> guests{};  ///< The launcher's own go with the first worker, so that no time is lost.
+
+    /// Processes of no worker, such as the launcher. The first worker gets them, so that no time is lost.
+    std::set<std::uint32_t> guests{};
 };
 
-/// By rank. None for a file without workers, or with MPI calls, whose ranks are MPI's.
+/// Sorted by rank. Empty for a file without workers, and for one with MPI calls, since MPI then defines the ranks.
 std::vector<WorkerShare> find_workers(format::Reader& reader);
 
 }  // namespace mpisample::model

@@ -1,5 +1,9 @@
-// A file has each call after its callees, and a reader wants it before them. A first pass finds the few calls that hold
-// too many others to wait for. The second gives those ahead of their time, and turns the rest round piece by piece.
+// Turns a timeline from post-order, as the file has it (each call after its callees), into pre-order, in bounded
+// memory. Sorting the whole timeline would be simpler, but it may not fit.
+//
+// The first pass finds the *large calls*: those with so many entries below them that these cannot be buffered until the
+// call's own entry comes, such as `main`. The second pass emits each large call when it reaches its first callee. The
+// entries between large calls are buffered in *pieces*, and nest_calls() reorders each piece.
 
 #include "model/calls/calls_in_order.hpp"
 
@@ -13,11 +17,14 @@ namespace {
 
 constexpr std::uint64_t entries_in_a_piece = 1 << 14;
 
-/// While one thread is passed on, those after it are held up to this total, which saves a pass for each.
+/// While one thread is streamed, the next threads are buffered whole, up to this many entries in all. That saves a pass
+/// over the file for each of them.
 constexpr std::uint64_t most_held_entries = 1 << 19;
 
 struct LargeCall {
-    std::uint64_t first = 0;  ///< The numbers of its first callee's entry and of its own, within the thread.
+    /// The indices, among the thread's entries, of its first callee and of the call itself.
+    std::uint64_t first = 0;
+
     std::uint64_t last = 0;
     TracedCall call;
     std::vector<std::uint8_t> payload;
@@ -44,7 +51,7 @@ public:
     }
 
 private:
-    /// Siblings whose caller has not come yet.
+    /// Consecutive entries of one depth, whose caller's entry has not been read yet.
     struct Run {
         std::uint64_t first;
         std::uint32_t depth;
@@ -61,7 +68,8 @@ void hold_call(ThreadTrace& held, TracedCall call, base::Bytes payload) {
     held.calls.push_back(call);
 }
 
-/// Leaves `held` empty. False if the visitor has had enough.
+/// Puts the buffered calls in pre-order, gives them to the visitor and empties the buffer. False if the visitor wants
+/// no more.
 bool pass_on_held(ThreadTrace& held, std::uint32_t depth, OrderedCallVisitor& visitor) {
     nest_calls(held.calls);
     const bool wants_more = std::ranges::all_of(held.calls, [&](TracedCall call) {
@@ -91,7 +99,7 @@ public:
         }
         if (!open_.empty() && open_.back()->last == number) return close();
 
-        // Folds that were made in turn overlap, and have to be laid out together.
+        // Folded entries that alternated overlap in time and have to be laid out together, so no piece ends among them.
         if (piece_.calls.size() >= entries_in_a_piece && piece_is_whole_ && call.start_ns >= piece_end_ns_) flush();
         piece_is_whole_ = call.depth <= (open_.empty() ? 0 : open_.back()->call.depth + 1);
         if (!call.chosen) return;
@@ -102,7 +110,8 @@ public:
     void flush() { is_done_ = is_done_ || !pass_on_held(piece_, depth_, visitor_); }
 
 private:
-    /// Calls whose own caller was dropped from the timeline may stand before its first callee.
+    /// Whether `large` has to be emitted before this entry. The index alone does not tell: entries whose own caller was
+    /// dropped from the timeline may come before its first real callee.
     static bool begins_with(const LargeCall& large, std::uint64_t number, const TracedCall& call) {
         return number >= large.last || (number >= large.first && call.start_ns >= large.call.start_ns);
     }
@@ -130,11 +139,11 @@ private:
     std::uint64_t entries_ = 0;
     ThreadTrace piece_;
     std::int64_t piece_end_ns_ = std::numeric_limits<std::int64_t>::min();
-    bool piece_is_whole_ = true;  ///< The callers of all its calls are in it, or open.
+    bool piece_is_whole_ = true;  ///< Every buffered call has its caller in the piece or in `open_`.
     bool is_done_ = false;
 };
 
-/// Ends a pass early.
+/// Thrown to end a pass over the file early.
 struct EnoughCalls {};
 
 void read_threads(RankReader& rank, format::ThreadId turned, ThreadTurner& turner,

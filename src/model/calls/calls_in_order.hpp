@@ -8,10 +8,10 @@ class OrderedCallVisitor {
 public:
     virtual ~OrderedCallVisitor() = default;
 
-    /// Both last until the next call of it. The thread has no timeline.
+    /// Both arguments stay valid until the next begin_thread(). `thread.calls` is empty: the calls come through add().
     virtual void begin_thread(const RankTrace& trace, const ThreadTrace& thread) = 0;
 
-    /// False if it wants no more of this thread.
+    /// Return false to skip the rest of this thread.
     virtual bool add(const TracedCall& call, std::span<const std::uint8_t> payload) = 0;
 };
 

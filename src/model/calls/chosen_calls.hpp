@@ -21,7 +21,7 @@ struct ChosenCalls {
     RankTrace collect(TraceDetail detail) const;
 };
 
-/// What a file's trace lacks.
+/// One warning for each way in which a file's trace is incomplete.
 std::vector<std::string> trace_warnings(const format::Reader& reader, const format::TraceSummary& summary);
 
 }  // namespace mpisample::model

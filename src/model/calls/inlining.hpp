@@ -5,7 +5,7 @@
 
 namespace mpisample::model {
 
-/// Where these functions of a library are inlined, and so escape a trace. Nothing without debug information.
+/// Finds where these functions of a library were inlined. A trace misses those calls. Empty without debug information.
 std::optional<symbols::InlinedCalls> find_inlined_calls(const Profile& profile, const PatchedLibrary& library,
                                                         const std::set<std::string>& functions);
 

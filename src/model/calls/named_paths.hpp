@@ -14,7 +14,7 @@ struct NamedPath {
     std::uint32_t function = 0;
     std::uint32_t site = TracedCall::no_site;
     bool is_traced = false;     ///< Otherwise it is only counted, and is no part of the trace.
-    bool is_recursion = false;  ///< One of its callers is the same function, and so holds its time already.
+    bool is_recursion = false;  ///< The same function is among its callers, whose total already includes this time.
     bool is_chosen = false;     ///< It lies in the chosen region and function, as far as any is chosen.
 };
 

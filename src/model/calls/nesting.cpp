@@ -7,8 +7,8 @@
 namespace mpisample::model {
 namespace {
 
-/// For each call, how many entries it and its callees take. A call whose own caller was left out of the timeline goes
-/// to the next one further out.
+/// For each call, the number of entries in its subtree, itself included. A call whose own caller is missing from the
+/// timeline is attached to the nearest enclosing call.
 std::vector<std::uint32_t> subtree_sizes(const std::vector<TracedCall>& calls) {
     std::vector<std::uint32_t> sizes(calls.size());
     for (std::size_t index = 0; index < calls.size(); ++index) {
@@ -22,7 +22,7 @@ std::vector<std::uint32_t> subtree_sizes(const std::vector<TracedCall>& calls) {
     return sizes;
 }
 
-/// In place, as a timeline may take much of the memory.
+/// Turns post-order into pre-order. It permutes in place, since a timeline may take much of the memory.
 void put_callers_first(std::vector<TracedCall>& calls, std::vector<std::uint32_t>& sizes) {
     std::vector<std::uint32_t> places(calls.size());
     std::vector<std::size_t> callers_firsts;
@@ -42,7 +42,9 @@ void put_callers_first(std::vector<TracedCall>& calls, std::vector<std::uint32_t
     }
 }
 
-/// Gives folded calls spans that can be drawn.
+/// Gives the entries start and end times that can be drawn as nested bars. A folded entry spans from its first call to
+/// its last, so those of functions that were called alternately overlap. Such siblings are laid side by side within
+/// their joint span, each as wide as its share of the busy time.
 class CallLayout {
 public:
     CallLayout(std::vector<TracedCall>& calls, const std::vector<std::uint32_t>& sizes)
@@ -90,7 +92,8 @@ private:
         return index;
     }
 
-    /// Single calls take what they took, and the folds also the time between calls.
+    /// Lays overlapping siblings side by side. A single call keeps its duration. The folded entries are widened to fill
+    /// the rest, which includes the time between calls.
     void share_span(std::size_t first, std::size_t last, std::int64_t from_ns, std::int64_t to_ns) {
         double single_ns = 0, folded_ns = 0;
         for (std::size_t index = first; index < last; index += sizes_[index]) {

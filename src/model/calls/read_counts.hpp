@@ -6,7 +6,7 @@
 
 namespace mpisample::model {
 
-/// format::mpi::site_key() of a path that the summary has room for.
+/// The format::mpi::site_key() of a path's call site. `id` has to be below summary.paths.size().
 std::uint32_t site_key_of(const format::TraceSummary& summary, format::CallPathId id);
 
 RankCounts read_counts(format::Reader& reader, const RunFile& file, const Selection& selection, const CodeNames& names);

@@ -68,7 +68,7 @@ private:
     std::int64_t last_end_ns_ = 0;
 };
 
-/// Turns two lists of growing counts into the list of their sums.
+/// Merges two step functions of cumulative counts, so that `steps` becomes their sum.
 void add_steps(std::vector<MessageFlow::Step> more, std::vector<MessageFlow::Step>& steps) {
     for (std::vector<MessageFlow::Step>* list : {&more, &steps}) {
         for (std::size_t index = list->size(); index > 1; --index) (*list)[index - 1].count -= (*list)[index - 2].count;
@@ -107,7 +107,7 @@ MessageFlow read_message_flow(format::Reader& reader, const RunFile& file) {
         rank.moments = std::move(thread.flow.moments);
         ++receivers;
     }
-    // One thread's calls say nothing of how far the others have got.
+    // If several threads post receives, no thread's moments give the count of the whole rank.
     if (receivers > 1) rank.moments.clear();
     return rank;
 }

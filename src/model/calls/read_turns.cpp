@@ -1,3 +1,13 @@
+// Reads a rank's kept turns, and turns their MPI events into Operations.
+//
+// Each operation gets a key that its partners in other ranks compute too: a hash of the communicator, the two ranks,
+// the tag class and the sequence number. The posting and the completion of a nonblocking operation are separate events,
+// and are joined by the request's serial number.
+//
+// If there are more turns than the caller can hold, they are thinned by running the agent's base::DutyCycle over them
+// again, at a higher level. Keeping every n-th turn would not do: the ranks have to keep the same parts of the run, or
+// calls lose their partners.
+
 #include "model/calls/read_turns.hpp"
 
 #include <algorithm>
@@ -31,14 +41,14 @@ std::uint64_t key_of_parts(std::initializer_list<std::uint64_t> parts) {
     return key | 1;
 }
 
-/// The posting or the end of an operation, or both.
+/// What one call shows of an operation: its posting, its completion or, if it is blocking, both.
 struct Sighting {
     Operation operation;
-    std::uint64_t request = 0;  ///< Ties a posting to its end. 0 where it has both.
-    std::uint64_t number = 0;   ///< Of a posting.
+    std::uint64_t request = 0;  ///< Links a posting to its completion. 0 for a blocking operation.
+    std::uint64_t number = 0;   ///< The sequence number, if this is a posting. Thinning needs it.
 };
 
-/// A thread's turns while they are read. Their operations count them from 0.
+/// A thread's turns while they are being read. The operations refer to them by their index in `turns`.
 struct GrowingThread {
     std::vector<RecordedTurn> turns;
     std::vector<Sighting> sightings;
@@ -50,7 +60,7 @@ std::uint32_t turn_of(const Sighting& sighting) {
     return std::min(sighting.operation.posted_in, sighting.operation.ended_in);
 }
 
-/// Drops the turns that a recording at this level would have skipped.
+/// Drops the turns that a base::DutyCycle of this level would have skipped, and adds their time to the gaps.
 void thin(GrowingThread& thread, int level, std::int64_t unix_ns) {
     using Choice = base::DutyCycle::Choice;
     constexpr std::uint8_t of_gap = mpi::Turn::follows_gap | mpi::Turn::follows_pause;
@@ -252,7 +262,8 @@ private:
         if (event.has(mpi::flag::wildcard)) turn.flags |= mpi::Turn::takes_any;
     }
 
-    /// Raises the level until the turns fit. Those that came after the last thinning have not had the present one.
+    /// Raises the level of thinning until the turns fit. It starts at the present level, which has not yet been applied
+    /// to the turns that were read since the last thinning.
     void thin_all() {
         for (was_thinned_ = true;; ++level_) {
             turns_ = 0;
@@ -273,7 +284,7 @@ private:
         if (sighting.request != 0) {
             const auto [other, is_first] = open_requests_.try_emplace(sighting.request, operations.size());
             if (!is_first) {
-                // Only its end says what a receive has got.
+                // Keep the completion's fields: only they tell which message a wildcard receive got.
                 Operation& known = operations[other->second];
                 const std::uint32_t posted_in = std::min(known.posted_in, seen.posted_in);
                 if (seen.ended_in != Operation::no_turn) known = seen;

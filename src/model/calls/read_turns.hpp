@@ -6,7 +6,7 @@
 
 namespace mpisample::model {
 
-/// As the functions of RankReader with these names.
+/// These implement RankReader::turns() and RankReader::standstills().
 RankTurns read_turns(format::Reader& reader, const RunFile& file, std::size_t most_turns);
 std::vector<Standstill> read_standstills(format::Reader& reader, const RunFile& file);
 

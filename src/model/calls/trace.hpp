@@ -35,9 +35,9 @@ struct TracedCall {
     std::uint32_t depth = 0;       ///< 0, or at most one more than that of the entry before it.
     bool hidden = false;       ///< Below --trace-min-duration or --trace-depth: use its payload, but do not draw it.
     bool unfinished = false;   ///< It had not returned when its thread or the recording ended.
-    bool interleaved = false;  ///< Folded in turn with its siblings, so its place among them is not a measured one.
-    bool chosen = true;        ///< It is of a chosen thread and region, and reaches into the window.
-    bool counted = true;       ///< It also begins in the window, so that the counts of windows that touch add up.
+    bool interleaved = false;  ///< A folded entry that alternated with its siblings, so its position is made up.
+    bool chosen = true;        ///< It is of a chosen thread and region, and overlaps the time between --from and --to.
+    bool counted = true;       ///< It also begins in that time, so the counts of adjacent time ranges add up.
 };
 
 /// Exact, for the chosen threads and region, whatever the timeline lacks. `total_ns` counts a recursion once.
@@ -83,10 +83,10 @@ struct RankTrace {
 enum class TraceDetail : std::uint8_t {
     totals,  ///< No timelines.
     chosen,  ///< Only the threads and calls that are chosen.
-    all,     ///< The others too, which messages need for their matching.
+    all,     ///< Also those that are not chosen, without which messages cannot be matched.
 };
 
-/// The trace has its names and totals, and the payload lasts until the visitor returns.
+/// The RankTrace already has its names and totals. The payload is valid until the visitor returns.
 using CallVisitor =
     std::function<void(const RankTrace&, ThreadTrace&, const TracedCall&, std::span<const std::uint8_t> payload)>;
 
