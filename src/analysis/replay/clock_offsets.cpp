@@ -7,6 +7,7 @@
 namespace mpisample::analysis {
 namespace {
 
+/// The most by which two clocks are assumed to drift apart: 100 microseconds in a second.
 constexpr double fastest_drift = 1e-4;
 
 }  // namespace
@@ -59,7 +60,7 @@ std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Mes
         const bool up_has_waited = waited_ns(up) > waited_ns(down);
         const Message *const waited = up_has_waited ? up : down, *const other = up_has_waited ? down : up;
         if (waited == nullptr) continue;
-        // Without a recent message the other way, only the send's own length tells of the transit.
+        // Without a recent message in the other direction, the send's own duration also bounds the transit.
         const bool has_other = other != nullptr && doubt(other, at) < waited->receive_ns;
         const double transit_ns = std::min<double>({has_other ? shortest_receive_ns : waited->send_ns,
                                                     shortest_receive_ns, std::max(0.0, (bound(up) + bound(down)) / 2)});

@@ -1,15 +1,22 @@
 #pragma once
 
-// Finds how far the clocks of two hosts differ, from the messages between them alone.
+// Estimates the offset between the clocks of two hosts from the messages between them. Nothing else is available, since
+// the ranks exchange no messages for the profiler.
 //
-// A message is not received before it is sent. So its slack, the receiver's end less the sender's start on their own
-// clocks, is the offset plus a transit time that is never negative. The least slack in each direction bounds the offset
-// from one side. Clocks drift, so a message says less the further away in time it is.
+// A message cannot be received before it is sent. Call its *slack* the end of the receive less the start of the send,
+// each on its own host's clock. With offset = clock of B - clock of A, and a transit time that is never negative,
 //
-// The offset is settled where the two bounds are closest. Their middle would be wrong if one side is always late: its
-// own receives then end long after their messages came. A receive that waited, though, ends one transit after the send
-// began. So we take the bound of the longer receive, and the shortest of all receives as the transit. From there the
-// offset is followed through the run. It keeps to a bound that is within the reach of drift, and else stays as it was.
+//     slack of a message from A to B = transit + offset,   so offset <=  slack
+//     slack of a message from B to A = transit - offset,   so offset >= -slack
+//
+// The least slack in each direction thus bounds the offset from one side. Clocks drift, so a bound is loosened by
+// `fastest_drift` times its distance in time.
+//
+// The offset is first fixed at the moment where the two bounds are closest. Taking their middle would be wrong if one
+// side is always late, since its receives then end long after their messages came. A receive that had to wait, though,
+// ends one transit after the send began. So we take the bound whose receive lasted longer, and correct it by the
+// shortest of all receives as an estimate of the transit. From that moment the offset is tracked forwards and backwards
+// through the run. It moves to a bound whenever drift could have taken it there, and otherwise stays.
 
 #include <cstdint>
 #include <map>
@@ -25,12 +32,13 @@ public:
         std::int64_t time_ns = 0;
     };
 
-    /// `receive_ns` and `send_ns` are the lengths of the calls that ended the two operations. The receiving call had so
-    /// many `partners`, of which it need have waited for only one.
+    /// `receive_ns` and `send_ns` are the durations of the calls that completed the receive and the send. `partners` is
+    /// how many messages the receiving call completed. It may have waited for only one of them, so its duration says
+    /// less the more there are.
     void add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns,
                      std::uint32_t partners);
 
-    /// After the last message.
+    /// Computes the offsets. Call it after the last add_message().
     void settle();
 
     /// What to add to a time of `from` to have it on the clock of `to`, at about these moments. Hosts without messages
@@ -39,15 +47,15 @@ public:
 
 private:
     struct Message {
-        std::int64_t time_ns = 0;  ///< On the lower host.
+        std::int64_t time_ns = 0;  ///< On the clock of the host with the lower number.
         std::int64_t slack_ns = 0;
-        std::int64_t offset_ns = 0;  ///< From the lower host to the higher.
+        std::int64_t offset_ns = 0;  ///< The result: the higher host's clock less the lower's, at this time.
         float receive_ns = 0, send_ns = 0;
         std::uint32_t partners = 1;
         bool goes_up = false;
     };
 
-    /// What the messages allow at one moment.
+    /// The offsets that the messages allow at one moment.
     struct Range {
         double lowest_ns = 0, highest_ns = 0;
         double likeliest_ns = 0;

@@ -1,7 +1,9 @@
-// Walks back from the end of the run. At a wait it goes over to the rank that was waited for.
+// Finds the critical path by walking backwards from the end of the run. The walk stays on one lane until it meets a
+// call that waited, and then changes to the lane that was waited for.
 //
-// It cannot see through a gap. So it goes on at the pacemaker of the window before the gap. The time of all gaps then
-// goes to the typical turns that it has met, in proportion to what their windows stand for.
+// The turns in a gap are unknown, so the walk cannot be traced through one. It resumes at the pacemaker of the window
+// before the gap, as the rank most likely to be on the path. At the end, the total time of the gaps is distributed over
+// the typical turns on the path, in proportion to the time that their windows stand for.
 
 #include "analysis/replay/critical_path.hpp"
 
@@ -19,7 +21,7 @@ public:
         std::vector<bool> is_visited(replay_.turns.size());
         for (bool is_whole = true; id != replay_.lane_of(id).first;) {
             const Turn& turn = replay_.turns[id];
-            // A step to a pacemaker may have led a little forward in time.
+            // A jump to a pacemaker may have led a little forward in time, to turns that are already on the path.
             if (is_visited[id]) {
                 --id;
                 is_whole = true;
@@ -50,7 +52,7 @@ private:
     struct Passage {
         std::size_t first = 0;
         double typical_ns = 0;
-        double represented_ns = 0;  ///< By the window in which it begins.
+        double represented_ns = 0;  ///< Segment::represented_ns of the first window that the walk meets in it.
     };
 
     double chosen_ns(std::int64_t from_ns, std::int64_t to_ns) const {
@@ -77,7 +79,8 @@ private:
         if (!is_pause) gaps_ns_ += chosen_ns(replay_.begin_ns(gap), replay_.turns[gap].end_ns);
         is_after_gap_ = true;
         if (!replay_.segments[before].is_window() || pacemakers_[before] == before) return gap - 1;
-        // The two windows began at about the same time, and may have ended at different ones.
+        // The two windows began at about the same time, which aligns the clocks of different hosts. They may have ended
+        // at different times, so find the pacemaker's last turn before our gap.
         const Segment &own = replay_.segments[before], &pacemaker = replay_.segments[pacemakers_[before]];
         const std::int64_t shift_ns = replay_.lanes[pacemaker.lane].host == replay_.lane_of(gap).host
                                           ? 0
@@ -109,7 +112,10 @@ private:
     const Replay& replay_;
     std::vector<std::uint32_t> pacemakers_;
     std::vector<CriticalTurn> path_;
-    std::vector<CriticalTurn> lengths_;  ///< Beside `path_`: of its typical turns, whether they are chosen or not.
+
+    /// Parallel to `path_`: the full lengths of typical turns, even outside the chosen time, and 0 for others.
+    std::vector<CriticalTurn> lengths_;
+
     std::vector<Passage> passages_;
     double gaps_ns_ = 0;
     bool is_after_gap_ = true;
@@ -142,7 +148,7 @@ std::vector<std::uint32_t> find_pacemakers(const Replay& replay) {
         }
     }
 
-    // A window that is much shorter than the others may lack waits by chance.
+    // A window that is much shorter than the others of its group may lack waits by chance, so it is no candidate.
     std::vector<double> longest_ns(leaders.size());
     std::vector<std::uint32_t> best(leaders.size(), UINT32_MAX), pacemakers(leaders.size());
     for (std::uint32_t segment = 0; segment < leaders.size(); ++segment) {

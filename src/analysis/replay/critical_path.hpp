@@ -6,7 +6,7 @@
 
 namespace mpisample::analysis {
 
-/// How long a turn lies on the critical path, also for the turns that it stands for.
+/// The time that a turn contributes to the critical path, including that of the skipped turns that it stands for.
 struct CriticalTurn {
     TurnId turn = 0;
     double stretch_ns = 0, transfer_ns = 0;
@@ -16,7 +16,9 @@ struct CriticalTurn {
 /// run. See Böhme et al., "Scalable critical-path based performance analysis" (IPDPS 2012).
 std::vector<CriticalTurn> find_critical_path(const Replay& replay);
 
-/// For each window, the one that sets the pace among those that exchange messages with it: it waits least.
+/// For each segment, its *pacemaker*. Windows of different lanes that communicate, directly or through others, form a
+/// group. Its pacemaker is the window that waits the smallest share of its time, and so sets the speed of the others. A
+/// segment whose group has no window is its own pacemaker.
 std::vector<std::uint32_t> find_pacemakers(const Replay& replay);
 
 }  // namespace mpisample::analysis

@@ -1,18 +1,24 @@
-// Follows each wait back to the work with which it began. The model is the delay cost of Böhme, Geimer, Wolf and
-// Arnold, "Identifying the root causes of wait states in large-scale parallel applications" (ICPP 2010).
+// Traces each wait back to the work that caused it. The model is the delay cost of Böhme, Geimer, Wolf and Arnold,
+// "Identifying the root causes of wait states in large-scale parallel applications" (ICPP 2010).
 //
-// Take the interval since the waiter and the late rank were last in step. Both spent it either busy or waiting, so
+// Take the interval since the waiter and the late rank were last synchronised (see intervals.hpp). Both spent it either
+// busy or waiting, so
 //
 //     wait = excess + inherited,   excess = the late rank's busy time less the waiter's,
 //                                  inherited = the late rank's own waits less the waiter's earlier ones.
 //
-// The cost of the wait is divided in that proportion. One part stays with the late rank's work. The other is added to
-// the cost of its own waits in the interval, which come earlier. So one sweep from the end of the run settles all, and
-// the total is conserved.
+// A wait's *cost* is its own length, plus the later waiting that it caused. The cost is divided in that proportion. The
+// share excess / wait is blamed on the late rank's work. The rest is added to the costs of the late rank's own waits in
+// the interval. Those come earlier, so one sweep backwards from the end of the run settles all, and the total is
+// conserved.
 //
-// Two things are added. A rank that only passes a delay on has a small excess by chance, as often above zero as below.
-// Along a chain of a hundred ranks, those above zero would absorb the whole cost, so only their balance counts. And a
-// chain may lead back further than a window reaches. Its cost then goes on as the window's other waits do.
+// We extend the model in two ways.
+//
+// - Jitter. A rank that only passes a delay on has a small excess by chance, as often above zero as below. Along a
+//   chain of a hundred ranks, the positive ones would absorb the whole cost. So only the part of their net sum that
+//   chance cannot explain is blamed.
+// - Gaps. A chain of waits may lead back beyond the start of a window. Its cost then goes into that window's *pool*,
+//   which is distributed like the costs of the window's waits whose intervals are fully known.
 
 #include "analysis/replay/delay_costs.hpp"
 
@@ -26,7 +32,9 @@
 namespace mpisample::analysis {
 namespace {
 
-/// A master that takes requests from any worker waits since they are busy, not since one is late.
+/// Finds the lanes that are like the master of a task farm, which takes requests from any worker. It waits because the
+/// workers are busy, not because one is late. The test: most of its senders wait less than half as long as it waits for
+/// any source.
 std::vector<bool> find_idle_lanes(const Replay& replay) {
     std::vector<double> waiting(replay.lanes.size());
     for (TurnId id = 0; id < replay.turns.size(); ++id)
@@ -85,8 +93,8 @@ private:
         float interval_ns = 0;
         float excess_ns = 0;
         float earlier_ns = 0;  ///< The waiter's own waits in the interval.
-        float kept_share = 0;  ///< Of its cost, by the late rank.
-        double kept_ns = 0;    ///< Until the sweep reaches it, the cost that later waits have added.
+        float kept_share = 0;  ///< The share of its cost that is blamed on the late rank's own work.
+        double kept_ns = 0;    ///< The blamed cost. Until the sweep gets here, it collects cost from later waits.
         bool is_cut = false;   ///< A gap hides the start of its interval.
     };
 
@@ -110,7 +118,10 @@ private:
         if (is_sampled_whole(id)) whole_waits_[turn.segment] += wait_ns;
     }
 
-    /// Among the waits that a lane mostly passes on, the excesses below zero show how large chance is.
+    /// Reduces the blame for excesses that are mere jitter. It looks at the waits of which a late lane passes on more
+    /// than half. Negative excesses can only be chance, so they measure its variance. Each kept share is scaled by
+    ///
+    ///     max(0, sum of all excesses - 2 sqrt(2 * sum of squares of the negative ones)) / sum of the positive ones.
     void discount_jitter() {
         struct Balance {
             double above = 0, net = 0, squares_below = 0;
@@ -133,8 +144,9 @@ private:
         }
     }
 
-    /// A cost is passed on to a range of turns as a rate for each nanosecond of their waits. The rate is added where
-    /// the sweep enters the range, and taken off where it leaves.
+    /// Visits the turns from last to first, and divides each one's cost. The part that is passed on is spread over a
+    /// range of the late lane's turns, in proportion to their waits. To do that in constant time, it is kept as a rate
+    /// for each nanosecond of waiting, which is added where the sweep enters the range and subtracted where it leaves.
     void sweep() {
         std::vector<double> rate_changes(turns_.size()), rates(replay_.lanes.size());
         for (auto step = replay_.order.rbegin(); step != replay_.order.rend(); ++step) {
@@ -165,7 +177,7 @@ private:
         }
     }
 
-    /// Visits the waits of a window that a pool is spread over, each with its share.
+    /// Visits a window's typical waits whose intervals no gap cuts, each with its share of the window's pool.
     template <typename Visit>
     void for_each_whole_wait(std::uint32_t segment, Visit visit) const {
         for (TurnId id = replay_.segments[segment].first; id < replay_.segments[segment].end; ++id) {
@@ -175,7 +187,7 @@ private:
 
     using Flows = std::vector<std::vector<std::pair<std::uint32_t, double>>>;
 
-    /// For each window, the shares of a cost that it passes on to others.
+    /// For each window, the windows to which it passes cost from its pool, each with its share.
     Flows find_flows() const {
         Flows flows(replay_.segments.size());
         for (std::uint32_t segment = 0; segment < flows.size(); ++segment) {
@@ -189,7 +201,8 @@ private:
         return flows;
     }
 
-    /// Each window before those to which it passes most, so that a chain of any length drains in one round.
+    /// Orders the windows so that each comes before the one to which it passes most. A chain of any length then drains
+    /// in one round.
     static std::vector<std::uint32_t> upstream_first(const Flows& flows) {
         std::vector<std::uint32_t> order, path;
         std::vector<bool> is_seen(flows.size());
@@ -238,8 +251,8 @@ private:
     Intervals intervals_;
     std::vector<bool> is_idle_;        ///< By lane.
     std::vector<Wait> waits_;          ///< By turn.
-    std::vector<double> whole_waits_;  ///< By segment.
-    std::vector<double> pools_;        ///< By segment: costs whose way back is hidden.
+    std::vector<double> whole_waits_;  ///< By segment: the sum of the waits that for_each_whole_wait() visits.
+    std::vector<double> pools_;        ///< By segment: costs that cannot be traced further back because of a gap.
     DelayCosts result_;
 };
 

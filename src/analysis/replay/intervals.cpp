@@ -6,7 +6,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// A partner that only lets an operation get on has not met the waiter.
+/// Whether the turn's wait synchronised it with its partner. A wait for late progress does not: the partner's call
+/// belongs to some other operation.
 bool is_in_step_after(const Turn& turn) {
     return turn.cause != no_turn && !turn.has(Turn::late_progress);
 }
@@ -81,7 +82,9 @@ Intervals::Interval Intervals::before_wait(TurnId waiter) const {
     const bool is_cut =
         (!from_ns && turns[first - 1].has(Turn::gap)) || (known_ns < length_ns && turns[late_first - 1].has(Turn::gap));
 
-    // A single delay fills a few turns of the late rank's. Lateness that fills many has grown over the gaps.
+    // A single delay takes up only a few of the late rank's turns. If the late rank's segment is too short to explain
+    // the wait, or takes many turns to, the lateness has built up over the gaps. The interval then has to reach back
+    // across them.
     constexpr TurnId most_turns_of_a_delay = 64;
     const bool has_grown = known_ns < turn.wait_ns - turn.wait_ns / 8 ||
                            (late - late_first > most_turns_of_a_delay &&

@@ -25,9 +25,9 @@ public:
 
     std::int64_t end_ns() const { return replay_.turns.back().end_ns; }
 
-    /// Gives the id of each of its turns.
+    /// Appends a thread to the current lane, and stores the id of each of its turns in `ids`.
     void add_thread(const model::ThreadTurns& thread, std::span<TurnId> ids) {
-        // What a thread does before its first call has class 0, as has what it does after its last.
+        // The time before a thread's first call becomes a turn of class 0, as does the time after its last.
         if (thread.turns.front().has(RecordedFlag::starts_mpi)) add({.start_ns = thread.turns.front().begin_ns});
         for (std::size_t index = 0; index < ids.size(); ++index) {
             const model::RecordedTurn& recorded = thread.turns[index];
@@ -67,7 +67,8 @@ private:
         begin_segment({.start_ns = to_ns, .end_ns = to_ns, .flags = Turn::gap});
     }
 
-    /// Polls that lead up to a call count as its first part, and so do the sleeps between them.
+    /// Polls that lead up to a call count as its first part, and so do the sleeps between them. If those are under an
+    /// eighth of the time since the first poll, the thread was overlapping the operation with work.
     Turn turn_from(const model::RecordedTurn& recorded) const {
         Turn turn{.start_ns = recorded.call_ns, .end_ns = recorded.end_ns, .turn_class = recorded.turn_class};
         turn.call = static_cast<std::uint16_t>(std::min<std::uint32_t>(recorded.call, UINT16_MAX));
@@ -91,7 +92,7 @@ private:
         return turn;
     }
 
-    /// From the last turn that was kept to the thread's end.
+    /// Adds the time from the last kept turn to the thread's end, with the call in which the thread was stuck, if any.
     void add_tail(const model::ThreadTurns& thread) {
         using Activity = model::Standstill::Activity;
         constexpr std::int64_t clock_error_ns = 100'000;

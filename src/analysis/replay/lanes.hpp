@@ -7,13 +7,14 @@
 
 namespace mpisample::analysis {
 
-/// Reading a rank's samples one by one takes long, so a larger job has only so many ranks read.
+/// Reading a rank's samples with their times is slow, so in a larger job it is done for about this many ranks only.
 constexpr std::size_t most_ranks_with_samples = 256;
 
-/// So that the replay of any run takes well under a gigabyte.
+/// The limit on each rank's turns that keeps the replay of any run well under a gigabyte.
 std::size_t most_turns_of_a_rank(const Profile& profile);
 
-/// Lays the ranks' recorded turns out as lanes, and then makes the replay of them.
+/// Builds a Replay: add_rank() lays out each rank's recorded turns as lanes, and finish() matches, orders and weighs
+/// them.
 class ReplayBuilder {
 public:
     /// The share of a turn's stretch that its thread slept, from 0 to 1.
@@ -28,7 +29,7 @@ public:
     Replay finish(std::span<const std::vector<SkippedSamples>> samples_by_rank) &&;
 
 private:
-    /// Its ids count from 0.
+    /// One rank's lanes. Its ids count from 0 until finish() joins the parts.
     struct RankPart {
         Replay replay;
         std::vector<model::Operation> operations;

@@ -1,4 +1,11 @@
-// Finds what each call needed, from the operations that have the same key.
+// Matches the operations of all ranks, and derives each call's needs: the partners that had to arrive before it could
+// end, and when they did. docs/waiting.md has the table of who needs whom.
+//
+// Matching operations have the same key, so sorting by key gathers them into *groups*: a send with its receive, or all
+// parts of a collective. With several hosts, earlier passes over the groups estimate the offsets between the clocks.
+//
+// Where the MPI standard leaves it open whether a call waits for its partner, as for a small send, the need is only
+// *observed*. It counts if the partner arrived in the second half of the call, and after all other partners.
 
 #include <algorithm>
 #include <numeric>
@@ -60,7 +67,8 @@ public:
         if (first->role == OperationRole::collective && !first->among_neighbors) add_collective(group);
     }
 
-    /// Gives each turn its needs. An observed one that did not end the wait is no more than a coincidence.
+    /// Stores the needs in the replay, sorted by turn. An observed need that was not the last to arrive is a
+    /// coincidence, and is dropped.
     void finish() {
         std::vector<float> latest(turns_.size());
         for (const auto& [turn, need] : found_) latest[turn] = std::max(latest[turn], need.arrival_ns);
@@ -82,7 +90,7 @@ private:
         return profile_.ranks[replay_.lane_of(any_turn_of(operation)).rank].rank;
     }
 
-    /// The members come first in a group, by rank.
+    /// Null if that rank's part was not kept. A group has the members of a collective first, sorted by rank.
     const Operation* member_with_rank(Group group, std::int64_t rank) const {
         const auto found = std::ranges::partition_point(group, [&](const Operation& member) {
             return member.role == OperationRole::collective && world_rank(member) < rank;
@@ -91,7 +99,8 @@ private:
         return is_member && world_rank(*found) == rank ? &*found : nullptr;
     }
 
-    /// Visits each operation that cannot end before another is posted, with that one or null.
+    /// Calls `visit(from, to)` for each operation `to` that cannot complete before `from` is posted, such as a receive
+    /// and its send. `from` is null if it was not kept.
     template <typename Visit>
     void for_each_flow(Group group, Visit visit) const {
         const Operation& first = group.front();
@@ -122,7 +131,7 @@ private:
         found_.push_back({turn, {source, static_cast<float>(std::min(arrival_ns, call_ns)), kind}});
     }
 
-    /// False if the partner is missing, or came only after the call had ended.
+    /// Adds the need of `to` on the posting of `from`. False if that is missing, or came only after the call had ended.
     bool add_link(const Operation* from, const Operation& to, Need::Kind kind) {
         if (from == nullptr || from->posted_in == no_turn) return false;
         const std::int64_t shift_ns =
@@ -135,9 +144,13 @@ private:
         return true;
     }
 
-    /// Many operations get on only while both sides are inside MPI. That shows as a call which, though its operation is
-    /// ready, lasts for as long as the partner stays outside, and ends soon after the partner's return. `shift_ns`
-    /// turns the partner's times into times since the start of the call. Its turns after `last` have no part in it.
+    /// Detects late progress. Many operations advance only while both sides are inside MPI. That shows as a call which
+    /// lasts for as long as the partner stays outside MPI, although both sides have posted, and which ends soon after
+    /// the partner returns. The test is that one stretch of the partner covers three quarters of the time from
+    /// `ready_ns` to the end of the call.
+    ///
+    /// `ready_ns` is when the operation was posted on both sides, counted from the start of the call. `shift_ns`
+    /// converts the partner's times to the same scale. The partner's turns after `last` are ignored.
     void add_progress(TurnId turn, const Lane& partner, std::int64_t shift_ns, std::int64_t ready_ns, TurnId last) {
         constexpr std::int64_t shortest_ns = 50'000;
         constexpr int most_calls_after_return = 16;
@@ -155,7 +168,8 @@ private:
         }
     }
 
-    /// The target of a passive access makes no call for it.
+    /// In passive-target one-sided communication the target makes no matching call, so an access can only wait for
+    /// progress.
     void add_access(const Operation& access) {
         const auto rank = std::ranges::lower_bound(profile_.ranks, access.peer, {},
                                                    [](const model::Rank& one) { return std::int64_t{one.rank}; });
@@ -174,7 +188,8 @@ private:
         std::int64_t shift_ns = 0, time_ns = 0;
     };
 
-    /// With a root, all take the root's clock. Otherwise the hosts are aligned by the first member of each to leave.
+    /// Puts the members' times on one clock. With a root, that is the root's. Otherwise the first member to leave on
+    /// each host is assumed to leave at the same moment, which becomes time 0.
     std::vector<Arrival> align(Group group) {
         const Operation* const root = group.front().peer >= 0 ? member_with_rank(group, group.front().peer) : nullptr;
         first_exits_.clear();
@@ -214,8 +229,8 @@ private:
         const Arrival last = std::ranges::max(arrivals, {}, &Arrival::time_ns);
         if (!is_rooted && last.time_ns <= clock_error_ns) return add_meeting(arrivals, last);
 
-        // Which members pass data on to which is the library's choice. Each is taken to have needed the last one that
-        // it saw arrive.
+        // The collective did not act as a barrier, and which members pass data to which is the library's choice. Assume
+        // that each member needed the last one that arrived before it left.
         std::ranges::stable_sort(arrivals, {}, &Arrival::time_ns);
         for (const auto& [member, shift_ns, time_ns] : arrivals) {
             if (member->ended_in == no_turn) continue;
@@ -254,12 +269,13 @@ private:
     Replay& replay_;
     std::vector<Turn>& turns_;
     ClockOffsets clocks_;
-    std::vector<std::uint32_t> partners_;                ///< By turn.
+    std::vector<std::uint32_t> partners_;                ///< By turn: how many operations it depends on.
     std::map<std::uint32_t, std::int64_t> first_exits_;  ///< By host.
     std::vector<std::pair<TurnId, Need>> found_;
 };
 
-/// Keys are hashes, so their top bits spread the operations evenly over small buckets.
+/// Sorts by key, role and turn. Keys are hashes, so a counting sort on their top bits first splits the operations into
+/// small, even buckets.
 void sort_by_key(std::vector<Operation>& operations) {
     const int shift = 64 - std::clamp(static_cast<int>(std::bit_width(operations.size())) - 4, 1, 16);
     std::vector<std::uint32_t> ends((std::size_t{1} << (64 - shift)) + 1);

@@ -1,8 +1,9 @@
-// Puts the turns in an order in which they could have happened, and settles how long each has waited.
+// Sorts the turns topologically, into an order in which they could have happened, and sets each one's wait and cause.
 //
-// A turn's end depends on the starts of its partners, and a start on the end of the turn before it. Each lane advances
-// until it needs another to get further, which then goes first. True needs never form a cycle. One that does comes
-// from a wrong guess or a wrong clock, and is dropped.
+// A turn's end depends on the starts of its partners' calls, and a start on the end of the turn before it. The search
+// is depth-first: a lane advances until it needs a turn that another lane has not reached, and that lane is then
+// advanced to that turn, its *goal*. True needs never form a cycle. A need that closes one comes from a wrong guess or
+// a wrong clock offset, and is dropped.
 
 #include <cmath>
 
@@ -39,7 +40,7 @@ private:
 
     bool has_started(TurnId turn) const { return lanes_[replay_.lane_number(turn)].turn >= turn; }
 
-    /// A turn that has yet to start for this need to be met, if there is one.
+    /// A turn whose call has yet to start before this need is met, or no_turn.
     TurnId missing_for(const Need& need) {
         if (need.kind != Need::Kind::meeting) return has_started(need.source) ? no_turn : need.source;
         const std::span members = replay_.members_of(replay_.meetings[need.source]);
@@ -86,9 +87,11 @@ private:
     std::vector<std::uint32_t> arrived_;  ///< By meeting: how many of its first members have started.
 };
 
-/// A rank that has more work keeps its partner waiting in any case, and an operation without progress only moves that
-/// wait forward. Such a wait is an ordinary one. It is late progress only if the partner's absence from MPI fills most
-/// of it, and if the waiter then holds others up for a good part of it, before it has to wait again.
+/// Clears Turn::late_progress where better progress would gain nothing. A rank that has more work keeps its partner
+/// waiting in any case, and the lack of progress only makes that wait come earlier. So the flag stays only if
+///
+///     the partner's stretch outside MPI >= wait / 2, and
+///     the longest wait that the waiter causes before it next waits itself >= wait / 4.
 void keep_harmful_late_progress(Replay& replay) {
     std::vector<float> caused_ns(replay.turns.size());
     for (const Turn& turn : replay.turns) {

@@ -1,13 +1,15 @@
-// Each turn's end is shifted by as much as the last of the things that it waits for:
+// Runs the replay again with changed durations. It computes *shifts*: how much later (or, if negative, earlier) each
+// moment would come than it did. A call can end once it has started and all its partners have arrived, so
 //
 //     shift of start = shift of the previous end - saving in the stretch
 //     shift of end   = max(shift of start, partner's shift + its arrival, ...) - wait - saving in the transfer
 //
 // Only shifts and durations appear, so no two clocks are compared.
 //
-// Gaps cannot be replayed. A first pass replays each window on its own, which tells how much faster its pacemaker gets.
-// In the second, a gap shrinks by that ratio. But a window is too short for a change to reach distant ranks, any of
-// which may set the new pace. So a gap never gets shorter than its own lane would then be busy.
+// Gaps cannot be replayed, so there are two passes. The first replays each window on its own, which tells by what ratio
+// its pacemaker (see critical_path.hpp) gets faster. The second replays the whole run, and shrinks each gap by that
+// ratio. A window is too short, though, for a change to reach distant ranks, any of which may become the slowest. So a
+// gap never gets shorter than the time for which its own lane would still be busy.
 
 #include "analysis/replay/rerun.hpp"
 
@@ -40,7 +42,8 @@ public:
     }
 
 private:
-    /// Of a window's typical turns.
+    /// What the changes save in one window's typical turns. of_time() is the share of the replayed time. `of_busy_time`
+    /// is the share of the lane's own work and transfers, without the effect on its waits.
     struct Gain {
         double saved_ns = 0, replayed_ns = 0;
         double of_busy_time = 0;
@@ -48,10 +51,12 @@ private:
         double of_time() const { return replayed_ns > 0 ? saved_ns / replayed_ns : 0; }
     };
 
-    /// The shift of a turn after its window's end, which cannot be known. All that depends on it gets it too.
+    /// The shift of a turn at the end of a window whose partners were not kept. Being infinite, it spreads to every
+    /// turn that depends on it, and those are left out of the gain.
     static constexpr double unknown = HUGE_VAL;
 
-    /// `shift_end(turn, replayed)` gives the shift of each turn's end, where `replayed()` is what the formula says.
+    /// Computes all shifts in topological order. `saved(turn)` gives a turn's Saving. `shift_end(turn, replayed)` gives
+    /// the shift of its end, and may call `replayed()` for the result of the formula above.
     template <typename Saved, typename ShiftEnd>
     void sweep(Saved saved, ShiftEnd shift_end) {
         std::vector<double> meeting_shifts(replay_.meetings.size(), NAN);
@@ -102,7 +107,8 @@ private:
             Gain& gain = gains_[turn.segment];
             gain.of_busy_time += (saved(id).stretch_ns + saved(id).transfer_ns) /
                                  std::max(1.0, window.typical_ns - window.typical_wait_ns);
-            // A partner whose window has just begun has gained nothing yet. That says nothing of the pace.
+            // Shifts restart from 0 in each window. A partner whose window began much later than ours has gained little
+            // yet, and would seem to hold us back. Such a turn is left out of the gain.
             const auto begins_anew = [&](const Need& need) {
                 const TurnId source =
                     need.kind == Need::Kind::meeting ? replay_.meetings[need.source].last : need.source;
@@ -141,7 +147,9 @@ private:
         });
     }
 
-    /// From how much each window's gain differs from that of one like it.
+    /// The sampling error that comes from seeing only windows. It is estimated from pairs of similar windows:
+    ///
+    ///     variance = sum over windows of ((its gain - its pair's gain) * the time that it stands for)^2 / 2
     double variance_of(const Lane& lane) const {
         double variance = 0;
         for (const auto& [own, other] : pair_like_windows(replay_, lane)) {

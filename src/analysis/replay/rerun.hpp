@@ -1,6 +1,7 @@
 #pragma once
 
-// The replay with some durations changed, as in Dimemas: how much sooner would the run end?
+// Predicts how much sooner the run would end if some durations changed, by running the replay again, as the Dimemas
+// simulator does with a trace.
 
 #include <vector>
 

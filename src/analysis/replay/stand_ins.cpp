@@ -10,7 +10,9 @@
 namespace mpisample::analysis {
 namespace {
 
-/// Coarser than a class, since like turns scatter over several.
+/// A *look* is the category by which windows and samples are compared: the call site, the stretch's length in steps of
+/// half a doubling, and whether the time is in the call or the stretch. It is coarser than a class, since turns of the
+/// same code scatter over several classes.
 std::uint32_t look_of(std::uint32_t turn_class, bool in_call) {
     return turn_class / (format::mpi::classes_in_doubling / 2) * 2 + (in_call ? 1 : 0);
 }
@@ -34,7 +36,13 @@ Looks looks_of(const Replay& replay, const Segment& window) {
     return looks;
 }
 
-/// Changes the `shares` of the `windows` to fit the samples. The shares that it is given count as two more samples.
+/// Fits the `shares` of the `windows` to the samples by EM. With p(look | w) the share of window w's time that has a
+/// look, and n(look) the number of samples that have it, each round computes
+///
+///     explained[w] = sum over looks of n(look) * shares[w] p(look | w) / (sum over v of shares[v] p(look | v))
+///     shares[w]    = (explained[w] + 2 * initial shares[w]) / (number of samples + 2)
+///
+/// The initial shares thus act as a prior that is worth two samples.
 void fit_mixture(std::span<const Looks> windows, std::span<const SkippedSamples> samples, std::vector<double>& shares) {
     constexpr int rounds = 10;
     constexpr double prior_samples = 2, least_likelihood = 1e-3;

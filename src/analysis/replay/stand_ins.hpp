@@ -1,15 +1,16 @@
 #pragma once
 
-// Chooses the windows that stand for the gaps between two windows.
+// Chooses the *stand-ins* of each gap: the windows whose typical turns represent it, each with a share.
 //
-// The two next to them would do if a program changed slowly. But many go through the same phases again and again, such
-// as the solvers of a time step, and each phase outlasts a window. A window then shows the one phase that it happened
-// to hit, and a few dozen windows give each phase a share that is off by ten points.
+// The two neighbouring windows would do if a program changed slowly. But many go through the same phases again and
+// again, such as the solvers of a time step, and each phase outlasts a window. A window then shows the one phase that
+// it happened to hit, and with a few dozen windows a phase's share of the run is off by ten percentage points.
 //
-// Samples are far more, and each knows the class of its turn. So the gaps are taken as a mixture of nearby windows,
-// with the shares that best explain their samples. Expectation maximisation finds those. It starts with nearly all on
-// the two neighbours, and runs only a few rounds. So another window gains a share only if it has turns that they lack,
-// and among windows that look alike the nearest count.
+// Samples are far more numerous, cover the gaps too, and each knows the class of its turn. So the gaps between two
+// windows are modelled as a mixture of nearby windows, with the shares that best explain their samples. Expectation
+// maximisation (EM) finds those. It starts with nearly all weight on the two neighbours, and runs only a few rounds. So
+// another window gains a share only if it has turns that the neighbours lack, and among similar windows the nearest
+// win.
 
 #include <span>
 #include <vector>
@@ -28,7 +29,8 @@ struct SkippedSamples {
 
 class StandIns {
 public:
-    /// A window is known by a time in it, so that a lane whose samples were not read can follow another's choice.
+    /// A window is identified by a time inside it rather than by its index. So a lane whose samples were not read can
+    /// apply another lane's shares to its own windows.
     struct Share {
         std::int64_t time_ns = 0;
         double share = 0;
@@ -45,8 +47,9 @@ private:
     std::vector<std::vector<Share>> shares_;  ///< For the time before each window, and after the last.
 };
 
-/// For each window of a lane that has several, the one nearby that looks most like it. How much the two differ is what
-/// samples cannot correct. Both are places in Replay::segments.
+/// Pairs each window of a lane with the most similar one nearby. The difference between the two measures the error that
+/// the choice of stand-ins cannot remove. Both are indices into Replay::segments. Empty if the lane has only one
+/// window.
 std::vector<std::pair<std::uint32_t, std::uint32_t>> pair_like_windows(const Replay& replay, const Lane& lane);
 
 }  // namespace mpisample::analysis

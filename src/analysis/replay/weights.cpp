@@ -1,8 +1,8 @@
-// Lets the turns that were kept stand for those that were not.
+// Weighs the kept turns so that they also stand for the skipped ones. replay.hpp defines the terms.
 //
-// A window is a fair sample of its lane, but for turns that are longer than any skipped one: those are all kept, and
-// count once. The agent has measured how much of each gap was spent in calls. That time goes to the typical turns of
-// the windows that stand for the gap (see StandIns), in proportion to their own calls:
+// A window is a fair sample of its lane, except for turns that are longer than any skipped one: all of those are kept,
+// so they count once. The agent has measured how much of each gap was spent in calls. That time goes to the typical
+// turns of the windows that stand for the gap (see StandIns), in proportion to their own calls:
 //
 //     weight = 1 + time in the calls that the window stands for / time in its own typical calls
 //
@@ -30,7 +30,7 @@ public:
                 std::ranges::lower_bound(replay.gaps, lane.end, {}, &Gap::turn)),
           stood_for_ns_(segments_.size()) {}
 
-    /// Gives none if the lane has no window.
+    /// Marks the lane's ordinary and typical turns, and chooses the stand-ins. Empty if the lane has no window.
     std::optional<StandIns> find_windows(std::span<const SkippedSamples> samples) {
         mark_ordinary_turns();
         for (Segment& segment : segments_) choose_typical_turns(segment);
@@ -51,8 +51,9 @@ public:
     }
 
 private:
-    /// Ordinary turns outside the windows were kept for the sake of a long one, or their partners were not. They count
-    /// as skipped, so that the skipped ones are a fair part of all.
+    /// Whether a kept turn is treated as skipped, so that windows stand for it. That holds for an ordinary turn that is
+    /// not typical: it was kept only for following a long turn, or its partners were not kept. Counting it for itself
+    /// would bias what is left for the windows to represent.
     bool is_represented(const Turn& turn) const {
         return turn.has(Turn::ordinary) && !turn.has(Turn::typical) && !windows_.empty();
     }
@@ -66,8 +67,9 @@ private:
                            [](const Turn& turn) { return turn.has(Turn::in_window); });
     }
 
-    /// A rank may keep calls whose partners skip theirs, as the workers of a busy master do. Such a turn is as good as
-    /// skipped, if the windows have others like it.
+    /// A rank may keep calls whose partners skip theirs, as the workers of a busy master do. The wait of such a call is
+    /// unknown. If the windows have judged turns of similar length, it is treated as skipped: this raises its segment's
+    /// entry in `longest_ns`, the longest skipped turn, so that it becomes ordinary.
     void count_unjudged_as_skipped(std::vector<std::int64_t>& longest_ns) const {
         constexpr std::ptrdiff_t fewest_alike = 4;
         std::vector<std::int64_t> sampled_ns;
@@ -90,7 +92,8 @@ private:
         }
     }
 
-    /// By the longest turn that was skipped between the window before a segment and the window after it.
+    /// Marks the turns that are no longer than the longest turn that was skipped between the window before their
+    /// segment and the window after it.
     void mark_ordinary_turns() {
         std::vector<std::int64_t> before(segments_.size() + 1), after(segments_.size() + 1);
         for (const Gap& gap : gaps_) {
@@ -106,7 +109,7 @@ private:
             if (!has_window(segments_[back + 1])) after[back] = std::max(after[back], after[back + 1]);
         }
         for (std::size_t index = 0; index < segments_.size(); ++index) {
-            // Like turns differ a little, so the longest of a window may exceed that of a short gap.
+            // Allow an eighth more: turns of the same code vary, so a window's longest may exceed that of a short gap.
             const std::int64_t longest_ns = std::max(before[index], after[index]) / 8 * 9;
             for (TurnId id = segments_[index].first; id < segments_[index].end && longest_ns > 0; ++id) {
                 Turn& turn = replay_.turns[id];
@@ -117,8 +120,9 @@ private:
         }
     }
 
-    /// The turns of a window that it shares with its partners' windows, in whole steps: from one that has had a partner
-    /// to the next, with no unjudged one between.
+    /// The turns of a window that its partners' windows cover too. They are taken in whole steps, from one call that
+    /// has needs to the next, and a step with an unjudged call is left out. Parts of steps would skew the ratio of work
+    /// to waiting.
     std::vector<TurnId> shared_turns(const Segment& segment) const {
         std::vector<TurnId> shared;
         std::size_t whole = 0;
@@ -133,8 +137,10 @@ private:
         return shared;
     }
 
-    /// The shared turns will do if they have the call sites at which the others spend their time. Calls that are too
-    /// brief to hide any wait, as when the sender is far ahead, are taken as they are.
+    /// Chooses a window's typical turns. Normally they are the shared_turns(), provided that their call sites account
+    /// for most of the window's time in calls. If not, the segment is no window. But if under half of the turns are
+    /// shared, and the unjudged calls are too brief to hide any wait, as when the sender is far ahead, all ordinary
+    /// turns of the window are taken.
     void choose_typical_turns(Segment& segment) {
         std::vector<TurnId> typical = shared_turns(segment), sampled;
         std::set<std::uint32_t> sites;
@@ -179,7 +185,8 @@ private:
         }
     }
 
-    /// Its time in calls goes mostly to the windows that have more of it.
+    /// Divides a gap, or a turn that is treated as skipped, among its stand-ins. Its length goes by their shares. Its
+    /// measured time in calls goes by share times the part of each window that is spent in calls.
     void add_portions(TurnId id, std::int64_t in_calls_ns, std::span<const StandIns::Share> shares) {
         const std::int64_t from_ns = replay_.begin_ns(id), to_ns = replay_.turns[id].end_ns;
         if (to_ns <= from_ns) return;
@@ -219,13 +226,14 @@ private:
     std::span<Segment> segments_;
     std::span<const Gap> gaps_;
     std::vector<Segment*> windows_;
-    std::vector<double> stood_for_ns_;  ///< By segment: time in calls.
+    std::vector<double> stood_for_ns_;  ///< By segment: the skipped time in calls that it stands for.
 };
 
 }  // namespace
 
 void weigh_turns(Replay& replay, std::span<const std::vector<SkippedSamples>> samples_by_rank) {
-    // Only some ranks of a large job have their samples read. The others follow the last of those before them.
+    // Only some ranks of a large job have their samples read. Each other rank uses the stand-ins of the nearest such
+    // rank before it.
     std::optional<StandIns> followed;
     for (const Lane& lane : replay.lanes) {
         const auto samples =

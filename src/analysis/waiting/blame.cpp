@@ -1,3 +1,7 @@
+// Turns delays into blame on code. find_delay_costs() tells which rank was late, over which interval, and at what cost.
+// For each delay, the mixes (see mixes.hpp) then tell which code the late rank and the waiter ran in that interval, and
+// ExcessDivider gives the cost to the code in which the late rank spent more time.
+
 #include "analysis/waiting/blame.hpp"
 
 #include <fmt/format.h>
@@ -40,7 +44,8 @@ public:
     }
 
     std::vector<Cause> causes_of(std::uint32_t rank, ExcessDivider& divider) const {
-        // Delays of one site and size are taken to have the same causes, so that their noise cancels.
+        // Delays at one call site and of similar size (within a factor of 4) are assumed to have the same causes. They
+        // are compared as a group, so that their sampling noise cancels.
         std::map<std::tuple<Cause::Sort, bool, std::uint32_t, int>, std::vector<const Delay*>> kinds;
         for (const Delay* delay : by_rank_[rank]) {
             const Turn& late = replay_.turns[replay_.turns[delay->waiter].cause];
@@ -70,7 +75,9 @@ public:
     }
 
 private:
-    /// After a collective all ranks start together, so even a little work of the waiter's was done side by side.
+    /// Whether the waiter's own work in the interval is negligible beside the excess, which suggests that the ranks
+    /// work one after another. The bound is stricter for a collective: all ranks leave the previous one together, so
+    /// even a little work of the waiter's was done in parallel.
     bool has_idle_waiter(const Delay& delay) const {
         return (replay_.turns[delay.waiter].has(Turn::collective) ? 32.0F : 4.0F) * delay.waiter_busy_ns <
                delay.excess_ns;
@@ -83,7 +90,8 @@ private:
 
     std::uint32_t waiting_rank(const Delay& delay) const { return replay_.lane_of(delay.waiter).rank; }
 
-    /// The costliest late ranks, each with a waiter, beside the usual sample.
+    /// The ranks whose samples are read: ReplayedRun::sample_of_ranks(), plus the late ranks with the highest costs,
+    /// each with the waiter of its costliest delay.
     std::vector<bool> ranks_to_read() const {
         constexpr std::size_t most_late_ranks = 96;
         std::vector<bool> wanted = run_.sample_of_ranks();
@@ -104,7 +112,8 @@ private:
                run_.class_mixes(replay_.lane_of(replay_.turns[delay.waiter].cause).rank) != nullptr;
     }
 
-    /// Takes delays at even steps of their cost.
+    /// Sums the late rank's time in each mix less the waiter's, over a sample of the delays, since there may be
+    /// millions. It is systematic sampling in proportion to cost: one pick for every `step_ns` of the cumulative cost.
     MixTimes compare_some(std::vector<const Delay*> delays, double cost_ns) const {
         constexpr double most_in_all = 1 << 16, most_of_a_kind = 1 << 10;
         if (std::ranges::any_of(delays, [&](const Delay* delay) { return has_both_mixes(*delay); }))
@@ -126,7 +135,8 @@ private:
         return times;
     }
 
-    /// That of the `length_ns` before a turn's call. Without classes, it counts as all the rank's work does.
+    /// Adds `factor` times a lane's busy time in the `length_ns` before the call of turn `last`. A gap contributes the
+    /// typical turns of its windows. Without `by_class`, every stretch takes the mix of the rank's whole work.
     void add_busy_time(TurnId last, std::int64_t length_ns, double factor, bool by_class, MixTimes& times) const {
         const std::int64_t from_ns = replay_.turns[last].start_ns - length_ns;
         std::map<std::uint32_t, double> in_windows_ns;
@@ -172,12 +182,17 @@ private:
     std::vector<double> mean_turn_ns_ = mean_turn_lengths(replay_);  ///< By lane.
     double all_ns_ = 0;
 
-    /// For stretches without any sample, so that their delays do not fall to whatever else has one.
+    /// The mix of stretches that have no sample. Without it, their delays would be blamed on whatever other code has
+    /// samples.
     const Mix unseen_code_{{{CodePaths::place(0, CodePaths::Activity::running), 1}}, 1, 1};
 };
 
-/// Code cannot have held each other rank up for longer than it ran, with the time for which it lacked a CPU. Code that
-/// keeps an operation from getting on may hold its own rank up too.
+/// Caps the blame on each place at what is physically possible. Code cannot delay each of the other ranks for longer
+/// than it ran, including the time for which it was preempted:
+///
+///     blame <= (ranks - 1) * time in that place, summed over ranks
+///
+/// For late progress the factor is `ranks`, since such code may delay its own rank too.
 void limit_to_own_time(const ReplayedRun& run, std::vector<std::vector<Cause>>& by_rank) {
     std::vector<double> spent(4 * run.paths->size()), needed(spent.size());
     const auto ranks = static_cast<double>(by_rank.size());
@@ -190,7 +205,8 @@ void limit_to_own_time(const ReplayedRun& run, std::vector<std::vector<Cause>>& 
     }
     for (std::vector<Cause>& causes : by_rank) {
         for (Cause& cause : causes) {
-            // The work of other threads, and the polling in a transfer, are not in `spent`.
+            // `spent` lacks the work of other threads and the polling during a transfer, so those places are not
+            // capped.
             if (spent[cause.place] > 0 && !run.ends_turns(CodePaths::path_of(cause.place)))
                 cause.periods *= std::min(1.0, spent[cause.place] / needed[cause.place]);
         }

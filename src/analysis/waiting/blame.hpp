@@ -1,6 +1,7 @@
 #pragma once
 
-// Charges the time that ranks wait in MPI to the code with which the delay began. docs/waiting.md has the method.
+// Blame: charges the time that ranks wait in MPI to the code that caused it. docs/waiting.md has the method. Amounts
+// are in sampling periods.
 
 #include <string>
 #include <vector>
@@ -20,12 +21,12 @@ struct Cause {
 
     std::uint32_t rank = 0;
     Sort sort = Sort::more_work;
-    bool has_idle_waiter = false;  ///< It had nothing to do meanwhile.
+    bool has_idle_waiter = false;  ///< The waiting rank had next to no work of its own during the delay.
     Place place = 0;
     double periods = 0;
 };
 
-/// Amounts are in periods. It does not need the run after its construction.
+/// It keeps no reference to the ReplayedRun.
 struct Blame {
     /// It reads the timelines that it needs.
     explicit Blame(ReplayedRun& run);
@@ -34,11 +35,16 @@ struct Blame {
     std::string warning() const;
 
     Charges charges;
-    std::vector<Cause> causes;  ///< Before blame passes into OpenMP's teams. None without calls.
+
+    /// Before waits in OpenMP barriers are passed on to other threads. Empty if no calls were recorded.
+    std::vector<Cause> causes;
+
     std::vector<Delay> delays;
     std::vector<bool> is_stall;  ///< By delay.
     std::size_t ranks = 0;
-    bool knows_causes = false;  ///< Otherwise it shows only what ran meanwhile.
+
+    /// False if no calls were recorded. The charges then show only what ran while others waited.
+    bool knows_causes = false;
 
     // All waiting, as in the table of states, and two parts of it that are charged to nobody.
     double waiting = 0;

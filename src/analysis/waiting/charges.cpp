@@ -55,7 +55,7 @@ void Charges::add_time(std::size_t rank, model::TimeSpan time, double periods) {
 
 Charges::OfSample Charges::by_place(std::size_t index, model::RankReader& rank) const {
     const std::vector<float>& over_time = over_time_[index];
-    // A place may have its samples at other times than its charge.
+    // Every sample gets a tiny weight, so that a charge is not lost if its place has samples only at other times.
     const double floor = over_time.empty() ? 1 : std::ranges::max(over_time) * 1e-6 + 1e-12;
     const auto weight_of = [this, &over_time, floor,
                             times = RankTimes{.stand_in = stand_ins_[index]}](const TimedCount& sample) {
@@ -127,7 +127,7 @@ Charges charge_critical_path(ReplayedRun& run) {
         const std::uint32_t rank = replay.lane_of(id).rank;
         const ClassMixes& mixes = *run.class_mixes(rank);
         by_mix[{rank, run.mix_of_stretch(id)}] += stretch_ns;
-        // No later sample may have brought the class of the last call.
+        // Samples learn their turn's class from the next sampled turn. MPI_Finalize may have none, and is then class 0.
         const Mix* const call = mixes.of_call(turn.turn_class, turn.end_ns);
         by_mix[{rank, call != nullptr || !turn.has(Turn::ends_mpi) ? call : mixes.of_call(0, turn.end_ns)}] +=
             transfer_ns;

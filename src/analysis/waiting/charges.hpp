@@ -1,6 +1,8 @@
 #pragma once
 
-// Time that is charged to code, such as blame, and how it is spread over a rank's samples.
+// A *charge* is time that an analysis attributes to code: blame, or time on the critical path. It is computed for each
+// rank and place (see code_paths.hpp). Flame graphs and timelines need whole stacks with times, so Charges spreads each
+// place's charge over the rank's samples in that place.
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +14,7 @@
 
 namespace mpisample::analysis {
 
-/// Equal parts of a time.
+/// Divides a span of time into at most `most` bins of equal length.
 struct TimeBins {
     TimeBins(model::TimeSpan span, std::int64_t most)
         : from_ns(span.from_ns),
@@ -41,8 +43,8 @@ struct TimeBins {
     std::size_t count;
 };
 
-/// Rounds a rank's charges, and carries each remainder to the next, so that many small ones are not all rounded away.
-/// Tables and stacks agree because both round a rank's places with it, in the places' order.
+/// Rounds a rank's charges to whole periods. It carries each remainder to the next, so that many small charges are not
+/// all rounded away. Tables and flame graphs agree because both round a rank's places with it, in the same order.
 class WholePeriods {
 public:
     std::uint64_t round(double periods) {
@@ -56,7 +58,7 @@ private:
     double owed_ = 0;
 };
 
-/// It includes time off the CPU, whatever --time says. It does not need the run after its construction.
+/// Charges include off-CPU time, whatever --time says. This keeps no reference to the ReplayedRun.
 class Charges {
 public:
     /// The periods that one sample, or a part of one, is charged.
@@ -64,16 +66,17 @@ public:
 
     struct OfRank {
         OfSample charge;
-        std::vector<Count> counts;  ///< In place of RankReader::counts().
+        std::vector<Count> counts;  ///< The charges by stack, to use instead of RankReader::counts().
     };
 
     explicit Charges(const ReplayedRun& run);
 
-    /// Each rank's samples in a place share that place's charge, and more so at the times at which the rank is charged.
+    /// add() charges a place of a rank, and add_time() says when in the run that rank's charges arose. The rank's
+    /// samples in the place share its charge, and those at such times get more.
     void add(std::size_t rank, Place place, double periods);
     void add_time(std::size_t rank, model::TimeSpan time, double periods);
 
-    /// In place of those: `of_sample(rank, sample)`.
+    /// An alternative to add() and add_time(): `of_sample(rank, sample)` gives each sample's charge directly.
     void charge_samples(std::function<double(std::size_t, const TimedCount&)> of_sample) {
         of_sample_ = std::move(of_sample);
     }

@@ -1,6 +1,10 @@
 #pragma once
 
-// The stacks as blame compares them: one path for all that differ only in their lines, or inside MPI or a driver.
+// Reduces the stacks to the units in which blame compares ranks.
+//
+// A *path* is a sequence of function names from the root of a stack. Stacks that differ only in their source lines, or
+// in the frames inside an MPI or GPU call, have the same path. A *place* is a path together with what the thread does
+// there: running, blocked, or waiting for its OpenMP team.
 
 #include <string>
 #include <vector>
@@ -10,7 +14,7 @@
 
 namespace mpisample::analysis {
 
-/// 0 has no function. A path's number is greater than its caller's.
+/// Path 0 is the root, and has no function. A path's number is greater than its caller's.
 using Path = std::uint32_t;
 
 /// A path with what the thread does there. Places form a tree: see parent_of().
@@ -19,7 +23,7 @@ using Place = std::uint32_t;
 class CodePaths {
 public:
     enum class Functions : std::uint8_t {
-        own,  ///< What is not OwnCode counts as the function that called it.
+        own,  ///< Only the program's own functions (see OwnCode). Any other counts as its caller.
         all,
     };
     enum class Activity : std::uint8_t { any, running, blocked, waiting_for_team };
@@ -36,7 +40,8 @@ public:
         return is_blocked ? place(path_of(running), Activity::blocked) : running;
     }
 
-    /// Above a path's activities stands its Activity::any, and above that its caller's.
+    /// In the tree of places, the parent of a path's activities is the same path with Activity::any. The parent of that
+    /// is the caller's path with Activity::any.
     Place parent_of(Place own) const {
         return place(activity_of(own) == Activity::any ? caller_of(path_of(own)) : path_of(own), Activity::any);
     }

@@ -1,10 +1,17 @@
 #pragma once
 
-// Divides a delay among the code in which the late rank has spent more time than its waiter.
+// Divides a delay among the code in which the late rank has spent more time than its waiter. That difference is a
+// place's *excess*.
 //
-// Both sides come from samples, so most places differ a little by chance. The division therefore goes down the call
-// tree. At each function, the callees whose excess is beyond two standard errors come first. The others share only
-// what those leave of the function's own excess, if that is beyond chance too.
+// Both sides are estimated from samples, so most places have a small excess by chance. Sharing the delay among all
+// positive excesses would blame much of it on noise. The division therefore goes down the call tree. With t the signed
+// time in a mix, p a place's share of it and n its samples, summed over the mixes and the subtree,
+//
+//     excess = sum of t p,   variance = sum of t^2 p / n.
+//
+// An excess is *clear* if it is above two standard errors. At each function, the callees with a clear excess are served
+// first. The others share what is left of the function's excess, and only if that is beyond chance too. If no callee
+// has an excess, they share by the late rank's time in them.
 
 #include <map>
 #include <vector>
@@ -37,7 +44,7 @@ private:
     struct Node {
         double excess = 0, variance = 0;
         double late_ns = 0;
-        double clear_ns = 0, unclear_ns = 0;  ///< The excesses of its children that are above zero.
+        double clear_ns = 0, unclear_ns = 0;  ///< The sums of its children's positive excesses, clear and not.
         double clear_variance = 0;
         double share = 0;
         bool is_used = false;

@@ -1,5 +1,10 @@
-// Without calls, nothing says whom a rank waits for. The waiting of each moment is then shared among the ranks that
-// work at that moment.
+// The fallback for blame in a run without recorded calls, where nothing says whom a rank waits for. The run is cut into
+// bins of about one sampling period, and each bin's waiting is shared among the ranks that work during it:
+//
+//     charge for a period of work = waiting of all ranks / max(work of all ranks, length of the bin)
+//
+// This shows what ran meanwhile, which need not be the cause. Time in MPI_Finalize counts as waiting only while some
+// rank still works.
 
 #include "analysis/waiting/blame.hpp"
 #include "model/parallel.hpp"
@@ -13,7 +18,7 @@ struct Moment {
     float working = 0, waiting = 0, finalizing = 0;
 };
 
-/// What the charge of a sample needs to know.
+/// All that is needed to compute a sample's charge.
 struct Meanwhile {
     Meanwhile(const ReplayedRun& run, std::int64_t most_bins)
         : bins(model::time_span(run.profile), most_bins),
@@ -93,7 +98,7 @@ void blame_what_ran_meanwhile(const ReplayedRun& run, Blame& blame) {
             all = {all.working + own[bin].working, all.waiting + own[bin].waiting,
                    all.finalizing + own[bin].finalizing};
         }
-        // A rank that works for a part of the moment answers for that part.
+        // If the work of all ranks fills only a part of the bin, only that part of the waiting is charged.
         const float length = static_cast<float>(run.periods(static_cast<double>(meanwhile->bins.length_ns)));
         const float rate = (all.waiting + all.finalizing) / std::max(all.working, length);
         meanwhile->rates.push_back(rate);

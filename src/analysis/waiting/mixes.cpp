@@ -40,7 +40,12 @@ void add_tallies(const Tallies& more, Tallies& all) {
         all[place] = {all[place].periods + tally.periods, all[place].samples + tally.samples};
 }
 
-/// Whether some place's shares in the two differ by more than chance allows: four standard errors.
+/// A two-proportion z-test for each place. With p the place's pooled share, and n1 and n2 the numbers of samples, the
+/// two differ if
+///
+///     |p1 - p2| > 4 sqrt(p (1 - p) (1 / n1 + 1 / n2))
+///
+/// and if the difference also amounts to 4 samples of the smaller set, below which the normal approximation is poor.
 bool differ(const Tallies& one, const Tallies& other) {
     const Tally a = total_of(one), b = total_of(other);
     const auto stands_out = [&](const Tallies::value_type& entry) {

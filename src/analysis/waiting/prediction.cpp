@@ -1,12 +1,15 @@
-// Turns a scenario into a saving for each turn.
+// Turns a scenario into a saving for each turn, from which time_saved() computes the new run time.
 //
-// A mix gives a function's share of its turns only to within the noise of its samples. Taken as they are, those shares
-// would leave each rank a different remainder, and the run would wait for whichever was unluckiest. So at each call
-// site a line is fitted through all mixes, of the time saved against the length of the stretch. Each mix keeps only as
-// much of its distance from the line as noise cannot explain, as in the James-Stein estimator. Turns without a mix take
-// the line.
+// A mix gives a function's share of its turns only to within the noise of its samples. Used directly, those shares
+// would leave each rank a different remainder, and the predicted run would wait for whichever was unluckiest. So at
+// each call site a line is fitted through the mixes of all ranks: the time saved against the length of the stretch.
+// Each mix is then shrunk towards the line, as in the James-Stein estimator:
 //
-// To balance a function is to take it out of every turn, and then add the mean of all ranks' time in it.
+//     saving = line(stretch) + residual * max(0, 1 - (points - 1) / chi squared, 1 - 9 variance / residual^2)
+//
+// So a mix keeps only as much of its residual as noise cannot explain. Turns without a mix take the line's value.
+//
+// To balance a function, it is taken out of every turn, and the mean of all ranks' time in it is added to the result.
 
 #include "analysis/waiting/prediction.hpp"
 
@@ -21,7 +24,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// The mean of a value that each path has.
+/// The mean over a mix of a value that each path has, and the variance of that mean. `largest` is the range of the
+/// values.
 Estimate mean_over(const Mix& mix, const std::vector<double>& by_path, double largest) {
     double mean = 0, squares = 0;
     for (const auto& [place, share] : mix.parts) {
@@ -43,7 +47,8 @@ public:
         ++points_;
     }
 
-    /// Where all stretches are alike, the slope is that of a line through zero.
+    /// Fits the slope, with a weak prior at that of a line through the origin. The prior decides where all stretches
+    /// are about equally long.
     void solve(double lowest_slope, double highest_slope) {
         const double doubt = (highest_slope - lowest_slope) / 2, prior = 1 / (doubt * doubt);
         const double spread = std::max(0.0, xx_ - x_ * x_ / weights_), covariance = xy_ - x_ * y_ / weights_;
@@ -52,13 +57,14 @@ public:
 
     double at(double x) const { return (y_ + slope_ * (x * weights_ - x_)) / weights_; }
 
-    /// For each point, after solve(). One outlier must not pass for noise in all.
+    /// Call it for each point, after solve(). A point adds at most 9 (three standard errors) to chi squared, so that
+    /// one outlier does not make all residuals look real.
     void add_residual(double x, const Estimate& y) {
         chi_squared_ += std::min(9.0, std::pow(y.value - at(x), 2) / y.variance);
     }
 
-    /// The part of a point's distance from the line that is believed. Beyond three standard errors that rises to the
-    /// whole, as in Breiman's non-negative garrote, so that a mix which surely runs other code keeps its own figure.
+    /// A point's residual after shrinking. Beyond three standard errors the factor rises towards 1, as in Breiman's
+    /// non-negative garrote, so that a mix which clearly runs other code keeps its own figure.
     double believed_residual(double x, const Estimate& y) const {
         const double residual = y.value - at(x);
         const double believed = chi_squared_ > 0 ? std::max(0.0, 1 - (points_ - 1) / chi_squared_) : 0;
@@ -92,7 +98,8 @@ Predictor::Predictor(const ReplayedRun& run)
     }
 }
 
-/// Gives the variance of the saving in the rank that has the largest.
+/// Sets the saving in each turn's stretch, given the share that is saved of each path. Returns the sampling variance of
+/// the total saving of the rank that saves most.
 double Predictor::save_in_stretches(const std::vector<double>& saved_shares, Changes& changes) const {
     const auto [lowest, highest] = std::ranges::minmax(saved_shares);
     const double least = std::min(0.0, lowest), most = std::max(0.0, highest);
@@ -150,7 +157,8 @@ void Predictor::save_in_calls(const Scenario& scenario, Changes& changes) const 
     }
 }
 
-/// It rests on the same mixes as the saving from which it is taken, so that their errors mostly cancel.
+/// The mean over ranks of the time in the balanced paths. It is estimated from the same mixes as the saving from which
+/// it is subtracted, so that their errors mostly cancel.
 double Predictor::mean_balanced_ns(const Scenario& scenario) const {
     if (scenario.is_balanced.empty()) return 0;
     std::vector<double> shares(run_.paths->size());
@@ -178,7 +186,8 @@ Prediction Predictor::predict(const Scenario& scenario) const {
     save_in_calls(scenario, changes);
     const auto [saved_ns, variance] = time_saved(run_.replay, pacemakers_, changes);
     const double gain_ns = saved_ns - mean_balanced_ns(scenario);
-    // What neither of the two shows, such as the noise of one rank in a chain of others, as the simulator measures it.
+    // The error that the other two variances miss, such as one rank's noise in a chain of others. The factors are
+    // calibrated against the tests' simulator.
     const double model_variance = std::pow(0.03 * saved_ns, 2) + std::pow(0.07 * gain_ns, 2);
     return {gain_ns * 1e-9, 2e-9 * std::sqrt(variance + sampling_variance + model_variance)};
 }

@@ -12,10 +12,10 @@ namespace mpisample::analysis {
 struct Scenario {
     enum class Network : std::uint8_t { as_it_was, without_latency, ideal };
 
-    /// By path, if any is changed: the share of its time that is left.
+    /// For each path, the factor on its time: 0.5 if it gets twice as fast. Empty if no path changes.
     std::vector<double> left{};
 
-    /// By path, if any is: every rank spends the mean of what all did.
+    /// For each path, whether every rank would spend the mean of all ranks' time in it. Empty if none is balanced.
     std::vector<bool> is_balanced{};
 
     Network network = Network::as_it_was;
@@ -27,7 +27,7 @@ struct Prediction {
     double error_s = 0;  ///< Two standard errors.
 };
 
-/// It uses the class mixes that have been read, and lets those ranks stand for the others.
+/// It uses only the class mixes that have already been read. Those ranks stand for the others.
 class Predictor {
 public:
     explicit Predictor(const ReplayedRun& run);
@@ -41,7 +41,7 @@ private:
         const Mix* mix = nullptr;
         std::uint32_t rank = 0, site = 0;
         double turns = 0, mean_stretch_ns = 0;
-        double all_ns = 0;  ///< With those that they stand for.
+        double all_ns = 0;  ///< Their stretches, including those of the skipped turns that they stand for.
     };
     static constexpr std::uint32_t no_kin = UINT32_MAX;
 

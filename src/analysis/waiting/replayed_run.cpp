@@ -31,8 +31,8 @@ double sleep_share(const Mix* mix) {
     return share;
 }
 
-/// Calls do not say in which region they were made. So each function's calls count as far as the region has its
-/// samples.
+/// Applies --region. Calls do not record in which region they were made. So the weights of each MPI function's turns
+/// are scaled down until its time matches that of its samples in the region.
 void keep_to_region(Replay& replay, const MpiStacks& mpi, double period_ns, std::span<const RankTimes> ranks) {
     for (const Lane& lane : replay.lanes) {
         const std::span turns(replay.turns.begin() + lane.first, replay.turns.begin() + lane.end);
@@ -103,7 +103,7 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
 
 std::vector<bool> ReplayedRun::sample_of_ranks() const {
     std::vector<bool> chosen(times.size());
-    // An odd step does not keep to one place on each node.
+    // An odd step avoids taking the same position on every node, as ranks per node are mostly even.
     const std::size_t step =
         times.size() <= most_ranks_with_samples ? 1 : (times.size() / most_ranks_with_samples + 1) | 1;
     for (std::size_t index = 0; index < chosen.size(); index += step) chosen[index] = true;

@@ -14,10 +14,10 @@ inline constexpr const char* recorded_calls_remedy =
     "recorded MPI calls, and this run has none. Record it with this release, without --no-partners or --engine ring, "
     "and with an MPI that is linked dynamically";
 
-/// A profile's replay, with the code that its turns have run. It lasts as long as its arguments.
+/// A profile's replay, together with the code that its turns have run. It must not outlive the constructor's arguments.
 class ReplayedRun {
 public:
-    /// It gets each rank with its counts and times, on any thread.
+    /// Called for each rank while it is being read, on any thread, so that a caller needs no pass of its own.
     using VisitRank = std::function<void(std::size_t index, model::RankReader& rank, std::span<const Count> counts,
                                          const RankTimes& times, unsigned worker)>;
 
@@ -32,7 +32,7 @@ public:
     /// Reads the timelines of these ranks, which takes most of a summary's time. So a large job does so only for some.
     void read_class_mixes(const std::vector<bool>& wanted);
 
-    /// Those that are read where nothing else decides: all of a small job, and evenly spaced ones of a large job.
+    /// The ranks whose timelines are read by default: all of a small job, and evenly spaced ones of a large job.
     std::vector<bool> sample_of_ranks() const;
 
     /// Null for a rank whose timeline has not been read.
@@ -41,7 +41,8 @@ public:
     /// After read_class_mixes(). Null if no such turn was sampled, or its rank's timeline has not been read.
     const Mix* mix_of_stretch(TurnId turn) const { return stretch_mixes_ ? stretch_mixes_->of(turn) : nullptr; }
 
-    /// Whether a path ends in an MPI function that ends turns. All others are part of the stretches.
+    /// Whether a path's last function is an MPI call of the kind that ends a turn. All other paths are part of the
+    /// stretches.
     bool ends_turns(Path path) const { return ends_turns_[path]; }
 
     double periods(double time_ns) const { return time_ns / static_cast<double>(profile.run.header.period); }
@@ -61,7 +62,7 @@ private:
     std::vector<bool> ends_turns_;
 };
 
-/// Replaces what the rules on names take for waiting by what the replay has found.
+/// Corrects the ranks' states, whose waiting was guessed from function names, to the waiting that the replay has found.
 void restate_waiting(const Replay& replay, const MpiStacks& mpi, double period_ns, std::span<RankTimes> ranks);
 
 }  // namespace mpisample::analysis

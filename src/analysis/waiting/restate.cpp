@@ -1,9 +1,9 @@
-// Makes the table of states agree with the replay.
+// Corrects the table of states to agree with the replay.
 //
-// The rules on names take a thread that polls for one that waits, though it also polls while its data is on the way.
-// The replay knows how long each MPI function has waited for a partner. So that much of the function's samples becomes
-// waiting. The rest is transfer, which the rules only divide, so code without a name needs no rule. They still decide
-// for calls whose partners are not known.
+// The states first come from rules on function names (mpi_state/rules.hpp). Those count all polling as waiting, though
+// a thread also polls while its data is in transit. The replay knows how long each MPI function really waited for a
+// partner. So that much of the function's samples is moved to waiting. The rest is transfer, which the rules only
+// subdivide, so MPI code without symbols needs no rule. For calls whose partners are not known, the rules still decide.
 
 #include <cmath>
 #include <map>
@@ -23,7 +23,7 @@ struct StateMover {
     std::uint32_t call;
     StateWeights& states;
 
-    /// Gives what is still wanted.
+    /// Moves up to `wanted` periods, and returns how many it could not move.
     double move(State from, State to, double wanted) const {
         const std::uint64_t all = states.of(from);
         const auto amount = std::min(all, static_cast<std::uint64_t>(std::llround(std::clamp(wanted, 0.0, 1e18))));
@@ -37,7 +37,8 @@ struct StateMover {
 void restate_call(const StateMover& mover, double waiting, CallRole role) {
     const auto by_rules = static_cast<double>(mover.states.of(State::mpi_wait));
     mover.move(State::mpi_wait, role == CallRole::file ? State::io : State::mpi_transfer, by_rules - waiting);
-    // What no rule knows goes first, and what was seen to reduce goes last.
+    // If the rules found too little waiting, take it first from unclassified time and last from reductions, which are
+    // surely work.
     double missing = waiting - by_rules;
     for (const State state : {State::mpi_other, State::io, State::mpi_transfer, State::mpi_match, State::mpi_reduce})
         missing = mover.move(state, State::mpi_wait, missing);
@@ -45,8 +46,9 @@ void restate_call(const StateMover& mover, double waiting, CallRole role) {
 
 using ReplayedCalls = std::map<std::string_view, ReplayedCall>;
 
-/// A call that ends in a tail call is missing from the stacks, which then have no name for it or a wrong guess. So the
-/// calls that no sample names are taken together, and stand for those samples.
+/// An MPI function that ends in a tail call is missing from the stacks, so its samples have no call name or a wrongly
+/// guessed one. The replayed calls that no sample names are therefore pooled under `unnamed_call`, to be matched with
+/// those samples.
 void pool_unsampled_calls(const MpiStacks& mpi, const RankTimes& times, ReplayedCalls& replayed) {
     ReplayedCall pool;
     std::erase_if(replayed, [&](const auto& entry) {
@@ -69,7 +71,8 @@ void restate_rank(ReplayedCalls replayed, double polled_waiting, const MpiStacks
     };
     std::map<std::string_view, double> sampled;
     for (const auto& [call, states] : times.calls) sampled[name_of(call)] += static_cast<double>(states.total());
-    // Windows may miss a function, but together they stand for all.
+    // The windows may miss one function, but together they stand for all. So the share of time that the replay has
+    // judged is taken over all functions that move data.
     double all_judged = 0, all_sampled = 1;
     for (const auto& [name, call] : replayed) {
         if (name == unnamed_call || moves_data(name)) all_judged += call.judged, all_sampled += sampled[name];
@@ -93,7 +96,7 @@ void restate_rank(ReplayedCalls replayed, double polled_waiting, const MpiStacks
         times.start_and_end -= std::min(times.start_and_end, moved);
     }
 
-    // The rest was spent between polls, where samples do not show MPI.
+    // Waiting that is still unassigned was spent between polls, where the samples are outside MPI.
     double missing = -static_cast<double>(times.states.of(State::mpi_wait));
     for (const auto& [name, call] : replayed) missing += call.waiting;
     missing = std::min(missing, polled_waiting);

@@ -6,14 +6,15 @@
 
 namespace mpisample::analysis {
 
-/// Gives one rank's samples states that add up to those of its RankTimes. The replay knows how much of a function's
-/// time was waiting, but not which of its samples were, so it spreads the difference evenly.
+/// Assigns states to one rank's samples so that they add up to the corrected states in its RankTimes. The replay knows
+/// how much of an MPI function's time was waiting, but not which samples that was. So the correction is spread evenly
+/// over them.
 class SampleStates {
 public:
     SampleStates(const MpiStacks& mpi, const RankTimes& times)
         : mpi_(mpi), restated_(times.restated), owed_(times.restated.size()) {}
 
-    /// Visits a few states, each with its part of the weight.
+    /// Splits a count's weight among states, and calls `visit(state, weight)` for each part.
     template <typename Visit>
     void divide(const Count& count, Visit visit) {
         const State state = mpi_.state(count);

@@ -48,8 +48,8 @@ SampledTurns::SampledTurns(const CodePaths& paths, model::RankReader& rank, cons
         }
     });
 
-    // A turn's class comes with the samples of the next sampled turn. A thread's last has none after it, but if it was
-    // long enough to matter, it was kept.
+    // A turn's class is known only once it ends, so the samples of the next sampled turn carry it. A thread's last
+    // sampled turn has no next one. If it was long enough to matter, though, it was kept, and its record has the class.
     for (std::uint32_t number = 0; number < facts_.size(); ++number) {
         const auto [thread, turn] = turns[number];
         if (turn == 0) continue;

@@ -22,14 +22,17 @@ public:
         bool in_call = false;
         std::uint64_t weight = 0;
 
-        /// One record of a long sleep is more than one observation, and less than one for each period.
+        /// How many independent samples it is worth. One record of a long sleep tells more than one sample, but less
+        /// than one for each period.
         double observations() const { return std::max(1.0, static_cast<double>(weight) / 10); }
     };
 
     struct Facts {
         std::int64_t begin_ns = INT64_MAX, end_ns = INT64_MIN;  ///< Of its samples.
-        std::uint32_t turn_class = 0;              ///< 0 for the time before a thread's first turn, and after its last.
-        std::optional<std::int64_t> gap_end_ns{};  ///< If it was skipped, and its thread stands for the rank.
+        std::uint32_t turn_class = 0;  ///< 0 for the time before a thread's first turn, and after its last.
+
+        /// If it was skipped, the end of its gap. Set only for the thread that stands for the rank.
+        std::optional<std::int64_t> gap_end_ns{};
     };
 
     /// It reads the rank's timeline.
@@ -38,7 +41,7 @@ public:
     const std::vector<Sample>& samples() const { return samples_; }
     const Facts& turn_of(const Sample& sample) const { return facts_[sample.turn]; }
 
-    /// In order of time.
+    /// The samples of the skipped turns, summed by gap and class, in order of time.
     std::vector<SkippedSamples> in_gaps() const;
 
 private:

@@ -8,7 +8,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// For each turn during which a partner waited for its rank, that partner's mix of the same class, or else `absent`.
+/// For each turn whose stretch kept a partner waiting, that partner's mix of the same class, or `absent` if it has
+/// none. Null for all other turns.
 std::vector<const Mix*> mixes_of_waiters(const Replay& replay, std::span<const std::unique_ptr<ClassMixes>> ranks,
                                          const Mix* absent) {
     constexpr TurnId most_turns = 16;
@@ -21,7 +22,7 @@ std::vector<const Mix*> mixes_of_waiters(const Replay& replay, std::span<const s
         const TurnId first = replay.segments[replay.turns[wait.cause].segment].first;
         for (TurnId id = wait.cause; id >= first && wait.cause - id < most_turns; --id) {
             const Turn& turn = replay.turns[id];
-            // Less than the width of a class is no other length.
+            // Stop if the wait overlaps under an eighth of the stretch. Lengths within one class vary by that much.
             if ((turn.start_ns - from_ns) * format::mpi::classes_in_doubling < replay.stretch_ns(id)) break;
             if (mixes[id] != nullptr && mixes[id] != absent) continue;
             const Mix* const mix = partner != nullptr ? partner->of_stretch(turn.turn_class, wait.end_ns, 1) : nullptr;
@@ -31,7 +32,8 @@ std::vector<const Mix*> mixes_of_waiters(const Replay& replay, std::span<const s
     return mixes;
 }
 
-/// The parts of `whole` that are like `other` and take `share` of it, and the rest. None if it has too few of those.
+/// Splits `whole` in two: a part that is distributed like `other` and makes up `share` of it, and the rest. Empty if
+/// under half of that part can be found in `whole`, or if nothing would be left.
 std::optional<std::pair<Mix, Mix>> take_out(const Mix& whole, const Mix& other, double share) {
     std::pair<Mix, Mix> halves;
     double taken = 0;
@@ -68,7 +70,7 @@ StretchMixes::StretchMixes(const Replay& replay, std::span<const std::unique_ptr
 
 void StretchMixes::split_classes(const Lane& lane, const std::vector<const Mix*>& partners) {
     struct Class {
-        double all = 0, on_time = 0;  ///< Turns, with those that they stand for.
+        double all = 0, on_time = 0;  ///< Weighted numbers of turns: all, and those that kept nobody waiting.
         const Mix* partner = nullptr;
         const Mix *on_time_mix = nullptr, *late_mix = nullptr;
     };

@@ -1,6 +1,6 @@
 #pragma once
 
-// The direct waits, before blame follows them to a cause.
+// Who waited for whom directly, without following chains of waits to their origin as blame does.
 
 #include <vector>
 
@@ -8,7 +8,7 @@
 
 namespace mpisample::analysis {
 
-/// Ranks are places in Profile::ranks.
+/// Ranks are indices into Profile::ranks.
 struct DirectWait {
     enum class Kind : std::uint8_t { messages, any_source, collectives, finalize };
 
