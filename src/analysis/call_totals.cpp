@@ -12,7 +12,7 @@
 namespace mpisample::analysis {
 namespace {
 
-/// Whole nanoseconds add up to the same in any order, and a year of a million ranks fits.
+/// Integer sums do not depend on the order of the ranks, and 128 bits hold a year of a million ranks.
 struct CallSum {
     std::uint64_t calls = 0, ranks = 0;
     __int128_t total_ns = 0, self_ns = 0, max_rank_ns = 0;
@@ -109,7 +109,7 @@ CallTotals total_calls(const model::Profile& profile, bool by_rank) {
     RunCallSums sums;
     std::mutex mutex;
     profile.for_each_rank("adding up calls", [&](std::size_t index, model::RankReader& rank, unsigned) {
-        // A call's own time needs all its callees, also those after the window.
+        // A call's self time needs all its callees, also those after --to.
         const model::RankTrace trace = rank.trace(has_window ? model::TraceDetail::all : model::TraceDetail::totals);
         const std::vector<CallSum> rank_sums = sum_threads(trace, has_window);
         const std::scoped_lock lock(mutex);
@@ -125,7 +125,7 @@ void mark_inlined_functions(const model::Profile& profile, CallTotals& totals) {
         for (const FunctionCalls& row : totals.functions) {
             if (row.function.library == file) called.insert(row.function.name);
         }
-        // Where the others are inlined may lie outside the chosen function.
+        // With a chosen function, leave out the functions without calls: they may be inlined only outside it.
         if (profile.selection.function.empty()) names.insert(library.functions.begin(), library.functions.end());
         names.insert(called.begin(), called.end());
         const auto inlined = names.empty() ? std::nullopt : model::find_inlined_calls(profile, library, names);

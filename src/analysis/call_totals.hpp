@@ -20,7 +20,9 @@ struct FunctionCalls {
     double self_s = 0;
     std::uint64_t ranks = 0;  ///< How many called it.
     double max_rank_total_s = 0;
-    std::optional<std::uint64_t> inlined_sites{};  ///< Calls from there are not counted. None if that is unknown.
+
+    /// At how many sites it is inlined, where calls escape the trace. Empty if that is not known.
+    std::optional<std::uint64_t> inlined_sites{};
 };
 
 struct CallTotals {
@@ -29,7 +31,7 @@ struct CallTotals {
     format::TraceLosses losses;
 };
 
-/// With a window, it adds up the timeline's calls that begin there.
+/// With --from or --to, the exact counters do not apply. It then adds up the timeline's calls that begin in that time.
 CallTotals total_calls(const model::Profile& profile, bool by_rank);
 
 /// Fills in `inlined_sites`, and adds the patched functions that have no calls but are inlined somewhere.

@@ -7,7 +7,7 @@
 namespace mpisample::analysis {
 namespace {
 
-/// The last value of each of a few equal parts of the time, so that memory does not grow with the run.
+/// Keeps only the last value in each of a few equal parts of the time, so that memory does not grow with the run.
 Series thinned(const std::vector<format::MetricValue>& values) {
     constexpr std::int64_t parts = 48;
     Series series;
@@ -21,7 +21,7 @@ Series thinned(const std::vector<format::MetricValue>& values) {
     return series;
 }
 
-/// How far a total has risen within the window.
+/// The increase of a cumulative metric between --from and --to. Also fills `series` with its values.
 std::optional<std::uint64_t> rise_of(model::RankReader& rank, std::string_view name, Series& series) {
     const std::vector<format::MetricValue> values = rank.metric_values(name);
     const std::optional<std::uint64_t> before = rank.value_before_window(name);

@@ -17,7 +17,7 @@ namespace mpisample::analysis {
 /// A value at a time on the run's clock.
 using Series = std::vector<std::pair<std::int64_t, std::uint64_t>>;
 
-/// One of MPI_T on one rank.
+/// The values of one MPI_T variable on one rank.
 struct MpiVariable {
     std::string name;
     double largest = 0, last = 0;
@@ -47,7 +47,7 @@ struct LibraryCost {
     bool is_program = false, is_runtime = false;  ///< MPI counts as a runtime.
     std::uint64_t weight = 0;
     std::uint64_t unnamed = 0;        ///< Part of `weight`: outside MPI, in functions without a name.
-    std::string named_caller;         ///< The nearest, for the largest part of `unnamed`. Empty if there is none.
+    std::string named_caller;         ///< The nearest named caller of the largest part of `unnamed`, or empty.
     bool is_of_distribution = false;  ///< It lies where the distribution's packages do.
 };
 
@@ -78,7 +78,7 @@ std::vector<Count> counter_totals(const Profile& profile, const std::string& nam
 /// Of the counts that --time and --threads ask for.
 std::vector<LibraryCost> library_costs(const Profile& profile, const MpiStacks& mpi);
 
-/// For one run that has sampled time. See efficiency_of().
+/// Sets Costs::efficiency, for a single run whose event is time. See efficiency_of().
 void add_efficiency(Costs& costs, std::optional<double> saved_by_ideal_network);
 
 /// Gathers the costs while the ranks are read for other purposes.

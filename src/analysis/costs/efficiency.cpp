@@ -33,7 +33,7 @@ RankWork WorkMeter::measure(std::span<const Count> counts, const RankTimes& time
         if (is_mpi(state)) continue;
         if (leads) work.useful += count.weight;
         if (leads && state == State::unknown) work.unknown += count.weight;
-        // A worker's sleep that was too brief to be seen is nearly always a wait for work.
+        // A worker's sleeps are not work. Those too brief to get a stack are nearly always waits for the next region.
         const bool is_worker = workers.contains(count.thread) && state != State::blocked;
         if ((leads || is_worker) && !waits_in_openmp_[count.stack]) work.team_useful += count.weight;
     }

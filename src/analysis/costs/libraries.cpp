@@ -12,7 +12,8 @@ bool is_user_code(const Frame& frame) {
     return frame.kind == FrameKind::code && !frame.kernel && !frame.module.empty();
 }
 
-/// The C library's start of a thread says nothing of what its callees are.
+/// Whether a frame's name helps the user to identify the nameless code below it. The C library's functions that start a
+/// thread do not.
 bool is_telling_name(const Frame& frame) {
     if (frame.is_marker() || frame.kind == FrameKind::state || frame.name == "_start") return false;
     return frame.name_kind == symbols::NameKind::symbol && frame.library() != runtimes::LibraryKind::system;

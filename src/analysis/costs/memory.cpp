@@ -11,10 +11,11 @@ namespace {
 /// Less than this is not worth a sentence.
 constexpr std::uint64_t notable_bytes = 64 << 20;
 
-/// A program that sets itself up grows too, so a brief life shows no trend.
+/// Memory also grows while a program sets itself up, so a shorter run shows no trend.
 constexpr std::int64_t shortest_trend_ns = 2'000'000'000;
 
-/// Growth counts if each of the last four eighths of the life has a fair part of it.
+/// The growth over the second half of a rank's life, or 0 unless it is large and steady. Steady means that each of the
+/// half's four quarters has at least a sixteenth of it.
 std::uint64_t steady_growth(std::span<const format::MetricValue> values, std::int64_t end_ns, std::int64_t life_ns) {
     constexpr int steps = 4;
     if (life_ns < shortest_trend_ns) return 0;
@@ -38,7 +39,7 @@ std::optional<RankMemory> measure_memory(const model::Profile& profile, std::siz
     const std::vector<format::MetricValue> values = rank.metric_values(format::names::resident);
     RankMemory memory{rank.value_before_window(format::names::resident).value_or(0)};
     for (const format::MetricValue& value : values) memory.peak = std::max(memory.peak, value.value);
-    // The kernel's own peak also holds what came and went between two looks, but has no time.
+    // The kernel's high-water mark also catches peaks between two readings, but it covers the whole run.
     if (!profile.selection.has_window()) {
         for (const auto& value : rank.metric_values(format::names::peak_resident))
             memory.peak = std::max(memory.peak, value.value);

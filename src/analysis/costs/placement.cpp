@@ -70,7 +70,8 @@ void find_crowding_on(const std::string& host, std::size_t node_cpus, const std:
 
 }  // namespace
 
-/// OpenMP decides, also inside a BLAS that is built on it.
+/// A thread belongs to the pool of its outermost frame in a library that has one. OpenMP takes precedence, also inside
+/// a BLAS that is built on it.
 PlacementMeter::PlacementMeter(const Profile& profile, const MpiStacks& mpi) : mpi_(mpi), pool_frames_(mpi.size()) {
     for (const Frame& frame : profile.frames) {
         const bool is_openmp = is_made_by_openmp(frame) || frame.library() == runtimes::LibraryKind::openmp;

@@ -11,7 +11,7 @@ namespace mpisample::analysis {
 
 struct ThreadPlacement {
     std::uint32_t number = 0;  ///< In its process.
-    std::string cpus;          ///< Those that it was allowed for longest, as in `0-3,8`.
+    std::string cpus;          ///< The affinity that it had for the longest time, as in `0-3,8`.
     double demand = 0;         ///< The share of the rank's working time in which it ran or was ready to.
     double waiting = 0;        ///< Part of `demand`: it had no CPU.
     double working = 0;        ///< Part of `demand`: outside MPI.
@@ -23,18 +23,19 @@ struct RankPlacement {
     std::vector<ThreadPlacement> threads;
 };
 
-/// More busy threads are bound to some CPUs than those can run.
+/// A set of CPUs to which more busy threads are bound than it can run. A thread is *busy* if its demand is at least a
+/// half.
 struct Crowding {
     std::string host, cpus;
     std::vector<std::size_t> ranks;  ///< In Profile::ranks.
     std::size_t threads = 0, cpu_count = 0, unused_cpus = 0, node_cpus = 0;
     double waiting_share = 0;
-    bool overfills_node = false;  ///< No other binding would give each thread a CPU.
-    runtimes::ThreadPool pool{};  ///< That of most of the threads that have one.
+    bool overfills_node = false;  ///< The node has too few CPUs, so no other binding would help.
+    runtimes::ThreadPool pool{};  ///< The thread pool to which most of these threads belong, of those in a known one.
     std::size_t pool_threads = 0;
 };
 
-/// It lasts as long as `mpi`.
+/// It must not outlive `mpi`.
 class PlacementMeter {
 public:
     PlacementMeter(const Profile& profile, const MpiStacks& mpi);
@@ -43,7 +44,9 @@ public:
 private:
     const MpiStacks& mpi_;
     std::vector<runtimes::ThreadPool> pools_;  ///< By frame.
-    std::vector<FrameId> pool_frames_;         ///< By stack: the frame that tells whose a thread with that stack is.
+
+    /// By stack: the frame that tells which library's pool the thread belongs to.
+    std::vector<FrameId> pool_frames_;
 };
 
 /// Takes one placement for each of Profile::ranks. Gives the worst first.

@@ -17,7 +17,8 @@ struct IdealAndActual {
 };
 using ByCaller = std::map<std::string, IdealAndActual>;
 
-/// A function that scales well for its other callers is not at fault: the one caller under which it loses is.
+/// The caller to blame instead of the function, or null. If a function loses time under one caller and scales well
+/// under the others, the fault lies with how that caller uses it.
 const std::string* caller_at_fault(const ByCaller& callers) {
     IdealAndActual all;
     for (const auto& [caller, times] : callers) all += times;

@@ -26,11 +26,12 @@ struct ScaledRun {
     double speedup = 1, efficiency = 1;  ///< Set by compare_scaling().
 };
 
-/// From the first run to the last. `ideal` and `actual` are the time of a rank in the last.
+/// A function's time on one rank of the largest run: `actual`, and `ideal` if it had scaled perfectly from the
+/// smallest.
 struct ScalingLoss {
     std::string name;
     double ideal = 0, actual = 0;
-    double share = 0;  ///< Of what all functions that lose do lose. Negative for one that gains.
+    double share = 0;  ///< Its loss over the sum of all positive losses. Negative if it gains.
 };
 
 struct Scaling {

@@ -45,7 +45,7 @@ void Burdens::classify_stacks() {
         Facts& facts = stacks_[stack] = of_frames[profile_.stacks[stack].frame];
         if (facts.kernel == Kernel::outside) {
             facts.user_part = stack;
-            // A hook of munmap makes the call itself, through syscall().
+            // A library that intercepts munmap makes the system call through syscall(), so that inherits the burden.
             if (outer.of_call == Burden::page_faults && frame(stack).library() == runtimes::LibraryKind::system)
                 facts.of_call = outer.of_call;
             if (outer.of_code == Burden::garbage_collection) facts.of_code = outer.of_code;
@@ -55,7 +55,9 @@ void Burdens::classify_stacks() {
     }
 }
 
-/// A reference BLAS may be linked into the program. Its routines are known by doing their arithmetic themselves.
+/// Finds a reference BLAS that is linked into the program, and so has no telling file name. Its routines, such as
+/// dgemm_, do their arithmetic themselves, whereas a tuned library's call kernels. So a module counts as one if those
+/// routines have over four times as many samples of their own as in callees.
 void Burdens::mark_reference_routines() {
     std::vector<bool> is_routine;
     for (const Frame& own : profile_.frames) is_routine.push_back(runtimes::is_blas_matrix_routine(own.name));
@@ -85,7 +87,7 @@ void Burdens::mark_callers_of_kernel() {
     }
 }
 
-/// Only code that the user or the site has compiled can be compiled otherwise.
+/// Considers only code that the user or the site has compiled, since the remedy is to rebuild it.
 void Burdens::mark_scalar_loops() {
     std::vector<bool> can_be_rebuilt;
     for (const Frame& own : profile_.frames)
@@ -108,7 +110,8 @@ void Burdens::mark_scalar_loops() {
 
 bool Burdens::is_page_fault(const Count& count) const {
     if (count.kind == SampleKind::faulting || stacks_[count.stack].kernel == Kernel::fault) return true;
-    // Older files do not say. Outside the C library, a thread seldom enters the kernel for anything else.
+    // Files before version 3 do not mark page faults. Outside the C library, a thread seldom enters the kernel for
+    // anything else.
     return count.kind == SampleKind::system && profile_.run.header.format_version < 3 &&
            frame(count.stack).library() != runtimes::LibraryKind::system;
 }

@@ -13,7 +13,7 @@ constexpr std::array sample_detectors{suspect_crowding,      suspect_openmp,    
 constexpr std::array detectors{suspect_death,   suspect_late_code, suspect_lone_straggler, suspect_late_progress,
                                suspect_latency, suspect_matching,  suspect_slow_transport};
 
-/// The most that a rank has lacked a CPU, which may show as any delay inside MPI.
+/// The most time that any rank was without a CPU. That can show up as any kind of delay inside MPI.
 double load_s(const Evidence& evidence) {
     const std::uint64_t most = std::ranges::max(evidence.run.times, {}, &RankTimes::preempted).preempted;
     return evidence.run.seconds(static_cast<double>(most));
@@ -26,8 +26,8 @@ void add_if_notable(const Evidence& evidence, Suspicion suspicion, double least_
     if (mean_cost_s >= least_s) all.push_back(std::move(suspicion));
 }
 
-/// A wait for a partner's return to MPI is known by how soon the call then ends. A rank without a CPU ends it late, and
-/// the whole call then passes for transfer.
+/// Whether load may have hidden late progress. That is recognised by a call ending soon after its partner returns to
+/// MPI. A preempted rank ends the call late, and all of it is then taken for transfer.
 bool could_transfer_hide_waits(const Evidence& evidence) {
     double transfer_s = 0;
     for (const RankTimes& times : evidence.run.times)
@@ -35,7 +35,7 @@ bool could_transfer_hide_waits(const Evidence& evidence) {
     return transfer_s >= notable_share * evidence.elapsed_s() && load_s(evidence) >= transfer_s;
 }
 
-/// A region's samples do not say what share of a stretch they are, so nothing is predicted for one.
+/// Nothing is predicted with --region, since its samples do not tell what share of a stretch they are.
 void predict_fixes(const ReplayedRun& run, std::vector<Suspicion>& suspicions, Findings& findings) {
     if (!run.has_calls() || !run.profile.selection.region.empty()) return;
     const Predictor predictor(run);
@@ -171,7 +171,7 @@ void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicion
         finding.function = run.paths->name(path);
         finding.caller = run.paths->name(run.paths->caller_of(path));
     }
-    // Every job pays some latency.
+    // Every job pays some latency, so the threshold is doubled.
     add_if_notable(evidence, {std::move(finding), Scenario{.network = Scenario::Network::without_latency}},
                    2 * notable_share, suspicions);
 }
@@ -190,7 +190,7 @@ Findings make_findings(const SampleEvidence& samples, const Evidence* replayed) 
         predict_fixes(replayed->run, suspicions, findings);
     }
     for (Suspicion& suspicion : suspicions) findings.list.push_back(std::move(suspicion.finding));
-    // Vectors may gain anything from nothing to most of a loop's time, so a scalar loop cannot be ranked by that.
+    // Vectorising may gain anything from nothing to most of a loop's time, so a scalar loop always comes last.
     std::ranges::stable_sort(findings.list, std::greater<>{}, [](const Finding& finding) {
         return std::tuple(finding.kind == Finding::Kind::rank_died, finding.kind != Finding::Kind::scalar_loop,
                           finding.gain ? finding.gain->saves_s : finding.size_s, finding.cost_s);

@@ -1,6 +1,12 @@
 #pragma once
 
-// What is worth fixing in a run. Each kind has one detector, and docs/findings.md says when each speaks.
+// A *finding* is something worth fixing in a run, with its cost, its place in the program and its evidence. Each kind
+// has one detector, which reads the evidence and adds *suspicions*. make_findings() drops the suspicions that other
+// load on the machine could explain, predicts what the fix of each would save, and ranks them. docs/findings.md and
+// docs/waiting.md give the thresholds.
+//
+// *Load* is the time for which a rank was ready to run but had no CPU. The *length* of a problem on a rank is how much
+// of that rank's elapsed time it takes.
 
 #include <array>
 #include <optional>
@@ -44,7 +50,7 @@ struct Finding {
         "oversubscribed", "shared_cpus",    "io",          "memory_growth", "openmp",
         "slow_library",   "scalar_loop",    "gpu_idle"};
 
-    /// Where one kind has several remedies.
+    /// Tells the variants of a kind apart, where they need different remedies.
     enum class Form : std::uint8_t {
         plain,
         repeated_faults,
@@ -55,10 +61,10 @@ struct Finding {
         opening_regions,
     };
 
-    /// For a saving that is estimated without the replay.
+    /// Sets a saving that is estimated without the replay, with an assumed error of 15%.
     void promise(double saves_s) { gain = {saves_s, 0.15 * saves_s}; }
 
-    /// Those before are about how the ranks work together.
+    /// The kinds before page_faults are about how the ranks work together.
     bool is_within_ranks() const { return kind >= Kind::page_faults; }
 
     Kind kind = Kind::imbalance;
@@ -70,32 +76,32 @@ struct Finding {
     std::uint32_t line = 0;
     double size_s = 0;  ///< The most that a fix could save. It ranks a finding that has no `gain`.
 
-    // The evidence, as far as its kind has it.
+    // The evidence. Each kind sets only the fields that apply to it.
     double blocked_s = 0;          ///< Part of `cost_s`: the function was asleep.
     bool is_stall = false;         ///< Most of the cost comes from single long delays.
     double late_s = 0;             ///< The function's mean time on `ranks`.
-    double mean_s = 0;             ///< And on all ranks.
+    double mean_s = 0;             ///< Its mean time on all ranks.
     std::string call{};            ///< The function of MPI or of a GPU that has most of the cost.
-    double calls = 0;              ///< Of each rank.
+    double calls = 0;              ///< How many calls a rank makes, or regions it opens.
     MatchQueues queues{};          ///< Of the first of `ranks`.
     std::string faster_network{};  ///< Empty where TCP is used within a host.
     Form form = Form::plain;
     double function_share = 0;  ///< Of `cost_s`.
     std::string subject{};      ///< See Burdens::subject().
     double subject_share = 0;
-    Crowding crowding{};  ///< The worst of so many `groups`.
+    Crowding crowding{};  ///< The worst of the crowded sets of CPUs, whose number is `groups`.
     std::size_t groups = 0, threads = 0;
     unsigned cpu_vector_bits = 0;
     double gpu_wait_s = 0;  ///< Of the first of `ranks`.
 };
 
-/// A part of the run with the same stragglers throughout.
+/// A part of the run with the same stragglers throughout. A *straggler* is a rank that others keep waiting for.
 struct Phase {
     model::TimeSpan time;
     std::vector<std::size_t> stragglers;  ///< In Profile::ranks.
 };
 
-/// The blame of each rank, by place, once it has passed into OpenMP's teams.
+/// Each rank's blame by place, after that on OpenMP barriers has passed to the threads that were working.
 using BlameByRank = std::vector<std::vector<std::pair<Place, double>>>;
 
 struct Findings {
@@ -120,7 +126,7 @@ struct SampleEvidence {
     /// Whether it is worth a finding if one rank loses this much.
     bool is_notable(double length) const;
 
-    /// With the ranks, the cost and the size of something that takes these lengths of the ranks' lives.
+    /// Starts a finding, with its ranks, cost and size, for a problem that has these `lengths` on the ranks.
     Finding finding_for(Finding::Kind kind, const std::vector<double>& lengths) const;
 };
 
@@ -160,7 +166,7 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
 void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 
-// These come last, and drop the suspicions that they explain.
+// These run last, and remove the suspicions that are only their symptoms.
 void suspect_matching(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 void suspect_slow_transport(const Evidence& evidence, std::vector<Suspicion>& suspicions);
 
@@ -170,13 +176,16 @@ std::vector<Phase> find_phases(const Evidence& evidence, std::span<const Finding
 /// A cost is worth a finding from this share of the run, on average over the ranks.
 constexpr double notable_share = 0.05;
 
-/// Nor is less than this many sampling periods.
+/// A cost below this many sampling periods is too uncertain for a finding.
 constexpr double notable_periods = 30;
 
-/// Whether a lack of CPUs could be a good part of a cost, and leave less than the `least` that is worth a finding.
+/// Whether load could be a third of a cost, and the rest would be below `least`, the threshold for a finding.
 bool load_could_explain(double cost, double load, double least);
 
-/// What the run would lose if each rank lost its length: it shrinks only as far as every rank loses time or waits.
+/// How much shorter the run would be if each rank were rid of its length. A rank's slack is its waiting in MPI plus the
+/// time by which it ends early, so
+///
+///     shortening = min(longest length, minimum over ranks of (length + slack)).
 double shortening(std::span<const RankTimes> times, const std::vector<double>& lengths);
 
 template <typename Amounts>

@@ -12,7 +12,8 @@ namespace {
 
 using Kind = Finding::Kind;
 
-/// How much of each rank's life a burden takes. Other threads hold a rank up only as far as its leader waits.
+/// How much of each rank's elapsed time a burden takes. The burden of another thread counts only as far as the leader,
+/// the thread that stands for the rank, sleeps or waits meanwhile.
 std::vector<double> lengths_of(const SampleEvidence& evidence, Burden burden) {
     std::vector<double> lengths(evidence.times.size());
     for (std::size_t rank = 0; rank < lengths.size(); ++rank) {
@@ -26,7 +27,7 @@ std::vector<double> lengths_of(const SampleEvidence& evidence, Burden burden) {
     return lengths;
 }
 
-/// Gives the function that bears most of a burden, with its heaviest line, and the heaviest subject.
+/// Fills in the finding's place: the function that has most of the burden, its heaviest line, and the heaviest subject.
 void name_place(const SampleEvidence& evidence, Burden burden, Finding& finding) {
     const CodePaths& paths = evidence.paths;
     const Profile& profile = evidence.profile;
@@ -69,7 +70,7 @@ void name_place(const SampleEvidence& evidence, Burden burden, Finding& finding)
     finding.subject_share = by_subject[finding.subject] / all;
 }
 
-/// Takes `share` of the burden off each path's time in the leaders.
+/// A scenario in which `share` of the burden is removed from each path of the main threads.
 Scenario without_burden(const SampleEvidence& evidence, Burden burden, double share) {
     std::vector<double> borne(evidence.paths.size()), all(borne.size());
     for (const Count& count : evidence.profile.counts) {
@@ -84,7 +85,7 @@ Scenario without_burden(const SampleEvidence& evidence, Burden burden, double sh
     return scenario;
 }
 
-/// Nothing if no rank bears enough of it.
+/// Empty unless the burden is notable on some rank.
 std::optional<Suspicion> suspect(const SampleEvidence& evidence, Burden burden, Kind kind) {
     const std::vector<double> lengths = lengths_of(evidence, burden);
     if (!evidence.is_notable(std::ranges::max(lengths))) return std::nullopt;
@@ -96,7 +97,7 @@ std::optional<Suspicion> suspect(const SampleEvidence& evidence, Burden burden, 
     return suspicion;
 }
 
-/// For a remedy that is known to remove this share of the burden.
+/// Sets the saving of a remedy that is known to remove `share` of the burden. The replay refines it later, if it can.
 void promise(const SampleEvidence& evidence, Burden burden, double share, Suspicion& suspicion) {
     Finding& finding = suspicion.finding;
     finding.promise(share * finding.size_s);
@@ -106,10 +107,13 @@ void promise(const SampleEvidence& evidence, Burden burden, double share, Suspic
         suspicion.fix = without_burden(evidence, burden, share);
 }
 
-/// A page's first touch cannot be saved, but giving it back and getting it anew can. Only first touches raise the
-/// memory's peak. So the faults since the recorder's look before a rise count as such, as far as its pages explain.
+/// The share of a rank's page-fault time that comes from freeing memory and allocating it again. That can be saved,
+/// whereas a page's first touch cannot. Only first touches raise the peak of resident memory. So the faults just before
+/// each rise of the peak, back to about the recorder's previous reading, count as first touches, up to the most that so
+/// many new pages could cost. All other faults are repeated ones.
 double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t index) {
-    constexpr double dearest_byte_s = 10e-6 / 4096;  // In a virtual machine, whose host has to find a page too.
+    // The most that a first touch costs, as in a virtual machine whose host has to find a page too.
+    constexpr double dearest_byte_s = 10e-6 / 4096;
     struct Rise {
         std::int64_t from_ns, to_ns;
         double most_s, faults_s = 0;
@@ -171,7 +175,8 @@ void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion
     }
 }
 
-/// A rank that goes on to wait for its GPU has launched faster than that could work.
+/// Reports launching only if it takes longer than the waits for the GPU. A rank that waits longer has launched faster
+/// than the GPU could work, so cheaper launches would gain nothing.
 void suspect_launching(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
     std::optional<Suspicion> suspicion = suspect(evidence, Burden::launching, Kind::gpu_idle);
     if (!suspicion) return;
@@ -189,7 +194,8 @@ void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& s
     std::optional<Suspicion> scalar = suspect(evidence, Burden::scalar_loop, Kind::scalar_loop);
     if (loop == nullptr || !scalar) return;
     Finding& finding = scalar->finding;
-    // The samples' place is the program's own function. The loop's own line is the better one, if it lies there too.
+    // The finding so far has the line of the heaviest sample. The loop's own line is better, unless it lies in the
+    // standard library.
     if (!symbols::is_in_standard_library(loop->place.function) && loop->place.line != 0)
         finding.file = loop->place.file, finding.line = loop->place.line;
     finding.function_share = 1;

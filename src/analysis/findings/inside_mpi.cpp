@@ -11,7 +11,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// In a library without names, a search is in code that no rule knows.
+/// The time that may be spent searching MPI's match queues. It includes unclassified MPI time, since no rule recognises
+/// the search in a stripped library.
 double searching(const RankTimes& times) {
     return static_cast<double>(times.states.of(State::mpi_match) + times.states.of(State::mpi_other) -
                                times.start_and_end);
@@ -33,7 +34,7 @@ void name_call(const ReplayedRun& run, Finding& finding) {
     finding.caller = run.paths->name(run.paths->caller_of(path));
 }
 
-/// These would tell the same time again, with a remedy that misses its cause.
+/// Removes the suspicions that would report the same time again, with a remedy that misses its cause.
 void drop_symptoms(const Finding& cause, std::vector<Suspicion>& suspicions) {
     std::erase_if(suspicions, [&](const Suspicion& one) {
         return one.finding.kind == Finding::Kind::latency || one.finding.function == cause.call;

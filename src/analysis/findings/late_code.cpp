@@ -1,11 +1,13 @@
-// Finds the functions whose imbalance is worth fixing.
+// Finds the functions whose imbalance between ranks is worth fixing.
 //
-// Blame is added up from the leaves of the call tree. A function is named as soon as it holds enough, and what is left
-// goes on to its caller. How much is enough depends on how surely it is no noise:
+// Blame is summed from the leaves of the call tree upwards. A function becomes a finding as soon as it holds enough.
+// Otherwise its blame goes on to its caller. How much waiting, as a mean over the ranks, is enough depends on how sure
+// it is to be no noise:
 //
-// - any waiting that takes a tenth of the run, beyond what a lack of CPUs can explain;
-// - a twentieth, where the late ranks also spend more time in the function over the whole run;
-// - a tenth of a second, where a rank spends twice the others' time in it, or one delay is that long.
+// - 10% of the run in any case, unless a lack of CPUs can explain it;
+// - 5%, if the late ranks also spend more time in the function over the whole run;
+// - 0.1 s and 0.2%, if the blame is *lopsided* or comes from *stalls*. It is lopsided if the rank spends at least twice
+//   the others' mean time in that code. A stall is a single long delay: see Cause::Sort.
 
 #include <algorithm>
 #include <cmath>
@@ -54,7 +56,8 @@ public:
         std::vector<Blamed> left = own_;
         for (auto path = static_cast<Path>(paths_.size() - 1); path != 0; --path) {
             if (is_named_[path]) continue;
-            // Equal shares of a collective's copying often take unequal times, and then neither rank is late.
+            // Blame on an MPI call counts only if it is lopsided, and never passes to the caller. Equal shares of a
+            // collective's copying often take unequal times, and that makes neither rank late.
             if (run_.ends_turns(path)) {
                 if (is_clear({.lopsided = left[path].lopsided})) name(path, suspicions);
                 continue;
@@ -101,7 +104,8 @@ private:
         return name.empty() || name == "main" || name == "MAIN__" || name == "_start";
     }
 
-    /// A helper that many functions call says less than the one that has called it here. So does a call of a GPU.
+    /// Whether to name the caller instead. A helper that is called from several functions tells the user less than the
+    /// caller under which it is late. The same holds for a GPU call.
     bool belongs_to_caller(Path path) const {
         const Path caller = paths_.caller_of(path);
         if (paths_.is_gpu_call(path)) return true;
@@ -113,7 +117,7 @@ private:
         return false;
     }
 
-    /// Empty unless calls of a GPU have most of the blame.
+    /// The GPU call with the most blame, if GPU calls together have over half of `blamed`. Otherwise empty.
     std::string gpu_call_with_most(const std::vector<bool>& inside, double blamed) const {
         std::map<std::string, double> by_call;
         double all = 0;
@@ -124,7 +128,8 @@ private:
         return 2 * all > blamed ? largest_key(by_call) : "";
     }
 
-    /// False if it is too little after all.
+    /// Adds a suspicion for the function of `path`, with the blame of all paths in or under that function that no
+    /// finding has yet. False if the evidence is too weak after all.
     bool name(Path path, std::vector<Suspicion>& suspicions) {
         std::vector<bool> inside = paths_.under([&](const std::string& name) { return name == paths_.name(path); });
         Blamed blamed;
@@ -157,13 +162,16 @@ private:
         const bool shows_in_totals = 2 * (late - mean) >= notable() || is_clear({.lopsided = blamed.lopsided});
         const bool is_stall = is_clear({.stalls = blamed.stalls});
         finding.mean_s = run_.seconds(std::accumulate(lasted.begin(), lasted.end(), 0.0)) / evidence_.rank_count();
-        // A lack of CPUs takes samples from a function, so its excess may show only in how long it has lasted.
+        // A preempted function has fewer samples, so its excess may show only in its elapsed time. Such a case is kept,
+        // but marked as possibly due to load.
         const bool is_too_little = !shows_in_totals && !is_stall && mean_cost < 2 * notable();
         if (is_too_little && (load < notable() || 2 * (finding.late_s - finding.mean_s) < run_.seconds(notable())))
             return false;
-        // What is left over in `main` comes from many functions, which may be lopsided to different sides.
+        // The blame that reaches `main` is the remainder of many functions, each perhaps lopsided towards another rank.
+        // So only its own counts.
         const double lopsided = is_outermost(finding.function) ? own_[path].lopsided : blamed.lopsided;
-        // A little more work must not vouch for all the waiting that load has added in the same function.
+        // Load is ruled out only if the extra work explains at least half of the waiting. A little extra work does not
+        // account for all the waiting that load has added in the same function.
         const bool is_mostly_work =
             shows_in_totals && 2 * std::max(late - mean, lopsided / evidence_.rank_count()) >= mean_cost;
         const bool may_be_load =
@@ -173,7 +181,8 @@ private:
 
         const auto median = spent.begin() + static_cast<std::ptrdiff_t>((spent.size() - 1) / 2);
         std::ranges::nth_element(spent, median);
-        // All ranks have about the same work, and have nothing else to do while another does its own.
+        // The code is serialised if the waiters are mostly idle, the median rank has at least half of the late ranks'
+        // work, and the waiting is at least a quarter of that work.
         if (2 * blamed.idle > blamed.all && 2 * *median >= late && 4 * mean_cost >= mean)
             finding.kind = Finding::Kind::serial;
         finding.blocked_s = run_.seconds(blamed.blocked);
@@ -202,8 +211,9 @@ std::uint64_t quartile(const std::vector<RankTimes>& ranks, bool upper, Measure 
     return values[upper ? values.size() - 1 - from_end : from_end];
 }
 
-/// One that waits at most half as long as most, and works for the difference. Several that do so may be another group,
-/// or the workers of an idle master.
+/// For runs without recorded calls: the one rank that waits at most half as long as most ranks, and works for the
+/// difference. Empty if there are several, since those may be a separate group of ranks, or the workers of an idle
+/// master.
 std::optional<std::size_t> lone_straggler(const std::vector<RankTimes>& ranks, std::uint64_t notable) {
     // MPI_Finalize takes every rank some time. What it takes beyond that is waiting for the last rank.
     const std::uint64_t shortest_finalize = std::ranges::min(ranks, {}, &RankTimes::finalizing).finalizing;
@@ -233,7 +243,7 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
     const auto late = lone_straggler(run.times, static_cast<std::uint64_t>(notable));
     if (!late) return;
 
-    // The innermost function that holds most of its blame.
+    // Name the innermost function that holds at least 40% of its blame.
     std::vector<double> all(run.paths->size()), blocked(all.size());
     for (const auto& [place, periods] : evidence.blamed[*late]) {
         for (Path path = CodePaths::path_of(place); path != 0; path = run.paths->caller_of(path)) {

@@ -1,6 +1,9 @@
-// Divides the run by who is late. In each of 64 parts, a rank is a straggler if it causes a notable share of that time
-// in waiting, at least a fifth of what the worst causes, and clearly more than it waits itself. So ranks that are late
-// in quick turns are none. Neighbouring parts are joined until each border between two phases is beyond chance.
+// Divides the run into phases, by which ranks are late.
+//
+// The run is cut into 64 parts. In each, a rank is a straggler if the waiting that it causes is at least 5% of that
+// time, a fifth of what the worst rank causes, and clearly more than its own waiting. By the last rule, ranks that
+// rapidly take turns at being late are no stragglers. Neighbouring parts are then merged, the most similar first, until
+// the difference at every remaining border is beyond chance.
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +17,7 @@ namespace {
 constexpr std::int64_t part_count = 64;
 
 struct PhaseDraft {
-    std::size_t first = 0, end = 0;      ///< Parts.
+    std::size_t first = 0, end = 0;      ///< Its range of parts.
     std::vector<double> caused, waited;  ///< By rank, in nanoseconds.
     std::vector<std::size_t> stragglers{};
     double caused_ns = 0;  ///< By the stragglers.
@@ -42,7 +45,8 @@ struct PhaseDraft {
     }
 };
 
-/// What the findings hold against a rank. One that has only stalled is no straggler for the noise at other times.
+/// Which of a rank's delays count towards making it a straggler. If a finding names it only for stalls, its other
+/// delays are taken for noise.
 enum class Charge : std::uint8_t { none, stalls, all_delays };
 
 std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<Charge>& charges,
@@ -75,7 +79,11 @@ std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector
     return drafts;
 }
 
-/// A rank's lead is what it causes less what it waits. How much that changes from part to part shows what chance does.
+/// Merges neighbours until they differ significantly. A rank's *lead* is the waiting that it causes less its own, per
+/// part. Its variance is estimated from successive differences, as sum(step^2) / (2 (parts - 1)), which a few real
+/// changes of phase hardly affect. A border stays if some rank that is a straggler on only one side has
+///
+///     |lead on one side - lead on the other| >= 4 sqrt(variance * (1 / parts on one side + 1 / parts on the other)).
 void join_alike(std::vector<PhaseDraft>& drafts, const TimeBins& parts) {
     constexpr double standard_errors = 4;
     std::vector<double> variances(drafts.front().caused.size());
@@ -119,7 +127,7 @@ void join_equal(std::vector<PhaseDraft>& drafts) {
     drafts = std::move(joined);
 }
 
-/// A short phase with little blame is the border between two others, or noise. It goes to its longer neighbour.
+/// A short phase with little blame is only the transition between two others, or noise. It joins its longer neighbour.
 void absorb_short(std::vector<PhaseDraft>& drafts) {
     double all_ns = 0;
     for (const PhaseDraft& draft : drafts) all_ns += draft.caused_ns;

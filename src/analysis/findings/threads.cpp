@@ -21,7 +21,8 @@ void suspect_crowded(const SampleEvidence& evidence, Kind kind, std::vector<Susp
     std::vector<double> lengths(evidence.times.size());
     for (const Crowding& group : groups) {
         for (const std::size_t index : group.ranks) {
-            // The main thread may only wait for the others.
+            // The main thread may be asleep while the others lack CPUs, so take the worst thread's share, as far as the
+            // main thread was preempted or asleep.
             const RankCosts& costs = evidence.costs.ranks[index];
             const double share = std::ranges::max(costs.placement.threads, {}, &ThreadPlacement::waiting).waiting;
             const auto asleep = static_cast<double>(evidence.times[index].states.of(State::blocked));
@@ -60,14 +61,14 @@ void suspect_loss(const SampleEvidence& evidence, Finding::Form form, double Ope
     std::tie(finding.function, finding.caller) = place;
     finding.function_share = evidence.seconds(loss.*part) / finding.cost_s;
     finding.cost_s *= static_cast<double>(teams.threads);
-    // Waiting that no thread's extra work explains is at locks, or moves from thread to thread. No remedy is sure to
-    // end it.
+    // If no thread has more work overall, the waiting is at locks, or the slowest thread varies. No remedy is sure to
+    // end that, so no saving is promised.
     const bool is_uneven = form == Finding::Form::team_waiting && 2 * loss.uneven >= loss.waiting;
     if (is_uneven) finding.form = Finding::Form::uneven_team;
     if (is_uneven || form == Finding::Form::serial_code)
         finding.promise(finding.size_s * finding.function_share * (is_uneven ? loss.uneven / loss.waiting : 1));
 
-    // A thread without a CPU keeps its team waiting too.
+    // A preempted thread keeps its team waiting too, so load may be the cause.
     const double load = teams.preempted;
     const bool may_be_load = form != Finding::Form::serial_code && teams.threads > 1 && 3 * load >= worst &&
                              !evidence.is_notable(worst - load);
@@ -82,7 +83,7 @@ void suspect_crowding(const SampleEvidence& evidence, std::vector<Suspicion>& su
 }
 
 void suspect_openmp(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
-    // Threads that take turns on a CPU wait for each other whatever the code is.
+    // Threads that share a CPU wait for each other whatever the code does, and crowding is reported already.
     if (evidence.openmp.ranks.empty() || std::ranges::any_of(suspicions, is_crowding)) return;
     suspect_loss(evidence, Finding::Form::team_waiting, &OpenmpLoss::waiting, suspicions);
     suspect_loss(evidence, Finding::Form::serial_code, &OpenmpLoss::serial, suspicions);

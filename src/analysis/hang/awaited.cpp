@@ -67,7 +67,7 @@ bool AwaitedRanks::is_open(std::size_t index, const Event& event) const {
     return !count || event.number == 0 || *count < event.number;
 }
 
-/// Members that make different calls under one number will never meet.
+/// Whether `member` is blocked in a different collective with the same sequence number. Such calls never match.
 bool AwaitedRanks::is_in_another_collective(std::uint32_t member, const model::Standstill& waiter,
                                             const Event& event) const {
     const auto index = index_of_rank(profile_, member);
@@ -118,7 +118,8 @@ bool AwaitedRanks::describe(std::size_t index, Stand& stand) {
     const model::Standstill& still = sights_[index].still;
     const bool takes_any = still.lists.takes_any || still.activity == LastSight::Activity::polling;
 
-    // A receive cannot do without its sender. A send may have been buffered, and a collective may pass a member over.
+    // A receive certainly needs its sender. A send only possibly needs its receiver, since MPI may buffer it, and a
+    // collective need not depend on every member.
     struct Peers {
         std::vector<std::uint32_t> ranks;
         const Event* first = nullptr;

@@ -1,10 +1,10 @@
 #pragma once
 
-// Whom a rank that stands still waits for.
+// Works out which ranks a blocked rank waits for: its edges in the wait-for graph.
 //
-// Its pending operations have their numbers, and a partner that stands still has its counts. A partner whose count has
-// reached the number has done its part. One whose count is lower has not, and cannot while it stands: that is a proven
-// edge.
+// Each of its pending operations has a sequence number, and a partner that also stands still has recorded its counters
+// (see format/standstills.hpp). If the partner's counter has reached the number, it has posted its side. If it is
+// lower, the partner has not, and cannot for as long as it stands still. Such an edge is *proven*.
 
 #include <map>
 #include <span>
@@ -14,16 +14,17 @@
 
 namespace mpisample::analysis {
 
-/// The place of a world rank in Profile::ranks, if it is recorded and chosen.
+/// The index of a world rank in Profile::ranks, if it is recorded and chosen.
 std::optional<std::size_t> index_of_rank(const Profile& profile, std::int64_t rank);
 
 class AwaitedRanks {
 public:
-    /// It appends to `sets`.
+    /// `sets` is Hang::rank_sets, to which describe() appends.
     AwaitedRanks(const Profile& profile, std::span<const LastSight> sights,
                  std::vector<std::vector<std::uint32_t>>& sets);
 
-    /// Fills in whom and what a rank waits for. False if the call could also end without any of those ranks.
+    /// Fills in whom and what a rank waits for. True if that is proven; false if the call could also end without any of
+    /// those ranks.
     bool describe(std::size_t index, Stand& stand);
 
 private:
@@ -37,7 +38,7 @@ private:
     /// Nothing if that rank's counts are not known.
     std::optional<std::uint64_t> count_of(std::int64_t rank, const format::mpi::CounterKey& key) const;
 
-    /// Whether its peer may yet have to post the other side.
+    /// Whether the operation's peer may still have to post its side.
     bool is_open(std::size_t index, const Event& event) const;
     bool is_in_another_collective(std::uint32_t member, const model::Standstill& waiter, const Event& event) const;
     RankSet members_of(format::mpi::CommunicatorId communicator);
@@ -48,7 +49,7 @@ private:
     std::span<const LastSight> sights_;
     std::vector<std::vector<std::uint32_t>>& sets_;
     std::map<format::mpi::CommunicatorId, std::pair<std::vector<std::uint32_t>, std::uint32_t>>
-        members_;  ///< And size.
+        members_;  ///< By communicator: the members that are known, and its size.
     std::map<std::tuple<format::mpi::CommunicatorId, std::uint64_t, std::string>, RankSet> known_sets_;
 };
 

@@ -1,11 +1,11 @@
 #pragma once
 
-// How far the files of a running job can be compared.
+// Chooses the moment at which the files of a running job can be compared.
 //
-// On NFS each rank's data reaches the reader at its own time, in a large job many seconds apart. The last words of two
-// files then belong to different moments: each rank may seem to wait for the other, though they never did so at once.
-// So the ranks are judged at the latest moment that all files have reached. A rank that was killed would hold that
-// moment back for ever, so one is left out once its file lags by more than the delay that the recorders stated.
+// On NFS each rank's data reaches the reader at its own time, in a large job many seconds apart. The last records of
+// two files then describe different moments: each rank may seem to wait for the other, though they never did so at
+// once. So the ranks are judged at the latest moment that all files have reached. A rank that was killed would hold
+// that moment back for ever, so a rank is left out once its file lags by more than the delay that the recorders stated.
 
 #include <cstdint>
 #include <limits>

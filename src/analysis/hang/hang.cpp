@@ -1,3 +1,12 @@
+// Finds a deadlock or another hang in the wait-for graph of the ranks.
+//
+// A rank waits for a set of ranks, and needs either all of them or any one. A cycle alone thus proves no deadlock, and
+// the graph is reduced instead: every rank that might go on is removed, then every rank that those could release, and
+// so on. What remains is deadlocked. Only proven edges (see awaited.hpp) hold a rank in.
+//
+// Without a deadlock the job may still hang, behind a rank that has ended or stays outside MPI. Such ranks are the
+// *roots*. A rank that waits, directly or not, for one that still makes progress is not stuck.
+
 #include "analysis/hang/hang.hpp"
 
 #include <algorithm>
@@ -50,7 +59,8 @@ public:
         find_cycle(is_deadlocked);
         free_ranks_behind_progress(is_deadlocked);
         find_roots();
-        // Behind a rank that computes, a wait is a hang only if it is far longer than any before.
+        // A root that computes may yet finish, so waiting for it is a hang only if it has lasted twice as long as any
+        // earlier wait.
         const auto computes = [&](std::size_t root) {
             return !hang_.stands[root].has_ended && hang_.stands[root].call.empty();
         };
@@ -185,7 +195,8 @@ private:
         hang_.cycle.assign(std::ranges::find(path, at), path.end());
     }
 
-    /// A wait may be long because its partner is busy with others.
+    /// Clears `is_stuck` for all ranks that wait, directly or not, for one that makes progress. A wait may be long only
+    /// because the partner is busy with others.
     void free_ranks_behind_progress(const std::vector<bool>& is_deadlocked) {
         std::vector<std::vector<std::size_t>> waiters = waiters_by_set();
         std::vector<std::size_t> moving;
@@ -220,9 +231,9 @@ private:
     OwnCode own_;
     std::vector<LastSight> sights_;
     std::int64_t moment_ns_ = 0;
-    std::vector<bool> is_proven_;                      ///< By rank: it stays unless a rank that it waits for goes on.
-    std::vector<std::vector<std::size_t>> recorded_;   ///< Hang::rank_sets, as places in Profile::ranks.
-    std::vector<std::vector<std::size_t>> sets_with_;  ///< By rank.
+    std::vector<bool> is_proven_;  ///< By rank: it cannot go on unless a rank that it waits for does.
+    std::vector<std::vector<std::size_t>> recorded_;   ///< Hang::rank_sets, as indices into Profile::ranks.
+    std::vector<std::vector<std::size_t>> sets_with_;  ///< By rank: the sets that contain it.
     Hang hang_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Where each rank stands at the end of the recording, and what keeps the job from going on.
+// Diagnoses a hang: where each rank is at the end of the recording, and what keeps the job from going on.
+// docs/waiting.md explains the verdicts.
 
 #include <cstdint>
 #include <optional>
@@ -12,6 +13,7 @@
 
 namespace mpisample::analysis {
 
+/// Where one rank is, and whom it waits for.
 struct Stand {
     enum class Operation : std::uint8_t { none, send, receive, collective, one_sided };
 
@@ -25,14 +27,14 @@ struct Stand {
     std::optional<std::int64_t> tag;
     std::size_t waits_for = 0;  ///< In Hang::rank_sets.
     bool any_source = false;
-    bool needs_all = false;  ///< It needs every one of them. Otherwise it needs at least one.
+    bool needs_all = false;  ///< It needs every rank of that set. Otherwise it needs at least one.
     bool is_polling = false;
-    bool is_between_polls = false;    ///< No sample has hit a poll, so `function` is what ran beside them.
+    bool is_between_polls = false;    ///< No sample has hit a poll, so `function` is what ran between the polls.
     bool has_working_thread = false;  ///< Another of its threads is at work, or in MPI.
-    bool has_ended = false;           ///< Well, or by its death.
+    bool has_ended = false;           ///< It has exited successfully, or is the rank that died.
     bool has_died = false;
     bool is_unknown = false;  ///< Its file stops at `since_ns`, long before the others'.
-    bool is_stuck = false;    ///< Long in one call, and not behind a rank that still gets on.
+    bool is_stuck = false;    ///< It has been in one call for long, and waits for no rank that still makes progress.
 };
 
 struct Hang {
@@ -43,7 +45,7 @@ struct Hang {
     std::vector<Stand> stands;                          ///< One for each of Profile::ranks.
     std::vector<std::vector<std::uint32_t>> rank_sets;  ///< Sorted world ranks. The first is empty.
     std::vector<std::size_t> cycle;                     ///< In Profile::ranks: each is proven to wait for the next.
-    std::vector<std::size_t> roots;   ///< Stuck ranks wait for these, which wait for nobody that is known.
+    std::vector<std::size_t> roots;   ///< The ranks that stuck ranks wait for, and that wait for no known rank.
     std::optional<std::size_t> died;  ///< The first rank to fail, unless the job was ended from outside.
 };
 

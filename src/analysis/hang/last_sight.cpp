@@ -10,7 +10,8 @@
 namespace mpisample::analysis {
 namespace {
 
-/// Follows the records of the thread that stands for the rank, and the counts that any thread's records bring.
+/// Finds the standstill at `moment_ns` of the thread that stands for the rank. The counters are the rank's, so they are
+/// gathered from the records of all threads.
 void read_standstills(std::vector<model::Standstill> all, const std::vector<bool>& is_followed, std::int64_t moment_ns,
                       LastSight& sight) {
     std::map<format::mpi::CounterKey, std::uint64_t> counts;
@@ -45,8 +46,8 @@ Sighter::Sighter(const Profile& profile, const MpiStacks& mpi)
             sleeps_for_a_time_[profile.stacks[stack].caller] || by_frame[profile.stacks[stack].frame];
 }
 
-/// A thread that waits for a lock or a queue cannot end a deadlock by itself. One that sleeps for a time can, and so
-/// can one that waits for its GPU.
+/// Whether a thread may yet end a deadlock by itself. One that waits for a lock or a queue cannot. One that is in a
+/// timed sleep can, and so can one that waits for its GPU.
 bool Sighter::is_at_work(const Count& count) const {
     const State state = mpi_.state(count);
     if (mpi_.in_gpu(count.stack)) return !mpi_.is_background(count.stack);
@@ -77,8 +78,8 @@ LastSight Sighter::sight(model::RankReader& rank, std::int64_t moment_ns) const 
             sight.end_ns = std::max(sight.end_ns, end_ns);
             if (end_ns > sight.still.since_ns)
                 idle_lead_ns += (in_mpi || is_off_cpu(sample.kind) ? 1 : -1) * (end_ns - sample.begin_ns);
-            // A sleep that was not seen has only the program's frame. System time can be written long after it has
-            // passed.
+            // Skip samples that do not show where the thread is now. A sleep without a known stack has only the
+            // program's frame, and system time can be recorded long after it has passed.
             if (profile_.stacks[sample.stack].caller == root_stack || mpi_.state(sample) == State::unknown ||
                 end_ns <= std::max(sight.in_mpi_ns, sight.outside_ns)) {
                 continue;

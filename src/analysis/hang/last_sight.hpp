@@ -1,6 +1,6 @@
 #pragma once
 
-// What one rank's file says of it at a moment.
+// The last that is known of one rank at a given moment, from its samples and its standstills.
 
 #include <map>
 #include <optional>
@@ -12,7 +12,7 @@ namespace mpisample::analysis {
 struct LastSight {
     using Activity = model::Standstill::Activity;
 
-    // From the samples of the thread that stands for the rank.
+    // From the samples of the thread that stands for the rank: its last stacks inside and outside MPI.
     StackId in_mpi = root_stack, outside = root_stack;
     std::int64_t in_mpi_ns = 0, outside_ns = 0;  ///< When each was last seen.
     std::int64_t end_ns = 0;
@@ -21,13 +21,13 @@ struct LastSight {
     // From its other threads, in the last second.
     bool has_thread_at_work = false, has_thread_in_mpi = false;
 
-    /// A run without calls has one only where the samples have stayed in one MPI function.
+    /// Its latest standstill. For a run without recorded calls, it is made up from the samples.
     model::Standstill still;
     bool has_calls = false;
     bool went_on = false;                ///< The standstill has ended after that moment.
-    std::int64_t longest_before_ns = 0;  ///< Of its earlier standstills in MPI.
+    std::int64_t longest_before_ns = 0;  ///< The longest of its earlier standstills in MPI.
 
-    /// Nothing unless it stands still.
+    /// Its counters of operations. Empty unless its latest standstill has them.
     std::optional<std::map<format::mpi::CounterKey, std::uint64_t>> counts;
 
     bool is_in_call() const { return still.activity == Activity::in_call || still.activity == Activity::polling; }

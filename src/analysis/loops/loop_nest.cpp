@@ -40,7 +40,8 @@ public:
     }
 
 private:
-    /// Appends the nodes that `start` reaches within its loop and that are not yet `mark`ed, each after its followers.
+    /// A depth-first search from `start`, within its loop, over the nodes whose `is_seen_` is not yet `mark`. It sets
+    /// that, and appends the nodes to `finished` in post-order.
     void search(const Successors& edges, std::uint32_t start, bool mark, Nodes& finished) {
         if (is_seen_[start] == mark) return;
         is_seen_[start] = mark;
@@ -59,7 +60,7 @@ private:
         }
     }
 
-    /// Kosaraju's two searches. The second clears the marks of the first.
+    /// The strongly connected components, by Kosaraju's algorithm. Its second search clears the marks of the first.
     std::vector<Nodes> components(const Nodes& body) {
         Nodes order;
         for (const std::uint32_t node : body) search(successors_, node, true, order);

@@ -1,8 +1,9 @@
 #pragma once
 
-// Finds the loops of a graph. A loop is a strongly connected component, so a loop with several entries is one too. Its
-// inner loops are the components that remain once the edges back to its entries are cut. This is Steensgaard's
-// forest; see Ramalingam, "On loops, dominators, and dominance frontiers" (TOPLAS 2002).
+// Finds the loops of a control-flow graph. A loop is a strongly connected component, so an irreducible loop, which has
+// several entries, is found too. Its inner loops are the components that remain once the edges back to its entries are
+// cut. This is Steensgaard's loop nesting forest; see Ramalingam, "On loops, dominators, and dominance frontiers"
+// (TOPLAS 2002).
 
 #include <cstdint>
 #include <vector>

@@ -1,3 +1,8 @@
+// Finds the hot loops and describes them, without hardware counters or debug information. Each sampled function is
+// disassembled into a control-flow graph of single instructions, and find_loop_nest() gives its loops. Simple data flow
+// over a loop's registers then tells whether it is vectorised, and whether it could be. Sets of registers are bit
+// masks, and an access counts as one to an array if its address uses a register that the loop changes.
+
 #include "analysis/loops/loops.hpp"
 
 #include "analysis/loops/loop_nest.hpp"
@@ -49,7 +54,8 @@ std::uint32_t step_from(const std::vector<Step>& steps, std::uint64_t address) {
     return static_cast<std::uint32_t>(std::ranges::lower_bound(steps, address, {}, &Step::address) - steps.begin());
 }
 
-/// A jump through a table is taken to reach all code that nothing else does. A last node stands between them.
+/// The control-flow graph. An indirect jump, as for a switch, is assumed to reach all code that nothing else does. One
+/// extra node at the end stands for the jump table, which keeps the number of edges linear.
 Successors flow_of(const std::vector<Step>& steps) {
     const auto table = static_cast<std::uint32_t>(steps.size());
     Successors graph(steps.size() + 1);
@@ -71,8 +77,8 @@ Successors flow_of(const std::vector<Step>& steps) {
     return graph;
 }
 
-/// An interrupt lets the instruction that holds up the CPU finish, and so shows the next one. A sample therefore goes
-/// to the instruction before, if that is the only way there.
+/// Corrects for skid: an interrupt lets the slow instruction finish, and so reports the next one. A sample therefore
+/// goes to the instruction before, if that is the only way to get there.
 void add_samples(const model::SampledCode& code, const Successors& graph, std::vector<Step>& steps) {
     std::vector<int> ways_in(graph.size());
     for (const auto& successors : graph) {
@@ -92,16 +98,16 @@ void add_samples(const model::SampledCode& code, const Successors& graph, std::v
 
 using Body = std::vector<const Step*>;
 
-/// The registers that change from one round to the next.
+/// The registers that change from one iteration to the next.
 std::uint32_t changing_registers(const Body& body) {
     std::uint32_t changing = 0;
     for (const Step* step : body) changing |= step->operation.writes;
     return changing;
 }
 
-/// A compiler also pairs a few operations of a scalar loop, and adds up a vector's lanes one by one to keep their
-/// order. So a loop is vectorised if its vectors do at least half of the arithmetic. One without any goes by what it
-/// copies.
+/// The loop's widest vector instruction, or null if it does not count as vectorised. The presence of one is not enough:
+/// compilers also pair a few operations of a scalar loop, and add up a vector's lanes one by one to keep their order.
+/// So vectors have to do at least half of the arithmetic. A loop without arithmetic is judged by its copies.
 const Operation* widest_vector(const Body& body) {
     const std::uint32_t changing = changing_registers(body);
     const Operation *arithmetic = nullptr, *copying = nullptr;
@@ -118,7 +124,7 @@ const Operation* widest_vector(const Body& body) {
     return lanes < scalars ? nullptr : arithmetic != nullptr ? arithmetic : copying;
 }
 
-/// For each step, whether it uses a floating-point number that the round before has computed.
+/// For each instruction, whether it depends on a floating-point result of the previous iteration.
 std::vector<bool> follows_last_round(const Body& body) {
     std::uint32_t carried = 0;
     for (const Step* step : body) carried |= step->operation.float_writes;
@@ -131,7 +137,8 @@ std::vector<bool> follows_last_round(const Body& body) {
     return follows;
 }
 
-/// Whether each element is computed from the one before, which comes in a register or from right beside it.
+/// Whether each element is computed from the one before it, which is carried in a register or loaded from the
+/// neighbouring address.
 bool is_recurrence(const Body& body) {
     const std::uint32_t changing = changing_registers(body);
     const std::vector<bool> follows = follows_last_round(body);
@@ -155,9 +162,9 @@ bool is_plain_sweep(const Body& body) {
     };
     if (std::ranges::count_if(body, may_leave) != 1 || is_recurrence(body)) return false;
     const std::uint32_t changing = changing_registers(body);
-    std::uint32_t from_arrays = 0;  // The registers whose values come out of one.
+    std::uint32_t from_arrays = 0;  // The registers that hold values derived from an array's elements.
     bool sweeps = false;
-    // An index may be loaded in the round before its use.
+    // Two passes, since an index may be loaded in the iteration before its use.
     for (int round = 0; round < 2; ++round) {
         for (const Step* step : body) {
             const Operation& operation = step->operation;
@@ -195,7 +202,8 @@ void measure_loop(const Body& body, unsigned elf_machine, unsigned cpu_bits, Loo
         loop.vector_bits = vector->is_scalable ? std::max<unsigned>(vector->bits, cpu_bits) : vector->bits;
         loop.vector_name = arch::vector_name(elf_machine, vector->bits, vector->is_scalable);
     }
-    // Loads that hit the cache get about their share of the samples, like any other instruction.
+    // Loads that hit the cache get about their share of the samples, like any other instruction. So suspect memory if
+    // loads from arrays have over half of the samples, and 1.5 times their share of the instructions.
     loop.may_be_memory_bound =
         2 * at_arrays > loop.self + loop.callees && 2 * at_arrays * body.size() > 3 * loop.self * array_steps;
     loop.is_plain_sweep = loop.is_innermost && is_plain_sweep(body);

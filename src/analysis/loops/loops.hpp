@@ -34,8 +34,8 @@ struct Loop {
     bool has_scalar_floats = false;
     bool may_be_memory_bound = false;
 
-    /// It goes straight through arrays of floating-point numbers: with no call, no branch, no index from memory,
-    /// and no element that needs the one before.
+    /// It runs straight through arrays of floating-point numbers, with no call, no branch, no indirect index, and no
+    /// element that depends on the one before. A compiler could vectorise such a loop.
     bool is_plain_sweep = false;
 
     SourcePlace place{};  ///< After name_loops().
@@ -55,12 +55,15 @@ struct HotCode {
 
 struct HotLoops {
     std::vector<HotCode> codes;
-    std::vector<Loop> loops;                    ///< The hottest first.
-    std::map<std::string, std::string> unread;  ///< By module's path, where that is notable: why.
-    unsigned cpu_vector_bits = 0;               ///< 0 if the run does not say.
+    std::vector<Loop> loops;  ///< The hottest first.
+
+    /// By module's path: why its code could not be read, where that matters.
+    std::map<std::string, std::string> unread;
+
+    unsigned cpu_vector_bits = 0;  ///< 0 if the run does not say.
 };
 
-/// In the functions that have `least` weight or more in the stacks that are `wanted`.
+/// Finds the loops in the functions that have at least `least` weight in the stacks that are `wanted`.
 HotLoops find_loops(const Profile& profile, std::uint64_t least, const std::function<bool(StackId)>& wanted);
 
 /// Gives each loop its place. That reads the debug information of their modules.

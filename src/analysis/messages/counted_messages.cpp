@@ -12,7 +12,7 @@ namespace {
 
 using format::PeerField;
 
-/// Gives the number of the rank's calls.
+/// Adds one rank's counts to the summary. Returns how many rows of calls it has, which is 0 if it made no MPI call.
 std::size_t add_counts(const model::RankCounts& counts, std::uint32_t rank, MessageSummary& summary,
                        std::map<std::string, CollectiveTraffic>& collectives) {
     for (const auto& [peer, tallies] : counts.peers) {

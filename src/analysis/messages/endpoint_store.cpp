@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t endpoints_in_a_batch = 1 << 17;
 
-/// The first byte of an endpoint, above the two bits of its kind.
+/// The bits of an endpoint's first byte. The lowest two hold its kind.
 namespace packed {
 constexpr unsigned kind = 3, partitioned = 4, inexact = 8, chosen = 16, matchable = 32;
 constexpr unsigned new_channel = 64, new_size_or_place = 128;
@@ -20,7 +20,7 @@ auto order_of_matching(const Endpoint& end) {
     return std::tie(end.peer, end.communicator, end.partitioned, end.tag, end.order, end.kind);
 }
 
-/// Differences wrap round, so any values come back as they were.
+/// Encodes `end` as its differences from `last`. They wrap around, so every value survives the round trip.
 void pack_endpoint(const Endpoint& end, const Endpoint& last, std::vector<std::uint8_t>& bytes) {
     const auto put = [&](std::uint64_t value) { base::put_varint(std::back_inserter(bytes), value); };
     const auto put_change = [&](std::uint64_t value, std::uint64_t from) {
@@ -47,7 +47,7 @@ void pack_endpoint(const Endpoint& end, const Endpoint& last, std::vector<std::u
     put_change(end.call, last.call);
 }
 
-/// `end` holds the one before.
+/// On entry, `end` holds the previous endpoint, to which the differences apply.
 void unpack_endpoint(base::ByteReader& in, Endpoint& end) {
     const auto changed = [&](std::uint64_t from) { return from + base::unzigzag(in.uleb128()); };
     const auto first = in.read<std::uint8_t>();

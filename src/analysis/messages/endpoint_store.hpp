@@ -9,32 +9,34 @@
 
 namespace mpisample::analysis {
 
-/// One end of a message, a probe for it, or a number of ends that were not recorded.
+/// One end of a message (a send or a receive), a probe for one, or a gap: a run of ends that were not recorded.
 struct Endpoint {
-    enum class Kind : std::uint8_t { probe, message, gap };  ///< A matched probe has the order of its receive.
+    // A probe that matches a message has the same `order` as its receive.
+    enum class Kind : std::uint8_t { probe, message, gap };
 
     format::mpi::CommunicatorId communicator = 0;
-    std::uint64_t order = 0;    ///< Of posting, within the rank.
+    std::uint64_t order = 0;    ///< Its position in the rank's order of posting.
     std::uint64_t bytes = 0;    ///< For a gap, its number of messages.
     std::int64_t start_ns = 0;  ///< Of the call that posted a send, or that completed a receive. On the run's clock.
     std::int64_t end_ns = 0;    ///< Not for a send.
     std::int32_t peer = 0;
     std::int32_t tag = 0;
-    std::uint32_t call = 0;   ///< Numbers the calls that received several messages, from 1. Otherwise 0.
+    std::uint32_t call = 0;   ///< Ends that one call received together share a number from 1. Otherwise 0.
     std::uint32_t place = 0;  ///< In Rank::places.
     Kind kind = Kind::message;
     bool partitioned = false;
     bool inexact = false;
     bool chosen = false;     ///< It counts in the results.
-    bool matchable = false;  ///< Its place among the messages of its channel is known.
+    bool matchable = false;  ///< Its position among the messages of its channel is known.
 
-    /// With one peer, MPI delivers the messages of one channel in the order of posting.
+    /// Between two ranks, MPI matches the messages of one channel in the order of posting: they do not overtake each
+    /// other.
     auto channel() const { return std::tuple(communicator, partitioned, tag); }
 
     bool is_gap() const { return kind == Kind::gap; }
 };
 
-/// Holds endpoints in about ten bytes each: as sorted batches, in which each is written as a change from the last.
+/// Holds endpoints in about ten bytes each, as sorted and delta-encoded batches. A Reader merges the batches.
 class EndpointStore {
 public:
     void add(const Endpoint& end);
@@ -62,7 +64,9 @@ public:
         auto is_later() const;
 
         std::vector<Cursor> cursors_;
-        std::vector<std::uint32_t> heap_;  ///< Of cursors. The earliest stands behind the heap of the others.
+
+        /// Indices of cursors. The last is the earliest, and the others form a heap.
+        std::vector<std::uint32_t> heap_;
     };
 
 private:

@@ -8,7 +8,8 @@ namespace {
 
 namespace mpi = format::mpi;
 
-/// A rank may run several MPI programs in turn, each with serials of its own. Its number goes above these bits.
+/// A rank may run several MPI programs in turn, each with its own serial numbers. Endpoint::order has the program's
+/// number above these bits.
 constexpr unsigned serial_bits = 48;
 
 bool is_arrival(const mpi::Event& event) {
@@ -41,7 +42,7 @@ public:
         found_.has_mpi_calls = std::ranges::any_of(trace.functions, [](const model::TracedFunction& function) {
             return function.kind == format::FunctionKind::mpi;
         });
-        // Damage shows only as the timeline is read, and may have taken any call.
+        // Damage is found only while the timeline is read, and any call may be missing, so nothing can be matched.
         if (trace.first_drop_ns != first_drop_ns_) found_.first_uncounted = 0;
         found_.sends.finish();
         found_.receives.finish();
@@ -80,7 +81,7 @@ private:
         }
     }
 
-    /// What a send does not need is cleared, and then takes no room.
+    /// Clears the fields that a send does not need, so that they pack into almost nothing.
     void add_send(Endpoint end, Endpoint::Kind kind) {
         end.kind = kind;
         end.end_ns = end.start_ns;

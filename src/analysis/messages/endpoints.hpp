@@ -19,7 +19,8 @@ struct MessageMatcher::Rank {
     std::map<std::string, CollectiveTraffic> collectives;
     std::map<std::uint32_t, OneSidedPair> one_sided;  ///< By target.
 
-    /// These two are by Endpoint::order, and become known only after the endpoints that they concern.
+    /// These two hold values of Endpoint::order. They are kept apart because they become known only after the endpoints
+    /// that they concern are packed.
     std::unordered_set<std::uint64_t> cancelled;
     std::uint64_t first_uncounted = std::numeric_limits<std::uint64_t>::max();
 

@@ -1,3 +1,9 @@
+// Matches the receives of a trace with their sends. MPI's messages do not overtake each other, so the n-th receive on a
+// channel (communicator and tag) from one peer gets that peer's n-th send on it. Unrecorded messages are counted, and
+// keep both sides in step. A receive that began before its send has waited for a late sender:
+//
+//     wait = min(start of the send, end of the receive) - start of the receive
+
 #include "analysis/messages/matching.hpp"
 
 #include <algorithm>
@@ -29,12 +35,13 @@ public:
 
     void skip(std::uint64_t messages) { used_ += messages; }
 
-    /// The send that a receive or a probe met, or null. It lasts until the next call.
+    /// The send that matches a receive or a probe, or null. It is valid until the next call.
     const Endpoint* take(const Endpoint& receive, bool can_match) {
         const Endpoint* send = next();
         if (send != nullptr && (send->is_gap() || !sender_->can_match(*send))) send = nullptr;
         if (!can_match || (send != nullptr && !receive.inexact && send->bytes != receive.bytes)) {
-            is_abandoned_ = true;  // A message escaped us, so every later pair would be wrong.
+            // The two sides are out of step, so every later pair on this channel would be wrong.
+            is_abandoned_ = true;
             return nullptr;
         }
         if (receive.kind != Endpoint::Kind::probe) skip(1);
@@ -56,7 +63,7 @@ private:
     const MessageMatcher::Rank* sender_;
     std::optional<EndpointStore::Reader> sends_;
     std::optional<decltype(Endpoint().channel())> channel_;
-    std::uint64_t used_ = 0;  ///< Messages from the front that have been received.
+    std::uint64_t used_ = 0;  ///< How many messages from the front of `sends_` have been received.
     bool is_abandoned_ = false;
 };
 
@@ -74,7 +81,7 @@ void count_receive(const Endpoint& receive, const Endpoint* send, MessageCounts&
 
 void match_receives(const MessageMatcher::Rank& receiver, const RanksByNumber& ranks, MessageCounts& counts,
                     const std::function<void(const LateMessage&)>& add_late) {
-    // A call that waits for several messages waits only once. A deque grows without a second copy.
+    // A call that receives several messages waits only once, for the latest. A deque grows without copying itself.
     std::deque<LateMessage> latest_of_call;
     const auto add_wait = [&](std::uint32_t call, const LateMessage& late) {
         if (call == 0) return add_late(late);

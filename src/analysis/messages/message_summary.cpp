@@ -36,7 +36,8 @@ auto pair_key(const RankPair& pair) {
     return std::pair(pair.sender, pair.receiver);
 }
 
-/// A pair is new where the wait lies within the selection and none of the sends does.
+/// Adds the lateness to `pairs`. A pair is missing there if its wait lies within the selection and none of its sends
+/// does, and then goes into `new_pairs`.
 void add_late_pairs(const LateBySender& late, std::uint32_t receiver, std::vector<RankPair>& pairs,
                     std::vector<RankPair>& new_pairs) {
     for (const auto& [sender, lateness] : late) {

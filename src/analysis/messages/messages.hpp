@@ -37,7 +37,9 @@ struct RankPair {
     std::uint32_t receiver = 0;
     Traffic messages{};
     LateCalls late{};
-    std::uint32_t receivers = 1;  ///< From `receiver` on. A sender with very many peers counts them in blocks.
+
+    /// The row covers this many ranks from `receiver` on. A sender with very many peers counts them in blocks.
+    std::uint32_t receivers = 1;
 };
 
 struct OneSidedPair {
@@ -80,7 +82,7 @@ struct MessageCounts {
     std::uint64_t unrecorded = 0;         ///< Sent while tracing was off, and in no other figure.
     std::uint64_t early = 0;              ///< Received before they were sent, by the clocks.
     std::int64_t earliest_ns = 0;         ///< By how much, at most.
-    std::uint64_t ranks_with_losses = 0;  ///< Their timelines lack calls.
+    std::uint64_t ranks_with_losses = 0;  ///< Ranks whose timelines lack calls.
 };
 
 /// By format::mpi::site_key().
@@ -95,7 +97,9 @@ struct MessageSummary {
     std::vector<LateSender> late_senders;  ///< The longest wait first.
     std::vector<CollectiveTraffic> collectives;
     std::vector<OneSidedPair> one_sided;
-    std::vector<std::pair<MatchQueues, std::vector<CallPlace>>> queues;  ///< Each with its `send_site_keys`.
+
+    /// Each with the names of its `send_site_keys`.
+    std::vector<std::pair<MatchQueues, std::vector<CallPlace>>> queues;
 };
 
 /// The pairs, summed over a few blocks of neighbouring ranks.
@@ -111,7 +115,7 @@ std::string block_text(std::uint64_t first, std::uint64_t ranks);
 /// Takes in the ranks one at a time, and keeps only the two ends of each message.
 class MessageMatcher {
 public:
-    /// All calls are matched, and the figures hold those that are TracedCall::counted.
+    /// All calls are matched, but only those with TracedCall::counted enter the figures.
     explicit MessageMatcher(std::size_t files);
     ~MessageMatcher();
 

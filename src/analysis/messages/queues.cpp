@@ -21,7 +21,8 @@ model::MessageFlow::Step step_at(const Steps& steps, std::int64_t time_ns) {
     return later != steps.begin() ? later[-1] : model::MessageFlow::Step();
 }
 
-/// Which of a peer's sends are not yet received is not known, so all since the receiver fell behind are candidates.
+/// The two sites that made most of a peer's last `backlog` sends. Which sends are still unreceived is not known, so the
+/// latest are assumed.
 std::vector<std::uint32_t> main_send_sites(const Steps& steps, std::uint64_t sent, std::uint64_t backlog) {
     std::map<std::uint32_t, std::uint64_t> sends;
     std::uint64_t before = 0;
@@ -51,7 +52,8 @@ void find_main_sender(const model::MessageFlow& flow, std::span<const Inflow> in
     queues.from_sender = std::min(queues.from_sender, queues.most_unexpected.unexpected);
 }
 
-/// The number of messages that all senders have sent to a rank, asked for at growing times.
+/// The number of messages that all senders have sent to a rank by a given time. The times passed to at() must not
+/// decrease.
 class SentSoFar {
 public:
     /// `time_of` gives the time from which a step counts.
@@ -109,7 +111,7 @@ MatchQueues follow_queues(const model::MessageFlow& flow, std::span<const Inflow
 }  // namespace
 
 std::vector<MatchQueues> find_match_queues(const model::Profile& profile) {
-    // Searching fewer than this takes less time than a message does.
+    // Searching a shorter queue takes less time than sending a message.
     constexpr std::uint64_t least_depth = 100;
     constexpr std::int64_t skew_of_hosts_ns = 10 * base::ns_per_ms;
     std::vector<model::MessageFlow> flows(profile.ranks.size());

@@ -17,7 +17,7 @@ TrafficBlocks sum_in_blocks(std::span<const RankPair> pairs, std::uint32_t most_
         highest = std::max<std::uint64_t>({highest, pair.sender, pair.receiver});
         widest = std::max<std::uint64_t>(widest, pair.receivers);
     }
-    // Where senders have counted in blocks, each of those has to lie within one of ours.
+    // If senders have counted their peers in blocks, the width has to be a multiple of that block size.
     const std::uint64_t width = (highest / most_blocks / widest + 1) * widest, count = highest / width + 1;
     TrafficBlocks blocks{{}, std::vector<Traffic>(count * count)};
     for (const RankPair& pair : pairs)

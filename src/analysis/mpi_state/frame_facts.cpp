@@ -64,7 +64,8 @@ std::string_view binding_stem(std::string_view lower_name) {
     return lower_name;
 }
 
-/// Outside MPI's libraries a name has to be that of a known call, as programs have functions like `mpi_setup` too.
+/// Whether a function outside MPI's libraries is a call of a statically linked MPI. Its name has to be that of a known
+/// call, as programs have functions like `mpi_setup` too.
 bool is_linked_in_call(std::string_view name, std::string_view stem) {
     if (!first_match(rules::calls, std::string(stem))) return false;
     const bool spelled_as_in_c = name.starts_with("MPI_") || name.starts_with("PMPI_");
@@ -91,7 +92,7 @@ std::optional<NamedCall> call_of(const std::string& name, runtimes::LibraryKind 
     return named_call(stem, true);
 }
 
-/// A static runtime lies in the program, and is known only by its names.
+/// A statically linked GPU runtime lies in the program's own file, and can be recognised only by its function names.
 void add_gpu_facts(const Frame& frame, std::string_view name, FrameFacts& facts) {
     const bool is_in_library = facts.library == runtimes::LibraryKind::gpu;
     if (frame.name_kind != symbols::NameKind::symbol) name = {};
@@ -101,7 +102,7 @@ void add_gpu_facts(const Frame& frame, std::string_view name, FrameFacts& facts)
         facts.gpu_role = GpuRole::other;
         return;
     }
-    // The interfaces are in C, and only a C++ function has parameters in its name.
+    // The APIs are in C, so a name with parameters is a C++ function of the program's.
     if (!is_in_library && frame.name.find('(') != std::string::npos) return;
     facts.gpu_role = first_match(rules::gpu_calls, std::string(name));
     if (is_in_library && !facts.gpu_role) facts.gpu_role = GpuRole::other;

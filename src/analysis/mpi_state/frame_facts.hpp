@@ -11,11 +11,11 @@ namespace mpisample::analysis {
 struct NamedCall {
     std::string name;
     CallRole role = CallRole::ordinary;
-    bool binding = false;  ///< The frame is the call itself, and not a function that it hands over to.
+    bool binding = false;  ///< The frame is the MPI function itself, not an internal one that implements it.
     bool guessed = false;
 };
 
-/// What a function of a GPU's interface is for. Of several on one stack, the last in this order decides.
+/// What a function of a GPU's API does. If a stack has several, the one that comes last in this list decides.
 enum class GpuRole : std::uint8_t { other, queues, launches, waits, sets_up };
 
 /// What the rules say about one frame, whatever stack it is in.
@@ -26,7 +26,7 @@ struct FrameFacts {
     bool on_file = false, on_stream = false;
     bool is_nameless_fortran = false, converts_text = false;
     std::optional<GpuRole> gpu_role{};  ///< Set for every frame of a GPU's software.
-    std::string gpu_call{};             ///< Empty for one that is no part of its interface.
+    std::string gpu_call{};             ///< The name of the API function. Empty for an internal one.
 };
 
 FrameFacts facts_of(const Frame& frame);

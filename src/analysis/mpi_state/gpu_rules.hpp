@@ -14,7 +14,7 @@ constexpr Rule<GpuRole> gpu_calls[] = {
     {GpuRole::sets_up,  "cuInit cuCtxCreate cuDevicePrimaryCtxRetain cuModuleLoad* cuLibraryLoad*"},
     {GpuRole::sets_up,  "hipInit hipModuleLoad* hsa_init hsa_executable_freeze zeInit zeModuleCreate"},
 
-    // An asynchronous copy into pageable memory blocks too, and takes too little time to be sampled if it does not.
+    // An asynchronous copy into pageable memory blocks too. One that does not block is too brief to be sampled.
     {GpuRole::waits,    "cuMemcpyDtoHAsync hipMemcpyDtoHAsync"},
     {GpuRole::queues,   "cudaMemcpy*Async cudaMemset* cudaEventRecord* cudaStreamWaitEvent cudaMemPrefetchAsync"},
     {GpuRole::queues,   "cuMemcpy*Async cuMemset* cuEventRecord* cuStreamWaitEvent cuMemPrefetchAsync"},

@@ -14,7 +14,7 @@ struct AlgorithmCost {
     std::uint64_t weight = 0;
 };
 
-/// MPI polls transports that carry nothing too, so only `moving` shows that one was used.
+/// MPI also polls transports that carry nothing, so only `moving` shows that one was used.
 struct TransportCost {
     std::string name;
     std::uint64_t moving = 0, polling = 0;

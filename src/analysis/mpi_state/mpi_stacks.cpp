@@ -30,8 +30,9 @@ private:
     const Frame& frame(StackId stack) const { return profile_.frames[profile_.stacks[stack].frame]; }
     const FrameFacts& rules_for(StackId stack) const { return frames_[profile_.stacks[stack].frame]; }
 
-    /// Tail calls take the names of Fortran's I/O statements off the stack. In a stripped runtime, the function that is
-    /// left is known by what it is seen to call.
+    /// Tail calls remove the named entry points of Fortran's I/O statements from the stack. In a stripped runtime only
+    /// nameless frames remain. So one is marked as I/O if some stack shows it leading to a number conversion, a read or
+    /// a write.
     void find_fortran_io() {
         for (StackId stack = 1; stack < profile_.stacks.size(); ++stack) {
             if (!rules_for(stack).converts_text && !rules_for(stack).on_stream) continue;
@@ -72,7 +73,7 @@ private:
         return frame(caller(stack)).kind == FrameKind::code && rules_for(caller(stack)).library == Library::system;
     }
 
-    /// A cut stack that has only the system's frames may as well come from MPI.
+    /// A truncated stack that has only system libraries' frames may also come from MPI, so its state stays unknown.
     Facts outside_mpi(StackId stack, Facts facts) const {
         if (rules_for(stack).on_file || facts.state == State::io) {
             facts.state = rules_for(stack).on_stream ? State::compute : State::io;
@@ -84,13 +85,13 @@ private:
         return facts;
     }
 
-    /// A driver's thread runs the program's host functions too.
+    /// A driver's own threads also run callbacks of the program's, which are no GPU time.
     bool is_gpu_callback(StackId stack, const Facts& facts) const {
         return facts.is_drivers_thread && rules_for(stack).library == Library::own && !rules_for(stack).gpu_role &&
                frame(stack).kind == FrameKind::code && frame(stack).name_kind == symbols::NameKind::symbol;
     }
 
-    /// The outermost name is the call, and the frames inside it tell what that is doing.
+    /// The outermost API function names the call. Inner ones may refine what it is doing.
     Facts inside_gpu(StackId stack, Facts facts) {
         const FrameFacts& own = rules_for(stack);
         if (facts.gpu_entry == root_stack) {

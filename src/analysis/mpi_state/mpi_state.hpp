@@ -1,7 +1,7 @@
 #pragma once
 
-// Where each stack enters MPI or a GPU's software, and what that was doing. The rules are in rules.hpp and
-// gpu_rules.hpp.
+// Gives each sample a *state*, such as computing or waiting in MPI, from the names in its stack. It also finds where
+// each stack enters MPI or a GPU's software, and through which call. The rules are in rules.hpp and gpu_rules.hpp.
 
 #include <array>
 #include <cstdint>
@@ -107,7 +107,7 @@ public:
     StackId entry(StackId stack) const { return stacks_[stack].entry; }
     bool in_mpi(StackId stack) const { return entry(stack) != root_stack; }
 
-    /// The same for MPI or a GPU's software, whichever the stack enters first. Users see either as one call.
+    /// As entry(), for MPI or a GPU's software, whichever the stack enters first. Reports show either as one call.
     StackId call_entry(StackId stack) const { return in_mpi(stack) ? entry(stack) : stacks_[stack].gpu_entry; }
     bool in_call(StackId stack) const { return call_entry(stack) != root_stack; }
     bool in_gpu(StackId stack) const { return !in_mpi(stack) && in_call(stack); }
@@ -131,7 +131,7 @@ public:
         return std::string_view(calls_[call]).substr(0, calls_[call].find('?'));
     }
 
-    /// Whether the innermost frame is the call itself, in any language.
+    /// Whether the innermost frame is the MPI function itself, in its C or Fortran binding.
     bool is_binding(StackId stack) const { return stacks_[stack].binding; }
 
 private:
@@ -154,7 +154,8 @@ bool is_file_label(const Frame& frame);
 /// Whether an MPI function is a collective that may move data.
 bool is_collective(std::string_view call);
 
-/// Whether it is one of those, or sends, receives or completes anything. Others make or free communicators, say.
+/// Whether an MPI function is such a collective, or sends, receives or completes anything. False for MPI_Comm_split,
+/// say.
 bool moves_data(std::string_view call);
 
 /// Such as `ring` of `allreduce`. Both are empty if the frame shows no algorithm.
@@ -164,7 +165,8 @@ struct Algorithm {
     bool belongs_to(const std::string& call) const;
     bool is_composed() const;
 
-    /// One collective may be built from others, as an allreduce from a reduce and a broadcast. Then it says which.
+    /// The name to show under `call`. One collective may be built from others, as an allreduce from a reduce and a
+    /// broadcast. The name then includes the inner collective.
     std::string name_within(const std::string& call) const { return belongs_to(call) ? name : name + " " + collective; }
 };
 Algorithm algorithm_of(const Frame& frame);

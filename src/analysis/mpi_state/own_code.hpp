@@ -9,10 +9,10 @@
 
 namespace mpisample::analysis {
 
-/// What the name and the library of a function tell by themselves.
+/// Whether a function belongs to a runtime or a standard library, as far as its name and its library tell.
 bool is_runtime_function(std::string_view name, runtimes::LibraryKind library);
 
-/// It lasts as long as its arguments.
+/// It must not outlive its arguments.
 class OwnCode {
 public:
     OwnCode(const Profile& profile, const MpiStacks& mpi);

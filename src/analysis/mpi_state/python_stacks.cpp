@@ -12,7 +12,8 @@ constexpr std::string_view interpreter_files = "python python[0-9]* libpython[0-
 constexpr std::string_view interpreter_paths = "*/lib-dynload/* */mpi4py/MPI.*";
 constexpr std::string_view package_paths = "*/site-packages/* */dist-packages/*";
 
-/// A program may be a package itself, so only the Python code of well-known libraries is taken for another's.
+/// The program may itself be installed as a package, so only the Python code of these well-known libraries counts as
+/// not its own.
 constexpr std::string_view library_paths =
     "*-packages/numpy/* *-packages/scipy/* *-packages/pandas/* *-packages/mpi4py/* *-packages/h5py/* "
     "*-packages/torch/* *-packages/cupy/* *-packages/jax/* *-packages/numba/* <__array_function__*";

@@ -21,7 +21,7 @@ struct StateWeights : std::array<std::uint64_t, state_count> {
     void operator+=(const StateWeights& other);
 };
 
-/// A share of one MPI function's samples in one state, which the replay has given another.
+/// A correction by the replay: this share of one MPI function's samples in state `from` counts as state `to`.
 struct Restated {
     static constexpr std::uint32_t outside_mpi = UINT32_MAX;
 
@@ -30,7 +30,9 @@ struct Restated {
     double share = 0;
 };
 
-/// How one rank spent its time. One thread stands for the rank, so the weights add up to the time that it lived.
+/// How one rank spent its time. Only one thread *stands for the rank*, so that the weights add up to its elapsed time.
+/// That is the main thread of its principal process (see model/principals.hpp). If the main thread only sleeps, it is
+/// the thread that spends most time in MPI.
 struct RankTimes {
     StateWeights states{};
     std::uint64_t preempted = 0;            ///< Part of `states`: ready to run, but without a CPU.
@@ -42,7 +44,7 @@ struct RankTimes {
     std::uint64_t gpu_wait_of_others = 0;   ///< Of the rank's other threads together.
     std::map<std::uint32_t, StateWeights> calls{};  ///< By MpiStacks::call_number(): their parts of `states`.
     std::vector<Restated> restated{};               ///< How `states` differs from what the rules give.
-    std::optional<format::ThreadId> stand_in{};     ///< The thread that calls MPI, where the main thread only sleeps.
+    std::optional<format::ThreadId> stand_in{};     ///< Replaces the main thread, if that only sleeps.
 
     /// Whether the count is of the thread that stands for the rank.
     bool follows(const Count& count) const {

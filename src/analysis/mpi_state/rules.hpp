@@ -17,8 +17,8 @@ struct Rule {
 
 // clang-format off
 
-/// By function. Inside MPI, a sample has the state of the innermost frame that has one. `table+0x110` is the name of
-/// a stripped function to which that slot of an exported table points.
+/// By function. Inside MPI, a sample has the state of the innermost frame that has one. A name such as `table+0x110` is
+/// given to a stripped function to which the pointer at that offset of an exported table points.
 constexpr Rule<State> function_states[] = {
     // The C library and compilers' runtimes
     {State::mpi_transfer, "*memcpy* *memmove* process_vm_readv process_vm_writev"},
@@ -52,7 +52,7 @@ constexpr Rule<State> function_states[] = {
     {State::mpi_wait,     "MPIR_Wait* MPID_Wait* MPIC_Wait* MPIR_Test* MPID_Test* MPID_Progress_* MPIDI_*[Pp]rogress*"},
     {State::mpi_wait,     "MPIDI_SHMGR_* MPIDU_*_progress* MPII_*_progress* MPIR_Progress_* MPID_nem_*_poll"},
     {State::mpi_wait,     "MPIDI_POSIX_*release_gather_* MPIDU_Init_shm_barrier"},
-    // So do those of Cray MPICH and of MVAPICH.
+    // The shared-memory collectives of Cray MPICH and of MVAPICH spin too.
     {State::mpi_wait,     "MPIDI_Cray_shared_mem_coll_* *_SHMEM_COLL_Barrier_*"},
     {State::mpi_wait,     "mv[2p]_shm_barrier* mv[2p]_shm_bcast mv[2p]_shm_*reduce *_SHMEM_COLL_GetShmemBuf"},
 
@@ -84,13 +84,14 @@ constexpr std::string_view file_functions[] = {
     "H5Dwrite* H5Dread* H5Fcreate H5Fopen H5Fclose H5Fflush",
 };
 
-/// These serve sockets, pipes and terminals too, so they are I/O only with the recorder's label of a file.
+/// These also serve sockets, pipes and terminals, so they are I/O only if the recorder has labelled the stack with a
+/// file.
 constexpr std::string_view stream_functions = "read write readv writev read_nocancel write_nocancel";
 
 /// A thread that sleeps in one of these will wake by itself.
 constexpr std::string_view timed_sleeps = "*nanosleep usleep sleep";
 
-/// Fortran's runtime calls these, and those above, only for I/O.
+/// Fortran's runtime calls `conversion_functions` and `stream_functions` only for I/O statements.
 constexpr std::string_view fortran_runtimes = "libgfortran*.so*";
 constexpr std::string_view conversion_functions = "snprintf snprintf_chk strtod strtof strtold";
 
@@ -117,18 +118,20 @@ constexpr std::string_view transfers =
     "mpi_compare_and_swap mpi_win_*lock* mpi_win_flush* mpi_win_fence mpi_win_post mpi_win_start mpi_win_complete "
     "mpi_win_wait mpi_win_test";
 
-/// What a library puts before a call's name in the function to which the call hands over, often by a tail call.
+/// The prefixes of the internal functions that implement a call, such as `mpir_` in MPIR_Allreduce_impl. They name the
+/// call where a tail call has removed its own frame.
 constexpr std::string_view call_prefixes[] = {
     "internal_", "ompi_mpi_", "ompi_request_default_", "ompi_coll_base_", "ompi_coll_tuned_", "mca_pml_ob1_",
     "mca_pml_ucx_", "mpir_cray_", "mpir_", "mpii_", "mpid_", "mpidi_",
 };
 
-/// Functions whose names, past these parts, are those of collective algorithms, and names that are only a choice.
+/// In a function that matches `algorithm_functions`, what follows a marker is the name of a collective algorithm:
+/// `ring` in ompi_coll_base_allreduce_intra_ring. Names that match `algorithm_choosers` only select an algorithm.
 constexpr std::string_view algorithm_markers[] = {"_intra_sched_", "_intra_", "_inter_", "_allcomm_"};
 constexpr std::string_view algorithm_functions = "ompi_coll_base_* mca_coll_* MPIR_* MPIDI_*";
 constexpr std::string_view algorithm_choosers = "auto* dec_* do_* dynamic* composition_* generic* *_check";
 
-/// MPICH's collectives in shared memory have no such part.
+/// MPICH's shared-memory collectives have no marker in their names.
 constexpr std::string_view release_gather = "release_gather";
 constexpr std::string_view release_gather_functions = "MPIDI_POSIX_mpi_*_release_gather";
 

@@ -49,7 +49,7 @@ private:
     base::PairTable stacks_;
 };
 
-/// A stack with no Python frame, without the interpreter's frames.
+/// Copies the part of a stack above its first Python frame, leaving out the interpreter's frames.
 StackId without_interpreter(const model::StackTree& tree, const PythonStacks& python, ViewGrower& grower,
                             StackId stack) {
     std::vector<FrameId> kept;

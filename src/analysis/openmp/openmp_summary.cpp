@@ -14,7 +14,7 @@ namespace {
 using Activity = TeamStacks::Activity;
 using NamePair = std::pair<std::string, std::string>;
 
-/// The time that one rank's workers have idled, as it grows over the run.
+/// The cumulative idle time of one rank's workers, as a function of time.
 class IdleTime {
 public:
     IdleTime(const TeamStacks& teams, model::RankReader& rank) {
@@ -98,10 +98,14 @@ struct ThreadTimes {
     double working = 0, waiting = 0;
 };
 
-// Samples show the time in which a team starts and ends as waiting, so the number of openings has to tell it apart.
-// Each is taken to cost up to 5 us of any thread's waiting. Waking threads that sleep takes longer, but then even the
-// one that arrives last has waited: so up to 50 us count where all threads have them. In a team of one, all waiting is
-// opening.
+// Divides each region's waiting into the overhead of opening it, and real waiting. In samples both look the same, so
+// the overhead is estimated from the number of openings. Each opening is assumed to cost up to 5 us of any thread's
+// waiting. Waking sleeping threads takes longer, but then every thread waits, even the last to arrive. So up to 50 us
+// count if the thread that waits least has them too:
+//
+//     opening = max(min(least waiting, 50 us * openings), min(most waiting, 5 us * openings))
+//
+// In a team of one thread, all waiting is opening.
 void measure_regions(const Profile& profile, const TeamStacks& teams, const CodePaths& paths,
                      std::span<const Count> counts, RankShare& share) {
     constexpr double usual_opening_s = 5e-6, dearest_opening_s = 50e-6;
@@ -125,7 +129,7 @@ void measure_regions(const Profile& profile, const TeamStacks& teams, const Code
             std::ranges::minmax_element(threads, {}, [](const auto& entry) { return entry.second.waiting; });
         return std::pair(least->second.waiting, most->second.waiting);
     };
-    // The run counts the openings of all regions together.
+    // Only the total number of openings is recorded, so it is shared among the regions by their waiting.
     double all_least = 1e-9, all_most = 1e-9;
     for (const auto& [names, region] : regions) {
         const auto [least, most] = waiting_range(region.second);
@@ -163,7 +167,7 @@ void measure_serial_code(const Profile& profile, const MpiStacks& mpi, const Tea
         if (names.first.empty()) continue;
         share.idle[names] += idle;
         if (!computes) continue;
-        // With the idle threads' help, each would take an equal part.
+        // If the code were parallel, the idle time would be saved, divided by the number of threads.
         const OpenmpLoss loss{.serial = idle / static_cast<double>(std::max<std::size_t>(2, share.teams.threads))};
         share.losses[names] += loss;
         share.teams.loss += loss;

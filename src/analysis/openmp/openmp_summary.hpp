@@ -1,6 +1,6 @@
 #pragma once
 
-// What OpenMP's threads lose, over all chosen ranks. Weights are in periods, summed over threads.
+// The time that OpenMP's threads lose, over all chosen ranks. Weights are in periods, summed over threads.
 
 #include <cstdint>
 #include <map>
@@ -22,14 +22,14 @@ struct OpenmpRegionCost {
 /// Code that a main thread ran outside all regions. An MPI call counts as a function.
 struct SerialCode {
     std::string function, caller;
-    double idle = 0;  ///< Of the workers meanwhile.
+    double idle = 0;  ///< The workers' idle time while it ran.
 };
 
-/// What a rank's life would lose, in periods, if all threads of its teams worked all the time.
+/// By how many periods a rank's elapsed time would shrink if all threads of its teams worked all the time, by cause.
 struct OpenmpLoss {
     double opening = 0;
     double waiting = 0;  ///< The rest of the waiting in regions.
-    double uneven = 0;   ///< Part of `waiting`: one thread has more work over the whole run.
+    double uneven = 0;   ///< Part of `waiting`: explained by one thread having more work over the whole run.
     double serial = 0;
 
     void operator+=(const OpenmpLoss& other) {

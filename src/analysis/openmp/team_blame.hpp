@@ -1,7 +1,8 @@
 #pragma once
 
-// A thread that waits in an OpenMP region is not the cause of what it is blamed for. Its blame passes to the threads
-// that work in that region meanwhile, by their time. Where none was seen to work, it stays.
+// Passes blame on within an OpenMP team. If a rank is late because its main thread waits at a barrier, the cause is the
+// work of the other threads. So a waiting sample's blame goes to the samples that work in the same region at the same
+// time, in proportion to their overlap with it. If there are none, it stays.
 
 #include <functional>
 #include <vector>

@@ -20,7 +20,7 @@ bool is_made_by_openmp(const Frame& frame) {
 
 TeamStacks::TeamStacks(const Profile& profile) {
     if (std::ranges::none_of(profile.frames, is_openmp_label)) return;
-    // With --lines a region's function is many frames.
+    // Keyed by name, since with --lines one function has a frame for each line.
     base::Numbering<std::pair<StackId, std::string_view>> teams;
     stacks_.resize(profile.stacks.size());
     for (StackId stack = 1; stack < stacks_.size(); ++stack) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Where each stack stands in OpenMP's regions.
+// For each stack, the OpenMP region that it is in, and whether its thread works, waits or idles there.
 
 #include <cstdint>
 #include <vector>
@@ -15,7 +15,7 @@ public:
 
     struct Facts {
         StackId region = root_stack;  ///< The part of the stack that ends in its innermost region's function.
-        std::uint32_t team = 0;       ///< The same for all stacks under one opening of an outermost region; else 0.
+        std::uint32_t team = 0;  ///< Identifies the outermost region and the stack that opened it. 0 outside regions.
         Activity activity = Activity::works;
     };
 
@@ -32,7 +32,8 @@ private:
 /// `[OpenMP wait]` or `[OpenMP idle]`.
 bool is_openmp_label(const Frame& frame);
 
-/// Such a label, or a function that the compiler has made of a region or a task. Neither is a cause to name.
+/// Such a label, or a function that the compiler has outlined from a region or a task. Reports name the code around it
+/// instead.
 bool is_made_by_openmp(const Frame& frame);
 
 }  // namespace mpisample::analysis

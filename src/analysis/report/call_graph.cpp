@@ -14,7 +14,7 @@
 namespace mpisample::analysis {
 namespace {
 
-/// A sum to which each count adds once, however often its stack leads here.
+/// A sum to which each count adds only once, even if its stack is recursive.
 struct OncePerCount {
     std::uint64_t weight = 0;
     const Count* last = nullptr;

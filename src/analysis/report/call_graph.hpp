@@ -10,7 +10,8 @@
 
 namespace mpisample::analysis {
 
-/// Weights are measured, not shared out by numbers of calls. A recursion counts once in each.
+/// Callers and callees in the manner of gprof, but an edge's weight is measured from whole stacks, not apportioned by
+/// numbers of calls. A recursive stack counts once in each figure.
 struct CallGraph {
     struct Edge {
         std::string function;
@@ -29,8 +30,9 @@ struct CallGraph {
 
 CallGraph build_call_graph(const ShownProfile& shown);
 
-/// The names that the user most likely means: those that equal `wanted`, or else do so without their parameters or
-/// scope, or else match it as a shell pattern, or else contain it in any case. Throws base::Error if none does.
+/// The names that the user most likely means. It takes the first of these tests that finds any: equal to `wanted`;
+/// equal without parameters or scope; matching it as a shell pattern; containing it, ignoring case. Throws base::Error
+/// if none does.
 std::vector<std::string> match_functions(const std::vector<std::string>& names, const std::string& wanted);
 
 /// Keeps the functions that match `wanted`, or if that is empty, those with `min_percent` of the total.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a page lets its reader explore, beyond the summary.
+// The data that the HTML page needs beyond the summary.
 
 #include <string>
 #include <vector>

@@ -14,8 +14,8 @@ namespace mpisample::analysis {
 
 namespace {
 
-/// A change in a function's callees counts by the part of the function that it is. So the function whose work has
-/// doubled comes before those that merely hold it.
+/// Scores a change of a function's total time as change^2 / total. So the function whose work has doubled ranks above
+/// its callers, which have the same change in a larger total.
 double change_in_callees(const Difference::Function& function) {
     const double change = std::abs(function.total[1] - function.total[0]);
     return change == 0 ? 0 : change * change / std::max(function.total[0], function.total[1]);

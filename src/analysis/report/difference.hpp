@@ -20,7 +20,7 @@ struct Difference {
         BothRuns<double> self{}, total{};
     };
 
-    std::array<BothRuns<double>, state_count> states{};  ///< The mean of a rank, while it had a CPU or needed none.
+    std::array<BothRuns<double>, state_count> states{};  ///< The mean of a rank, without its time waiting for a CPU.
     BothRuns<double> without_cpu{};
     std::vector<Function> functions;  ///< Summed over ranks, the most telling change first.
 };

@@ -16,8 +16,8 @@ struct TreeRow {
     std::uint64_t self = 0;              ///< In none of the rows below.
 };
 
-/// The program's own functions and MPI calls that have the most time with their callees, in a few rows. `weights` is
-/// by path.
+/// A call tree of the program's own functions and MPI calls, pruned to the few rows with the most total time. `weights`
+/// is each path's self time.
 std::vector<TreeRow> function_tree(const CodePaths& paths, std::vector<std::uint64_t> weights);
 
 }  // namespace mpisample::analysis

@@ -8,7 +8,8 @@
 
 namespace mpisample::analysis {
 
-/// The Spread of several quantities, gathered by one thread a rank at a time.
+/// Accumulates the Spread (total, minimum and maximum over ranks) of several quantities. Each worker thread has its
+/// own, and adds one rank at a time.
 class Spreads {
 public:
     explicit Spreads(std::size_t size) : current_(size) {}

@@ -134,7 +134,7 @@ public:
         }
     }
 
-    /// Once the summary has its ranks.
+    /// Call it after Summary::ranks is filled in.
     void finish(const CodePaths& paths, Summary& summary) {
         const auto sums = tallies_.front().parts();
         for (SummaryTally& other : std::span(tallies_).subspan(1)) {

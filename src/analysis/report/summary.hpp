@@ -35,8 +35,8 @@ struct SiteCost {
     Spread time;
 };
 
-/// The time in a function's own code, for functions outside MPI. A runtime's insides count as the function that was
-/// called.
+/// The self time of a function outside MPI. Time in a runtime's internal functions counts as that of the runtime
+/// function that the program called.
 struct FunctionCost {
     std::string name;
     Spread time;
@@ -67,7 +67,7 @@ struct Summary {
     OpenmpSummary openmp;
     std::vector<TreeRow> tree;         ///< Of the threads that stand for the ranks.
     std::optional<Findings> findings;  ///< For one run that has sampled time.
-    std::optional<Blame> blame;        ///< Both or neither.
+    std::optional<Blame> blame;        ///< This and `lateness` are set together.
     std::optional<Lateness> lateness;
     std::vector<DirectWait> direct_waits;
     std::optional<Hang> hang;  ///< With blame, for a job that has not come to a good end.

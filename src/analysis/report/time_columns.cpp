@@ -66,7 +66,7 @@ TimeColumns TimeColumns::joined(std::size_t columns) const {
 
 MetricColumns TimeColumns::metrics(const model::Rank& rank, model::RankReader& reader) const {
     std::vector<std::uint64_t> resident = level_columns(*this, rank, reader, format::names::resident);
-    // Older files have the peak only at their end, whenever it was reached.
+    // Files before version 3 record the peak only at their end, so its time means nothing.
     if (reader.file().contents().header.format_version >= 3 && !resident.empty()) {
         for (const format::MetricValue& peak : reader.metric_values(format::names::peak_resident))
             resident[at(peak.time_ns)] = std::max(resident[at(peak.time_ns)], peak.value);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Divides a run into equal spans of time. Each holds what --from and --to would choose with its edges.
+// Divides a run into columns of equal duration, for charts. A column holds exactly what --from and --to would choose if
+// they were set to its edges.
 
 #include <algorithm>
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace mpisample::analysis {
 /// A value for each column. Empty where the rank's file lacks the metric.
 struct MetricColumns {
     std::vector<std::uint64_t> resident;       ///< The most bytes that were seen.
-    std::vector<std::uint64_t> read, written;  ///< What moved between two looks is spread evenly.
+    std::vector<std::uint64_t> read, written;  ///< The increase between two readings is spread evenly over that time.
 };
 
 struct TimeColumns {

@@ -18,7 +18,7 @@ struct WhatIf {
 
 struct Forecast {
     Prediction prediction;
-    double unknown_share = 0;    ///< Of the time in MPI's communication, for which no recorded calls stand.
+    double unknown_share = 0;    ///< The share of the time in MPI calls that the replay does not cover.
     double preempted_share = 0;  ///< Of the ranks' time.
 };
 

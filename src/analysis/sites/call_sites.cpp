@@ -16,7 +16,9 @@ namespace {
 
 using format::CallField;
 
-/// The innermost of the call's own algorithms, since one falls back on another. Else the first that it is built from.
+/// The algorithm that a probe shows (see format::MpiCounts::probes). It is the innermost algorithm of the call's own
+/// collective, since one may fall back on another. If there is none, it is the first of another collective from which
+/// the call is built.
 Algorithm algorithm_in_probe(const std::string& call, const model::CodePlaces& passed) {
     Algorithm chosen;
     for (const symbols::Chain* chain : passed) {
@@ -30,7 +32,8 @@ Algorithm algorithm_in_probe(const std::string& call, const model::CodePlaces& p
     return chosen;
 }
 
-/// Where no probe has one of the call's own algorithms, the parts that it is built from have to do.
+/// The algorithms of the call's own collective or, if no probe shows one, those of the collectives that it is built
+/// from.
 std::set<std::string> algorithms_in(const std::string& call, const std::set<model::CodePlaces>& probes) {
     std::set<std::string> own, parts;
     for (const model::CodePlaces& passed : probes) {
@@ -40,7 +43,8 @@ std::set<std::string> algorithms_in(const std::string& call, const std::set<mode
     return own.empty() ? parts : own;
 }
 
-/// The sums of all ranks for each way of calling, before the sites are chosen.
+/// The sums over ranks for each *way* of making a call, which is its whole chain of callers. The sites are chosen from
+/// these.
 class Ways {
 public:
     struct Size {

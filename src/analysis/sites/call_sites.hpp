@@ -37,8 +37,8 @@ struct CallSite {
     };
 
     Place place;
-    std::string wrapper{};             ///< The function that has called MPI itself, if that is not `caller`.
-    bool is_estimated = false;         ///< The caller is the one line of Python under which the call was sampled.
+    std::string wrapper{};      ///< The function that has called MPI itself, if that is not `caller`.
+    bool is_estimated = false;  ///< The caller was inferred: all samples of this call lie under one line of Python.
     std::vector<Line> python_lines{};  ///< Where there are several such lines.
     SiteTotals all{};
     std::map<std::uint32_t, SiteTotals> sizes{};  ///< By format::size_class_of().
@@ -60,7 +60,7 @@ struct SiteOptions {
 /// Takes a profile with Needs::calls. The counts are those of the whole run, whatever the window and the region.
 CallSites find_call_sites(const model::Profile& profile, const SiteOptions& options);
 
-/// Throws base::Error if a window or a region is chosen, since the counts know neither.
+/// Throws base::Error for --from, --to or --region, since the counts have neither times nor regions.
 void require_whole_run(const model::Selection& selection);
 
 /// One size at one site, in the run before and in the run after.

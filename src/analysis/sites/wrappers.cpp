@@ -9,7 +9,7 @@
 namespace mpisample::analysis {
 namespace {
 
-/// Only MPI and the tools that wrap it may have functions with its prefix.
+/// The MPI standard reserves the prefix `MPI_`, so a caller that has it is a tool that wraps MPI.
 bool is_of_a_pmpi_tool(const symbols::Frame& frame) {
     return frame.name.starts_with("MPI_");
 }
@@ -37,7 +37,8 @@ private:
 
     bool calls_in_several_places(const CallingPlace& place) const { return functions_.at(place.frame->name).second; }
 
-    /// Makes `level` the site of the ways that reach it, and goes on with those that have the same place there.
+    /// Makes `level` the site of every way in `group` that is long enough. Then tries to move the site up, separately
+    /// for each set of ways that share their place at that level.
     void divide(Group group, std::size_t level) {
         std::erase_if(group, [&](std::size_t way) { return ways_[way].size() <= level; });
         while (!group.empty()) {

@@ -1,10 +1,10 @@
 #pragma once
 
-// Chooses which of a call's callers is its site, which is where a user would look.
+// Chooses which of an MPI call's callers to report as its site: the one where a user would look.
 //
-// Many programs make all their calls of an MPI function in one wrapper. So the site moves up from a function that makes
-// this call in only one place, to the first callers that differ. It moves on in the same way while those are such
-// functions too, and are called by several others.
+// Many programs make all calls of an MPI function through one wrapper, whose line says nothing. So if a function makes
+// the call in only one place, the site moves up to the first level at which the chains of callers differ. It keeps
+// moving up while the function there also has only one such place, and is called by several other functions.
 
 #include <span>
 #include <vector>
@@ -25,7 +25,7 @@ struct CallingPlace {
 using CallingPlaces = std::vector<CallingPlace>;
 CallingPlaces calling_places(const model::CodePlaces& callers);
 
-/// Takes all ways by which one MPI function was called, and gives for each which of its places is the site.
+/// `ways` are all chains of callers through which one MPI function was called. Gives for each the index of its site.
 std::vector<std::size_t> choose_sites(std::span<const CallingPlaces> ways);
 
 }  // namespace mpisample::analysis
