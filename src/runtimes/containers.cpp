@@ -27,7 +27,7 @@ constexpr std::array<ContainerRuntime, 10> container_runtimes{{
 }  // namespace
 
 const ContainerRuntime* container_runtime_of(std::span<const std::string> command) {
-    // A running script, as enroot is, has its interpreter in front.
+    // If the runtime is a script, as enroot is, its command line starts with the interpreter.
     if (command.size() > 1 && matches_any("sh bash python*", base::base_name(command.front())))
         command = command.subspan(1);
     if (command.empty()) return nullptr;

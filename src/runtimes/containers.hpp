@@ -9,7 +9,7 @@ namespace mpisample::runtimes {
 /// How a container's processes are related to the command that asked for them.
 enum class Descent {
     children,
-    orphans,    ///< Their monitor leaves the command by forking twice.
+    orphans,    ///< Their monitor process detaches from the command by forking twice.
     unrelated,  ///< A daemon starts them.
 };
 
@@ -17,7 +17,10 @@ struct ContainerRuntime {
     std::string_view name;
     std::string_view subcommands;  ///< Those that run a program, with spaces between them. Empty if it has none.
     std::string_view arguments;    ///< What comes before the container's command, for a rank of a job.
-    std::string_view loses_agent;  ///< Why it always does, as a predicate of its name. Empty if it need not.
+
+    /// Why the agent never reaches the container, worded to follow `name` in a message. Empty if it can.
+    std::string_view loses_agent;
+
     Descent descent = Descent::children;
 };
 

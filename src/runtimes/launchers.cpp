@@ -20,8 +20,8 @@ using Names = std::vector<std::string_view>;
 
 struct Launcher {
     std::string_view name;
-    Names rank, size, local_size;  ///< Of each, the first that is set counts.
-    Names token;                   ///< Together they tell one launch from the next.
+    Names rank, size, local_size;  ///< Names of variables. In each list, the first that is set counts.
+    Names token;                   ///< Variables whose values together identify one launch.
     Names daemons;                 ///< The programs that start its ranks.
 };
 
@@ -41,7 +41,7 @@ const std::vector<Launcher>& launchers() {
          {"MV2_COMM_WORLD_LOCAL_SIZE", "MVP_COMM_WORLD_LOCAL_SIZE"},
          {"MPIRUN_ID"},
          {"mpispawn"}},
-        // A job's id is unique only within its instance, and each batch job is one.
+        // A Flux job's id is unique only within its Flux instance, and each batch job has its own instance.
         {"flux", {"FLUX_TASK_RANK"}, {"FLUX_JOB_SIZE"}, {}, {"FLUX_JOB_ID_PATH", "FLUX_JOB_ID"}, {"flux-shell"}},
         {"pals", {"PALS_RANKID"}, {"PMI_SIZE"}, {"PALS_LOCAL_SIZE"}, {"PALS_APID"}, {"palsd"}},
         {"alps", {"ALPS_APP_PE"}, {}, {}, {"ALPS_APP_ID"}, {"apshepherd"}},
@@ -92,8 +92,8 @@ bool is_daemon_of(const Launcher& launcher, const std::vector<std::string>& comm
     return std::find(launcher.daemons.begin(), launcher.daemons.end(), name) != launcher.daemons.end();
 }
 
-// Nested launchers leak their variables both ways, so the nearest daemon among our ancestors decides. Where none is
-// in sight, as in a container, an outer launcher is taken to be the one that started a single task.
+// Nested launchers leak their variables both ways, so the nearest daemon among our ancestors decides. If no daemon is
+// visible, as in a container, launchers that have started only a single task are assumed to be outer ones.
 const Launcher* innermost_launcher(const Environment& environment) {
     std::vector<const Launcher*> candidates;
     for (const Launcher& launcher : launchers()) {
@@ -110,7 +110,7 @@ const Launcher* innermost_launcher(const Environment& environment) {
     return candidates.empty() ? nullptr : candidates.front();
 }
 
-/// MPICH's Hydra leaves nothing in the environment, but all proxies of a launch report to one address.
+/// MPICH's Hydra puts no id of the launch into the environment, but all proxies of a launch report to one address.
 std::string hydra_control_address(const Launcher& hydra, const Environment& environment) {
     for (const auto& command : environment.ancestors) {
         if (!is_daemon_of(hydra, command)) continue;
@@ -191,7 +191,7 @@ Environment current_environment() {
 std::string host_name(const Environment& environment) {
     utsname system{};
     uname(&system);
-    // A launcher that does not use srun can carry the variable to other nodes.
+    // Trust SLURMD_NODENAME only under slurmstepd: a launcher that does not use srun can carry it to other nodes.
     const bool under_slurm =
         std::any_of(environment.ancestors.begin(), environment.ancestors.end(),
                     [](const auto& command) { return !command.empty() && command.front().starts_with("slurmstepd"); });
@@ -209,8 +209,8 @@ Identity identify(const Environment& environment, const std::string& rank_variab
         identity.local_size = leading_number(first_set(environment, launcher->local_size));
         identity.launch_token = launch_token(*launcher, environment);
     }
-    // These variables also stay around in containers and scripts. So they count only where they divide the job further,
-    // and under an MPI's launcher only with torchrun's own.
+    // RANK and WORLD_SIZE are often left over in containers and scripts. So they count only if they give more ranks
+    // than the launcher does, and under an MPI's launcher only together with torchrun's own TORCHELASTIC_RUN_ID.
     const bool is_mpis = !identity.launcher.empty() && identity.launcher != "slurm";
     if (const auto worker = worker_of(environment); worker && worker->size > std::max(identity.size, 1U) &&
                                                     (!is_mpis || !environment.get("TORCHELASTIC_RUN_ID").empty())) {
@@ -227,7 +227,7 @@ Identity identify(const Environment& environment, const std::string& rank_variab
                 "--rank-variable: {} is '{}', not a rank. Name the variable that your launcher sets to 0, 1, 2, ...",
                 rank_variable, environment.get(rank_variable)));
         }
-        // A launcher that we know can only be an outer one here, whose size is not ours.
+        // Any launcher that we have recognised is then an outer one, and its size does not apply.
         identity.launcher = "other";
         identity.rank = *rank;
         identity.size = identity.local_size = 0;

@@ -23,7 +23,7 @@ struct Environment {
 
 Environment current_environment();
 
-/// Of a process that torchrun, DeepSpeed or their like has started, one for each GPU.
+/// The rank and job size of a process that torchrun, DeepSpeed or a similar launcher has started, one for each GPU.
 struct Worker {
     std::uint32_t rank = 0, size = 0;
     bool operator==(const Worker&) const = default;
@@ -42,7 +42,8 @@ struct Identity {
     std::string launch_token;      ///< The same on all ranks of one launch; empty if the launcher offers none.
 };
 
-/// `rank_variable` names the rank's variable of a launcher that we do not know; UsageError if it holds no rank.
+/// `rank_variable`, unless empty, names the environment variable in which an unknown launcher gives the rank. Throws
+/// base::UsageError if it holds no rank.
 Identity identify(const Environment& environment = current_environment(), const std::string& rank_variable = {});
 
 }  // namespace mpisample::runtimes

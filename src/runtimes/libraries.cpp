@@ -7,7 +7,7 @@
 namespace mpisample::runtimes {
 namespace {
 
-/// What a library is to the patching of functions.
+/// The role of a library when functions are chosen for patching.
 enum class Role : std::uint8_t { none, in_mpi, loader, libc };
 
 struct KnownLibraries {
@@ -32,7 +32,8 @@ constexpr KnownLibraries known_libraries[] = {
     {Kind::support,  Role::none,   "libucs_*.so* libinfinipath.so*"},
     // UCX's libucm runs inside the program's own mmap and malloc, and rewrites their code.
     {Kind::system,   Role::none,   "libucm.so*"},
-    // Such a name may be a user's, which is too little to take its time for MPI's.
+    // These names are probably MPI's, but may be a user's. That is enough to patch them, but not to count their time as
+    // MPI.
     {Kind::own,      Role::in_mpi, "libmpi_* libmpich* libmca_* mca_* libpmi* pmix_mca_* libucc* libhcoll* *-fi.so"},
     {Kind::system,   Role::loader, "ld-linux* ld-2.*"},
     {Kind::system,   Role::libc,   "libc.so* libc-2.* libpthread.so* libpthread-2.* libdl.so* libdl-2.*"},

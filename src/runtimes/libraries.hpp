@@ -14,8 +14,11 @@ enum class LibraryKind : std::uint8_t {
     support,  ///< MPI builds on it. It counts as MPI only where the program did not call it itself.
     system,
     language,
-    openmp,  ///< A runtime. Its exports tell best; these names serve where its file is missing.
-    gpu,     ///< A driver, a runtime, or a vendor's library on top of those.
+
+    /// An OpenMP runtime. It is normally recognised by its exports, and by name only if its file is missing.
+    openmp,
+
+    gpu,  ///< A driver, a runtime, or a vendor's library on top of those.
 };
 
 LibraryKind library_kind(std::string_view file_name);

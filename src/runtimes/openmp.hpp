@@ -7,15 +7,16 @@
 
 namespace mpisample::runtimes::openmp {
 
-/// Whether a shared library is a runtime, by what it exports: `defines(name)`. Its file name does not tell, since each
-/// vendor has its own and Python's wheels rename their copies. A tool that wraps a runtime lacks the first name, and a
-/// stand-in for serial programs the others.
+/// Whether a shared library is an OpenMP runtime, judged by what it exports: `defines(name)`. Its file name does not
+/// tell, since each vendor has its own and Python's wheels rename their copies. A tool that wraps a runtime lacks
+/// omp_get_thread_num, and a stub library for serial programs lacks the other two.
 template <typename Defines>
 bool is_runtime(Defines defines) {
     return defines("omp_get_thread_num") && (defines("GOMP_parallel") || defines("__kmpc_fork_call"));
 }
 
-/// A function that the agent steps into. Most other runtimes have GCC's GOMP_ names too, or LLVM's __kmpc_ ones.
+/// A function of a runtime that the agent intercepts. Most other vendors' runtimes also have GCC's GOMP_ names, or
+/// LLVM's __kmpc_ ones.
 struct EntryPoint {
     enum class Kind : std::uint8_t {
         gomp_region,
@@ -88,21 +89,22 @@ inline constexpr EntryPoint entry_points[] = {
     {"omp_set_nest_lock_", EntryPoint::Kind::wait, 1},
 };
 
-/// Functions of the C library that are no waiting, also right under a runtime's frame: a task has ended in a jump.
+/// Functions of the C library that count as work even directly under a runtime's frame, where a task's tail call can
+/// leave them.
 constexpr std::string_view work_in_libc =
     "*memcpy* *memmove* *memset* *usleep sleep read write __read __write fread fwrite";
 
-/// Functions that compilers make of regions and tasks.
+/// The functions that compilers outline from regions and tasks.
 constexpr std::string_view outlined_functions = "*._omp_fn.* *.omp_outlined* .omp_task_entry.*";
 
-/// In GCC's names for them, it follows the name of the function that holds the region.
+/// In GCC's names for outlined functions, this follows the name of the function that holds the region.
 constexpr std::string_view gcc_region_infix = "._omp_fn.";
 
 /// Labels that end a stack.
 constexpr std::string_view wait_label = "[OpenMP wait]";
 constexpr std::string_view idle_label = "[OpenMP idle]";
 
-/// Labels that only sample files have. channel/openmp.hpp says where they stand.
+/// Markers that occur only in sample files, and are never shown. channel/openmp.hpp says where they go.
 constexpr std::string_view region_label = "[OpenMP region]";
 constexpr std::string_view body_label = "[OpenMP body]";
 

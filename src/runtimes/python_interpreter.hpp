@@ -1,6 +1,6 @@
 #pragma once
 
-// Knowing CPython by what it exports, which stripping leaves.
+// Recognises CPython and its version by its exported symbols, which survive stripping.
 
 #include <elf.h>
 
@@ -77,7 +77,7 @@ private:
     std::uint64_t table_ = 0, symbols_ = 0, names_ = 0;
 };
 
-/// What the module with these segments is.
+/// Whether the module with these segments is a Python interpreter, and which.
 template <class Memory>
 Interpreter identify(Memory& memory, std::span<const Elf64_Phdr> segments, std::uint64_t bias) {
     Exports<Memory> exports(memory, segments, bias);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Where each version of CPython keeps what a stack needs. tests/programs/python/layout.c prints a version's row from
-// its headers.
+// For each version of CPython, the offsets of the fields that are needed to read a thread's Python stack.
+// tests/programs/python/layout.c prints a version's row from its headers.
 
 #include <cstdint>
 #include <string_view>
@@ -18,7 +18,7 @@ struct Layout {
     } lists;
     struct {
         Offset next, top, id;
-        Offset base;  ///< Of the sentinel in which the chain from `top` ends.
+        Offset base;  ///< Of the sentinel, embedded in the thread state, in which the chain from `top` ends.
     } thread;
     struct {
         Offset current, previous;
@@ -33,17 +33,17 @@ struct Layout {
         Offset ascii, other;
     } text;
     struct {
-        Offset state, collecting;  ///< In the interpreter, and in that.
+        Offset state, collecting;  ///< Of the GC's state in the interpreter, and of the flag in that state.
     } collector;
 
-    /// Each Python frame is an object, and has a native call of the evaluation function to itself.
+    /// Each Python frame is a PyFrameObject, and has its own native call of _PyEval_EvalFrameDefault.
     constexpr bool has_frame_objects() const { return minor <= 10; }
 
     /// `thread.top` is a _PyCFrame on the native stack, which leads to the frames.
     constexpr bool has_c_frames() const { return c_frame.previous != 0; }
 
-    /// `lists` and `collector` are the places at which _PyRuntime states these offsets, which can change with any
-    /// release.
+    /// These offsets can change with any release, so _PyRuntime publishes them. `lists` and `collector` then hold not
+    /// the offsets themselves, but where in _PyRuntime to read them.
     constexpr bool publishes_lists() const { return minor >= 13; }
 };
 
@@ -62,7 +62,7 @@ inline constexpr Layout layouts[] = {
 /// The frame that follows a Python function while the garbage collector runs.
 constexpr std::string_view collector_label = "[garbage collection]";
 
-/// The same in all of them.
+/// The same in all versions.
 constexpr unsigned object_type = 8, object_size = 16, bytes_data = 32, text_state = 32, thread_interpreter = 16;
 constexpr std::uint8_t owned_by_generator = 1, owned_by_native_stack = 3;
 

@@ -1,17 +1,20 @@
 #pragma once
 
-// The agent reads an interpreter from inside, and the wrapper from outside. So all that reads one is fit for a signal
-// handler, and sees the process through a Memory, which has:
+// The agent reads an interpreter from inside the process, and the wrapper from outside. So the code that reads one is
+// async-signal-safe, and is a template over a Memory, which has:
 //
-//   bool read(std::uint64_t address, void* out, std::size_t size);         at most 1,024 bytes that stay meanwhile
-//   bool read_shared(std::uint64_t address, void* out, std::size_t size);  what another thread may free at any moment
+//   bool read(std::uint64_t address, void* out, std::size_t size);
+//   bool read_shared(std::uint64_t address, void* out, std::size_t size);
+//
+// read() is for at most 1,024 bytes that stay allocated during the sample. read_shared() is for memory that another
+// thread may free at any moment.
 
 #include <cstddef>
 #include <cstdint>
 
 namespace mpisample::runtimes::python {
 
-/// A failed read gives zero and clears ok() for good, so that one check serves several reads.
+/// A failed read gives zero and leaves ok() false from then on, so that one check serves several reads.
 template <class Memory>
 class Fields {
 public:

@@ -1,6 +1,13 @@
 #pragma once
 
-// Puts a thread's Python frames into its native stack, each just inside the native frame that evaluates it.
+// Merges a thread's Python frames into its native stack.
+//
+// The interpreter keeps the Python frames in a linked list. Each is run by some native call of the *evaluation
+// function*, _PyEval_EvalFrameDefault, which we call its *host*. A Python frame becomes a *label*, a frame with a name
+// and no address, and is inserted as the callee of its host. So C that calls Python that calls C appears in the right
+// order. How to find a frame's host depends on the version: see the three follow_ functions.
+//
+// The thread may have been interrupted in the middle of changing its list, so no pointer is trusted.
 
 #include <optional>
 #include <utility>
@@ -21,31 +28,38 @@ struct Loaded {
 };
 
 struct MixedStack {
-    std::span<base::PackedFrame> frames;  ///< All the room. The innermost comes first.
+    /// The whole buffer, of which `depth` frames are in use. The innermost comes first.
+    std::span<base::PackedFrame> frames;
+
     std::uint32_t& depth;
     base::Truncation& truncation;
 };
 
-/// What the reading of stacks needs, and what it keeps from one to the next. Valid when zero-filled.
+/// Scratch space for reading a stack, and caches that last from one stack to the next. Valid when zero-filled.
 struct Workspace {
     struct Known {
         std::uint64_t key;
         base::PackedFrame frame;
     };
 
-    std::uint64_t thread_state;  ///< The last that was found.
+    std::uint64_t thread_state;  ///< The PyThreadState that was found last, which is tried first.
     Text name, file;
     std::array<base::PackedFrame, 32> evaluation_calls;  ///< Places that were seen to call the evaluation function.
     std::array<Known, 1024> known;
-    std::array<std::uint64_t, base::max_stack_depth> stack_pointers;  ///< The caller's to fill, for each native frame.
+
+    /// Of each native frame. The caller fills them in.
+    std::array<std::uint64_t, base::max_stack_depth> stack_pointers;
+
     std::array<base::PackedFrame, base::max_stack_depth> labels;
     std::array<std::uint16_t, base::max_stack_depth> hosts;  ///< For each label, the native frame that evaluates it.
 };
 
-/// For one stack. Beyond what python_memory.hpp lists, its Process has:
+/// Reads one stack. Besides the functions that python_memory.hpp lists, its Process has:
 ///
 ///   base::PackedFrame label(base::ModuleKind, std::string_view name, std::string_view file, std::uint32_t line);
-///   bool take_steps(std::int32_t steps);    once it refuses, the stack ends as too deep
+///   bool take_steps(std::int32_t steps);
+///
+/// take_steps() charges work to the sample's time limit. Once it returns false, the stack is truncated as too deep.
 template <class Process>
 class StackReader {
 public:
@@ -61,7 +75,7 @@ public:
     void add_frames(std::uint64_t thread_descriptor) {
         const ThreadState thread = ThreadFinder<Process>(process_, layout_, thread_descriptor)
                                        .find(loaded_.bias + loaded_.interpreter.runtime, work_.thread_state);
-        // A search that was refused its steps has learned nothing.
+        // If the search ran out of steps, its result means nothing, so keep the cached one.
         if (!process_.take_steps(0)) return;
         work_.thread_state = thread.address;
         if (thread.top == 0) return;
@@ -78,12 +92,13 @@ public:
     }
 
 private:
-    /// What the reading of one frame counts as, where a native frame is one step.
+    /// The cost of reading one Python frame, where unwinding a native frame is one step.
     static constexpr std::int32_t frame_steps = 2;
 
     /// Whether to read this link of a chain. If room or time has run out, the stack is cut here.
     bool may_go_on(std::uint64_t link) {
-        // A chain that was caught half made can lead in a circle, which comes back to a link that was marked.
+        // A list that was caught in mid-update can have a cycle. Brent's algorithm detects it: mark the link at each
+        // power of two, and stop on meeting the mark again.
         if (!fields_.ok() || link == marked_link_) return false;
         if (++links_ == next_mark_) {
             marked_link_ = link;
@@ -119,7 +134,8 @@ private:
                stack_.frames[i].address() - loaded_.interpreter.evaluation < loaded_.interpreter.evaluation_size;
     }
 
-    /// The function's cold part lies outside its symbol. It is known by its callers, which call nothing else there.
+    /// The evaluation function's `.cold` part lies outside its symbol. To recognise it, remember the call sites from
+    /// which the function itself was entered: any frame that is called from one of them is the evaluation function.
     void learn_evaluation_call(std::uint32_t i) {
         if (i + 1 == stack_.depth || !is_in_evaluation_symbol(i)) return;
         for (base::PackedFrame& call : work_.evaluation_calls) {
@@ -137,7 +153,8 @@ private:
         return false;
     }
 
-    /// 3.11 and 3.12: each call has a _PyCFrame on the native stack, which points at its innermost frame.
+    /// 3.11 and 3.12: each call of the evaluation function has a _PyCFrame on the native stack, which points at its
+    /// innermost Python frame. The _PyCFrame's address tells the host.
     void follow_c_frames(ThreadState thread) {
         const std::uint64_t root = thread.address + layout_.thread.base;
         for (std::uint64_t call = thread.top; find_host(call) && may_go_on(call);) {
@@ -153,7 +170,8 @@ private:
         }
     }
 
-    /// Since 3.13: the frames of each call end in one that lies on the native stack.
+    /// Since 3.13: the Python frames of each call end in an *entry frame*, which lies on the native stack. Its address
+    /// tells the host.
     void follow_entry_frames(ThreadState thread) {
         const std::uint64_t base = thread.address + layout_.thread.base;
         std::uint32_t first_free_host = 0;
@@ -169,7 +187,8 @@ private:
             }
         }
         if (!is_cut_) return;
-        // The entry frame was not reached, so the frames since the last one go to the next call of the evaluation.
+        // The list was cut before the next entry frame. The remaining frames go to the next call of the evaluation
+        // function.
         for (std::uint32_t i = 0; i < stack_.depth; ++i) learn_evaluation_call(i);
         host_ = first_free_host;
         while (host_ < stack_.depth && !is_evaluation(host_)) ++host_;
@@ -179,7 +198,8 @@ private:
     std::uint8_t owner(std::uint64_t frame) { return fields_.template get<std::uint8_t>(frame + layout_.frame.owner); }
     bool is_entry(std::uint64_t frame) { return owner(frame) >= owned_by_native_stack; }
 
-    /// Goes outwards to the interpreter's native frame that holds this variable.
+    /// Moves `host_` outwards to the native frame whose part of the stack holds this address. False unless that frame
+    /// is the interpreter's.
     bool find_host(std::uint64_t variable) {
         for (; host_ + 1 < stack_.depth; ++host_) {
             if (work_.stack_pointers[host_] <= variable && variable < work_.stack_pointers[host_ + 1])
@@ -192,7 +212,7 @@ private:
         for (; placed_ < count_; ++placed_) work_.hosts[placed_] = static_cast<std::uint16_t>(host_);
     }
 
-    /// False for a frame that is not shown.
+    /// Appends the frame's label. False, and nothing is appended, for a frame that is not shown.
     bool note(std::uint64_t frame) {
         constexpr std::uint64_t reference_tags = 3;
         const std::uint64_t code = fields_.get(frame + layout_.frame.code) & ~reference_tags;
@@ -215,7 +235,8 @@ private:
         return offset;
     }
 
-    /// The texts are part of the key, since a new code object can have all the addresses of one that was freed.
+    /// Labels are cached. The key includes the name and the file, since a new code object can reuse all the addresses
+    /// of one that was freed.
     base::PackedFrame label(std::uint64_t code, std::int64_t offset) {
         work_.name.read(fields_, layout_, fields_.get(code + layout_.code.name));
         if (const std::uint64_t file = fields_.get(code + layout_.code.file); file != file_) {
@@ -240,8 +261,9 @@ private:
         return known.frame;
     }
 
-    /// The interpreter has one flag for all its threads. One that is in the interpreter's own code holds the GIL, and
-    /// so is the one that collects. A stripped interpreter has no names by which to tell.
+    /// Whether this thread runs the garbage collector. A stripped interpreter has no function names to tell that by, so
+    /// we read its flag, which all threads share. A thread that is in the interpreter's own code holds the GIL, and so
+    /// is the one that collects.
     bool is_collecting(ThreadState thread) {
         if (stack_.frames[0].module() != loaded_.module) return false;
         const auto offset = [&](Layout::Offset given) -> std::uint64_t {
@@ -251,7 +273,7 @@ private:
         return fields_.template get<std::int32_t>(state + offset(layout_.collector.collecting)) == 1;
     }
 
-    /// Just inside the innermost Python frame.
+    /// Inserts the collector's label as the callee of the innermost Python frame.
     void add_collector() {
         for (std::uint32_t i = placed_++; i > 0; --i) {
             work_.labels[i] = work_.labels[i - 1];
@@ -260,7 +282,8 @@ private:
         work_.labels[0] = process_.label(base::ModuleKind::state, collector_label, "", 0);
     }
 
-    /// In place, from the outside in. Where room is short, the outermost frames give way.
+    /// Inserts the labels among the native frames, in place and from the outside in. If they do not all fit, the
+    /// outermost frames are dropped.
     void merge() {
         if (is_cut_) {
             // Python frames are missing outside the last that was placed, so the native frames there are left out too.
@@ -283,8 +306,8 @@ private:
     const Layout& layout_;
     Workspace& work_;
     MixedStack stack_;
-    std::uint32_t count_ = 0;   ///< Of labels.
-    std::uint32_t placed_ = 0;  ///< Of those that have a host.
+    std::uint32_t count_ = 0;   ///< The number of labels so far.
+    std::uint32_t placed_ = 0;  ///< How many of them have a host.
     std::uint32_t host_ = 0;
     std::uint32_t links_ = 0, next_mark_ = 1;
     std::uint64_t marked_link_ = 0;

@@ -40,7 +40,8 @@ public:
         for (std::size_t at = 0; at < size_; at += width_) {
             std::uint32_t point = 0;
             std::memcpy(&point, reinterpret_cast<const char*>(words_.data()) + at, width_);
-            // A byte of a file's name that is not UTF-8 stands as a lone surrogate.
+            // Python represents a byte of a file name that is not valid UTF-8 as a lone surrogate (PEP 383). Restore
+            // the byte.
             if (point < 0x80 || point - 0xdc80 < 0x80) {
                 *end++ = static_cast<char>(point);
                 continue;

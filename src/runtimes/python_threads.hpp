@@ -26,7 +26,7 @@ public:
         const auto offset = [&](Layout::Offset given) {
             return layout_.publishes_lists() ? word(runtime + given) : given;
         };
-        int left = 4096;  // A list that changes meanwhile may lead anywhere.
+        int left = 4096;  // Bounds the search, since a list that changes while it is read may lead anywhere.
         for (std::uint64_t interpreter = word(runtime + offset(layout_.lists.first_interpreter));
              interpreter != 0 && --left > 0; interpreter = word(interpreter + offset(layout_.lists.next_interpreter))) {
             for (std::uint64_t state = word(interpreter + offset(layout_.lists.first_thread)); state != 0 && left > 0;
@@ -38,7 +38,7 @@ public:
     }
 
 private:
-    /// Less than glibc's `struct pthread`.
+    /// A lower bound on the size of glibc's `struct pthread`.
     static constexpr std::uint64_t descriptor_size = 1024;
 
     std::uint64_t word(std::uint64_t address) {
@@ -48,7 +48,8 @@ private:
 
     std::uint64_t field(Layout::Offset offset) const { return copy_[offset / 8]; }
 
-    /// A state that is made for a new thread has its maker's id at first, but no frames.
+    /// A state that is created for a new thread has its creator's id at first. It has no frames yet, so frames are
+    /// required.
     bool is_wanted(std::uint64_t state) {
         if (!memory_.read_shared(state, copy_.data(), layout_.thread.id + 8U)) copy_.fill(0);
         const std::uint64_t top = field(layout_.thread.top);
