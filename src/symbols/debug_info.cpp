@@ -1,3 +1,6 @@
+// Looks addresses up in DWARF. A profile needs few of a binary's addresses, so no index is built. The addresses are
+// grouped by compilation unit, and each unit's tree of entries (DIEs) is walked with the addresses that it covers.
+
 #include "symbols/debug_info.hpp"
 
 #include <dwarf.h>
@@ -39,7 +42,7 @@ void put_in_order(Queries& queries) {
     queries.erase(std::unique(queries.begin(), queries.end()), queries.end());
 }
 
-/// `split` is the unit of an entry that lies in a split file.
+/// `split` is the entry's unit if that lies in a split file, and otherwise null.
 std::vector<elf::AddressRange> ranges_of(Dwarf_Die die, const SplitUnit* split) {
     if (split != nullptr) return split->ranges_of(die);
     std::vector<elf::AddressRange> ranges;
@@ -64,7 +67,8 @@ Dwarf_Word number_attribute(Dwarf_Die die, unsigned name) {
     return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
 }
 
-/// `level` is the number of scopes round `parent`'s children. Of two entries that claim an address, the first gets it.
+/// Adds the inlined calls under `parent` to the queries that they cover. `level` is the number of scopes that enclose
+/// its children. If two entries claim an address, the first gets it.
 void find_inlined_calls(Dwarf_Die parent, const SplitUnit* split, const Queries& queries, std::size_t level,
                         int depth) {
     if (depth > deepest_nesting) return;
@@ -80,7 +84,8 @@ void find_inlined_calls(Dwarf_Die parent, const SplitUnit* split, const Queries&
     });
 }
 
-/// Most functions stand at the top or in a namespace. Only `everywhere` finds those inside functions and classes.
+/// Most functions are children of the unit or of a namespace. With `everywhere`, the slower search also enters
+/// functions and classes.
 void find_subprograms(Dwarf_Die parent, const SplitUnit* split, const Queries& queries, bool everywhere, int depth) {
     if (depth > deepest_nesting) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
@@ -145,7 +150,7 @@ private:
     void locate(const char* file, Dwarf_Word line, SourceFrame& frame) const {
         if (file == nullptr || line == 0) return;
         const std::string_view folder = text_attribute(unit_, DW_AT_comp_dir);
-        // In DWARF 5 libdw has joined the name to the folder already, which shows only if that is relative.
+        // For DWARF 5, libdw has already prefixed the compilation folder. If that is relative, do not add it twice.
         const bool whole =
             *file == '/' || folder.empty() || std::string_view(file).starts_with(std::string(folder) + "/");
         frame.file = whole ? file : std::string(folder) + "/" + file;
@@ -197,7 +202,8 @@ private:
     std::unordered_map<const void*, std::pair<std::string, Origin>> names_;
 };
 
-/// Every unit with its addresses. .debug_aranges is the quick way, but clang does not write it.
+/// Groups the queries by the unit that covers them. .debug_aranges is the quick way, but clang does not write it, so
+/// the units' own ranges are searched for the rest.
 std::map<Dwarf_Off, Queries> queries_by_unit(Dwarf* dwarf, const Queries& queries) {
     std::map<Dwarf_Off, Queries> by_unit;
     Dwarf_Aranges* table = nullptr;
@@ -249,7 +255,8 @@ std::vector<SourceChain> read_debug_info(ModuleFiles& files, const Options& opti
     SplitFiles split_files(files);
     std::vector<std::string> missing;
     for (auto& [offset, inside] : queries_by_unit(dwarf.get(), queries)) {
-        // Several units describe the one copy of an inline function that the linker kept. That copy is the first's.
+        // Several units describe the one copy of an inline function that the linker kept. That copy came from the first
+        // of them.
         std::erase_if(inside, [](const Query* query) { return !query->scopes.empty(); });
         Dwarf_Die unit;
         if (inside.empty() || dwarf_offdie(dwarf.get(), offset, &unit) == nullptr) continue;

@@ -18,7 +18,9 @@ struct SourceFrame {
 
 /// What DWARF says about one address.
 struct SourceChain {
-    std::vector<SourceFrame> frames;  ///< None, or the function and then what is inlined. The first may lack a name.
+    /// Empty, or the function followed by the calls inlined into it. The first may lack a name.
+    std::vector<SourceFrame> frames;
+
     std::uint64_t function_start = 0;
 };
 

@@ -33,10 +33,11 @@ Signature* client_function(const char* name) {
 
 using Progress = int (*)(void* client, long bytes, long total);
 
-/// The library looks in its cache only if it has a URL. With this one it fails at once, and remembers no miss.
+/// The library looks in its cache only if it has a URL. This malformed one makes a miss fail at once, without being
+/// cached as a miss.
 constexpr const char* cache_only = "http://[";
 
-/// One query is under way at a time.
+/// The state of the query in progress, for the progress callbacks. There is only one at a time.
 struct Transfer {
     std::string subject;
     std::int64_t started_ns = 0, told_at_ns = 0;
@@ -49,17 +50,18 @@ bool is_time_to_tell() {
     return is_time;
 }
 
-/// Never cancels: the library would remember that as a miss.
+/// It never cancels the download, since the library would cache that as a miss.
 int follow_download(void* /*client*/, long bytes, long total) {
     if (!is_time_to_tell()) return 0;
-    // Without a total, the first number may only count the library's rounds.
+    // Without a total, `bytes` may be just a count of the library's polling rounds.
     base::tell(total > 0
                    ? fmt::format("fetching {} from debuginfod: {} of {} KB", transfer.subject, bytes >> 10, total >> 10)
                    : fmt::format("waiting for debuginfod to send {}", transfer.subject));
     return 0;
 }
 
-/// The library's own patience is 90 s, three times over, and longer if a firewall drops the connection.
+/// Cancels a probe after 5 s, or DEBUGINFOD_TIMEOUT. The library by itself tries three times for 90 s, and longer if a
+/// firewall drops the packets.
 int follow_probe(void* /*client*/, long /*bytes*/, long /*total*/) {
     if (is_time_to_tell()) base::tell(fmt::format("waiting for the debuginfod server {}", transfer.subject));
     const char* const timeout = std::getenv("DEBUGINFOD_TIMEOUT");
@@ -81,7 +83,8 @@ Answer ask(const std::string& urls, const std::string& build_id, Artifact artifa
     const auto find = client_function<int(void*, const char*, int, char**)>(
         artifact == Artifact::debug_info ? "debuginfod_find_debuginfo" : "debuginfod_find_executable");
     client_function<void(void*, Progress)>("debuginfod_set_progressfn")(client.get(), progress);
-    // There is no other way to name servers. The variable is set already, so no getenv in another thread is upset.
+    // The library takes its servers only from the environment. The variable exists already, so setenv does not move
+    // `environ` under another thread's getenv.
     setenv("DEBUGINFOD_URLS", urls.c_str(), 1);
     transfer = {std::move(subject), base::monotonic_ns(), base::monotonic_ns()};
 
@@ -94,7 +97,8 @@ Answer ask(const std::string& urls, const std::string& build_id, Artifact artifa
                               result == -ECONNREFUSED || result == -EHOSTUNREACH};
 }
 
-/// The library waits for all of its servers if none has the file, so one that is silent has to be left out.
+/// Keeps track of which servers respond. If none has a file, the library waits for all of them, so a silent one has to
+/// be left out.
 class Servers {
 public:
     explicit Servers(const char* urls) {
@@ -121,7 +125,7 @@ public:
     }
 
 private:
-    /// Asks each for a build id that nothing has, and that no cache knows.
+    /// Asks each server for a made-up build id, which no cache can answer.
     void probe() {
         for (const std::string& url : std::exchange(answering_, {})) {
             const std::string no_build = fmt::format("{:040x}", base::clock_ns(CLOCK_REALTIME));

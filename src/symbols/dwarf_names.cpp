@@ -32,7 +32,8 @@ Dwarf_Die declaration_of(Dwarf_Die die) {
     return follow(follow(die, DW_AT_abstract_origin), DW_AT_specification);
 }
 
-/// DWARF has no links upwards. Entries lie in pre-order, so the way down leads through the last child before the goal.
+/// The entry's enclosing scope. DWARF has no links to parents, so this descends from the unit. Entries lie in
+/// pre-order, so the path leads through the last child that starts before the entry.
 std::optional<Dwarf_Die> scope_of(Dwarf_Die die) {
     Dwarf_Die at;
     if (dwarf_diecu(&die, &at, nullptr, nullptr) == nullptr) return std::nullopt;
@@ -145,7 +146,8 @@ private:
         return type && dwarf_tag(&*type) == DW_TAG_const_type;
     }
 
-    /// The outermost `const` of a parameter is no part of a function's signature.
+    /// The spelling of an entry's type. `with_qualifiers` is false for a parameter, whose outermost `const` is no part
+    /// of the signature.
     std::string type_of(Dwarf_Die holder, bool with_qualifiers = true) {
         auto type = referred_by(holder, DW_AT_type);
         if (!type) return "void";
@@ -164,7 +166,7 @@ private:
         }
     }
 
-    /// `typedef struct {...} name` is the one case in which the alias is the type's name.
+    /// Resolves a typedef, except for `typedef struct {...} name`, where the alias is the type's only name.
     std::string type_behind(Dwarf_Die alias, bool with_qualifiers) {
         const std::string name = type_of(alias, with_qualifiers);
         return name.ends_with("{unnamed type}") ? qualified(alias) : name;

@@ -17,8 +17,9 @@ std::string stem_of_alias(std::string_view name) {
     return base::to_lower(name);
 }
 
-/// Nothing in a file tells an alias from a folded function. But C libraries make their aliases weak or reserved, those
-/// that version their symbols keep old names, and MPI has many names for each call.
+/// Whether a symbol may be a function in its own right, rather than an alias. Nothing in an ELF file says which, so
+/// this goes by convention. C libraries make their aliases weak or start them with `_`, libraries with symbol versions
+/// keep old names, and MPI has many names for each call.
 bool may_be_own_function(const elf::Symbol& symbol, const std::string& name, bool has_versions) {
     if (symbol.type != STT_FUNC || symbol.size == 0) return false;
     if (is_mangled(symbol.name)) return true;

@@ -26,7 +26,8 @@ std::string_view take_word(std::string_view& text) {
     return word.substr(0, word.find_last_not_of('_') + 1);
 }
 
-/// GCC splits a function in two and may inline the second part again, as a call that stands at the declaration.
+/// GCC's partial inlining splits a function in two, and may then inline the second part back. That is no real call
+/// site, and shows as a call whose location is the function's own declaration.
 bool is_rejoined_part(Dwarf_Die& call) {
     const auto number = [&](unsigned name) {
         Dwarf_Attribute attribute;
@@ -57,7 +58,7 @@ public:
 
 private:
     void add_call(Dwarf_Die& call, Dwarf_Die unit) {
-        // A whole name is slow to put together, and nearly all calls are of other functions.
+        // The full name is slow to build, so first rule out most calls by their plain name.
         std::string_view plain = text_attribute(call, DW_AT_name);
         if (!words_.contains(take_word(plain)) || is_rejoined_part(call)) return;
         Dwarf_Attribute attribute;
@@ -89,7 +90,8 @@ std::optional<InlinedCalls> count_inlined_calls(const Options& options, const ba
 
         InlinedCallCounter counter(functions);
         SplitFiles split_files(files);
-        std::vector<std::unique_ptr<SplitUnit>> split_units;  // The counter knows entries by their addresses.
+        // Kept alive, since the counter caches entries by their addresses.
+        std::vector<std::unique_ptr<SplitUnit>> split_units;
         Dwarf_Die unit;
         for (Dwarf_CU* at = nullptr; dwarf_get_units(dwarf.get(), at, &at, nullptr, nullptr, &unit, nullptr) == 0;) {
             if (unit.addr == nullptr) continue;

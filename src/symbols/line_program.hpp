@@ -18,8 +18,8 @@ struct LineRange {
     std::uint64_t line = 0;
 };
 
-/// The lines of the code that the linker kept, in order of address, from the program at this offset of .debug_line.
-/// libdw cannot give these: it sorts the rows of discarded code in among them.
+/// Runs the line-number program at this offset of .debug_line. Gives the lines of the code that the linker kept, in
+/// order of address. libdw cannot be used for this: it sorts the rows of discarded code in among them.
 std::vector<LineRange> lines_of_kept_code(base::Bytes debug_line, std::uint64_t offset);
 
 }  // namespace mpisample::symbols

@@ -24,7 +24,8 @@ void check_folder(std::string_view option, const std::string& folder, std::vecto
         warnings.push_back(fmt::format("{} {} cannot be searched: {}", option, folder, base::errno_text(errno)));
 }
 
-/// For kept files: their name is their identity, and a content id cannot be computed from a part of the file.
+/// Files in the run's folder are accepted unchecked. They are named by their id, and a content id cannot be recomputed
+/// from a partial copy.
 bool trusted(const elf::File&) {
     return true;
 }
@@ -194,7 +195,8 @@ void ModuleFiles::explain_missing_binary() {
                         "a folder that holds the file that ran");
 }
 
-/// What is kept of a file has the headers of all its sections, and so shows what was left out.
+/// Warns if the binary had DWARF that the run did not keep. A kept copy has the headers of all original sections, which
+/// shows that.
 void ModuleFiles::explain_missing_dwarf() {
     const auto had_dwarf = [](const elf::File& file) {
         return std::ranges::any_of(file.image.sections(), [](const elf::Section& section) {

@@ -14,8 +14,8 @@ namespace mpisample::symbols {
 /// The binary itself, if the build that ran can still be found. Unlike a kept copy, it has the code.
 std::optional<elf::File> open_original(const Options& options, const base::Module& module);
 
-/// Finds the files that describe one module: the kept copy or excerpts, the binary, and debug files. Each is proved to
-/// be of the recorded build before it is used.
+/// Finds the files that describe one module: the run's copy or excerpts of it, the binary itself, and debug files. Each
+/// is verified to be of the recorded build before it is used.
 class ModuleFiles {
 public:
     ModuleFiles(const Options& options, const base::Module& module, std::vector<std::string>& warnings);
@@ -29,7 +29,8 @@ public:
     /// The dwz file that a file refers to. Null if it refers to none. Throws base::Error if it cannot be found.
     const elf::File* shared_debug_file(const elf::File& file);
 
-    /// Where a .dwp package may be, and a file that a unit compiled in `folder` names for its entries.
+    /// The paths at which to look for a .dwp package, and for the split file `name` of a unit that was compiled in
+    /// `folder`.
     std::vector<std::string> package_paths() const;
     std::vector<std::string> split_paths(const std::string& name, const std::string& folder) const;
 

@@ -1,5 +1,7 @@
-// In a symbol table, each source file's local symbols follow one of type STT_FILE with that file's name (System V ABI,
-// "Symbol Table"). The compiler's copies of a function, such as `solve.cold`, are local even where it is not.
+// Finds the source file of each file-local function without DWARF, so that two static functions of one name can be told
+// apart. In a symbol table, each source file's local symbols follow one of type STT_FILE with that file's name (System
+// V ABI, "Symbol Table"). The compiler's clones of a function, such as `solve.cold`, are local even if the function is
+// not, so they take the origin of the function itself.
 
 #include "symbols/origins.hpp"
 
@@ -27,7 +29,7 @@ bool can_be_file_local(std::string_view name) {
 
 Origin origin_of(const PlacedSymbol& own, std::span<const PlacedSymbol> namesakes) {
     const std::string_view stem = stem_of(own.name), suffix = own.name.substr(stem.size());
-    // gfortran numbers the procedures that others contain.
+    // gfortran gives contained procedures a numeric suffix. Each is a function of its own.
     if (own.unit != 0 && !suffix.empty() && suffix.find_first_not_of(".0123456789") == std::string_view::npos)
         return {std::string(own.file), 0, own.address};
     const bool is_part = suffix.starts_with(".cold") || suffix.starts_with(".part");
@@ -58,7 +60,7 @@ void find_origins(const ModuleFiles& files, std::span<Function> functions) {
         const bool is_local = symbol.binding == STB_LOCAL && !source.empty();
         all.push_back({symbol.name, is_local ? source : "", symbol.address, is_local ? unit : 0});
         if (!starts.contains(symbol.address)) continue;
-        wanted[symbol.address] = all.back();  // A global alias comes last.
+        wanted[symbol.address] = all.back();  // Global symbols come last in the table, so a global alias wins.
         by_stem[stem_of(symbol.name)];
     }
     for (const PlacedSymbol& symbol : all) {

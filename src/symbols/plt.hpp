@@ -8,7 +8,8 @@
 
 namespace mpisample::symbols {
 
-/// Tells which function a stub of the procedure linkage table leads to, by the slot that its jump reads.
+/// Tells which function a stub of the procedure linkage table leads to, by the relocation of the GOT entry that it
+/// jumps through.
 class Plt {
 public:
     explicit Plt(const elf::Image& image);

@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::size_t absent = std::string_view::npos;
 
-/// MPI's own spelling comes first; Open MPI's Fortran routines go by eight names each. BSD's old names come last.
+/// Lower is better. MPI's standard spellings come first, since Open MPI's Fortran routines have eight names each. BSD's
+/// obsolete names come last.
 int familiarity(std::string_view name) {
     if (name.starts_with("mpi_") && name.ends_with('_') && !name.ends_with("__")) return 0;
     if (name.starts_with("MPI_") || name.starts_with("MPIX_") || name.starts_with("__vdso_")) return 1;

@@ -13,7 +13,7 @@ using base::is_mangled;
 /// `std::sort<...>(int*, int*)`, for places where the whole name would not fit. Any other text stays as it is.
 std::string without_template_arguments(std::string_view name);
 
-/// `grid::smooth(...) const`, in the same way.
+/// Shortens the parameters likewise: `grid::smooth(...) const`.
 std::string without_parameters(std::string_view name);
 
 /// Whether a display name is that of a function of the C++ library, whose templates are compiled into the program.

@@ -17,7 +17,8 @@ struct SplitSections {
     base::Bytes info, abbrev, str, str_offsets, rnglists;
 };
 
-/// The files that may hold a module's split units. What it gives lasts as long as it does. Throws base::Error.
+/// The files that may hold a module's split units. The bytes that it returns stay valid as long as it lives. Throws
+/// base::Error.
 class SplitFiles {
 public:
     explicit SplitFiles(const ModuleFiles& files) : files_(files) {}

@@ -12,7 +12,8 @@
 namespace mpisample::symbols {
 namespace {
 
-/// Only the entry's own: for one that is inherited libdw would look for the split unit itself.
+/// Looks only at the entry's own attributes. To find an inherited one, libdw would start its own search for the split
+/// unit.
 Dwarf_Attribute either_attribute(Dwarf_Die& entry, unsigned standard, unsigned gnu) {
     Dwarf_Attribute attribute{};
     if (dwarf_attr(&entry, standard, &attribute) == nullptr && dwarf_attr(&entry, gnu, &attribute) == nullptr)
@@ -69,7 +70,8 @@ std::unique_ptr<SplitUnit> SplitUnit::find(Dwarf_Die skeleton, const elf::Image&
     return nullptr;
 }
 
-/// libdw gets a file of empty sections, whose data are then pointed at the unit's parts. So nothing is copied.
+/// To avoid copying, this gives libdw a tiny ELF file of placeholder sections, and then points their data at the unit's
+/// parts.
 bool SplitUnit::open(const SplitSections& sections, std::uint64_t id) {
     const std::array<std::pair<std::string_view, base::Bytes>, 4> parts{
         {{".debug_info.dwo", sections.info},

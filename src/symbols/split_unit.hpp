@@ -11,7 +11,8 @@ namespace mpisample::symbols {
 /// The file that a skeleton names for its entries, as the compiler wrote it. Empty for any other unit.
 std::string_view split_file_name(Dwarf_Die unit);
 
-/// The entries that belong to a skeleton. libdw reads them without it, so their addresses are worked out here.
+/// The split unit that belongs to a skeleton unit. libdw opens it without the skeleton, and so cannot resolve its
+/// addresses. That is done here.
 class SplitUnit {
 public:
     /// Null if no file has the unit of this build. `image` holds the skeleton. Throws base::Error.
@@ -36,7 +37,7 @@ private:
     Dwarf_Half version_ = 0;
     std::uint8_t offset_size_ = 0;
 
-    // The skeleton's.
+    // From the skeleton and its file.
     Elf64_Ehdr model_{};
     base::Bytes addresses_, pairs_;
     Dwarf_Addr base_ = 0;

@@ -17,7 +17,8 @@ bool may_name_code(const elf::Symbol& symbol) {
     return symbol.defined && !symbol.name.empty() && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC || label);
 }
 
-/// The innermost symbol wins. Among aliases, an indirect function's name is not its resolver's.
+/// The innermost symbol wins. At one address, a plain function wins over an IFUNC symbol, since the code there is the
+/// resolver, and a global symbol over a local one.
 bool is_better_symbol(const elf::Symbol& a, const elf::Symbol& b) {
     if (a.address != b.address) return a.address > b.address;
     const auto order = [](const elf::Symbol& s) { return std::tuple(s.type != STT_FUNC, s.binding == STB_LOCAL); };
@@ -88,8 +89,9 @@ private:
         return function;
     }
 
-    /// Assembly code often has symbols that state no size. Unwind information may give the size; without it, the name
-    /// is a guess, and one that is made only where no symbol is missing.
+    /// For an address that no symbol covers. Assembly code often has symbols without a size. If the unwind information
+    /// has a function that starts at such a symbol, the name is certain. Otherwise it is a guess, made only with a full
+    /// symbol table, since a stripped function could lie between.
     static Function uncovered(std::uint64_t address, const elf::Symbol& before,
                               const std::vector<elf::AddressRange>& ranges, const elf::File* all_symbols) {
         const auto next = std::ranges::upper_bound(ranges, address, {}, &elf::AddressRange::start);
@@ -106,7 +108,7 @@ private:
 
     std::span<const std::uint64_t> addresses_;
     std::vector<elf::Symbol> covering_;
-    std::vector<elf::Symbol> preceding_;  ///< The last symbol between the address before and this one.
+    std::vector<elf::Symbol> preceding_;  ///< For each address, the last symbol between the previous address and it.
     std::map<std::uint64_t, std::vector<elf::Symbol>> by_start_;  ///< All that cover an address.
     bool has_versions_ = false;
 };

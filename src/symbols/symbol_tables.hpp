@@ -9,8 +9,8 @@
 
 namespace mpisample::symbols {
 
-/// The function for each of the sorted addresses, from .symtab, .dynsym and .gnu_debugdata, and for what those leave
-/// its bounds from .eh_frame. A symbol names only the bytes that it covers.
+/// The function for each of the sorted addresses, from .symtab, .dynsym and .gnu_debugdata. A symbol names only the
+/// bytes that it covers. An address without a symbol gets its function's bounds from .eh_frame.
 std::vector<Function> find_functions(const ModuleFiles& files, std::span<const std::uint64_t> sorted_addresses);
 
 }  // namespace mpisample::symbols

@@ -20,7 +20,7 @@ struct Options {
 /// How much a name can be trusted.
 enum class NameKind : std::uint8_t {
     symbol,   ///< `name`, from a symbol table or from debug information.
-    derived,  ///< `name (libfoo.so.1+0x1230)`: something true that the stripped file says about the function.
+    derived,  ///< `name (libfoo.so.1+0x1230)`: a description, derived from the contents of a stripped file.
     guess,    ///< `name? (libfoo.so.1+0x1230)`
     address,  ///< `libfoo.so.1+0x1230`
 };
@@ -29,7 +29,7 @@ enum class NameKind : std::uint8_t {
 struct Origin {
     std::string file;
     std::uint32_t line = 0;  ///< Of its definition, where there is DWARF.
-    std::uint64_t unit = 0;  ///< Otherwise a number that only its copies in this module share.
+    std::uint64_t unit = 0;  ///< Without DWARF, a number that only this function and its clones have in the module.
 };
 
 struct Frame {

@@ -5,7 +5,7 @@
 namespace mpisample::symbols {
 namespace {
 
-/// The length of `operator<<`, `->` and the like at the start of the text, whose angles are no brackets.
+/// The length of `operator<<`, `->` or the like at the start of the text, or 0. Their `<` and `>` are no brackets.
 std::size_t length_of_angled_operator(std::string_view text) {
     for (const std::string_view spelling :
          {"operator<=>", "operator<<", "operator>>", "operator<", "operator>", "->"}) {
@@ -36,7 +36,8 @@ std::string without_parameters(std::string_view name) {
     std::string result;
     std::size_t depth = 0;
     for (std::size_t at = 0; at < name.size(); ++at) {
-        // A list follows a name at once, unlike `(anonymous namespace)` and the place in `name (libfoo.so+0x10)`.
+        // A parameter list directly follows a name, unlike `(anonymous namespace)` and the address in `name
+        // (libfoo.so+0x10)`.
         const bool follows_name = at > 0 && name[at - 1] != ' ' && name[at - 1] != ':';
         const bool opens = name[at] == '(' && (depth > 0 || (follows_name && !name.substr(at).starts_with("()")));
         if (depth == 0) result += opens ? "(...)" : name.substr(at, 1);
