@@ -18,20 +18,23 @@ namespace mpisample::output {
 /// Valid UTF-8 on one line: each control character and each byte that is not UTF-8 becomes `\xNN`.
 std::string printable(std::string_view bytes);
 
-/// Any bytes as one frame of a folded line. A second call changes nothing.
+/// Escapes any bytes for use as one frame of a folded line. Applying it twice changes nothing more.
 std::string folded_name(std::string_view bytes);
 
-/// The same, with `file:line`, `_[i]`, `_[j]` and `_[k]` where they apply.
+/// The same for a frame, with `file:line` and the suffixes `_[i]` (inlined), `_[j]` (generated), `_[t]` (restored after
+/// a tail call) and `_[k]` (kernel) where they apply.
 std::string folded_name(const model::Frame& frame);
 
-/// Stacks of several trees, joined where they are spelled alike. Only one of them is spelled out at a time.
+/// Merges the stacks of several trees by their text. To save memory they are kept as a tree, and only one line at a
+/// time is turned into text.
 class FoldedStacks {
 public:
     using Id = std::uint32_t;
 
     FoldedStacks();
 
-    /// Trees are numbered from 0, and have to outlive it. `program`, unless empty, renames the outermost frames.
+    /// Trees are numbered from 0, and have to outlive this object. `program`, unless empty, renames the outermost
+    /// frames.
     void add_tree(const model::StackTree& tree, const std::string& program = "");
 
     /// A stack of that tree, with the frames for its kind, such as `[blocked]`. Ids are less than size().
@@ -41,7 +44,8 @@ public:
     /// Forgets the stacks, and keeps the trees.
     void clear();
 
-    /// Visits the stacks that have an `ending`, spelled with it, in the order of their bytes.
+    /// Visits the lines in byte order. `ending(id)` gives the text that follows a stack, such as its count, or nothing
+    /// to leave the stack out.
     void spell(const std::function<std::optional<std::string>(Id)>& ending,
                const std::function<void(std::string_view line, Id)>& visit) const;
 

@@ -15,7 +15,7 @@ bool is_among(char32_t code, std::initializer_list<std::pair<char32_t, char32_t>
                        [code](auto range) { return code >= range.first && code <= range.second; });
 }
 
-/// Controls, what some reader takes for a space or a line's end, and what XML forbids.
+/// Control characters, those that some readers take for a space or a line break, and those that XML forbids.
 bool needs_escape(char32_t code) {
     if (code >= ' ' && code < 0x7f) return false;
     return is_among(code, {{0, 0xa0},
@@ -27,7 +27,8 @@ bool needs_escape(char32_t code) {
                            {0xfffe, 0xffff}});
 }
 
-/// Some versions of flamegraph.pl read Unicode, where `\d` matches the digits of every script in these ranges.
+/// Whether flamegraph.pl could mistake a name's last word for a count. Some versions read Unicode, where `\d` matches
+/// the digits of every script, which lie in these ranges.
 bool may_be_number(std::string_view word) {
     for (std::size_t at = 0; at < word.size();) {
         const auto [code, size] = base::first_character(word.substr(at));

@@ -43,8 +43,9 @@ void FoldedStacks::spell(const std::function<std::optional<std::string>(Id)>& en
     std::vector<Id> first_callee(size()), next_sibling(size());
     for (Id id = 1; id < size(); ++id) next_sibling[id] = std::exchange(first_callee[nodes_[id].first], id);
 
-    // `f 1`, `f (lib+0x10) 1` and `f;g 1` do not sort as their frames do. So a frame is sorted among its siblings
-    // twice: as its own line, and as `f;` for all lines below it, which stay together because no name has a semicolon.
+    // The lines `f 1`, `f (lib+0x10) 1` and `f;g 1` do not sort in the order of a walk over the tree. So a frame is
+    // sorted among its siblings twice: as its own line, and as `f;` for all lines below it. Those stay together, since
+    // no name contains a semicolon.
     struct Piece {
         std::string text;
         std::size_t start;

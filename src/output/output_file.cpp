@@ -22,7 +22,7 @@ namespace {
 constexpr std::size_t output_buffer_size = 1 << 18;
 constexpr const char* access_list_attribute = "system.posix_acl_access";
 
-/// The number, if this link is /proc/self/fd/N under any name.
+/// N, if `link` is /proc/self/fd/N, by whatever path.
 std::optional<int> own_descriptor(const std::filesystem::path& link) {
     std::error_code ignored;
     if (!std::filesystem::equivalent(link.parent_path(), "/proc/self/fd", ignored)) return std::nullopt;
@@ -41,7 +41,8 @@ std::filesystem::path end_of_links(std::filesystem::path path) {
     return path;
 }
 
-/// Makes a new file pass for the old one. False if it cannot, because of hard links, the owner or an access list.
+/// Gives a new file the owner and mode of the one that it will replace. False if a rename would still lose something:
+/// hard links, the owner or an ACL.
 bool take_on_identity(int file, int old_file) {
     struct stat old {};
     if (fstat(old_file, &old) != 0 || old.st_nlink > 1) return false;
@@ -53,7 +54,8 @@ bool take_on_identity(int file, int old_file) {
 }  // namespace
 
 OutputFile::OutputFile(std::string path) : path_(path == "-" ? "" : std::move(path)) {
-    std::signal(SIGXFSZ, SIG_IGN);  // `ulimit -f` is then an error like any other, and leaves nothing behind.
+    // Exceeding `ulimit -f` is then an ordinary write error, after which the temporary is removed.
+    std::signal(SIGXFSZ, SIG_IGN);
     const std::string given = path_.empty() ? "/proc/self/fd/1" : path_;
     struct stat status {};
     const bool exists = stat(given.c_str(), &status) == 0;
@@ -62,7 +64,8 @@ OutputFile::OutputFile(std::string path) : path_(path == "-" ? "" : std::move(pa
 
     target_ = end_of_links(given);
     if (const auto descriptor = path_.empty() ? STDOUT_FILENO : own_descriptor(target_)) {
-        // Opening it anew would undo the shell's `>>`. Closing the copy reports errors as well as closing the original.
+        // Reopening the file would undo the shell's `>>`. Closing a duplicate reports write errors just as the original
+        // would.
         file_ = base::Descriptor(fcntl(*descriptor, F_DUPFD_CLOEXEC, 0));
     } else if (exists && !S_ISREG(status.st_mode)) {
         file_ = base::Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
@@ -113,7 +116,7 @@ void OutputFile::copy_into_old_file() {
     if (status.st_size != 0) {
         const base::Mapping result = base::Mapping::read_only(source.get());
         if (!result) fail();
-        // Room comes first, so that a full disk leaves the old content as it is.
+        // Reserve the space first, so that a full disk leaves the old content intact.
         const bool has_room = fallocate(old_file_.get(), FALLOC_FL_KEEP_SIZE, 0, status.st_size) == 0;
         if (!has_room && (errno == ENOSPC || errno == EDQUOT)) fail();
         if (!base::write_all(old_file_.get(), result.bytes())) fail();

@@ -7,9 +7,10 @@
 
 namespace mpisample::output {
 
-/// Buffered output to a file, or to standard output if the path is empty or `-`. A regular file appears only at
-/// commit(), whole, so a failure leaves no half result and spares an earlier one. That one's mode, owner and
-/// links stay. A recording is never overwritten. Failures throw base::Error.
+/// Buffered output to a file, or to standard output if the path is empty or `-`. A regular file is written to a
+/// temporary and put in place by commit(), so a failure leaves no partial result and keeps an existing file. That
+/// file's mode, owner and links are preserved: where a rename would lose them, the result is copied into it instead. A
+/// recording is never overwritten. Failures throw base::Error.
 class OutputFile {
 public:
     explicit OutputFile(std::string path);

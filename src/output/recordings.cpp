@@ -35,7 +35,7 @@ bool is_kernel_symbols(std::string_view start) {
     return fields.size() == 3 && is_address(fields[0]) && is_address(fields[1]);
 }
 
-/// A file that was just created, or that we may not read, has only its name to tell.
+/// Judges by the path alone, for a file that has just been created or that we may not read.
 bool has_place_in_run(const std::string& path) {
     std::error_code ignored;
     const std::filesystem::path real = std::filesystem::canonical(path, ignored);

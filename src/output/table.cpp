@@ -13,7 +13,7 @@
 namespace mpisample::output {
 namespace {
 
-/// A longer cell pushes the rest of its own row to the right, and not that of every row.
+/// No column is padded beyond this. A longer cell shifts only the rest of its own row.
 constexpr std::size_t widest_column = 48;
 
 std::string format_number(double number, ColumnKind kind) {
@@ -28,7 +28,7 @@ std::string format_number(double number, ColumnKind kind) {
     }
 }
 
-/// A name's start and end both tell it from others, and better than its parameters do.
+/// Shortens a name to `width`. The parameters go first and then the middle, since its start and end identify it best.
 std::string without_middle(std::string text, std::size_t width) {
     if (base::column_width(text) > width) text = symbols::without_parameters(text);
     if (base::column_width(text) <= width) return text;
@@ -38,7 +38,7 @@ std::string without_middle(std::string text, std::size_t width) {
     return std::string(base::first_bytes(text, width - 3 - tail)) + "..." + text.substr(resume);
 }
 
-/// The most that a text may take for all rows to fit.
+/// The width to which text cells have to be cut for all rows to fit.
 std::size_t longest_text(const Table& table, std::size_t width) {
     constexpr std::size_t shortest = 12;
     std::vector<std::size_t> texts;

@@ -55,8 +55,8 @@ void keep_top(Table& table, std::size_t rows);
 
 constexpr std::size_t screen_width = 120;
 
-/// The title, the headings and the rows. Text columns that come last are best, as the last is never padded. Unless
-/// `width` is 0, the longest texts are cut so that rows fit it.
+/// The title, the headings and the rows. Put long text in the last column, which is never padded. Unless `width` is 0,
+/// the longest texts are cut so that the rows fit it.
 std::string to_text(const Table& table, std::size_t width = 0);
 
 /// An array with one object for each row.

@@ -15,7 +15,7 @@
 namespace mpisample::output {
 namespace {
 
-/// Some releases of Perfetto drop a slice that begins under this many others, and let its end close another one.
+/// Some releases of Perfetto drop a slice that is nested deeper than this, and then take its end for that of another.
 constexpr std::size_t most_slice_levels = 255;
 
 /// Writes the events of one rank, each after a comma.
@@ -26,14 +26,15 @@ public:
         describe("process_sort_index", 0, fmt::format(R"("sort_index":{})", index));
     }
 
-    /// Perfetto wants each track's number to differ from those of other processes and their tracks.
+    /// Perfetto needs each track's tid to differ from all pids, and from the tids of other processes.
     std::size_t add_track(const std::string& title) {
         const std::size_t track = pid_ + (++tracks_ << 16);
         describe("thread_name", track, R"("name":)" + json_string(title));
         return track;
     }
 
-    /// Slices are begun and ended, as that keeps the order of those that span the same time.
+    /// Slices are written as begin and end events, not as complete ones, which keeps the nesting of those that span the
+    /// same time.
     void begin(std::size_t track, std::string_view json_name, std::int64_t time_ns, std::string_view arguments = {}) {
         write_(
             fmt::format(",\n"
@@ -104,7 +105,7 @@ struct SliceNames {
         for (const auto& state : analysis::state_names) states.push_back(json_string(state.label));
     }
 
-    /// A stack that is too deep keeps both its ends, with a mark for the middle.
+    /// A stack that is too deep keeps its outer and inner frames, and one placeholder replaces the middle.
     std::vector<std::uint32_t> within_depth(std::vector<std::uint32_t> stack) const {
         constexpr std::ptrdiff_t inner_frames = 64, outer_frames = most_slice_levels - inner_frames - 1;
         if (stack.size() <= most_slice_levels) return stack;

@@ -34,7 +34,7 @@ enum Line { function_id = 1, line_number = 2 };
 enum Function { name = 2, source_file = 4 };
 }  // namespace field
 
-/// Both gzip members and protobuf messages may be joined end to end, so each rank is packed on its own.
+/// Both gzip members and protobuf messages may be concatenated, so each rank is compressed on its own.
 std::string gzipped(std::string_view bytes) {
     constexpr int fastest = 1;
     const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> state(
@@ -45,7 +45,7 @@ std::string gzipped(std::string_view bytes) {
     return packed;
 }
 
-/// Frame N is location N + 1. Every string is numbered by head(), before the ranks are encoded side by side.
+/// Frame N is location N + 1. head() numbers every string in advance, so that the ranks can be encoded in parallel.
 class PprofEncoder {
 public:
     explicit PprofEncoder(const analysis::ShownProfile& shown)
@@ -70,7 +70,8 @@ public:
     }
 
 private:
-    /// A sample has either time or one counter. pprof adds up those of one stack.
+    /// Writes the samples of time, or those of one counter, with 0 for the other values. pprof adds up those of one
+    /// stack.
     void write_counts(std::size_t index, model::RankReader& rank, std::optional<std::size_t> counter,
                       const RankWrite& write) const {
         constexpr std::size_t piece_size = 1 << 20, first_counter = 2;
@@ -96,7 +97,8 @@ private:
         write(gzipped(bytes));
     }
 
-    /// Labels are texts, because pprof takes a numeric label of 0 for none.
+    /// Labels are strings, because pprof treats a numeric label of 0 as absent. The strings are numbered in advance, so
+    /// threads from this number on share one.
     static constexpr std::size_t numbered_threads = 1024;
 
     static void add_label(pbf_writer& sample, std::uint32_t key, std::uint32_t text) {

@@ -10,8 +10,8 @@ namespace mpisample::output {
 
 using RankWrite = std::function<void(std::string_view)>;
 
-/// Encodes the ranks on all cores, and writes what `encode` gives in the order of the ranks. A rank that is ahead of
-/// its turn buffers a bounded amount and then waits.
+/// Encodes the ranks on all cores, and writes what `encode` gives in the order of the ranks. While earlier ranks are
+/// still being written, a rank buffers a bounded amount and then waits.
 void write_ranks(const model::Profile& profile, OutputFile& file,
                  const std::function<void(std::size_t index, model::RankReader&, const RankWrite&)>& encode);
 

@@ -12,7 +12,7 @@
 namespace mpisample::output {
 namespace {
 
-/// For each thread its samples in order, with neighbours of one stack joined.
+/// Each thread's samples in order. Consecutive samples with the same stack are merged.
 std::map<format::ThreadId, std::vector<model::Count>> samples_by_thread(const analysis::ShownProfile& shown,
                                                                         model::RankReader& rank) {
     std::map<format::ThreadId, std::vector<model::Count>> threads;

@@ -66,7 +66,8 @@ Archive::~Archive() {
 
 void Archive::open() {
     OTF2_Error_RegisterCallback(remember_failure, nullptr);
-    // A reader holds one chunk of events for each thread. The size for definitions is set once they are known.
+    // A reader holds one chunk of events in memory for each thread, so use the smallest. The chunk size for definitions
+    // is set once they are known.
     archive_ = checked(OTF2_Archive_Open(scratch_.c_str(), "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
                                          OTF2_UNDEFINED_UINT64, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
     check(OTF2_Archive_SetFlushCallbacks(archive_, &flush_callbacks, nullptr));

@@ -15,7 +15,7 @@ Object* checked(Object* object) {
     return object;
 }
 
-/// An archive that is written aside, and takes the place of FOLDER/traces.otf2 only at commit().
+/// An archive that is written in a temporary folder, and replaces FOLDER/traces.otf2 only at commit().
 class Archive {
 public:
     explicit Archive(std::string folder);

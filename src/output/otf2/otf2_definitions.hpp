@@ -40,7 +40,7 @@ public:
     OTF2_StringRef string(const std::string& text);
     OTF2_RegionRef region(const model::TracedFunction& function);
 
-    /// What one call listed. Communicators with members in another job are left out.
+    /// Defines the communicators whose members one call has listed. Those with members in another job are left out.
     void add_members(std::span<const format::mpi::MemberRun> runs);
     const Comm* communicator(format::mpi::CommunicatorId id) const;
 

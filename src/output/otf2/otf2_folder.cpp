@@ -22,12 +22,12 @@ bool is_present(const fs::path& path) {
     return fs::exists(fs::symlink_status(path, ignored));
 }
 
-/// Each file of an archive starts with the mark of a chunk and that of its byte order.
+/// Each file of an archive starts with a chunk marker and a byte-order marker.
 bool is_archive_file(const fs::path& path) {
     return fs::is_regular_file(fs::symlink_status(path)) && start_of_file(path).starts_with("\x03\x42");
 }
 
-/// The anchor names its creator. Score-P's archives have the same file names as ours.
+/// Score-P's archives have the same file names as ours, so go by the creator that the anchor file names.
 bool is_our_anchor(const fs::path& path) {
     constexpr char creator[] = "\0mpisample";
     return is_archive_file(path) && start_of_file(path).find(creator, 0, sizeof creator) != std::string::npos;
@@ -63,7 +63,7 @@ void require_room_for_archive(const std::string& folder) {
 }
 
 void swap_in_archive(const std::string& scratch, const std::string& folder) {
-    require_room_for_archive(folder);  // An export takes long enough for that to change.
+    require_room_for_archive(folder);  // Check again: the folder may have changed during a long export.
     const fs::path from = scratch, to = folder;
     std::vector<std::pair<fs::path, fs::path>> moved;
     const auto move = [&](const fs::path& source, const fs::path& destination) {

@@ -11,7 +11,7 @@ std::vector<std::string> cost_facts(const model::Profile& profile, const analysi
 
 Table library_table(const model::Profile& profile, const std::vector<analysis::LibraryCost>& libraries);
 
-/// Those that do not matter in this run are minor.
+/// Tables that do not matter in this run are marked KeyedTable::is_minor.
 std::vector<KeyedTable> cost_tables(const model::Profile& profile, const analysis::Summary& summary);
 
 /// Each rank's memory, bytes, counters and CPUs, for the text.

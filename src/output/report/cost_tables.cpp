@@ -26,7 +26,7 @@ std::string main_cpus(const analysis::RankCosts& rank) {
     return busiest == threads.end() ? "" : busiest->cpus;
 }
 
-/// Where the counters are that give instructions per cycle.
+/// Finds the counters of cycles and instructions, under any of their names, to compute instructions per cycle.
 class CycleCounters {
 public:
     explicit CycleCounters(const std::vector<std::string>& names) {
@@ -79,7 +79,7 @@ Table file_table(const model::Profile& profile, const Costs& costs) {
     std::uint64_t all = 0;
     for (const analysis::FileCost& file : costs.files) all += file.weight;
     for (const auto& [path, weight] : costs.files) {
-        // A path's end says most.
+        // Cut a long path at its start, since its end says most.
         constexpr std::size_t longest = 90;
         const std::size_t cut = path.size() > longest ? path.find('/', path.size() - longest) : std::string::npos;
         const std::string name = path.empty() ? "[file not known]" : path;
@@ -142,7 +142,7 @@ std::vector<KeyedTable> cost_tables(const model::Profile& profile, const analysi
     const Costs& costs = summary.costs;
     const analysis::StateWeights totals = summary.state_totals();
     const bool files_matter = share_of(totals.of(analysis::State::io), totals.total()) >= 0.05;
-    // Where one library is all of the program, it says nothing that the functions do not.
+    // If one library is nearly all of the program, the table adds nothing to that of the functions.
     const bool libraries_matter = std::ranges::any_of(costs.libraries, [&](const analysis::LibraryCost& library) {
         const double share =
             share_of(library.weight, profile.quality.total - std::min(profile.quality.total, totals.in_mpi()));
@@ -187,7 +187,7 @@ Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency) {
 
 void add_costs_json(const model::Profile& profile, const Costs& costs, Json& summary) {
     summary["efficiency"] = efficiency_json(costs.efficiency);
-    // One rank has no other to be compared with, and its threads may well be waiting for each other.
+    // With one rank these would be 100% by definition, even if its threads wait for each other.
     for (const char* key : {"parallel", "load_balance", "communication"}) {
         if (costs.ranks.size() == 1) summary["efficiency"][key] = nullptr;
     }

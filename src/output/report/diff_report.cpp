@@ -86,7 +86,7 @@ Table compared_runs(const Compared& runs) {
     return table;
 }
 
-/// Each begins with the run that it is about.
+/// The caveats of both runs, each prefixed with "Before: " or "After: ".
 std::vector<std::string> caveats_of_both(const Compared& runs) {
     std::vector<std::string> texts;
     for (std::size_t side = 0; side < runs.size(); ++side) {

@@ -104,7 +104,7 @@ constexpr std::array<KindWords, Finding::kind_names.size()> kind_words{{
 
 std::string place_in_program(const Finding& finding) {
     std::string text = short_name(finding.function);
-    // A Python function's name ends in its file's.
+    // A Python function's name already ends in its file's name.
     if (const std::string file = short_name(std::string(base::base_name(finding.file))); !file.empty())
         text += (text.ends_with(':' + file) || text.ends_with('/' + file))
                     ? fmt::format(":{}", finding.line)

@@ -17,7 +17,7 @@ std::string finding_remedy(const analysis::Finding& finding);
 /// Such as "Page faults: 1.500 s to save".
 std::string finding_title(const analysis::Finding& finding);
 
-/// The same two for a finding that is_within_ranks().
+/// finding_text() and finding_remedy() for a finding that is_within_ranks().
 std::string rank_finding_text(const model::Profile& profile, const analysis::Summary& summary,
                               const analysis::Finding& finding);
 std::string rank_finding_remedy(const analysis::Finding& finding);
@@ -28,7 +28,7 @@ std::string rank_finding_remedy(const analysis::Finding& finding);
 std::string rank_names(const model::Profile& profile, const std::vector<std::size_t>& indices);
 std::string place_in_program(const analysis::Finding& finding);
 
-/// With a space before it. Empty where nothing is predicted.
+/// The sentence on what `fix` would save, with a space before it. Empty if nothing is predicted.
 std::string gain_sentence(const model::Profile& profile, const analysis::Finding& finding, std::string_view fix);
 
 /// The key of the summary's table that holds a finding's evidence.
@@ -40,7 +40,7 @@ std::string phase_sentence(const model::Profile& profile, std::span<const analys
 /// Adds `findings`, `phases` and `load_hid_answer`.
 void add_findings_json(const model::Profile& profile, const analysis::Summary& summary, Json& json);
 
-/// Whether a lack of CPUs has kept something from being said.
+/// Whether a lack of CPUs may have suppressed a finding.
 bool has_load_hidden_answer(const analysis::Summary& summary);
 
 }  // namespace mpisample::output

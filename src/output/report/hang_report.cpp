@@ -98,7 +98,7 @@ std::string waiter_sentences(const model::Profile& profile, const Hang& hang, st
     return text;
 }
 
-/// By this host's clock.
+/// How long ago a time of the run was, by this host's clock.
 double age_in_seconds(const model::Profile& profile, std::int64_t time_ns) {
     return in_seconds(std::max<std::int64_t>(0, base::clock_ns(CLOCK_REALTIME) - profile.run.start_unix_ns - time_ns));
 }

@@ -57,7 +57,7 @@ Table loop_table(const model::Profile& profile, const analysis::HotLoops& hot) {
     return table;
 }
 
-/// The text has only what lies in a loop or has samples.
+/// Unless `is_whole`, it has only the instructions that lie in a loop or have samples.
 Table instruction_table(const model::Profile& profile, const analysis::HotCode& code, bool is_whole) {
     const Measure measure(profile.run.header);
     std::vector<std::uint64_t> addresses;

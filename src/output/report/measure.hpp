@@ -43,7 +43,7 @@ private:
     std::string event_;
 };
 
-/// Zero where the whole is.
+/// 0 if `whole` is 0.
 inline double share_of(std::uint64_t part, std::uint64_t whole) {
     return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }

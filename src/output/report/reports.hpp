@@ -65,10 +65,11 @@ struct CallChanges {
 std::string diff_report(const analysis::Compared& runs, const analysis::Difference& difference,
                         const CallChanges& call_changes, const DiffOptions& options);
 
-/// Stacks with two counts, both in the periods of the run before. Two builds of different names get the later name.
+/// Folded stacks with two counts, both in the sampling periods of the run before. If the two programs have different
+/// names, both get the later one, so that their stacks match.
 void write_folded_diff(const analysis::Compared& runs, OutputFile& file);
 
-/// What can make blame fall on the wrong code, with these ranks.
+/// Warnings about what can make blame fall on the wrong code in this run.
 std::vector<std::string> limits_of_blame(const model::Profile& profile, const analysis::Blame& blame);
 
 std::string predict_report(const model::Profile& profile, const analysis::WhatIf& changes,

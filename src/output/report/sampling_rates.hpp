@@ -13,7 +13,7 @@ namespace mpisample::output {
 /// The rates of one trigger, over the whole run.
 struct SamplingRates {
     format::Trigger trigger;
-    std::size_t ranks = 0;  ///< In which it sampled some thread.
+    std::size_t ranks = 0;  ///< The number of ranks in which it sampled some thread.
     double highest_hz = 0, lowest_hz = 0;
 };
 

@@ -28,7 +28,7 @@ std::string abbreviated(const std::string& name);
 /// Abbreviated, printable and cut short, for a sentence.
 std::string short_name(const std::string& name);
 
-/// Without MPI's start and end, which would outweigh all else in a short run.
+/// The state totals without MPI's start and end, which would outweigh all else in a short run.
 analysis::StateWeights working_totals(const analysis::Summary& summary);
 
 std::string command_of(const model::Profile& profile);

@@ -51,7 +51,7 @@ std::string summary_json(const model::Profile& profile, const analysis::Summary&
     return json_text(json);
 }
 
-/// Broken into lines that start with the indent. The first has the mark there.
+/// Wraps the text into indented lines. `mark`, such as "1.", stands in the first line's indent.
 std::string indented(std::string_view text, std::string_view mark, std::size_t indent) {
     std::string lines = fmt::format("{:{}}", mark, indent);
     std::size_t line_start = 0;
@@ -87,7 +87,7 @@ std::string verdict_text(const model::Profile& profile, const analysis::Summary&
     return notes.empty() ? text : text + '\n' + notes;
 }
 
-/// Unless the user has chosen their number, rows give way until all fits one screen.
+/// Unless the user has chosen the number of rows, it is reduced until the summary fits one screen.
 std::string tables_text(const model::Profile& profile, const analysis::Summary& summary, const SummaryOptions& options,
                         std::ptrdiff_t lines_above) {
     constexpr std::ptrdiff_t screen_lines = 60;

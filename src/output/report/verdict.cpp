@@ -65,7 +65,7 @@ std::string way_to_names(bool is_of_distribution) {
                : "For the names, build it with -g and do not strip it, or give --debug-dir its debug file.";
 }
 
-/// For a module that has much of the time, or else the place of a finding.
+/// Says how to get names, if nameless code of one module takes much of the time or is the place of a finding.
 std::string nameless_code_note(const model::Profile& profile, const analysis::Costs& costs,
                                std::span<const analysis::Finding> findings) {
     const auto library = std::ranges::max_element(costs.libraries, {}, &analysis::LibraryCost::unnamed);

@@ -12,7 +12,7 @@ namespace mpisample::output {
 struct Verdict {
     Verdict(const model::Profile& profile, const analysis::Summary& summary);
 
-    /// That the job hangs, is healthy or is not judged. Empty where the findings speak.
+    /// Says that the job hangs, is healthy or is not judged. Empty if there are findings.
     std::string headline;
     std::span<const analysis::Finding> findings;
     std::vector<std::string> notes;  ///< What else stands out.

@@ -29,7 +29,7 @@ struct GraphCall {
     std::uint32_t depth;
     double start_s;
     std::string site, details;
-    std::uint64_t number;  ///< Of an outermost call among its thread's, if calls are chosen by that. Otherwise 0.
+    std::uint64_t number;  ///< An outermost call's number in its thread, with --nth or --slowest. Otherwise 0.
 };
 
 /// The line that explains how a name is spelled, or nothing for a plain one.
@@ -90,7 +90,7 @@ public:
     }
 
 private:
-    /// A deep recursion would make the output grow with the square of its depth.
+    /// Capped, since a deep recursion would make the output grow with the square of its depth.
     static std::string indent(std::uint32_t depth) {
         constexpr std::uint32_t deepest = 100;
         return std::string(2 * std::min(depth, deepest), ' ') + (depth > deepest ? fmt::format("[{}] ", depth) : "");
@@ -106,7 +106,8 @@ private:
         return text.empty() ? text : "  /* " + printable(text) + " */";
     }
 
-    /// Only the next call says whether the last one has callees.
+    /// Writes the pending line, and closes braces down to `next_depth`. A line is held back because only the next call
+    /// tells whether it has callees.
     void close_down_to(std::uint32_t next_depth) {
         if (line_.empty()) return;
         out_.write(std::exchange(line_, {}) + (next_depth > depth_ ? " {" : ";") + comment_ + "\n");
@@ -193,13 +194,16 @@ protected:
     const GraphOptions& options_;
     const RankTrace* trace_ = nullptr;
     const ThreadTrace* thread_ = nullptr;
-    std::uint64_t root_number_ = 0;  ///< Of the present outermost call. A fold has the numbers up to `roots_`.
+
+    /// Of the current outermost call. A folded entry covers the numbers up to `roots_`.
+    std::uint64_t root_number_ = 0;
+
     std::uint64_t roots_ = 0;
 
 private:
     static constexpr std::uint32_t outside = ~std::uint32_t{0};
 
-    std::vector<bool> is_root_;  ///< By function, so a walker serves one rank.
+    std::vector<bool> is_root_;  ///< By index into one rank's functions, so each rank needs its own walker.
     std::uint32_t root_depth_ = outside, skipped_depth_ = outside;
 };
 

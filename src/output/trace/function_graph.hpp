@@ -16,7 +16,7 @@ struct GraphOptions {
     std::int64_t min_duration_ns = 0;
     std::uint64_t limit = 0;  ///< Outermost calls to show for each thread. 0 is no limit.
     std::uint64_t nth = 0;    ///< The number of the first of them, from 1. 0 is the first too, but shows no numbers.
-    bool slowest = false;     ///< Begin with each thread's slowest.
+    bool slowest = false;     ///< Begin at each thread's slowest outermost call.
     bool json = false;
 };
 

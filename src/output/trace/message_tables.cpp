@@ -12,10 +12,10 @@ namespace {
 using analysis::block_text;
 using analysis::MessageSummary;
 
-/// More ranks than this share the rows and columns of the matrix.
+/// With more ranks than this, each row and column of the matrix covers a block of them.
 constexpr std::uint32_t matrix_size = 8;
 
-/// Sizes stand twice in each table: exact for JSON, and rounded for people.
+/// Each size has two columns: an exact one for JSON, and a rounded one for text.
 Column exact_bytes_column(const char* key) {
     return {key, "", ColumnKind::count};
 }

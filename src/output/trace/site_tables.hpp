@@ -10,7 +10,7 @@ namespace mpisample::output {
 /// One row for each of the first `top` sites, and under a site with several sizes one for each of those.
 Table site_table(const analysis::CallSites& sites, std::size_t top);
 
-/// What limits the counts, and the settings that choose other algorithms for the first `top` sites.
+/// Notes on what the counts lack, and on the settings that select other algorithms for the first `top` sites.
 std::vector<std::string> site_notes(const analysis::CallSites& sites, std::size_t top);
 
 Json sites_json(const analysis::CallSites& sites);
