@@ -16,7 +16,7 @@
 namespace mpisample::collapse {
 namespace {
 
-/// Never 0.0% for something that is there.
+/// A percentage. A part that is not zero is never shown as 0.0%.
 std::string share(std::uint64_t part, std::uint64_t whole) {
     const double percent = whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
     return fmt::format("{:.1f}%", part == 0 ? 0 : std::max(percent, 0.1));

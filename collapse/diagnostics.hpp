@@ -1,6 +1,6 @@
 #pragma once
 
-// What the collapser says beside the stacks.
+// The messages that mpisample-collapse prints on standard error.
 
 #include <cstdint>
 #include <string>
@@ -14,12 +14,12 @@ namespace mpisample::collapse {
 
 void tell_outside_mpi(std::uint64_t outside, std::uint64_t total);
 
-/// Names --time wall if the main threads were blocked for more than a tenth of the run.
+/// Suggests --time wall if the main threads were blocked for more than a tenth of the run.
 void tell_if_much_blocked(const model::Profile& profile);
 
 void tell_limits_of_blame(const model::Profile& profile, const analysis::Blame& blame);
 
-/// Ranks, samples, and the shares truncated and lost.
+/// Prints the numbers of ranks and samples, and the shares that are truncated and lost.
 void tell_closing_line(const model::Profile& profile);
 
 /// Why no stack is left, and what to try.

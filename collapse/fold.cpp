@@ -30,7 +30,7 @@ void add_up_equal_lines(std::vector<Line>& lines) {
     lines.resize(kept);
 }
 
-/// Makes room by adding up before it grows, so that memory follows the distinct lines.
+/// Merges equal lines before it lets the vector grow, so that memory is proportional to the number of distinct lines.
 void append_lines(std::vector<Line>& lines, const std::vector<Line>& more) {
     if (!lines.empty() && lines.size() + more.size() > lines.capacity()) {
         add_up_equal_lines(lines);

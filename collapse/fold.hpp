@@ -9,14 +9,15 @@
 
 namespace mpisample::collapse {
 
-/// A line before it is spelled. With --by rank there are millions, whose text would fill the memory.
+/// A line of folded output, before it is turned into text. With --by rank there are millions, whose text would fill the
+/// memory.
 struct Line {
     model::StackId stack = model::root_stack;
     model::SampleKind kind = model::SampleKind::running;
     std::uint64_t weight = 0;
 };
 
-/// By their root frames, such as `rank_3;`. Without --by, those are empty.
+/// The lines, grouped by the prefix that --by gives them, such as `rank_3;`. Without --by the prefix is empty.
 using LineGroups = std::map<std::string, std::vector<Line>>;
 
 /// Applies --time, --blame, --view and --by. `tree` is a copy of the profile's, to which a view adds its stacks.

@@ -15,7 +15,8 @@ void list_runs(const Options& options) {
     output::write_file(options.output, table_of_runs(model::list_runs(options.sample_paths)));
 }
 
-/// The lines of folded files join those without root frames: --by does not go with them.
+/// The lines of folded files are merged into the group with the empty prefix. That is the only group then, since --by
+/// is refused with folded files.
 void write_stacks(const model::StackTree& tree, const LineGroups& groups, const model::Profile& folded,
                   const std::string& path) {
     output::FoldedStacks stacks;

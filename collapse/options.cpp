@@ -70,7 +70,8 @@ std::string expand_output(std::string_view pattern, std::uint32_t shard) {
     return path;
 }
 
-/// Folded files have lost what the options for samples need, and ignoring those would mislead.
+/// Folded files have no ranks, threads or times. Options that need those are refused, since ignoring them would
+/// mislead.
 void check_folded_input(const CLI::App& app, const Options& options) {
     if (options.folded_paths.empty()) return;
     for (const char* name :

@@ -21,7 +21,7 @@ struct CommonOptions {
 
     model::Profile load(const model::Needs& needs) const;
 
-    /// These throw base::Error if there is none of what they name.
+    /// These throw base::Error if the input has no samples or, for load_calls(), no traced calls.
     model::Profile load_samples(const model::Needs& needs = {}) const;
     model::Profile load_samples_or_folded(const model::Needs& needs = {}) const;
     model::Profile load_calls() const;
@@ -29,17 +29,17 @@ struct CommonOptions {
     /// Writes the whole result to where -o says.
     void print(std::string_view text) const;
 
-    /// Throws base::UsageError if a result that is not for reading would go to a terminal.
+    /// For results that are not meant for people: throws base::UsageError if the output would go to a terminal.
     void refuse_terminal() const;
 };
 
 /// Adds the options that choose samples, and -o.
 void add_sample_options(CLI::App& command, CommonOptions& options);
 
-/// Adds those and PATH..., which therefore follows the positionals that were added before.
+/// As add_sample_options(), plus the positional PATH... Add any other positionals before calling it.
 void add_input_options(CLI::App& command, CommonOptions& options);
 
-/// Adds those and --json.
+/// As add_input_options(), plus --json.
 void add_table_options(CLI::App& command, CommonOptions& options);
 
 void add_top_option(CLI::App& command, std::size_t& rows);

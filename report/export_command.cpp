@@ -9,7 +9,7 @@ namespace {
 
 using Exporter = void (*)(const CommonOptions& options, analysis::View view);
 
-/// Views shape sampled stacks, and OTF2 holds none.
+/// --view is ignored: it applies to sampled stacks, and OTF2 holds none.
 void to_otf2(const CommonOptions& options, analysis::View /*view*/) {
     output::export_otf2(options.load({.samples = false, .calls = true}), options.output);
 }
