@@ -117,7 +117,7 @@ private:
         }
         std::uint64_t frame = thread.top;
         for (; frame != 0 && count_ < calls && may_go_on(frame); frame = fields_.get(frame + layout_.frame.previous)) {
-            if (!note(frame)) return;
+            if (!append_label(frame)) return;
         }
         if (count_ == calls) {
             if (frame == 0 || stack_.truncation != base::Truncation::none) placed_ = count_;
@@ -164,7 +164,7 @@ private:
             for (; frame != end; frame = fields_.get(frame + layout_.frame.previous)) {
                 if (frame == 0) return;
                 if (!may_go_on(frame)) return is_cut_ ? place() : void();
-                if (!is_entry(frame)) note(frame);
+                if (!is_entry(frame)) append_label(frame);
             }
             place();
         }
@@ -178,7 +178,7 @@ private:
         for (std::uint64_t frame = thread.top; frame != 0 && frame != base && may_go_on(frame);
              frame = fields_.get(frame + layout_.frame.previous)) {
             if (!is_entry(frame)) {
-                note(frame);
+                append_label(frame);
             } else if (find_host(frame)) {
                 place();
                 first_free_host = host_ + 1;
@@ -213,7 +213,7 @@ private:
     }
 
     /// Appends the frame's label. False, and nothing is appended, for a frame that is not shown.
-    bool note(std::uint64_t frame) {
+    bool append_label(std::uint64_t frame) {
         constexpr std::uint64_t reference_tags = 3;
         const std::uint64_t code = fields_.get(frame + layout_.frame.code) & ~reference_tags;
         if (code == 0 || fields_.get(code + object_type) != loaded_.bias + loaded_.interpreter.code_type) return false;

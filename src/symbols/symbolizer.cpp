@@ -91,13 +91,13 @@ bool is_openmp_runtime(const ModuleFiles& files) {
 }
 
 /// Collects what the files of one module say about its sorted addresses, from the best source to the weakest.
-struct Findings {
+struct ModuleLookup {
     std::vector<Function> functions;
     std::vector<SourceChain> sources;
     std::vector<std::string> warnings;
     bool in_openmp_runtime = false;
 
-    Findings(const Options& options, const base::Module& module, Addresses addresses) : sources(addresses.size()) {
+    ModuleLookup(const Options& options, const base::Module& module, Addresses addresses) : sources(addresses.size()) {
         if (module.kind == base::ModuleKind::kernel) {
             functions = find_kernel_functions(options, module, addresses);
             if (std::ranges::none_of(functions, &Function::named))
@@ -147,13 +147,13 @@ Resolution resolve(const Options& options, const base::Module& module, Addresses
     std::ranges::sort(sorted);
     sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
 
-    Findings findings(options, module, sorted);
-    Resolution resolution{{}, std::move(findings.warnings)};
+    ModuleLookup lookup(options, module, sorted);
+    Resolution resolution{{}, std::move(lookup.warnings)};
     resolution.chains.reserve(addresses.size());
     for (const std::uint64_t address : addresses) {
         const auto i = static_cast<std::size_t>(std::ranges::lower_bound(sorted, address) - sorted.begin());
-        resolution.chains.push_back(chain_of(findings.functions[i], findings.sources[i], module, options));
-        for (Frame& frame : resolution.chains.back()) frame.in_openmp_runtime = findings.in_openmp_runtime;
+        resolution.chains.push_back(chain_of(lookup.functions[i], lookup.sources[i], module, options));
+        for (Frame& frame : resolution.chains.back()) frame.in_openmp_runtime = lookup.in_openmp_runtime;
     }
     return resolution;
 }

@@ -113,7 +113,7 @@ void promise(const SampleEvidence& evidence, Burden burden, double share, Suspic
 /// many new pages could cost. All other faults are repeated ones.
 double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t index) {
     // The most that a first touch costs, as in a virtual machine whose host has to find a page too.
-    constexpr double dearest_byte_s = 10e-6 / 4096;
+    constexpr double most_fault_s_per_byte = 10e-6 / 4096;
     struct Rise {
         std::int64_t from_ns, to_ns;
         double most_s, faults_s = 0;
@@ -123,10 +123,11 @@ double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t inde
     std::uint64_t peak = rank->value_before_window(format::names::peak_resident).value_or(0);
     std::vector<Rise> rises;
     for (const format::MetricValue& value : rank->metric_values(format::names::peak_resident)) {
-        const std::int64_t look_ns =
+        const std::int64_t since_reading_ns =
             std::max(50 * base::ns_per_ms, (value.time_ns - profile.ranks[index].start_ns) / 8);
         const std::uint64_t bytes = value.value - std::min(value.value, std::exchange(peak, value.value));
-        rises.push_back({value.time_ns - look_ns, value.time_ns, static_cast<double>(bytes) * dearest_byte_s});
+        rises.push_back(
+            {value.time_ns - since_reading_ns, value.time_ns, static_cast<double>(bytes) * most_fault_s_per_byte});
     }
     double all_s = 0, first_s = 0;
     rank->read_timeline([&](std::span<const TimedCount> samples) {

@@ -47,23 +47,24 @@ struct PhaseDraft {
 
 /// Which of a rank's delays count towards making it a straggler. If a finding names it only for stalls, its other
 /// delays are taken for noise.
-enum class Charge : std::uint8_t { none, stalls, all_delays };
+enum class CountedDelays : std::uint8_t { none, stalls, all_delays };
 
-std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<Charge>& charges,
+std::vector<PhaseDraft> draft_phases(const Evidence& evidence, const std::vector<CountedDelays>& counted,
                                      const TimeBins& parts) {
     const Replay& replay = evidence.run.replay;
-    std::vector<std::vector<double>> caused(parts.count, std::vector<double>(charges.size())), waited = caused;
+    std::vector<std::vector<double>> caused(parts.count, std::vector<double>(counted.size())), waited = caused;
     for (std::size_t index = 0; index < evidence.blame.delays.size(); ++index) {
         const Delay& delay = evidence.blame.delays[index];
         const TurnId late = replay.turns[delay.waiter].cause;
         const std::uint32_t rank = replay.lane_of(late).rank;
-        if (charges[rank] < (evidence.blame.is_stall[index] ? Charge::stalls : Charge::all_delays)) continue;
+        if (counted[rank] < (evidence.blame.is_stall[index] ? CountedDelays::stalls : CountedDelays::all_delays))
+            continue;
         const std::int64_t arrival_ns = replay.turns[late].start_ns;
         parts.spread(replay.extent(delay.waiter, {arrival_ns - std::llround(delay.interval_ns), arrival_ns}),
                      [&](std::size_t part, double share) { caused[part][rank] += share * delay.cost_ns; });
     }
     for (const Lane& lane : replay.lanes) {
-        for (TurnId id = lane.first; charges[lane.rank] != Charge::none && id < lane.end; ++id) {
+        for (TurnId id = lane.first; counted[lane.rank] != CountedDelays::none && id < lane.end; ++id) {
             const Turn& turn = replay.turns[id];
             if (turn.wait_ns == 0) continue;
             parts.spread(
@@ -158,19 +159,20 @@ model::TimeSpan working_span(const Replay& replay, model::TimeSpan whole) {
 
 std::vector<Phase> find_phases(const Evidence& evidence, std::span<const Finding> findings) {
     const model::TimeSpan whole = model::time_span(evidence.run.profile);
-    std::vector<Charge> charges(evidence.run.times.size());
+    std::vector<CountedDelays> counted(evidence.run.times.size());
     std::vector<std::size_t> named;
     for (const Finding& finding : findings) {
         if (finding.kind != Finding::Kind::imbalance) continue;
         for (const std::size_t rank : finding.ranks) {
-            charges[rank] = std::max(charges[rank], finding.is_stall ? Charge::stalls : Charge::all_delays);
+            counted[rank] =
+                std::max(counted[rank], finding.is_stall ? CountedDelays::stalls : CountedDelays::all_delays);
             named.push_back(rank);
         }
     }
     if (named.empty() || !evidence.blame.knows_causes) return {{whole, named}};
 
     const TimeBins parts(working_span(evidence.run.replay, whole), part_count);
-    std::vector<PhaseDraft> drafts = draft_phases(evidence, charges, parts);
+    std::vector<PhaseDraft> drafts = draft_phases(evidence, counted, parts);
     join_alike(drafts, parts);
     absorb_short(drafts);
     std::vector<Phase> phases;

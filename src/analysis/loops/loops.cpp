@@ -125,7 +125,7 @@ const Operation* widest_vector(const Body& body) {
 }
 
 /// For each instruction, whether it depends on a floating-point result of the previous iteration.
-std::vector<bool> follows_last_round(const Body& body) {
+std::vector<bool> depends_on_last_iteration(const Body& body) {
     std::uint32_t carried = 0;
     for (const Step* step : body) carried |= step->operation.float_writes;
     std::vector<bool> follows;
@@ -141,7 +141,7 @@ std::vector<bool> follows_last_round(const Body& body) {
 /// neighbouring address.
 bool is_recurrence(const Body& body) {
     const std::uint32_t changing = changing_registers(body);
-    const std::vector<bool> follows = follows_last_round(body);
+    const std::vector<bool> follows = depends_on_last_iteration(body);
     for (std::size_t index = 0; index < body.size(); ++index) {
         const Operation& store = body[index]->operation;
         if (!store.stores || !store.moves_floats || (store.address & changing) == 0) continue;
@@ -182,10 +182,10 @@ bool is_plain_sweep(const Body& body) {
 void measure_loop(const Body& body, unsigned elf_machine, unsigned cpu_bits, Loop& loop) {
     const std::uint32_t changing = changing_registers(body);
     std::uint64_t at_arrays = 0, array_steps = 0;
-    const std::vector<bool> follows = follows_last_round(body);
+    const std::vector<bool> follows = depends_on_last_iteration(body);
     for (const Step* step : body) {
         const Operation& operation = step->operation;
-        const bool waits_for_last_round = follows[loop.addresses.size()] && operation.unit == Unit::scalar_float;
+        const bool waits_for_last_iteration = follows[loop.addresses.size()] && operation.unit == Unit::scalar_float;
         loop.addresses.push_back(step->address);
         loop.self += step->self;
         loop.callees += step->callees;
@@ -195,7 +195,8 @@ void measure_loop(const Body& body, unsigned elf_machine, unsigned cpu_bits, Loo
             loop.at_divisions += step->self;
         } else if (operation.loads && operation.flow == Flow::next) {
             loop.at_loads += step->self;
-            if ((operation.address & changing) != 0 && !waits_for_last_round) at_arrays += step->self, ++array_steps;
+            if ((operation.address & changing) != 0 && !waits_for_last_iteration)
+                at_arrays += step->self, ++array_steps;
         }
     }
     if (const Operation* const vector = widest_vector(body)) {

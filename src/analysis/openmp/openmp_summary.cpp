@@ -108,7 +108,7 @@ struct ThreadTimes {
 // In a team of one thread, all waiting is opening.
 void measure_regions(const Profile& profile, const TeamStacks& teams, const CodePaths& paths,
                      std::span<const Count> counts, RankShare& share) {
-    constexpr double usual_opening_s = 5e-6, dearest_opening_s = 50e-6;
+    constexpr double usual_opening_s = 5e-6, longest_opening_s = 50e-6;
     std::map<NamePair, std::pair<StackId, std::map<format::ThreadId, ThreadTimes>>> regions;
     std::map<format::ThreadId, double> preempted;
     for (const Count& count : counts) {
@@ -147,7 +147,7 @@ void measure_regions(const Profile& profile, const TeamStacks& teams, const Code
         }
         const auto [least, most] = waiting_range(threads);
         const double opening = size == 1 ? most
-                                         : std::max(least * std::min(1.0, dearest_opening_s * openings / all_least),
+                                         : std::max(least * std::min(1.0, longest_opening_s * openings / all_least),
                                                     most * std::min(1.0, usual_opening_s * openings / all_most));
         const double waiting = std::max(0.0, mean.waiting - opening);
         const OpenmpLoss loss{opening, waiting, std::min(waiting, most_work - mean.working)};

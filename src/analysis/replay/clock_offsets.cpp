@@ -15,10 +15,10 @@ constexpr double fastest_drift = 1e-4;
 void ClockOffsets::add_message(Moment sent, Moment received, std::int64_t receive_ns, std::int64_t send_ns,
                                std::uint32_t partners) {
     if (sent.host == received.host) return;
-    const bool goes_up = sent.host < received.host;
+    const bool is_from_lower = sent.host < received.host;
     pairs_[std::minmax(sent.host, received.host)].push_back(
-        {goes_up ? sent.time_ns : received.time_ns, received.time_ns - sent.time_ns, 0, static_cast<float>(receive_ns),
-         static_cast<float>(send_ns), partners, goes_up});
+        {is_from_lower ? sent.time_ns : received.time_ns, received.time_ns - sent.time_ns, 0,
+         static_cast<float>(receive_ns), static_cast<float>(send_ns), partners, is_from_lower});
 }
 
 void ClockOffsets::settle() {
@@ -26,12 +26,14 @@ void ClockOffsets::settle() {
 }
 
 std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Message>& messages) {
-    const auto doubt = [](const Message* bound, const Message& at) {
+    const auto drift_between = [](const Message* bound, const Message& at) {
         return fastest_drift * std::abs(static_cast<double>(bound->time_ns - at.time_ns));
     };
     const auto tighter = [&](const Message* one, const Message* other, const Message& at) {
         if (one == nullptr || other == nullptr) return one != nullptr ? one : other;
-        return static_cast<double>(one->slack_ns - other->slack_ns) + doubt(one, at) < doubt(other, at) ? one : other;
+        return static_cast<double>(one->slack_ns - other->slack_ns) + drift_between(one, at) < drift_between(other, at)
+                   ? one
+                   : other;
     };
 
     // For each message, the tightest bound in each direction: first among the earlier ones, then among all.
@@ -40,7 +42,7 @@ std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Mes
     Bounds running{};
     for (std::size_t index = 0; index < messages.size(); ++index) {
         const Message& message = messages[index];
-        running[message.goes_up ? 1 : 0] = tighter(running[message.goes_up ? 1 : 0], &message, message);
+        running[message.is_from_lower ? 1 : 0] = tighter(running[message.is_from_lower ? 1 : 0], &message, message);
         earlier[index] = running;
     }
     const float shortest_receive_ns = std::ranges::min(messages, {}, &Message::receive_ns).receive_ns;
@@ -48,20 +50,20 @@ std::vector<ClockOffsets::Range> ClockOffsets::find_ranges(const std::vector<Mes
     std::vector<Range> ranges(messages.size());
     for (std::size_t index = messages.size(); index-- > 0;) {
         const Message& at = messages[index];
-        running[at.goes_up ? 1 : 0] = tighter(running[at.goes_up ? 1 : 0], &at, at);
+        running[at.is_from_lower ? 1 : 0] = tighter(running[at.is_from_lower ? 1 : 0], &at, at);
         const Message* const down = tighter(running[0], earlier[index][0], at);
         const Message* const up = tighter(running[1], earlier[index][1], at);
         const auto bound = [&](const Message* one) {
-            return one != nullptr ? static_cast<double>(one->slack_ns) + doubt(one, at) : HUGE_VAL;
+            return one != nullptr ? static_cast<double>(one->slack_ns) + drift_between(one, at) : HUGE_VAL;
         };
         const auto waited_ns = [&](const Message* one) {
-            return one != nullptr ? (one->receive_ns - doubt(one, at)) / one->partners : -HUGE_VAL;
+            return one != nullptr ? (one->receive_ns - drift_between(one, at)) / one->partners : -HUGE_VAL;
         };
         const bool up_has_waited = waited_ns(up) > waited_ns(down);
         const Message *const waited = up_has_waited ? up : down, *const other = up_has_waited ? down : up;
         if (waited == nullptr) continue;
         // Without a recent message in the other direction, the send's own duration also bounds the transit.
-        const bool has_other = other != nullptr && doubt(other, at) < waited->receive_ns;
+        const bool has_other = other != nullptr && drift_between(other, at) < waited->receive_ns;
         const double transit_ns = std::min<double>({has_other ? shortest_receive_ns : waited->send_ns,
                                                     shortest_receive_ns, std::max(0.0, (bound(up) + bound(down)) / 2)});
         ranges[index] = {transit_ns - bound(down), bound(up) - transit_ns, 0};
@@ -99,11 +101,12 @@ void ClockOffsets::settle(std::vector<Message>& messages) {
 std::int64_t ClockOffsets::offset_ns(Moment from, Moment to) const {
     const auto pair = from.host != to.host ? pairs_.find(std::minmax(from.host, to.host)) : pairs_.end();
     if (pair == pairs_.end()) return 0;
-    const bool goes_up = from.host < to.host;
+    const bool is_from_lower = from.host < to.host;
     const std::vector<Message>& messages = pair->second;
-    const auto next = std::ranges::lower_bound(messages, goes_up ? from.time_ns : to.time_ns, {}, &Message::time_ns);
+    const auto next =
+        std::ranges::lower_bound(messages, is_from_lower ? from.time_ns : to.time_ns, {}, &Message::time_ns);
     const std::int64_t offset_ns = (next != messages.end() ? *next : messages.back()).offset_ns;
-    return goes_up ? offset_ns : -offset_ns;
+    return is_from_lower ? offset_ns : -offset_ns;
 }
 
 }  // namespace mpisample::analysis

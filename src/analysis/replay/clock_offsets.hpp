@@ -52,7 +52,7 @@ private:
         std::int64_t offset_ns = 0;  ///< The result: the higher host's clock less the lower's, at this time.
         float receive_ns = 0, send_ns = 0;
         std::uint32_t partners = 1;
-        bool goes_up = false;
+        bool is_from_lower = false;
     };
 
     /// The offsets that the messages allow at one moment.

@@ -80,10 +80,10 @@ public:
         drain_pools();
         for (TurnId id = 0; id < turns_.size(); ++id) {
             const Wait& wait = waits_[id];
-            if (wait.kept_ns <= 0) continue;
+            if (wait.blamed_ns <= 0) continue;
             const auto wait_ns = static_cast<float>(turns_[id].wait_ns);
             result_.delays.push_back({id, wait.interval_ns, std::min(wait_ns, wait.excess_ns),
-                                      wait.interval_ns - wait_ns - wait.earlier_ns, wait.kept_ns});
+                                      wait.interval_ns - wait_ns - wait.earlier_ns, wait.blamed_ns});
         }
         return std::move(result_);
     }
@@ -92,14 +92,14 @@ private:
     struct Wait {
         float interval_ns = 0;
         float excess_ns = 0;
-        float earlier_ns = 0;  ///< The waiter's own waits in the interval.
-        float kept_share = 0;  ///< The share of its cost that is blamed on the late rank's own work.
-        double kept_ns = 0;    ///< The blamed cost. Until the sweep gets here, it collects cost from later waits.
-        bool is_cut = false;   ///< A gap hides the start of its interval.
+        float earlier_ns = 0;    ///< The waiter's own waits in the interval.
+        float blamed_share = 0;  ///< The share of its cost that is blamed on the late rank's own work.
+        double blamed_ns = 0;    ///< The blamed cost. Until the sweep gets here, it collects cost from later waits.
+        bool is_cut = false;     ///< A gap hides the start of its interval.
     };
 
     bool is_idle(TurnId id) const { return turns_[id].has(Turn::takes_any) && is_idle_[replay_.lane_number(id)]; }
-    bool is_sampled_whole(TurnId id) const {
+    bool is_whole_wait(TurnId id) const {
         return turns_[id].cause != no_turn && turns_[id].has(Turn::typical) && !waits_[id].is_cut;
     }
 
@@ -115,11 +115,11 @@ private:
                       static_cast<float>(std::clamp(1 - inherited_ns / wait_ns, 0.0, 1.0)),
                       0,
                       interval.is_cut};
-        if (is_sampled_whole(id)) whole_waits_[turn.segment] += wait_ns;
+        if (is_whole_wait(id)) whole_waits_[turn.segment] += wait_ns;
     }
 
     /// Reduces the blame for excesses that are mere jitter. It looks at the waits of which a late lane passes on more
-    /// than half. Negative excesses can only be chance, so they measure its variance. Each kept share is scaled by
+    /// than half. Negative excesses can only be chance, so they measure its variance. Each blamed share is scaled by
     ///
     ///     max(0, sum of all excesses - 2 sqrt(2 * sum of squares of the negative ones)) / sum of the positive ones.
     void discount_jitter() {
@@ -127,7 +127,7 @@ private:
             double above = 0, net = 0, squares_below = 0;
         };
         std::vector<Balance> lanes(replay_.lanes.size());
-        const auto passes_on = [&](TurnId id) { return turns_[id].cause != no_turn && waits_[id].kept_share < 0.5; };
+        const auto passes_on = [&](TurnId id) { return turns_[id].cause != no_turn && waits_[id].blamed_share < 0.5; };
         for (TurnId id = 0; id < turns_.size(); ++id) {
             if (!passes_on(id) || waits_[id].is_cut) continue;
             Balance& lane = lanes[replay_.lane_number(turns_[id].cause)];
@@ -140,7 +140,8 @@ private:
             if (!passes_on(id)) continue;
             const Balance& lane = lanes[replay_.lane_number(turns_[id].cause)];
             const double beyond_chance = lane.net - 2 * std::sqrt(2 * lane.squares_below);
-            if (lane.above > 0) waits_[id].kept_share *= static_cast<float>(std::max(0.0, beyond_chance / lane.above));
+            if (lane.above > 0)
+                waits_[id].blamed_share *= static_cast<float>(std::max(0.0, beyond_chance / lane.above));
         }
     }
 
@@ -155,7 +156,7 @@ private:
             Wait& wait = waits_[id];
             const double rate = rates[replay_.lane_number(id)] += rate_changes[id];
             const double cost_ns =
-                std::exchange(wait.kept_ns, 0) + replay_.counted_wait_ns(id) + rate * intervals_.wait_ns(id);
+                std::exchange(wait.blamed_ns, 0) + replay_.counted_wait_ns(id) + rate * intervals_.wait_ns(id);
             if (cost_ns < 1e-3) continue;
             if (turn.cause == no_turn) {
                 for (const Portion& portion : replay_.portions_of(id))
@@ -167,12 +168,12 @@ private:
                 pools_[turn.segment] += cost_ns;
             } else {
                 const auto own = intervals_.waiting_before(turn.cause, std::llround(wait.interval_ns));
-                wait.kept_ns = own.total_ns > 0 ? cost_ns * wait.kept_share : cost_ns;
-                if (wait.kept_ns == cost_ns) continue;
-                const double passed_rate = (cost_ns - wait.kept_ns) / own.total_ns;
+                wait.blamed_ns = own.total_ns > 0 ? cost_ns * wait.blamed_share : cost_ns;
+                if (wait.blamed_ns == cost_ns) continue;
+                const double passed_rate = (cost_ns - wait.blamed_ns) / own.total_ns;
                 rate_changes[turn.cause - 1] += passed_rate;
                 rate_changes[own.first - 1] -= passed_rate;
-                waits_[own.first - 1].kept_ns += passed_rate * own.partial_ns;
+                waits_[own.first - 1].blamed_ns += passed_rate * own.partial_ns;
             }
         }
     }
@@ -181,7 +182,7 @@ private:
     template <typename Visit>
     void for_each_whole_wait(std::uint32_t segment, Visit visit) const {
         for (TurnId id = replay_.segments[segment].first; id < replay_.segments[segment].end; ++id) {
-            if (is_sampled_whole(id)) visit(id, static_cast<double>(turns_[id].wait_ns) / whole_waits_[segment]);
+            if (is_whole_wait(id)) visit(id, static_cast<double>(turns_[id].wait_ns) / whole_waits_[segment]);
         }
     }
 
@@ -193,8 +194,8 @@ private:
         for (std::uint32_t segment = 0; segment < flows.size(); ++segment) {
             std::map<std::uint32_t, double> shares;
             for_each_whole_wait(segment, [&](TurnId id, double share) {
-                if (!is_idle(id) && waits_[id].kept_share < 1)
-                    shares[turns_[turns_[id].cause].segment] += share * (1 - waits_[id].kept_share);
+                if (!is_idle(id) && waits_[id].blamed_share < 1)
+                    shares[turns_[turns_[id].cause].segment] += share * (1 - waits_[id].blamed_share);
             });
             flows[segment].assign(shares.begin(), shares.end());
         }
@@ -240,8 +241,8 @@ private:
             const double cost_ns = passed_through[segment] + (flows[segment].empty() ? pools_[segment] : 0);
             if (cost_ns <= 0) continue;
             for_each_whole_wait(segment, [&](TurnId id, double share) {
-                (is_idle(id) ? result_.idle_ns : waits_[id].kept_ns) +=
-                    cost_ns * share * (is_idle(id) ? 1 : waits_[id].kept_share);
+                (is_idle(id) ? result_.idle_ns : waits_[id].blamed_ns) +=
+                    cost_ns * share * (is_idle(id) ? 1 : waits_[id].blamed_share);
             });
         }
     }

@@ -17,8 +17,8 @@ bool is_in_step_after(const Turn& turn) {
 Intervals::Intervals(const Replay& replay)
     : replay_(replay),
       waited_before_(replay.turns.size() + 1),
-      entered_(replay.turns.size()),
-      descendants_(replay.turns.size(), 1) {
+      preorder_(replay.turns.size()),
+      subtree_sizes_(replay.turns.size(), 1) {
     for (const Portion& portion : replay.portions) {
         if (replay.turns[portion.turn].cause == no_turn &&
             (replay.turns[portion.turn].has(Turn::gap | Turn::unmatched)))
@@ -33,15 +33,15 @@ Intervals::Intervals(const Replay& replay)
         return is_in_step_after(turn) ? turn.cause - 1 : id - 1;
     };
     for (auto step = replay.order.rbegin(); step != replay.order.rend(); ++step) {
-        if (const TurnId parent = parent_of(*step); parent != no_turn) descendants_[parent] += descendants_[*step];
+        if (const TurnId parent = parent_of(*step); parent != no_turn) subtree_sizes_[parent] += subtree_sizes_[*step];
     }
     std::vector<std::uint32_t> next_free(replay.turns.size());
     std::uint32_t next_root = 0;
     for (const TurnId id : replay.order) {
         const TurnId parent = parent_of(id);
         std::uint32_t& next = parent != no_turn ? next_free[parent] : next_root;
-        entered_[id] = std::exchange(next, next + descendants_[id]);
-        next_free[id] = entered_[id] + 1;
+        preorder_[id] = std::exchange(next, next + subtree_sizes_[id]);
+        next_free[id] = preorder_[id] + 1;
     }
 }
 

@@ -46,16 +46,16 @@ private:
 
     /// Whether `earlier` is an ancestor of `later` in the forest below, or the same turn.
     bool has_led_to(TurnId earlier, TurnId later) const {
-        return entered_[later] - entered_[earlier] < descendants_[earlier];
+        return preorder_[later] - preorder_[earlier] < subtree_sizes_[earlier];
     }
 
     const Replay& replay_;
     std::vector<std::int64_t> waited_before_;  ///< By turn: the sum of the waits of all turns with lower ids.
 
     // The turns form a forest. A turn's parent is the turn whose end decided its own: the one before the late partner's
-    // call if it waited, and otherwise the one before it in its lane. `entered_` numbers the turns in pre-order and
-    // `descendants_` is the size of each subtree, so that testing for an ancestor takes one comparison.
-    std::vector<std::uint32_t> entered_, descendants_;
+    // call if it waited, and otherwise the one before it in its lane. `preorder_` numbers the turns in pre-order and
+    // `subtree_sizes_` is the size of each subtree, so that testing for an ancestor takes one comparison.
+    std::vector<std::uint32_t> preorder_, subtree_sizes_;
 };
 
 }  // namespace mpisample::analysis

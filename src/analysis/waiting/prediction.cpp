@@ -50,7 +50,7 @@ public:
     /// Fits the slope, with a weak prior at that of a line through the origin. The prior decides where all stretches
     /// are about equally long.
     void solve(double lowest_slope, double highest_slope) {
-        const double doubt = (highest_slope - lowest_slope) / 2, prior = 1 / (doubt * doubt);
+        const double prior_error = (highest_slope - lowest_slope) / 2, prior = 1 / (prior_error * prior_error);
         const double spread = std::max(0.0, xx_ - x_ * x_ / weights_), covariance = xy_ - x_ * y_ / weights_;
         slope_ = std::clamp((covariance + prior * y_ / x_) / (spread + prior), lowest_slope, highest_slope);
     }
@@ -65,10 +65,10 @@ public:
 
     /// A point's residual after shrinking. Beyond three standard errors the factor rises towards 1, as in Breiman's
     /// non-negative garrote, so that a mix which clearly runs other code keeps its own figure.
-    double believed_residual(double x, const Estimate& y) const {
+    double shrunk_residual(double x, const Estimate& y) const {
         const double residual = y.value - at(x);
-        const double believed = chi_squared_ > 0 ? std::max(0.0, 1 - (points_ - 1) / chi_squared_) : 0;
-        return residual == 0 ? 0 : residual * std::max(believed, 1 - 9 * y.variance / (residual * residual));
+        const double kept_share = chi_squared_ > 0 ? std::max(0.0, 1 - (points_ - 1) / chi_squared_) : 0;
+        return residual == 0 ? 0 : residual * std::max(kept_share, 1 - 9 * y.variance / (residual * residual));
     }
 
 private:
@@ -79,7 +79,7 @@ private:
 }  // namespace
 
 Predictor::Predictor(const ReplayedRun& run)
-    : run_(run), pacemakers_(find_pacemakers(run.replay)), kin_of_turn_(run.replay.turns.size(), no_kin) {
+    : run_(run), pacemakers_(find_pacemakers(run.replay)), group_of_turn_(run.replay.turns.size(), no_group) {
     const Replay& replay = run.replay;
     for (const Lane& lane : replay.lanes) {
         std::unordered_map<const Mix*, std::uint32_t> numbers;
@@ -89,11 +89,11 @@ Predictor::Predictor(const ReplayedRun& run)
             if (turn.has(Turn::gap) || stretch_ns <= 0) continue;
             const Mix* const mix = run.mix_of_stretch(id);
             if (mix == nullptr) continue;
-            const auto [number, is_new] = numbers.try_emplace(mix, kins_.size());
-            if (is_new) kins_.push_back({mix, lane.rank, format::mpi::site_of_class(turn.turn_class)});
-            Kin& kin = kins_[kin_of_turn_[id] = number->second];
-            kin.mean_stretch_ns += (stretch_ns - kin.mean_stretch_ns) / ++kin.turns;
-            kin.all_ns += turn.weight * stretch_ns;
+            const auto [number, is_new] = numbers.try_emplace(mix, groups_.size());
+            if (is_new) groups_.push_back({mix, lane.rank, format::mpi::site_of_class(turn.turn_class)});
+            TurnGroup& group = groups_[group_of_turn_[id] = number->second];
+            group.mean_stretch_ns += (stretch_ns - group.mean_stretch_ns) / ++group.turns;
+            group.all_ns += turn.weight * stretch_ns;
         }
     }
 }
@@ -106,20 +106,21 @@ double Predictor::save_in_stretches(const std::vector<double>& saved_shares, Cha
     if (least == most) return 0;
     std::unordered_map<std::uint32_t, LineFit> lines;
     std::vector<Estimate> savings, of_ranks(run_.times.size());
-    savings.reserve(kins_.size());
-    for (const Kin& kin : kins_) {
-        const auto [share, variance] = mean_over(*kin.mix, saved_shares, most - least);
-        savings.push_back({share * kin.mean_stretch_ns, variance * kin.mean_stretch_ns * kin.mean_stretch_ns});
-        lines[kin.site].add(kin.mean_stretch_ns, savings.back());
-        const double all_ns = kin.all_ns;
-        of_ranks[kin.rank].value += std::abs(share) * all_ns;
-        if (share != 0) of_ranks[kin.rank].variance += variance * all_ns * all_ns;
+    savings.reserve(groups_.size());
+    for (const TurnGroup& group : groups_) {
+        const auto [share, variance] = mean_over(*group.mix, saved_shares, most - least);
+        savings.push_back({share * group.mean_stretch_ns, variance * group.mean_stretch_ns * group.mean_stretch_ns});
+        lines[group.site].add(group.mean_stretch_ns, savings.back());
+        const double all_ns = group.all_ns;
+        of_ranks[group.rank].value += std::abs(share) * all_ns;
+        if (share != 0) of_ranks[group.rank].variance += variance * all_ns * all_ns;
     }
     for (auto& [site, line] : lines) line.solve(least, most);
-    for (std::size_t kin = 0; kin < kins_.size(); ++kin)
-        lines[kins_[kin].site].add_residual(kins_[kin].mean_stretch_ns, savings[kin]);
-    for (std::size_t kin = 0; kin < kins_.size(); ++kin)
-        savings[kin].value = lines[kins_[kin].site].believed_residual(kins_[kin].mean_stretch_ns, savings[kin]);
+    for (std::size_t group = 0; group < groups_.size(); ++group)
+        lines[groups_[group].site].add_residual(groups_[group].mean_stretch_ns, savings[group]);
+    for (std::size_t group = 0; group < groups_.size(); ++group)
+        savings[group].value =
+            lines[groups_[group].site].shrunk_residual(groups_[group].mean_stretch_ns, savings[group]);
 
     const Replay& replay = run_.replay;
     for (const Lane& lane : replay.lanes) {
@@ -127,7 +128,7 @@ double Predictor::save_in_stretches(const std::vector<double>& saved_shares, Cha
             const auto line = lines.find(format::mpi::site_of_class(replay.turns[id].turn_class));
             if (line == lines.end() || replay.turns[id].has(Turn::gap)) continue;
             const auto stretch_ns = static_cast<double>(replay.stretch_ns(id));
-            const double residual = kin_of_turn_[id] != no_kin ? savings[kin_of_turn_[id]].value : 0;
+            const double residual = group_of_turn_[id] != no_group ? savings[group_of_turn_[id]].value : 0;
             changes.turns[id].stretch_ns = static_cast<float>(
                 std::clamp(line->second.at(stretch_ns) + residual, least * stretch_ns, most * stretch_ns));
         }

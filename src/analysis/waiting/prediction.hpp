@@ -37,13 +37,13 @@ public:
 
 private:
     /// The turns of one rank that have the same mix.
-    struct Kin {
+    struct TurnGroup {
         const Mix* mix = nullptr;
         std::uint32_t rank = 0, site = 0;
         double turns = 0, mean_stretch_ns = 0;
         double all_ns = 0;  ///< Their stretches, including those of the skipped turns that they stand for.
     };
-    static constexpr std::uint32_t no_kin = UINT32_MAX;
+    static constexpr std::uint32_t no_group = UINT32_MAX;
 
     double save_in_stretches(const std::vector<double>& saved_shares, Changes& changes) const;
     void save_in_calls(const Scenario& scenario, Changes& changes) const;
@@ -51,8 +51,8 @@ private:
 
     const ReplayedRun& run_;
     std::vector<std::uint32_t> pacemakers_;
-    std::vector<Kin> kins_;
-    std::vector<std::uint32_t> kin_of_turn_;
+    std::vector<TurnGroup> groups_;
+    std::vector<std::uint32_t> group_of_turn_;
 };
 
 }  // namespace mpisample::analysis

@@ -82,9 +82,9 @@ bool pass_on_held(ThreadTrace& held, std::uint32_t depth, OrderedCallVisitor& vi
 }
 
 /// The second pass over one thread.
-class ThreadTurner {
+class ThreadReorderer {
 public:
-    ThreadTurner(std::vector<LargeCall> large_calls, OrderedCallVisitor& visitor)
+    ThreadReorderer(std::vector<LargeCall> large_calls, OrderedCallVisitor& visitor)
         : large_calls_(std::move(large_calls)), visitor_(visitor) {
         std::ranges::sort(large_calls_, {}, [](const LargeCall& large) { return std::pair(large.first, ~large.last); });
     }
@@ -146,13 +146,13 @@ private:
 /// Thrown to end a pass over the file early.
 struct EnoughCalls {};
 
-void read_threads(RankReader& rank, format::ThreadId turned, ThreadTurner& turner,
+void read_threads(RankReader& rank, format::ThreadId streamed, ThreadReorderer& reorderer,
                   std::map<format::ThreadId, ThreadTrace>& held) {
     try {
         rank.read_calls([&](const RankTrace&, ThreadTrace& thread, const TracedCall& call, base::Bytes payload) {
-            if (thread.id == turned) {
-                turner.add(call, payload);
-                if (turner.is_done() && held.empty()) throw EnoughCalls();
+            if (thread.id == streamed) {
+                reorderer.add(call, payload);
+                if (reorderer.is_done() && held.empty()) throw EnoughCalls();
             } else if (const auto found = held.find(thread.id); found != held.end() && call.chosen) {
                 hold_call(found->second, call, payload);
             }
@@ -160,7 +160,7 @@ void read_threads(RankReader& rank, format::ThreadId turned, ThreadTurner& turne
     } catch (const EnoughCalls&) {
         return;
     }
-    turner.flush();
+    reorderer.flush();
 }
 
 }  // namespace
@@ -181,8 +181,8 @@ void read_calls_in_order(const Profile& profile, std::size_t rank_index, Ordered
             held.try_emplace(end->id);
         }
         visitor.begin_thread(trace, *thread);
-        ThreadTurner turner(std::move(outlines[thread->id].large_calls), visitor);
-        read_threads(*profile.open_rank(rank_index), thread->id, turner, held);
+        ThreadReorderer reorderer(std::move(outlines[thread->id].large_calls), visitor);
+        read_threads(*profile.open_rank(rank_index), thread->id, reorderer, held);
         for (++thread; thread != end; ++thread) {
             visitor.begin_thread(trace, *thread);
             pass_on_held(held[thread->id], 0, visitor);

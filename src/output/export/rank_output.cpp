@@ -17,16 +17,16 @@ namespace {
 constexpr std::size_t most_buffered = 8 << 20;
 
 /// Lets the ranks write one after another. Once one has failed, the others neither wait nor write.
-class RankTurns {
+class OrderedOutput {
 public:
-    explicit RankTurns(OutputFile& file) : file_(file) {}
+    explicit OrderedOutput(OutputFile& file) : file_(file) {}
 
     void write(std::size_t index, std::string_view text, bool is_last) {
         std::unique_lock lock(mutex_);
-        changed_.wait(lock, [&] { return turn_ == index || failed_; });
+        changed_.wait(lock, [&] { return next_index_ == index || failed_; });
         if (!failed_) file_.write(text);
         if (!is_last) return;
-        ++turn_;
+        ++next_index_;
         changed_.notify_all();
     }
 
@@ -40,7 +40,7 @@ private:
     OutputFile& file_;
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::size_t turn_ = 0;
+    std::size_t next_index_ = 0;
     bool failed_ = false;
 };
 
@@ -48,19 +48,19 @@ private:
 
 void write_ranks(const model::Profile& profile, OutputFile& file,
                  const std::function<void(std::size_t, model::RankReader&, const RankWrite&)>& encode) {
-    RankTurns turns(file);
+    OrderedOutput ordered(file);
     model::for_each_index(profile.ranks.size(), profile.selection.jobs, "exporting", [&](std::size_t index, unsigned) {
         try {
             std::string buffer;
             encode(index, *profile.open_rank(index), [&](std::string_view text) {
                 buffer += text;
                 if (buffer.size() < most_buffered) return;
-                turns.write(index, buffer, false);
+                ordered.write(index, buffer, false);
                 buffer.clear();
             });
-            turns.write(index, buffer, true);
+            ordered.write(index, buffer, true);
         } catch (...) {
-            turns.fail();
+            ordered.fail();
             throw;
         }
     });
