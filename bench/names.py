@@ -29,7 +29,8 @@ class Score:
 
 
 def output_of(*command: str | Path, text: str = "") -> list[str]:
-    return subprocess.run(command, input=text, check=True, capture_output=True, text=True).stdout.splitlines()
+    done = subprocess.run(command, input=text, check=True, capture_output=True, text=True, errors="replace")
+    return done.stdout.split("\n")[:-1]
 
 
 class Truth:

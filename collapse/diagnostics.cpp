@@ -9,6 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
 #include "output/report/sampling_rates.hpp"
@@ -20,10 +21,6 @@ namespace {
 std::string share(std::uint64_t part, std::uint64_t whole) {
     const double percent = whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
     return fmt::format("{:.1f}%", part == 0 ? 0 : std::max(percent, 0.1));
-}
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string local_time(std::int64_t unix_ns) {
@@ -68,8 +65,8 @@ void tell_closing_line(const model::Profile& profile) {
     const auto [index, shards] = profile.selection.shard;
     base::tell(fmt::format(
         "{}{}, {}, {} truncated, {} lost{}", shards == 1 ? "" : fmt::format("shard {}/{}: ", index, shards),
-        counted(ranks.size(), "rank"), counted(total, counts_events ? "event" : "sample"), share(truncated, total),
-        share(lost + unreadable, total + unreadable), timers ? ", sampled " + *timers : ""));
+        base::counted(ranks.size(), "rank"), base::counted(total, counts_events ? "event" : "sample"),
+        share(truncated, total), share(lost + unreadable, total + unreadable), timers ? ", sampled " + *timers : ""));
 }
 
 std::string explain_no_stacks(const model::Profile& profile, const Options& options) {
@@ -82,7 +79,7 @@ std::string explain_no_stacks(const model::Profile& profile, const Options& opti
     if (!profile.counts.empty())
         return "no samples of CPU time. Add --time wall --threads all to see the blocked time.";
     if (!selection.region.empty()) return "no samples are in that region.";
-    if (selection.has_window()) {
+    if (selection.has_time_range()) {
         std::int64_t end_ns = 0;
         for (const model::Rank& rank : profile.ranks) end_ns = std::max(end_ns, rank.end_ns);
         return fmt::format("no samples lie between --from and --to. The recording lasts {:.3f} s.",

@@ -93,7 +93,7 @@ private:
         for (const Count& count : charges_ ? charges_->of_rank(index, rank).counts : rank.counts())
             by_thread[count.thread].push_back(count);
         for (const auto& [thread, counts] : by_thread) {
-            add(root_frames(options_.roots, profile_.ranks[index], rank.file().contents().threads[thread]), counts);
+            add(root_frames(options_.roots, profile_.ranks[index], rank.contents().threads[thread]), counts);
         }
     }
 

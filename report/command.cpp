@@ -7,19 +7,19 @@
 
 namespace mpisample::report {
 
-model::Profile CommonOptions::load(const model::Needs& needs) const {
+model::Profile CommonOptions::load(const model::LoadOptions& needs) const {
     return model::load_profile(model::find_run(paths, selection), selection, needs);
 }
 
-model::Profile CommonOptions::load_samples(const model::Needs& needs) const {
+model::Profile CommonOptions::load_samples(const model::LoadOptions& needs) const {
     model::Profile profile = load(needs);
     if (!profile.counts.empty()) return profile;
     throw base::Error("there are no samples; check --ranks, --from, --to and --region, or record a longer run");
 }
 
-model::Profile CommonOptions::load_samples_or_folded(const model::Needs& needs) const {
+model::Profile CommonOptions::load_samples_or_folded(const model::LoadOptions& needs) const {
     if (paths.empty() || !std::ranges::all_of(paths, model::may_be_folded)) return load_samples(needs);
-    if (!selection.ranks.is_everything() || selection.has_window() || !selection.region.empty() ||
+    if (!selection.ranks.is_everything() || selection.has_time_range() || !selection.region.empty() ||
         !selection.metric.empty() || selection.threads != model::ThreadChoice::usual ||
         selection.time != model::TimeKind::cpu) {
         throw base::UsageError("samples cannot be chosen from folded files; give those options when you make them");

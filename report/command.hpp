@@ -19,11 +19,11 @@ struct CommonOptions {
     std::string output;  ///< Empty for standard output.
     bool json = false;
 
-    model::Profile load(const model::Needs& needs) const;
+    model::Profile load(const model::LoadOptions& needs) const;
 
     /// These throw base::Error if the input has no samples or, for load_calls(), no traced calls.
-    model::Profile load_samples(const model::Needs& needs = {}) const;
-    model::Profile load_samples_or_folded(const model::Needs& needs = {}) const;
+    model::Profile load_samples(const model::LoadOptions& needs = {}) const;
+    model::Profile load_samples_or_folded(const model::LoadOptions& needs = {}) const;
     model::Profile load_calls() const;
 
     /// Writes the whole result to where -o says.

@@ -47,7 +47,7 @@ void add_calls_command(CLI::App& app) {
                 "linked dynamically. For others, record it with --trace PATTERN or --trace-config FILE");
         }
         analysis::mark_inlined_functions(profile, totals);
-        if (options->selection.has_window()) {
+        if (options->selection.has_time_range()) {
             base::tell(
                 "with --from or --to these are the timeline's calls that begin there: a fold counts as a whole, and "
                 "calls that the timeline left out do not count");

@@ -5,7 +5,7 @@ mpisample_folder(analysis
         costs/costs.cpp costs/efficiency.cpp costs/libraries.cpp costs/memory.cpp costs/placement.cpp costs/scaling.cpp
         findings/burdens.cpp findings/findings.cpp findings/in_ranks.cpp findings/inside_mpi.cpp findings/late_code.cpp
         findings/phases.cpp findings/threads.cpp
-        hang/awaited.cpp hang/freshness.cpp hang/hang.cpp hang/last_sight.cpp
+        hang/awaited.cpp hang/freshness.cpp hang/hang.cpp hang/snapshot.cpp
         loops/loop_nest.cpp loops/loops.cpp
         messages/endpoint_store.cpp messages/endpoints.cpp messages/matching.cpp messages/message_summary.cpp
         messages/counted_messages.cpp messages/queues.cpp messages/traffic_blocks.cpp

@@ -37,10 +37,10 @@ void add_calls_in_window(const model::ThreadTrace& thread, std::vector<CallSum>&
     }
 }
 
-std::vector<CallSum> sum_threads(const model::RankTrace& trace, bool has_window) {
+std::vector<CallSum> sum_threads(const model::RankTrace& trace, bool has_time_range) {
     std::vector<CallSum> sums(trace.functions.size());
     for (const model::ThreadTrace& thread : trace.threads) {
-        if (has_window) {
+        if (has_time_range) {
             add_calls_in_window(thread, sums);
             continue;
         }
@@ -105,13 +105,14 @@ private:
 }  // namespace
 
 CallTotals total_calls(const model::Profile& profile, bool by_rank) {
-    const bool has_window = profile.selection.has_window();
+    const bool has_time_range = profile.selection.has_time_range();
     RunCallSums sums;
     std::mutex mutex;
     profile.for_each_rank("adding up calls", [&](std::size_t index, model::RankReader& rank, unsigned) {
         // A call's self time needs all its callees, also those after --to.
-        const model::RankTrace trace = rank.trace(has_window ? model::TraceDetail::all : model::TraceDetail::totals);
-        const std::vector<CallSum> rank_sums = sum_threads(trace, has_window);
+        const model::RankTrace trace =
+            rank.trace(has_time_range ? model::TraceDetail::all : model::TraceDetail::totals);
+        const std::vector<CallSum> rank_sums = sum_threads(trace, has_time_range);
         const std::scoped_lock lock(mutex);
         sums.add(trace, rank_sums, by_rank ? std::optional(profile.ranks[index].rank) : std::nullopt);
     });

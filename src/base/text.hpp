@@ -34,6 +34,9 @@ constexpr std::string_view base_name(std::string_view path) {
 }
 
 std::string_view trim(std::string_view text);
+/// Such as `1 rank` or `4 ranks`.
+std::string counted(std::uint64_t count, std::string_view noun);
+
 std::string to_lower(std::string_view text);
 std::string to_hex(std::span<const std::uint8_t> bytes);
 

@@ -208,7 +208,7 @@ void Writer::add_sample(const Sample& sample, Context context) {
     kept.context = state.contexts.add(context.first(std::min(context.size(), limit::context_fields)));
     if (state.keeps_timeline) {
         state.samples.push_back(kept);
-    } else {
+    } else if (kept.metric == sampled_event) {
         state.add_untimed(kept);
     }
 

@@ -36,7 +36,7 @@ public:
     void add_sample(const Sample& sample, Context context = {});
 
     /// While this is off, samples go only into the counts, which are far smaller. At each flush the timeline then gets
-    /// just their total weight, without stacks, as lost or off-CPU time.
+    /// just their total weight, without stacks, as lost or off-CPU time. A counter's samples leave nothing there.
     void keep_timeline(bool keep);
 
     /// Something that whoever reads the profile has to be told, such as "the file reached --max-size".

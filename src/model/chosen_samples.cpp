@@ -85,7 +85,7 @@ void ChosenSamples::describe(const Entry& entry, const std::vector<bool>& princi
 
 /// Clips a sample to --from and --to. Each of its periods counts where it ends, so adjacent time ranges add up to the
 /// whole. False if nothing is left.
-bool ChosenSamples::cut_to_window(TimedCount& count) const {
+bool ChosenSamples::clip_to_range(TimedCount& count) const {
     const std::int64_t from = selection_.from_ns, to = selection_.to_ns;
     if (!is_time_) return selection_.contains(count.end_ns);
 
@@ -102,7 +102,7 @@ bool ChosenSamples::cut_to_window(TimedCount& count) const {
 void ChosenSamples::read_counts(const std::vector<bool>& principal,
                                 const std::function<void(std::span<Count>)>& visit) {
     std::vector<Count> batch;
-    if (selection_.has_window()) {
+    if (selection_.has_time_range()) {
         return read_timeline(principal, [&](std::span<TimedCount> samples) {
             batch.assign(samples.begin(), samples.end());
             visit(batch);
@@ -132,7 +132,7 @@ void ChosenSamples::read_timeline(const std::vector<bool>& principal,
     std::vector<TimedCount> batch;
     const auto fit = [&](TimedCount& count) {
         const bool inside = selection_.contains(count.begin_ns) && selection_.contains(count.end_ns);
-        if (!inside && !cut_to_window(count)) return false;
+        if (!inside && !clip_to_range(count)) return false;
         count.weight = rescale(count.weight);
         return true;
     };

@@ -35,7 +35,7 @@ private:
     bool is_chosen(const Entry& entry) const;
     template <typename Entry>
     void describe(const Entry& entry, const std::vector<bool>& principal, Count& count) const;
-    bool cut_to_window(TimedCount& count) const;
+    bool clip_to_range(TimedCount& count) const;
 
     const Selection& selection_;
     std::uint64_t run_period_;

@@ -11,7 +11,7 @@
 #include "model/calls/named_paths.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
-#include "model/kept_files.hpp"
+#include "model/file_cache.hpp"
 #include "model/parallel.hpp"
 #include "model/principals.hpp"
 #include "model/stack_map.hpp"
@@ -66,7 +66,7 @@ struct AddPlaces {
     AddressTree::Id node(const AddressTree::Node& node) const { return totals.tree.add(node); }
 };
 
-void load_calls(format::Reader& reader, const Needs& needs, const AddPlaces& places, FileOutcome& outcome) {
+void load_calls(format::Reader& reader, const LoadOptions& needs, const AddPlaces& places, FileOutcome& outcome) {
     const format::TraceSummary summary = format::read_trace_summary(reader);
     for (const std::string& warning : outcome.traced ? trace_warnings(reader, summary) : std::vector<std::string>()) {
         places.totals.ranks_by_note[warning].push_back(reader.contents().header.rank);
@@ -80,13 +80,13 @@ void load_calls(format::Reader& reader, const Needs& needs, const AddPlaces& pla
     add_trace_addresses(reader.contents(), summary, places.map.code);
 }
 
-FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& needs, const AddPlaces& places) {
+FileOutcome load_file(std::size_t index, const Profile& profile, const LoadOptions& needs, const AddPlaces& places) {
     const Selection& selection = profile.selection;
     WorkerTotals& totals = places.totals;
     FileOutcome outcome;
     const RunFile& file = profile.run.files[index];
-    const auto kept_at = profile.kept_files ? profile.kept_files->keep(index, file) : std::nullopt;
-    const base::Mapping copy = kept_at ? profile.kept_files->map(*kept_at, file) : base::Mapping();
+    const auto cache_offset = profile.file_cache ? profile.file_cache->keep(index, file) : std::nullopt;
+    const base::Mapping copy = cache_offset ? profile.file_cache->map(*cache_offset, file) : base::Mapping();
     std::optional<ChosenSamples> samples;
     try {
         samples.emplace(file, copy.bytes(), profile.run, selection);
@@ -137,7 +137,7 @@ FileOutcome load_file(std::size_t index, const Profile& profile, const Needs& ne
         elapsed_ns += selection.clamp(file.start_ns + life.end_ns) - selection.clamp(file.start_ns + life.begin_ns);
     }
     outcome.rank =
-        Rank{file, file.start_ns + contents.last_time_ns, principals.pid, elapsed_ns, contents.ending, kept_at};
+        Rank{file, file.start_ns + contents.last_time_ns, principals.pid, elapsed_ns, contents.ending, cache_offset};
     outcome.rank->principal_threads = principals.threads;
     outcome.rank->rates = contents.rates;
     outcome.rank->delivery_delay_ns = contents.delivery_delay_ns;
@@ -161,7 +161,7 @@ void merge_metrics(const std::vector<WorkerTotals>& workers, Profile& profile) {
 }
 
 /// Names the workers' stacks and adds up their weights.
-void merge_totals(std::vector<WorkerTotals>& workers, StackMap& map, const Needs& needs, Profile& profile) {
+void merge_totals(std::vector<WorkerTotals>& workers, StackMap& map, const LoadOptions& needs, Profile& profile) {
     std::vector<std::vector<AddressTree::Id>> merged_ids;
     for (WorkerTotals& worker : workers) {
         AddressTree tree = std::exchange(worker.tree, {});
@@ -280,7 +280,7 @@ void tell_if_region_unknown(const std::vector<WorkerTotals>& workers, const std:
 
 }  // namespace
 
-Profile load_profile(const Run& run, const Selection& selection, const Needs& needs) {
+Profile load_profile(const Run& run, const Selection& selection, const LoadOptions& needs) {
     Profile profile;
     profile.run = run;
     profile.selection = selection;
@@ -294,7 +294,7 @@ Profile load_profile(const Run& run, const Selection& selection, const Needs& ne
 
     std::vector<WorkerTotals> workers(worker_count(selection.jobs));
     std::vector<FileOutcome> outcomes(run.files.size());
-    if (needs.kept_bytes != 0) profile.kept_files = std::make_shared<KeptFiles>(run, needs.kept_bytes);
+    if (needs.kept_bytes != 0) profile.file_cache = std::make_shared<FileCache>(run, needs.kept_bytes);
     std::mutex mutex;
     for_each_index(run.files.size(), selection.jobs, "reading ranks", [&](std::size_t index, unsigned worker) {
         outcomes[index] = load_file(index, profile, needs, {*map, mutex, workers[worker]});
@@ -309,7 +309,7 @@ Profile load_profile(const Run& run, const Selection& selection, const Needs& ne
         profile.has_calls |= outcome.traced;
     }
     if (profile.ranks.empty() && !run.files.empty()) throw base::Error("none of the sample files can be read.");
-    if (selection.has_window() && profile.spans_hosts()) {
+    if (selection.has_time_range() && profile.spans_hosts()) {
         base::tell("--from and --to go by each host's own clock, so the window is off by their skew");
     }
     merge_metrics(workers, profile);

@@ -9,7 +9,7 @@
 #include "model/calls/read_turns.hpp"
 #include "model/chosen_samples.hpp"
 #include "model/count_table.hpp"
-#include "model/kept_files.hpp"
+#include "model/file_cache.hpp"
 #include "model/parallel.hpp"
 #include "model/stack_map.hpp"
 
@@ -37,11 +37,14 @@ public:
         : map_(*profile.stack_map),
           rank_(rank),
           selection_(profile.selection),
-          copy_(rank.kept_at ? profile.kept_files->map(*rank.kept_at, rank) : base::Mapping()),
+          copy_(rank.cache_offset ? profile.file_cache->map(*rank.cache_offset, rank) : base::Mapping()),
           samples_(rank, copy_.bytes(), profile.run, selection_),
           stacks_(samples_.reader().contents(), {map_, rank.path}) {}
 
-    format::Reader& file() override { return samples_.reader(); }
+    const format::Contents& contents() override { return file().contents(); }
+    void read_kept_code(const std::function<void(const format::KeptCode&)>& visit) override {
+        format::read_kept_code(file(), visit);
+    }
 
     std::vector<Count> counts() override {
         CountTable table;
@@ -77,7 +80,7 @@ public:
         return values;
     }
 
-    std::optional<std::uint64_t> value_before_window(std::string_view name) override {
+    std::optional<std::uint64_t> value_before_range(std::string_view name) override {
         const format::Contents& contents = file().contents();
         std::optional<std::uint64_t> last;
         for (const format::MetricValue& value : contents.metric_values) {
@@ -101,6 +104,7 @@ public:
     }
 
 private:
+    format::Reader& file() { return samples_.reader(); }
     ChosenCalls calls() { return {file(), rank_, selection_, map_.code}; }
 
     Count& with_named_stack(Count& count) {
@@ -149,6 +153,21 @@ std::vector<FrameId> StackTree::frames_of(StackId stack) const {
 double Profile::amount(std::uint64_t weight) const {
     const double per_weight = static_cast<double>(run.header.period) * (run.header.event_is_time ? 1e-9 : 1);
     return static_cast<double>(weight) * per_weight;
+}
+
+std::optional<std::size_t> Profile::index_of_rank(std::int64_t rank) const {
+    const auto found =
+        std::ranges::lower_bound(ranks, rank, {}, [](const Rank& one) { return std::int64_t{one.rank}; });
+    if (found == ranks.end() || found->rank != rank) return std::nullopt;
+    return found - ranks.begin();
+}
+
+std::optional<std::size_t> Profile::first_failure() const {
+    std::optional<std::size_t> first;
+    for (std::size_t index = 0; index < ranks.size(); ++index) {
+        if (ranks[index].has_failed() && (!first || ranks[index].end_ns < ranks[*first].end_ns)) first = index;
+    }
+    return first;
 }
 
 double Profile::elapsed_s() const {

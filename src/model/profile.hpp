@@ -15,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "format/kept_code.hpp"
 #include "format/reader.hpp"
 #include "model/calls/counted_calls.hpp"
 #include "model/calls/trace.hpp"
@@ -107,15 +108,17 @@ struct Rank : RunFile {
     /// The process with the most samples inside MPI, or else with the most CPU time: the real program, and not the
     /// script that started it and waits.
     std::uint32_t principal_pid = 0;
-    std::int64_t elapsed_ns = 0;             ///< The lives of the principal processes, within the window.
-    std::optional<format::Ending> ending;    ///< As in the file.
-    std::optional<std::uint64_t> kept_at{};  ///< In Profile::kept_files.
+    std::int64_t elapsed_ns = 0;                  ///< The lives of the principal processes, within the window.
+    std::optional<format::Ending> ending;         ///< As in the file.
+    std::optional<std::uint64_t> cache_offset{};  ///< In Profile::file_cache.
 
     /// By thread id: those of `principal_pid`, and of the MPI programs that ran before and after it.
     std::vector<bool> principal_threads{};
 
     std::vector<format::Rate> rates{};   ///< As in the file.
     std::int64_t delivery_delay_ns = 0;  ///< How far `end_ns` may lag behind a running rank, beyond the last flush.
+
+    bool has_failed() const { return ending && (ending->exit_code > 0 || ending->signal != 0); }
 };
 
 /// One rank's samples, calls and metrics: as the selection chooses them, named, and on the run's clock.
@@ -123,8 +126,11 @@ class RankReader {
 public:
     virtual ~RankReader() = default;
 
-    /// For the threads, regions and extension records. Its ids and times are the file's own.
-    virtual format::Reader& file() = 0;
+    /// The rank's threads, regions and metrics. Their ids are the file's own.
+    virtual const format::Contents& contents() = 0;
+
+    /// The hot functions whose instructions the rank has kept.
+    virtual void read_kept_code(const std::function<void(const format::KeptCode&)>& visit) = 0;
 
     /// Each combination of stack, thread and kind once.
     virtual std::vector<Count> counts() = 0;
@@ -132,8 +138,8 @@ public:
     /// In batches. One thread's samples are nearly in order of time. Long runs of different threads' samples alternate.
     virtual void read_timeline(const std::function<void(std::span<const TimedCount>)>& visit) = 0;
 
-    /// trace() and read_calls() need a profile that was loaded with Needs::calls. trace() holds the nested timelines in
-    /// memory.
+    /// trace() and read_calls() need a profile that was loaded with LoadOptions::calls. trace() holds the nested
+    /// timelines in memory.
     virtual RankTrace trace(TraceDetail detail) = 0;
 
     /// Streams the calls instead of holding them. Each thread's calls, chosen or not, are visited in the order of their
@@ -143,7 +149,7 @@ public:
     /// The turns that were kept, whatever the selection. If there are more than `most`, they are thinned out.
     virtual RankTurns turns(std::size_t most) = 0;
 
-    /// mpi_counts() needs a profile that was loaded with Needs::calls.
+    /// mpi_counts() needs a profile that was loaded with LoadOptions::calls.
     virtual RankCounts mpi_counts() = 0;
     virtual MessageFlow message_flow() = 0;
 
@@ -155,7 +161,7 @@ public:
     virtual std::vector<format::MetricValue> metric_values(std::string_view name) = 0;
 
     /// Its last value before the window, if there is one.
-    virtual std::optional<std::uint64_t> value_before_window(std::string_view name) = 0;
+    virtual std::optional<std::uint64_t> value_before_range(std::string_view name) = 0;
 
     /// As counts(), with a counter's increases as the weights.
     virtual std::vector<Count> counter_counts(std::string_view name) = 0;
@@ -173,7 +179,7 @@ struct Quality {
     std::uint64_t unreadable = 0;  ///< Left out of damaged files, and not part of `total`.
 };
 
-class KeptFiles;
+class FileCache;
 class StackMap;
 
 /// It does not change once it is loaded. Ids and order depend only on the input, not on the number of threads.
@@ -186,10 +192,16 @@ struct Profile : StackTree {
     std::vector<format::Metric> metrics;          ///< Those of any rank, by name.
     bool has_calls = false;                       ///< Some rank was traced.
     std::shared_ptr<const StackMap> stack_map;    ///< From the files' stacks to `stacks`.
-    std::shared_ptr<const KeptFiles> kept_files;  ///< With Needs::kept_bytes.
+    std::shared_ptr<const FileCache> file_cache;  ///< With LoadOptions::kept_bytes.
 
     /// Converts a weight to seconds or, if the sampled event is not time, to events.
     double amount(std::uint64_t weight) const;
+
+    /// The index of a world rank in `ranks`, if it is recorded and chosen.
+    std::optional<std::size_t> index_of_rank(std::int64_t rank) const;
+
+    /// Of the ranks that have ended with a signal or an error, the index of the first to end.
+    std::optional<std::size_t> first_failure() const;
 
     /// The longest life of a rank.
     double elapsed_s() const;
@@ -207,15 +219,15 @@ struct Profile : StackTree {
 
 /// What a command will ask of the profile. Only the addresses that this needs are symbolized. The warnings do not
 /// depend on it.
-struct Needs {
+struct LoadOptions {
     bool samples = true;
     bool calls = false;
-    std::uint64_t kept_bytes = 0;  ///< If not 0, the files are copied to KeptFiles, which may use this much memory.
+    std::uint64_t kept_bytes = 0;  ///< If not 0, the files are copied to FileCache, which may use this much memory.
 };
 
 /// Gives each warning about the files, once. Throws base::Error if no file can be read; a profile without samples is
 /// not an error.
-Profile load_profile(const Run& run, const Selection& selection, const Needs& needs = {});
+Profile load_profile(const Run& run, const Selection& selection, const LoadOptions& needs = {});
 
 /// Whether a path names something other than a folder or a sample file.
 bool may_be_folded(const std::string& path);

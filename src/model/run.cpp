@@ -135,7 +135,7 @@ std::optional<format::Header> open_candidates(std::vector<Candidate>& candidates
     if (!first) first = first_header(candidates, {});
     for_each_index(candidates.size(), selection.jobs, "finding ranks", [&](std::size_t index, unsigned) {
         Candidate& candidate = candidates[index];
-        if (candidate.in_shard || selection.has_window() || !candidate.found.named_rank) candidate.open();
+        if (candidate.in_shard || selection.has_time_range() || !candidate.found.named_rank) candidate.open();
         if (auto& preview = candidate.preview) preview->header.command = std::vector<std::string>();  // May be long.
     });
 

@@ -64,8 +64,8 @@ CodeByAddress code_of_run(const Profile& profile, const format::Module& module) 
     for (std::size_t index = 0; index < profile.ranks.size(); ++index) {
         if (!format::keeps_code(profile.ranks[index].rank)) continue;
         const auto rank = profile.open_rank(index);
-        format::read_kept_code(rank->file(), [&](const format::KeptCode& kept) {
-            if (elf::kept_id(rank->file().contents().modules[kept.module]) == elf::kept_id(module))
+        rank->read_kept_code([&](const format::KeptCode& kept) {
+            if (elf::kept_id(rank->contents().modules[kept.module]) == elf::kept_id(module))
                 codes[kept.address] = {module, kept.elf_machine, kept.address, {kept.bytes.begin(), kept.bytes.end()}};
         });
     }

@@ -41,11 +41,11 @@ struct Selection {
     symbols::Options symbols;  ///< Its run_folders are filled in from the run.
     unsigned jobs = 0;         ///< Threads to work with; 0 for one on each CPU.
 
-    bool has_window() const {
+    bool has_time_range() const {
         return from_ns != std::numeric_limits<std::int64_t>::min() || to_ns != std::numeric_limits<std::int64_t>::max();
     }
 
-    bool is_whole_run() const { return !has_window() && region.empty(); }
+    bool is_whole_run() const { return !has_time_range() && region.empty(); }
 
     /// The time between --from and --to includes its start and not its end, so that adjacent ranges add up to the
     /// whole.

@@ -38,6 +38,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     rank->standstills();
     rank->mpi_counts();
     rank->message_flow();
-    format::read_kept_code(rank->file(), [](const format::KeptCode&) {});
+    rank->read_kept_code([](const format::KeptCode&) {});
     return 0;
 }

@@ -24,7 +24,7 @@ Series thinned(const std::vector<format::MetricValue>& values) {
 /// The increase of a cumulative metric between --from and --to. Also fills `series` with its values.
 std::optional<std::uint64_t> rise_of(model::RankReader& rank, std::string_view name, Series& series) {
     const std::vector<format::MetricValue> values = rank.metric_values(name);
-    const std::optional<std::uint64_t> before = rank.value_before_window(name);
+    const std::optional<std::uint64_t> before = rank.value_before_range(name);
     series = thinned(values);
     if (values.empty()) return before ? std::optional<std::uint64_t>(0) : std::nullopt;
     return values.back().value - std::min(values.back().value, before.value_or(0));
@@ -32,7 +32,7 @@ std::optional<std::uint64_t> rise_of(model::RankReader& rank, std::string_view n
 
 std::vector<MpiVariable> variables_of(model::RankReader& rank) {
     std::vector<MpiVariable> variables;
-    for (const format::Metric& metric : rank.file().contents().metrics) {
+    for (const format::Metric& metric : rank.contents().metrics) {
         if (!metric.name.starts_with(format::names::mpi_variable)) continue;
         const std::vector<format::MetricValue> values = rank.metric_values(metric.name);
         if (values.empty()) continue;
@@ -100,12 +100,12 @@ void CostTally::add_rank(std::size_t index, model::RankReader& rank, std::span<c
     costs.memory = measure_memory(profile_, index, rank);
     costs.variables = variables_of(rank);
     costs.work = work_.measure(counts, times);
-    costs.placement = placement_.measure(rank.file().contents(), counts, costs.work.working);
+    costs.placement = placement_.measure(rank.contents(), counts, costs.work.working);
     add_counters(rank, costs);
 }
 
 void CostTally::add_counters(model::RankReader& rank, RankCosts& costs) {
-    const std::vector<format::Metric>& own = rank.file().contents().metrics;
+    const std::vector<format::Metric>& own = rank.contents().metrics;
     costs.counters_scaled = std::ranges::count(own, format::names::counters_scaled, &format::Metric::name) != 0;
     costs.counters.resize(costs_.counter_names.size());
     for (std::size_t counter = 0; counter < costs.counters.size(); ++counter) {

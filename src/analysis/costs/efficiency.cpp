@@ -22,13 +22,13 @@ RankWork WorkMeter::measure(std::span<const Count> counts, const RankTimes& time
     for (const Count& count : counts) {
         if (!count.principal || !waits_in_openmp_[count.stack]) continue;
         work.has_openmp = true;
-        if (!times.follows(count)) workers.insert(count.thread);
+        if (!times.is_rank_thread(count)) workers.insert(count.thread);
     }
     work.team_size += workers.size();
     for (const Count& count : counts) {
         if (!is_working(mpi_, count)) continue;
         const State state = mpi_.state(count);
-        const bool leads = times.follows(count);
+        const bool leads = times.is_rank_thread(count);
         if (leads) work.working += count.weight;
         if (is_mpi(state)) continue;
         if (leads) work.useful += count.weight;

@@ -37,10 +37,10 @@ std::uint64_t steady_growth(std::span<const format::MetricValue> values, std::in
 
 std::optional<RankMemory> measure_memory(const model::Profile& profile, std::size_t index, model::RankReader& rank) {
     const std::vector<format::MetricValue> values = rank.metric_values(format::names::resident);
-    RankMemory memory{rank.value_before_window(format::names::resident).value_or(0)};
+    RankMemory memory{rank.value_before_range(format::names::resident).value_or(0)};
     for (const format::MetricValue& value : values) memory.peak = std::max(memory.peak, value.value);
     // The kernel's high-water mark also catches peaks between two readings, but it covers the whole run.
-    if (!profile.selection.has_window()) {
+    if (!profile.selection.has_time_range()) {
         for (const auto& value : rank.metric_values(format::names::peak_resident))
             memory.peak = std::max(memory.peak, value.value);
     }

@@ -68,7 +68,7 @@ ScaledRun measure_scaled_run(const std::string& path, const Profile& profile) {
         work[index] = meter.measure(counts, times);
         const std::lock_guard lock(mutex);
         for (const Count& count : counts) {
-            if (!times.follows(count) || !is_working(mpi, count)) continue;
+            if (!times.is_rank_thread(count) || !is_working(mpi, count)) continue;
             (count.kind == SampleKind::preempted ? cpu_wait : weights[count.stack]) += count.weight;
         }
     });

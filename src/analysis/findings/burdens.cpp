@@ -155,14 +155,14 @@ RankBurdens Burdens::measure(std::span<const Count> counts, const RankTimes& tim
     std::map<std::pair<Burden, format::ThreadId>, std::uint64_t> of_others;
     for (const Count& count : counts) {
         const State state = mpi_.state(count);
-        if (times.follows(count) &&
+        if (times.is_rank_thread(count) &&
             (count.kind == SampleKind::preempted || state == State::mpi_wait || state == State::openmp_wait))
             burdens.held_up += count.weight;
         const Burden burden = of(count);
         if (burden == Burden::none) continue;
         RankBurdens::Part& part = burdens.parts[static_cast<std::size_t>(burden)];
         part.all += count.weight;
-        if (times.follows(count)) {
+        if (times.is_rank_thread(count)) {
             part.leader += count.weight;
         } else {
             part.busiest_other = std::max(part.busiest_other, of_others[{burden, count.thread}] += count.weight);

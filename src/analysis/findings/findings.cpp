@@ -8,10 +8,10 @@
 namespace mpisample::analysis {
 namespace {
 
-constexpr std::array sample_detectors{suspect_crowding,      suspect_openmp,    suspect_memory,
-                                      suspect_needless_work, suspect_slow_work, suspect_launching};
-constexpr std::array detectors{suspect_death,   suspect_late_code, suspect_lone_straggler, suspect_late_progress,
-                               suspect_latency, suspect_matching,  suspect_slow_transport};
+constexpr std::array sample_detectors{detect_crowding,      detect_openmp,    detect_memory,
+                                      detect_needless_work, detect_slow_work, detect_launching};
+constexpr std::array detectors{detect_death,   detect_late_code, detect_lone_straggler, detect_late_progress,
+                               detect_latency, detect_matching,  detect_slow_transport};
 
 /// The most time that any rank was without a CPU. That can show up as any kind of delay inside MPI.
 double load_s(const Evidence& evidence) {
@@ -19,11 +19,11 @@ double load_s(const Evidence& evidence) {
     return evidence.run.seconds(static_cast<double>(most));
 }
 
-void add_if_notable(const Evidence& evidence, Suspicion suspicion, double least_share, std::vector<Suspicion>& all) {
-    const double least_s = std::max(least_share * evidence.elapsed_s(), evidence.run.seconds(notable_periods));
-    const double mean_cost_s = suspicion.finding.cost_s / evidence.rank_count();
-    suspicion.may_be_load = load_could_explain(mean_cost_s, load_s(evidence), least_s);
-    if (mean_cost_s >= least_s) all.push_back(std::move(suspicion));
+void add_if_notable(const Evidence& evidence, Candidate candidate, double least_share, std::vector<Candidate>& all) {
+    const double least_s = evidence.run.seconds(evidence.least_notable(least_share));
+    const double mean_cost_s = candidate.finding.cost_s / evidence.rank_count();
+    candidate.may_be_load = load_could_explain(mean_cost_s, load_s(evidence), least_s);
+    if (mean_cost_s >= least_s) all.push_back(std::move(candidate));
 }
 
 /// Whether load may have hidden late progress. That is recognised by a call ending soon after its partner returns to
@@ -36,16 +36,16 @@ bool could_transfer_hide_waits(const Evidence& evidence) {
 }
 
 /// Nothing is predicted with --region, since its samples do not tell what share of a stretch they are.
-void predict_fixes(const ReplayedRun& run, std::vector<Suspicion>& suspicions, Findings& findings) {
+void predict_fixes(const ReplayedRun& run, std::vector<Candidate>& candidates, Findings& findings) {
     if (!run.has_calls() || !run.profile.selection.region.empty()) return;
     const Predictor predictor(run);
-    model::for_each_index(suspicions.size() + 1, run.profile.selection.jobs, "predicting",
+    model::for_each_index(candidates.size() + 1, run.profile.selection.jobs, "predicting",
                           [&](std::size_t index, unsigned) {
-                              if (index == suspicions.size()) {
+                              if (index == candidates.size()) {
                                   findings.ideal_network = predictor.predict({.network = Scenario::Network::ideal});
-                              } else if (const std::optional<Scenario>& fix = suspicions[index].fix) {
+                              } else if (const std::optional<Scenario>& fix = candidates[index].fix) {
                                   const Prediction gain = predictor.predict(*fix);
-                                  suspicions[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
+                                  candidates[index].finding.gain = {std::max(0.0, gain.saves_s), gain.error_s};
                               }
                           });
 }
@@ -54,6 +54,10 @@ void predict_fixes(const ReplayedRun& run, std::vector<Suspicion>& suspicions, F
 
 double Evidence::elapsed_s() const {
     return run.profile.elapsed_s();
+}
+
+double Evidence::least_notable(double share) const {
+    return std::max(notable_periods, share * elapsed_s() / run.seconds(1));
 }
 
 bool SampleEvidence::is_notable(double length) const {
@@ -67,7 +71,7 @@ Finding SampleEvidence::finding_for(Finding::Kind kind, const std::vector<double
     finding.ranks = leading_ranks(lengths);
     for (const std::size_t rank : finding.ranks)
         finding.late_s += seconds(lengths[rank]) / static_cast<double>(finding.ranks.size());
-    finding.size_s = seconds(shortening(times, lengths));
+    finding.max_saving_s = seconds(shortening(times, lengths));
     return finding;
 }
 
@@ -97,17 +101,17 @@ std::vector<std::size_t> leading_ranks(const std::vector<double>& amounts) {
     return ranks;
 }
 
-void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_death(const Evidence& evidence, std::vector<Candidate>& candidates) {
     if (!evidence.hang || !evidence.hang->died) return;
     const std::size_t died = *evidence.hang->died;
     const std::vector<model::Rank>& ranks = evidence.run.profile.ranks;
-    Finding finding{Finding::Kind::rank_died, std::nullopt, 0, evidence.hang->stands[died].function, "", {died}};
+    Finding finding{Finding::Kind::rank_died, std::nullopt, 0, evidence.hang->positions[died].function, "", {died}};
     for (const model::Rank& rank : ranks)
         finding.cost_s += static_cast<double>(std::max<std::int64_t>(0, rank.end_ns - ranks[died].end_ns)) * 1e-9;
-    suspicions.push_back({std::move(finding)});
+    candidates.push_back({std::move(finding)});
 }
 
-void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_late_progress(const Evidence& evidence, std::vector<Candidate>& candidates) {
     const ReplayedRun& run = evidence.run;
     std::map<Path, double> by_path;
     std::vector<double> by_rank(run.times.size());
@@ -131,10 +135,10 @@ void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& sus
     finding.caller = run.paths->name(run.paths->caller_of(path));
     finding.ranks = leading_ranks(by_rank);
     finding.call = run.replay.calls[largest_key(by_call)];
-    add_if_notable(evidence, {std::move(finding), Scenario{.makes_progress = true}}, notable_share, suspicions);
+    add_if_notable(evidence, {std::move(finding), Scenario{.makes_progress = true}}, notable_share, candidates);
 }
 
-void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_latency(const Evidence& evidence, std::vector<Candidate>& candidates) {
     const ReplayedRun& run = evidence.run;
     Finding finding{Finding::Kind::latency};
     std::map<std::uint16_t, double> by_call;
@@ -142,7 +146,7 @@ void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicion
     std::vector<double> by_rank(run.times.size());
     for (const Lane& lane : run.replay.lanes) {
         std::map<std::uint32_t, std::pair<TurnId, double>> by_class;
-        for (TurnId id = lane.first + 1; id < lane.end && lane.is_principal; ++id) {
+        for (TurnId id = lane.first + 1; id < lane.end && lane.stands_for_rank; ++id) {
             const Turn& turn = run.replay.turns[id];
             if (!turn.is_bound_by_latency()) continue;
             const double seconds = turn.weight * static_cast<double>(turn.transfer_ns()) * 1e-9;
@@ -173,27 +177,27 @@ void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicion
     }
     // Every job pays some latency, so the threshold is doubled.
     add_if_notable(evidence, {std::move(finding), Scenario{.network = Scenario::Network::without_latency}},
-                   2 * notable_share, suspicions);
+                   2 * notable_share, candidates);
 }
 
 Findings make_findings(const SampleEvidence& samples, const Evidence* replayed) {
-    std::vector<Suspicion> suspicions;
+    std::vector<Candidate> candidates;
     if (replayed != nullptr) {
-        for (const auto detect : detectors) detect(*replayed, suspicions);
-        for (Suspicion& one : suspicions) one.finding.size_s = one.finding.cost_s / replayed->rank_count();
+        for (const auto detect : detectors) detect(*replayed, candidates);
+        for (Candidate& one : candidates) one.finding.max_saving_s = one.finding.cost_s / replayed->rank_count();
     }
-    for (const auto detect : sample_detectors) detect(samples, suspicions);
+    for (const auto detect : sample_detectors) detect(samples, candidates);
     Findings findings;
-    findings.is_hidden_by_load = std::erase_if(suspicions, [](const Suspicion& one) { return one.may_be_load; }) != 0;
+    findings.is_hidden_by_load = std::erase_if(candidates, [](const Candidate& one) { return one.may_be_load; }) != 0;
     if (replayed != nullptr) {
         findings.is_hidden_by_load |= could_transfer_hide_waits(*replayed);
-        predict_fixes(replayed->run, suspicions, findings);
+        predict_fixes(replayed->run, candidates, findings);
     }
-    for (Suspicion& suspicion : suspicions) findings.list.push_back(std::move(suspicion.finding));
+    for (Candidate& candidate : candidates) findings.list.push_back(std::move(candidate.finding));
     // Vectorising may gain anything from nothing to most of a loop's time, so a scalar loop always comes last.
     std::ranges::stable_sort(findings.list, std::greater<>{}, [](const Finding& finding) {
         return std::tuple(finding.kind == Finding::Kind::rank_died, finding.kind != Finding::Kind::scalar_loop,
-                          finding.gain ? finding.gain->saves_s : finding.size_s, finding.cost_s);
+                          finding.gain ? finding.gain->saves_s : finding.max_saving_s, finding.cost_s);
     });
     if (replayed != nullptr) findings.phases = find_phases(*replayed, findings.list);
     return findings;

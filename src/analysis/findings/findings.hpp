@@ -1,7 +1,7 @@
 #pragma once
 
 // A *finding* is something worth fixing in a run, with its cost, its place in the program and its evidence. Each kind
-// has one detector, which reads the evidence and adds *suspicions*. make_findings() drops the suspicions that other
+// has one detector, which reads the evidence and adds *candidates*. make_findings() drops the candidates that other
 // load on the machine could explain, predicts what the fix of each would save, and ranks them. docs/findings.md and
 // docs/waiting.md give the thresholds.
 //
@@ -62,7 +62,7 @@ struct Finding {
     };
 
     /// Sets a saving that is estimated without the replay, with an assumed error of 15%.
-    void promise(double saves_s) { gain = {saves_s, 0.15 * saves_s}; }
+    void estimate_gain(double saves_s) { gain = {saves_s, 0.15 * saves_s}; }
 
     /// The kinds before page_faults are about how the ranks work together.
     bool is_within_ranks() const { return kind >= Kind::page_faults; }
@@ -74,7 +74,7 @@ struct Finding {
     std::vector<std::size_t> ranks{};  ///< In Profile::ranks, the worst first.
     std::string file{};
     std::uint32_t line = 0;
-    double size_s = 0;  ///< The most that a fix could save. It ranks a finding that has no `gain`.
+    double max_saving_s = 0;  ///< The most that a fix could save. It ranks a finding that has no `gain`.
 
     // The evidence. Each kind sets only the fields that apply to it.
     double blocked_s = 0;          ///< Part of `cost_s`: the function was asleep.
@@ -139,11 +139,15 @@ struct Evidence {
 
     /// The longest life of a rank, which is the base of every share.
     double elapsed_s() const;
+
+    /// In periods: the least cost that is worth a finding, if that takes this share of the run.
+    double least_notable(double share) const;
+
     double rank_count() const { return static_cast<double>(run.times.size()); }
 };
 
 /// A finding whose gain has yet to be predicted.
-struct Suspicion {
+struct Candidate {
     Finding finding;
     std::optional<Scenario> fix{};
     bool may_be_load = false;
@@ -153,22 +157,22 @@ struct Suspicion {
 Findings make_findings(const SampleEvidence& samples, const Evidence* replayed);
 
 // The detectors.
-void suspect_crowding(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_openmp(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_memory(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_launching(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions);
+void detect_crowding(const SampleEvidence& evidence, std::vector<Candidate>& candidates);
+void detect_openmp(const SampleEvidence& evidence, std::vector<Candidate>& candidates);
+void detect_memory(const SampleEvidence& evidence, std::vector<Candidate>& candidates);
+void detect_needless_work(const SampleEvidence& evidence, std::vector<Candidate>& candidates);
+void detect_launching(const SampleEvidence& evidence, std::vector<Candidate>& candidates);
+void detect_slow_work(const SampleEvidence& evidence, std::vector<Candidate>& candidates);
 
-void suspect_death(const Evidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_late_code(const Evidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_late_progress(const Evidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_latency(const Evidence& evidence, std::vector<Suspicion>& suspicions);
+void detect_death(const Evidence& evidence, std::vector<Candidate>& candidates);
+void detect_late_code(const Evidence& evidence, std::vector<Candidate>& candidates);
+void detect_lone_straggler(const Evidence& evidence, std::vector<Candidate>& candidates);
+void detect_late_progress(const Evidence& evidence, std::vector<Candidate>& candidates);
+void detect_latency(const Evidence& evidence, std::vector<Candidate>& candidates);
 
-// These run last, and remove the suspicions that are only their symptoms.
-void suspect_matching(const Evidence& evidence, std::vector<Suspicion>& suspicions);
-void suspect_slow_transport(const Evidence& evidence, std::vector<Suspicion>& suspicions);
+// These run last, and remove the candidates that are only their symptoms.
+void detect_matching(const Evidence& evidence, std::vector<Candidate>& candidates);
+void detect_slow_transport(const Evidence& evidence, std::vector<Candidate>& candidates);
 
 /// Only ranks that a finding names can be stragglers.
 std::vector<Phase> find_phases(const Evidence& evidence, std::span<const Finding> findings);

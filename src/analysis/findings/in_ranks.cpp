@@ -86,25 +86,25 @@ Scenario without_burden(const SampleEvidence& evidence, Burden burden, double sh
 }
 
 /// Empty unless the burden is notable on some rank.
-std::optional<Suspicion> suspect(const SampleEvidence& evidence, Burden burden, Kind kind) {
+std::optional<Candidate> detect(const SampleEvidence& evidence, Burden burden, Kind kind) {
     const std::vector<double> lengths = lengths_of(evidence, burden);
     if (!evidence.is_notable(std::ranges::max(lengths))) return std::nullopt;
-    Suspicion suspicion{evidence.finding_for(kind, lengths)};
+    Candidate candidate{evidence.finding_for(kind, lengths)};
     std::uint64_t all = 0;
     for (const RankBurdens& rank : evidence.rank_burdens) all += rank.of(burden).all;
-    if (burden != Burden::io) suspicion.finding.cost_s = evidence.profile.amount(all);
-    name_place(evidence, burden, suspicion.finding);
-    return suspicion;
+    if (burden != Burden::io) candidate.finding.cost_s = evidence.profile.amount(all);
+    name_place(evidence, burden, candidate.finding);
+    return candidate;
 }
 
 /// Sets the saving of a remedy that is known to remove `share` of the burden. The replay refines it later, if it can.
-void promise(const SampleEvidence& evidence, Burden burden, double share, Suspicion& suspicion) {
-    Finding& finding = suspicion.finding;
-    finding.promise(share * finding.size_s);
+void estimate_gain(const SampleEvidence& evidence, Burden burden, double share, Candidate& candidate) {
+    Finding& finding = candidate.finding;
+    finding.estimate_gain(share * finding.max_saving_s);
     // The replay knows only the code of the threads that call MPI.
     const RankBurdens::Part& worst = evidence.rank_burdens[finding.ranks.front()].of(burden);
-    if (2 * worst.leader >= worst.busiest_other && !evidence.times[finding.ranks.front()].stand_in)
-        suspicion.fix = without_burden(evidence, burden, share);
+    if (2 * worst.leader >= worst.busiest_other && !evidence.times[finding.ranks.front()].mpi_thread)
+        candidate.fix = without_burden(evidence, burden, share);
 }
 
 /// The share of a rank's page-fault time that comes from freeing memory and allocating it again. That can be saved,
@@ -113,14 +113,14 @@ void promise(const SampleEvidence& evidence, Burden burden, double share, Suspic
 /// many new pages could cost. All other faults are repeated ones.
 double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t index) {
     // The most that a first touch costs, as in a virtual machine whose host has to find a page too.
-    constexpr double most_fault_s_per_byte = 10e-6 / 4096;
+    constexpr double most_fault_s_per_byte = 2.5e-9;
     struct Rise {
         std::int64_t from_ns, to_ns;
         double most_s, faults_s = 0;
     };
     const Profile& profile = evidence.profile;
     const auto rank = profile.open_rank(index);
-    std::uint64_t peak = rank->value_before_window(format::names::peak_resident).value_or(0);
+    std::uint64_t peak = rank->value_before_range(format::names::peak_resident).value_or(0);
     std::vector<Rise> rises;
     for (const format::MetricValue& value : rank->metric_values(format::names::peak_resident)) {
         const std::int64_t since_reading_ns =
@@ -144,8 +144,8 @@ double share_of_repeated_faults(const SampleEvidence& evidence, std::size_t inde
 
 }  // namespace
 
-void suspect_memory(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
-    std::optional<Suspicion> faults = suspect(evidence, Burden::page_faults, Kind::page_faults);
+void detect_memory(const SampleEvidence& evidence, std::vector<Candidate>& candidates) {
+    std::optional<Candidate> faults = detect(evidence, Burden::page_faults, Kind::page_faults);
     const std::vector<std::size_t>& growing = evidence.costs.memory.growing;
     const double repeated = faults ? share_of_repeated_faults(evidence, faults->finding.ranks.front()) : 0;
     const bool are_repeated = repeated >= 0.5;
@@ -154,45 +154,45 @@ void suspect_memory(const SampleEvidence& evidence, std::vector<Suspicion>& susp
         const std::vector<double> lengths = lengths_of(evidence, Burden::page_faults);
         Finding finding = evidence.finding_for(Kind::memory_growth, lengths);
         if (std::ranges::max(lengths) > 0 && !are_repeated) name_place(evidence, Burden::page_faults, finding);
-        if (are_repeated) finding.size_s = finding.cost_s = 0;
+        if (are_repeated) finding.max_saving_s = finding.cost_s = 0;
         finding.ranks = growing;
-        suspicions.push_back({std::move(finding)});
+        candidates.push_back({std::move(finding)});
     }
     if (!faults || (!growing.empty() && !are_repeated)) return;
     if (are_repeated) {
         faults->finding.form = Finding::Form::repeated_faults;
-        promise(evidence, Burden::page_faults, repeated, *faults);
+        estimate_gain(evidence, Burden::page_faults, repeated, *faults);
     }
-    suspicions.push_back(std::move(*faults));
+    candidates.push_back(std::move(*faults));
 }
 
-void suspect_needless_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_needless_work(const SampleEvidence& evidence, std::vector<Candidate>& candidates) {
     for (const auto& [burden, kind] : {std::pair(Burden::system_calls, Kind::system_calls),
                                        std::pair(Burden::garbage_collection, Kind::garbage_collection)}) {
-        std::optional<Suspicion> suspicion = suspect(evidence, burden, kind);
-        if (!suspicion) continue;
-        promise(evidence, burden, 1, *suspicion);
-        suspicions.push_back(std::move(*suspicion));
+        std::optional<Candidate> candidate = detect(evidence, burden, kind);
+        if (!candidate) continue;
+        estimate_gain(evidence, burden, 1, *candidate);
+        candidates.push_back(std::move(*candidate));
     }
 }
 
 /// Reports launching only if it takes longer than the waits for the GPU. A rank that waits longer has launched faster
 /// than the GPU could work, so cheaper launches would gain nothing.
-void suspect_launching(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
-    std::optional<Suspicion> suspicion = suspect(evidence, Burden::launching, Kind::gpu_idle);
-    if (!suspicion) return;
-    Finding& finding = suspicion->finding;
+void detect_launching(const SampleEvidence& evidence, std::vector<Candidate>& candidates) {
+    std::optional<Candidate> candidate = detect(evidence, Burden::launching, Kind::gpu_idle);
+    if (!candidate) return;
+    Finding& finding = candidate->finding;
     finding.gpu_wait_s = evidence.profile.amount(evidence.times[finding.ranks.front()].states.of(State::gpu_wait));
-    if (finding.gpu_wait_s < finding.late_s) suspicions.push_back(std::move(*suspicion));
+    if (finding.gpu_wait_s < finding.late_s) candidates.push_back(std::move(*candidate));
 }
 
-void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_slow_work(const SampleEvidence& evidence, std::vector<Candidate>& candidates) {
     for (const auto& [burden, kind] :
          {std::pair(Burden::io, Kind::io), std::pair(Burden::slow_library, Kind::slow_library)}) {
-        if (auto suspicion = suspect(evidence, burden, kind)) suspicions.push_back(std::move(*suspicion));
+        if (auto candidate = detect(evidence, burden, kind)) candidates.push_back(std::move(*candidate));
     }
     const Loop* const loop = evidence.burdens.scalar_loop();
-    std::optional<Suspicion> scalar = suspect(evidence, Burden::scalar_loop, Kind::scalar_loop);
+    std::optional<Candidate> scalar = detect(evidence, Burden::scalar_loop, Kind::scalar_loop);
     if (loop == nullptr || !scalar) return;
     Finding& finding = scalar->finding;
     // The finding so far has the line of the heaviest sample. The loop's own line is better, unless it lies in the
@@ -202,7 +202,7 @@ void suspect_slow_work(const SampleEvidence& evidence, std::vector<Suspicion>& s
     finding.function_share = 1;
     finding.cpu_vector_bits = evidence.burdens.cpu_vector_bits();
     if (loop->may_be_memory_bound) finding.form = Finding::Form::mostly_loads;
-    suspicions.push_back(std::move(*scalar));
+    candidates.push_back(std::move(*scalar));
 }
 
 }  // namespace mpisample::analysis

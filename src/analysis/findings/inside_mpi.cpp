@@ -34,9 +34,9 @@ void name_call(const ReplayedRun& run, Finding& finding) {
     finding.caller = run.paths->name(run.paths->caller_of(path));
 }
 
-/// Removes the suspicions that would report the same time again, with a remedy that misses its cause.
-void drop_symptoms(const Finding& cause, std::vector<Suspicion>& suspicions) {
-    std::erase_if(suspicions, [&](const Suspicion& one) {
+/// Removes the candidates that would report the same time again, with a remedy that misses its cause.
+void drop_symptoms(const Finding& cause, std::vector<Candidate>& candidates) {
+    std::erase_if(candidates, [&](const Candidate& one) {
         return one.finding.kind == Finding::Kind::latency || one.finding.function == cause.call;
     });
 }
@@ -51,17 +51,15 @@ std::string fast_network_of(const Profile& profile) {
 
 }  // namespace
 
-void suspect_matching(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_matching(const Evidence& evidence, std::vector<Candidate>& candidates) {
     const ReplayedRun& run = evidence.run;
-    const double notable = std::max(notable_periods, 2 * notable_share * evidence.elapsed_s() / run.seconds(1));
+    const double notable = evidence.least_notable(2 * notable_share);
     if (std::ranges::none_of(run.times, [&](const RankTimes& times) { return searching(times) >= notable; })) return;
     Finding finding{Finding::Kind::matching};
     std::vector<double> by_rank(run.times.size());
     double most = 0;
     for (MatchQueues& queues : find_match_queues(run.profile)) {
-        const auto index =
-            static_cast<std::size_t>(std::ranges::lower_bound(run.profile.ranks, queues.rank, {}, &model::Rank::rank) -
-                                     run.profile.ranks.begin());
+        const auto index = run.profile.index_of_rank(queues.rank).value_or(0);
         const double periods = by_rank[index] = searching(run.times[index]);
         finding.cost_s += run.seconds(periods);
         if (periods > most) most = periods, finding.queues = std::move(queues);
@@ -70,20 +68,18 @@ void suspect_matching(const Evidence& evidence, std::vector<Suspicion>& suspicio
     finding.ranks = leading_ranks(by_rank);
     finding.late_s = run.seconds(most);
     name_call(run, finding);
-    finding.promise(run.seconds(shortening(run.times, by_rank)));
-    drop_symptoms(finding, suspicions);
-    suspicions.push_back({std::move(finding)});
+    finding.estimate_gain(run.seconds(shortening(run.times, by_rank)));
+    drop_symptoms(finding, candidates);
+    candidates.push_back({std::move(finding)});
 }
 
-void suspect_slow_transport(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_slow_transport(const Evidence& evidence, std::vector<Candidate>& candidates) {
     const ReplayedRun& run = evidence.run;
     const std::vector<TransportCost> transports = find_mechanisms(run.profile, run.mpi).transports;
     const auto tcp = std::ranges::find(transports, rules::tcp, &TransportCost::name);
     if (tcp == transports.end()) return;
     Finding finding{Finding::Kind::slow_transport, std::nullopt, run.seconds(static_cast<double>(tcp->moving))};
-    if (finding.cost_s / evidence.rank_count() <
-        std::max(run.seconds(notable_periods), notable_share * evidence.elapsed_s()))
-        return;
+    if (finding.cost_s / evidence.rank_count() < run.seconds(evidence.least_notable(notable_share))) return;
 
     std::map<std::string_view, int> ranks_on;
     for (const model::Rank& rank : run.profile.ranks) ++ranks_on[rank.host];
@@ -100,8 +96,8 @@ void suspect_slow_transport(const Evidence& evidence, std::vector<Suspicion>& su
         by_rank.push_back(1 + static_cast<double>(times.states.of(State::mpi_transfer)));
     finding.ranks = leading_ranks(by_rank);
     name_call(run, finding);
-    drop_symptoms(finding, suspicions);
-    suspicions.push_back({std::move(finding), Scenario{.network = Scenario::Network::ideal}});
+    drop_symptoms(finding, candidates);
+    candidates.push_back({std::move(finding), Scenario{.network = Scenario::Network::ideal}});
 }
 
 }  // namespace mpisample::analysis

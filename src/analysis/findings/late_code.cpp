@@ -52,17 +52,17 @@ public:
         }
     }
 
-    void find(std::vector<Suspicion>& suspicions) {
+    void find(std::vector<Candidate>& candidates) {
         std::vector<Blamed> left = own_;
         for (auto path = static_cast<Path>(paths_.size() - 1); path != 0; --path) {
             if (is_named_[path]) continue;
             // Blame on an MPI call counts only if it is lopsided, and never passes to the caller. Equal shares of a
             // collective's copying often take unequal times, and that makes neither rank late.
             if (run_.ends_turns(path)) {
-                if (is_clear({.lopsided = left[path].lopsided})) name(path, suspicions);
+                if (is_clear({.lopsided = left[path].lopsided})) name(path, candidates);
                 continue;
             }
-            if (is_enough(left[path]) && !belongs_to_caller(path) && name(path, suspicions)) continue;
+            if (is_enough(left[path]) && !belongs_to_caller(path) && name(path, candidates)) continue;
             left[paths_.caller_of(path)].add(left[path]);
         }
     }
@@ -128,9 +128,9 @@ private:
         return 2 * all > blamed ? largest_key(by_call) : "";
     }
 
-    /// Adds a suspicion for the function of `path`, with the blame of all paths in or under that function that no
+    /// Adds a candidate for the function of `path`, with the blame of all paths in or under that function that no
     /// finding has yet. False if the evidence is too weak after all.
-    bool name(Path path, std::vector<Suspicion>& suspicions) {
+    bool name(Path path, std::vector<Candidate>& candidates) {
         std::vector<bool> inside = paths_.under([&](const std::string& name) { return name == paths_.name(path); });
         Blamed blamed;
         for (Path other = 1; other < paths_.size(); ++other) {
@@ -155,7 +155,9 @@ private:
         for (const std::size_t rank : finding.ranks) {
             late += spent[rank] / static_cast<double>(finding.ranks.size());
             finding.late_s += run_.seconds(lasted[rank]) / static_cast<double>(finding.ranks.size());
-            load = std::max(load, static_cast<double>(run_.times[rank].preempted_at_work));
+            const RankTimes& times = run_.times[rank];
+            load =
+                std::max(load, static_cast<double>(run_.ends_turns(path) ? times.preempted : times.preempted_at_work));
         }
         const double mean = std::accumulate(spent.begin(), spent.end(), 0.0) / evidence_.rank_count();
         const double mean_cost = blamed.all / evidence_.rank_count();
@@ -172,8 +174,9 @@ private:
         const double lopsided = is_outermost(finding.function) ? own_[path].lopsided : blamed.lopsided;
         // Load is ruled out only if the extra work explains at least half of the waiting. A little extra work does not
         // account for all the waiting that load has added in the same function.
-        const bool is_mostly_work =
-            shows_in_totals && 2 * std::max(late - mean, lopsided / evidence_.rank_count()) >= mean_cost;
+        // Time in an MPI call proves no work: a rank also spins there while its partner has no CPU.
+        const bool is_mostly_work = !run_.ends_turns(path) && shows_in_totals &&
+                                    2 * std::max(late - mean, lopsided / evidence_.rank_count()) >= mean_cost;
         const bool may_be_load =
             is_too_little ||
             (!is_mostly_work && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
@@ -189,8 +192,8 @@ private:
         finding.call = gpu_call_with_most(inside, blamed.all);
         finding.is_stall = 2 * blamed.stalls > blamed.all;
         for (Path other = 1; other < paths_.size(); ++other) is_named_[other] = is_named_[other] || inside[other];
-        suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
-        if (!run_.ends_turns(path)) suspicions.back().fix = Scenario{.is_balanced = std::move(inside)};
+        candidates.push_back({std::move(finding), std::nullopt, may_be_load});
+        if (!run_.ends_turns(path)) candidates.back().fix = Scenario{.is_balanced = std::move(inside)};
         return true;
     }
 
@@ -232,14 +235,14 @@ std::optional<std::size_t> lone_straggler(const std::vector<RankTimes>& ranks, s
 
 }  // namespace
 
-void suspect_late_code(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
-    if (evidence.blame.knows_causes) LateCode(evidence).find(suspicions);
+void detect_late_code(const Evidence& evidence, std::vector<Candidate>& candidates) {
+    if (evidence.blame.knows_causes) LateCode(evidence).find(candidates);
 }
 
-void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_lone_straggler(const Evidence& evidence, std::vector<Candidate>& candidates) {
     if (evidence.blame.knows_causes) return;
     const ReplayedRun& run = evidence.run;
-    const double notable = std::max(notable_periods, notable_share * evidence.elapsed_s() / run.seconds(1));
+    const double notable = evidence.least_notable(notable_share);
     const auto late = lone_straggler(run.times, static_cast<std::uint64_t>(notable));
     if (!late) return;
 
@@ -265,7 +268,7 @@ void suspect_lone_straggler(const Evidence& evidence, std::vector<Suspicion>& su
                     {*late}};
     finding.blocked_s = run.seconds(blocked[path]);
     finding.call = gpu_call;
-    suspicions.push_back({std::move(finding)});
+    candidates.push_back({std::move(finding)});
 }
 
 }  // namespace mpisample::analysis

@@ -9,11 +9,11 @@ namespace {
 
 using Kind = Finding::Kind;
 
-bool is_crowding(const Suspicion& suspicion) {
-    return suspicion.finding.kind == Kind::oversubscribed || suspicion.finding.kind == Kind::shared_cpus;
+bool is_crowding(const Candidate& candidate) {
+    return candidate.finding.kind == Kind::oversubscribed || candidate.finding.kind == Kind::shared_cpus;
 }
 
-void suspect_crowded(const SampleEvidence& evidence, Kind kind, std::vector<Suspicion>& suspicions) {
+void detect_crowded(const SampleEvidence& evidence, Kind kind, std::vector<Candidate>& candidates) {
     std::vector<Crowding> groups = evidence.costs.crowding;
     std::erase_if(groups,
                   [&](const Crowding& group) { return group.overfills_node != (kind == Kind::oversubscribed); });
@@ -35,16 +35,16 @@ void suspect_crowded(const SampleEvidence& evidence, Kind kind, std::vector<Susp
     finding.groups = groups.size();
     if (kind == Kind::shared_cpus) {
         // A rank that spins while its partner lacks their CPU has lost that time too.
-        finding.promise(
+        finding.estimate_gain(
             evidence.profile.amount(std::ranges::min(evidence.rank_burdens, {}, &RankBurdens::held_up).held_up));
     } else if (finding.crowding.threads == finding.crowding.ranks.size()) {
-        finding.size_s = 0;  // Fewer ranks would have the same work to do, on the same CPUs.
+        finding.max_saving_s = 0;  // Fewer ranks would have the same work to do, on the same CPUs.
     }
-    suspicions.push_back({std::move(finding)});
+    candidates.push_back({std::move(finding)});
 }
 
-void suspect_loss(const SampleEvidence& evidence, Finding::Form form, double OpenmpLoss::*part,
-                  std::vector<Suspicion>& suspicions) {
+void detect_loss(const SampleEvidence& evidence, Finding::Form form, double OpenmpLoss::*part,
+                 std::vector<Candidate>& candidates) {
     const OpenmpSummary& openmp = evidence.openmp;
     std::vector<double> lengths;
     for (const RankTeams& rank : openmp.ranks) lengths.push_back(rank.loss.*part);
@@ -66,28 +66,29 @@ void suspect_loss(const SampleEvidence& evidence, Finding::Form form, double Ope
     const bool is_uneven = form == Finding::Form::team_waiting && 2 * loss.uneven >= loss.waiting;
     if (is_uneven) finding.form = Finding::Form::uneven_team;
     if (is_uneven || form == Finding::Form::serial_code)
-        finding.promise(finding.size_s * finding.function_share * (is_uneven ? loss.uneven / loss.waiting : 1));
+        finding.estimate_gain(finding.max_saving_s * finding.function_share *
+                              (is_uneven ? loss.uneven / loss.waiting : 1));
 
     // A preempted thread keeps its team waiting too, so load may be the cause.
     const double load = teams.preempted;
     const bool may_be_load = form != Finding::Form::serial_code && teams.threads > 1 && 3 * load >= worst &&
                              !evidence.is_notable(worst - load);
-    suspicions.push_back({std::move(finding), std::nullopt, may_be_load});
+    candidates.push_back({std::move(finding), std::nullopt, may_be_load});
 }
 
 }  // namespace
 
-void suspect_crowding(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
-    suspect_crowded(evidence, Kind::oversubscribed, suspicions);
-    suspect_crowded(evidence, Kind::shared_cpus, suspicions);
+void detect_crowding(const SampleEvidence& evidence, std::vector<Candidate>& candidates) {
+    detect_crowded(evidence, Kind::oversubscribed, candidates);
+    detect_crowded(evidence, Kind::shared_cpus, candidates);
 }
 
-void suspect_openmp(const SampleEvidence& evidence, std::vector<Suspicion>& suspicions) {
+void detect_openmp(const SampleEvidence& evidence, std::vector<Candidate>& candidates) {
     // Threads that share a CPU wait for each other whatever the code does, and crowding is reported already.
-    if (evidence.openmp.ranks.empty() || std::ranges::any_of(suspicions, is_crowding)) return;
-    suspect_loss(evidence, Finding::Form::team_waiting, &OpenmpLoss::waiting, suspicions);
-    suspect_loss(evidence, Finding::Form::serial_code, &OpenmpLoss::serial, suspicions);
-    suspect_loss(evidence, Finding::Form::opening_regions, &OpenmpLoss::opening, suspicions);
+    if (evidence.openmp.ranks.empty() || std::ranges::any_of(candidates, is_crowding)) return;
+    detect_loss(evidence, Finding::Form::team_waiting, &OpenmpLoss::waiting, candidates);
+    detect_loss(evidence, Finding::Form::serial_code, &OpenmpLoss::serial, candidates);
+    detect_loss(evidence, Finding::Form::opening_regions, &OpenmpLoss::opening, candidates);
 }
 
 }  // namespace mpisample::analysis

@@ -13,28 +13,21 @@ bool is_collective(const format::mpi::Event& event) {
     return event.kind == EventKind::collective || event.kind == EventKind::sync;
 }
 
-Stand::Operation operation_of(const format::mpi::Event& event) {
-    if (is_collective(event)) return Stand::Operation::collective;
-    if (event.kind == EventKind::receive_posted) return Stand::Operation::receive;
-    return event.kind == EventKind::send ? Stand::Operation::send : Stand::Operation::one_sided;
+RankPosition::Operation operation_of(const format::mpi::Event& event) {
+    if (is_collective(event)) return RankPosition::Operation::collective;
+    if (event.kind == EventKind::receive_posted) return RankPosition::Operation::receive;
+    return event.kind == EventKind::send ? RankPosition::Operation::send : RankPosition::Operation::one_sided;
 }
 
 }  // namespace
 
-std::optional<std::size_t> index_of_rank(const Profile& profile, std::int64_t rank) {
-    const auto found = std::ranges::lower_bound(profile.ranks, rank, {},
-                                                [](const model::Rank& one) { return std::int64_t{one.rank}; });
-    if (found == profile.ranks.end() || found->rank != rank) return std::nullopt;
-    return found - profile.ranks.begin();
-}
-
-AwaitedRanks::AwaitedRanks(const Profile& profile, std::span<const LastSight> sights,
+AwaitedRanks::AwaitedRanks(const Profile& profile, std::span<const RankSnapshot> snapshots,
                            std::vector<std::vector<std::uint32_t>>& sets)
-    : profile_(profile), sights_(sights), sets_(sets) {
+    : profile_(profile), snapshots_(snapshots), sets_(sets) {
     constexpr std::uint32_t largest_world = 1 << 24;
     std::uint32_t world_size = profile.run.header.world_size;
-    for (std::size_t index = 0; index < sights.size(); ++index) {
-        const auto& counts = sights[index].counts;
+    for (std::size_t index = 0; index < snapshots.size(); ++index) {
+        const auto& counts = snapshots[index].counts;
         if (!counts) continue;
         for (const auto& [key, count] : *counts) {
             if (key.sort != CounterKey::Sort::collectives) continue;
@@ -50,9 +43,9 @@ AwaitedRanks::AwaitedRanks(const Profile& profile, std::span<const LastSight> si
 }
 
 std::optional<std::uint64_t> AwaitedRanks::count_of(std::int64_t rank, const CounterKey& key) const {
-    const auto index = index_of_rank(profile_, rank);
+    const auto index = profile_.index_of_rank(rank);
     if (!index) return std::nullopt;
-    const auto& counts = sights_[*index].counts;
+    const auto& counts = snapshots_[*index].counts;
     if (!counts) return std::nullopt;
     const auto found = counts->find(key);
     return found != counts->end() ? found->second : 0;
@@ -70,9 +63,9 @@ bool AwaitedRanks::is_open(std::size_t index, const Event& event) const {
 /// Whether `member` is blocked in a different collective with the same sequence number. Such calls never match.
 bool AwaitedRanks::is_in_another_collective(std::uint32_t member, const model::Standstill& waiter,
                                             const Event& event) const {
-    const auto index = index_of_rank(profile_, member);
+    const auto index = profile_.index_of_rank(member);
     if (!index) return false;
-    const model::Standstill& other = sights_[*index].still;
+    const model::Standstill& other = snapshots_[*index].still;
     return std::ranges::any_of(other.lists.pending, [&](const Event& theirs) {
         if (!is_collective(theirs) || theirs.communicator != event.communicator || theirs.number != event.number ||
             theirs.tag != 0) {
@@ -93,7 +86,7 @@ std::size_t AwaitedRanks::add_set(std::vector<std::uint32_t> ranks) {
 }
 
 AwaitedRanks::RankSet AwaitedRanks::members_of(format::mpi::CommunicatorId communicator) {
-    const auto [known, is_new] = known_sets_.try_emplace({communicator, 0, ""});
+    const auto [known, is_new] = known_sets_.try_emplace({communicator, 0, format::mpi::Collective::none, ""});
     if (is_new) known->second = {add_set(members_[communicator].first), false};
     return known->second;
 }
@@ -101,7 +94,8 @@ AwaitedRanks::RankSet AwaitedRanks::members_of(format::mpi::CommunicatorId commu
 AwaitedRanks::RankSet AwaitedRanks::absent_members(const model::Standstill& waiter, const Event& event) {
     // The starts of a persistent collective have no counter.
     if (event.tag != 0) return {0, false};
-    const auto [known, is_new] = known_sets_.try_emplace({event.communicator, event.number, waiter.call});
+    const auto [known, is_new] =
+        known_sets_.try_emplace({event.communicator, event.number, event.collective, waiter.call});
     if (!is_new) return known->second;
     const auto& [members, size] = members_[event.communicator];
     const CounterKey key{event.communicator, static_cast<std::int32_t>(size), 0, CounterKey::Sort::collectives};
@@ -113,10 +107,10 @@ AwaitedRanks::RankSet AwaitedRanks::absent_members(const model::Standstill& wait
     return known->second = {add_set(std::move(absent)), members.size() == size};
 }
 
-bool AwaitedRanks::describe(std::size_t index, Stand& stand) {
+bool AwaitedRanks::describe(std::size_t index, RankPosition& position) {
     using format::mpi::Dependence;
-    const model::Standstill& still = sights_[index].still;
-    const bool takes_any = still.lists.takes_any || still.activity == LastSight::Activity::polling;
+    const model::Standstill& still = snapshots_[index].still;
+    const bool takes_any = still.lists.takes_any || still.activity == RankSnapshot::Activity::polling;
 
     // A receive certainly needs its sender. A send only possibly needs its receiver, since MPI may buffer it, and a
     // collective need not depend on every member.
@@ -145,11 +139,11 @@ bool AwaitedRanks::describe(std::size_t index, Stand& stand) {
     }
 
     const auto tell = [&](const Event& event, std::size_t set, bool needs_all) {
-        stand.operation = operation_of(event);
+        position.operation = operation_of(event);
         const bool is_message = event.kind == EventKind::send || event.kind == EventKind::receive_posted;
-        if (is_message && event.tag != format::mpi::any_tag) stand.tag = event.tag;
-        stand.waits_for = set;
-        stand.needs_all = needs_all;
+        if (is_message && event.tag != format::mpi::any_tag) position.tag = event.tag;
+        position.waits_for = set;
+        position.needs_all = needs_all;
     };
     if (needed.first != nullptr) {
         tell(*needed.first, add_set(std::move(needed.ranks)), true);
@@ -162,11 +156,11 @@ bool AwaitedRanks::describe(std::size_t index, Stand& stand) {
         tell(*collective, absent.number,
              !takes_any && !collective->has(format::mpi::flag::neighbors) &&
                  (dependence == Dependence::all_on_all || (dependence == Dependence::root_on_all && is_root)));
-        return stand.needs_all || (is_whole && absent.is_whole && possible.first == nullptr);
+        return position.needs_all || (is_whole && absent.is_whole && possible.first == nullptr);
     }
     if (wildcard != nullptr) {
         tell(*wildcard, members_of(wildcard->communicator).number, false);
-        stand.any_source = true;
+        position.any_source = true;
     } else if (possible.first != nullptr) {
         tell(*possible.first, add_set(std::move(possible.ranks)), false);
         return is_whole;

@@ -10,22 +10,19 @@
 #include <span>
 
 #include "analysis/hang/hang.hpp"
-#include "analysis/hang/last_sight.hpp"
+#include "analysis/hang/snapshot.hpp"
 
 namespace mpisample::analysis {
-
-/// The index of a world rank in Profile::ranks, if it is recorded and chosen.
-std::optional<std::size_t> index_of_rank(const Profile& profile, std::int64_t rank);
 
 class AwaitedRanks {
 public:
     /// `sets` is Hang::rank_sets, to which describe() appends.
-    AwaitedRanks(const Profile& profile, std::span<const LastSight> sights,
+    AwaitedRanks(const Profile& profile, std::span<const RankSnapshot> snapshots,
                  std::vector<std::vector<std::uint32_t>>& sets);
 
     /// Fills in whom and what a rank waits for. True if that is proven; false if the call could also end without any of
     /// those ranks.
-    bool describe(std::size_t index, Stand& stand);
+    bool describe(std::size_t index, RankPosition& position);
 
 private:
     using Event = format::mpi::Event;
@@ -46,11 +43,12 @@ private:
     std::size_t add_set(std::vector<std::uint32_t> ranks);
 
     const Profile& profile_;
-    std::span<const LastSight> sights_;
+    std::span<const RankSnapshot> snapshots_;
     std::vector<std::vector<std::uint32_t>>& sets_;
     std::map<format::mpi::CommunicatorId, std::pair<std::vector<std::uint32_t>, std::uint32_t>>
         members_;  ///< By communicator: the members that are known, and its size.
-    std::map<std::tuple<format::mpi::CommunicatorId, std::uint64_t, std::string>, RankSet> known_sets_;
+    std::map<std::tuple<format::mpi::CommunicatorId, std::uint64_t, format::mpi::Collective, std::string>, RankSet>
+        known_sets_;
 };
 
 }  // namespace mpisample::analysis

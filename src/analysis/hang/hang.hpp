@@ -14,7 +14,7 @@
 namespace mpisample::analysis {
 
 /// Where one rank is, and whom it waits for.
-struct Stand {
+struct RankPosition {
     enum class Operation : std::uint8_t { none, send, receive, collective, one_sided };
 
     std::string call;      ///< Empty outside MPI.
@@ -42,7 +42,7 @@ struct Hang {
     bool went_on = false;  ///< Ranks stood still at the chosen moment, and the recording shows that they got further.
     std::int64_t since_ns = 0;
     Freshness freshness;
-    std::vector<Stand> stands;                          ///< One for each of Profile::ranks.
+    std::vector<RankPosition> positions;                ///< One for each of Profile::ranks.
     std::vector<std::vector<std::uint32_t>> rank_sets;  ///< Sorted world ranks. The first is empty.
     std::vector<std::size_t> cycle;                     ///< In Profile::ranks: each is proven to wait for the next.
     std::vector<std::size_t> roots;   ///< The ranks that stuck ranks wait for, and that wait for no known rank.

@@ -241,7 +241,7 @@ void add_loops(const model::SampledCode& code, HotLoops& hot) {
 
 unsigned cpu_vector_bits(const Profile& profile) {
     const auto rank = profile.open_rank(0);
-    const format::Contents& file = rank->file().contents();
+    const format::Contents& file = rank->contents();
     for (const format::MetricValue& value : file.metric_values) {
         if (file.metrics[value.metric].name == format::names::vector_bits) return static_cast<unsigned>(value.value);
     }

@@ -91,8 +91,9 @@ MessageSummary count_messages(const model::Profile& profile, bool with_waits, Si
         summary.ranks += add_counts(counts, profile.ranks[index].rank, summary, collectives) != 0 ? 1 : 0;
         summary.counts.ranks_with_losses += !profile.ranks[index].ending || counts.uncounted != 0 ? 1 : 0;
         for (const model::CountedCalls& calls : counts.calls) {
-            if (!calls.callers.empty() && !sites.contains(calls.site_key))
-                sites[calls.site_key] = {calls.call, model::site_text(calls.callers.front()->back())};
+            if (calls.callers.empty() || sites.contains(calls.site_key)) continue;
+            const symbols::Frame& frame = calls.callers.front()->back();
+            sites[calls.site_key] = {calls.call, model::site_text(frame.name, frame.file, frame.line)};
         }
     });
     std::ranges::sort(summary.pairs, {},

@@ -122,10 +122,10 @@ std::vector<MatchQueues> find_match_queues(const model::Profile& profile) {
     for (std::size_t index = 0; index < flows.size(); ++index) {
         const model::Rank& sender = profile.ranks[index];
         for (const auto& [peer, steps] : flows[index].sent) {
-            const auto receiver = std::ranges::lower_bound(profile.ranks, peer, {}, &model::Rank::rank);
-            if (receiver == profile.ranks.end() || receiver->rank != peer) continue;
-            inflows[receiver - profile.ranks.begin()].push_back(
-                {sender.rank, &steps, receiver->host == sender.host ? 0 : skew_of_hosts_ns});
+            const std::optional<std::size_t> receiver = profile.index_of_rank(peer);
+            if (!receiver) continue;
+            inflows[*receiver].push_back(
+                {sender.rank, &steps, profile.ranks[*receiver].host == sender.host ? 0 : skew_of_hosts_ns});
         }
     }
     const auto depth = [](const MatchQueues& one) {

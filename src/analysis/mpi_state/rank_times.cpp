@@ -8,11 +8,11 @@ namespace mpisample::analysis {
 namespace {
 
 RankTimes measure_thread(const MpiStacks& mpi, std::span<const Count> counts,
-                         std::optional<format::ThreadId> stand_in) {
+                         std::optional<format::ThreadId> mpi_thread) {
     RankTimes times;
-    times.stand_in = stand_in;
+    times.mpi_thread = mpi_thread;
     for (const Count& count : counts) {
-        if (!times.follows(count)) {
+        if (!times.is_rank_thread(count)) {
             if (mpi.state(count) == State::gpu_wait) times.gpu_wait_of_others += count.weight;
             continue;
         }
@@ -71,8 +71,8 @@ bool is_in_finalize(const MpiStacks& mpi, StackId stack) {
 
 RankTimes measure_rank(const MpiStacks& mpi, std::span<const Count> counts) {
     const RankTimes main_thread = measure_thread(mpi, counts, std::nullopt);
-    const auto stand_in = only_sleeps(main_thread) ? thread_most_in_mpi(mpi, counts) : std::nullopt;
-    return stand_in ? measure_thread(mpi, counts, stand_in) : main_thread;
+    const auto mpi_thread = only_sleeps(main_thread) ? thread_most_in_mpi(mpi, counts) : std::nullopt;
+    return mpi_thread ? measure_thread(mpi, counts, mpi_thread) : main_thread;
 }
 
 std::vector<RankTimes> measure_ranks(const Profile& profile, const MpiStacks& mpi) {

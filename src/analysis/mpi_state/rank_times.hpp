@@ -22,7 +22,7 @@ struct StateWeights : std::array<std::uint64_t, state_count> {
 };
 
 /// A correction by the replay: this share of one MPI function's samples in state `from` counts as state `to`.
-struct Restated {
+struct StateCorrection {
     static constexpr std::uint32_t outside_mpi = UINT32_MAX;
 
     std::uint32_t call = outside_mpi;
@@ -43,12 +43,12 @@ struct RankTimes {
     std::uint64_t waiting_outside_mpi = 0;  ///< Part of State::mpi_wait that the rules take for I/O, sleep or compute.
     std::uint64_t gpu_wait_of_others = 0;   ///< Of the rank's other threads together.
     std::map<std::uint32_t, StateWeights> calls{};  ///< By MpiStacks::call_number(): their parts of `states`.
-    std::vector<Restated> restated{};               ///< How `states` differs from what the rules give.
-    std::optional<format::ThreadId> stand_in{};     ///< Replaces the main thread, if that only sleeps.
+    std::vector<StateCorrection> restated{};        ///< How `states` differs from what the rules give.
+    std::optional<format::ThreadId> mpi_thread{};   ///< Replaces the main thread, if that only sleeps.
 
     /// Whether the count is of the thread that stands for the rank.
-    bool follows(const Count& count) const {
-        return stand_in ? count.thread == *stand_in : count.main_thread && count.principal;
+    bool is_rank_thread(const Count& count) const {
+        return mpi_thread ? count.thread == *mpi_thread : count.main_thread && count.principal;
     }
 };
 

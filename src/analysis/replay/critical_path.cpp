@@ -126,7 +126,7 @@ private:
 std::vector<CriticalTurn> find_critical_path(const Replay& replay) {
     if (replay.lanes.empty()) return {};
     const Lane& last = std::ranges::max(replay.lanes, {}, [&](const Lane& lane) {
-        return std::pair(lane.is_principal, replay.turns[lane.end - 1].end_ns);
+        return std::pair(lane.stands_for_rank, replay.turns[lane.end - 1].end_ns);
     });
     return PathWalk(replay).from(last.end - 1);
 }
@@ -142,8 +142,7 @@ std::vector<std::uint32_t> find_pacemakers(const Replay& replay) {
         if (!replay.turns[id].has(Turn::typical)) continue;
         for (const Need& need : replay.needs_of(id)) {
             if (need.kind == Need::Kind::none) continue;
-            const Turn& partner =
-                replay.turns[need.kind == Need::Kind::meeting ? replay.meetings[need.source].last : need.source];
+            const Turn& partner = replay.turns[replay.awaited_turn(need)];
             if (partner.has(Turn::typical)) leaders[leader_of(partner.segment)] = leader_of(replay.turns[id].segment);
         }
     }

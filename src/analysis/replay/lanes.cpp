@@ -16,9 +16,9 @@ public:
     LaneWriter(Replay& replay, const ReplayBuilder::SleepShare& sleep_share)
         : replay_(replay), sleep_share_(sleep_share) {}
 
-    void begin_lane(std::int64_t begin_ns, bool is_principal) {
+    void begin_lane(std::int64_t begin_ns, bool stands_for_rank) {
         const auto first = static_cast<TurnId>(replay_.turns.size());
-        replay_.lanes.push_back({0, 0, first, first, is_principal});
+        replay_.lanes.push_back({0, 0, first, first, stands_for_rank});
         begin_segment({.start_ns = begin_ns, .end_ns = begin_ns});
         last_longest_ns_ = 0;
     }
@@ -127,7 +127,7 @@ TurnId append_rank(Replay part, Lane place, base::Numbering<std::string>& calls,
     for (const std::string& call : part.calls)
         call_numbers.push_back(static_cast<std::uint16_t>(std::min<std::uint32_t>(calls.number(call), UINT16_MAX)));
     for (const Lane& lane : part.lanes)
-        whole.lanes.push_back({place.rank, place.host, lane.first + turns, lane.end + turns, lane.is_principal});
+        whole.lanes.push_back({place.rank, place.host, lane.first + turns, lane.end + turns, lane.stands_for_rank});
     for (const Segment& segment : part.segments)
         whole.segments.push_back({segment.lane + lanes, segment.first + turns, segment.end + turns});
     for (const Gap& gap : part.gaps) whole.gaps.push_back({gap.turn + turns, gap.in_calls_ns, gap.longest_turn_ns});
@@ -157,9 +157,9 @@ void ReplayBuilder::add_rank(std::size_t index, model::RankTurns recorded, const
     // MPI programs that run one after another in a rank share one lane.
     const auto stands_for_rank = [&](std::size_t place) {
         const format::ThreadId id = recorded.threads[place].thread;
-        return times.follows({.thread = id,
-                              .main_thread = contents.threads[id].number == 0,
-                              .principal = profile_.ranks[index].principal_threads[id]});
+        return times.is_rank_thread({.thread = id,
+                                     .main_thread = contents.threads[id].number == 0,
+                                     .principal = profile_.ranks[index].principal_threads[id]});
     };
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](std::size_t place) {

@@ -171,10 +171,9 @@ private:
     /// In passive-target one-sided communication the target makes no matching call, so an access can only wait for
     /// progress.
     void add_access(const Operation& access) {
-        const auto rank = std::ranges::lower_bound(profile_.ranks, access.peer, {},
-                                                   [](const model::Rank& one) { return std::int64_t{one.rank}; });
-        if (rank == profile_.ranks.end() || std::int64_t{rank->rank} != access.peer) return;
-        const auto index = static_cast<std::uint32_t>(rank - profile_.ranks.begin());
+        const std::optional<std::size_t> target = profile_.index_of_rank(access.peer);
+        if (!target) return;
+        const auto index = static_cast<std::uint32_t>(*target);
         const auto lane = std::ranges::lower_bound(replay_.lanes, index, {}, &Lane::rank);
         if (lane == replay_.lanes.end() || lane->rank != index || &*lane == &replay_.lane_of(access.ended_in)) return;
         const Turn& turn = turns_[access.ended_in];

@@ -77,7 +77,7 @@ private:
         }
         if (last == nullptr) return;
         turn.wait_ns = std::min<std::int64_t>(std::llround(last->arrival_ns), turn.call_ns());
-        turn.cause = last->kind == Need::Kind::meeting ? replay_.meetings[last->source].last : last->source;
+        turn.cause = replay_.awaited_turn(*last);
         if (last->kind == Need::Kind::progress) turn.flags |= Turn::late_progress;
     }
 

@@ -82,7 +82,7 @@ struct Turn {
     bool is_bound_by_latency() const { return has(small) && uses_network() && transfer_ns() < 1'000'000; }
 
     /// Whether its wait is known well enough. A missing partner cannot add much to one that fills half of the call.
-    bool is_judged() const { return !has(unmatched) || (wait_ns > 0 && 2 * wait_ns >= call_ns()); }
+    bool has_known_wait() const { return !has(unmatched) || (wait_ns > 0 && 2 * wait_ns >= call_ns()); }
 };
 
 struct Need {
@@ -145,8 +145,8 @@ struct Portion {
 struct Lane {
     std::uint32_t rank = 0;  ///< In Profile::ranks.
     std::uint32_t host = 0;
-    TurnId first = 0, end = 0;  ///< The first turn only marks its start.
-    bool is_principal = false;  ///< Its thread stands for the rank. Only such lanes' waiting is reported.
+    TurnId first = 0, end = 0;     ///< The first turn only marks its start.
+    bool stands_for_rank = false;  ///< Its thread stands for the rank. Only such lanes' waiting is reported.
 };
 
 struct Replay {
@@ -168,6 +168,11 @@ struct Replay {
     /// When a turn's stretch begins. Not for the first turn of a lane.
     std::int64_t begin_ns(TurnId turn) const { return turns[turn - 1].end_ns; }
     std::int64_t stretch_ns(TurnId turn) const { return turns[turn].start_ns - begin_ns(turn); }
+
+    /// Of a meeting, that is its last member's.
+    TurnId awaited_turn(const Need& need) const {
+        return need.kind == Need::Kind::meeting ? meetings[need.source].last : need.source;
+    }
 
     std::span<const Need> needs_of(TurnId turn) const {
         const std::size_t end = turn + 1 < turns.size() ? turns[turn + 1].first_need : needs.size();
@@ -198,7 +203,7 @@ struct Replay {
     /// The waiting that a turn stands for, as the reports count it.
     double counted_wait_ns(TurnId id) const {
         const Turn& turn = turns[id];
-        return turn.has(Turn::starts_mpi) || !lane_of(id).is_principal
+        return turn.has(Turn::starts_mpi) || !lane_of(id).stands_for_rank
                    ? 0
                    : turn.weight * static_cast<double>(turn.wait_ns);
     }

@@ -99,7 +99,7 @@ private:
             const Turn& turn = turns_[id];
             const Segment& window = replay_.segments[turn.segment];
             if (turn.has(Turn::gap)) return 0.0;
-            if (!turn.is_judged())
+            if (!turn.has_known_wait())
                 return window.is_window() && id > last_typical[turn.segment] ? unknown
                                                                              : shifts_[id - 1] - saved(id).stretch_ns;
             const double shift = replayed();
@@ -110,8 +110,7 @@ private:
             // Shifts restart from 0 in each window. A partner whose window began much later than ours has gained little
             // yet, and would seem to hold us back. Such a turn is left out of the gain.
             const auto begins_anew = [&](const Need& need) {
-                const TurnId source =
-                    need.kind == Need::Kind::meeting ? replay_.meetings[need.source].last : need.source;
+                const TurnId source = replay_.awaited_turn(need);
                 return replay_.turns[source].start_ns -
                            replay_.begin_ns(replay_.segments[turns_[source].segment].first) <
                        (turn.start_ns - replay_.begin_ns(window.first)) / 2;
@@ -143,7 +142,7 @@ private:
         };
         sweep(saved, [&](TurnId id, auto replayed) {
             if (!estimated.empty() && !std::isnan(estimated[id])) return shifts_[id - 1] - estimated[id];
-            return turns_[id].is_judged() ? replayed() : shifts_[id - 1] - saved(id).stretch_ns;
+            return turns_[id].has_known_wait() ? replayed() : shifts_[id - 1] - saved(id).stretch_ns;
         });
     }
 

@@ -62,7 +62,7 @@ private:
     static bool is_sampled(const Turn& turn) { return turn.has(Turn::in_window) && turn.has(Turn::ordinary); }
     std::int64_t length_ns(TurnId id) const { return replay_.turns[id].end_ns - replay_.begin_ns(id); }
 
-    bool has_window(const Segment& segment) const {
+    bool has_time_range(const Segment& segment) const {
         return std::any_of(replay_.turns.begin() + segment.first, replay_.turns.begin() + segment.end,
                            [](const Turn& turn) { return turn.has(Turn::in_window); });
     }
@@ -76,8 +76,8 @@ private:
         std::int64_t unjudged_ns = 0;
         for (TurnId id = lane_.first + 1; id < lane_.end; ++id) {
             const Turn& turn = replay_.turns[id];
-            if (!turn.is_judged()) unjudged_ns += turn.call_ns();
-            if (turn.has(Turn::in_window) && turn.is_judged() && !turn.has(Turn::starts_mpi))
+            if (!turn.has_known_wait()) unjudged_ns += turn.call_ns();
+            if (turn.has(Turn::in_window) && turn.has_known_wait() && !turn.has(Turn::starts_mpi))
                 sampled_ns.push_back(length_ns(id));
         }
         const bool is_whole = gaps_.empty() && is_negligible(unjudged_ns, replay_.turns[lane_.end - 1].end_ns -
@@ -86,7 +86,7 @@ private:
         std::ranges::nth_element(sampled_ns, sampled_ns.end() - fewest_alike);
         const std::int64_t alike_ns = 2 * sampled_ns.end()[-fewest_alike];
         for (TurnId id = lane_.first + 1; id < lane_.end; ++id) {
-            if (replay_.turns[id].is_judged() || length_ns(id) > alike_ns) continue;
+            if (replay_.turns[id].has_known_wait() || length_ns(id) > alike_ns) continue;
             std::int64_t& longest = longest_ns[replay_.turns[id].segment - first_segment_];
             longest = std::max(longest, length_ns(id));
         }
@@ -105,8 +105,8 @@ private:
             after[index] = std::max(after[index], before[index]);
         for (std::size_t index = 1; index < segments_.size(); ++index) {
             const std::size_t back = segments_.size() - 1 - index;
-            if (!has_window(segments_[index - 1])) before[index] = std::max(before[index], before[index - 1]);
-            if (!has_window(segments_[back + 1])) after[back] = std::max(after[back], after[back + 1]);
+            if (!has_time_range(segments_[index - 1])) before[index] = std::max(before[index], before[index - 1]);
+            if (!has_time_range(segments_[back + 1])) after[back] = std::max(after[back], after[back + 1]);
         }
         for (std::size_t index = 0; index < segments_.size(); ++index) {
             // Allow an eighth more: turns of the same code vary, so a window's longest may exceed that of a short gap.
@@ -129,9 +129,9 @@ private:
         bool has_begun = false;
         for (TurnId id = segment.first; id < segment.end; ++id) {
             const Turn& turn = replay_.turns[id];
-            if (!turn.is_judged()) shared.resize(whole), has_begun = false;
+            if (!turn.has_known_wait()) shared.resize(whole), has_begun = false;
             if (has_begun && is_sampled(turn)) shared.push_back(id);
-            if (turn.is_judged() && !replay_.needs_of(id).empty()) whole = shared.size(), has_begun = true;
+            if (turn.has_known_wait() && !replay_.needs_of(id).empty()) whole = shared.size(), has_begun = true;
         }
         shared.resize(whole);
         return shared;
@@ -151,7 +151,7 @@ private:
             if (!is_sampled(turn)) continue;
             sampled.push_back(id);
             all_ns += length_ns(id);
-            unjudged_ns += turn.is_judged() ? 0 : turn.call_ns();
+            unjudged_ns += turn.has_known_wait() ? 0 : turn.call_ns();
             covered_lead_ns +=
                 sites.contains(format::mpi::site_of_class(turn.turn_class)) ? turn.call_ns() : -turn.call_ns();
         }
@@ -212,7 +212,7 @@ private:
     }
 
     void set_weight(Turn& turn) const {
-        if (!turn.is_judged() || is_represented(turn)) return;
+        if (!turn.has_known_wait() || is_represented(turn)) return;
         double weight =
             replay_.chosen_share(turn.start_ns, turn.wait_ns > 0 ? turn.start_ns + turn.wait_ns : turn.end_ns);
         if (turn.has(Turn::typical))
@@ -237,11 +237,11 @@ void weigh_turns(Replay& replay, std::span<const std::vector<SkippedSamples>> sa
     std::optional<StandIns> followed;
     for (const Lane& lane : replay.lanes) {
         const auto samples =
-            lane.is_principal ? std::span(samples_by_rank[lane.rank]) : std::span<const SkippedSamples>();
+            lane.stands_for_rank ? std::span(samples_by_rank[lane.rank]) : std::span<const SkippedSamples>();
         LaneWeigher weigher(replay, lane);
         const std::optional<StandIns> own = weigher.find_windows(samples);
         if (!samples.empty()) followed = own;
-        const bool follows = lane.is_principal && followed && samples_by_rank.size() > most_ranks_with_samples;
+        const bool follows = lane.stands_for_rank && followed && samples_by_rank.size() > most_ranks_with_samples;
         weigher.weigh(follows ? followed : own);
     }
 }

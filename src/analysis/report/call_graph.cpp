@@ -24,7 +24,8 @@ struct OncePerCount {
     }
 };
 
-std::string_view without_parameters(std::string_view name) {
+/// Without all that follows the name itself: its parameters, the `?` of a guess, and its file or address.
+std::string_view bare_name(std::string_view name) {
     constexpr std::string_view anonymous = "(anonymous namespace)";
     const std::size_t scope = name.rfind(anonymous, name.find('('));
     const std::size_t start = scope == std::string_view::npos ? 0 : scope + anonymous.size();
@@ -78,7 +79,7 @@ std::vector<std::string> match_functions(const std::vector<std::string>& names, 
     const std::function<bool(const std::string&)> tests[] = {
         [&](const std::string& name) { return name == wanted; },
         [&](const std::string& name) {
-            const std::string_view bare = base::trim(without_parameters(name));
+            const std::string_view bare = bare_name(name);
             return bare == wanted || bare.ends_with("::" + wanted) || bare == wanted + '_';
         },
         [&](const std::string& name) { return fnmatch(wanted.c_str(), name.c_str(), 0) == 0; },

@@ -35,7 +35,7 @@ void add_states(const Profile& profile, const MpiStacks& mpi, std::size_t side, 
         const RankTimes times = measure_rank(mpi, counts);
         const std::lock_guard lock(mutex);
         for (const Count& count : counts) {
-            if (times.follows(count))
+            if (times.is_rank_thread(count))
                 (count.kind == SampleKind::preempted ? without_cpu : states.of(mpi.state(count))) += count.weight;
         }
     });

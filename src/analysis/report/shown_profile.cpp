@@ -32,7 +32,7 @@ void ShownProfile::read_timeline(model::RankReader& rank,
     const RankTimes times = measure_rank(mpi_, rank.counts());
     rank.read_timeline([&](std::span<const TimedCount> samples) {
         for (const TimedCount& sample : samples)
-            visit(sample, times.follows(sample) ? std::optional(mpi_.state(sample)) : std::nullopt);
+            visit(sample, times.is_rank_thread(sample) ? std::optional(mpi_.state(sample)) : std::nullopt);
     });
 }
 

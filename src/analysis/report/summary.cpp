@@ -70,7 +70,7 @@ void tally_rank(const Profile& profile, const MpiStacks& mpi, const SummaryRows&
         if (function && profile.selection.counts(count.kind, count.main_thread)) {
             tally.functions.add(*function, count.weight);
         }
-        if (!times.follows(count) || !mpi.in_call(count.stack)) continue;
+        if (!times.is_rank_thread(count) || !mpi.in_call(count.stack)) continue;
         if (mpi.in_mpi(count.stack)) tally.calls.add(call, count.weight);
         tally.sites.add(site, count.weight);
     }
@@ -130,7 +130,7 @@ public:
         tally_rank(profile_, mpi_, rows_, times, counts, tallies_[worker]);
         for (Spreads* part : tallies_[worker].parts()) part->end_rank(profile_.ranks[index].rank);
         for (const Count& count : counts) {
-            if (times.follows(count)) leading_[count.stack].fetch_add(count.weight, std::memory_order_relaxed);
+            if (times.is_rank_thread(count)) leading_[count.stack].fetch_add(count.weight, std::memory_order_relaxed);
         }
     }
 

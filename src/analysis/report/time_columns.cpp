@@ -9,7 +9,7 @@ namespace {
 std::vector<std::uint64_t> level_columns(const TimeColumns& time, const model::Rank& rank, model::RankReader& reader,
                                          std::string_view name) {
     std::vector<format::MetricValue> values = reader.metric_values(name);
-    if (const auto before = reader.value_before_window(name); before && rank.end_ns > time.from_ns)
+    if (const auto before = reader.value_before_range(name); before && rank.end_ns > time.from_ns)
         values.insert(values.begin(), {.time_ns = time.from_ns, .value = *before});
     std::vector<std::uint64_t> levels(values.empty() ? 0 : time.count);
     for (std::size_t index = 0; index < values.size(); ++index) {
@@ -24,7 +24,7 @@ std::vector<std::uint64_t> rise_columns(const TimeColumns& time, const model::Ra
                                         std::string_view name) {
     const std::vector<format::MetricValue> values = reader.metric_values(name);
     std::vector<std::uint64_t> rises(values.empty() ? 0 : time.count);
-    std::uint64_t reached = reader.value_before_window(name).value_or(0);
+    std::uint64_t reached = reader.value_before_range(name).value_or(0);
     std::int64_t since_ns = std::max(rank.start_ns, time.from_ns);
     for (const format::MetricValue& value : values) {
         const std::size_t last = time.at(value.time_ns);
@@ -67,7 +67,7 @@ TimeColumns TimeColumns::joined(std::size_t columns) const {
 MetricColumns TimeColumns::metrics(const model::Rank& rank, model::RankReader& reader) const {
     std::vector<std::uint64_t> resident = level_columns(*this, rank, reader, format::names::resident);
     // Files before version 3 record the peak only at their end, so its time means nothing.
-    if (reader.file().contents().header.format_version >= 3 && !resident.empty()) {
+    if (reader.contents().header.format_version >= 3 && !resident.empty()) {
         for (const format::MetricValue& peak : reader.metric_values(format::names::peak_resident))
             resident[at(peak.time_ns)] = std::max(resident[at(peak.time_ns)], peak.value);
     }

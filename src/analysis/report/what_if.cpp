@@ -1,5 +1,7 @@
 #include "analysis/report/what_if.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include "base/error.hpp"
@@ -24,10 +26,17 @@ double unknown_share_of(const Replay& replay) {
         all_ns += replay.chosen_share(turn.start_ns, turn.end_ns) * static_cast<double>(turn.call_ns());
         known_ns += turn.weight * static_cast<double>(turn.call_ns());
     }
+    std::set<TurnId> estimated;
     for (const Gap& gap : replay.gaps) {
-        all_ns += replay.chosen_share(replay.begin_ns(gap.turn), replay.turns[gap.turn].end_ns) *
-                  static_cast<double>(gap.in_calls_ns);
+        if (gap.in_calls_ns == Gap::unknown) {
+            estimated.insert(gap.turn);
+        } else {
+            all_ns += replay.chosen_share(replay.begin_ns(gap.turn), replay.turns[gap.turn].end_ns) *
+                      static_cast<double>(gap.in_calls_ns);
+        }
     }
+    // Of the last gap of a running or killed rank, only its windows tell.
+    for (const Portion& portion : replay.portions) all_ns += estimated.contains(portion.turn) ? portion.in_calls_ns : 0;
     return all_ns > known_ns ? 1 - known_ns / all_ns : 0;
 }
 

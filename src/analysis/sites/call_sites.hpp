@@ -57,7 +57,7 @@ struct SiteOptions {
     std::size_t depth = 0;  ///< 1 for the direct caller, 2 for its caller, and so on. 0 goes up through wrappers.
 };
 
-/// Takes a profile with Needs::calls. The counts are those of the whole run, whatever the window and the region.
+/// Takes a profile with LoadOptions::calls. The counts are those of the whole run, whatever the window and the region.
 CallSites find_call_sites(const model::Profile& profile, const SiteOptions& options);
 
 /// Throws base::Error for --from, --to or --region, since the counts have neither times nor regions.

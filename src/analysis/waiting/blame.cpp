@@ -171,7 +171,7 @@ private:
         const ClassMixes* const mixes = by_class ? run_.class_mixes(rank) : nullptr;
         const Mix* const mix = mixes != nullptr ? run_.mix_of_stretch(id) : &run_.work[rank].own;
         times.add(mix != nullptr ? mix : &unseen_code_, inside(replay_.begin_ns(id), turn.start_ns));
-        if (mixes != nullptr && turn.is_judged())
+        if (mixes != nullptr && turn.has_known_wait())
             times.add(mixes->of_call(turn.turn_class, turn.end_ns), inside(turn.start_ns + turn.wait_ns, turn.end_ns));
     }
 

@@ -40,7 +40,7 @@ Charges::Charges(const ReplayedRun& run)
       bins_(model::time_span(run.profile), 128),
       places_(run.times.size()),
       over_time_(run.times.size()) {
-    for (const RankTimes& times : run.times) stand_ins_.push_back(times.stand_in);
+    for (const RankTimes& times : run.times) mpi_threads_.push_back(times.mpi_thread);
 }
 
 void Charges::add(std::size_t rank, Place place, double periods) {
@@ -58,8 +58,8 @@ Charges::OfSample Charges::by_place(std::size_t index, model::RankReader& rank) 
     // Every sample gets a tiny weight, so that a charge is not lost if its place has samples only at other times.
     const double floor = over_time.empty() ? 1 : std::ranges::max(over_time) * 1e-6 + 1e-12;
     const auto weight_of = [this, &over_time, floor,
-                            times = RankTimes{.stand_in = stand_ins_[index]}](const TimedCount& sample) {
-        if (!shows_code(sample) || (sample.context.empty() && !times.follows(sample))) return 0.0;
+                            times = RankTimes{.mpi_thread = mpi_threads_[index]}](const TimedCount& sample) {
+        if (!shows_code(sample) || (sample.context.empty() && !times.is_rank_thread(sample))) return 0.0;
         double intensity = floor;
         if (!over_time.empty()) {
             bins_.spread({sample.begin_ns, sample.end_ns},

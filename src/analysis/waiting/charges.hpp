@@ -94,7 +94,7 @@ private:
 
     std::shared_ptr<const TeamStacks> teams_;
     std::shared_ptr<const CodePaths> paths_;
-    std::vector<std::optional<format::ThreadId>> stand_ins_;
+    std::vector<std::optional<format::ThreadId>> mpi_threads_;
     TimeBins bins_;
     std::vector<std::map<Place, double>> places_;  ///< By rank.
     std::vector<std::vector<float>> over_time_;    ///< By rank and bin.

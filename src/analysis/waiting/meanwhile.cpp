@@ -24,7 +24,7 @@ struct Meanwhile {
         : bins(model::time_span(run.profile), most_bins),
           doings(run.mpi.size()),
           finished_ns(run.times.size(), INT64_MAX) {
-        for (const RankTimes& times : run.times) followed.push_back({.stand_in = times.stand_in});
+        for (const RankTimes& times : run.times) followed.push_back({.mpi_thread = times.mpi_thread});
         for (StackId stack = 0; stack < doings.size(); ++stack) {
             for (std::size_t kind = 0; kind < sample_kind_count; ++kind)
                 doings[stack][kind] = doing_in(run.mpi, {.stack = stack, .kind = static_cast<SampleKind>(kind)});
@@ -42,7 +42,7 @@ struct Meanwhile {
 
     /// Nobody waits for what a rank does after its last MPI_Finalize.
     Doing doing(std::size_t rank, const TimedCount& sample) const {
-        if (!followed[rank].follows(sample)) return Doing::unknown;
+        if (!followed[rank].is_rank_thread(sample)) return Doing::unknown;
         const Doing found = doings[sample.stack][static_cast<std::size_t>(sample.kind)];
         return found == Doing::working && sample.end_ns > finished_ns[rank] ? Doing::unknown : found;
     }

@@ -80,7 +80,8 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
     Tallies own, lasted, helpers;
     double seen = 0, lost = 0;
     for (const Count& count : counts) {
-        if (times.follows(count)) (count.kind == SampleKind::lost ? lost : seen) += static_cast<double>(count.weight);
+        if (times.is_rank_thread(count))
+            (count.kind == SampleKind::lost ? lost : seen) += static_cast<double>(count.weight);
         if (count.kind == SampleKind::lost || count.weight == 0) continue;
         // MPI's code of which nothing is known may well be waiting.
         if (mpi.state(count) == State::mpi_other && mpi.call(count.stack) == unnamed_call) continue;
@@ -89,7 +90,7 @@ Work work_of(const CodePaths& paths, const MpiStacks& mpi, std::span<const Count
             Tally& tally = tallies[place];
             tally.samples = tally.periods += static_cast<double>(count.weight);
         };
-        if (!times.follows(count)) {
+        if (!times.is_rank_thread(count)) {
             if (count.kind == SampleKind::running) add_to(helpers, paths.place_of(count));
         } else if (count.principal) {
             add_to(lasted, paths.place_of(count));

@@ -170,7 +170,7 @@ double Predictor::mean_balanced_ns(const Scenario& scenario) const {
     save_in_stretches(shares, balanced);
     double all_ns = 0;
     for (TurnId id = 0; id < balanced.turns.size(); ++id) {
-        if (run_.replay.lane_of(id).is_principal)
+        if (run_.replay.lane_of(id).stands_for_rank)
             all_ns += run_.replay.turns[id].weight * balanced.turns[id].stretch_ns;
     }
     return all_ns / static_cast<double>(run_.times.size());

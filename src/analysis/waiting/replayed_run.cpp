@@ -84,7 +84,7 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
             mixes = std::make_unique<ClassMixes>(sampled, span);
             skipped[index] = sampled.in_gaps();
         }
-        builder.add_rank(index, std::move(recorded), times[index], rank.file().contents(),
+        builder.add_rank(index, std::move(recorded), times[index], rank.contents(),
                          [&](const model::RecordedTurn& turn) {
                              return may_sleep ? sleep_share(mixes->of_stretch(turn.turn_class, turn.end_ns)) : 0;
                          });
@@ -98,7 +98,7 @@ ReplayedRun::ReplayedRun(const Profile& profile, const MpiStacks& mpi, const Vis
     }
     const auto period_ns = static_cast<double>(profile.run.header.period);
     if (!profile.selection.region.empty()) keep_to_region(replay, mpi, period_ns, times);
-    restate_waiting(replay, mpi, period_ns, times);
+    correct_waiting(replay, mpi, period_ns, times);
 }
 
 std::vector<bool> ReplayedRun::sample_of_ranks() const {

@@ -63,6 +63,6 @@ private:
 };
 
 /// Corrects the ranks' states, whose waiting was guessed from function names, to the waiting that the replay has found.
-void restate_waiting(const Replay& replay, const MpiStacks& mpi, double period_ns, std::span<RankTimes> ranks);
+void correct_waiting(const Replay& replay, const MpiStacks& mpi, double period_ns, std::span<RankTimes> ranks);
 
 }  // namespace mpisample::analysis

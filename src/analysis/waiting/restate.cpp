@@ -102,16 +102,16 @@ void restate_rank(ReplayedCalls replayed, double polled_waiting, const MpiStacks
     missing = std::min(missing, polled_waiting);
     StateWeights outside = times.states;
     for (const State state : {State::blocked, State::compute})
-        missing = StateMover{times, Restated::outside_mpi, outside}.move(state, State::mpi_wait, missing);
+        missing = StateMover{times, StateCorrection::outside_mpi, outside}.move(state, State::mpi_wait, missing);
     times.waiting_outside_mpi = times.states.in_mpi() - std::min(times.states.in_mpi(), before.in_mpi());
 }
 
 }  // namespace
 
-void restate_waiting(const Replay& replay, const MpiStacks& mpi, double period_ns, std::span<RankTimes> ranks) {
+void correct_waiting(const Replay& replay, const MpiStacks& mpi, double period_ns, std::span<RankTimes> ranks) {
     std::vector<ReplayedCall> by_number(replay.calls.size());
     for (const Lane& lane : replay.lanes) {
-        if (!lane.is_principal) continue;
+        if (!lane.stands_for_rank) continue;
         double polled_waiting = 0;
         for (TurnId id = lane.first + 1; id < lane.end; ++id) {
             const Turn& turn = replay.turns[id];

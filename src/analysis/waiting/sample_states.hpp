@@ -18,10 +18,11 @@ public:
     template <typename Visit>
     void divide(const Count& count, Visit visit) {
         const State state = mpi_.state(count);
-        const std::uint32_t call = mpi_.in_mpi(count.stack) ? mpi_.call_number(count.stack) : Restated::outside_mpi;
+        const std::uint32_t call =
+            mpi_.in_mpi(count.stack) ? mpi_.call_number(count.stack) : StateCorrection::outside_mpi;
         std::uint64_t left = count.weight;
         for (std::size_t index = 0; index < restated_.size(); ++index) {
-            const Restated& entry = restated_[index];
+            const StateCorrection& entry = restated_[index];
             if (entry.call != call || entry.from != state) continue;
             double& owed = owed_[index] += entry.share * static_cast<double>(left);
             const std::uint64_t moved = std::min(left, static_cast<std::uint64_t>(std::max(0.0, owed + 0.5)));
@@ -34,7 +35,7 @@ public:
 
 private:
     const MpiStacks& mpi_;
-    std::span<const Restated> restated_;
+    std::span<const StateCorrection> restated_;
     std::vector<double> owed_;
 };
 

@@ -35,12 +35,12 @@ SampledTurns::SampledTurns(const CodePaths& paths, model::RankReader& rank, cons
                 if (key == format::ContextKey::turn) turn = static_cast<std::uint64_t>(value);
                 if (key == format::ContextKey::previous_class) previous_class = static_cast<std::uint64_t>(value);
             }
-            if (turn == 0 && !times.follows(sample)) continue;
+            if (turn == 0 && !times.is_rank_thread(sample)) continue;
             const std::uint32_t number = turns.add({sample.thread, turn / 2});
             if (number == facts_.size()) {
                 facts_.emplace_back();
                 previous_classes.push_back(static_cast<std::uint32_t>(previous_class));
-                stands_for_rank.push_back(times.follows(sample));
+                stands_for_rank.push_back(times.is_rank_thread(sample));
             }
             facts_[number].begin_ns = std::min(facts_[number].begin_ns, sample.end_ns);
             facts_[number].end_ns = std::max(facts_[number].end_ns, sample.end_ns);

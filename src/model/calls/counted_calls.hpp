@@ -17,7 +17,7 @@ namespace mpisample::model {
 using CodePlaces = std::vector<const symbols::Chain*>;
 
 /// `caller (file:line)`, or as much of that as is known.
-std::string site_text(const symbols::Frame& frame);
+std::string site_text(const std::string& caller, const std::string& file, std::uint32_t line);
 
 struct CountedCalls {
     std::string call;

@@ -29,7 +29,8 @@ public:
     }
 
     std::uint32_t site(format::Frame address) {
-        std::string text = site_text(chain(address).back());
+        const symbols::Frame& frame = chain(address).back();
+        std::string text = site_text(frame.name, frame.file, frame.line);
         const auto [found, is_new] = sites_.try_emplace(text, trace_.sites.size());
         if (is_new) trace_.sites.push_back(std::move(text));
         return found->second;

@@ -53,9 +53,8 @@ std::uint32_t site_key_of(const format::TraceSummary& summary, format::CallPathI
     return format::mpi::site_key((path ? path->site : std::nullopt).value_or(format::Frame()).address);
 }
 
-std::string site_text(const symbols::Frame& frame) {
-    return frame.line == 0 ? frame.name
-                           : fmt::format("{} ({}:{})", frame.name, base::base_name(frame.file), frame.line);
+std::string site_text(const std::string& caller, const std::string& file, std::uint32_t line) {
+    return line == 0 ? caller : fmt::format("{} ({}:{})", caller, base::base_name(file), line);
 }
 
 RankCounts read_counts(format::Reader& reader, const RunFile& file, const Selection& selection,

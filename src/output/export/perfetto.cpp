@@ -21,14 +21,15 @@ constexpr std::size_t most_slice_levels = 255;
 /// Writes the events of one rank, each after a comma.
 class TrackEvents {
 public:
-    TrackEvents(std::size_t index, const model::Rank& rank, const RankWrite& write) : pid_(index + 1), write_(write) {
-        describe("process_name", 0, R"("name":)" + json_string(rank_title(rank)));
+    TrackEvents(const model::Profile& profile, std::size_t index, const RankWrite& write)
+        : pid_(index + 1), pids_(profile.ranks.size()), write_(write) {
+        describe("process_name", 0, R"("name":)" + json_string(rank_title(profile.ranks[index])));
         describe("process_sort_index", 0, fmt::format(R"("sort_index":{})", index));
     }
 
     /// Perfetto needs each track's tid to differ from all pids, and from the tids of other processes.
     std::size_t add_track(const std::string& title) {
-        const std::size_t track = pid_ + (++tracks_ << 16);
+        const std::size_t track = pid_ + ++tracks_ * pids_;
         describe("thread_name", track, R"("name":)" + json_string(title));
         return track;
     }
@@ -59,7 +60,7 @@ private:
                         pid_, track, what, argument));
     }
 
-    std::size_t pid_;
+    std::size_t pid_, pids_;
     std::size_t tracks_ = 0;
     const RankWrite& write_;
 };
@@ -126,7 +127,7 @@ void write_sampled_tracks(const analysis::ShownProfile& shown, const SliceNames&
         if (state) states.add(sample, {static_cast<std::uint32_t>(*state)});
         if (!threads.contains(sample.thread)) {
             if (!shown.show(sample)) return;
-            const std::string title = thread_title(rank.file().contents().threads[sample.thread]);
+            const std::string title = thread_title(rank.contents().threads[sample.thread]);
             threads.try_emplace(sample.thread, events, title + ", sampled", names.frames, period_ns);
         }
         threads.at(sample.thread).add(sample, names.within_depth(shown.frames(sample)));
@@ -186,8 +187,7 @@ void export_perfetto(const analysis::ShownProfile& shown, const std::string& pat
                "\n"
                R"({"ph":"M","pid":1,"tid":0,"name":"process_labels","args":{"labels":"mpisample"}})");
     write_ranks(profile, file, [&](std::size_t index, model::RankReader& reader, const RankWrite& write) {
-        const model::Rank& rank = profile.ranks[index];
-        TrackEvents events(index, rank, write);
+        TrackEvents events(profile, index, write);
         if (is_time) write_sampled_tracks(shown, names, reader, events);
         write_traced_tracks(reader.trace(model::TraceDetail::chosen), profile.selection, events);
     });

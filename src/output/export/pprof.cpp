@@ -91,7 +91,7 @@ private:
             add_label(sample, rank_key_, rank_labels_[index].first);
             add_label(sample, host_key_, rank_labels_[index].second);
             add_label(sample, state_key_, state_labels_[index_of(shown_.mpi().state(count))]);
-            const std::uint32_t thread = rank.file().contents().threads[count.thread].number;
+            const std::uint32_t thread = rank.contents().threads[count.thread].number;
             add_label(sample, thread_key_, thread_labels_[std::min<std::size_t>(thread, numbered_threads)]);
         }
         write(gzipped(bytes));

@@ -76,8 +76,7 @@ void export_speedscope(const analysis::ShownProfile& shown, const std::string& p
         if (threads.empty()) write_sampled_profile(shown, title, {}, write);
         for (const auto& [thread, counts] : threads) {
             if (thread != threads.begin()->first) write(",\n");
-            write_sampled_profile(shown, title + ", " + thread_title(rank.file().contents().threads[thread]), counts,
-                                  write);
+            write_sampled_profile(shown, title + ", " + thread_title(rank.contents().threads[thread]), counts, write);
         }
     });
     file.write("]}\n");

@@ -139,7 +139,7 @@ private:
         const auto blame = summary_.blame ? std::optional(summary_.blame->charges.of_rank(index, rank)) : std::nullopt;
         rank.read_timeline([&](std::span<const model::TimedCount> samples) {
             for (const model::TimedCount& sample : samples) {
-                const bool followed = summary_.ranks[index].follows(sample);
+                const bool followed = summary_.ranks[index].is_rank_thread(sample);
                 const bool shown = wall_time_.counts(sample.kind, sample.main_thread);
                 grid_.time.split(sample, [&](std::size_t column, const model::TimedCount& part) {
                     const std::size_t cell = first_cell + (column >> shift);

@@ -17,7 +17,7 @@ namespace mpisample::output {
 namespace {
 
 using analysis::Hang;
-using analysis::Stand;
+using analysis::RankPosition;
 
 constexpr std::size_t most_told_ranks = 3;
 constexpr std::size_t most_stand_rows = 12;
@@ -32,65 +32,67 @@ std::string some_ranks(const std::vector<std::uint32_t>& ranks, Texts texts = Te
     return cut_short(model::describe_ranks(ranks), texts == Texts::whole ? std::string::npos : 32);
 }
 
-/// In the order of Stand::Operation.
+/// In the order of RankPosition::Operation.
 constexpr std::array<std::string_view, 5> operation_names{"", "send", "receive", "collective", "one_sided"};
 
-std::string function_of_stand(const Stand& stand, Texts texts) {
+std::string function_of_position(const RankPosition& position, Texts texts) {
     std::string function =
-        texts == Texts::whole ? printable(stand.function) : cut_short(printable(abbreviated(stand.function)), 40);
-    if (stand.line == 0 || function.empty()) return function;
-    return fmt::format("{} at {}:{}", function, printable(base::base_name(stand.file)), stand.line);
+        texts == Texts::whole ? printable(position.function) : cut_short(printable(abbreviated(position.function)), 40);
+    if (position.line == 0 || function.empty()) return function;
+    return fmt::format("{} at {}:{}", function, printable(base::base_name(position.file)), position.line);
 }
 
-std::string place_of_stand(const Stand& stand, Texts texts = Texts::fit_a_screen) {
-    if (stand.is_unknown) return "not known: no further data";
-    const std::string function = function_of_stand(stand, texts);
-    if (stand.has_ended)
-        return !stand.has_died ? "ended" : function.empty() ? "died" : "died, last seen in " + function;
-    if (stand.call.empty() && !stand.gpu_call.empty())
-        return printable(stand.gpu_call) + (function.empty() ? "" : " in " + function);
-    if (stand.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
-    const char* const link = stand.is_between_polls ? ", and between polls in " : " in ";
-    return printable(stand.call) + (function.empty() ? "" : link + function);
+std::string place_of_position(const RankPosition& position, Texts texts = Texts::fit_a_screen) {
+    if (position.is_unknown) return "not known: no further data";
+    const std::string function = function_of_position(position, texts);
+    if (position.has_ended)
+        return !position.has_died ? "ended" : function.empty() ? "died" : "died, last seen in " + function;
+    if (position.call.empty() && !position.gpu_call.empty())
+        return printable(position.gpu_call) + (function.empty() ? "" : " in " + function);
+    if (position.call.empty()) return function.empty() ? "outside MPI" : "outside MPI, in " + function;
+    const char* const link = position.is_between_polls ? ", and between polls in " : " in ";
+    return printable(position.call) + (function.empty() ? "" : link + function);
 }
 
 /// Such as "to receive from rank 2, tag 7".
-std::string awaited_phrase(const Hang& hang, const Stand& stand) {
-    const std::vector<std::uint32_t>& ranks = hang.rank_sets[stand.waits_for];
-    const char* const verb = stand.operation == Stand::Operation::send      ? "to send to"
-                             : stand.operation == Stand::Operation::receive ? "to receive from"
-                                                                            : "for";
-    const std::string whom =
-        stand.any_source ? "any source" : (stand.needs_all || ranks.size() == 1 ? "" : "some of ") + some_ranks(ranks);
-    return fmt::format("{} {}{}", verb, whom, stand.tag ? fmt::format(", tag {}", *stand.tag) : "");
+std::string awaited_phrase(const Hang& hang, const RankPosition& position) {
+    const std::vector<std::uint32_t>& ranks = hang.rank_sets[position.waits_for];
+    const char* const verb = position.operation == RankPosition::Operation::send      ? "to send to"
+                             : position.operation == RankPosition::Operation::receive ? "to receive from"
+                                                                                      : "for";
+    const std::string whom = position.any_source
+                                 ? "any source"
+                                 : (position.needs_all || ranks.size() == 1 ? "" : "some of ") + some_ranks(ranks);
+    return fmt::format("{} {}{}", verb, whom, position.tag ? fmt::format(", tag {}", *position.tag) : "");
 }
 
 std::string wait_sentence(const model::Profile& profile, const Hang& hang, std::size_t index) {
-    const Stand& stand = hang.stands[index];
-    const std::vector<std::uint32_t>& ranks = hang.rank_sets[stand.waits_for];
+    const RankPosition& position = hang.positions[index];
+    const std::vector<std::uint32_t>& ranks = hang.rank_sets[position.waits_for];
     const std::uint32_t rank = profile.ranks[index].rank;
-    if (stand.has_ended) return fmt::format(" Rank {} has ended.", rank);
-    if (stand.is_unknown) {
+    if (position.has_ended) return fmt::format(" Rank {} has ended.", rank);
+    if (position.is_unknown) {
         return fmt::format(" The data of rank {} stops at {:.1f} s: it was killed, or its writes do not arrive.", rank,
-                           in_seconds(stand.since_ns));
+                           in_seconds(position.since_ns));
     }
-    if (stand.call.empty()) {
+    if (position.call.empty()) {
         return fmt::format(" Rank {} is {}{}, and was last seen in MPI at {:.1f} s.", rank,
-                           stand.gpu_call.empty() ? "" : "in ", place_of_stand(stand), in_seconds(stand.since_ns));
+                           position.gpu_call.empty() ? "" : "in ", place_of_position(position),
+                           in_seconds(position.since_ns));
     }
-    const char* const threads = stand.has_working_thread ? ", while another of its threads is at work" : "";
-    if (ranks.empty() && !stand.any_source)
-        return fmt::format(" Rank {} is in {}{}.", rank, place_of_stand(stand), threads);
-    return fmt::format(" Rank {} {} {} ({}){}.", rank, stand.is_polling ? "polls" : "waits",
-                       awaited_phrase(hang, stand), place_of_stand(stand), threads);
+    const char* const threads = position.has_working_thread ? ", while another of its threads is at work" : "";
+    if (ranks.empty() && !position.any_source)
+        return fmt::format(" Rank {} is in {}{}.", rank, place_of_position(position), threads);
+    return fmt::format(" Rank {} {} {} ({}){}.", rank, position.is_polling ? "polls" : "waits",
+                       awaited_phrase(hang, position), place_of_position(position), threads);
 }
 
 /// The first few ranks that are stuck, or that wait for `awaited`.
 std::string waiter_sentences(const model::Profile& profile, const Hang& hang, std::optional<std::uint32_t> awaited) {
     std::string text;
-    for (std::size_t index = 0, told = 0; index < hang.stands.size() && told < most_told_ranks; ++index) {
-        const Stand& stand = hang.stands[index];
-        if (awaited ? !std::ranges::binary_search(hang.rank_sets[stand.waits_for], *awaited) : !stand.is_stuck)
+    for (std::size_t index = 0, told = 0; index < hang.positions.size() && told < most_told_ranks; ++index) {
+        const RankPosition& position = hang.positions[index];
+        if (awaited ? !std::ranges::binary_search(hang.rank_sets[position.waits_for], *awaited) : !position.is_stuck)
             continue;
         text += wait_sentence(profile, hang, index);
         ++told;
@@ -112,14 +114,14 @@ std::string freshness_sentence(const Hang& hang) {
 /// Ranks that stand at the same place share a row. The rarest places come first, since the cause is among them.
 Table stand_table(const model::Profile& profile, const Hang& hang, Texts texts) {
     std::map<std::string, std::vector<std::size_t>> by_place;
-    for (std::size_t index = 0; index < hang.stands.size(); ++index) {
-        const Stand& stand = hang.stands[index];
-        const bool is_message =
-            stand.operation == Stand::Operation::send || stand.operation == Stand::Operation::receive;
-        const bool is_unclear = is_message && stand.call != "MPI_Send" && stand.call != "MPI_Recv";
-        const std::string_view operation = operation_names[static_cast<std::size_t>(stand.operation)];
-        by_place[place_of_stand(stand, texts) + (is_unclear ? fmt::format(", for a {}", operation) : "")].push_back(
-            index);
+    for (std::size_t index = 0; index < hang.positions.size(); ++index) {
+        const RankPosition& position = hang.positions[index];
+        const bool is_message = position.operation == RankPosition::Operation::send ||
+                                position.operation == RankPosition::Operation::receive;
+        const bool is_unclear = is_message && position.call != "MPI_Send" && position.call != "MPI_Recv";
+        const std::string_view operation = operation_names[static_cast<std::size_t>(position.operation)];
+        by_place[place_of_position(position, texts) + (is_unclear ? fmt::format(", for a {}", operation) : "")]
+            .push_back(index);
     }
     std::vector<std::pair<std::string, std::vector<std::size_t>>> places(by_place.begin(), by_place.end());
     std::ranges::stable_sort(places, {}, [](const auto& place) { return place.second.size(); });
@@ -138,13 +140,13 @@ Table stand_table(const model::Profile& profile, const Hang& hang, Texts texts) 
         std::int64_t since_ns = 0;
         bool any_source = false;
         for (const std::size_t index : indices) {
-            const Stand& stand = hang.stands[index];
+            const RankPosition& position = hang.positions[index];
             ranks.push_back(profile.ranks[index].rank);
-            since_ns = std::max(since_ns, stand.since_ns);
-            tags.insert(stand.tag);
-            any_source |= stand.any_source;
-            if (!stand.any_source && sets.insert(stand.waits_for).second)
-                std::ranges::copy(hang.rank_sets[stand.waits_for], std::back_inserter(partners));
+            since_ns = std::max(since_ns, position.since_ns);
+            tags.insert(position.tag);
+            any_source |= position.any_source;
+            if (!position.any_source && sets.insert(position.waits_for).second)
+                std::ranges::copy(hang.rank_sets[position.waits_for], std::back_inserter(partners));
         }
         std::string whom = partners.empty() ? "" : some_ranks(partners, texts);
         if (any_source) whom += whom.empty() ? "any source" : " or any source";
@@ -165,23 +167,23 @@ std::string hang_json(const model::Profile& profile, const Hang& hang) {
         return ranks;
     };
     Json ranks = Json::array();
-    for (std::size_t index = 0; index < hang.stands.size(); ++index) {
-        const Stand& stand = hang.stands[index];
-        const std::string_view operation = operation_names[static_cast<std::size_t>(stand.operation)];
+    for (std::size_t index = 0; index < hang.positions.size(); ++index) {
+        const RankPosition& position = hang.positions[index];
+        const std::string_view operation = operation_names[static_cast<std::size_t>(position.operation)];
         ranks.push_back({{"rank", profile.ranks[index].rank},
-                         {"call", stand.call.empty() ? Json() : Json(stand.call)},
-                         {"gpu_call", stand.gpu_call.empty() ? Json() : Json(stand.gpu_call)},
-                         {"function", stand.function},
-                         {"file", stand.line != 0 ? Json(stand.file) : Json()},
-                         {"line", stand.line != 0 ? Json(stand.line) : Json()},
+                         {"call", position.call.empty() ? Json() : Json(position.call)},
+                         {"gpu_call", position.gpu_call.empty() ? Json() : Json(position.gpu_call)},
+                         {"function", position.function},
+                         {"file", position.line != 0 ? Json(position.file) : Json()},
+                         {"line", position.line != 0 ? Json(position.line) : Json()},
                          {"operation", operation.empty() ? Json() : Json(operation)},
-                         {"since_s", in_seconds(stand.since_ns)},
-                         {"tag", stand.tag ? Json(*stand.tag) : Json()},
-                         {"waits_for", hang.rank_sets[stand.any_source ? 0 : stand.waits_for]},
-                         {"any_source", stand.any_source},
-                         {"ended", stand.has_ended},
-                         {"died", stand.has_died},
-                         {"unknown", stand.is_unknown}});
+                         {"since_s", in_seconds(position.since_ns)},
+                         {"tag", position.tag ? Json(*position.tag) : Json()},
+                         {"waits_for", hang.rank_sets[position.any_source ? 0 : position.waits_for]},
+                         {"any_source", position.any_source},
+                         {"ended", position.has_ended},
+                         {"died", position.has_died},
+                         {"unknown", position.is_unknown}});
     }
     const std::optional<std::int64_t> as_of_ns = hang.freshness.as_of_ns;
     return json_text({{"hung", hang.hung},
@@ -203,7 +205,7 @@ std::string death_verdict(const model::Profile& profile, const Hang& hang) {
     if (!hang.died) return "";
     const model::Rank& rank = profile.ranks[*hang.died];
     const format::Ending how = rank.ending.value_or(format::Ending());
-    const std::string function = function_of_stand(hang.stands[*hang.died], Texts::fit_a_screen);
+    const std::string function = function_of_position(hang.positions[*hang.died], Texts::fit_a_screen);
     return fmt::format("Rank {} died {} at {:.1f} s{}.", rank.rank,
                        how.signal != 0 ? "of " + base::signal_name(how.signal)
                                        : fmt::format("with exit status {}", how.exit_code),
@@ -213,7 +215,7 @@ std::string death_verdict(const model::Profile& profile, const Hang& hang) {
 
 std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     if (hang.died) return death_verdict(profile, hang) + freshness_sentence(hang);
-    if (std::ranges::all_of(hang.stands, &Stand::has_ended)) return "No hang: every rank has ended.";
+    if (std::ranges::all_of(hang.positions, &RankPosition::has_ended)) return "No hang: every rank has ended.";
     if (!hang.hung && hang.went_on)
         return "No hang: ranks stood in MPI at that time, and got further later." + freshness_sentence(hang);
     if (!hang.hung) return "No hang is seen, as far as the recording has come." + freshness_sentence(hang);
@@ -229,7 +231,7 @@ std::string hang_verdict(const model::Profile& profile, const Hang& hang) {
     for (const std::size_t index : told) ranks.push_back(profile.ranks[index].rank);
     if (told.empty()) {
         const bool knows_partners =
-            std::ranges::any_of(hang.stands, [](const Stand& s) { return s.is_stuck && s.waits_for != 0; });
+            std::ranges::any_of(hang.positions, [](const RankPosition& s) { return s.is_stuck && s.waits_for != 0; });
         text += knows_partners ? ": ranks stand in MPI, and it is not proven that none can go on." +
                                      waiter_sentences(profile, hang, std::nullopt)
                                : ": ranks stand in MPI, and it is not known for which rank they wait.";

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
@@ -15,25 +16,14 @@ namespace {
 
 using analysis::notable_share;
 
-std::string counted(std::size_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 /// Empty if no rank failed. The one that ended first is the likeliest to have taken the others with it.
 std::string failure_sentence(const model::Profile& profile) {
-    std::size_t failed = 0;
-    const model::Rank* first = nullptr;
-    format::Ending how;
-    for (const model::Rank& rank : profile.ranks) {
-        if (!rank.ending || (rank.ending->exit_code <= 0 && rank.ending->signal == 0)) continue;
-        ++failed;
-        if (first != nullptr && first->end_ns <= rank.end_ns) continue;
-        first = &rank;
-        how = *rank.ending;
-    }
-    if (first == nullptr) return "";
-    return fmt::format("Rank {} ended with {} {}{}.", first->rank, how.signal != 0 ? "signal" : "exit status",
-                       how.signal != 0 ? how.signal : how.exit_code,
+    const std::optional<std::size_t> first = profile.first_failure();
+    if (!first) return "";
+    const auto failed = std::ranges::count_if(profile.ranks, &model::Rank::has_failed);
+    const format::Ending how = profile.ranks[*first].ending.value_or(format::Ending());
+    return fmt::format("Rank {} ended with {} {}{}.", profile.ranks[*first].rank,
+                       how.signal != 0 ? "signal" : "exit status", how.signal != 0 ? how.signal : how.exit_code,
                        failed > 1 ? fmt::format(", the first of {} that failed", failed) : "");
 }
 
@@ -74,11 +64,11 @@ std::string run_facts(const model::Profile& profile) {
     std::set<std::string_view> hosts;
     for (const model::Rank& rank : profile.ranks) hosts.insert(rank.host);
     const std::string ranks = profile.run.run_count > 1 ? fmt::format("{} runs with {} in all", profile.run.run_count,
-                                                                      counted(profile.ranks.size(), "rank"))
+                                                                      base::counted(profile.ranks.size(), "rank"))
                               : header.world_size > profile.ranks.size()
                                   ? fmt::format("{} of {} ranks", profile.ranks.size(), header.world_size)
-                                  : counted(profile.ranks.size(), "rank");
-    return fmt::format("{} on {}, {}, sampled {}", ranks, counted(hosts.size(), "host"),
+                                  : base::counted(profile.ranks.size(), "rank");
+    return fmt::format("{} on {}, {}, sampled {}", ranks, base::counted(hosts.size(), "host"),
                        format_seconds(profile.elapsed_s()), describe_sampling(profile));
 }
 
@@ -89,7 +79,7 @@ std::string sample_facts(const model::Profile& profile) {
             count == 0 ? "" : " (" + format_share(std::max(0.001, share_of(count, quality.total))) + ')';
         return fmt::format("{} {}{}", count, what, share);
     };
-    return fmt::format("{}, {}, {}", counted(quality.total, "sample"), part(quality.lost, "lost"),
+    return fmt::format("{}, {}, {}", base::counted(quality.total, "sample"), part(quality.lost, "lost"),
                        part(quality.truncated, "truncated"));
 }
 
@@ -106,8 +96,8 @@ std::vector<std::string> limits_of_blame(const model::Profile& profile, const an
 
 std::vector<std::string> caveats(const model::Profile& profile, const analysis::Summary& summary) {
     const analysis::StateWeights totals = summary.state_totals();
-    const auto stand_ins =
-        std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.stand_in.has_value(); });
+    const auto mpi_threads =
+        std::ranges::count_if(summary.ranks, [](const auto& rank) { return rank.mpi_thread.has_value(); });
     std::vector<std::string> texts;
     if (const double share = preempted_share(summary.ranks); share >= notable_share) {
         texts.push_back(
@@ -141,19 +131,19 @@ std::vector<std::string> caveats(const model::Profile& profile, const analysis::
                         "`mpisample-collapse --time wall --threads all` shows where.",
                         format_seconds(profile.amount(waiting))));
     }
-    if (stand_ins > 0) {
+    if (mpi_threads > 0) {
         texts.push_back(
             fmt::format("In {} the main thread only sleeps, so the thread that calls MPI stands for the rank.",
-                        counted(stand_ins, "rank")));
+                        base::counted(mpi_threads, "rank")));
     }
     if (const auto unfinished = std::ranges::count_if(profile.ranks, [](const auto& rank) { return !rank.ending; })) {
-        texts.push_back(
-            fmt::format("The recording of {} is incomplete: still running, or killed.", counted(unfinished, "rank")));
+        texts.push_back(fmt::format("The recording of {} is incomplete: still running, or killed.",
+                                    base::counted(unfinished, "rank")));
     }
     const bool is_death_told = summary.hang && summary.hang->died;
     if (std::string text = failure_sentence(profile); !text.empty() && !is_death_told) texts.push_back(std::move(text));
     if (profile.quality.unreadable > 0) {
-        texts.push_back(counted(profile.quality.unreadable, "sample") + " in damaged files could not be read.");
+        texts.push_back(base::counted(profile.quality.unreadable, "sample") + " in damaged files could not be read.");
     }
     return texts;
 }

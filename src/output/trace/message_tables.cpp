@@ -24,14 +24,6 @@ Column rounded_bytes_column(const std::string& heading) {
     return {"", heading, ColumnKind::count};
 }
 
-std::string rounded_bytes(std::uint64_t bytes) {
-    if (bytes < 1024) return fmt::format("{} B", bytes);
-    auto size = static_cast<double>(bytes) / 1024;
-    const char* unit = "KMGTPE";
-    for (; size >= 1024; ++unit) size /= 1024;
-    return fmt::format("{:.1f} {}iB", size, *unit);
-}
-
 double wait_seconds(std::int64_t ns) {
     return static_cast<double>(ns) / 1e9;
 }
@@ -75,8 +67,9 @@ Table rank_pair_table(const MessageSummary& summary, std::size_t top) {
     for (const auto* pair : heaviest_rows(summary.pairs, top, weight)) {
         table.rows.push_back({std::uint64_t{pair->sender}, std::uint64_t{pair->receiver},
                               std::uint64_t{pair->receivers}, block_text(pair->receiver, pair->receivers),
-                              pair->messages.count, pair->messages.bytes, rounded_bytes(pair->messages.bytes),
-                              pair->late.calls, wait_seconds(pair->late.wait_ns)});
+                              pair->messages.count, pair->messages.bytes,
+                              format_bytes(static_cast<double>(pair->messages.bytes)), pair->late.calls,
+                              wait_seconds(pair->late.wait_ns)});
     }
     return table;
 }
@@ -90,7 +83,7 @@ Table traffic_matrix(const MessageSummary& summary) {
         table.columns.push_back(rounded_bytes_column(label));
         auto& row = table.rows.emplace_back(1, label);
         for (const auto& cell : std::span(cells).subspan(group * groups, groups)) {
-            row.emplace_back(cell.count > 0 ? rounded_bytes(cell.bytes) : ".");
+            row.emplace_back(cell.count > 0 ? format_bytes(static_cast<double>(cell.bytes)) : ".");
         }
     }
     return table;
@@ -110,9 +103,10 @@ Table message_size_table(const MessageSummary& summary) {
         const analysis::Traffic& traffic = summary.sizes[bits];
         if (traffic.count == 0) continue;
         const std::uint64_t least = format::least_bytes_of(bits), most = format::most_bytes_of(bits);
-        table.rows.push_back({least, most, rounded_bytes(least), rounded_bytes(most + 1), traffic.count,
+        table.rows.push_back({least, most, format_bytes(static_cast<double>(least)),
+                              format_bytes(static_cast<double>(most + 1)), traffic.count,
                               static_cast<double>(traffic.count) / static_cast<double>(summary.counts.sent.count),
-                              traffic.bytes, rounded_bytes(traffic.bytes)});
+                              traffic.bytes, format_bytes(static_cast<double>(traffic.bytes))});
     }
     return table;
 }
@@ -150,8 +144,8 @@ Table collective_table(const MessageSummary& summary) {
                  rounded_bytes_column("in"),
                  {"name", "function"}}};
     for (const auto& row : summary.collectives) {
-        table.rows.push_back({row.calls, row.bytes_out, row.bytes_in, rounded_bytes(row.bytes_out),
-                              rounded_bytes(row.bytes_in), row.function});
+        table.rows.push_back({row.calls, row.bytes_out, row.bytes_in, format_bytes(static_cast<double>(row.bytes_out)),
+                              format_bytes(static_cast<double>(row.bytes_in)), row.function});
     }
     return table;
 }
@@ -172,8 +166,8 @@ Table one_sided_table(const MessageSummary& summary, std::size_t top) {
     for (const auto* pair : heaviest_rows(summary.one_sided, top, weight)) {
         table.rows.push_back({std::uint64_t{pair->origin}, std::uint64_t{pair->target}, std::uint64_t{pair->targets},
                               block_text(pair->target, pair->targets), pair->puts.count, pair->puts.bytes,
-                              rounded_bytes(pair->puts.bytes), pair->gets.count, pair->gets.bytes,
-                              rounded_bytes(pair->gets.bytes)});
+                              format_bytes(static_cast<double>(pair->puts.bytes)), pair->gets.count, pair->gets.bytes,
+                              format_bytes(static_cast<double>(pair->gets.bytes))});
     }
     return table;
 }
@@ -260,9 +254,10 @@ std::vector<std::string> message_caveats(const MessageSummary& summary) {
 
 std::string messages_text(const MessageSummary& summary, std::size_t top) {
     const analysis::MessageCounts& counts = summary.counts;
-    std::string text = fmt::format("Ranks: {}. Messages: {} sent ({}), {} received{}.\n", summary.ranks,
-                                   counts.sent.count, rounded_bytes(counts.sent.bytes), counts.received,
-                                   summary.is_counted ? "" : fmt::format(", {} matched", counts.matched));
+    std::string text =
+        fmt::format("Ranks: {}. Messages: {} sent ({}), {} received{}.\n", summary.ranks, counts.sent.count,
+                    format_bytes(static_cast<double>(counts.sent.bytes)), counts.received,
+                    summary.is_counted ? "" : fmt::format(", {} matched", counts.matched));
     for (const std::string& note : message_caveats(summary)) text += note + '\n';
     for (const Table& table : {traffic_matrix(summary), rank_pair_table(summary, top), message_size_table(summary),
                                late_sender_table(summary, top), queue_table(summary, top), collective_table(summary),

@@ -17,13 +17,12 @@ using analysis::CallSite;
 using analysis::SiteTotals;
 
 std::string site_text(const CallSite::Place& place) {
-    return place.line == 0 ? place.caller
-                           : fmt::format("{} ({}:{})", place.caller, base::base_name(place.file), place.line);
+    return model::site_text(place.caller, place.file, place.line);
 }
 
 std::string size_text(std::uint32_t size_class) {
-    const std::uint64_t least = format::least_bytes_of(size_class), most = format::most_bytes_of(size_class);
     if (size_class == format::no_size_class) return "";
+    const std::uint64_t least = format::least_bytes_of(size_class), most = format::most_bytes_of(size_class);
     if (most < 1024) return least == most ? fmt::format("{} B", least) : fmt::format("{}-{} B", least, most);
     const std::uint32_t unit = (size_class - 1) / 10;
     return fmt::format("{}-{} {}iB", least >> 10 * unit, 2 * (least >> 10 * unit), " KMGTPE"[unit]);

@@ -12,11 +12,11 @@
 
 namespace mpisample::model {
 
-class KeptFiles {
+class FileCache {
 public:
     /// A run of up to `memory_bytes` stays in memory, and a larger one goes into a nameless file in $TMPDIR or
     /// /var/tmp. Where that would take over half of the free space, nothing is kept, and the user is told.
-    KeptFiles(const Run& run, std::uint64_t memory_bytes);
+    FileCache(const Run& run, std::uint64_t memory_bytes);
 
     /// Copies Run::files[index], and gives the copy's offset for map(). Several threads may call it at once.
     std::optional<std::uint64_t> keep(std::size_t index, const RunFile& file) const;

@@ -9,7 +9,7 @@
 
 namespace mpisample::analysis {
 
-struct LastSight {
+struct RankSnapshot {
     using Activity = model::Standstill::Activity;
 
     // From the samples of the thread that stands for the rank: its last stacks inside and outside MPI.
@@ -33,11 +33,11 @@ struct LastSight {
     bool is_in_call() const { return still.activity == Activity::in_call || still.activity == Activity::polling; }
 };
 
-class Sighter {
+class SnapshotReader {
 public:
-    Sighter(const Profile& profile, const MpiStacks& mpi);
+    SnapshotReader(const Profile& profile, const MpiStacks& mpi);
 
-    LastSight sight(model::RankReader& rank, std::int64_t moment_ns) const;
+    RankSnapshot read(model::RankReader& rank, std::int64_t moment_ns) const;
 
 private:
     bool is_at_work(const Count& count) const;

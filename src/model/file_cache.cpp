@@ -1,4 +1,4 @@
-#include "model/kept_files.hpp"
+#include "model/file_cache.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -32,7 +32,7 @@ base::Descriptor scratch_file(std::uint64_t size) {
 
 }  // namespace
 
-KeptFiles::KeptFiles(const Run& run, std::uint64_t memory_bytes) {
+FileCache::FileCache(const Run& run, std::uint64_t memory_bytes) {
     const auto page = static_cast<std::uint64_t>(getpagesize());
     std::uint64_t size = 0;
     for (const RunFile& file : run.files) {
@@ -44,7 +44,7 @@ KeptFiles::KeptFiles(const Run& run, std::uint64_t memory_bytes) {
     copies_ = size <= memory_bytes ? base::memory_file() : scratch_file(size);
 }
 
-std::optional<std::uint64_t> KeptFiles::keep(std::size_t index, const RunFile& file) const {
+std::optional<std::uint64_t> FileCache::keep(std::size_t index, const RunFile& file) const {
     if (!copies_) return std::nullopt;
     const base::Descriptor original = base::open_for_reading(file.path);
     std::vector<char> buffer(std::min<std::uint64_t>(file.size, 1 << 20));
@@ -58,7 +58,7 @@ std::optional<std::uint64_t> KeptFiles::keep(std::size_t index, const RunFile& f
     return places_[index];
 }
 
-base::Mapping KeptFiles::map(std::uint64_t place, const RunFile& file) const {
+base::Mapping FileCache::map(std::uint64_t place, const RunFile& file) const {
     return base::Mapping::shared(copies_.get(), file.size, place);
 }
 
