@@ -31,7 +31,7 @@ module mpisample
     end function
   end interface
 
-  ! One word, so that threads which look it up at the same time cannot see half a result.
+  ! The agent's entry point, or 0 without one. It is one word, so threads that race to look it up cannot see half of it.
   integer(c_intptr_t), parameter :: not_looked_up = -1
   integer(c_intptr_t), volatile, save :: address = not_looked_up
 

@@ -43,7 +43,7 @@ public:
         app_.add_flag("--list-events", list_events, "List the names that -e and --count take");
     }
 
-    /// False if --help or --version has been answered.
+    /// Returns false if it has printed --help or --version, so that there is nothing left to do.
     bool parse(const std::vector<std::string>& words) {
         auto program = words.begin();
         while (program != words.end() && program->starts_with('-') && *program != "--" && *program != "-") {
@@ -77,7 +77,8 @@ private:
         return text.insert(text.find(usage) + usage.size(), " [--] PROGRAM [ARG...]");
     }
 
-    /// CLI11 would pass over a twin that is wrong, and does not let -F win over the twin of -c.
+    /// Takes each option that the command line lacks from its environment variable, its "twin". CLI11 can do that too,
+    /// but it would ignore an invalid value, and would not let -F override the variable for -c.
     void apply_twins() {
         const bool has_frequency = app_.count("--frequency") > 0, has_period = app_.count("--period") > 0;
         if (has_frequency && has_period) throw base::UsageError("-F and -c both set the rate. Give one of them.");

@@ -7,8 +7,8 @@
 
 namespace mpisample::base {
 
-/// Checked little-endian reads of untrusted bytes. A read past the end gives zero and clears ok() for good, so a
-/// parser can check once after several reads. It neither allocates nor throws, and is fit for a signal handler.
+/// Bounds-checked little-endian reads of untrusted bytes. A read past the end returns zero and leaves ok() false from
+/// then on, so a parser can check once after several reads. It neither allocates nor throws, and is async-signal-safe.
 class ByteReader {
 public:
     ByteReader() = default;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Appends what ByteReader reads.
+// The counterpart of ByteReader: appends values to a buffer in the encodings that it reads.
 
 #include <cstdint>
 #include <iterator>
@@ -21,7 +21,7 @@ inline void append(Buffer& out, Bytes bytes) {
     out.insert(out.end(), bytes.begin(), bytes.end());
 }
 
-/// With their number in front.
+/// Appends the length as a varint, and then the bytes.
 inline void put_bytes(Buffer& out, Bytes bytes) {
     put_number(out, bytes.size());
     append(out, bytes);

@@ -79,7 +79,7 @@ std::optional<std::string> flang_name(std::string_view symbol) {
     return name.empty() ? std::nullopt : std::optional(name);
 }
 
-/// Drops from `.a.0.b` the parts that only tell one copy of a function from another.
+/// Filters suffixes such as `.isra.0._omp_fn.1`: drops those that only mark a compiler's clone, with their numbers.
 std::string meaningful_suffixes(std::string_view suffixes) {
     static constexpr std::array<std::string_view, 10> copies = {
         "cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "clone", "__uniq", "specialized"};

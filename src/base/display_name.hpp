@@ -1,6 +1,6 @@
 #pragma once
 
-// Profiles show these names, and --trace takes them.
+// Turns linker symbols into the function names that profiles show and that --trace accepts.
 
 #include <string>
 #include <string_view>
@@ -11,7 +11,7 @@ namespace mpisample::base {
 /// symbol version and the suffixes of the compiler's copies (`.cold`, `.isra.0`). OpenMP's `._omp_fn.0` stays.
 std::string display_name(std::string_view symbol);
 
-/// True for a C++ symbol, and so for what display_name returns where the demangler gives up, as on very long names.
+/// True for a mangled C++ symbol. display_name() can return one too: the demangler gives up on very long names.
 inline bool is_mangled(std::string_view name) {
     return name.starts_with("_Z");
 }

@@ -1,21 +1,24 @@
 #pragma once
 
-// Chooses the MPI calls that a default run keeps, so that an hour takes under two megabytes.
+// Chooses which MPI calls a default run records, so that an hour's run takes under two megabytes.
 //
-// A wait can be judged only if both partners kept their calls, and ranks cannot talk about it. So each opens a window
-// of consecutive calls at moments that the others choose too:
+// The unit is the "turn": a stretch of work plus the MPI call that ends it (see docs/waiting.md). A wait can be
+// analysed only if both partners recorded their calls, but the ranks must not communicate to agree on which. So each
+// rank records a "window" of consecutive turns at moments that the others arrive at by themselves:
 //
-// - at the start of each slot of wall-clock time. A slot's length is a power of two that grows with the run, so a
-//   longer slot always starts with a shorter one;
-// - once in a slot, at a message or collective whose number is a milestone. This holds where hosts' clocks differ by
-//   more than a window lasts.
+//   - at the start of each "slot" of wall-clock time. A slot's length is a power of two that grows with the run, and
+//     slots are aligned to their length. So ranks that use different lengths still share each start of the longer one;
+//   - at most once in a slot, when the sequence number of a message or collective is a "milestone": 256, 320, 384, 448,
+//     512, 640 and so on. This works even where the hosts' clocks differ by more than a window lasts.
 //
-// A call is also kept if it ends a long turn, with a few after it, since the late rank's send is seldom its first call.
-// So is the first operation on a channel that has long been quiet: its partner may have waited all that time, while
-// this rank made short calls to others. What counts as long doubles whenever such calls use up their allowance.
+// Two kinds of rare event are recorded outside the windows too. One is a long turn, together with the next few, since
+// the send that others wait for is seldom the late rank's first call. The other is the first operation on a message
+// channel (a peer and tag, or a communicator's collectives) that has long been quiet: the partner may have waited all
+// that time, while this rank made short calls to others. The threshold for "long" or "quiet" doubles whenever such
+// events use up their allowance for the slot.
 //
-// Each level of thinning keeps a part of what the level below it keeps. Large jobs record at a high level, and a reader
-// raises it further until the calls fit its memory.
+// The thinning level scales all this down. What a level keeps is a subset of what the level below it keeps. So large
+// jobs can record at a high level, and a reader can raise the level further until the calls fit in its memory.
 
 #include <algorithm>
 #include <bit>
@@ -28,7 +31,7 @@ class DutyCycle {
 public:
     enum class Choice : std::uint8_t { skip, window, event };
 
-    /// 0 up to 128 ranks, and one more for each doubling.
+    /// The thinning level for a job of this size: 0 up to 128 ranks, and one more for each doubling.
     static constexpr int level_for(std::uint32_t ranks) {
         return static_cast<int>(std::bit_width((std::max(ranks, 1U) - 1) / 128));
     }
@@ -43,7 +46,8 @@ public:
           long_(ticks_per_ms),
           quiet_(16 * ticks_per_ms) {}
 
-    /// For a turn of `length` that ends `now`, both in ticks. `wall_ns()` is asked a few times in a slot.
+    /// Decides whether to record a turn that lasted `length` and ends `now`, both in ticks of the trace clock.
+    /// `wall_ns()` reads the wall clock, and is called only a few times per slot.
     template <typename WallClock>
     Choice choose(std::uint64_t now, std::uint64_t length, WallClock wall_ns) {
         if (now >= next_look_) look_at_clock(now, static_cast<std::uint64_t>(wall_ns()));
@@ -64,7 +68,8 @@ public:
         return Choice::event;
     }
 
-    /// For each message or collective that is posted. `previous` is when its channel had the one before, or 0.
+    /// Call it for each message or collective that is posted, with its sequence number. `previous` is the time of the
+    /// previous operation on the same message channel, or 0 if there was none.
     void note_number(std::uint64_t number, std::uint64_t previous = now_and_later) {
         quiet_since_ = std::min(quiet_since_, previous);
         constexpr std::uint64_t first_milestone = 256;
@@ -77,7 +82,8 @@ public:
 private:
     static constexpr std::uint64_t now_and_later = UINT64_MAX;
 
-    /// What counts as long. It adapts, so that the calls beyond it stay within an allowance for each slot.
+    /// A threshold on a duration. It doubles when the calls that exceed it have used up their allowance, and halves
+    /// again, down to `least`, after a slot in which they have not.
     struct Bound {
         constexpr explicit Bound(std::uint64_t least_ticks = 0) : ticks(least_ticks), least(least_ticks) {}
 
@@ -107,7 +113,7 @@ private:
         // The clock may have been set back.
         if (began_ns_ == 0 || wall_ns < began_ns_) began_ns_ = slot_end_ns_ = wall_ns;
         if (wall_ns >= slot_end_ns_) begin_slot(wall_ns);
-        // The rate of ticks is known only roughly, so the slot's end is approached in steps.
+        // The rate of the ticks is known only roughly, so read the wall clock again after 15/16 of the time left.
         next_look_ = now + (slot_end_ns_ - wall_ns) / 1000 * ticks_per_ms_ / 1000 * 15 / 16;
     }
 
@@ -129,7 +135,7 @@ private:
     bool had_milestone_ = false;
     std::uint64_t ticks_per_ms_ = 0;
     Bound long_, quiet_;
-    std::uint64_t quiet_since_ = now_and_later;  ///< Of the channels in this turn.
+    std::uint64_t quiet_since_ = now_and_later;  ///< The earliest `previous` that note_number() got in this turn.
     std::uint64_t began_ = 0, next_look_ = 0;
     std::uint64_t began_ns_ = 0, slot_end_ns_ = 0;
 };

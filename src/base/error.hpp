@@ -12,7 +12,7 @@ public:
     using std::runtime_error::runtime_error;
 };
 
-/// The command line or its environment twins are wrong.
+/// An option is wrong, on the command line or in its MPISAMPLE_* environment variable.
 class UsageError : public Error {
 public:
     using Error::Error;
@@ -21,7 +21,7 @@ public:
 /// The text of an errno value.
 std::string errno_text(int code);
 
-/// Such as `SIGSEGV`, or `signal 40` for one that seldom kills a program.
+/// A name such as `SIGSEGV` for the signals that commonly kill a program, and otherwise a text such as `signal 40`.
 std::string signal_name(int signal);
 
 /// Writes "COMMAND: TEXT" to standard error in one write, so that the lines of many ranks do not interleave.

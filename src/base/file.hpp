@@ -31,7 +31,8 @@ public:
     int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }
 
-    /// For a file that was written: NFS reports a full disk or quota only here. False, with errno set, on failure.
+    /// Use this for a file that was written, since NFS may report a full disk or quota only at close. Returns false,
+    /// with errno set, on failure.
     [[nodiscard]] bool close();
 
 private:
@@ -49,10 +50,10 @@ public:
     }
     ~Mapping();
 
-    /// All give an empty mapping, with errno set, on failure.
+    /// All three return an empty mapping, with errno set, on failure.
     static Mapping read_only(int fd);
     static Mapping shared(int fd, std::size_t size, std::uint64_t offset = 0);
-    static Mapping zeros(std::size_t size);  ///< It takes memory only where it is written.
+    static Mapping zeros(std::size_t size);  ///< Anonymous memory, whose pages are allocated when they are written.
 
     std::span<std::uint8_t> bytes() const { return bytes_; }
     explicit operator bool() const { return !bytes_.empty(); }
@@ -62,14 +63,14 @@ private:
     std::span<std::uint8_t> bytes_;
 };
 
-/// Gives back the pages of a mapped file, which count as this process's memory once read. They can be read again.
+/// Drops the resident pages of a mapped file, which count towards this process's memory use. The mapping stays valid.
 void release_pages(std::span<std::uint8_t> mapped);
 
-/// Both give an empty descriptor, with errno set, on failure.
+/// Both return an empty descriptor, with errno set, on failure.
 Descriptor open_for_reading(const std::string& path);
 Descriptor memory_file();
 
-/// All of a file, also of one under /proc that states no size. Nothing, with errno set, on failure.
+/// Reads a whole file, even one under /proc that reports a size of 0. Returns nothing, with errno set, on failure.
 std::optional<std::string> read_file(const std::string& path);
 
 /// False, with errno set, if not all could be written.

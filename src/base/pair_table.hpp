@@ -7,8 +7,9 @@
 
 namespace mpisample::base {
 
-/// Numbers distinct pairs of words from 0, in the order of their arrival, in about 24 bytes each. Tries of stacks
-/// look up a pair for every frame, where std::unordered_map would spend its time on allocation and pointer chasing.
+/// Gives each distinct pair of 64-bit words a number, counting from 0 in order of insertion. It is an open-addressing
+/// hash table of about 24 bytes per pair. A trie of stacks looks up one pair for every frame, and std::unordered_map
+/// would spend that time on allocation and pointer chasing.
 class PairTable {
 public:
     struct Pair {
@@ -35,7 +36,7 @@ public:
     const Pair& operator[](std::uint32_t number) const { return pairs_[number]; }
     std::uint32_t size() const { return static_cast<std::uint32_t>(pairs_.size()); }
 
-    /// Keeps the memory.
+    /// Empties the table but keeps its capacity.
     void clear() {
         pairs_.clear();
         std::fill(slots_.begin(), slots_.end(), vacant);

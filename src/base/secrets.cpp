@@ -42,7 +42,7 @@ bool is_secret_word(std::string_view word) {
     for (const std::string_view ending : {"password", "passwd", "passphrase", "secret", "token"}) {
         if (word.ends_with(ending)) return true;
     }
-    // Many ordinary words end in these.
+    // Many ordinary words end in "key" or "pass" (monkey, bypass), so these count only after a known prefix.
     if (word.ends_with("key") || word.ends_with("pass")) {
         word.remove_suffix(word.ends_with("key") ? 3 : 4);
         return word.empty() || is_listed(word, "access api app auth db license master priv private secret ssh user");
@@ -58,7 +58,7 @@ bool is_secret_name(std::string_view name) {
            !is_listed(words.back(), "bits count dir file format len length limit path size stdin type");
 }
 
-/// Where the word ends that a shell would read from here.
+/// The end of the shell word that starts at `at`, with quoted parts skipped.
 std::size_t end_of_shell_word(std::string_view text, std::size_t at) {
     while (at < text.size() && shell_blanks.find(text[at]) == nowhere && text[at] != ';' && text[at] != '&' &&
            text[at] != '|') {
@@ -96,9 +96,10 @@ void mask_named_values(std::string& text, bool is_script) {
         const char before = start == 0 ? ' ' : text[start - 1];
         std::size_t value_end = end_of_shell_word(text, value);
         if (is_quote(before) && text[end] != before && (text[end] == '=' || text[end] == ':')) {
-            value_end = std::min(text.find(before, value), text.size());  // The quotes hold both name and value.
+            // As in "name=value": the value ends at the closing quote.
+            value_end = std::min(text.find(before, value), text.size());
         } else if (!is_script && !is_quote(before) && text.find_first_of(" \t\n?") > start) {
-            value_end = text.size();  // No shell splits this word any further.
+            value_end = text.size();  // One argument that no shell will split, so all the rest is the value.
         }
         if (value_end == value) continue;
         text.replace(value, value_end - value, secret_mask);
@@ -114,7 +115,7 @@ void mask_url_passwords(std::string& text) {
         const std::size_t colon = url.find(':'), slash = url.find('/');
         if (colon >= slash) continue;
         std::size_t host = url.rfind('@', slash);
-        // People leave slashes in passwords unescaped. A number there is a port.
+        // People leave slashes in passwords unescaped, so search past the slash too, unless this is host:port/path.
         if (host == nowhere && !parse_integer<unsigned>(url.substr(colon + 1, slash - colon - 1))) host = url.find('@');
         if (host != nowhere && host > colon) text.replace(at + colon + 1, host - colon - 1, secret_mask);
     }

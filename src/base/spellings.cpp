@@ -16,7 +16,8 @@ std::string_view without_clone_suffix(std::string_view name) {
     return name;
 }
 
-/// Cuts at the parenthesis that the last one closes, which spares `operator()` and `(anonymous namespace)`.
+/// Cuts off the parameter list, which is found by matching the last closing parenthesis. Cutting at the first opening
+/// one would break `operator()` and `(anonymous namespace)`.
 std::string_view without_parameters(std::string_view name) {
     const std::size_t close = name.rfind(')');
     if (close == std::string_view::npos || name.find("::", close) != std::string_view::npos) return name;
@@ -28,7 +29,8 @@ std::string_view without_parameters(std::string_view name) {
     return name;
 }
 
-/// Calls `visit` with each end of the name that lacks the return type or outer scopes, but has its template arguments.
+/// Calls `visit` with the name, and with each suffix that remains when the return type or outer scopes are removed:
+/// `void a::f<T>` also gives `a::f<T>` and `f<T>`.
 template <typename Visit>
 void for_each_unqualified(std::string_view name, Visit visit) {
     visit(name);
@@ -40,7 +42,7 @@ void for_each_unqualified(std::string_view name, Visit visit) {
     }
 }
 
-/// Also drops the return type, which only the names of templates have.
+/// Also drops the return type, which a demangled name has only if it is a template's.
 std::string without_template_arguments(std::string_view name) {
     const std::size_t operator_at = std::min(name.find("operator"), name.size());
     std::string plain;
@@ -106,7 +108,7 @@ bool shown_name_matches(std::string_view pattern, std::string_view name) {
     add_spellings(name, spellings);
     add_spellings(name.substr(0, std::min(name.find('?'), name.find(" ("))), spellings);
     add_once(traceable_part(without_spaces(name)), spellings);
-    // Of the names with a scope, only Fortran's have no parameters.
+    // A demangled C++ name always has a parameter list, so `scope::name` without one is Fortran.
     const bool is_fortran = is_fortran_symbol(name) ||
                             (name.find("::") != std::string_view::npos && name.find('(') == std::string_view::npos);
     const std::string glob = without_spaces(pattern);

@@ -4,8 +4,9 @@
 
 namespace mpisample::base {
 
-/// A place in the code that does not depend on where its module was loaded: 16 bits of module number and 48 bits of
-/// address as the ELF file states it. A caller's address is its return address less one, which lies in the call.
+/// A code location that is independent of where its module was loaded: 16 bits of module number, and 48 bits of virtual
+/// address as in the ELF file. For a caller's frame the address is the return address minus one, which lies inside the
+/// call instruction.
 class PackedFrame {
 public:
     static constexpr unsigned address_bits = 48;
@@ -24,7 +25,7 @@ private:
     std::uint64_t bits_;
 };
 
-/// Why a stack's outer frames are not known. Sample files hold these numbers: add to the end only.
+/// Why a stack's outer frames are missing. These values are stored in sample files, so add new ones only at the end.
 enum class Truncation : std::uint8_t {
     none = 0,
     stack_copy_ended = 1,

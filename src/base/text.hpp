@@ -10,7 +10,7 @@
 
 namespace mpisample::base {
 
-/// The number that all of the text spells.
+/// Returns nothing unless the whole text is one number.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int radix = 10) {
     Integer value{};
@@ -25,7 +25,7 @@ std::int64_t parse_duration(std::string_view text, std::string_view option);
 /// `4096`, `64K`, `1.5MB` or `2GiB` as bytes, in powers of 1024. Throws UsageError naming the option.
 std::uint64_t parse_size(std::string_view text, std::string_view option);
 
-/// The pieces between separators, empty ones too.
+/// The pieces between the separators, including empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// What follows the last slash.
@@ -40,7 +40,7 @@ std::string counted(std::uint64_t count, std::string_view noun);
 std::string to_lower(std::string_view text);
 std::string to_hex(std::span<const std::uint8_t> bytes);
 
-/// How many characters have to be added, removed or replaced to turn one text into the other.
+/// The Levenshtein distance: how many characters must be added, removed or replaced to turn one text into the other.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 
 }  // namespace mpisample::base

@@ -6,7 +6,8 @@
 
 namespace mpisample::base {
 
-/// While one lives, tell() says each text only once, and keeps it here for a result that has to carry its warnings.
+/// Collects the messages of tell(), for output that has to include its own warnings. While a Transcript exists, tell()
+/// prints each distinct message only once.
 class Transcript {
 public:
     Transcript();
@@ -17,7 +18,7 @@ public:
     /// False if it has the text already.
     bool add(std::string_view text);
 
-    /// Ask when no other thread tells.
+    /// It takes no lock, so call it only while no other thread can call tell().
     const std::vector<std::string>& texts() const { return texts_; }
 
 private:
