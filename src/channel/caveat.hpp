@@ -4,12 +4,12 @@
 
 namespace mpisample::tracer {
 
-/// Something that the agent has met which makes a trace less than exact. The wrapper warns of each. They are bits.
+/// Bit flags for the things that made a trace inexact. The agent sets them, and the wrapper prints a warning for each.
 enum class Caveat : std::uint32_t {
     too_many_call_sites = 1,
     foreign_caller = 2,   ///< A call came from code whose return address must not be changed.
-    unseen_leap = 4,      ///< Calls were left other than by a return, a watched catch or longjmp.
-    other_namespace = 8,  ///< The loader holds libraries that the agent cannot list.
+    unseen_leap = 4,      ///< Calls were left by a non-local jump other than a hooked catch or longjmp.
+    other_namespace = 8,  ///< Libraries were loaded into another linker namespace (dlmopen, LD_AUDIT).
 };
 
 }  // namespace mpisample::tracer

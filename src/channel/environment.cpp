@@ -9,13 +9,15 @@
 namespace mpisample::channel {
 namespace {
 
-/// `MPISAMPLE_INTERNAL_WAS_LD_PRELOAD=x` ends in the entry that is to be put back.
+/// Saves a variable that we change. In `MPISAMPLE_INTERNAL_WAS_LD_PRELOAD=x`, the text after the prefix is the original
+/// entry, so restoring it needs no copy.
 constexpr std::string_view original_prefix = "MPISAMPLE_INTERNAL_WAS_";
 
-/// Makes the number of our entries even, for hide_gap(). With this prefix it is not taken for a setting.
+/// A dummy entry that makes the number of our entries even, as hide_gap() needs. Its prefix keeps it from being taken
+/// for a setting.
 constexpr const char* padding = "MPISAMPLE_INTERNAL_WAS_=";
 
-/// A list of the program's, separated by colons, to the front of which we add an item.
+/// An item that we prepend to a colon-separated variable of the program's.
 struct Addition {
     std::string_view name;
     std::string_view item;
@@ -43,7 +45,7 @@ bool has_prefix(std::string_view entry, std::string_view prefix) {
     return entry.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), entry.begin());
 }
 
-/// Writes the pieces and a NUL at `text`, which it moves on.
+/// Writes the pieces and a NUL at `text`, advances `text` past them, and returns their start.
 char* join(char*& text, std::initializer_list<std::string_view> pieces) {
     char* const start = text;
     for (const std::string_view piece : pieces) text = std::copy(piece.begin(), piece.end(), text);
@@ -64,8 +66,9 @@ char* original_entry(Variables environment, std::string_view name) {
     return nullptr;
 }
 
-/// The auxiliary vector follows the environment's null pointer, and libc remembers where it is. So the words that our
-/// entries leave between the two become entries of that vector which mean nothing.
+/// On the initial stack the auxiliary vector directly follows the environment's null pointer, and some programs find it
+/// that way. It cannot be moved, since libc remembers its address. So the gap that our removed entries leave between
+/// the two is filled with AT_IGNORE entries, of two words each.
 void hide_gap(std::span<char*> gap) {
     std::fill(gap.begin(), gap.end(), nullptr);
     if (gap.size() % 2 != 0) return;

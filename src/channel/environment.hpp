@@ -1,8 +1,8 @@
 #pragma once
 
-// The variables that load the agent are put into the environment at each exec, and the agent takes them out again
-// before the program starts. So the program sees its own environment, and may change it as it likes.
-// Nothing here allocates: an exec may come after vfork.
+// Hides the agent's environment variables from the program. LD_PRELOAD and our settings are injected at each exec, and
+// the agent extracts them again before the program starts. So the program sees its own environment, and may change it
+// as it likes. Nothing here allocates, since an exec may follow a vfork.
 
 #include <cstddef>
 #include <span>
@@ -18,19 +18,19 @@ constexpr std::string_view library_setting = "MPISAMPLE_INTERNAL_LIBRARY";
 constexpr std::string_view trace_mpi_setting = "MPISAMPLE_INTERNAL_TRACE_MPI";
 constexpr std::string_view no_partners_setting = "MPISAMPLE_INTERNAL_NO_PARTNERS";
 
-/// `NAME=VALUE` strings and a null pointer. A null list is an empty one.
+/// An array like `environ`: `NAME=VALUE` strings, ended by a null pointer. A null array counts as empty.
 using Variables = char* const*;
 
 /// The value of a variable, or null.
 const char* find_variable(Variables variables, std::string_view name);
 
-/// The number of words that inject() needs.
+/// How many elements inject() needs in its `storage`.
 std::size_t injection_size(Variables environment, Variables settings);
 
-/// The environment with the agent in it, built in `storage`. `settings` hold library_setting among others.
+/// Builds in `storage` a copy of the environment that preloads the agent. `settings` must include library_setting.
 Variables inject(Variables environment, Variables settings, std::span<char*> storage);
 
-/// Undoes inject() in place. The settings go to `settings`, with a null pointer after them.
+/// Undoes inject() in place, and moves the agent's variables to `settings`, ended by a null pointer.
 void extract(char** environment, std::span<char*> settings);
 
 }  // namespace mpisample::channel

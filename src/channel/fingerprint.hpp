@@ -10,8 +10,9 @@
 
 namespace mpisample::channel {
 
-/// Lets the wrapper check that the file at a path is still the one that an agent found loaded, with or without a
-/// build id. `bytes_of` gives a segment's bytes, from memory or from the file.
+/// A hash by which the wrapper checks that the file at a path is still the one that an agent saw loaded. It also works
+/// without a build id. `bytes_of` returns a segment's bytes: from memory in the agent, and from the file in the
+/// wrapper.
 template <typename BytesOf>
 std::uint64_t fingerprint(std::span<const Elf64_Phdr> headers, BytesOf bytes_of) {
     constexpr std::size_t most_bytes = 2048;

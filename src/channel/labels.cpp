@@ -8,7 +8,7 @@
 namespace mpisample::channel {
 namespace {
 
-/// The name and the file follow it.
+/// The start of an entry in `text_`. The bytes of the name and of the file follow it.
 struct LabelHeader {
     std::uint16_t name_size, file_size;
     base::ModuleKind kind;
@@ -35,7 +35,7 @@ std::optional<std::uint32_t> Labels::enter(Label label) {
     return std::nullopt;
 }
 
-/// Gives the place plus one, or 0 if the text is full.
+/// Appends the entry to `text_`. Returns its offset + 1, or 0 if there is no room.
 std::uint32_t Labels::store(const Label& label) {
     const LabelHeader header{static_cast<std::uint16_t>(label.name.size()),
                              static_cast<std::uint16_t>(label.file.size()), label.kind};

@@ -1,7 +1,8 @@
 #pragma once
 
-// The memory that the wrapper shares with the agents in all processes of its rank. It starts out as zeros, and only
-// the pages in use are ever touched. The program can overwrite any of it, so the wrapper checks what it reads.
+// The "channel": the memory that the wrapper shares with the agents in all processes of its rank. It starts out
+// zero-filled, and only the pages in use are ever touched. A buggy program can overwrite any of it, so the wrapper
+// validates what it reads.
 
 #include <algorithm>
 #include <array>
@@ -20,7 +21,7 @@
 
 namespace mpisample::channel {
 
-/// Change it with the layout: an agent of another release must not connect.
+/// Change this whenever the layout changes, so that an agent of another release refuses to connect.
 constexpr std::uint64_t magic = 0x376c6e6863'73706d;
 
 constexpr std::uint32_t max_modules = 2048;
@@ -31,21 +32,23 @@ constexpr std::size_t module_bytes = 640 << 10;
 /// The module number of code outside any file.
 constexpr std::uint32_t anonymous_module = max_modules;
 
-/// Its default action is to do nothing, so one that outlives the agent's handler, as across exec, is harmless. It
-/// does not queue, so it cannot overflow into SIGIO. Hardly any program uses it, and those that do still can.
+/// SIGURG is ignored by default, so a sample that arrives when the agent's handler is gone, as after an exec, is
+/// harmless. Unlike a real-time signal it does not queue, so it cannot overflow into SIGIO. Hardly any program uses it,
+/// and the agent forwards it to those that do.
 constexpr int sampling_signal = SIGURG;
 
 struct Settings {
     std::int64_t period_ns;  ///< 0 if the event is not time.
-    std::int64_t tick_ns;    ///< Between the kernel's ticks, at which alone a CPU timer can run out.
-    std::int64_t begin_ns;   ///< No stack is wanted before this time.
+    std::int64_t tick_ns;    ///< The period of the kernel's timer tick. A CPU timer can expire only at a tick.
+    std::int64_t begin_ns;   ///< The end of --delay. Samples before this time need no stack.
     bool use_perf;
-    /// A CPU timer's signal waits until the thread returns to user code. In older kernels it can interrupt a system
-    /// call, so timers may run on user time only.
+    /// Whether the kernel delays a CPU timer's signal until the thread returns to user mode
+    /// (CONFIG_POSIX_CPU_TIMERS_TASK_WORK). If not, the signal could interrupt a system call, so the timers must count
+    /// user time only.
     bool timers_defer;
 };
 
-/// A loaded file, followed by its path. Agents that find the same one agree on its number.
+/// Describes a loaded ELF file, whose path follows it. All agents that load the same file give it the same number.
 struct ModuleEntry {
     std::uint64_t fingerprint;
     std::uint64_t bias;
@@ -58,55 +61,58 @@ struct ModuleEntry {
 /// A thread that has `ended` is no longer sampled, but may still make traced calls.
 enum class SlotState : std::uint32_t { free, claimed, live, ended };
 
-/// The wrapper holds each thread's perf event, so that the program never sees a descriptor or a locked page.
+/// A thread's request for a perf event. The wrapper opens and holds the event, so that the program never sees a
+/// descriptor or a locked page. The middle value asks for one only if the thread lives for two timer intervals.
 enum class EventWish : std::uint8_t { none, if_it_lives, now };
 enum class EventState : std::uint32_t { none, opening, open, refused };
 
-/// One thread, from its first sight by an agent until it is gone or has made an exec. Its queue and its traced calls
-/// lie in the parts that have the slot's number.
+/// The shared state of one thread, from when an agent first sees it until it is gone or has called exec. The slot's
+/// index also selects the thread's sample queue and its ThreadCalls (see parts.hpp).
 struct alignas(64) Slot {
     std::atomic<SlotState> state;
     std::int32_t pid, tid;  ///< In its own pid namespace. The wrapper uses outer_ids().
     std::uint64_t pid_namespace;
-    mutable ThreadIds outer;  ///< What outer_ids() has found, or zeros.
+    mutable ThreadIds outer;  ///< A cache for outer_ids(). Zeros until it is filled.
     std::uint32_t program;    ///< The executable's module.
     std::atomic<std::uint32_t> region;
     std::int64_t start_ns, start_cpu_ns, start_user_ns;
     std::uint64_t start_sleeps;
-    base::PackedFrame linker_entry;  ///< Under which the thread has run so far; or at address 0.
-    std::atomic<EventState> event;   ///< The wrapper's answer to `wish`, and a futex.
+    /// The dynamic linker's entry, which is charged the start-up time. Address 0 if none.
+    base::PackedFrame linker_entry;
+    std::atomic<EventState> event;  ///< The wrapper's answer to `wish`. The thread waits on it as a futex.
     std::atomic<EventWish> wish;
-    std::atomic<int> timer;  ///< The id of its CPU timer plus one, or 0.
+    std::atomic<int> timer;  ///< The id of the thread's CPU timer + 1, or 0 if it has none.
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;
-    std::atomic<bool> is_given_up;   ///< The agent has withdrawn from its process, so the ring has to take over.
-    std::atomic<bool> has_reported;  ///< Until then its queue is untouched.
+    std::atomic<bool> is_given_up;   ///< The agent has shut down in this process, so the ring engine must take over.
+    std::atomic<bool> has_reported;  ///< Until this is set, the thread's queue is untouched.
     std::atomic<bool> has_calls;
-    std::atomic<bool> is_patching;            ///< The thread sleeps for the tracer, so that time is not the program's.
-    std::atomic<std::int64_t> depth_cost_ns;  ///< What the wrapper has spent on its deep stacks, until it takes note.
-    Report last_report;  ///< Of the thread's end. A thread that ends before its first sample then needs no queue.
+    std::atomic<bool> is_patching;            ///< The thread waits for a patch plan, so the time is not the program's.
+    std::atomic<std::int64_t> depth_cost_ns;  ///< The wrapper's work on deep stacks, not yet charged to the thread.
+    /// Written when the thread ends. So a thread that ends before its first sample needs no queue.
+    Report last_report;
     mutable ThreadContext context;
-    std::atomic<std::uint64_t> openmp_teams;   ///< The address of its process's openmp::Teams, once it is in one.
-    std::atomic<std::uint64_t> openmp_ticket;  ///< The latest region that it has joined as a worker.
+    std::atomic<std::uint64_t> openmp_teams;   ///< The address of the process's openmp::Teams, or 0 before any region.
+    std::atomic<std::uint64_t> openmp_ticket;  ///< The last OpenMP region that the thread joined as a worker.
 };
 
-/// A process maps only those of its own threads.
+/// The ring buffer behind a Queue. A process maps only those of its own threads.
 struct alignas(arch::largest_page_size) QueueMemory {
-    alignas(64) std::atomic<std::uint64_t> written;  ///< Words, ever.
+    alignas(64) std::atomic<std::uint64_t> written;  ///< Like `read`, a count of words that never wraps.
     alignas(64) std::atomic<std::uint64_t> read;
     alignas(64) std::array<std::uint64_t, queue_words> words;
 };
 
 struct alignas(arch::largest_page_size) Channel {
     std::uint64_t magic;
-    std::uint64_t token;  ///< The file's inode. Also in the environment, since a pid and a descriptor can be reused.
+    std::uint64_t token;  ///< The file's inode. The agent checks it, since /proc/PID/fd/N may have been reused.
     Settings settings;
     std::uint64_t file_size;
     std::uint32_t slot_count;
     std::atomic<bool> closed;
-    std::atomic<bool> has_confined_process;  ///< The agent has withdrawn from one, because of its seccomp filter.
+    std::atomic<bool> has_confined_process;  ///< The agent has shut down in a process because of a seccomp filter.
     std::atomic<std::int64_t> interval_ns;   ///< The CPU time that one sample stands for at present.
-    std::atomic<std::uint32_t> requests;     ///< A futex, on which the wrapper sleeps between its rounds.
+    std::atomic<std::uint32_t> requests;     ///< A futex on which the wrapper sleeps, so that agents can wake it.
     std::atomic<std::uint32_t> slots_touched;
     Receipts receipts;
     Surroundings surroundings;
@@ -114,10 +120,11 @@ struct alignas(arch::largest_page_size) Channel {
 
     std::atomic<std::uint32_t> module_bytes_used;
     std::array<std::atomic<std::uint64_t>, max_modules> module_keys;
-    std::array<std::atomic<std::uint32_t>, max_modules> module_places;  ///< In `modules`, plus one; 0 until written.
+    /// Offset in `modules` + 1, or 0 until written.
+    std::array<std::atomic<std::uint32_t>, max_modules> module_places;
     alignas(ModuleEntry) std::array<char, module_bytes> modules;
 
-    /// Those that a thread has ever claimed. To read the others would give them memory.
+    /// The slots that have ever been claimed. Merely reading the others would allocate their pages.
     std::span<Slot> touched_slots() { return {slots.data(), touched_count()}; }
     std::span<const Slot> touched_slots() const { return {slots.data(), touched_count()}; }
     std::uint32_t touched_count() const { return std::min(slots_touched.load(), max_slots); }

@@ -47,7 +47,7 @@ public:
         return static_cast<std::size_t>(std::max(0L, system_call(SYS_pread64, fd_, place, size, offset)));
     }
 
-    /// The dynamic linker then ignores LD_PRELOAD.
+    /// Whether it is set-uid, set-gid or has file capabilities. The dynamic linker then ignores our LD_PRELOAD.
     bool gains_privilege() const {
         const long user = system_call(SYS_getuid);
         return ((status_.st_mode & S_ISUID) != 0 && status_.st_uid != user) ||
@@ -74,7 +74,7 @@ std::size_t find_text(const ProgramFile& linker, std::string_view wanted) {
     return 0;
 }
 
-/// The N of glibc 2.N, from the text that its dynamic linker has for --version since 2.33. Otherwise 0.
+/// The N of glibc 2.N, read from the --version text that the dynamic linker contains since 2.33. Otherwise 0.
 int release_of(const ProgramFile& linker) {
     constexpr std::string_view lead = " release version 2.";
     std::array<char, 4> digits{};
@@ -82,7 +82,7 @@ int release_of(const ProgramFile& linker) {
     return base::leading_digits(digits.data());
 }
 
-/// A glibc that was built for a folder of its own, as by Nix or EESSI, has its cache of libraries there too.
+/// A glibc that was built for a prefix of its own, as by Nix or EESSI, has that prefix in front of /etc/ld.so.cache.
 bool has_own_prefix(const ProgramFile& linker) {
     char before = '\0';
     if (const std::size_t offset = find_text(linker, "/etc/ld.so.cache")) linker.read(&before, 1, offset - 1);
@@ -110,7 +110,7 @@ Verdict judge_elf(const ProgramFile& file, FileId own_linker) {
         linker[file.read(linker.data(), std::min(segment.p_filesz, linker.size() - 1), segment.p_offset)] = '\0';
         return judge_linker(ProgramFile(linker.data()), own_linker);
     }
-    // It is static, or a dynamic linker that is run as a command.
+    // Without PT_INTERP it is a static program, or a dynamic linker that is run as a command.
     const bool fits = header.e_type == ET_DYN && judge_linker(file, own_linker) == Verdict::takes_agent;
     return fits ? Verdict::takes_agent : Verdict::refuses_agent;
 }
@@ -139,8 +139,9 @@ Verdict judge_program(const char* path, FileId own_linker) {
 }
 
 bool can_load_agent(OtherGlibc other, int built_with, int running_on) {
-    // Before this release, the agent needs libpthread and libdl. If the program does not, they are looked for among the
-    // system's libraries. Only the empty ones that later releases keep will go with another libc, and no older one.
+    // An agent that was built before glibc 2.34 needs libpthread and libdl. Unless the program loads its own, the
+    // dynamic linker takes the system's. Those work with another libc only if they are the empty stubs of 2.34 or
+    // later, and that libc is no older than they are.
     constexpr int all_in_libc = 34;
     if (built_with >= all_in_libc || other.has_own_prefix) return other.release >= built_with;
     return running_on >= all_in_libc && other.release >= running_on;

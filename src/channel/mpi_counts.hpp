@@ -1,7 +1,7 @@
 #pragma once
 
-// A thread's exact counts of its MPI calls, as the agent keeps them and the wrapper reads them. Entry 0 of each table
-// stands for none.
+// A thread's exact counts of its MPI calls, which the agent writes and the wrapper reads. The tables refer to each
+// other by index, and index 0 means "none".
 
 #include <cstdint>
 
@@ -18,19 +18,19 @@ struct WatchedTallies {
     Watched<std::uint64_t> values[static_cast<std::size_t>(Field::count)];
 };
 
-/// An MPI function under one chain of callers.
+/// A call site: an MPI function under one chain of callers. See agent/mpi/sites.hpp.
 struct Site {
     static constexpr std::uint32_t most_callers = 6;
 
     std::uint64_t function;
     std::uintptr_t return_address;
-    std::uintptr_t sp;  ///< That of the caller, or 0 if only that one caller is known.
+    std::uintptr_t sp;  ///< The direct caller's stack pointer, or 0 if no further callers are recorded.
     std::uint32_t next_in_bucket;
-    std::uint32_t node;  ///< In the call tree, for the timeline.
+    std::uint32_t node;  ///< The site's node in the call tree, to which its timeline entries refer.
     std::uint32_t last_size;
     std::uint32_t caller_count;
 
-    // Where the return addresses of the further callers lie, as distances from `sp`, and what they are.
+    // For the callers beyond the direct one: the offset from `sp` at which each return address lies, and its value.
     std::uint32_t slots[most_callers - 1];
     std::uintptr_t return_addresses[most_callers - 1];
 
@@ -44,8 +44,9 @@ struct SizeCounts {
     WatchedTallies<format::CallField> tallies;
 };
 
-/// The calls of one site that are alike in the arguments by which MPI chooses an algorithm, and the places in MPI that
-/// the latest probed one has passed.
+/// Which of MPI's internal functions a collective ran through, from which its algorithm is told (see
+/// agent/mpi/probes.hpp). There is one Probe for each site and each set of the arguments by which MPI chooses an
+/// algorithm. It holds the code locations that the latest probed call passed.
 struct Probe {
     static constexpr std::uint32_t most_places = 24;
 
@@ -53,7 +54,7 @@ struct Probe {
     std::uint64_t calls;
     std::uint32_t next_in_bucket;
 
-    Watched<std::uint32_t> version;  ///< Odd while the rest changes.
+    Watched<std::uint32_t> version;  ///< A sequence lock: odd while the members below are being changed.
     std::uint32_t size;
     std::uint32_t place_count;
     base::PackedFrame places[most_places];  ///< Outermost first.
@@ -64,7 +65,8 @@ struct PeerCounts {
     std::uint32_t next_in_bucket;
     WatchedTallies<format::PeerField> tallies;
 
-    // Of the calls that the timeline lacks, and has not been told of.
+    // Messages that the duty cycle left out of the timeline, and whose number the timeline has not been given yet. The
+    // peers that have some to report form a linked list.
     std::uint32_t next_to_tell;
     bool is_to_tell;
     std::uint32_t last_send_site;

@@ -1,13 +1,15 @@
 #pragma once
 
-// How a thread's stack is joined to the one that opened its OpenMP region. The agent does that for a running thread,
-// and the wrapper for a sleeping one.
+// Joins an OpenMP worker's stack to the stack of the thread that opened its parallel region (the "opener"), so that the
+// worker's samples appear under the code that started the region. The agent does this for a running thread, and the
+// wrapper for a sleeping one.
 //
-// The opener only publishes where it stands: its frames stay put while the region lasts, and whoever takes a sample
-// unwinds them. Outermost first, the recorded stack is then one of these, which the model tidies up:
+// The opener does not unwind itself at each region. It only publishes its sp and pc: the frames above them do not
+// change while the region is open, so whoever takes a sample can unwind them. The recorded stack, outermost frame
+// first, then has one of these forms, which src/model tidies up:
 //
-//   opener's frames, [OpenMP region], its function, the runtime's frames, [OpenMP body], ..., [OpenMP wait], ...
-//   [OpenMP idle], a worker's frames
+//     opener's frames, [OpenMP region], its function, the runtime's frames, [OpenMP body], ..., [OpenMP wait], ...
+//     [OpenMP idle], a worker's frames
 
 #include <algorithm>
 #include <array>
@@ -24,7 +26,7 @@ namespace mpisample::channel::openmp {
 /// How many regions one thread can have open.
 constexpr std::uint32_t max_levels = 8;
 
-/// One opening of a region: its serial number, which is odd, and its place in Teams::regions.
+/// Identifies one execution of a region: its serial number, which is odd, and its index in Teams::regions.
 using Ticket = std::uint64_t;
 
 constexpr Ticket ticket_of(std::uint32_t serial, std::uint32_t index) {
@@ -38,25 +40,26 @@ constexpr std::uint32_t index_in(Ticket ticket) {
 }
 
 struct Region {
-    // Workers read this half at each start, so it is written only where it changes and stays in their caches.
+    // Workers read these members at the start of each region. They have their own cache lines and are written only when
+    // they change, so they stay in the workers' caches.
     alignas(128) std::uint64_t function;
     std::uint64_t argument_count;
     const std::uint64_t* arguments;
     std::array<std::uint64_t, 13> first_arguments;
 
-    alignas(128) std::atomic<std::uint32_t> serial;  ///< Even while it is closed.
-    std::atomic<std::int32_t> readers;               ///< Signal handlers that are unwinding the opener.
+    alignas(128) std::atomic<std::uint32_t> serial;  ///< Odd while the region is open, and even while it is closed.
+    std::atomic<std::int32_t> readers;               ///< How many signal handlers are unwinding the opener's stack.
     std::array<std::uint64_t, 2> place;              ///< The opener's sp and pc, in the fork stub.
     Ticket outer;                                    ///< The region in which the opener is a worker, or 0.
 };
 
-/// Where the agent's stubs begin and end, and the labels that stand for them.
+/// The bounds of the agent's OpenMP stubs, in order of address, and the label frames that replace them in a stack.
 struct Marks {
     base::PackedFrame fork_stub, body_stub, wait_stubs, stubs_end;
     base::PackedFrame region, body, wait, idle;
 };
 
-/// In the process's own memory. Each slot has `max_levels` regions.
+/// Lies in the program's private memory, not in the channel. Each thread slot owns `max_levels` of the regions.
 struct Teams {
     Marks marks;
     std::array<Region, std::size_t{max_slots} * max_levels> regions;
@@ -69,7 +72,7 @@ struct GrowingStack {
     base::Truncation truncation;
 };
 
-/// Puts labels in place of the stubs in one thread's frames.
+/// Replaces the frames of the agent's stubs in one thread's stack with their labels.
 template <class Process>
 void label_stubs(Process& process, const Marks& marks, std::uint32_t slot, const GrowingStack& stack) {
     std::uint32_t level = 0;
@@ -79,18 +82,18 @@ void label_stubs(Process& process, const Marks& marks, std::uint32_t slot, const
         const bool is_fork = frame.bits() < marks.body_stub.bits();
         if (is_fork && stack.truncation == base::Truncation::none && level < max_levels && i + 1 < stack.depth) {
             frame = process.function_of(slot * max_levels + level++);
-            stack.room[i + 1] = marks.region;  // That frame is the agent's too.
+            stack.room[i + 1] = marks.region;  // The stub's caller is the agent's code too.
         } else {
             frame = is_fork || frame.bits() >= marks.wait_stubs.bits() ? marks.wait : marks.body;
         }
     }
 }
 
-/// Labels the stack of the thread in `slot`, and hangs it under the openers of the region that it has `joined`.
-/// A Process has:
+/// Labels the stack of the thread in `slot`. Then appends the stack of the opener of the region that it has `joined`,
+/// and so on outwards for nested regions. If a region has ended, the thread is marked as idle instead. A Process has:
 ///
 ///   base::PackedFrame function_of(std::uint32_t index);
-///   std::optional<Ticket> walk_opener(Ticket, GrowingStack&);    gives Region::outer, or nothing if it has ended
+///   std::optional<Ticket> walk_opener(Ticket, GrowingStack&);    returns Region::outer, or nothing if it has ended
 template <class Process>
 void join_to_openers(Process& process, const Marks& marks, std::uint32_t slot, Ticket joined, GrowingStack& stack) {
     label_stubs(process, marks, slot, stack);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Where the parts of the channel lie in its one file. A process maps the Channel when it starts, and each other part
-// when it first needs it. `ulimit -f` may cut the file short, so those that matter most come first.
+// The layout of the channel's one shared-memory file. A process maps the Channel when it starts, and each other part
+// when it first needs it. `ulimit -f` may limit the file's size, so the most important parts come first.
 
 #include <cstdint>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The stream calls that both ends of protocol.hpp need. They use only libc.
+// Socket helpers for both ends of patch_protocol.hpp. They use only libc, since the agent has no C++ runtime.
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -29,14 +29,14 @@ inline bool receive_all(int socket, void* data, std::size_t size) {
     return true;
 }
 
-/// Bounds every later call on the socket, so that a stopped peer cannot hold this end for ever.
+/// Sets a timeout for every later send and receive, so that a stopped peer cannot block this end for ever.
 inline void set_patience(int socket, time_t seconds) {
     const timeval patience{seconds, 0};
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 }
 
-/// With the numbers of the caller's namespaces. Its uid is no user's if it cannot be had.
+/// The peer's credentials, translated into the caller's namespaces. If they cannot be had, the uid is -1.
 inline ucred peer_of(int socket) {
     ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
     socklen_t size = sizeof peer;
@@ -44,7 +44,7 @@ inline ucred peer_of(int socket) {
     return peer;
 }
 
-/// An abstract socket has no permissions, and a plan is code that the program will run.
+/// Both ends must check this: anyone can reach an abstract socket, and a plan is code that the program will run.
 inline bool peer_is_same_user(int socket) {
     return peer_of(socket).uid == geteuid();
 }

@@ -9,7 +9,8 @@
 
 namespace mpisample::channel {
 
-/// A slot's reports, from one writer to one reader. Neither ever waits.
+/// A wait-free ring buffer of one thread's reports, with one writer (the agent) and one reader (the wrapper). A report
+/// carries only the frames in which its stack differs from the previous one.
 class Queue {
 public:
     Queue() = default;
@@ -20,8 +21,9 @@ public:
     /// `added` has the innermost frame first. False if the queue is full.
     bool push(Report report, std::span<const base::PackedFrame> added);
 
-    /// Takes the next report and brings `stack`, which has the outermost frame first and room for max_stack_depth,
-    /// up to date. False if there is none; a queue that was overwritten is emptied.
+    /// Takes the next report, and updates `stack` and `depth` from the previous report's stack to this one's. `stack`
+    /// has the outermost frame first, and room for max_stack_depth. Returns false if the queue is empty, or if it is
+    /// corrupt, in which case its contents are discarded.
     bool pop(Report& report, std::span<base::PackedFrame> stack, std::uint32_t& depth);
 
     std::uint64_t words_waiting() const;

@@ -6,8 +6,9 @@
 
 namespace mpisample::channel {
 
-/// The latest signals that other processes have sent to the wrapper's child. The agent enters them, so that the
-/// wrapper does not pass on its own copy of one. Valid when zero-filled.
+/// The latest signals that the wrapper's child has received from other processes. When a sender signals both the
+/// wrapper and the program, the wrapper must not forward its own copy. So the agent logs each signal here, and the
+/// wrapper checks the log before it forwards one. Valid when zero-filled.
 class Receipts {
 public:
     std::atomic<std::int32_t> receiver;
@@ -19,7 +20,7 @@ public:
         entry.key = key_of(signal, sender);
     }
 
-    /// Removes one that is no older than this, if there is any.
+    /// Removes one matching entry from `since_ns` or later. False if there is none.
     bool take(int signal, std::int32_t sender, std::int64_t since_ns) {
         for (Entry& entry : entries_) {
             std::uint64_t key = key_of(signal, sender);

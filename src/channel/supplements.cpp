@@ -10,7 +10,7 @@ std::size_t Supplements::list_of(std::uint32_t module, std::uint64_t block) {
 
 std::optional<unwind::Supplement> Supplements::find(base::PackedFrame frame) const {
     std::uint32_t next = lists_[list_of(frame.module(), frame.address() >> block_bits)].load(std::memory_order_acquire);
-    // The numbers must fall, so that a list which was overwritten still ends.
+    // Indices must decrease along a list, so that the loop ends even if the program has overwritten it.
     for (std::size_t limit = entries_.size(); next != 0 && next <= limit;) {
         const Entry entry = entries_[next - 1];
         const bool is_sound = std::size_t{entry.program_at} + entry.program_size <= programs_.size();

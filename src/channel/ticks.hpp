@@ -7,7 +7,7 @@
 
 namespace mpisample::tracer {
 
-/// The clock of traces: the processor's constant-rate counter, or nanoseconds where that is unfit.
+/// The trace clock: the CPU's constant-rate cycle counter, or CLOCK_MONOTONIC where that counter is unreliable.
 inline std::uint64_t read_ticks(bool cycles) {
     return cycles ? arch::read_cycle_counter() : static_cast<std::uint64_t>(base::monotonic_ns());
 }

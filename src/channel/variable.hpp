@@ -7,13 +7,13 @@
 
 namespace mpisample::tracer::shared {
 
-/// A performance variable of MPI_T. The wrapper gives its name, and the agent the rest.
+/// An MPI_T performance variable. The wrapper fills in the name, and the agent the rest.
 struct Variable {
     static constexpr std::size_t most = 12;
 
     enum class State : std::uint8_t { untried, open, missing, bound_to_other, refused };
 
-    /// The agent reads it far more often than the wrapper looks, so the wrapper takes the largest value since then.
+    /// The agent reads the variable far more often than the wrapper collects it, so the peak in between is kept too.
     void note(std::uint64_t value) {
         latest.set(value);
         if (value > largest.load(std::memory_order_relaxed)) largest.store(value, std::memory_order_relaxed);

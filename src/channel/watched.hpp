@@ -2,7 +2,8 @@
 
 namespace mpisample::tracer::shared {
 
-/// A value that one side writes and the other only looks at. It costs what a plain variable costs.
+/// A value in shared memory with a single writer. Stores release and loads acquire, but add() needs no atomic
+/// read-modify-write, so it costs about as much as a plain variable.
 template <typename Value>
 class Watched {
 public:
