@@ -1,6 +1,6 @@
-# The agent runs inside other people's programs. It links only libc, since they bring their own C++ runtime, and it
-# binds at load time, since the dynamic linker must not run in a signal handler. It keeps off the vector registers,
-# which the hooks of traced functions do not save.
+# The agent runs inside other people's programs. It links only libc, since they bring their own C++ runtime. It binds
+# its symbols at load time, since lazy binding would run the dynamic linker in a signal handler. It is compiled not to
+# use the vector registers, which the hooks of traced functions do not save.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 mpisample_headers(agent)
 set(core_sources
@@ -52,7 +52,7 @@ add_library(mpisample_agent_mpi OBJECT
     mpi/requests.cpp mpi/sessions.cpp mpi/sites.cpp mpi/spellings.cpp mpi/variables.cpp)
 target_link_libraries(mpisample_agent_mpi PRIVATE mpisample_agent)
 target_include_directories(mpisample_agent_mpi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-# The observers of frequent functions are flattened, so they have to see all that they call.
+# The handlers of frequent MPI functions are [[gnu::flatten]], so all that they call must be in one translation unit.
 set_target_properties(mpisample_agent_mpi PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 mpisample_agent_library(mpisample-agent mpisample_agent)

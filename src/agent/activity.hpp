@@ -4,8 +4,9 @@
 
 namespace mpisample::agent {
 
-/// Lives while a thread starts or ends its sampling, which takes system calls. The agent's withdrawal from a process
-/// waits for that, since a seccomp filter could kill the thread in the middle.
+/// Counts the threads that are in the middle of starting or ending their sampling, which takes system calls. Before the
+/// program installs a seccomp filter, the agent waits for the count to reach 0, since the filter could kill such a
+/// thread. See libc/seccomp.cpp.
 class Activity {
 public:
     Activity() { ++under_way; }

@@ -1,8 +1,8 @@
-// How a new program gets at the wrapper's shared memory, without inheriting a descriptor.
+// How a new program reaches the wrapper's shared memory without inheriting a descriptor.
 //
-// It opens /proc/WRAPPER/fd/N, for which it has to wait for nobody. But the kernel allows that only to a process that
-// may trace the wrapper, which none in a new user namespace may, and a container's own /proc does not list the wrapper.
-// From there it connects to a socket of the wrapper's, and is sent the descriptor.
+// It first tries to open /proc/WRAPPER/fd/N, which needs no action from the wrapper. But the kernel allows that only to
+// a process that may ptrace the wrapper, which rules out one in a new user namespace, and a container's own /proc does
+// not list the wrapper at all. In those cases the agent connects to the wrapper's socket and is sent the descriptor.
 
 #include "agent/channel_access.hpp"
 
@@ -29,7 +29,7 @@ namespace {
 
 /// The descriptor that the wrapper sends, or a negated errno.
 long receive_channel_file(long socket) {
-    constexpr timeval patience{5, 0};  // For a wrapper that has been stopped.
+    constexpr timeval patience{5, 0};  // In case the wrapper has been stopped.
     for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
         system_call(SYS_setsockopt, socket, SOL_SOCKET, option, &patience, sizeof patience);
     const sockaddr_un address = channel::abstract_address(setting(channel::socket_setting));
@@ -45,11 +45,11 @@ std::uint64_t expected_token() {
     return std::strtoull(setting(channel::token_setting), nullptr, 10);
 }
 
-/// A descriptor, or a negated errno: ECONNREFUSED if the wrapper's socket is not in this network namespace, and
-/// EACCES if the wrapper does not take us for its user.
+/// Returns a descriptor, or a negated errno: ECONNREFUSED if the wrapper's socket is not in this network namespace, and
+/// EACCES if the wrapper sees us as another user.
 long open_channel_file() {
-    // Under a container's own /proc, the path can lead to a file of some other process, which must not be opened.
-    // Unlike open, access does not count on the capabilities that a user will lose at the next exec.
+    // Under a container's own /proc the path can lead to another process's file, which must not be opened, so compare
+    // the inode first. Then use access(), which, unlike open(), ignores capabilities that the next exec will drop.
     const char* path = setting(channel::path_setting);
     if (channel::id_of_file(path).inode == expected_token() &&
         system_call(SYS_faccessat, AT_FDCWD, path, R_OK | W_OK) == 0) {
@@ -63,7 +63,8 @@ long open_channel_file() {
     return fd;
 }
 
-/// Otherwise the dynamic linker would complain on the program's standard error, or load a stranger.
+/// Whether the agent's path still leads to the same file, readable and not mounted noexec. Otherwise the dynamic linker
+/// would complain on the program's standard error, or load some other library.
 bool library_can_be_loaded(const channel::Surroundings& wrapper) {
     const char* path = setting(channel::library_setting);
     struct statfs file_system {};
@@ -71,14 +72,15 @@ bool library_can_be_loaded(const channel::Surroundings& wrapper) {
            system_call(SYS_statfs, path, &file_system) == 0 && (file_system.f_flags & ST_NOEXEC) == 0;
 }
 
-/// Outside a container, a program that gets no agent is nothing to speak of.
+/// Tells the wrapper of the obstacle, but only inside a container: elsewhere a program without the agent is normal.
 void report(channel::Obstacle obstacle) {
     channel::Surroundings& wrapper = this_process.channel->surroundings;
     if (!std::ranges::equal(channel::container_marks, wrapper.marks, {}, channel::id_of_file))
         wrapper.obstacle = obstacle;
 }
 
-/// If not, that is reported. A kernel without pid namespaces has no inode for the wrapper's either.
+/// Reports an obstacle if it is not. On a kernel without pid namespaces the inode is 0 for the wrapper too, which is
+/// fine.
 bool is_pid_namespace_known(std::uint64_t inode) {
     const bool is_known = inode != 0 || this_process.channel->surroundings.pid_namespace == 0;
     if (!is_known) report(channel::Obstacle::no_proc);

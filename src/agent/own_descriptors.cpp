@@ -21,7 +21,8 @@ struct HelperJob {
     std::atomic<int> is_running = 1;
 };
 
-/// An empty table is better than a copy, whose closing would flush the program's files. It needs Linux 5.9.
+/// Gives the calling thread a private descriptor table. An empty one (Linux 5.9) is better than a copy, since closing
+/// the copies would flush the program's files.
 bool leave_descriptor_table() {
     constexpr long close_range_unshare = 2;
     return system_call(close_range_call, 0, ~0U, close_range_unshare) == 0 ||
@@ -37,14 +38,14 @@ void run_helper_job(void* data) {
 
 }  // namespace
 
-// The folder has two links, and one for each thread.
+// /proc/self/task has a link count of 2 plus the number of threads.
 bool is_only_thread() {
     struct stat status {};
     return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) == 0 && status.st_nlink == 3;
 }
 
-// The helper is a thread like those of pthread_create. A process could be found by wait(), or become the init of a new
-// pid namespace and end it.
+// The helper is a thread, not a process. A process could be reaped by the program's wait(), or become the init of a new
+// pid namespace, which would end with it.
 bool run_with_own_descriptors(void (*function)(void*), void* argument) {
     const AllSignalsBlocked blocked;
     const Scratch memory(64 * 1024);

@@ -43,8 +43,10 @@ void* remember(long address, std::size_t size, bool is_queue) {
     return reinterpret_cast<void*>(address);
 }
 
-// The agent keeps no descriptor. But mremap with an old size of 0 maps a shared file again, from a page that is
-// mapped and as far beyond as is asked. It goes there in steps, so as not to use up the program's `ulimit -v`.
+// Maps a part of the channel without a descriptor, since the agent keeps none. mremap with an old size of 0 makes a
+// second mapping of a shared file, which starts at an already mapped page and may have any length: see mremap(2). So
+// this maps from the Channel's last page to the end of the part, and unmaps what lies before the part. It covers a long
+// distance in several steps, so as not to exceed the program's `ulimit -v`.
 long map_from_channel(channel::Part part) {
     if (this_process.channel == nullptr || part.end() > this_process.channel->file_size) return -1;
     const std::size_t longest_step = soft_limit(RLIMIT_AS) == RLIM_INFINITY ? 256 << 20 : 2 << 20;
@@ -66,7 +68,7 @@ long map_from_channel(channel::Part part) {
 }  // namespace
 
 void* map_private(std::size_t size) {
-    // Locked memory that cannot be touched is not filled.
+    // Under MCL_FUTURE the kernel would allocate and lock all pages at once, but not those of a PROT_NONE mapping.
     const bool locked = new_mappings_are_locked;
     size = (size + arch::page_size() - 1) & -arch::page_size();
     const long address = system_call(SYS_mmap, 0, size, locked ? PROT_NONE : PROT_READ | PROT_WRITE,

@@ -1,6 +1,7 @@
 #pragma once
 
-// The agent's mappings. A process maps only what its threads use, and none of it counts as the program's locked memory.
+// Creates and tracks the agent's memory mappings, so that mlockall can leave them out. A process maps only the parts of
+// the channel that its threads use.
 
 #include <atomic>
 #include <cstddef>
@@ -20,7 +21,7 @@ void* map_part(channel::Part part);
 
 void unmap(void* start, std::size_t size);
 
-/// Of threads that race to set a mapping, the losers give theirs back. Gives the one that is kept.
+/// Publishes a new mapping in `kept`. If another thread was first, it unmaps this one. Returns the mapping that won.
 template <typename Value>
 Value* keep_first(std::atomic<Value*>& kept, void* memory) {
     Value* first = nullptr;
@@ -33,14 +34,14 @@ struct AddressRange {
     std::uintptr_t start = 0, end = 0;
 };
 
-/// Of the agent's library and the mappings that these functions have made, the lowest that ends above `address`. Empty
-/// if there is none.
+/// The lowest of the agent's ranges that ends above `address`, or an empty range. These are the agent's library and the
+/// mappings that were made by the functions above.
 AddressRange own_range_from(std::uintptr_t address);
 
-/// From now on new mappings would be locked, and are unlocked at once.
+/// Call it after mlockall(MCL_FUTURE). From then on the agent unlocks each private mapping that it makes.
 void expect_locking();
 
-/// In the child of a fork, which has inherited no queue.
+/// Call it in the child of a fork, which does not inherit the queues (MADV_DONTFORK).
 void forget_queues();
 
 }  // namespace mpisample::agent

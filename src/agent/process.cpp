@@ -26,7 +26,7 @@ namespace {
 std::atomic<bool> connection_tried;
 constinit thread_local bool is_spawning = false;
 
-/// Programs that set their title write over the strings that they were started with.
+/// The settings are copied because a program that sets its process title overwrites its initial environment strings.
 void copy_settings() {
     static std::array<char, 8192> text;
     char* end = text.data();
@@ -43,7 +43,7 @@ void report_exit(int /*status*/, void* /*unused*/) {
     if (current_thread != nullptr && this_process.is_own()) current_thread->report_exit();
 }
 
-/// Sampling goes on, through the other libraries' destructors.
+/// Ends only tracing. Sampling continues through the destructors of the other libraries.
 [[gnu::destructor]] void end_tracing() {
     if (current_thread != nullptr && this_process.is_own()) hooks::thread_ending();
 }
@@ -78,7 +78,7 @@ bool connect() {
 
 void watch_process() {
     pthread_atfork(nullptr, nullptr, continue_in_child);
-    // Registered before those of the program and of the dynamic linker, it runs after all destructors.
+    // Exit handlers run in reverse order. This one precedes the program's and the dynamic linker's, so it runs last.
     on_exit(report_exit, nullptr);
 }
 

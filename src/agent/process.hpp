@@ -18,24 +18,27 @@ struct Process {
     channel::FileId linker;
     std::array<char*, 16> settings{};  ///< Ends in a null pointer.
     std::atomic<bool> paused = false;
-    std::atomic<bool> has_withdrawn = false;  ///< The program has confined itself: see libc/seccomp.cpp.
+    /// The agent has shut down because of a seccomp filter: see libc/seccomp.cpp.
+    std::atomic<bool> has_withdrawn = false;
 
     bool is_recording() const {
         return channel != nullptr && !channel->closed.load(std::memory_order_relaxed) && !has_withdrawn;
     }
 
-    /// False in the child of a vfork or a raw clone, which has this memory or a copy and must leave it alone. Also
-    /// false while system calls are forbidden, since the agent then has to keep out in just the same way.
+    /// Whether the caller is the process that this object describes. False in the child of a vfork or a raw clone,
+    /// which shares or has copied this memory and must leave it alone. Also false while system calls are forbidden,
+    /// since the agent must then stay just as passive.
     bool is_own() const;
 };
 
 extern Process this_process;
 
-/// Has the agent told of each fork, and of the exit. Call it once, when connected.
+/// Registers the agent's handlers for fork and exit. Call it once, after connecting.
 void watch_process();
 
-/// Old releases of glibc use fork for popen (before 2.29) and posix_spawn (before 2.24), and then an exec that the
-/// agent does not see. While this lives, a child of the thread is left with the program's mask and without samples.
+/// Marks the thread as inside popen or posix_spawn. Old releases of glibc implement those with fork (popen before 2.29,
+/// posix_spawn before 2.24) and an exec that the agent does not see. So a child that is forked while this object lives
+/// is not sampled, and gets the program's real signal mask.
 class Spawning {
 public:
     Spawning();

@@ -12,7 +12,7 @@
 
 namespace mpisample::agent {
 
-/// Memory that another process has mapped in ours.
+/// Records a mapping that a child of vfork has made in our address space, so that it can be unmapped after the exec.
 struct Scratch::Loan {
     std::atomic<int> is_in_use;
     std::span<char> memory;
@@ -42,7 +42,8 @@ Scratch::Scratch(std::size_t size) {
         if (loan_ == nullptr) return;
         unmap_scratch(loan_->memory);
         loan_->memory = {};
-        // The kernel clears this word when we leave the address space. See mm_release() in kernel/fork.c.
+        // Have the kernel clear `is_in_use` when this child execs or exits, unless the program uses that mechanism
+        // itself. See set_tid_address(2), and mm_release() in kernel/fork.c.
         void* programs_word = nullptr;
         system_call(SYS_prctl, PR_GET_TID_ADDRESS, &programs_word);
         kernel_ends_loan_ = programs_word == nullptr;

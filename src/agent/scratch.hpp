@@ -6,8 +6,9 @@
 
 namespace mpisample::agent {
 
-/// Memory for one call, in place of the program's stack or heap. Fit for a signal handler, and for the child of a
-/// vfork: what that leaves in its parent by an exec is given back when the next such child needs some.
+/// Temporary memory from mmap, for code that cannot use the program's heap or much of its stack. It is safe in a signal
+/// handler and in the child of a vfork. If such a child execs, its mapping stays behind in the parent, and is unmapped
+/// when the next such child needs memory.
 class Scratch {
 public:
     explicit Scratch(std::size_t size);

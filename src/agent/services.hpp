@@ -1,6 +1,6 @@
 #pragma once
 
-// What the sampling core of the agent and the tracer, which is linked into the same library, offer each other.
+// The interface between the agent's sampling core and its tracer, which are linked into the same library.
 
 #include <cstdint>
 #include <span>
@@ -22,14 +22,16 @@ bool connect();
 const char* setting(std::string_view name);
 using channel::setting_prefix;
 
-/// The calling thread's slot, which is its own until it is gone. Takes up a thread that the agent has not met. Null if
-/// it cannot. The child of a fork has another slot, and the child of a vfork is given its parent's.
+/// The calling thread's slot in the channel, which stays its own until it is gone. A thread that the agent has not seen
+/// yet is registered now. Null if that fails. The child of a fork gets a new slot, and the child of a vfork is given
+/// its parent's.
 channel::Slot* thread_slot();
 
-/// For a process that is known to have a copy of its parent's memory, and may not have run the handlers of fork.
+/// Sets the agent up in a forked child. It may be called again, for a fork that bypassed the pthread_atfork handlers.
+/// The child must have its own copy of the memory, so it is not for vfork.
 void continue_in_child();
 
-/// A code address as a frame that the wrapper can read. Fit for a signal handler.
+/// Converts a code address to a module number and an address in that module's file. It is async-signal-safe.
 base::PackedFrame locate(std::uintptr_t address);
 
 /// Whether a stack pointer lies on the calling thread's own stack, with room below it for the agent's larger work. A
@@ -38,16 +40,15 @@ bool has_stack_room(std::uintptr_t sp);
 
 struct FurtherCaller {
     base::PackedFrame frame{0, 0};
-    std::uintptr_t slot = 0;  ///< Where its return address lies.
+    std::uintptr_t slot = 0;  ///< The stack address that holds the return address into this caller.
 };
 
-/// Unwinds the calling thread, which must have stack room. Gives the number of callers that it has found beyond the
-/// frame whose stack pointer is `sp`, innermost first. It may change the vector registers.
+/// Unwinds the calling thread, and fills `callers` with the frames outside the one whose stack pointer is `sp`,
+/// innermost first. Returns their number. has_stack_room() must hold. It may change the vector registers.
 std::size_t read_further_callers(std::uintptr_t sp, std::span<FurtherCaller> callers);
 
-/// The same as locate() for a function that has only a name. It hashes both texts, so keep the module number of a
-/// frequent one. If the label cannot be entered, the frame is that of anonymous code. It may change the vector
-/// registers.
+/// Like locate(), for a function that has a name but no address. It hashes both strings, so cache the module number of
+/// a frequent one. If the table of labels is full, it returns an anonymous frame. It may change the vector registers.
 base::PackedFrame label_frame(base::ModuleKind kind, std::string_view name, std::string_view file, std::uint32_t line);
 
 /// The calling thread's samples carry this token from now on. 0 is outside all regions.
@@ -71,10 +72,12 @@ void thread_ending();
 /// Before a longjmp, which resumes at this stack pointer.
 void jumping_to(std::uintptr_t stack_pointer);
 
-/// In the sampling signal handler: the return address that the program put at `slot`, which now holds `value`.
+/// For the unwinder: given the `value` at the stack address `slot`, returns the program's own return address. They
+/// differ where `value` points into a thunk.
 std::uintptr_t true_return_address(std::uintptr_t slot, std::uintptr_t value);
 
-/// In the same handler: moves a thread that is in code which the library has generated to the place that it stands for.
+/// For the unwinder: if `pc` is in one of our stubs or thunks, changes `pc` and `sp` to the matching point in the
+/// program's own code.
 void leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp);
 
 }  // namespace hooks

@@ -1,14 +1,15 @@
 // How the agent starts, and how it learns of each new library.
 //
 // glibc's crti.o gives nearly every library and program a function `_init`, which the dynamic linker runs after it has
-// relocated the file and just before the file's constructors. `_init` calls `__gmon_start__` if anything defines that:
-// the name is there for profilers. So by defining it the agent hears of each library at just the right time, and with
-// no change to any code. In dlopen, that thread already holds the dynamic linker's lock, so libraries come one by one.
+// relocated the file and just before the file's constructors. `_init` calls `__gmon_start__` if anything defines that
+// name, which exists for gprof. By defining it, the agent is called for each library at just the right time, without
+// patching any code. During dlopen the calling thread holds the dynamic linker's lock, so the calls never overlap.
 //
 // The first such call comes before any library's constructor, so the agent starts there.
 //
-// The dynamic linker's hook for debuggers would also tell of dlclose. But using it means rewriting the dynamic linker's
-// code, which debuggers do too and some systems forbid. LD_AUDIT slows every call through a PLT before glibc 2.35.
+// Two other ways were rejected. The dynamic linker's hook for debuggers, _dl_debug_state, would also report dlclose,
+// but using it means patching the dynamic linker's code, which debuggers do too and some systems forbid. LD_AUDIT slows
+// every call through a PLT before glibc 2.35.
 
 #include <unistd.h>
 
@@ -32,10 +33,10 @@ namespace {
 
 constinit std::atomic<bool> has_started = false;
 
-/// The files at the head of the dynamic linker's list that were there at the start. They are never unloaded.
+/// How many files were loaded at start-up. They form the head of the dynamic linker's list, and are never unloaded.
 constinit std::size_t files_at_start = 0;
 
-/// `has_not_run` if no thread can have run any of its code yet.
+/// `has_not_run` is true if no thread can have run any of the library's code yet.
 void on_new_library(const LoadedLibrary& library, bool has_not_run) {
     if (library.holds(reinterpret_cast<std::uintptr_t>(&has_started))) return;
     forget_unloaded_libraries(library);
@@ -52,17 +53,17 @@ bool was_loaded_at_start(const link_map& wanted) {
     return false;
 }
 
-/// A program that is built with -pg has a `__gmon_start__` of its own, which comes before ours. It has done its work
-/// by the time that a library can be opened, so later ones may as well call ours.
+/// A program that is built with -pg defines its own `__gmon_start__`, which takes precedence over ours. It has done its
+/// work by the time any dlopen can happen, so its symbol is redirected to ours for the libraries that come later.
 void take_over_from_gprof(const LoadedLibrary& program) {
     program.for_each_definition("__gmon_start__", [&](const Elf64_Sym& symbol) {
         LibraryEditor(program).move(symbol, reinterpret_cast<std::uintptr_t>(mpisample_before_constructors));
     });
 }
 
-/// In a program with -pg no `_init` calls us at the start, so this is also the agent's constructor.
+/// This is also a constructor, since in a program that is built with -pg no `_init` calls us at start-up.
 [[gnu::constructor]] void start_agent() {
-    // A library that does not need libc can come before libc's constructor, which sets the environment.
+    // A library that does not depend on libc can be initialised before libc, which sets `environ`.
     if (environ == nullptr || has_started.exchange(true)) return;
     const int saved_errno = errno;
     next();

@@ -1,4 +1,4 @@
-// Takes the place of patching/ in an agent that patches nothing, and so has no thunk and no stub to see through.
+// Replaces patching/ in the agent that patches no functions, and so has no thunks or stubs to hide from the unwinder.
 
 #include "agent/calls/tracing.hpp"
 #include "agent/services.hpp"

@@ -1,6 +1,8 @@
 #pragma once
 
-// One thread's open calls, and the exact counts and times of all its calls.
+// One thread's calling-context tree, with the exact count and time of its calls, and its shadow stack of open calls.
+// Both lie in shared memory, where the wrapper reads them. A node is keyed by (parent node, function, return address).
+// Each finished call also goes to the Timeline.
 
 #include <cstdint>
 #include <iterator>
@@ -11,13 +13,14 @@
 
 namespace mpisample::agent::tracing {
 
-/// Not safe against signal handlers, except for count_untimed(). Times are passed in, so that tests can make them up.
+/// Only count_untimed() may be called from a signal handler that has interrupted another method. Times are passed in,
+/// so that tests can choose them.
 class CallTree {
 public:
     using Token = std::uint64_t;
     using LocateSite = base::PackedFrame (*)(std::uintptr_t return_address);
 
-    /// The last nodes are kept for functions under unknown callers.
+    /// Beyond this many nodes, new ones no longer record their callers, so that the remaining nodes go further.
     static constexpr std::uint32_t max_placed_nodes = shared::max_nodes - (1U << 15);
     static constexpr std::uint32_t max_open_regions = 64;
 
@@ -25,7 +28,7 @@ public:
     CallTree(shared::ThreadCalls& slot, std::uint32_t tid, const Timeline& timeline, LocateSite locate)
         : slot_(&slot), timeline_(timeline), locate_(locate), next_token_(Token{tid} << 48) {}
 
-    /// 0 if the call could only be counted.
+    /// Returns 0 if there is no room to time the call, which is then only counted.
     [[gnu::always_inline]] Token enter(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now) {
         const Token token = push(function, return_address, now, 1);
         if (token == 0) count_untimed(function);
@@ -37,13 +40,13 @@ public:
         return depth != 0 && depth <= depth_ && slot_->frames[depth].token == token;
     }
 
-    /// The call has to be open.
+    /// The call must be open. Any calls still open inside it are ended too.
     [[gnu::always_inline]] void leave(Token token, std::uint64_t now) {
         if (depth_of(token) != depth_ || open_regions_ != 0) return close_from(depth_of(token), now);
         pop(now, 0);
     }
 
-    /// The same, with a last piece of payload that is padded to whole words.
+    /// The same, after attaching a last piece of payload. `bytes` must be readable up to a multiple of 8.
     [[gnu::always_inline]] bool leave(Token token, const void* bytes, std::size_t size, std::uint64_t now) {
         const bool kept = timeline_.add_payload<true>(depth_of(token), bytes, size, last_time_);
         if (depth_of(token) != depth_) timeline_.publish(last_time_);
@@ -51,7 +54,7 @@ public:
         return kept;
     }
 
-    /// The call has to be open.
+    /// Appends to the payload of a call, which must be open.
     bool attach(Token token, const void* bytes, std::size_t size) {
         const bool kept = timeline_.add_payload<false>(depth_of(token), bytes, size, last_time_);
         timeline_.publish(last_time_);
@@ -61,20 +64,20 @@ public:
     shared::ThreadCalls& calls() const { return *slot_; }
     const shared::Frame& innermost() const { return slot_->frames[depth_]; }
 
-    /// A call that is only counted has a node under the root, for its entries in the timeline, and no frame. 0 for
-    /// none.
+    /// A "counted" call is an MPI call that is not traced, and so never enters the shadow stack. This returns a node
+    /// under the root for its timeline entries to refer to, or 0 if there is no room.
     std::uint32_t add_counted(Function function, std::uintptr_t return_address) {
         const std::uint32_t known = find(0, static_cast<std::uint64_t>(function), return_address);
         return known != 0 ? known : add(0, static_cast<std::uint64_t>(function), return_address);
     }
 
-    /// Whether a counted call can be kept with no risk of waiting for the wrapper.
+    /// Whether a counted call can go into the timeline with no risk of having to wait for the wrapper.
     bool has_spare_room() const { return depth_ < shared::max_depth && timeline_.is_half_empty(); }
 
-    /// For the payload of the next keep_counted(), if it comes in several pieces.
+    /// Adds an early piece of the payload for the next keep_counted().
     bool attach_to_counted(const void* bytes, std::size_t size) { return attach(depth_ + 1, bytes, size); }
 
-    /// Puts a counted call into the timeline. The payload is padded to whole words.
+    /// Puts a counted call into the timeline. `bytes` must be readable up to a multiple of 8.
     void keep_counted(std::uint32_t node, std::uint64_t start, std::uint64_t end, const void* bytes, std::size_t size) {
         timeline_.add_payload<true>(depth_ + 1, bytes, size, last_time_);
         timeline_.add_hidden(depth_ + 1, node, start, end);
@@ -132,10 +135,10 @@ private:
     static std::uint32_t mix(std::uint64_t bits) { return (bits * 0x9e3779b97f4a7c15) >> 40; }
     static bool is_running_region(const shared::Frame& frame) { return frame.is_region && !frame.is_ended_region; }
 
-    /// Times that rise strictly keep calls nested, whatever the clock does.
+    /// Makes the timestamps strictly increasing, so that calls stay properly nested even if the clock stalls or jumps.
     std::uint64_t advance(std::uint64_t now) { return last_time_ = now > last_time_ ? now : last_time_ + 1; }
 
-    // These two work on local copies, since each access to a Watched value makes the compiler load members again.
+    // push() and pop() copy members to locals, since each access to a Watched value makes the compiler reload them.
     [[gnu::always_inline]] Token push(std::uint64_t function, std::uintptr_t return_address, std::uint64_t now,
                                       std::uint64_t new_calls) {
         shared::ThreadCalls& slot = *slot_;
@@ -168,14 +171,15 @@ private:
         shared::Node& node = slot.nodes[index];
         open_regions_ -= frame.is_region;
         slot.depth.set(depth_ = depth - 1);
-        // Only a tree that was full has nodes whose ancestry does not show a recursion.
+        // A node without callers can be open twice in a recursion. Only its outermost call may add to its total time.
         if (last_node_ < max_placed_nodes || !is_being_called(node.function)) node.total_ticks.add(ticks);
         node.self_ticks.add(ticks - frame.callee_ticks.get());
         slot.frames[depth - 1].callee_ticks.add(ticks);
         timeline_.close(frame, depth, index, start, now, flags);
     }
 
-    /// Regions need not nest with calls: those that are cut short here go on at once, further out.
+    /// Pops the frames from `depth` inwards. Regions need not nest with calls, so any region among them that has not
+    /// ended is reopened at once, under the frame that remains.
     [[gnu::noinline]] void close_from(std::uint32_t depth, std::uint64_t now) {
         std::uint64_t running[max_open_regions];
         std::uint32_t count = 0;

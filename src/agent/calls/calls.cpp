@@ -1,4 +1,5 @@
-// The entry points of the tracer: they find the calling thread's tree, and keep signal handlers out of it.
+// The tracer's entry points. They find the calling thread's CallTree, and keep a signal handler from changing it while
+// the code that it interrupted is doing so.
 
 #include <sys/syscall.h>
 
@@ -19,6 +20,7 @@ namespace {
 
 static_assert(max_attachment == shared::max_payload);
 
+/// Marks the thread as changing its CallTree, for as long as this object lives.
 class Update {
 public:
     explicit Update(TracedThread& thread) : thread_(thread) {
@@ -36,14 +38,17 @@ private:
     TracedThread& thread_;
 };
 
-/// Whether a signal handler has interrupted an update. One that left by longjmp has abandoned it instead.
+/// For a thread that is marked as updating: whether the caller is a signal handler that has interrupted the update. The
+/// alternative is a stale mark, left by a handler that escaped with longjmp. A handler runs at least one signal frame
+/// below the update, or on the alternate stack.
 [[gnu::noinline]] bool interrupts_update(const TracedThread& thread) {
     constexpr std::uintptr_t least_signal_frame = 512;
     const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     if (here + least_signal_frame < reinterpret_cast<std::uintptr_t>(thread.update)) return true;
     stack_t alternate{};
     system_call(SYS_sigaltstack, 0, &alternate);
-    // A stack that is disarmed while its handler runs shows as disabled, so a large leap also counts as a handler.
+    // A stack with SS_AUTODISARM shows as disabled while its handler runs. So a frame far above the update is taken for
+    // a handler too.
     constexpr std::uintptr_t largest_leap = 64 << 10;
     return (alternate.ss_flags & SS_ONSTACK) != 0 ||
            here > reinterpret_cast<std::uintptr_t>(thread.update) + largest_leap;
@@ -57,7 +62,8 @@ bool is_recording_in(const shared::Control& control) {
     return pause_reasons.load(std::memory_order_relaxed) == 0 && control.phase.get() == shared::Phase::recording;
 }
 
-/// The timeline is never overwritten, so a full ring holds its thread up, unless the wrapper has stopped reading.
+/// Unread cells are never overwritten, so a thread whose ring is full must wait. Returns false if the wrapper has read
+/// nothing for two seconds, or the recording has ended.
 bool wait_for_wrapper(const shared::ThreadCalls& slot) {
     constexpr timespec nap{0, 200'000};
     constexpr int most_naps = 10'000;
@@ -76,7 +82,7 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
 
 [[gnu::noinline]] void take_slot(TracedThread& thread, shared::Control& control) {
     const AgentWork work;
-    if (thread.is_attached()) return;  // A signal handler came first.
+    if (thread.is_attached()) return;  // A signal handler has attached it in the meantime.
     if (*process_mark() == 0) continue_in_child();
     if (!this_process.is_own()) return;  // The child of a vfork has no slot.
     channel::Slot* slot = thread_slot();
@@ -93,7 +99,7 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
     thread.process_mark = process_mark();
 }
 
-/// Whether a call that begins now can be timed. If not, it has been counted where it should be.
+/// Whether a call that begins now can be timed. If it cannot only because it interrupts an update, it is counted here.
 [[gnu::always_inline]] inline bool may_begin(TracedThread& thread, Function function) {
     if (function == Function::none || !(thread.is_attached() || attach_thread(thread))) return false;
     if (!is_recording_in(*thread.control)) return false;
@@ -102,7 +108,7 @@ base::PackedFrame locate_site(std::uintptr_t return_address) {
     return false;
 }
 
-// A handler that interrupts an update is given no calls, so the holder of an open one never interrupts an update.
+// This need not check may_update(): a handler that interrupts an update gets Call::none from enter().
 bool holds(const TracedThread& thread, Call call) {
     return thread.is_attached() && thread.tree.is_open(static_cast<CallTree::Token>(call));
 }
@@ -120,7 +126,7 @@ bool holds(const TracedThread& thread, Call call) {
 Call enter(Function function, std::uintptr_t return_address) {
     TracedThread& thread = traced_thread;
     if (!may_begin(thread, function)) return Call::none;
-    // After a tail call from a patched function, the return address is the patcher's.
+    // After a tail call from a patched function, the return address points into one of our thunks.
     if (return_address != 0) return_address = hooks::true_return_address(0, return_address);
     const Update update(thread);
     return static_cast<Call>(thread.tree.enter(static_cast<std::uint64_t>(function), return_address, thread.now()));
@@ -206,7 +212,7 @@ void set_paused(PauseReason reason, bool paused) {
     const auto bit = static_cast<std::uint8_t>(reason);
     if (paused) {
         pause_reasons |= bit;
-        flush();  // No fold reaches across the pause.
+        flush();  // So that calls from before and after the pause are not folded together.
     } else {
         pause_reasons &= static_cast<std::uint8_t>(~bit);
     }
@@ -224,7 +230,7 @@ void flush() {
 namespace mpisample::agent::hooks {
 
 void process_started() {
-    // The mark has to be there before a fork that runs no handlers.
+    // Map the process mark now. It has to exist before any fork that bypasses the pthread_atfork handlers.
     if (setting(patch::socket_variable) != nullptr) tracing::control();
 }
 

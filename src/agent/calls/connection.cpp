@@ -22,7 +22,8 @@ constinit std::atomic<std::atomic<std::uint32_t>*> mapped_mark = nullptr;
 constinit std::atomic<tracer::shared::Counters*> mapped_counters = nullptr;
 constinit std::atomic<bool> control_is_unreachable = false;
 
-// A thread may make traced calls until its very end, so it cannot unmap them. The slot's next owner uses the mapping.
+// A thread may make traced calls until its last instruction, so it can never unmap its ThreadCalls. The mapping is kept
+// for the slot's next owner.
 constinit ThreadCalls* mapped_calls[channel::max_slots] = {};
 
 bool map_process_mark() {

@@ -12,14 +12,14 @@ namespace mpisample::agent::tracing {
 /// Null if nothing is being recorded.
 tracer::shared::Control* control();
 
-/// The process's id, or 0 in the child of any kind of fork until the agent has noticed it. Null until control() has
-/// succeeded.
+/// A word that detects forks: it holds the pid, on a page with MADV_WIPEONFORK. So it reads 0 in the child of any kind
+/// of fork, until the agent has set that child up. Null until control() has succeeded.
 std::atomic<std::uint32_t>* process_mark();
 
 /// Null if they cannot be mapped.
 tracer::shared::Counters* counters();
 
-/// Where the thread that owns this slot records its calls, or null. The wrapper blanks it once the thread is gone.
+/// The memory in which this slot's thread records its calls, or null. The wrapper zeroes it once the thread is gone.
 tracer::shared::ThreadCalls* calls_of(channel::Slot& slot);
 
 }  // namespace mpisample::agent::tracing

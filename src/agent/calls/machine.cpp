@@ -16,7 +16,7 @@ constexpr unsigned long signal_bit(int signal) {
     return 1UL << (signal - 1);
 }
 
-// The kernel kills a thread that causes one of these while it is blocked.
+// Synchronous signals stay unblocked: the kernel kills the process if a thread causes one while it is blocked.
 constexpr unsigned long faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) | signal_bit(SIGTRAP);
 
 }  // namespace

@@ -1,14 +1,15 @@
 #pragma once
 
-// The tracer runs in the middle of someone else's function call, whose arguments or result are still in registers.
+// The tracer runs in the middle of the program's function calls, while their arguments or results are still in
+// registers. Its fast paths avoid those registers. This header lets the slow paths call ordinary code.
 
 #include "arch/calls.hpp"
 #include "arch/system_call.hpp"
 
 namespace mpisample::agent::tracing {
 
-/// While it lives, the thread may call any code: errno and the vector and x87 registers are put back afterwards,
-/// signals wait, and traced functions that it reaches are not counted.
+/// While this object lives, the thread may call any code. errno and the vector and floating-point registers are
+/// restored afterwards, most signals are blocked, and calls of traced functions are not counted.
 class AgentWork {
 public:
     AgentWork();

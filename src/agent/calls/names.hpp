@@ -8,7 +8,8 @@
 
 namespace mpisample::agent::tracing {
 
-/// The same place for the same name in all threads and processes of a rank, without a lock. 0 if the table is full.
+/// Interns a name without a lock. Returns its offset in `names.text`, which is the same in all threads and processes of
+/// the rank, or 0 if the table is full.
 std::uint32_t place_name(tracer::shared::Names& names, format::FunctionKind kind, std::string_view name);
 
 }  // namespace mpisample::agent::tracing

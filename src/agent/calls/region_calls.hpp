@@ -1,12 +1,12 @@
 #pragma once
 
-// How regions enter the calling thread's trace.
+// Records the program's named regions in the calling thread's trace, as if they were calls.
 
 #include "agent/calls/tracing.hpp"
 
 namespace mpisample::agent::tracing {
 
-/// False if the region is not being timed, and so needs no end.
+/// Returns false if the region is not being timed. end_traced_region() must then not be called for it.
 bool begin_traced_region(Function region);
 void end_traced_region(Function region);
 

@@ -1,4 +1,4 @@
-// What <mpisample.h> and the Fortran module call.
+// The agent's side of the annotations in <mpisample.h> and the Fortran module: named regions, pause and resume.
 
 #include <cstddef>
 #include <iterator>
@@ -12,7 +12,7 @@
 namespace mpisample::agent::tracing {
 namespace {
 
-/// Programs are compiled with these numbers.
+/// These values are compiled into users' programs, so they must never change.
 enum class Annotation : int { begin = 1, end = 2, pause = 3, resume = 4 };
 
 struct OpenRegion {
@@ -35,7 +35,7 @@ Function region_function(std::uint32_t name) {
     return static_cast<Function>(shared::named_function(name));
 }
 
-/// The outer token itself if the table is full.
+/// Interns the region `name` inside the region `outer`, and returns its token. Returns `outer` if the table is full.
 std::uint16_t region_token(shared::Control& control, std::uint64_t outer, std::uint32_t name) {
     constexpr std::size_t most_probes = 256;
     const std::uint64_t key = outer << 32 | (name + 1);
@@ -62,7 +62,7 @@ void begin_region(shared::Control& control, OpenRegions& regions, std::uint32_t 
     set_region(regions.stack[index].token);
 }
 
-/// Ends the innermost region of that name. Those that began inside it go on.
+/// Ends the innermost region of that name. Regions that began inside it stay open, and get new tokens.
 void end_region(shared::Control& control, OpenRegions& regions, std::uint32_t name) {
     if (regions.beyond_stack > 0) {
         --regions.beyond_stack;

@@ -1,11 +1,16 @@
 #pragma once
 
-// Writes a thread's finished calls into its ring, and folds those that repeat.
+// Writes a thread's finished calls as cells into its ring buffer, and compresses runs of repeated calls.
 //
-// A call can be folded if it is short, has no payload, and none of its cells is published yet. Once a caller has made
-// several such calls in a row that each repeat an earlier one, their cells are merged into a fold: one cell for each
-// node of the call tree, in the order of first appearance and with callees first. That holds a polling loop of any
-// rhythm in constant space, and leaves a short irregular sequence as it was.
+// A polling loop can make millions of short calls per second, which would flood the timeline. So such calls are merged
+// into a "fold": one cell for each node of the call tree, with the number of calls and their summed time. The cells of
+// a fold are in order of first appearance, callees before their callers.
+//
+// A call can be folded if it is short, has no payload, and none of its cells has been "published", that is, released
+// for the wrapper to read. It "repeats" if the same node was already called within the current call of its caller, and
+// since the last publication. Folding starts after `repeats_before_folding` repeats in a row. This needs no detection
+// of a period, so it holds a polling loop of any pattern in constant space, and leaves a short irregular sequence as it
+// was.
 
 #include <algorithm>
 #include <cstddef>
@@ -20,7 +25,7 @@ namespace shared = tracer::shared;
 
 class Timeline {
 public:
-    /// Gives the reader time to move `consumed` on. False if it will not.
+    /// Waits for the reader to advance `consumed`. Returns false if it does not.
     using WaitForReader = bool (*)(const shared::ThreadCalls& slot);
 
     static constexpr std::uint32_t repeats_before_folding = 8;
@@ -38,7 +43,7 @@ public:
         frame.has_payload = false;
     }
 
-    /// `flags` may have Cell::unfinished.
+    /// Writes the cell of a call that has ended. `flags` is 0 or Cell::unfinished.
     [[gnu::always_inline]] void close(const shared::Frame& frame, std::uint32_t depth, std::uint32_t node,
                                       std::uint64_t start, std::uint64_t now, std::uint16_t flags) {
         const std::uint64_t ticks = now - start;
@@ -62,7 +67,7 @@ public:
         }
     }
 
-    /// Publish it before the next call is closed, unless that is its own: a fold must never take in a payload.
+    /// Unless the next call to be closed is the payload's own, publish() first: a fold must never contain a payload.
     template <bool is_padded>
     [[gnu::always_inline]] bool add_payload(std::uint32_t depth, const void* bytes, std::size_t size,
                                             std::uint64_t now) {
@@ -79,7 +84,7 @@ public:
         return true;
     }
 
-    /// For a call that has had no frame, after its payload.
+    /// Writes the cell of a counted call, which was never on the shadow stack. Its payload must have been added.
     void add_hidden(std::uint32_t depth, std::uint32_t node, std::uint64_t start, std::uint64_t end) {
         constexpr std::uint16_t flags = shared::Cell::hidden | shared::Cell::has_payload;
         if (make_room(1, end))
@@ -88,9 +93,9 @@ public:
 
     bool is_half_empty() const { return written_ - slot_->consumed.get() < shared::ring_cells / 2; }
 
-    /// Makes all cells final.
+    /// Releases all cells to the wrapper. They can no longer be folded.
     void publish(std::uint64_t now) {
-        // The wrapper has read these cells since we last wrote them, so they are far away.
+        // The wrapper has read the cells ahead since we last wrote them, so they are in another core's cache.
         shared::ThreadCalls& slot = *slot_;
         const std::uint64_t written = written_;
         arch::prefetch_for_writing(&slot.cell(written + 24));
@@ -152,13 +157,13 @@ private:
             if (++caller.repeats < repeats_before_folding) return;
             begin_fold(caller);
         }
-        // A publication since the last call would have reset `repeats`, so the fold is still ours to change.
+        // Publishing since the last call would have reset `repeats`, so the fold is unpublished and may be changed.
         for (std::uint64_t position = caller.fold_end; position < written_; ++position) merge(caller, position);
         written_ = caller.fold_end;
         caller.fold_last_start = start;
     }
 
-    /// Carries the caller's last fold on if the repeats reach back into it.
+    /// Starts a fold at the first of the repeated cells, or continues the caller's last fold if they reach back to it.
     [[gnu::noinline]] void begin_fold(shared::Frame& caller) {
         const bool has_fold = caller.fold_end != 0 && caller.fold_begin >= published_;
         if (has_fold && caller.repeats_since <= caller.fold_last_start) return;
@@ -181,7 +186,7 @@ private:
         folded.end = std::max(folded.end, cell.end);
     }
 
-    /// The end of the fold if it lacks the node.
+    /// The position of the node's cell in the fold, or `fold_end` if it has none.
     [[gnu::noinline]] std::uint64_t find(const shared::Frame& caller, std::uint32_t node) {
         std::uint64_t position = caller.fold_begin;
         while (position < caller.fold_end && slot_->cell(position).node != node) ++position;
@@ -189,7 +194,8 @@ private:
         return position;
     }
 
-    /// Puts the cell before that of its nearest caller in the fold. Takes a copy, as its place may be overwritten.
+    /// Inserts a cell into the fold, before the cell of its nearest ancestor there, to keep callees first. The cell is
+    /// passed by value, since shifting the others may overwrite the original.
     [[gnu::noinline]] void insert(shared::Frame& caller, shared::Cell cell) {
         std::uint64_t place = caller.fold_end;
         std::uint32_t node = slot_->nodes[cell.node].parent;

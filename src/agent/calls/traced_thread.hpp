@@ -1,6 +1,6 @@
 #pragma once
 
-// The tracer's state in one thread. It is in a header because every MPI call of a default run reads it.
+// The tracer's per-thread state. It is in a header so that it can be inlined: every MPI call reads it.
 
 #include <atomic>
 #include <cstdint>
@@ -15,13 +15,14 @@ namespace mpisample::agent::tracing {
 inline constinit const std::atomic<std::uint32_t> no_process_mark = 0;
 
 struct TracedThread {
-    /// The tree is usable while these agree, which a fork ends.
+    /// `tree` is usable only while *process_mark == expected_mark, which a fork makes false. See process_mark().
     const std::atomic<std::uint32_t>* process_mark = &no_process_mark;
     std::uint32_t expected_mark = 1;
 
     bool has_no_slot = false;
     bool ticks_are_cycles = false;
-    const void* volatile update = nullptr;  ///< The place on the stack of the update that is under way.
+    /// While the tree is being changed, the stack frame that is changing it. Otherwise null.
+    const void* volatile update = nullptr;
     const shared::Control* control = nullptr;
     channel::ThreadContext* context = nullptr;
     CallTree tree;

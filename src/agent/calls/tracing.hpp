@@ -1,7 +1,7 @@
 #pragma once
 
-// The tracer inside the program: what the MPI wrappers, the patched functions and the regions report their calls to.
-// All of it keeps errno, is fit for a signal handler, and leaves the vector and x87 registers as they were.
+// The interface of the tracer inside the program, to which MPI handlers, patched functions and regions report their
+// calls. Every function here preserves errno and the vector and floating-point registers, and is async-signal-safe.
 
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace mpisample::agent::tracing {
 
-/// Something whose calls are traced. It means the same in all processes of a rank.
+/// The id of a traced function or region. It is the same in all processes of a rank.
 enum class Function : std::uint64_t { none = 0 };
 
 /// One call between enter() and leave().
@@ -24,7 +24,8 @@ constexpr Function function_at(base::PackedFrame entry) {
     return static_cast<Function>(entry.bits());
 }
 
-/// Slow, so keep the result. Function::none if the user's rules leave it out, or nothing is being recorded.
+/// The id of a function that is known by name. This is slow, so keep the result. Returns Function::none if the user's
+/// rules exclude the function, or nothing is being recorded.
 Function function_named(format::FunctionKind kind, const char* name, std::size_t length);
 
 /// `return_address` is the call site to record, or 0. Gives Call::none if the call will not be timed: for
@@ -42,20 +43,20 @@ void add_caveat(tracer::Caveat caveat);
 
 constexpr std::size_t max_attachment = 4096;
 
-/// Appends bytes to the payload of an open call, which is then neither folded nor left out for its length or depth.
-/// False if they will not reach the file.
+/// Appends bytes to the payload of an open call. A call with a payload is never folded, nor dropped for being too short
+/// or too deep. Returns false if the bytes will not reach the file.
 bool attach(Call call, const void* bytes, std::size_t size);
 
 /// attach() and then leave() at the time `now`, but faster. It reads whole words, so `bytes` has to be padded to a
 /// multiple of 8.
 void leave(Call call, const void* bytes, std::size_t size, std::uint64_t now);
 
-/// As the functions of CallTree with these names, for a thread that counts_mpi_calls().
+/// These call the CallTree methods of the same names. counts_mpi_calls() must have returned true for the thread.
 std::uint32_t add_counted(Function function, std::uintptr_t return_address);
 bool attach_to_counted(const void* bytes, std::size_t size);
 void keep_counted(std::uint32_t node, std::uint64_t start, std::uint64_t end, const void* bytes, std::size_t size);
 
-/// The call before a return address that the thread has on its stack.
+/// The location of the call instruction before a return address on this thread's stack. It sees through thunks.
 base::PackedFrame locate_caller(std::uintptr_t return_address);
 
 /// False during a pause, and outside --delay and --duration.
@@ -65,16 +66,16 @@ bool is_recording();
 enum class PauseReason : std::uint8_t { mpi_pcontrol = 1, program = 2, seccomp = 4 };
 void set_paused(PauseReason reason, bool paused);
 
-/// Hands the calling thread's timeline to the wrapper, so that the next flush of the file holds it.
+/// Publishes the calling thread's timeline to the wrapper, so that the file's next flush includes it.
 void flush();
 
-/// The patching of functions defines these.
+/// Defined in patching/, or in without_patching.cpp.
 namespace patch_hooks {
 
-/// `has_not_run` if no thread can have run any of its code yet.
+/// `has_not_run` is true if no thread can have run any of the library's code yet.
 void library_loaded(const LoadedLibrary& library, bool has_not_run);
 
-/// As the agent::hooks of the same names.
+/// See the functions of the same names in agent::hooks.
 void jumping_to(std::uintptr_t stack_pointer);
 void thread_ending();
 

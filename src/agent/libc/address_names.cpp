@@ -1,5 +1,5 @@
-// dladdr, as it would answer without redirected functions. Programs use it to find the file of their MPI library, and
-// to name the frames of a backtrace.
+// Interposes dladdr, so that it answers as if no function were redirected (see loader/redirections.hpp). Programs use
+// it to find the file of their MPI library, and to name the frames of a backtrace.
 
 #include <dlfcn.h>
 
@@ -9,7 +9,7 @@
 namespace mpisample::agent {
 namespace {
 
-/// `ask(address)` is libc's answer, which it has put into `info`.
+/// `ask(address)` calls libc's function, which fills in `info`.
 template <typename Ask>
 int name_address(const void* address, Dl_info* info, const Elf64_Sym** symbol, Ask ask) {
     const Redirection* const redirection = find_redirection(reinterpret_cast<std::uintptr_t>(address));
@@ -17,7 +17,7 @@ int name_address(const void* address, Dl_info* info, const Elf64_Sym** symbol, A
     const int found = ask(redirection->target);
     if (found == 0) return found;
     info->dli_sname = redirection->library->name_of(*redirection->symbol);
-    // A backtrace subtracts this from its return address.
+    // A backtrace prints its address minus dli_saddr, so for an address in a stub that must be the stub's start.
     const bool is_stub = reinterpret_cast<std::uintptr_t>(address) - stub_of(*redirection) < REDIRECTION_STUB_SIZE;
     info->dli_saddr = is_stub ? reinterpret_cast<void*>(stub_of(*redirection)) : redirection->target;
     if (symbol != nullptr) *symbol = redirection->symbol;

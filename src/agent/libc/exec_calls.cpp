@@ -1,5 +1,5 @@
-// Hands the agent on to every program that this one starts. These can run after vfork, or on a
-// small stack, so what they build is in scratch memory.
+// Interposes exec, posix_spawn, system and popen, to preload the agent into every program that this one starts. These
+// functions can run after a vfork or on a small stack, so they build their data in Scratch memory.
 
 #include "agent/libc/exec_calls.hpp"
 
@@ -32,7 +32,8 @@ namespace {
 
 using channel::Variables;
 
-/// With other effective ids, the dynamic linker would ignore the agent and leave its variables in the environment.
+/// If the effective ids differ from the real ones, the dynamic linker ignores the agent, and the agent's variables
+/// would stay in the new program's environment.
 bool has_plain_ids() {
     return system_call(SYS_getuid) == system_call(SYS_geteuid) && system_call(SYS_getgid) == system_call(SYS_getegid);
 }
@@ -41,7 +42,7 @@ bool has_plain_ids() {
 struct Target {
     const char* path;
     bool is_searched = false;
-    int folder = AT_FDCWD;  ///< With an empty path, the file itself.
+    int folder = AT_FDCWD;  ///< The dirfd of execveat. With an empty path, it is the program's file itself.
 };
 
 channel::Verdict judge(const Target& target) {
@@ -61,7 +62,8 @@ channel::Verdict judge(const Target& target) {
     return channel::judge_program(path.data(), this_process.linker);
 }
 
-/// An environment that names a channel already comes from another mpisample, which takes over. ldd would list us.
+/// No agent is added if the environment already names a channel, since a nested mpisample then takes over. Nor is it
+/// added under ldd, which would list it.
 bool gets_agent(const Target& target, Variables environment) {
     bool result = false;
     if (target.path != nullptr && this_process.is_recording() && has_plain_ids() &&
@@ -89,7 +91,8 @@ private:
     Variables variables_;
 };
 
-/// `start` fails by an error number, or by -1 and errno.
+/// Calls `start(environment)` with the agent added, and again without it if that made the environment too big. `start`
+/// reports failure either by returning an error number, or by -1 and errno.
 template <typename Start>
 int start_with_agent(const Target& target, Variables own, Start start) {
     const NewEnvironment environment(target, own);
@@ -118,7 +121,7 @@ int spawn_with_agent(NextFunctions::Spawn spawn, pid_t* pid, const Target& targe
     });
 }
 
-/// The list goes on the stack, as libc's would.
+/// For execl and its variants. The argument vector is built on the stack, as libc does.
 int exec_list(Lookup lookup, const char* path, const char* first, va_list rest, bool ends_in_environment) {
     va_list counted;
     va_copy(counted, rest);
@@ -131,7 +134,7 @@ int exec_list(Lookup lookup, const char* path, const char* first, va_list rest, 
     return exec_with_agent(lookup, path, arguments, ends_in_environment ? va_arg(rest, Variables) : environ);
 }
 
-/// A shell command. Without memory it only counts.
+/// Builds a shell command in the given memory. Without memory it only measures the length.
 class ShellText {
 public:
     explicit ShellText(std::span<char> memory = {}) : memory_(memory) {}
@@ -156,7 +159,8 @@ private:
     std::size_t size_ = 0;
 };
 
-/// Gives its size, with the NUL. `variables` is null for a shell that gets no agent.
+/// Writes `export VARIABLES; exec sh -c 'command' sh`, and returns its size including the NUL. `variables` is null for
+/// a shell that gets no agent.
 std::size_t write_command(ShellText text, const char* command, Variables own, Variables variables) {
     if (ignores_sampling_signal()) text.add("trap '' URG; ");
     if (variables == nullptr) {
@@ -174,8 +178,9 @@ std::size_t write_command(ShellText text, const char* command, Variables own, Va
     return text.size();
 }
 
-/// libc starts the shell of system() and popen() in a way that cannot be interposed, and changing `environ` would
-/// show in other threads. So that shell is told to exec another with the agent's variables.
+/// libc starts the shell of system() and popen() by an internal call that cannot be interposed, and changing `environ`
+/// would be visible to other threads. So the command is rewritten: the first shell exports the agent's variables and
+/// execs a second one.
 template <typename Start>
 auto start_shell_with_agent(const char* command, Start start) {
     const std::size_t longest_argument = 32 * arch::page_size();  // The kernel's MAX_ARG_STRLEN.
@@ -196,7 +201,7 @@ auto start_shell_with_agent(const char* command, Start start) {
 [[gnu::noinline]] long raw_exec(long number, long first, long second, long third, long fourth, long fifth) {
     const bool has_folder = number == SYS_execveat;
     const long path = has_folder ? second : first, environment = has_folder ? fourth : third;
-    // Bad addresses are the kernel's to refuse.
+    // A bad address must not crash the agent: the kernel has to get it, and fail with EFAULT.
     const bool is_sound = is_readable(path) && (environment == 0 || is_readable(environment));
     const Target target{is_sound ? reinterpret_cast<const char*>(path) : nullptr, false,
                         has_folder ? static_cast<int>(first) : AT_FDCWD};

@@ -11,7 +11,8 @@ void take_over(const LoadedLibrary& agent, std::string_view name, Function* next
     const auto address = reinterpret_cast<std::uintptr_t>(next_function);
     const link_map* const map = link_map_near(address);
     if (map == nullptr) return;
-    // If that is another tool's wrapper, it may yet look up libc's function, and would then call us in a circle.
+    // If a later library defines the name too, the next function is another tool's wrapper, not libc's. That tool may
+    // still look the name up, and would then call us in an endless loop.
     for (const link_map* later = map->l_next; later != nullptr; later = later->l_next) {
         if (LoadedLibrary(*later).defines(name)) return;
     }

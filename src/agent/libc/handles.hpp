@@ -2,9 +2,9 @@
 
 namespace mpisample::agent {
 
-/// A few of the agent's functions must not be bypassed. But a lookup through a handle on libc, as by Python's ctypes,
-/// or from a library that was opened with RTLD_DEEPBIND, passes over preloaded libraries. This makes libc's own symbol
-/// table lead to the agent for those names.
+/// Patches libc's symbol table so that a few names resolve to the agent's functions, which must not be bypassed.
+/// Preloading is not enough: dlsym on a handle for libc (as in Python's ctypes) skips preloaded libraries, and so does
+/// a library that was opened with RTLD_DEEPBIND.
 void take_over_libcs_names();
 
 }  // namespace mpisample::agent

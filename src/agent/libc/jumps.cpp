@@ -1,4 +1,5 @@
-// longjmp and its variants. A jump may restore a signal mask, and it ends the calls that it leaves.
+// Interposes longjmp and its variants. A jump may restore a saved signal mask, and it ends the traced calls that it
+// jumps out of.
 
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_masks.hpp"
@@ -16,7 +17,7 @@ void prepare_jump(const __jmp_buf_tag* buffer) {
 
 }  // namespace
 
-// Labels name them, since <setjmp.h> may redirect the usual names.
+// The symbols are named by asm labels, since <setjmp.h> may redirect the usual names.
 #define MPISAMPLE_JUMP(name, target)                                            \
     MPISAMPLE_INTERPOSE void interposed_##name(sigjmp_buf, int) __asm__(#name); \
     void interposed_##name(sigjmp_buf place, int value) {                       \
@@ -26,8 +27,9 @@ void prepare_jump(const __jmp_buf_tag* buffer) {
 MPISAMPLE_JUMP(longjmp, next().longjmp)
 MPISAMPLE_JUMP(_longjmp, next()._longjmp)
 MPISAMPLE_JUMP(siglongjmp, next().siglongjmp)
-// _FORTIFY_SOURCE makes this of longjmp. It aborts a jump down the stack unless the kernel says that it leaves a signal
-// stack. The kernel does not know the program's, so there the unchecked jump has to be taken.
+// _FORTIFY_SOURCE turns longjmp into this. It aborts on a jump to a lower address, unless sigaltstack says that the
+// thread is on its alternate stack. The kernel knows only the agent's alternate stack, so on the program's own the
+// check would fail, and the unchecked jump is used.
 MPISAMPLE_JUMP(__longjmp_chk, is_on_programs_signal_stack() ? next().siglongjmp : next().checked_longjmp)
 #undef MPISAMPLE_JUMP
 

@@ -1,4 +1,4 @@
-// mlockall, as it would go without the agent's memory: that is not locked, and does not count against `ulimit -l`.
+// Interposes mlockall, so that the agent's memory is not locked and does not count against `ulimit -l`.
 
 #include <fcntl.h>
 #include <linux/mman.h>
@@ -42,7 +42,7 @@ void for_each_mapping(Visit visit) {
     system_call(SYS_close, fd);
 }
 
-/// The kernel joins neighbours, so a mapping can be partly ours.
+/// Visits the mapped ranges that are not the agent's. The kernel merges adjacent mappings, so one can be partly ours.
 template <typename Visit>
 void for_each_range_of_program(Visit visit) {
     for_each_mapping([&](AddressRange rest) {
@@ -55,7 +55,8 @@ void for_each_range_of_program(Visit visit) {
     });
 }
 
-/// The kernel refuses if all mappings together exceed the limit. False if the program's alone do.
+/// mlockall fails if all mappings together, including the agent's, exceed the limit. This locks the program's mappings
+/// one by one instead. Returns false if they alone exceed the limit.
 bool lock_piece_by_piece(int flags) {
     std::uint64_t total = 0;
     for_each_range_of_program([&](AddressRange range) { total += range.end - range.start; });

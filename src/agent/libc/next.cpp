@@ -1,5 +1,6 @@
-// Finds what dlsym(RTLD_NEXT, ...) would, by searching the symbol tables of the files behind the agent. dlsym itself
-// takes a lock, may allocate, clears the program's dlerror(), and may be another tool's that is not ready yet.
+// Does the job of dlsym(RTLD_NEXT, ...), by searching the symbol tables of the libraries that come after the agent.
+// dlsym itself takes a lock, may allocate, clears the program's dlerror(), and may be interposed by another tool that
+// is not initialised yet.
 
 #include "agent/libc/next.hpp"
 

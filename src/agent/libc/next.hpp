@@ -1,6 +1,7 @@
 #pragma once
 
-// The definitions that the agent's own hide: libc's, or those of the next preloaded library.
+// The functions that the agent interposes, as defined next in the search order: by libc, or by a later preloaded
+// library.
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -23,13 +24,14 @@
 
 #define MPISAMPLE_INTERPOSE extern "C" [[gnu::visibility("default")]]
 
-/// Exports the function mpisample_versioned_NAME as NAME, but only to code that was linked against that version of it.
-/// So where libc lacks the name, dlsym and weak references do not find it in the agent. versions.map has each version.
+/// Exports the function mpisample_versioned_NAME as NAME@version, a non-default version that only code linked against
+/// that version binds to. So on a libc that lacks the name, dlsym and weak references do not find it in the agent
+/// either. Each version must be listed in versions.map.
 #define MPISAMPLE_EXPORT_VERSION(name, version) __asm__(".symver mpisample_versioned_" #name ", " #name "@" version)
 
 namespace mpisample::agent {
 
-/// Of <threads.h>.
+/// thrd_success and thrd_error of <threads.h>, which older glibc lacks.
 enum C11Result { c11_success = 0, c11_error = 2 };
 
 struct NextFunctions {
@@ -38,12 +40,13 @@ struct NextFunctions {
     using SetMask = int (*)(int, const sigset_t*, sigset_t*);
 
     Spawn posix_spawn, posix_spawnp;
-    Spawn old_posix_spawn, old_posix_spawnp;  ///< Before glibc 2.15 they gave a file of no known kind to the shell.
+    /// The versions before glibc 2.15, which retry with the shell on ENOEXEC.
+    Spawn old_posix_spawn, old_posix_spawnp;
     void (*checked_longjmp)(sigjmp_buf, int);
     void (*exit_at_once)(int);
     long (*syscall)(long, long, long, long, long, long, long);
 
-    /// By libc's second name for it, which sanitizers leave alone. ThreadSanitizer would delay our signals.
+    /// __sigaction, libc's alias that sanitizers do not intercept. ThreadSanitizer's sigaction would delay our signals.
     decltype(&::sigaction) libc_sigaction;
 
     // glibc has gained these since 2.17, and the agent may run with another release than it was built with. Each fails
@@ -60,10 +63,10 @@ struct NextFunctions {
 #undef NEXT_FUNCTION
 };
 
-/// The first call looks all of them up. It is fit for a signal handler, and for an allocator that is starting.
+/// The first call looks all of them up. It is safe in a signal handler, and while the allocator is initialising.
 const NextFunctions& next();
 
-/// Turns a system call's result into that of libc's function for it.
+/// Converts a raw system call's result (-errno on failure) to libc's convention (-1, with errno set).
 inline long with_errno(long result) {
     constexpr long highest_errno = 4095;
     if (result >= 0 || result < -highest_errno) return result;

@@ -1,4 +1,4 @@
-// libc's syscall(), by which a program can get around the functions that the agent stands in for.
+// Interposes libc's syscall(), through which a program could otherwise bypass the agent's other interposed functions.
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -17,13 +17,14 @@
 namespace mpisample::agent {
 namespace {
 
-/// The handler returns through libc's restorer, which does what any other must.
+/// Handles rt_sigaction like sigaction(). The caller's sa_restorer is replaced by libc's, which is harmless: every
+/// restorer only calls rt_sigreturn.
 [[gnu::noinline]] long change_raw_action(int signal, const arch::KernelAction* wanted, arch::KernelAction* previous,
                                          long size) {
     const auto address = reinterpret_cast<std::uintptr_t>(wanted);
     const bool is_readable_action =
         wanted == nullptr || (is_readable(address) && is_readable(address + offsetof(arch::KernelAction, mask)));
-    // What libc would refuse, or crash on, is the kernel's to answer.
+    // Arguments that libc's sigaction would reject or crash on go straight to the kernel.
     if (!is_readable_action || is_libcs_signal(signal) || size != sizeof wanted->mask)
         return with_errno(system_call(SYS_rt_sigaction, signal, wanted, previous, size));
     struct sigaction action {};
@@ -51,7 +52,8 @@ MPISAMPLE_INTERPOSE long interposed_syscall(long, long, long, long, long, long, 
 
 long interposed_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
     const auto pass_on = [=] {
-        // With its return address in a register, a thread that sleeps in libc's function cannot be unwound.
+        // On a CPU with a link register, libc's syscall() keeps its return address there, so the wrapper could not
+        // unwind a thread that sleeps in it.
         if (arch::has_link_register && number == SYS_futex)
             return with_errno(arch::raw_system_call(number, first, second, third, fourth, fifth, sixth));
         return next().syscall(number, first, second, third, fourth, fifth, sixth);

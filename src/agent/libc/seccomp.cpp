@@ -1,7 +1,9 @@
-// A program that confines itself with seccomp has allowed the system calls that it needs, and knows nothing of ours.
-// So the agent reads each filter before it is installed. If the filter could kill the program for one of our calls, or
-// refuse one that sampling needs, the agent withdraws from the whole process: it hands back the signals, and from then
-// on makes no system call. The wrapper then samples the process by the ring.
+// Keeps the agent from breaking a program that installs a seccomp filter.
+//
+// Such a program has allowed the system calls that it needs, and knows nothing of ours. So the agent analyses each
+// filter before it is installed. If the filter could kill the program for one of our calls, or deny one that sampling
+// needs, the agent "withdraws" from the whole process: it stops its timers and events, restores the program's signal
+// handlers and masks, and makes no system call from then on. The wrapper then samples the process with the ring engine.
 
 #include "agent/libc/seccomp.hpp"
 
@@ -28,7 +30,7 @@ namespace {
 
 // A test checks that these two lists have every system call in the agent's source.
 
-/// Without these, sampling would go wrong or the program's signals would.
+/// The filter must allow these. Without them, sampling or the program's own signals would go wrong.
 constexpr long needed_calls[] = {SYS_clock_gettime,
                                  SYS_futex,
                                  SYS_getpid,
@@ -49,7 +51,7 @@ constexpr long needed_calls[] = {SYS_clock_gettime,
                                  SYS_timer_delete,
                                  SYS_timer_settime};
 
-/// If these fail, the agent only does less.
+/// The filter may fail these with an error, which only costs the agent some features.
 constexpr long optional_calls[] = {SYS_clone,
                                    SYS_close,
                                    SYS_connect,
@@ -98,15 +100,16 @@ bool is_safe_for_agent(std::span<const sock_filter> filter) {
     return std::ranges::all_of(needed_calls, is_allowed) && std::ranges::all_of(optional_calls, is_harmless);
 }
 
-/// Bounded, since a thread may be stopped.
+/// Waits for about two seconds at most, since the thread that is waited for may be stopped.
 template <typename Test>
 void wait_while(Test holds) {
     constexpr timespec nap{0, 100'000};
     for (int naps = 0; holds() && naps < 20000; ++naps) arch::raw_system_call(SYS_nanosleep, &nap, nullptr);
 }
 
-/// Only the kernel knows: a thread can lose its CPU before the handler's first instruction. Our handler blocks every
-/// signal that can be blocked, even the two that libc keeps from programs.
+/// A flag set by the handler would not do, since a thread can be preempted before the handler's first instruction. So
+/// this reads the thread's signal mask from /proc. Only our handler blocks every signal that can be blocked, including
+/// the two that libc reserves.
 bool is_in_sampling_handler(pid_t tid) {
     constexpr std::string_view folder = "/proc/self/task/", file = "/status", mask = "SigBlk:\tfffffffffffbfeff";
     std::array<char, 64> path{};
@@ -120,7 +123,7 @@ bool is_in_sampling_handler(pid_t tid) {
            std::search(status.data(), status.data() + size, mask.begin(), mask.end()) < status.data() + size;
 }
 
-/// The return from a signal handler is a system call too.
+/// Waits until no other thread is in our handler: even returning from it takes a system call, rt_sigreturn.
 void wait_for_samples_to_end() {
     const channel::Channel& shared = *this_process.channel;
     for (const channel::Slot& slot : shared.touched_slots()) {
@@ -129,8 +132,9 @@ void wait_for_samples_to_end() {
     }
 }
 
-/// The child of a vfork shares our variables with its parent, which is not confined. The kernel can clear one word when
-/// the child leaves that memory by an exec or an exit: see mm_release() in kernel/fork.c.
+/// For the child of a vfork, which shares the flag with a parent that has no filter. The flag must be cleared when the
+/// child execs or exits. The kernel does that if it is made the child's clear_child_tid word: see set_tid_address(2),
+/// and mm_release() in kernel/fork.c.
 void forbid_calls_until_exec() {
     void* programs_word = nullptr;
     system_call(SYS_prctl, PR_GET_TID_ADDRESS, &programs_word);
@@ -147,14 +151,14 @@ void withdraw() {
     this_process.has_withdrawn = this_process.channel->has_confined_process = true;
     tracing::set_paused(tracing::PauseReason::seccomp, true);
     const auto threads_start_or_end = [] { return Activity::under_way > 0; };
-    wait_while(threads_start_or_end);  // A thread that was starting has armed its triggers by then.
+    wait_while(threads_start_or_end);  // Let starting threads arm their triggers, so that the next line finds them.
     Triggers::disarm_all_threads();
     remove_sampling_handler();
     wait_for_samples_to_end();
     remove_relays();
     hand_mask_to_kernel();
     system_calls_are_forbidden = true;
-    wait_while(threads_start_or_end);  // One may just have got past that flag.
+    wait_while(threads_start_or_end);  // A thread may have tested the flag just before it was set.
 }
 
 /// The address may be bad on purpose: libseccomp passes null to find out whether the kernel has the operation.

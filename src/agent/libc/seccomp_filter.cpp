@@ -1,6 +1,9 @@
-// A filter is a program in classic BPF: see seccomp(2). It compares an accumulator, which it loads from the call's
-// number, architecture or arguments, with constants. It can jump only forwards. So one pass finds all instructions that
-// a call can reach: where the accumulator is not known, as for an argument, both branches are followed.
+// Finds out what a seccomp filter can do to a system call, by abstract interpretation.
+//
+// A filter is a classic BPF program: see seccomp(2). It loads the call's number, architecture or arguments into an
+// accumulator, and compares that with constants. Here the accumulator is either a known value (the number or the
+// architecture) or unknown (anything else), and a jump on an unknown value follows both branches. BPF jumps only
+// forwards, so one pass in order finds every instruction that the call can reach, and thus every possible result.
 
 #include "agent/libc/seccomp_filter.hpp"
 
@@ -31,7 +34,7 @@ FilterVerdict verdict_of(std::uint32_t result) {
     return action == SECCOMP_RET_ERRNO ? FilterVerdict::returns_error : FilterVerdict::interferes;
 }
 
-/// Nothing if it can go either way.
+/// Returns nothing if the jump can go either way.
 std::optional<bool> is_jump_taken(const sock_filter& jump, Accumulator value) {
     if (!value || BPF_SRC(jump.code) != BPF_K) return std::nullopt;
     switch (BPF_OP(jump.code)) {

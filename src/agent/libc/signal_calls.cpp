@@ -1,5 +1,5 @@
-// The program's calls about signal handlers, answered as if the agent were not there. Inside libc they all end in a
-// sigaction that cannot be interposed, so each is made again on top of ours.
+// Interposes the functions that set signal handlers, so that they behave as if the agent were not there. Inside libc
+// they all call an internal sigaction that cannot be interposed, so each is reimplemented on top of change_action().
 
 #include "agent/libc/next.hpp"
 #include "agent/libc/signal_masks.hpp"
@@ -10,7 +10,7 @@
 namespace mpisample::agent {
 namespace {
 
-/// The signals for which siginterrupt() has taken SA_RESTART from signal().
+/// The signals for which siginterrupt() has asked that signal() leave out SA_RESTART.
 std::atomic<std::uint64_t> interrupting_signals;
 
 sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags, bool masks_itself = false) {
@@ -59,7 +59,7 @@ MPISAMPLE_INTERPOSE sighandler_t sysv_signal(int number, sighandler_t handler) n
     return set_sysv_handler(number, handler);
 }
 
-/// What signal() means in strict ISO C.
+/// In strict ISO C mode, <signal.h> redirects signal() to this.
 MPISAMPLE_INTERPOSE sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
     return set_sysv_handler(number, handler);
 }

@@ -1,4 +1,5 @@
-// The handler of the sampling signal, which also serves the program when the signal is meant for it.
+// The handler of the sampling signal. It takes a sample if the signal comes from one of our triggers, and otherwise
+// acts as the program has asked for that signal.
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -44,7 +45,8 @@ void make_pending_again(siginfo_t& info) {
     }
 }
 
-/// The program thinks that it has blocked the signal, so from now on it has.
+/// For a signal that is meant for the program, which believes it to be blocked. The signal must stay pending, so the
+/// agent really blocks it, and stops sampling this thread.
 void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) {
     thread.step_aside();
     thread.wishes.blocks_sampling_signal = false;
@@ -70,8 +72,8 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
         return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
     }
     if (!is_sampling) return;
-    // A signal stack that the program has set by a raw system call may have room for little more than the kernel's
-    // frame.
+    // The program may have replaced our alternate stack by a raw system call, with one that has room for little more
+    // than the kernel's signal frame. In that case, switch to ours.
     const std::span stack = thread->signal_stack();
     if (thread->is_on_signal_stack(reinterpret_cast<std::uintptr_t>(&request))) {
         serve_request(&request);
@@ -85,7 +87,7 @@ void set_kernel_action() {
     action.sa_sigaction = handle_sampling_signal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | (program_action.sa_flags & SA_INTERRUPT) |
                       (is_handler(program_action.sa_handler) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
-    action.sa_mask.__val[0] = ~0UL;  // Also libc's signal for cancellation, which sigfillset leaves out.
+    action.sa_mask.__val[0] = ~0UL;  // Also blocks libc's cancellation signal, which sigfillset leaves out.
     next().libc_sigaction(sampling_signal, &action, nullptr);
 }
 
@@ -95,13 +97,13 @@ bool take_pending(siginfo_t& info) {
     return system_call(SYS_rt_sigtimedwait, &bit, &info, &at_once, kernel_mask_size) == sampling_signal;
 }
 
-/// As the kernel does with a signal that is now ignored.
+/// POSIX requires a pending signal to be discarded when its action is set to ignore it.
 void discard_pending() {
     for (siginfo_t info; take_pending(info);) {
     }
 }
 
-/// The calls that SA_RESTART governs, by signal(7).
+/// Whether the call is one that a handler without SA_RESTART makes fail with EINTR. See the list in signal(7).
 bool can_fail_by_signal(const arch::Interruption& interruption) {
     static constexpr std::array calls{SYS_read,    SYS_readv,  SYS_write,   SYS_writev,  SYS_ioctl,   SYS_openat,
                                       SYS_wait4,   SYS_waitid, SYS_accept,  SYS_accept4, SYS_connect, SYS_recvfrom,
@@ -132,14 +134,15 @@ void remove_sampling_handler() {
 void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous) {
     struct sigaction before = program_action;
     if (!this_process.is_own()) {
-        // Such a child gets no samples and has actions of its own, but may share our memory.
+        // A child of vfork or of a raw clone is not sampled, and has its own signal actions. It may share our memory,
+        // so it must not change `program_action`.
         struct sigaction installed {};
         next().libc_sigaction(sampling_signal, wanted, &installed);
         if (installed.sa_sigaction != handle_sampling_signal) before = installed;
     } else if (wanted != nullptr) {
         program_action = *wanted;
         set_kernel_action();
-        // As libc and the kernel would have kept it.
+        // Adjust the copy as libc and the kernel would have, so that the program reads back what it expects.
         arch::KernelAction installed{};
         system_call(SYS_rt_sigaction, sampling_signal, nullptr, &installed, kernel_mask_size);
         program_action.sa_restorer = installed.restorer;

@@ -1,4 +1,4 @@
-// The program's calls about signal masks, answered as if the agent were not there.
+// Interposes the functions that change the signal mask, so that they behave as if the agent were not there.
 
 #include "agent/libc/signal_masks.hpp"
 
@@ -13,7 +13,8 @@
 namespace mpisample::agent {
 namespace {
 
-/// The child of a vfork has a mask of its own but the wish of its parent. For this one the wish no longer counts.
+/// The child of a vfork has its own signal mask, but shares the parent's thread state, which it must not change. This
+/// is the pid of such a child once it has stopped pretending.
 constinit thread_local long child_with_real_mask = 0;
 
 std::atomic<bool> has_signalfd_for_samples;
@@ -35,14 +36,17 @@ std::uint64_t kernel_mask() {
     return mask;
 }
 
-/// While the signal is really blocked, samples stay pending, where a signalfd would find them.
+/// While the signal is really blocked, samples stay pending, and the program's signalfd would read them. So if it has
+/// one for that signal, the agent stops sampling this thread.
 void end_samples_for_signalfd() {
     if (!has_signalfd_for_samples || current_thread == nullptr || !this_process.is_own()) return;
     current_thread->step_aside();
     drop_pending_samples();
 }
 
-/// Whether a block can be left at the wish. In a handler it cannot, since the return undoes it unseen.
+/// Whether a request to block the sampling signal can be merely recorded. It cannot if the signal is already really
+/// blocked. Nor can it inside a signal handler, whose return restores the old mask without the agent noticing. The
+/// thread counts as inside a handler while the signal that it handled last is still blocked.
 bool can_pretend() {
     const std::uint64_t mask = kernel_mask();
     thread_signals.latest_handled &= mask;
@@ -115,7 +119,7 @@ void hand_mask_to_kernel() {
     if (stop_pretending()) end_samples_for_signalfd();
 }
 
-/// For the stubs in agent_entries.S.
+/// Called by the setjmp and context stubs in agent_entries.S.
 extern "C" void mpisample_prepare_saving(int saves_mask) {
     next();
     if (saves_mask != 0) hand_mask_to_kernel();

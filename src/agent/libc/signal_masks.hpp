@@ -1,16 +1,20 @@
 #pragma once
 
-// A thread that blocks the sampling signal is sampled all the same: the agent only notes the wish. Where the kernel or
-// libc will save or replace the mask without us, the signal is really blocked instead, and the wish dropped.
+// Virtualises the sampling signal's bit in each thread's signal mask.
+//
+// A thread must be sampled even if the program blocks that signal. So the agent only "pretends" to block it: it records
+// the request, leaves the signal unblocked in the kernel, and reports it as blocked to the program. That fails wherever
+// the kernel or libc saves or replaces the mask without going through the agent, as in sigsetjmp, swapcontext or exec.
+// Before those, the agent stops pretending and really blocks the signal.
 
 #include <csignal>
 
 namespace mpisample::agent {
 
-/// Whether the program has blocked the sampling signal on this thread, and the kernel has not.
+/// Whether the program has blocked the sampling signal on this thread, while in the kernel it is unblocked.
 bool pretends_to_block();
 
-/// While it lives, the kernel has the program's mask.
+/// Suspends the pretence: while this object lives, the kernel has the mask that the program asked for.
 class RealMask {
 public:
     explicit RealMask(bool is_needed = true);
@@ -22,13 +26,13 @@ private:
     bool was_pretended_;
 };
 
-/// Before libc saves or restores the mask without us. From then on the kernel has the program's.
+/// Ends the pretence. Call it before libc saves or restores the mask without going through the agent.
 void hand_mask_to_kernel();
 
 /// sigprocmask() as the program sees it.
 int change_program_mask(int how, const sigset_t* set, sigset_t* previous);
 
-/// The mask that BSD's functions keep in an int.
+/// Converts the int mask of sigblock() and the other BSD functions.
 sigset_t from_bsd_mask(int bits);
 
 }  // namespace mpisample::agent

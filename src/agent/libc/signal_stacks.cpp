@@ -14,7 +14,7 @@
 namespace mpisample::agent {
 namespace {
 
-/// What the program has asked for, where the kernel calls one of our relays instead.
+/// The program's action for a signal whose handler in the kernel is one of our relays.
 struct RelayedAction {
     void (*handler)(int, siginfo_t*, void*);
     int flags;
@@ -22,10 +22,12 @@ struct RelayedAction {
 };
 std::array<RelayedAction, NSIG> relayed_actions;
 
-/// Go finds our signal stack by a raw system call and counts on it, since its own stacks are tiny.
+/// The Go runtime finds our alternate stack by a raw system call, and relies on its handlers running there, since
+/// goroutine stacks are tiny.
 std::atomic<bool> has_go_runtime;
 
-/// Go preempts by the sampling signal. See setsig() in its runtime/os_linux.go.
+/// Recognises Go by the flags and the full mask with which it handles SIGURG, its signal for preemption. See setsig()
+/// in its runtime/os_linux.go.
 bool is_action_of_go(int signal, const struct sigaction& action) {
     constexpr int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     return signal == sampling_signal && (action.sa_flags & flags) == flags &&
@@ -50,15 +52,16 @@ void note_handler(int signal, arch::SignalFrame frame) {
     if (frame.is_kernels()) give_receipt(*frame.info);
 }
 
-/// It ends in a tail call, so the handler's stack is as it would be without us.
+/// The relay for an action without SA_ONSTACK. It ends in a tail call, so it leaves no frame under the handler.
 void relay_in_place(int signal, siginfo_t* info, void* context) {
     note_handler(signal, {info, static_cast<ucontext_t*>(context)});
     relayed_actions[signal].handler(signal, info, context);
 }
 
-/// For an action with SA_ONSTACK.
+/// The relay for an action with SA_ONSTACK.
 void relay(int signal, siginfo_t* info, void* context) {
-    // A handler that has learned of this one by a raw system call may pass its signal on by an ordinary call.
+    // Another handler may have read our address by a raw system call, and chain to us by an ordinary call. There is
+    // then no signal frame to move.
     const bool from_kernel =
         arch::callers_stack_pointer() == arch::SignalFrame{info, static_cast<ucontext_t*>(context)}.handlers_cfa();
     if (!from_kernel) return relay_in_place(signal, info, context);
@@ -101,7 +104,7 @@ void run_program_handler(const struct sigaction& action, int signal, siginfo_t* 
         if (!stays) frame = frame.copy_below(enters_own ? address_of(own.ss_sp) + own.ss_size : sp - unwind::red_zone);
     } else if (!wants_signal_stack && lies_on(context->uc_stack, address_of(context)) &&
                !lies_on(context->uc_stack, sp)) {
-        frame = frame.copy_below(sp - unwind::red_zone);  // Only our SA_ONSTACK has brought it to the program's.
+        frame = frame.copy_below(sp - unwind::red_zone);  // Only our own SA_ONSTACK put it on the alternate stack.
     }
     sigset_t mask = action.sa_mask;
     if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);
@@ -135,7 +138,7 @@ int change_action(int signal, const struct sigaction* action, struct sigaction* 
     }
     const int result = change(signal, action, previous);
     if (result != 0 || previous == nullptr) return result;
-    // After SA_RESETHAND the kernel keeps our flags and mask.
+    // SA_RESETHAND resets only the handler, so the kernel still has the relay's flags and mask.
     const bool was_reset = previous->sa_handler == SIG_DFL && (previous->sa_flags & before.flags & SA_RESETHAND) != 0;
     if (!was_reset && !is_relay(previous->sa_handler)) return 0;
     if (!was_reset) previous->sa_sigaction = before.handler;
@@ -153,7 +156,7 @@ void remove_relays() {
         action.sa_mask.__val[0] = relayed_actions[signal].mask;
         next().libc_sigaction(signal, &action, nullptr);
     }
-    // A program that has no signal stack of its own may be counting on ours, as Go does.
+    // Leave our stack in place if the program has none of its own, since it may rely on ours, as Go does.
     if (current_thread != nullptr && current_thread->wishes.own_stack.ss_size != 0)
         remove_signal_stack(*current_thread);
 }
@@ -179,13 +182,14 @@ int change_signal_stack(const stack_t* stack, stack_t* previous) {
     SampledThread* thread = current_thread;
     if (thread == nullptr) return next().sigaltstack(stack, previous);
     if (system_calls_are_forbidden) {
-        // Only the thread that confined the process could put the program's stack back.
+        // The agent has withdrawn, but could restore the program's stack only on the thread that installed the filter.
+        // On the others the kernel still reports ours.
         const int result = next().sigaltstack(stack, previous);
         if (result == 0 && previous != nullptr && previous->ss_sp == agents_stack(*thread).ss_sp)
             *previous = thread->wishes.own_stack;
         return result;
     }
-    // The kernel answers, and checks the arguments, with the program's stack in place for a moment.
+    // Install the program's stack for a moment, so that the kernel itself validates the arguments and answers.
     const AllSignalsBlocked blocked;
     stack_t& own = thread->wishes.own_stack;
     const bool swapped = remove_signal_stack(*thread);
@@ -193,7 +197,7 @@ int change_signal_stack(const stack_t* stack, stack_t* previous) {
     if (swapped && this_process.is_own() && system_call(SYS_sigaltstack, nullptr, &own) == 0) {
         own.ss_flags &= ~SS_ONSTACK;
         const stack_t ours = agents_stack(*thread);
-        // The kernel does not change the stack that it finds the caller on, so call from ours.
+        // sigaltstack fails with EPERM if the caller is on the current alternate stack, so make the call from ours.
         mpisample_call_on_stack([](void* wanted) { system_call(SYS_sigaltstack, wanted, nullptr); },
                                 const_cast<stack_t*>(&ours), thread->signal_stack().data() + ours.ss_size);
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The agent needs one signal's handler, and that signal unblocked. The program goes on seeing and
-// getting what it has asked for.
+// The agent needs its own handler for the sampling signal, and needs that signal unblocked. The functions here hide
+// both from the program, which still sees the actions and masks that it has set, and still gets its own signals.
 
 #include <ucontext.h>
 
@@ -16,16 +16,16 @@ constexpr std::uint64_t signal_bit(int signal) {
     return std::uint64_t{1} << (signal - 1);
 }
 
-/// Those for cancellation and for setuid in all threads.
+/// The two real-time signals that glibc reserves: for thread cancellation, and for applying setuid to all threads.
 constexpr bool is_libcs_signal(int signal) {
     return signal == __SIGRTMIN || signal == __SIGRTMIN + 1;
 }
 
-/// What signals have done on one thread.
+/// Per-thread counters from which an interposed wait tells whose signal has interrupted it. See waiting_calls.cpp.
 struct ThreadSignals {
     std::uint32_t calls_interrupted;  ///< How often our handler has found a system call failing with EINTR.
-    std::uint32_t handlers_run;       ///< The program's.
-    std::uint64_t latest_handled;     ///< That signal's bit, until it is seen to be unblocked again.
+    std::uint32_t handlers_run;       ///< How often one of the program's handlers has run.
+    std::uint64_t latest_handled;     ///< The bit of the signal last handled, until it is seen to be unblocked again.
 };
 extern constinit thread_local ThreadSignals thread_signals;
 
@@ -38,19 +38,20 @@ inline bool is_sample(const siginfo_t& info) {
     return Triggers::source_of(info) != Triggers::Source::foreign;
 }
 
-/// With the sampling signal really blocked. True if one that is meant for the program stays pending.
+/// Discards pending samples. The sampling signal must be really blocked. Returns true if a signal that is meant for the
+/// program is pending, which is left so.
 bool drop_pending_samples();
 
-/// The program has got this signal, so the wrapper need not pass on a copy from the same sender.
+/// Logs that the program has received this signal, so that the wrapper does not forward its own copy of it.
 void give_receipt(const siginfo_t& info);
 
-/// True if the program has asked for SIG_IGN, which outlives an exec.
+/// Whether the program has set the sampling signal to SIG_IGN, which a new program must inherit across exec.
 bool ignores_sampling_signal();
 
-/// What the program wants done with the sampling signal. Either pointer may be null.
+/// sigaction() for the sampling signal, as the program sees it. Either pointer may be null.
 void exchange_program_action(const struct sigaction* wanted, struct sigaction* previous);
 
-/// Really blocks or unblocks the sampling signal, and says whether it was blocked.
+/// Blocks or unblocks the sampling signal in the kernel, and returns whether it was blocked before.
 bool mask_sampling_signal(int how);
 
 class AllSignalsBlocked {
@@ -64,11 +65,13 @@ private:
     std::uint64_t mask_before_ = 0;
 };
 
-/// When another signal has woken a system call and ours is delivered first, the kernel restarts the call by our
-/// flags. This makes it fail as the other signal's handler has asked.
+/// If one of the program's signals interrupts a system call but ours is delivered first, the kernel restarts the call
+/// because of our SA_RESTART. This makes the call fail with EINTR after all, if the other signal's action lacks that
+/// flag.
 void keep_call_interrupted(ucontext_t& context);
 
-/// While it lives, the mask and disposition that an exec hands on are the program's.
+/// While this object lives, the kernel has the program's own mask and SIG_IGN for the sampling signal, so that an exec
+/// inherits them.
 class ProgramSignalState {
 public:
     ProgramSignalState();

@@ -1,5 +1,6 @@
-// The waits that any handler ends with EINTR, whatever SA_RESTART says. Alone, the program would have no handler for
-// the sampling signal, so a wait that only ours has interrupted goes on for the rest of its time.
+// Interposes the blocking calls that fail with EINTR after any signal handler, even one with SA_RESTART (see
+// signal(7)). Without the agent the program would have no handler for the sampling signal, and these calls would not
+// fail. So a call that only our handler has interrupted is repeated, with what is left of its timeout.
 
 #include <sys/syscall.h>
 
@@ -14,7 +15,7 @@
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"
 
-// The tracer knows by the section that a call from here is the program's.
+// These get their own section, by which the tracer tells that their calls into libc are made for the program.
 #define MPISAMPLE_WAIT MPISAMPLE_INTERPOSE [[gnu::flatten, gnu::section("mpisample_waits")]]
 
 extern "C" [[noreturn]] void __chk_fail();
@@ -24,13 +25,13 @@ namespace {
 
 class Wait {
 public:
-    /// Reading the clock may take a system call. Once those are forbidden, no signal of ours ends a wait early.
+    /// Reading the clock may take a system call, so it is skipped once those are forbidden. No samples come then.
     explicit Wait(bool is_timed = false)
         : start_ns_(is_timed && !system_calls_are_forbidden ? base::monotonic_ns() : 0) {
         arch::save_frame_pointer();
     }
 
-    /// After each attempt.
+    /// Call it after each attempt. Returns true if only our handler has interrupted the call, which must be repeated.
     bool goes_on(bool was_interrupted) {
         const ThreadSignals& now = thread_signals;
         if (!was_interrupted || now.calls_interrupted == before_.calls_interrupted ||
@@ -45,7 +46,7 @@ public:
 
     void start_again() { passed_ns_ = base::monotonic_ns() - start_ns_; }
 
-    /// Repeats a call that fails by -1 and errno.
+    /// Repeats a call that reports failure by -1 and errno.
     template <typename Call>
     auto repeat(Call call) {
         for (;;) {
@@ -58,7 +59,8 @@ public:
         return timeout <= 0 ? timeout : static_cast<int>(std::max<long>(0, timeout - passed_ns_ / base::ns_per_ms));
     }
 
-    /// The first attempt gets the program's pointer, which may be bad.
+    /// The time that is left. The first attempt gets the program's own pointer, so a bad one fails as it would without
+    /// us.
     const timespec* left(const timespec* timeout) {
         if (timeout == nullptr || passed_ns_ == 0) return timeout;
         const timespec passed = base::to_timespec(passed_ns_);
@@ -76,7 +78,8 @@ private:
     timespec left_{};
 };
 
-/// For a wait that brings its own mask, and lets in a signal that the program has blocked until then.
+/// For calls such as ppoll, which replace the mask while they wait. If the new mask unblocks the sampling signal, the
+/// pretence of blocking it is suspended, so that the program's own signal is delivered during the wait.
 template <typename Call>
 int repeat_with_mask(Wait& wait, const sigset_t* mask, Call call) {
     const RealMask real(mask != nullptr && pretends_to_block() && sigismember(mask, sampling_signal) == 0);
@@ -108,7 +111,7 @@ int suspend_with_bsd_mask(int bits) {
     return suspend(&mask);
 }
 
-/// A sample is pending only where the signal is really blocked, as in some handlers.
+/// sigtimedwait() that skips our samples. One can be pending where the signal is really blocked, as in some handlers.
 int take_signal(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
     siginfo_t own;
     if (info == nullptr) info = &own;
@@ -120,7 +123,7 @@ int take_signal(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
     }
 }
 
-/// `sleep` is like nanosleep, and `is_interruption` reads its result.
+/// `sleep` takes the arguments of nanosleep, and `is_interruption` tells from its result whether a signal ended it.
 template <typename Sleep, typename Test>
 int sleep_on(const timespec* request, timespec* rest, Sleep sleep, Test is_interruption) {
     timespec own;
@@ -156,7 +159,7 @@ MPISAMPLE_WAIT int __ppoll_chk(pollfd* fds, nfds_t count, const timespec* timeou
     return wait_in_ppoll(fds, count, timeout, mask);
 }
 
-/// Linux leaves the rest of the time in `timeout`.
+/// Linux updates `timeout` to the time that is left, so the call can be repeated as it is.
 MPISAMPLE_WAIT int select(int count, fd_set* reads, fd_set* writes, fd_set* errors, timeval* timeout) {
     return Wait().repeat([&] { return next().select(count, reads, writes, errors, timeout); });
 }
@@ -215,7 +218,7 @@ MPISAMPLE_WAIT int usleep(useconds_t microseconds) {
 MPISAMPLE_WAIT unsigned sleep(unsigned seconds) {
     const timespec whole{seconds, 0};
     Wait wait(true);
-    // Its result does not tell an interruption in the last second from none.
+    // sleep() returns whole seconds, so its result is 0 after an interruption in the last second too. Hence errno.
     const unsigned result = next().sleep(seconds);
     if (!wait.goes_on(errno == EINTR)) return result;
     timespec rest{};

@@ -12,8 +12,9 @@
 namespace mpisample::agent {
 namespace {
 
-/// The segment's flags do not tell: the dynamic linker protects a part of it later, and other tools undo that. So the
-/// kernel is asked to OR the word with 0, which changes nothing and gives -EFAULT on a read-only page.
+/// Tests whether a word is writable. The segment's flags do not tell: the dynamic linker makes the RELRO part read-only
+/// later, and other tools undo that. So FUTEX_WAKE_OP has the kernel OR the word with 0, which changes nothing, and
+/// returns -EFAULT on a read-only page.
 long try_writing(std::uintptr_t address) {
     const int nobody_waits = 0;
     return system_call(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
@@ -37,8 +38,8 @@ bool LibraryEditor::open_page(std::uintptr_t address) {
     const long tried = try_writing(address);
     if (tried < 0 && tried != -EFAULT) return false;
     if (tried == -EFAULT) {
-        // Code that shares the page stays executable. A policy that forbids that would also forbid making it
-        // executable again, and this way it refuses before anything has changed.
+        // Keep PROT_EXEC for any code on the page. A policy that forbids writable code would also forbid restoring
+        // PROT_EXEC later, and this way it refuses now, before anything has changed.
         const int protection = PROT_READ | ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
         if (system_call(SYS_mprotect, page, arch::page_size(), protection | PROT_WRITE) != 0) return false;
         protection_ = protection;

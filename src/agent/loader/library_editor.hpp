@@ -6,7 +6,8 @@
 
 namespace mpisample::agent {
 
-/// Changes words of a loaded library's tables, which are mostly read-only. Each page gets its protection back.
+/// Writes to a loaded library's symbol table and GOT, which are mostly read-only. Each page is made writable for the
+/// write, and its protection is restored afterwards.
 class LibraryEditor {
 public:
     explicit LibraryEditor(const LoadedLibrary& library) : library_(library) {}
@@ -14,10 +15,10 @@ public:
     LibraryEditor& operator=(const LibraryEditor&) = delete;
     ~LibraryEditor() { close_page(); }
 
-    /// False if the system forbids it.
+    /// Returns false if the page cannot be made writable.
     bool write(const std::uint64_t& word, std::uint64_t value);
 
-    /// From now on the dynamic linker finds this symbol at that address.
+    /// Changes the symbol's value, so that from now on the dynamic linker resolves it to `address`.
     bool move(const Elf64_Sym& symbol, std::uintptr_t address) {
         return write(symbol.st_value, address - library_.bias());
     }
@@ -27,8 +28,8 @@ private:
     void close_page();
 
     const LoadedLibrary& library_;
-    std::uintptr_t page_ = 0;  ///< The one that is writable at present.
-    int protection_ = 0;       ///< What to give it back, or 0 if it was writable anyway.
+    std::uintptr_t page_ = 0;  ///< The page that is writable at present.
+    int protection_ = 0;       ///< The protection to restore, or 0 if the page was writable anyway.
 };
 
 }  // namespace mpisample::agent

@@ -31,8 +31,9 @@ const HeaderMembers& header_members_at(const link_map& map, std::size_t offset) 
     return *reinterpret_cast<const HeaderMembers*>(reinterpret_cast<const char*>(&map) + offset);
 }
 
-/// Their offset differs between releases. The kernel has told us the program's values, so those give it away. A file's
-/// own ELF header would not do: patchelf can move the program headers to where that does not lead. 0 if not found.
+/// Finds the offset of HeaderMembers in a link_map, which differs between releases of glibc, or returns 0. It searches
+/// the program's link_map for the values of AT_PHDR and AT_PHNUM. Going by each file's ELF header instead would not do:
+/// patchelf can move the program headers so that e_phoff does not lead to them in memory.
 std::size_t find_header_members() {
     constexpr std::size_t farthest = 1024;
     const std::uintptr_t headers = getauxval(AT_PHDR), count = getauxval(AT_PHNUM);
@@ -48,7 +49,7 @@ std::size_t find_header_members() {
 constinit void* dl_find_object = nullptr;
 
 bool is_readable(std::uintptr_t address) {
-    // The kernel copies the new mask before it rejects the operation.
+    // rt_sigprocmask reads the new mask before it checks `how`, so it fails with EFAULT or EINVAL and changes nothing.
     return address != 0 && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t)) == -EINVAL;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// Reads the dynamic linker's list of loaded files without calling it, and so without its locks. All of it is fit for a
-// signal handler.
+// Reads the dynamic linker's list of loaded files directly, without taking its locks. All of it is async-signal-safe.
 
 #include <link.h>
 
@@ -23,12 +22,12 @@ inline const link_map& program_map() {
 /// glibc's _dl_find_object, which goes from an address to its file without a lock. Null before glibc 2.35.
 extern void* dl_find_object;
 
-/// The file that holds this address. Without _dl_find_object it is the nearest file below the address, so check that.
-/// Null if there is none, or if must_wait_for_dlclose(). A file that dlopen has mapped but not yet relocated is found
-/// only with `include_half_loaded`.
+/// The loaded file that contains this address. Without _dl_find_object it is only the nearest file below the address,
+/// which the caller must check. Null if there is none, or if must_wait_for_dlclose(). `include_half_loaded` also finds
+/// a file that dlopen has mapped but not yet relocated.
 const link_map* link_map_near(std::uintptr_t address, bool include_half_loaded = false);
 
-/// Whether the list has to be searched, and cannot be because some thread is taking a file out of it.
+/// Whether lookups fail for now: there is no _dl_find_object, and a dlclose is changing the list.
 bool must_wait_for_dlclose();
 
 ProgramHeaders headers_of(const link_map& map);

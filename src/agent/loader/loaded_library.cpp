@@ -42,7 +42,7 @@ void LoadedLibrary::read_dynamic_section() {
         while (entry->d_tag != tag && entry->d_tag != DT_NULL) ++entry;
         return entry->d_tag == tag ? entry->d_un.d_val : 0;
     };
-    // glibc adds the bias to these pointers unless the section is read-only.
+    // glibc relocates these pointers in place, unless the dynamic section is read-only. So accept both forms.
     const auto point = [&]<typename Element>(const Element*& pointer, Elf64_Sxword tag) {
         const std::uintptr_t address = value(tag);
         pointer = reinterpret_cast<const Element*>(address == 0 || holds(address) ? address : address + bias_);
@@ -52,7 +52,7 @@ void LoadedLibrary::read_dynamic_section() {
     point(versions_, DT_VERSYM);
 
     const Elf64_Rela* relocations = nullptr;
-    // Those that name no symbol come first, and are most of a large library's.
+    // Skip the DT_RELACOUNT relative relocations at the start. They name no symbol, and are most of a large library's.
     if (point(relocations, DT_RELA))
         relocations_[0] = {relocations + value(DT_RELACOUNT), relocations + value(DT_RELASZ) / sizeof *relocations};
     if (point(relocations, DT_JMPREL)) relocations_[1] = {relocations, value(DT_PLTRELSZ) / sizeof *relocations};
@@ -92,7 +92,7 @@ std::uint32_t LoadedLibrary::first_in_chain(std::string_view name) const {
     return buckets_.empty() ? 0 : buckets_[(has_gnu_hash_ ? gnu_hash(name) : system_v_hash(name)) % buckets_.size()];
 }
 
-/// A GNU chain is a run of neighbours, whose last has the lowest bit set. The other kind is a linked list.
+/// In DT_GNU_HASH a chain is a run of consecutive symbols, and bit 0 marks its last. In DT_HASH it is a linked list.
 std::uint32_t LoadedLibrary::next_in_chain(std::uint32_t index) const {
     if (!has_gnu_hash_) return chains_[index];
     return (chains_[index] & 1) != 0 ? 0 : index + 1;

@@ -23,27 +23,30 @@ public:
     LoadedLibrary() = default;
     explicit LoadedLibrary(const link_map& map);
 
-    /// As the dynamic linker has it, so empty for the program.
+    /// The link_map's l_name, which is empty for the main program.
     const char* path() const { return path_; }
     std::uintptr_t bias() const { return bias_; }
     ProgramHeaders segments() const { return segments_; }
 
-    /// Whether the address lies between its ends. This reads nothing of the library, which may be gone.
+    /// Whether the address lies between the library's lowest and highest addresses. This reads none of the library's
+    /// memory, so it is safe after a dlclose.
     bool spans(std::uintptr_t address) const { return address - start_ < size_; }
 
-    /// The kernel leaves gaps between the segments of a program and of the dynamic linker, and may put the vDSO there.
+    /// Whether the address lies in one of the segments. That is stricter than spans(): the kernel leaves gaps between
+    /// the segments of a program and of the dynamic linker, and may put the vDSO there.
     bool holds(std::uintptr_t address) const { return spans(address) && segment_at(address) != nullptr; }
 
     /// Null if no loaded segment has that address.
     const Elf64_Phdr* segment_at(std::uintptr_t address) const;
 
-    /// We are not told of dlclose, so ask this before using a copy that was kept. It costs a system call.
+    /// The agent is not told of dlclose, so check this before using a stored LoadedLibrary. It costs a system call.
     bool is_still_loaded() const;
 
-    /// The opposite, for the moment at which `newcomer` is loaded: that may be a twin in the very same place.
+    /// Whether it has been unloaded, for use when `newcomer` has just been loaded. is_still_loaded() alone would be
+    /// fooled if that is the same file at the same address.
     bool is_gone(const LoadedLibrary& newcomer) const;
 
-    /// The symbols that it offers to others, and perhaps some that it imports.
+    /// The dynamic symbols that it exports, and perhaps some that it imports.
     std::span<const Elf64_Sym> exports() const;
     const char* name_of(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
     bool has_name(const Elf64_Sym& symbol, std::string_view name) const {
@@ -63,8 +66,8 @@ public:
     std::uintptr_t find(std::string_view name, SymbolVersion version = SymbolVersion::current) const;
     bool defines(std::string_view name) const;
 
-    /// Calls `visit(word, symbol)` for each word that the dynamic linker fills in by a symbol's name: GOT entries, and
-    /// pointers in its data.
+    /// Calls `visit(word, symbol)` for each word that a relocation fills with a symbol's address: GOT entries, and
+    /// pointers in the library's data.
     template <typename Visit>
     void for_each_reference(Visit visit) const {
         for (const std::span<const Elf64_Rela> table : relocations_) {
@@ -85,10 +88,10 @@ private:
     std::uintptr_t bias_ = 0, start_ = 0, size_ = 0;
     ProgramHeaders segments_;
     const Elf64_Dyn* dynamic_ = nullptr;
-    Elf64_Dyn first_entry_{};  ///< A copy, by which the library is recognised.
+    Elf64_Dyn first_entry_{};  ///< A copy of dynamic_[0], by which is_still_loaded() recognises the library.
     const Elf64_Sym* symbols_ = nullptr;
     const char* names_ = nullptr;
-    const Elf64_Half* versions_ = nullptr;  ///< By a symbol's index, if it has versions.
+    const Elf64_Half* versions_ = nullptr;  ///< DT_VERSYM, indexed like `symbols_`. Null if there are no versions.
     std::array<std::span<const Elf64_Rela>, 2> relocations_{};
 
     // DT_GNU_HASH, or else DT_HASH. Both have a chain of symbols for each bucket.

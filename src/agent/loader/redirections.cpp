@@ -13,7 +13,7 @@ constinit mpisample::agent::Redirection mpisample_redirections[REDIRECTION_COUNT
 namespace mpisample::agent {
 namespace {
 
-// Only the thread that loads a library changes any of this, and the dynamic linker lets in one at a time.
+// These tables need no lock: only a thread that is loading a library changes them, under the dynamic linker's lock.
 struct RedirectedLibrary {
     LoadedLibrary library;
     void (*on_unload)(std::size_t) = nullptr;
@@ -22,7 +22,7 @@ struct RedirectedLibrary {
 constinit std::array<RedirectedLibrary, most_redirected_libraries> redirected_libraries{};
 constinit std::atomic<std::size_t> stubs_ever_used = 0;
 
-/// Finds a function's stub again when its next name comes by. An entry is a stub's number plus one, or 0.
+/// A hash table that lets the aliases of a function find its stub. An entry is a stub's index + 1, or 0 if free.
 constinit std::array<std::uint16_t, 2 * REDIRECTION_COUNT> stubs_by_target{};
 
 std::span<Redirection> redirections_ever_used() {
@@ -87,8 +87,8 @@ void Redirector::redirect(const Elf64_Sym& symbol, Redirection redirection) {
     editor_.move(symbol, stub_of(mpisample_redirections[entry - 1]));
 }
 
-/// The dynamic linker has already bound some references to the functions themselves. Finding those takes one read for
-/// each of the user's relocations, which is little beside the symbol lookup that the dynamic linker has made for it.
+/// Rewrites the GOT entries and data pointers of `user` that the dynamic linker has already bound to a redirected
+/// function. That takes one read per relocation, which is little beside the symbol lookup that binding it has cost.
 void Redirector::update_references(const LoadedLibrary& user) const {
     LibraryEditor editor(user);
     user.for_each_reference([&](const std::uintptr_t& word, const Elf64_Sym& reference) {

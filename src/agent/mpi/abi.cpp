@@ -72,7 +72,8 @@ constexpr Abi standard_abi = {
     .no_object_binding = 1,
 };
 
-/// The object that the library itself uses, or 0. That may be the program's copy of it, or lie in another library.
+/// The address of one of Open MPI's predefined objects, or 0. The library's own GOT entry takes precedence over its
+/// definition, since the object may have been copied into the program (a copy relocation) or lie in another library.
 Handle open_mpi_object(const agent::LoadedLibrary& library, std::string_view name) {
     Handle found = library.find(name);
     library.for_each_reference([&](Word address, const Elf64_Sym& symbol) {
@@ -145,7 +146,7 @@ bool find_queries(const agent::LoadedLibrary& library, Queries& query) {
            find(query.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count");
 }
 
-/// Where Open MPI's messaging layer may lie: in a plug-in, or from version 5 on in one of its libraries.
+/// The files that may hold Open MPI's PML: a plug-in, or from version 5 on one of its main libraries.
 constexpr std::array<std::string_view, 3> messaging_layer_names{"/mca_pml_ucx.so", "/libopen_mpi.so", "/libmpi.so"};
 constinit std::array<agent::LoadedLibrary, messaging_layer_names.size()> messaging_layers{};
 
@@ -164,8 +165,8 @@ constinit std::atomic<std::uint64_t> type_epoch = 1;
 
 }  // namespace
 
-/// Each family is known by a name that its ABI fixes. A version string would not do: a translation layer passes on
-/// that of the library behind it.
+/// Each family is recognised by a symbol or file name that its ABI fixes. The version string would not do: a layer that
+/// translates between ABIs returns that of the library behind it.
 bool identify_abi(const agent::LoadedLibrary& library, Abi& abi) {
     if (!library.defines("PMPI_Comm_size")) return false;
     if (path_has(library, "/libmpi_abi.so")) {
@@ -193,7 +194,7 @@ void Abi::find_shared_requests() const {
     // Open MPI unloads the plug-ins that it has not chosen.
     const auto layer = std::ranges::find_if(messaging_layers, &agent::LoadedLibrary::is_still_loaded);
     if (layer == messaging_layers.end()) return;
-    // The last segment holds the variables.
+    // The last PT_LOAD segment is the one with the writable data.
     for (const Elf64_Phdr& segment : layer->segments()) {
         if (segment.p_type != PT_LOAD) continue;
         shared_requests_start = layer->bias() + segment.p_vaddr;

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the families of MPI libraries spell differently, in place of their mpi.h.
+// The binary interfaces of the MPI families: handles, constants and the layout of MPI_Status. The agent includes no
+// mpi.h, so that one build works with any MPI.
 
 #include <atomic>
 #include <cstddef>
@@ -12,7 +13,7 @@ namespace mpisample::agent_mpi {
 
 using Word = std::uintptr_t;
 
-/// An int in the MPICH family, a pointer elsewhere. Either travels in one register.
+/// An MPI handle: an int in the MPICH family, and a pointer elsewhere. Either is passed in one register.
 using Handle = Word;
 
 enum class Family : std::uint8_t { open_mpi, mpich, standard };
@@ -30,8 +31,8 @@ struct Status {
     std::uint64_t bytes = 0;
 };
 
-/// Local functions of the MPI library itself, behind any PMPI tool. Call them only with handles that the library has
-/// just accepted: its usual answer to a wrong one is to abort.
+/// The MPI library's own PMPI_ query functions, so calling them bypasses any PMPI tool. Pass them only handles that the
+/// library has just accepted: it usually aborts on an invalid one.
 struct Queries {
     int (*initialized)(int*);
     int (*finalized)(int*);
@@ -59,7 +60,7 @@ struct Queries {
     int (*group_from_session_pset)(Handle, const char*, Handle*);  ///< Null before MPI 4.
 };
 
-/// Those of MPI_T. All are null if the library lacks one.
+/// The MPI_T functions for performance variables. All are null if the library lacks any of them.
 struct VariableFunctions {
     int (*init_thread)(int, int*);
     int (*finalize)();
@@ -72,8 +73,8 @@ struct VariableFunctions {
     int (*read)(void*, void*, void*);
 };
 
-/// The static data of Open MPI's messaging layer. A request that lies there is not one operation's own: over UCX, for
-/// one, all sends that end at once get the same.
+/// The data segment of Open MPI's point-to-point layer (PML). A request handle that points there is a static object
+/// that many operations share. Over UCX, for example, all sends that complete immediately return the same one.
 inline constinit std::atomic<Word> shared_requests_start = 0, shared_requests_size = 0;
 
 struct Abi {
@@ -81,13 +82,13 @@ struct Abi {
     std::size_t handle_size = sizeof(void*);
     std::size_t status_size = 0;
     Handle comm_world = 0, comm_self = 0, comm_null = 0, datatype_null = 0, byte = 0;
-    Handle finished_request = 0;  ///< Open MPI's answer to every operation that ends within the posting call.
+    Handle finished_request = 0;  ///< Open MPI's shared request for operations that complete within the posting call.
     Word in_place = 0, status_ignore = 0;
     int any_source = 0, any_tag = 0, proc_null = 0, root = 0;
     int error_truncate = 0, error_in_status = 0, error_pending = 0;
     int cartesian = 0, graph = 0, distributed_graph = 0;
     Handle double_type = 0;
-    int no_object_binding = 0;  ///< MPI_T_BIND_MPI_COMM is the next.
+    int no_object_binding = 0;  ///< MPI_T_BIND_NO_OBJECT. MPI_T_BIND_MPI_COMM is this value + 1.
     Queries query = {};
     VariableFunctions variables = {};
 
@@ -98,7 +99,8 @@ struct Abi {
                                 : static_cast<const Handle*>(array)[index];
     }
 
-    /// Whether a new request is one of those that the library shares among operations that have already ended.
+    /// Whether a new request is one that the library shares among operations that have already completed. Such a handle
+    /// does not identify an operation, so it cannot be tracked.
     bool is_finished(Handle request) const {
         constexpr Handle mpich_builtin_kind = 1;
         if (family == Family::mpich) return request >> 30 == mpich_builtin_kind;
@@ -106,7 +108,7 @@ struct Abi {
                                                   shared_requests_size.load(std::memory_order_relaxed);
     }
 
-    /// To be called once MPI has started, and so has chosen its messaging layer.
+    /// Sets shared_requests_start and shared_requests_size. Call it after MPI_Init, when Open MPI has chosen its PML.
     void find_shared_requests() const;
 
     Status status_at(const void* array, std::size_t index = 0) const;
@@ -121,13 +123,14 @@ constexpr bool lets_one_thread_in(int level) {
     return (level >= 0 && level <= 2) || level == 1024 || level == 2048;
 }
 
-/// False if the library has no C functions of a known family. Call it before they are redirected.
+/// Fills in `abi`. Returns false unless the library has the C functions of a known family. Call it before they are
+/// redirected, so that `abi` points to the real ones.
 bool identify_abi(const agent::LoadedLibrary& library, Abi& abi);
 
-/// For each library that is loaded. One of them may turn out to be Open MPI's messaging layer.
+/// Call it for each library that is loaded. It remembers those that may hold Open MPI's PML.
 void note_messaging_layer(const agent::LoadedLibrary& library);
 
-/// To be called before a datatype is freed, since its handle may come back with another size.
+/// Clears the cache of Abi::bytes(). Call it before a datatype is freed, since its handle may be reused for another.
 void forget_type_sizes();
 
 }  // namespace mpisample::agent_mpi

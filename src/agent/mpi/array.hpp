@@ -16,7 +16,7 @@ public:
         if (data_ != inline_) std::free(data_);
     }
 
-    /// Call it once. False if there is no memory.
+    /// Sets the size, and may be called only once. Returns false if there is no memory.
     bool allocate(std::size_t size) {
         if (size > inline_size) data_ = static_cast<Element*>(std::malloc(size * sizeof(Element)));
         size_ = data_ != nullptr ? size : 0;

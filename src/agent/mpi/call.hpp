@@ -11,20 +11,21 @@ namespace mpisample::agent_mpi {
 using Result = arch::CallResult;
 using Invoker = arch::Invoker*;
 
-/// A call of a C function that has yet to be passed on.
+/// An intercepted call of one of MPI's C functions, before it is passed on to the library.
 struct Invocation {
     const Function& function;
     void* target;
     Word* arguments;
     Invoker invoke;
-    bool is_outermost;  ///< It is the program's own call, or what that has become in a binding or a tool.
+    bool is_outermost;  ///< It is the program's own call, or the C call that a Fortran binding or a tool makes for it.
 };
 
-/// A handler's view of it. To let a wrong argument fail as it would without us, a handler follows no null pointer
-/// before run(), and asks MPI about a handle only after a run() that succeeded.
+/// A handler's view of an Invocation. An invalid argument must fail just as it would without us. So a handler
+/// dereferences no null pointer before run(), and asks MPI about a handle only after run() has succeeded.
 ///
-/// Keep its address out of functions that are not inlined, and out of objects that MPI gets a pointer into. Otherwise
-/// the compiler has to assume that run() changes it, and cannot fold the signature of a frequent function away.
+/// Do not let a Call's address escape: not to a function that is not inlined, nor into an object that MPI gets a
+/// pointer to. The compiler would have to assume that run() changes it, and could no longer resolve the argument
+/// positions of a frequent function at compile time.
 class Call {
 public:
     Call(const Invocation& invocation, const Abi& library) : abi(library), invocation_(invocation) {}
@@ -46,7 +47,7 @@ public:
 
     Result result() const { return result_; }
 
-    /// After a run() that failed.
+    /// The MPI error class of the result. Only for a run() that failed.
     int error_class() const {
         int found = 0;
         abi.query.error_class(static_cast<int>(result_.integer), &found);
@@ -76,7 +77,7 @@ public:
 
     std::uint64_t bytes(Arg count_name, Arg type_name) const { return abi.bytes(count(count_name), handle(type_name)); }
 
-    /// Whether a test or a nonblocking probe came back empty-handed.
+    /// Whether an MPI_Test or MPI_Iprobe call, or one of their variants, has set its flag to false.
     bool found_nothing() const { return has(Arg::flag) && *pointer<int>(Arg::flag) == 0; }
 
     bool gives_request() const { return has(Arg::request) || has(Arg::persistent); }

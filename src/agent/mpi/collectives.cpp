@@ -1,5 +1,6 @@
-// The bytes that a rank puts into a collective and takes out of it. With MPI_IN_PLACE they are the same as with two
-// buffers. Only the arguments that are significant on this rank are read: the others may be anything.
+// Handles collectives, and works out how many bytes a rank contributes to each and receives from it. MPI_IN_PLACE
+// counts the same as two separate buffers. Only the arguments that the MPI standard calls significant on this rank are
+// read, since the others may hold garbage.
 
 #include <bit>
 
@@ -9,18 +10,20 @@
 namespace mpisample::agent_mpi {
 namespace {
 
-/// The places of a collective's buffer. At the edge of a grid, some stand for MPI_PROC_NULL and move nothing.
+/// The peers for which a collective's buffer has a block. At the edge of a Cartesian grid some of them are
+/// MPI_PROC_NULL, and their blocks move no data.
 struct Places {
     static constexpr int most_absent = 64;
 
     int count = 0;
-    std::uint64_t absent = 0;  ///< One bit for each place.
+    std::uint64_t absent = 0;  ///< A bit mask of the peers that are MPI_PROC_NULL.
 
     int present() const { return absent == 0 ? count : count - std::popcount(absent); }
     bool is_present(int place) const { return place >= most_absent || (absent >> place & 1) == 0; }
 };
 
-/// The sending or the receiving arguments: one block for each peer, of one size or each of its own.
+/// The send side or the receive side of a collective's arguments: one block for each peer. The blocks have one size, or
+/// in the v and w variants a size each.
 class Blocks {
 public:
     static Blocks sent(const Call& call) { return {call, Arg::count, Arg::counts, Arg::type, Arg::types}; }
@@ -54,7 +57,7 @@ private:
 struct Volume {
     std::uint64_t out = 0;
     std::uint64_t in = 0;
-    int blocks = 1;  ///< In the larger of the two.
+    int blocks = 1;  ///< How many per-peer blocks make up the larger of `out` and `in`.
 };
 
 bool is_in_place(const Call& call) {
@@ -70,7 +73,7 @@ Volume rooted_volume(const Call& call, const Communicator& communicator) {
     const Blocks received = Blocks::received(call);
     const Places peers = {communicator.peers().size()};
     const bool root = is_root(call, communicator);
-    const bool has_share = call.integer(Arg::root) >= 0;  // Not so on the root's side of an intercommunicator.
+    const bool has_share = call.integer(Arg::root) >= 0;  // False in the root's group of an intercommunicator.
     const auto share = [&](const Blocks& own, const Blocks& whole) -> std::uint64_t {
         if (!has_share) return 0;
         return root && is_in_place(call) ? whole.one(communicator.rank) : own.one();
@@ -163,13 +166,13 @@ Event number_collective(const Call& call, Communicator& communicator) {
     return begin_collective(communicator, event);
 }
 
-/// The first four binary digits of a count, and their place. So ever new counts do not cause ever new probes.
+/// Rounds a count down to four significant bits, so that a count which keeps changing does not keep causing new probes.
 std::uint64_t rounded(std::uint64_t count) {
     const int shift = std::max(static_cast<int>(std::bit_width(count)), 4) - 4;
     return count >> shift << shift;
 }
 
-/// The mean of a vector collective's counts, or 0 if they may not be read.
+/// The mean of a vector collective's counts, or 0 if that array is not significant on this rank.
 std::uint64_t mean_count(const Call& call, const Communicator& communicator, Arg counts) {
     const bool is_significant = call.has(Arg::root)
                                     ? is_root(call, communicator)
@@ -181,7 +184,7 @@ std::uint64_t mean_count(const Call& call, const Communicator& communicator, Arg
     return sum / peers;
 }
 
-/// Of the arguments by which MPI chooses an algorithm. They are only numbers here, and need not be valid.
+/// A hash of the arguments by which MPI chooses an algorithm. Handles are only hashed, so they need not be valid.
 std::uint64_t hash_of_choice(const Call& call, const Communicator* known) {
     std::uint64_t hash = 2 * call.handle(Arg::comm) + (is_in_place(call) ? 1 : 0);
     const auto add = [&hash](std::uint64_t value) { hash = 0x100000001b3 * hash + value; };
@@ -204,7 +207,7 @@ void on_collective(Call& call) {
     Communicator* const communicator = find_communicator(call.abi, call.handle(Arg::comm));
     if (communicator == nullptr) return;
     if (event.number == 0) event = number_collective(call, *communicator);
-    open_call.is_kept();  // The call ends here, before the work below.
+    open_call.is_kept();  // Takes the call's end time now, so that our work below is not part of it.
 
     const Volume volume = volume_of(call, *communicator);
     open_call.divide_size(static_cast<std::uint32_t>(volume.blocks));

@@ -1,5 +1,11 @@
-// Gives each communicator an id on which its members agree without talking: they all create it in the same order
-// relative to its siblings, so its parent, its place in that order and its members identify it.
+// Tracks communicators, and gives each an id on which all its members agree without communicating.
+//
+// Creating a communicator is collective over its parent, so all members create a parent's children in the same order:
+//
+//   id = hash(the parent's id, the child's ordinal among the parent's children, the members)
+//
+// Calls that are not collective over a parent, such as MPI_Comm_create_group, count the communicators with the same
+// members instead. A communicator whose creation was not seen is identified by its members alone, and marked ambiguous.
 
 #include "agent/mpi/communicators.hpp"
 
@@ -19,10 +25,10 @@ using CommunicatorTable = HandleTable<Communicator*>;
 
 constinit CommunicatorTable communicators;
 constinit CommunicatorTable windows, files;
-constinit std::atomic<Communicator*> world_communicator = nullptr;  ///< A short cut. It is never freed.
+constinit std::atomic<Communicator*> world_communicator = nullptr;  ///< A shortcut past the table. Never freed.
 constinit HandleTable<std::uint64_t> times_assembled;
 
-/// Spares a thread the lock. An entry holds while no handle has been taken out of a table.
+/// A per-thread cache that avoids the lock. All entries become invalid when any handle is removed from a table.
 struct RecentCommunicator {
     Handle handle = 0;
     Communicator* communicator = nullptr;
@@ -80,7 +86,8 @@ Communicator* copy_communicator(const Communicator& parent) {
         made->local.copy(parent.local) && made->remote.copy(parent.remote) && made->sources.copy(parent.sources), made);
 }
 
-/// These three need the TableLock. The table takes over one use of the communicator, and take() hands it back.
+/// The next three need the TableLock. The table owns one reference to each communicator, which take() passes to its
+/// caller.
 Communicator* look_up(CommunicatorTable& table, Handle handle) {
     Communicator* const* entry = table.find(handle);
     return entry != nullptr ? *entry : nullptr;
@@ -131,7 +138,8 @@ void enter_communicator(Handle handle, Communicator* made) {
     return adopted;
 }
 
-/// Where only the new members take part, they can count only the communicators that they have made together.
+/// The id of a communicator whose creation only its own members take part in. They cannot count a parent's children, so
+/// they count how many they have created with the same parent, tag and members.
 format::mpi::CommunicatorId assembled_id(const Call& call, const Communicator* parent, const Communicator& made) {
     const std::uint64_t tag = call.has(Arg::tag) ? call.integer(Arg::tag) : 0;
     const std::uint64_t key = hash_of({assembled_origin, parent != nullptr ? parent->id : 0, tag, hash_members(made)});
@@ -141,7 +149,7 @@ format::mpi::CommunicatorId assembled_id(const Call& call, const Communicator* p
     return hash_of({key, count != nullptr ? ++*count : 0});
 }
 
-/// The entry goes first: once MPI has freed the handle, another thread may be given it.
+/// Removes the table's entry before the call: once MPI has freed the handle, it may give it to another thread.
 void free_handle(Call& call, CommunicatorTable& table) {
     const Handle handle = call.handle_behind(Arg::result);
     Communicator* taken = nullptr;

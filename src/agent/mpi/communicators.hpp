@@ -14,26 +14,28 @@ struct Communicator {
     int rank = 0;
     Members local;
     Members remote;                           ///< Empty unless it is an intercommunicator.
-    std::atomic<bool> announced = false;      ///< Its members are in the trace.
+    std::atomic<bool> announced = false;      ///< Its members have been written to the trace.
     std::atomic<std::uint64_t> children = 0;  ///< How many communicators were derived from it.
-    Members sources;                          ///< Its neighbours in a topology.
-    Counter collectives;                      ///< MPI lets only one thread at a time begin one.
+    Members sources;                          ///< In a topology, the neighbours from which this rank receives.
+    Counter collectives;  ///< Needs no lock: MPI lets only one thread at a time start a collective on it.
     PeerCounters counters;
-    unsigned users = 1;  ///< Its handle, and the requests, windows and files that outlive that.
+    unsigned users = 1;  ///< A reference count: the handle, and each request, window or file that uses it.
 
     bool is_inter() const { return remote.size() > 0; }
 
-    /// Those whom a rank argument names.
+    /// The group that a rank argument refers to.
     const Members& peers() const { return is_inter() ? remote : local; }
 
     format::mpi::Event event(format::mpi::Kind kind) const {
         return {.kind = kind, .flags = ambiguous ? format::mpi::flag::ambiguous : std::uint8_t{0}, .communicator = id};
     }
 
-    /// Adds to the counter of a message or a signal, and gives its count. 0 if it has no counter.
+    /// Adds `amount` to the counter of a message or of a one-sided signal. Returns the new count, or 0 without a
+    /// counter.
     std::uint64_t count(const format::mpi::Event& event, int amount);
 
-    /// Counts a message or a signal that is being posted. A receive with a wildcard is numbered when it arrives.
+    /// Gives a message or signal that is being posted its sequence number. A wildcard receive gets 0 for now, and is
+    /// numbered when its message arrives.
     void number(format::mpi::Event& event);
 
     /// These three need the TableLock.
@@ -46,10 +48,11 @@ inline bool has_wildcard(const format::mpi::Event& event) {
     return event.peer == format::mpi::any_peer || event.tag == format::mpi::any_tag;
 }
 
-/// For a handle that MPI has just accepted. Null if nothing can be learnt about it.
+/// Returns the record of a handle, and creates it if need be. That queries MPI, so MPI must just have accepted the
+/// handle. Null if nothing can be learnt about it.
 Communicator* find_communicator(const Abi& abi, Handle handle);
 
-/// For any handle: it asks MPI nothing. Null for one that has not been met.
+/// Returns the record of a handle, or null if there is none yet. It does not call MPI, so the handle may be invalid.
 Communicator* known_communicator(const Abi& abi, Handle handle);
 
 Communicator* find_window(Handle window);

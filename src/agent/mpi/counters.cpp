@@ -9,7 +9,7 @@ using tracer::shared::Counters;
 
 constinit std::uint32_t peer_counters_in_use = 0;
 
-/// The entries of freed communicators. They keep their counts until the table is full.
+/// The channel's entries for freed communicators. They keep their counts, and are reused only when no others are left.
 constinit HandleTable<tracer::shared::Counter*> closed_entries;
 
 tracer::shared::Counter* take_entry(Counters& all) {

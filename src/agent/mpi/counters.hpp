@@ -1,8 +1,8 @@
 #pragma once
 
-// Numbers a communicator's operations. MPI matches the messages of one sender and tag in order, and all members make
-// their collectives in one order. So partners give an operation the same number, and two windows of calls can be
-// matched without the calls before them.
+// Sequence numbers for a communicator's operations. MPI matches the messages of one sender and tag in order (the
+// non-overtaking rule), and all members call their collectives in the same order. So partners give an operation the
+// same number, and the recorded calls of two ranks can be matched even though earlier calls were not recorded.
 
 #include "agent/mpi/handle_table.hpp"
 #include "channel/progress.hpp"
@@ -15,7 +15,7 @@ class Counter {
 public:
     constexpr Counter() = default;
 
-    /// Also shows the count to the wrapper, if there is room. It needs the TableLock, as does close().
+    /// Mirrors the count in the channel for the wrapper, if there is room. It needs the TableLock, as does close().
     explicit Counter(const CounterKey& key);
     void close() const;
 
@@ -27,14 +27,14 @@ public:
         return count_;
     }
 
-    std::uint64_t last_use = 0;  ///< For OpenCall::note_number().
+    std::uint64_t last_use = 0;  ///< When its last operation was posted. See OpenCall::note_number().
 
 private:
     std::uint64_t count_ = 0;
     tracer::shared::Counter* shown_ = nullptr;
 };
 
-/// Those of one communicator's peers. All of it needs the TableLock.
+/// One communicator's counters by peer, tag and kind of operation. Every method needs the TableLock.
 class PeerCounters {
 public:
     PeerCounters() = default;
@@ -42,7 +42,7 @@ public:
     PeerCounters& operator=(const PeerCounters&) = delete;
     ~PeerCounters();
 
-    /// Null once the process has too many.
+    /// Finds or creates a counter. Null once the process has too many.
     Counter* find(const CounterKey& key) {
         const std::uint64_t place = std::uint64_t{static_cast<std::uint32_t>(key.peer)} << 32 |
                                     std::uint64_t{key.tag_class} << 8 | static_cast<std::uint8_t>(key.sort);

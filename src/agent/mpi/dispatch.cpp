@@ -1,8 +1,9 @@
-// Every redirected MPI call arrives here, whatever its language.
+// Every redirected MPI call arrives here, from C or Fortran.
 //
-// Only a thread's outermost call counts as one of the program's. Its arguments are read at the first C entry point of
-// the same function in an MPI that we know: a Fortran binding reaches that with its handles and MPI_IN_PLACE already
-// converted, and so does a PMPI tool or a layer that translates between ABIs.
+// One call by the program can pass through several redirected functions: a Fortran binding, a PMPI tool, a layer that
+// translates between ABIs, and finally MPI's C function. Only the thread's outermost call is counted and timed. Its
+// arguments are read at the first C entry point of the same function in an MPI of a known ABI, since handles and
+// MPI_IN_PLACE have been converted by then.
 
 #include "agent/mpi/dispatch.hpp"
 
@@ -23,7 +24,7 @@ namespace {
 using agent::Redirection;
 using arch::CallFrame;
 
-/// What a redirection's data says of its function.
+/// The contents of Redirection::data for an MPI function.
 struct Callee {
     const Abi* abi;  ///< Null where the arguments cannot be read.
     std::uint32_t function;
@@ -32,14 +33,14 @@ struct Callee {
 
 using Observer = decltype(&observe_any);
 
-/// By function.
+/// All three are indexed like `functions`.
 constinit tracing::Function traced_functions[std::size(functions)] = {};
 constinit std::atomic<tracing::Function> counted_functions[std::size(functions)] = {};
 constinit Observer observers[std::size(functions)] = {};
 
 struct OutermostCall {
-    Word callers_sp = 0;                ///< 0 outside MPI.
-    const Function* awaited = nullptr;  ///< Set until the nested C call that has its arguments is seen.
+    Word callers_sp = 0;                ///< The caller's stack pointer, or 0 outside MPI.
+    const Function* awaited = nullptr;  ///< If the arguments were unreadable, the function whose C call is to come.
     bool was_read_nested = false;
 };
 constinit thread_local OutermostCall outermost;
@@ -48,7 +49,7 @@ void end_outermost_call() {
     open_call.end(std::exchange(outermost, {}).was_read_nested);
 }
 
-/// A program calls few of MPI's functions, so each is named at its first call.
+/// Interns a function's name. That is left until its first call, since a program uses few of MPI's functions.
 [[gnu::noinline]] tracing::Function name_counted(std::size_t function) {
     const char* const name = functions[function].name;
     return counted_functions[function] =
@@ -64,7 +65,7 @@ template <typename PassOn>
 Result run_outermost(std::size_t function, const CallFrame& frame, const Function* awaited, PassOn pass_on) {
     outermost = {callers_sp_of(frame), awaited};
     const tracing::Function counted = counted_functions[function].load(std::memory_order_relaxed);
-    // Nobody asks through which wrappers a local call has come.
+    // A local call's site is only its direct caller: the chain of callers matters only for calls that can wait.
     open_call.begin(traced_functions[function], counted != tracing::Function::none ? counted : name_counted(function),
                     frame.return_address, may_end_turn(functions[function].role) ? callers_sp_of(frame) : 0);
     const Result result = pass_on();
@@ -88,7 +89,7 @@ Result run_nested(const Callee& callee, void* target, Word* arguments) {
     for (std::size_t index = 0; index < callee.argument_count; ++index) arguments[index] = frame.argument(index);
     if (outermost.callers_sp != 0) {
         if (callers_sp_of(frame) < outermost.callers_sp) return run_nested(callee, redirection.target, arguments);
-        end_outermost_call();  // It was left in a way that we did not see, such as setcontext.
+        end_outermost_call();  // The earlier call was left by a jump that we did not see, such as setcontext.
     }
 
     const Function& function = functions[callee.function];
@@ -101,7 +102,8 @@ Result run_nested(const Callee& callee, void* target, Word* arguments) {
     });
 }
 
-/// Code that is compiled for one frequent function: its signature folds away, and its events stay in registers.
+/// Handlers specialised for one frequent function. The argument positions become constants, and the events stay in
+/// registers.
 template <std::size_t index>
 struct FrequentFunction {
     static constexpr std::size_t argument_count = functions[index].signature.size();

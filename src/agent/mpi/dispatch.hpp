@@ -6,7 +6,8 @@
 
 namespace mpisample::agent_mpi {
 
-/// What is to become of the calls of a function. Their arguments are read only if `abi` is given, which has to stay.
+/// The Redirection for one MPI symbol. With a null `abi` the calls are timed but their arguments are not read.
+/// Otherwise `abi` must outlive the redirection.
 agent::Redirection redirection_for(Spelling spelling, const Abi* abi);
 
 }  // namespace mpisample::agent_mpi

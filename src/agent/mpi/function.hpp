@@ -1,6 +1,6 @@
 #pragma once
 
-// The vocabulary of functions.txt.
+// The types that describe an MPI function. The roles and argument names in functions.txt are the enumerators here.
 
 #include <cstddef>
 #include <cstdint>
@@ -23,13 +23,13 @@ enum class Role : std::uint8_t {
     free_type,
     control,
 
-    // From here on, a call may depend on other ranks.
+    // The order matters: calls with the roles from here on may wait for other ranks. See may_end_turn().
     transfer,
     probe,
     receive_probed,
     start,
     complete,
-    test_some,  ///< The one poll that has no flag.
+    test_some,  ///< MPI_Testsome, the only polling call without a flag argument.
     collective,
     neighbors,
     sync,  ///< A collective on a file or a window.
@@ -57,7 +57,7 @@ constexpr bool may_end_turn(Role role) {
 
 enum class Arg : std::uint8_t {
     _,
-    text,    ///< Fortran adds its length behind the other arguments.
+    text,    ///< A string. Fortran passes its length as a hidden argument, after all the others.
     large,   ///< Only the large-count form has it.
     buffer,  ///< The one that may be MPI_IN_PLACE.
     count,
@@ -81,7 +81,7 @@ enum class Arg : std::uint8_t {
     file,
     message,
     request,     ///< One, or an array of `count`.
-    persistent,  ///< A request that waits for MPI_Start.
+    persistent,  ///< An inactive request, to be started by MPI_Start.
     status,      ///< One, or an array.
     flag,
     index,  ///< One, or an array of `done`.
@@ -105,20 +105,20 @@ public:
 
     constexpr std::size_t size() const { return size_; }
 
-    /// With the error code, and the length of each text.
+    /// Fortran adds the error code, and a hidden length for each string.
     constexpr std::size_t size_in_fortran() const { return size_ + 1U + texts_; }
 
     constexpr bool has(Arg argument) const { return places_[static_cast<std::size_t>(argument)] != 0; }
     constexpr std::size_t position(Arg argument) const { return places_[static_cast<std::size_t>(argument)] - 1U; }
 
 private:
-    /// Where a function has one argument for both directions, both names find it.
+    /// Where a function has one argument for both sending and receiving, makes the receiving name find it too.
     constexpr void share(Arg receiving, Arg general) {
         if (!has(receiving)) places_[static_cast<std::size_t>(receiving)] = places_[static_cast<std::size_t>(general)];
     }
 
     std::uint8_t size_ = 0, texts_ = 0;
-    std::uint8_t places_[static_cast<std::size_t>(Arg::level) + 1] = {};  ///< Counted from 1; 0 is absent.
+    std::uint8_t places_[static_cast<std::size_t>(Arg::level) + 1] = {};  ///< Position + 1, or 0 if absent.
 };
 
 struct Function {
@@ -129,7 +129,7 @@ struct Function {
     Collective collective;
     Signature signature;
 
-    /// Whether it returns at once if it finds nothing.
+    /// Whether it is a polling call, which returns at once if nothing has completed or arrived.
     constexpr bool polls() const { return signature.has(Arg::flag) || role == Role::test_some; }
 };
 

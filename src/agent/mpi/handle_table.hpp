@@ -13,8 +13,8 @@ constexpr std::size_t hash_bits(std::uint64_t key, unsigned bits) {
     return key * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-/// A hash table on malloc that may hold a key several times, newest first. Values keep their address. It is never
-/// destroyed, because programs call MPI from their exit handlers.
+/// A chained hash table that allocates with malloc. It may hold a key several times, and finds the newest first. Values
+/// never move. It has no destructor, because programs call MPI from their exit handlers.
 template <typename Value>
 class HandleTable {
 public:
@@ -49,14 +49,14 @@ public:
         return find(key, [](const Value&) { return true; });
     }
 
-    /// `value` is what find() gave for this key.
+    /// `value` must be a result of find() for this key.
     void erase(std::uint64_t key, const Value* value) {
         Node** link = &buckets_[hash_bits(key, bits_)];
         while (&(*link)->value != value) link = &(*link)->next;
         unlink(link);
     }
 
-    /// Hands over every value and forgets it.
+    /// Passes every value to `consume`, and empties the table.
     template <typename Consume>
     void drain(Consume consume) {
         for (std::size_t bucket = 0; size_ > 0; ++bucket) {
@@ -87,7 +87,7 @@ private:
         --size_;
     }
 
-    /// One more bit splits each bucket in two, so appending keeps the order of equal keys.
+    /// Doubles the buckets. Each old bucket splits into two, and appending to those keeps equal keys in their order.
     [[gnu::noinline]] void grow() {
         const unsigned bits = bits_ + 1;
         auto** const buckets = static_cast<Node**>(std::calloc(std::size_t{1} << bits, sizeof(void*)));

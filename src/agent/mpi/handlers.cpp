@@ -11,7 +11,7 @@ void on_free_type(Call& call) {
     call.run();
 }
 
-/// The standard gives a meaning to these three levels only.
+/// MPI_Pcontrol. The standard defines only these levels: 0 disables profiling, 1 enables it, and 2 flushes.
 void apply_control_level(int level) {
     if (level == 0 || level == 1) tracing::set_paused(tracing::PauseReason::mpi_pcontrol, level == 0);
     if (level == 2) tracing::flush();

@@ -1,21 +1,22 @@
 #pragma once
 
-// One handler for each Role. Each runs the call exactly once.
+// The handlers that read MPI calls' arguments, one for each Role. Each must pass its call on exactly once.
 
 #include "agent/mpi/call.hpp"
 
 namespace mpisample::agent_mpi {
 
-/// Runs a call through the handler of its role, or bare if its MPI is not the one that is running.
+/// Runs a call through the handler for its role. A call into an MPI other than `running_mpi` is only passed on.
 Result observe_any(const Invocation& invocation, const Abi& abi);
 
-/// For a call of an MPI that is not `running_mpi`. True if it has become that, or if this call will start it.
+/// For a call into an MPI that is not `running_mpi`. Returns true if the call is to be handled: either it will
+/// initialise that MPI, or that MPI turns out to be initialised and becomes `running_mpi`.
 bool take_up_mpi(const Abi& abi, Role role);
 
-/// Its library has been unloaded.
+/// Call it when the MPI's library has been unloaded.
 void forget_mpi(const Abi& abi);
 
-/// These must be seen even within another call, or a reused handle would be taken for the old object.
+/// These calls must be handled even when nested in another, or a reused handle would be taken for the old object.
 constexpr bool frees_a_handle(Role role) {
     return role == Role::free_communicator || role == Role::free_window || role == Role::close_file ||
            role == Role::free_type;

@@ -9,11 +9,11 @@ namespace mpisample::agent_mpi {
 using format::mpi::Kind;
 namespace flag = format::mpi::flag;
 
-/// Adds an event to the call's timeline entry, if it has one, after whatever a reader of the trace needs to understand
-/// it. Do not hold the TableLock.
+/// Counts an event of the current call. If the call goes into the timeline, the event is added to its entry, after
+/// anything that a reader needs first, such as the communicator's members. Do not hold the TableLock.
 void record(const Call& call, Communicator& communicator, const Event& event);
 
-/// Counts a send or a receive that the trace will lack, so that the later ones still find their partners.
+/// Counts a send or receive that is left out of the trace, so that a reader can still match the later ones.
 void count_unrecorded(Event event);
 
 }  // namespace mpisample::agent_mpi

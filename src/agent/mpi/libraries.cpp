@@ -1,9 +1,9 @@
-// Finds the MPI functions among a library's symbols.
+// Finds and redirects the MPI functions among a library's symbols.
 //
-// An MPI is known by its profiling interface: it has PMPI_Comm_size, or that function's twin in a Fortran binding. A
-// PMPI tool such as Darshan has MPI_ names too, and so has a serial stand-in for MPI. A default run leaves those alone,
-// so a tool still sees its true callers, and we see the calls that it passes on. A traced run times their C functions
-// too.
+// A real MPI is recognised by its profiling interface: it defines PMPI_Comm_size, or a Fortran spelling of that. A PMPI
+// tool such as Darshan defines MPI_ names too, and so does a serial stub library. A default run leaves those alone, so
+// a tool still sees its true callers, and we see the calls that it passes on. With --trace-mpi their C functions are
+// timed too.
 
 #include "agent/mpi/mpi.hpp"
 
@@ -21,7 +21,7 @@
 namespace mpisample::agent_mpi {
 namespace {
 
-/// By the number of their library's Redirector.
+/// Indexed by Redirector::number().
 constinit std::array<Abi, agent::most_redirected_libraries> abis{};
 
 bool is_an_mpi(const agent::LoadedLibrary& library) {
@@ -50,7 +50,8 @@ void on_new_library(const agent::LoadedLibrary& library) {
     watch_tail_calling_algorithms(library, redirector);
     for (const Elf64_Sym& symbol : library.exports()) {
         const std::optional<Spelling> spelling = read_spelling(library.name_of(symbol));
-        // Elsewhere a name such as mpi_bcast may well be the user's own helper, with other arguments.
+        // Outside a real MPI, take only exact C names: mpi_bcast may well be the user's own helper, with other
+        // arguments.
         if (!spelling || (!is_mpi && !library.has_name(symbol, functions[spelling->function].name))) continue;
         redirector.redirect(symbol, redirection_for(*spelling, is_known && !spelling->is_fortran ? &abi : nullptr));
     }

@@ -11,7 +11,7 @@
 namespace mpisample::agent_mpi {
 namespace {
 
-/// 0 is a free place. Any one open session is enough.
+/// 0 marks a free entry. It does no harm if a session does not fit, since any one will do.
 constinit std::atomic<Handle> open_sessions[8] = {};
 
 bool replace_session(Handle old_value, Handle new_value) {
@@ -21,7 +21,7 @@ bool replace_session(Handle old_value, Handle new_value) {
     return false;
 }
 
-/// The caller frees it: a group that outlived MPI_Finalize would be reported as the program's leak.
+/// The caller must free the group. If it were cached, MPI could report it at MPI_Finalize as the program's leak.
 bool get_world_group(const Abi& abi, Handle& group) {
     for (const Handle session : open_sessions) {
         if (session != 0) return abi.query.group_from_session_pset(session, "mpi://WORLD", &group) == 0;

@@ -7,7 +7,7 @@
 
 namespace mpisample::agent_mpi {
 
-/// The world ranks of a group. Evenly spaced ones, as in most groups, take no memory.
+/// The members of a group, as ranks in MPI_COMM_WORLD. Most groups are evenly spaced, and need no list.
 class Members {
 public:
     Members() = default;
@@ -20,10 +20,10 @@ public:
     bool copy(const Members& other);
     bool read(const Abi& abi, Handle communicator, bool remote);
 
-    /// Replaces the members. They are none if it fails.
+    /// Replaces the members with those of `group`. On failure the object is empty.
     void read_group(const Abi& abi, Handle group);
 
-    /// Takes the ranks from which this one receives in a collective of neighbours, and none without a topology.
+    /// Reads the ranks from which this one receives in a neighbourhood collective. There are none without a topology.
     bool read_sources(const Abi& abi, Handle communicator, const Members& all, int own_rank);
 
     int size() const { return size_; }
@@ -48,7 +48,8 @@ private:
     std::int32_t* list_ = nullptr;
 };
 
-/// A program that never calls MPI_Init has no MPI_COMM_WORLD. Its world is the process set of one of its sessions.
+/// A program that uses only MPI sessions has no MPI_COMM_WORLD. Its world is the process set mpi://WORLD, and reading
+/// that takes an open session.
 void add_session(Handle session);
 void remove_session(Handle session);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the rest of the agent calls of its MPI part.
+// The interface of the agent's MPI code to the rest of the agent.
 
 #include <cstdint>
 
@@ -14,8 +14,8 @@ void read_settings();
 /// Redirects the MPI functions of a library that has just been loaded, if it has any.
 void on_new_library(const agent::LoadedLibrary& library);
 
-/// The thread is about to resume at this stack pointer: ends its MPI call if that is being left, as when an error
-/// handler calls longjmp.
+/// Call it before the thread jumps to this stack pointer. It ends the current MPI call if the jump leaves it, as when
+/// an error handler calls longjmp.
 void end_call_below(std::uintptr_t stack_pointer);
 
 }  // namespace mpisample::agent_mpi

@@ -1,4 +1,8 @@
-// One-sided calls, and the epochs in which they are made.
+// Handles one-sided communication and its synchronisation.
+//
+// Post-start-complete-wait epochs are recorded like empty messages, called "signals". MPI_Win_post signals each origin,
+// and MPI_Win_complete signals each target. A call that needs a peer's signal records an "await" with the same sequence
+// number.
 
 #include <new>
 
@@ -15,7 +19,7 @@ struct Epochs {
 };
 constinit HandleTable<Epochs*> window_epochs;
 
-/// Whom MPI_Win_flush_all and MPI_Win_unlock_all are taken to wait for.
+/// The target of the thread's last put or get. MPI_Win_flush_all and MPI_Win_unlock_all are assumed to wait for it.
 constinit thread_local std::int32_t latest_target = format::mpi::no_peer;
 
 Epochs* epochs_of(Handle window) {
@@ -41,7 +45,7 @@ void send_signals(const Call& call, Communicator& communicator, std::int32_t tag
     }
 }
 
-/// Visits the signals that are `ahead` of those that have been awaited so far.
+/// Visits an await event for each peer. Its number is that peer's count of awaits so far plus `ahead`.
 template <typename Visit>
 void for_each_awaited(Communicator& communicator, std::int32_t tag, const Members& peers, int ahead, Visit visit) {
     for (int rank = 0; rank < peers.size(); ++rank) {
@@ -85,7 +89,8 @@ void on_access(Call& call) {
     if (call.run()) record(call, *communicator, event);
 }
 
-/// An origin may wait for its targets' MPI_Win_post in MPI_Win_start, or not until MPI_Win_complete.
+/// MPI lets an origin wait for its targets' MPI_Win_post either in MPI_Win_start or as late as MPI_Win_complete, so
+/// both record an await of the same signal.
 void on_epoch(Call& call) {
     using format::mpi::complete_signal;
     using format::mpi::post_signal;

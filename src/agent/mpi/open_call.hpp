@@ -1,7 +1,13 @@
 #pragma once
 
-// A thread's outermost MPI call. Every one is counted and timed. One that is traced also has a frame in the call tree,
-// and its events always reach the timeline. Of the others, the TurnMeter chooses a few.
+// The state of a thread's current outermost MPI call.
+//
+// Every call is counted and timed at its call site. A traced call (--trace-mpi) is also on the call tree's shadow
+// stack, and its events always go into the timeline. Of the other calls, the TurnMeter's duty cycle "keeps" a few for
+// the timeline. A "turn" is a stretch of work plus the call that ends it, which is one that may wait for other ranks
+// (see docs/waiting.md).
+//
+// The order of use is begin(), may_end_turn(), the MPI call itself, is_kept(), count() and add() for each event, end().
 
 #include <utility>
 
@@ -21,7 +27,8 @@ inline constinit std::atomic<int> thinning_level = 0;
 
 class OpenCall {
 public:
-    /// `counted` is the function's name for its site. Without `callers_sp`, that has only the direct caller.
+    /// `traced` is the function's id in the trace, or none. `counted` is its id in the counts by call site. If
+    /// `callers_sp` is 0, the site has only the direct caller.
     void begin(tracing::Function traced, tracing::Function counted, std::uintptr_t return_address,
                std::uintptr_t callers_sp) {
         tracing::TracedThread& thread = tracing::traced_thread;
@@ -45,7 +52,7 @@ public:
 
     bool is_traced() const { return traced_ != tracing::Call::none; }
 
-    /// Before a call that may depend on other ranks is passed on. `flags` are those of Turn.
+    /// Call it before passing on a call that may wait for other ranks. `flags` are those of Turn.
     void may_end_turn(std::uint8_t flags, bool is_poll) {
         if (stage_ != Stage::local) return;
         tracing::TracedThread& thread = tracing::traced_thread;
@@ -53,7 +60,7 @@ public:
         flags_ = flags;
         thread.context->in_call = true;
         if (thread.context->turn == 0) thread.context->turn = 1;
-        // A poll is too quick to list what it waits for each time.
+        // Listing the pending operations would slow a polling loop down, so only every 64th poll does it.
         shows_pending_ = !is_poll || meter_.polls() % 64 == 1;
         shared::Standing& standing = thread.tree.calls().standing;
         if (!shows_pending_) return;
@@ -66,7 +73,7 @@ public:
 
     bool shows_pending() const { return stage_ == Stage::undecided && shows_pending_; }
 
-    /// Tells the wrapper of an operation that the call is about to wait for.
+    /// Publishes an operation that the call is about to wait for, so that the wrapper can report it if the call hangs.
     void show_pending(const Event& event) const {
         if (!shows_pending()) return;
         shared::Standing& standing = tracing::traced_thread.tree.calls().standing;
@@ -87,13 +94,13 @@ public:
         thread.tree.calls().standing.last_poll_end.set(end_);
     }
 
-    /// Once MPI has returned: whether the call's events reach the timeline.
+    /// Whether the call's events go into the timeline. Call it after MPI has returned: the first use ends the turn.
     bool is_kept() {
         if (stage_ == Stage::undecided) end_turn();
         return is_traced() || stage_ == Stage::kept;
     }
 
-    /// For each event of the call, once is_kept() has been asked.
+    /// Counts one event of the call. is_kept() must have been called.
     void count(const Event& event) {
         using format::mpi::Kind;
         if (site_ == nullptr || stage_ == Stage::unseen || !tracing::traced_thread.is_attached()) return;
@@ -107,30 +114,30 @@ public:
         }
     }
 
-    /// A collective's size is that of its block for one peer.
+    /// A collective's size class is that of its block for one peer: its bytes divided by `blocks`.
     void divide_size(std::uint32_t blocks) { volume_.blocks = blocks; }
     std::uint32_t blocks() const { return volume_.blocks; }
 
-    /// For a collective: what to pass the call on with, in place of `usual`.
+    /// For a collective: returns the invoker to pass the call on with, which may probe its algorithm (see probes.hpp).
     Invoker invoker_for(Invoker usual, std::uint64_t arguments) {
         volume_.probe = site_ != nullptr ? probe_for(*site_, arguments) : nullptr;
         return volume_.probe != nullptr ? probing_invoker(usual) : usual;
     }
 
-    /// For a call that is kept.
+    /// Appends an item to the payload of a call that is kept.
     template <typename Item>
     void add(const Item& item) {
         if (size_ + format::mpi::max_encoded_size > sizeof bytes_) hand_over();
         size_ += format::mpi::encode(item, bytes_ + size_);
     }
 
-    /// False if the items so far will not reach the file.
+    /// Passes the buffered items to the tracer. Returns false if they will not reach the file.
     [[gnu::noinline]] bool hand_over() {
         const std::size_t size = std::exchange(size_, 0);
         return is_traced() ? tracing::attach(traced_, bytes_, size) : tracing::attach_to_counted(bytes_, size);
     }
 
-    /// With `went_on`, a binding or a tool has run after MPI returned.
+    /// `went_on` says that a Fortran binding or a tool has run after MPI returned, so the end time must be read again.
     void end(bool went_on) {
         tracing::TracedThread& thread = tracing::traced_thread;
         if (stage_ == Stage::unseen) return;
@@ -220,7 +227,7 @@ private:
     bool shows_pending_ = false;
     format::mpi::TurnMeter meter_;
 
-    /// The call's items are gathered, so that the tracer usually gets them in one piece.
+    /// A buffer for the call's encoded items, so that the tracer usually gets them in one piece.
     std::size_t size_ = 0;
     std::uint8_t bytes_[256] = {};
 };

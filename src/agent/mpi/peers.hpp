@@ -1,14 +1,14 @@
 #pragma once
 
-// Counts a thread's messages by peer. It also tells the timeline how many its gaps have held, so that a reader knows at
-// each kept call how many messages are on their way.
+// Counts a thread's messages by peer. It also writes into the timeline how many messages the duty cycle has skipped, so
+// that a reader can tell at each recorded call how many are in flight.
 
 #include "agent/mpi/sites.hpp"
 #include "format/turn_meter.hpp"
 
 namespace mpisample::agent_mpi {
 
-/// A view of the calling thread's tables, which has to be attached.
+/// A view of the calling thread's tables. The thread must be attached to the tracer.
 class Peers {
 public:
     Peers() : counts_(tracing::traced_thread.tree.calls().mpi_counts) {}
@@ -45,7 +45,7 @@ public:
         remember(*peer);
     }
 
-    /// Gives `add` the events that say what has been skipped.
+    /// Passes `add` the events that say how many operations were skipped since the last such report.
     template <typename Add>
     void tell_skipped(Add add) const {
         using format::mpi::Event;

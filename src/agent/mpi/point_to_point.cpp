@@ -6,14 +6,14 @@
 namespace mpisample::agent_mpi {
 namespace {
 
-/// A message that MPI_Mprobe has taken out of the order of matching.
+/// A message that MPI_Mprobe has matched, and that MPI_Mrecv has yet to receive.
 struct ProbedMessage {
     Event event;
     Communicator* communicator = nullptr;
 };
 constinit HandleTable<ProbedMessage> probed_messages;
 
-/// Runs a call that may receive, with a status of ours if the program wants none.
+/// Runs a call that may receive. MPI_STATUS_IGNORE is replaced with a status of ours, to learn what has arrived.
 class Reception {
 public:
     Reception(Call& call, StatusSpace& space) : call_(call) {
@@ -24,7 +24,7 @@ public:
         damaged_ = !call.run();
     }
 
-    /// A message that was too long for its buffer is gone all the same.
+    /// Whether the operation took place. A receive that fails with MPI_ERR_TRUNCATE has still consumed its message.
     bool happened() const {
         return !damaged_ || (call_.has(Arg::status) && call_.error_class() == call_.abi.error_truncate);
     }
@@ -77,7 +77,8 @@ struct Messages {
     Event sent, expected;
 };
 
-/// It asks MPI nothing. A persistent request's messages are counted when it is started.
+/// Gives the call's messages their sequence numbers, without calling MPI. A persistent request's are numbered at each
+/// MPI_Start instead.
 void number_messages(const Call& call, Communicator& communicator, Messages& messages) {
     const auto add = [&](Event& event) {
         if (!call.has(Arg::persistent)) communicator.number(event);
@@ -94,7 +95,7 @@ void number_messages(const Call& call, Communicator& communicator, Messages& mes
     if (names_peer(call, Arg::dest)) communicator->count(messages.sent, -1);
 }
 
-/// The message that the next receive of this kind would get.
+/// Gives `event` the number of the message that the next such receive would get, without counting it.
 Event next_message(Communicator& communicator, Event event) {
     if (!has_wildcard(event)) event.number = communicator.count(event, 0) + 1;
     return event;
@@ -113,7 +114,7 @@ ProbedMessage take_probed_message(Handle handle, std::uint64_t before_call) {
 }  // namespace
 
 void on_transfer(Call& call) {
-    // A call that may hang is counted before it is passed on.
+    // A blocking call may never return, so its messages are numbered before it is passed on.
     Messages messages;
     Communicator* const known = call.gives_request() ? nullptr : known_communicator(call.abi, call.handle(Arg::comm));
     if (known != nullptr) number_messages(call, *known, messages);

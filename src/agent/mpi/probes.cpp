@@ -14,10 +14,10 @@ namespace {
 
 constexpr std::size_t probed_words = 1024;
 
-/// The probe's own calls, and any call of MPI, use at least this much of the stack.
+/// Our own calls and any MPI call use at least this much stack, so it can hold nothing live and is wiped outright.
 constexpr std::size_t surely_free_words = 64;
 
-/// Only added to, by the thread that holds the dynamic linker's lock.
+/// Entries are only appended, and only by a thread that holds the dynamic linker's lock.
 constinit std::array<agent::LoadedLibrary, 48> collectives_libraries{};
 constinit std::atomic<std::size_t> collectives_library_count = 0;
 
@@ -28,7 +28,7 @@ struct Residue {
 
 constinit thread_local Invoker usual_invoker = nullptr;
 
-/// The first of the watched algorithms that the probed call has entered, or 0.
+/// The first redirected algorithm that the probed call has entered, or 0.
 constinit thread_local Word entered_algorithm = 0;
 
 Result enter_algorithm(arch::CallFrame& frame, const agent::Redirection& redirection) {
@@ -44,15 +44,16 @@ Result enter_algorithm(arch::CallFrame& frame, const agent::Redirection& redirec
     return static_cast<volatile Word*>(__builtin_frame_address(0));
 }
 
-/// Null if the word points into none of them.
+/// The library of collectives that the word points into, or null.
 const agent::LoadedLibrary* collectives_library_at(Word word) {
-    // The latest first, since a library may have taken the place of one that was unloaded.
+    // Search the newest first, since a library may have been loaded at the address of one that is gone.
     std::size_t place = word != 0 ? collectives_library_count.load(std::memory_order_acquire) : 0;
     while (place > 0 && !collectives_libraries[place - 1].spans(word)) --place;
     return place > 0 ? &collectives_libraries[place - 1] : nullptr;
 }
 
-/// A pointer to a function is no sign that the function before it has run. `known_loaded` saves system calls.
+/// Whether the address follows a call instruction. A function pointer on the stack must not count: it would be taken
+/// for a return into the function before it. `known_loaded` caches a check that costs a system call.
 [[gnu::noinline]] bool is_return_address(Residue residue, const agent::LoadedLibrary*& known_loaded) {
     if (residue.library != known_loaded && !residue.library->is_still_loaded()) return false;
     known_loaded = residue.library;
@@ -61,7 +62,7 @@ const agent::LoadedLibrary* collectives_library_at(Word word) {
            segment == residue.library->segment_at(residue.address) && arch::follows_call(residue.address);
 }
 
-/// Entry 0 of the table holds a probe until the size of its call is known.
+/// Entry 0 of the table is a buffer that holds a result until the size of its call is known.
 shared::Probe& latest_probe() {
     return Sites().counts().probes[0];
 }
@@ -76,10 +77,11 @@ shared::Probe& latest_probe() {
     }
 }
 
-/// It calls nothing between MPI's return and the end of its search, since that would overwrite the stack.
+/// It must call nothing between MPI's return and the end of its scan, since a call would overwrite the dead stack.
 [[gnu::noinline, gnu::flatten]] Result invoke_and_probe(void* target, const Word* arguments) {
     volatile Word* const top = first_free_word();
-    // A fibre's stack may be an array on the thread's, with the program's data right below. So nothing else is wiped.
+    // Further down, wipe only return addresses into MPI. A fibre's stack may be an array on the thread's stack, with
+    // live data of the program right below it.
     const agent::LoadedLibrary* known_loaded = nullptr;
     for (std::size_t depth = surely_free_words; depth < probed_words; ++depth) {
         const Word word = arch::without_signature(*(top - depth));

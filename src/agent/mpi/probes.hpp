@@ -1,13 +1,15 @@
 #pragma once
 
-// Finds out which of MPI's functions a collective call has run, however brief it was.
+// Finds out which algorithm a collective has used, even if the call was too brief to be sampled. ("Probe" here has
+// nothing to do with MPI_Probe.)
 //
-// A function that calls another leaves a return address on the stack, and that stays there after both have returned.
-// So a probe wipes the return addresses into MPI from the stack below the call, lets the call run, and then collects
-// those that it finds there. Their names tell the algorithm. This needs no symbol.
+// A function that calls another leaves a return address on the stack, which stays in the dead part of the stack after
+// both have returned. So a probe first wipes all return addresses into MPI from the stack below the call, then lets the
+// call run, and then collects those that it finds there. The agent needs no symbols for this: the reports name the
+// addresses later, and tell the algorithm from the names.
 //
-// A function that does all its work by a tail call leaves nothing. A few of Open MPI's algorithms do, so those are
-// redirected, only to note that they were entered.
+// A function that does all its work in a tail call leaves no return address. A few of Open MPI's algorithms are like
+// that, so those are redirected, only to note that they were entered.
 
 #include <bit>
 
@@ -17,16 +19,16 @@
 
 namespace mpisample::agent_mpi {
 
-/// For each library that is loaded. Some hold collective algorithms.
+/// Call it for each library that is loaded. It remembers those that may hold collective algorithms.
 void note_collectives_library(const agent::LoadedLibrary& library);
 
 void watch_tail_calling_algorithms(const agent::LoadedLibrary& library, agent::Redirector& redirector);
 
 shared::Probe* add_probe(std::uint64_t choice, std::uint32_t& bucket);
 
-/// Counts a call, and gives where its probe belongs, or null if it gets none. `arguments` is a hash of those by which
-/// MPI chooses. A library may change its mind once a communicator has been used for a while, so calls number 1, 2, 4, 8
-/// and so on are probed, and each probe replaces the one before.
+/// Counts a call. Returns the entry for its result if this call is to be probed, and otherwise null. `arguments` is a
+/// hash of the arguments by which MPI chooses an algorithm. A library may switch algorithms once a communicator has
+/// been in use for a while, so calls 1, 2, 4, 8 and so on are probed, and each result replaces the one before.
 inline shared::Probe* probe_for(const shared::Site& site, std::uint64_t arguments) {
     shared::MpiCounts& counts = Sites().counts();
     const std::uint64_t choice = (arguments + reinterpret_cast<std::uintptr_t>(&site) * 0x10001) * 0x9e3779b97f4a7c15;
@@ -37,10 +39,10 @@ inline shared::Probe* probe_for(const shared::Site& site, std::uint64_t argument
     return probe != nullptr && std::has_single_bit(++probe->calls) ? probe : nullptr;
 }
 
-/// Gives what to call in place of `usual`. That is `usual` itself if there is no room for a probe.
+/// Returns an invoker that probes around `usual`, or `usual` itself if the stack has too little room for a probe.
 Invoker probing_invoker(Invoker usual);
 
-/// Files the probe that the thread has just taken under the size that its call turned out to have.
+/// Stores the thread's latest result in `probe`, together with the size class that its call turned out to have.
 void keep_probe(const shared::SizeCounts& size, shared::Probe& probe);
 
 }  // namespace mpisample::agent_mpi

@@ -1,4 +1,8 @@
-// Follows requests from their posting to their completion.
+// Tracks MPI requests from their posting to their completion.
+//
+// MPI reuses a handle as soon as its request completes, and may give it to another thread before we have removed our
+// entry. So the table can hold one handle several times. Each entry has a serial number, and a completing call
+// considers only the entries that existed before it began.
 
 #include "agent/mpi/requests.hpp"
 
@@ -15,7 +19,7 @@ constexpr std::size_t requests_on_stack = 32;
 struct Request {
     Event event;
     Communicator* communicator = nullptr;
-    std::uint64_t created = 0;  ///< A serial that was taken after MPI gave out the handle.
+    std::uint64_t created = 0;  ///< A serial number taken after MPI returned the handle.
     bool persistent = false;
     bool active = false;
     bool status_is_vague = false;  ///< Libraries leave it unfilled after MPI_Isendrecv and partitioned receives.
@@ -24,7 +28,7 @@ struct Request {
 
 constinit HandleTable<Request> requests;
 
-/// Ends a request's activity, and holds what there is to record about it.
+/// Deactivates a request, removes it from the table unless it is persistent, and holds a copy for recording.
 class EndedRequest {
 public:
     /// By now MPI may have given the handle to another thread, so only what existed at `before_call` counts.
@@ -93,7 +97,7 @@ public:
           statuses_(statuses),
           count_(call.has(Arg::count) ? call.integer(Arg::count) : 1) {}
 
-    /// MPI overwrites the handles, and only a status says what has arrived.
+    /// Saves the handles, which MPI overwrites, and replaces MPI_STATUS_IGNORE, since only a status says what arrived.
     bool prepare() {
         if (!copy_handles(call_, count_, handles_)) return false;
         if (open_call.shows_pending()) show_pending();
@@ -116,7 +120,7 @@ public:
         for (int i = 0; i < done && i < count_; ++i) finish_request(call_.pointer<int>(Arg::index)[i], i);
     }
 
-    /// Whether it has ended an operation that was followed.
+    /// Whether the call has completed an operation that we were tracking.
     bool has_found() const { return has_found_; }
 
 private:
@@ -162,7 +166,7 @@ void start_request(const Call& call, Handle before, Handle after, std::uint64_t 
             Request moved = *started;
             moved.created = moved.event.serial;
             requests.erase(before, started);
-            started = requests.add(after, moved);  // It takes the node that was just given up, so it cannot fail.
+            started = requests.add(after, moved);  // This reuses the node just erased, so it cannot fail.
         }
     }
     if (started == nullptr) return;
@@ -187,7 +191,7 @@ void post(const Call& call, Communicator& communicator, Event event) {
     if (!persistent) record(call, communicator, event);
     if (finished) return;
 
-    // MPI_Imrecv carries on the serial of its probe, which is too old to tell the uses of a handle apart.
+    // MPI_Imrecv's event has the serial of its MPI_Mprobe, which is too old to tell the uses of a handle apart.
     const std::uint64_t stamp = call.has(Arg::message) ? Serial::next() : event.serial;
     const TableLock lock;
     const bool vague = event.has(flag::partitioned) || (call.has(Arg::dest) && call.has(Arg::source));

@@ -1,4 +1,4 @@
-// The start of MPI, and of its sessions.
+// Handles the start and end of MPI, by MPI_Init or by sessions.
 
 #include <cstring>
 
@@ -11,14 +11,14 @@ namespace {
 
 constinit std::atomic<bool> session_was_opened = false;
 
-/// False if the process already has another MPI, whose handles fill the tables.
+/// Makes this MPI the `running_mpi`. Returns false if the tables already hold the handles of another MPI.
 bool claim_tables(const Abi& abi) {
     const Abi* other = nullptr;
     return running_mpi.compare_exchange_strong(other, &abi) || other == &abi;
 }
 
 void name_library(const Abi& abi) {
-    // MPI_MAX_LIBRARY_VERSION_STRING is at most this. A fibre's stack may be smaller.
+    // The largest MPI_MAX_LIBRARY_VERSION_STRING. It is static, since a fibre's stack may be too small for it.
     static constinit char version[8192] = {};
     int length = 0;
     shared::Control* const control = tracing::control();
@@ -31,7 +31,7 @@ void begin_world(const Abi& abi) {
     if (!claim_tables(abi)) return;
     name_library(abi);
     open_variables(abi);
-    // The very first call may be the one that hangs.
+    // Register MPI_COMM_WORLD now, so that even a first call that hangs has been counted.
     if (const Communicator* const world = find_communicator(abi, abi.comm_world))
         thinning_level = base::DutyCycle::level_for(static_cast<std::uint32_t>(world->local.size()));
     if (session_was_opened) return;
@@ -47,7 +47,7 @@ void begin_world(const Abi& abi) {
     if (running_mpi != nullptr) return false;
     if (role == Role::initialize || role == Role::open_session) return true;
     if (role == Role::ask_state) return false;
-    // MPI may have been started by a way that we did not see, such as OpenSHMEM's.
+    // MPI may have been initialised without our seeing it, for example by OpenSHMEM.
     int is_initialized = 0, is_finalized = 0;
     abi.query.initialized(&is_initialized);
     abi.query.finalized(&is_finalized);
@@ -74,7 +74,7 @@ void on_finalize(Call& call) {
     if (call.run()) sync.finish(call, world);
 }
 
-/// Each session has a thread level of its own.
+/// Each session has its own thread level, so from here on calls are assumed to be concurrent.
 void on_open_session(Call& call) {
     session_was_opened = true;
     calls_may_overlap = true;

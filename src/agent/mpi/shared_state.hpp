@@ -1,6 +1,7 @@
 #pragma once
 
-// Guards the wrappers' tables, at no cost where MPI lets only one thread in at a time.
+// Process-wide state of the MPI handlers, and the lock on their tables. The lock is skipped below MPI_THREAD_MULTIPLE,
+// where only one thread is in MPI at a time.
 
 #include <pthread.h>
 

@@ -8,7 +8,8 @@ namespace mpisample::agent_mpi {
 
 [[gnu::noinline]] shared::Site* Sites::add(tracing::Function function, std::uintptr_t return_address,
                                            std::uintptr_t sp) const {
-    // The last entries are for sites with one caller, since a stack pointer that keeps changing could take all.
+    // Reserve the last entries for sites with one caller. A stack pointer that keeps changing could otherwise use them
+    // all.
     constexpr std::uint32_t most_with_callers = shared::MpiCounts::most_sites - 1024;
     const std::uint32_t index = counts_.last_site.get() + 1;
     if (sp != 0 && (index >= most_with_callers || !agent::has_stack_room(sp))) return find(function, return_address, 0);

@@ -1,10 +1,12 @@
 #pragma once
 
-// Finds a call's site, which is its function under a few of its callers, and counts the call there by its size.
+// Identifies an MPI call's site, which is its function plus its innermost few callers, and counts the call there by
+// message size.
 //
-// Programs call MPI through wrappers, so the return address alone says little. But unwinding at every call would cost
-// a microsecond. So the stack is unwound only the first time, and the site remembers where each return address lay. A
-// later call has the same callers if it has the same stack pointer, and the same addresses lie in those places.
+// Programs call MPI through their own wrapper functions, so the return address alone says little. But unwinding at
+// every call would cost a microsecond. So the stack is unwound only the first time, and the site remembers where on the
+// stack each return address lay. A later call has the same callers if it has the same stack pointer, and those stack
+// words still hold the same addresses.
 
 #include "agent/calls/traced_thread.hpp"
 
@@ -13,7 +15,7 @@ namespace mpisample::agent_mpi {
 namespace tracing = agent::tracing;
 namespace shared = tracer::shared;
 
-/// A view of the calling thread's tables, which has to be attached.
+/// A view of the calling thread's tables. The thread must be attached to the tracer.
 class Sites {
 public:
     Sites() : counts_(tracing::traced_thread.tree.calls().mpi_counts) {}
@@ -44,7 +46,7 @@ private:
             .site_buckets[((return_address + 31 * sp) * 0x9e3779b97f4a7c15 >> 40) % std::size(counts_.site_buckets)];
     }
 
-    /// From the innermost on, so each place that is read lies in a frame that is known to be there.
+    /// Compares from the innermost caller outwards. Each match proves the next frame's layout, so every read is safe.
     static bool has_same_callers(const shared::Site& site) {
         for (std::uint32_t index = 0; index + 1 < site.caller_count; ++index) {
             if (*reinterpret_cast<const std::uintptr_t*>(site.sp + site.slots[index]) != site.return_addresses[index])

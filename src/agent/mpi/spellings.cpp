@@ -69,7 +69,7 @@ std::optional<Spelling> read_spelling(const char* symbol) {
         !(stem.starts_with("pmpir_") && take_prefix(stem, "pmpir_"))) {
         return std::nullopt;
     }
-    // Only C has both letter cases.
+    // Only the C names mix upper and lower case.
     const auto is_lower_case = [](char letter) { return letter >= 'a' && letter <= 'z'; };
     const bool is_fortran = is_lower_case(symbol[0]) || std::ranges::none_of(stem, is_lower_case);
     bool is_large = false;

@@ -5,7 +5,7 @@
 
 namespace mpisample::agent_mpi {
 
-/// What a symbol's name says.
+/// Which MPI function a symbol stands for, and in which language binding.
 struct Spelling {
     std::uint16_t function;  ///< Its index in the table of functions.
     bool is_fortran;

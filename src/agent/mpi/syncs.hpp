@@ -1,13 +1,14 @@
 #pragma once
 
-// The collectives of all sorts: those that move data, and those that only make ranks meet.
+// Numbers all collective calls in one sequence per communicator: those that move data, and those that only synchronise.
 
 #include "agent/mpi/requests.hpp"
 #include "agent/mpi/shared_state.hpp"
 
 namespace mpisample::agent_mpi {
 
-/// Gives a collective its number. Call it before MPI where the communicator is known, since the call may hang.
+/// Gives a collective its sequence number. Where the communicator is known, do that before passing the call on, since
+/// it may never return.
 inline Event begin_collective(Communicator& communicator, Event event) {
     event.members = static_cast<std::uint32_t>(communicator.local.size() + communicator.remote.size());
     event.number = communicator.collectives.add(1);
@@ -16,10 +17,10 @@ inline Event begin_collective(Communicator& communicator, Event event) {
     return event;
 }
 
-/// A call of all of a communicator's members that is no Kind::collective.
+/// Records a call that is collective but moves no data between ranks, such as MPI_Comm_dup or MPI_Win_fence.
 class Sync {
 public:
-    /// Before Call::run(), with the communicator if it is known.
+    /// Construct it before Call::run(). `communicator` is null if it is not known yet.
     Sync(const Call& call, Communicator* communicator) {
         if (communicator != nullptr && call.is_outermost()) begin(*communicator);
     }

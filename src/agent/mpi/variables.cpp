@@ -63,7 +63,7 @@ Variable::State open_variable(const Abi& abi, Variable& wanted, OpenVariable& va
 [[gnu::noinline]] void open_variables(const Abi& abi) {
     tracer::shared::Control* const control = agent::tracing::control();
     if (control == nullptr || control->variables[0].name[0] == '\0' || variables_mpi != nullptr) return;
-    // At the level that MPI has, so that this does not change it.
+    // Ask for the thread level that MPI already has, since MPI_T_init_thread could otherwise change it.
     int level = 0;
     abi.query.query_thread(&level);
     const bool has_started = abi.variables.init_thread != nullptr && abi.variables.init_thread(level, &level) == 0;

@@ -1,13 +1,13 @@
 #pragma once
 
-// Reads the performance variables of MPI_T that the user has asked for. Only the thread that has started MPI does, and
-// only within its own MPI calls, since the library may allow no other.
+// Reads the MPI_T performance variables that the user has asked for. Only the thread that initialised MPI reads them,
+// and only during its own MPI calls, since the library's thread level may allow nothing else.
 
 #include "agent/mpi/abi.hpp"
 
 namespace mpisample::agent_mpi {
 
-/// After MPI has started, and before it ends.
+/// Call these after MPI_Init and before MPI_Finalize.
 void open_variables(const Abi& abi);
 void close_variables();
 

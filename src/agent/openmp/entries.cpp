@@ -1,5 +1,6 @@
-// What the program calls in place of its OpenMP runtime. The runtime gets a function of ours to run on each thread of
-// the team, and the region's ticket as its argument.
+// The handlers for the OpenMP runtime's entry points that start a parallel region. Each replaces the region's outlined
+// function with one of ours, whose argument is the region's ticket. So every thread of the team notes which region it
+// is in, and then calls the program's function.
 
 #include "agent/openmp/entries.hpp"
 
@@ -23,12 +24,12 @@ Word word_of(Pointee* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
-/// A region that the runtime opens for itself, as for its helper threads, is none of the program's.
+/// False for a region that the runtime opens for itself, as for its helper threads, and if no more can be tracked.
 bool is_programs_region(const CallFrame& call, const Redirection& redirection) {
     return !redirection.library->holds(call.return_address) && can_open_region();
 }
 
-/// The call as it has come. The redirection's data is the number of its arguments.
+/// Copies the call's arguments. Their number is in the redirection's data.
 Fork fork_of(const CallFrame& call, const Redirection& redirection) {
     Fork fork{word_of(redirection.target), {}};
     for (std::size_t index = 0; index < redirection.data[0]; ++index) fork.arguments[index] = call.argument(index);
@@ -45,7 +46,7 @@ void run_gomp_member(Ticket ticket) {
     mpisample_openmp_body(region.arguments[0], 0, region.function, region.arguments, 0);
 }
 
-/// These begin with the region's function and that function's argument.
+/// For GOMP_parallel and its variants, whose first two arguments are the region's function and its data.
 CallResult gomp_parallel(CallFrame& call, const Redirection& redirection) {
     Fork fork = fork_of(call, redirection);
     if (!is_programs_region(call, redirection)) return {call_unchanged(fork), 0};
@@ -54,7 +55,7 @@ CallResult gomp_parallel(CallFrame& call, const Redirection& redirection) {
     return {run_region(function, {&data, 1}, fork, fork.arguments[1]), 0};
 }
 
-/// The runtime itself reads the first word of this function's argument.
+/// GOMP_parallel_reductions itself reads the first word of the region's data, so our replacement starts with a copy.
 struct WithReductions {
     Word reductions;
     Ticket ticket;
@@ -79,8 +80,8 @@ void run_kmp_member(Word global_id, Word team_id, Ticket ticket) {
     mpisample_openmp_body(global_id, team_id, region.function, region.arguments, region.argument_count);
 }
 
-/// Its arguments are a source location, a count, the region's function, and that many words: one for each variable
-/// that the region shares.
+/// __kmpc_fork_call takes a source location, a count, the region's function, and then that many words: one for each
+/// shared variable.
 CallResult kmp_fork_call(CallFrame& call, const Redirection& redirection) {
     const Word location = call.argument(0), real = word_of(redirection.target);
     const auto shared = static_cast<std::size_t>(std::max(static_cast<std::int32_t>(call.argument(1)), 0));

@@ -54,8 +54,8 @@ void describe_call(Region& region, std::uint64_t function, std::span<const std::
     for (std::size_t i = 0; fit && i < arguments.size(); ++i) set_if_changed(region.first_arguments[i], arguments[i]);
 }
 
-/// A worker at the closing barrier may still be unwinding this thread, whose stack and libraries have to last until it
-/// is done. That takes microseconds, but the child of a fork would wait for ever.
+/// A worker's signal handler may still be unwinding this thread's stack, so the thread must not return or unload a
+/// library yet. That takes microseconds. The wait is bounded, since in the child of a fork the reader no longer exists.
 [[gnu::noinline]] void await_readers(Region& region) {
     constexpr int spins = 50'000, naps = 20'000;
     constexpr timespec nap{0, 50'000};

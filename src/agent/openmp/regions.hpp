@@ -1,6 +1,6 @@
 #pragma once
 
-// Keeps track of which thread is in which OpenMP region. channel/openmp.hpp says what for.
+// Tracks which thread is in which OpenMP region, so that stacks can be joined as channel/openmp.hpp describes.
 
 #include <array>
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace mpisample::agent::openmp {
 using channel::openmp::Region;
 using channel::openmp::Ticket;
 
-/// A call of the runtime that runs a region.
+/// A call into the OpenMP runtime that runs a parallel region: the runtime's function and its arguments.
 struct Fork {
     std::uint64_t function;
     std::array<std::uint64_t, 2 + arch::fewest_call_words> arguments;
@@ -23,15 +23,15 @@ struct Fork {
 /// Whether the calling thread can open one more region.
 bool can_open_region();
 
-/// Opens a region for the program's `function` and its `arguments`, writes its ticket to `ticket`, which `fork` hands
-/// to the team, and makes that call. Gives its result.
+/// Opens a region for the program's `function` and `arguments`, makes the call `fork`, and returns its result. Before
+/// the call, the region's ticket is stored in `ticket`, which must be the word that `fork` passes to the team.
 std::uint64_t run_region(std::uint64_t function, std::span<const std::uint64_t> arguments, const Fork& fork,
                          Ticket& ticket);
 
-/// On each thread of the team, before it runs the region's function.
+/// Each thread of the team calls this before it runs the region's function.
 const Region& join_region(Ticket ticket);
 
-/// By the calling thread, ever.
+/// How many regions the calling thread has opened so far.
 std::uint64_t regions_opened();
 
 /// Null until the first region.

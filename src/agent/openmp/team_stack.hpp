@@ -1,6 +1,6 @@
 #pragma once
 
-// In the signal handler: hangs a sample under the stack that opened its OpenMP region.
+// Runs in the signal handler, and joins a worker's stack to that of the thread that opened its OpenMP region.
 
 #include "agent/openmp/regions.hpp"
 #include "agent/process.hpp"
@@ -8,7 +8,7 @@
 
 namespace mpisample::agent::openmp {
 
-/// Calls `read` if the region is open with this serial number, and keeps its opener from going on meanwhile.
+/// Calls `read` if the region is open with this serial number. Meanwhile the opener cannot return from the region.
 template <class Read>
 void while_open(Region& region, std::uint32_t serial, Read read) {
     if (region.serial != serial) return;
@@ -17,7 +17,7 @@ void while_open(Region& region, std::uint32_t serial, Read read) {
     --region.readers;
 }
 
-/// The thread's own process as channel::openmp::join_to_openers sees it.
+/// The `Process` of channel::openmp::join_to_openers, for the agent's own process.
 template <class WalkFrom>
 struct OwnTeams {
     base::PackedFrame function_of(std::uint32_t index) const {
@@ -47,7 +47,8 @@ struct OwnTeams {
     WalkFrom walk_from;
 };
 
-/// `walk` has written `frames`, and is brought up to date. `walk_from(registers, frames)` unwinds another.
+/// Extends `frames`, the result of `walk`, and updates `walk` to match. `walk_from(registers, frames)` must unwind
+/// another thread's stack.
 template <class WalkFrom>
 void join_to_team(const channel::Slot& slot, CodeMap& code, std::span<base::PackedFrame> frames, unwind::Walk& walk,
                   WalkFrom walk_from) {

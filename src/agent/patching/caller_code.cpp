@@ -18,7 +18,7 @@ CallerCode::CallerCode(const LoadedLibrary& module) : begin_(UINTPTR_MAX) {
 }
 
 bool CallerCode::has_unwind_rules(std::uintptr_t address) const {
-    /// With the 4-byte addresses that assemblers write.
+    /// The start of an FDE, assuming the 4-byte pointer encoding that assemblers use.
     struct [[gnu::packed]] FdeStart {
         std::uint32_t length, cie, begin, size;
     };

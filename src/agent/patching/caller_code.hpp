@@ -23,7 +23,8 @@ public:
 
     bool holds(std::uintptr_t address) const { return address >= begin_ && address < end_; }
 
-    /// As unwind::find_fde(), which needs the vector registers and more stack than a patched function may have.
+    /// Like unwind::find_fde(), which cannot be used here: it needs the vector registers, and more stack than a patched
+    /// function may have left.
     bool has_unwind_rules(std::uintptr_t address) const;
 
 private:

@@ -1,4 +1,11 @@
-// What the trampolines call. It must leave the vector registers alone, so it calls libc only in AgentWork.
+// The hooks that run at the entry and the return of a patched function.
+//
+// To see a function return, the entry hook has it called through a "thunk" that belongs to the call site, and that
+// knows the true return address (see thunks.hpp). A call is identified by its "return slot": the stack address that
+// holds its return address. Slots get lower as calls nest, so a call whose slot lies below the current one must have
+// been left without a return, by an exception or a longjmp.
+//
+// The trampolines do not save the vector registers, so this code may call libc only under an AgentWork.
 
 #include <link.h>
 #include <sys/mman.h>
@@ -29,8 +36,9 @@ namespace {
 
 using tracer::Caveat;
 
-/// A thread's timed calls that have not returned, outermost first. They only decide when a call's time ends, never
-/// where the program goes. A signal handler may add and remove calls of its own between any two instructions.
+/// A thread's stack of timed calls that have not returned. It only decides when a call's time ends, never where the
+/// program returns to, so an error here cannot crash the program. A signal handler may push and pop its own calls
+/// between any two instructions.
 class HookedCalls {
 public:
     void push(std::uintptr_t slot, tracing::Call call) {
@@ -41,10 +49,10 @@ public:
         std::atomic_signal_fence(std::memory_order_seq_cst);
         depth_ = index + 1;
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        at(index) = {slot, call};  // A handler may have used the place before it was claimed.
+        at(index) = {slot, call};  // Again: a handler may have overwritten the entry before `depth_` was raised.
     }
 
-    /// Ends the calls whose return address lay below `limit`, down to the first that is not `floor` or above.
+    /// Ends calls from the innermost outwards, as long as their return slot is in [floor, limit).
     void end_between(std::uintptr_t floor, std::uintptr_t limit) {
         while (depth_ > 0 && at(depth_ - 1).slot >= floor && at(depth_ - 1).slot < limit) end_innermost();
     }
@@ -55,13 +63,14 @@ public:
 
     std::uint32_t depth() const { return depth_; }
 
-    /// A tail call counts as nested in its caller. An endless chain of them must not nest for ever, though.
+    /// A tail call counts as nested in its caller. This bounds the nesting that an endless chain of them would cause.
     void bound_tail_calls(std::uintptr_t slot) {
         constexpr std::uint32_t longest_chain = 32;
         if (depth_ >= longest_chain && at(depth_ - longest_chain).slot == slot) end_innermost();
     }
 
-    /// A child of vfork ends on its parent's thread, whose calls go on.
+    /// Frees the deep part, but not for a child of vfork, which ends on its parent's thread while that one's calls go
+    /// on.
     void release() {
         if (deep_ == nullptr || deep_owner_ != system_call(SYS_gettid)) return;
         if (depth_ > shallow_capacity) depth_ = shallow_capacity;
@@ -107,11 +116,13 @@ private:
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local HookedCalls hooked_calls;
 
-/// Calls were found abandoned, and no catch has explained it yet. Destructors run between a throw and its catch.
+/// Set when calls are found abandoned, and cleared by the next catch. It is no error yet when it is set, since traced
+/// destructors run between a throw and its catch.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool has_unexplained_leap = false;
 
-/// Ends the calls that the stack has retreated from without a return. A signal stack may lie above the thread's own,
-/// and then says nothing about the calls there.
+/// Ends the calls whose return slots lie below `limit`, which were left without a return. Addresses on the alternate
+/// signal stack cannot be compared with those on the thread's own. So on that stack only its own calls are ended, and
+/// off it all of its calls are.
 [[gnu::noinline]] void end_abandoned_calls(std::uintptr_t limit) {
     stack_t alternate{};
     system_call(SYS_sigaltstack, 0, reinterpret_cast<long>(&alternate));
@@ -132,8 +143,9 @@ private:
     if (hooked_calls.depth() < depth) has_unexplained_leap = true;
 }
 
-/// Code that no unwind rules describe is walked by its runtime, which finds its frames by their return addresses and
-/// must not meet a thunk's. Where the callee has no rules either, both were merely compiled without them.
+/// Whether the return address may be replaced with a thunk's. A caller without unwind rules may belong to a language
+/// runtime that walks its stacks by return addresses, and would not recognise a thunk. But if the callee has no rules
+/// either, both were merely compiled without them.
 bool may_hook_return(const patch::StubHeader& stub, std::uintptr_t return_address) {
     const Caller caller = caller_at(return_address);
     return caller == Caller::ordinary || (caller == Caller::without_unwind_rules && !stub.has_unwind_rules);
@@ -153,7 +165,8 @@ bool is_between(std::uintptr_t address, const char* begin, const char* end) {
     return address >= reinterpret_cast<std::uintptr_t>(begin) && address < reinterpret_cast<std::uintptr_t>(end);
 }
 
-/// The agent's stub for a blocking call only saves the frame pointer and passes the call on, so its caller decides.
+/// Whether the agent has made this call for itself. Its interposed waits and its stubs for blocking calls only pass on
+/// a call. For a stub, it is therefore the stub's caller that decides.
 bool is_called_by_agent(const std::uintptr_t* return_slot) {
     if (is_between(*return_slot, __start_mpisample_waits, __stop_mpisample_waits)) return false;
     const bool is_passed_on = is_between(*return_slot, mpisample_blocking_calls_begin, mpisample_blocking_calls_end);
@@ -162,7 +175,8 @@ bool is_called_by_agent(const std::uintptr_t* return_slot) {
 
 /// Gives the thunk through which the function has to be called, or 0.
 std::uintptr_t begin_call(const patch::StubHeader& stub, std::uintptr_t slot, std::uintptr_t return_address) {
-    // After a tail call from a timed function the return is hooked already, and will end both calls.
+    // After a tail call from a timed function, the return address is already a thunk's, and returning will end both
+    // calls.
     const bool is_hooked = is_in_thunk(return_address);
     const std::uintptr_t limit = is_hooked ? slot : slot + 1;
     if (hooked_calls.has_call_below(limit)) end_calls_left_unseen(limit);
@@ -207,7 +221,7 @@ void tracing::patch_hooks::jumping_to(std::uintptr_t stack_pointer) {
 }
 
 void tracing::patch_hooks::thread_ending() {
-    // The version rises when a second namespace is made (glibc 2.35).
+    // r_version rises to 2 when a second linker namespace is created (since glibc 2.35).
     if (_r_debug.r_version > 1) add_caveat(tracer::Caveat::other_namespace);
     if (patching::has_unexplained_leap) add_caveat(tracer::Caveat::unseen_leap);
     patching::hooked_calls.release();

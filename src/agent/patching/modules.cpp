@@ -53,7 +53,7 @@ bool describe_module(const LoadedLibrary& module, patch::Request& request) {
     request.is_main_program = module.path()[0] == '\0';
     request.headers_hash = base::stable_hash(module.segments().data(), module.segments().size_bytes());
     const char* path = module.path();
-    // A program that was started as an argument of the loader is not /proc/self/exe.
+    // If the program was started as `ld.so PROGRAM`, /proc/self/exe is the dynamic linker.
     if (request.is_main_program) path = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : program_invocation_name;
     if (realpath(path, request.real_path) == nullptr) request.real_path[0] = '\0';
     if (request.is_main_program) path = request.real_path;
@@ -88,7 +88,7 @@ void patch_module(const LoadedLibrary& module, StubArea& stubs, bool code_may_be
     link.send(patch::Result{patch::whole_module, refusal, 0});
 }
 
-/// Null if there is no room.
+/// A free entry for a new module, after freeing those of unloaded ones. Null if there is no room.
 MetModule* place_for(const LoadedLibrary& newcomer) {
     if (met_modules == nullptr) met_modules = static_cast<MetModule*>(map_private(most_modules * sizeof(MetModule)));
     if (met_modules == nullptr) return nullptr;
@@ -110,7 +110,7 @@ MetModule* place_for(const LoadedLibrary& newcomer) {
 Caller caller_at(std::uintptr_t return_address) {
     for (const MetModule& module : modules_met()) {
         if (!module.code.holds(return_address - 1) || !module.library.is_still_loaded()) continue;
-        // A coroutine returns to the first byte of a function, with no call before it.
+        // A coroutine's first return address can be the start of a function, with no call instruction before it.
         const bool has_rules =
             module.code.has_unwind_rules(return_address - 1) || module.code.has_unwind_rules(return_address);
         return has_rules ? Caller::ordinary : Caller::without_unwind_rules;
@@ -131,7 +131,8 @@ void tracing::patch_hooks::library_loaded(const LoadedLibrary& library, bool has
     module->library = library;
     module->code = patching::CallerCode(library);
     const auto patch = [&] { patching::patch_module(library, module->stubs, !has_not_run); };
-    channel::Slot* const slot = thread_slot();  // Or locate() would take up the thread that stands in for this one.
+    // Get the slot now. Otherwise locate() would register the helper thread of run_with_own_descriptors() in our place.
+    channel::Slot* const slot = thread_slot();
     if (slot != nullptr) slot->is_patching = true;
     if (!run_with_own_descriptors(patch)) patch();
     if (slot != nullptr) slot->is_patching = false;

@@ -24,7 +24,8 @@ std::uint8_t* map_between(std::intptr_t first, std::intptr_t last, std::intptr_t
     return nullptr;
 }
 
-/// Below the module if possible. Above a program lies its heap, so there the search starts from the far end.
+/// Maps memory within a jump's reach of both addresses, below the module if possible. Above a program lies its heap,
+/// which must be able to grow, so there the search starts from the far end.
 std::uint8_t* map_near(std::intptr_t lowest, std::intptr_t highest, std::intptr_t size) {
     constexpr std::intptr_t reach = arch::jump_reach - arch::largest_page_size;
     constexpr std::intptr_t stride = 1 << 20;
@@ -80,7 +81,7 @@ patch::Reason StubArea::refusal_of(const patch::Site& site, bool may_be_running)
     if (base::stable_hash(reinterpret_cast<const void*>(bias_ + site.address), site.length) != site.original_hash) {
         return patch::Reason::code_changed;
     }
-    // A thread that stands between two of the old instructions would go on in the middle of the jump.
+    // A thread that is between two of the overwritten instructions would resume in the middle of the jump.
     const bool is_atomic = site.is_one_instruction && arch::jump_is_one_store(bias_ + site.address);
     return may_be_running && !is_atomic ? patch::Reason::thread_running : patch::Reason::none;
 }

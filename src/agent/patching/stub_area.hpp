@@ -8,26 +8,28 @@
 
 namespace mpisample::agent::patching {
 
-/// The memory that holds one module's plan. It is a plain value: release() is explicit.
+/// The memory that holds one module's stubs and the rest of its plan. It has no destructor: call release().
 class StubArea {
 public:
-    /// Maps writable memory from which jumps reach the module. False if there is none.
+    /// Maps writable memory within a jump's reach of the module. Returns false if there is none.
     bool reserve(const patch::PlanHeader& plan, std::uintptr_t bias);
     void release();
 
     std::span<std::uint8_t> image() const { return {memory_, plan_.image_size()}; }
     std::span<const patch::Site> sites() const { return part<patch::Site>(plan_.sites_offset(), plan_.site_count); }
 
-    /// Fits the received image to this process, and makes it executable. `module` is the agent's number for it.
+    /// Applies the fixups to the received image, and makes it executable. `module` is the agent's number for the
+    /// module.
     bool link(std::uint32_t module);
 
-    /// Why the site's jump cannot be written. `may_be_running` is whether another thread may be in the module.
+    /// Why the site's jump cannot be written, or Reason::none. `may_be_running`: another thread may be in the module.
     patch::Reason refusal_of(const patch::Site& site, bool may_be_running) const;
 
     /// Writes the jumps of the sites that are not refused. False if the code cannot be made writable.
     bool install(const LoadedLibrary& module, bool may_be_running) const;
 
-    /// If `pc` is in a stub, turns both into what they would be without it. Fit for a signal handler.
+    /// If `pc` is in a stub, changes `pc` and `sp` to their values at the same point of the unpatched function, so that
+    /// the stack can be unwound. It is async-signal-safe.
     bool translate(std::uintptr_t& pc, std::uintptr_t& sp) const;
 
 private:

@@ -1,5 +1,9 @@
 #pragma once
 
+// A thunk is a few instructions that call a timed function on behalf of one call site, run the return hook, and jump
+// back to that site. Its true return address is in a table beside it, not on a per-thread shadow stack, and the agent's
+// .eh_frame says so. So exceptions, longjmp, thread cancellation and coroutines work as they do untraced.
+
 #include <atomic>
 #include <cstdint>
 
@@ -33,8 +37,8 @@ inline std::uintptr_t true_return_of(std::uintptr_t address) {
     return mpisample_true_returns[offset_in_thunks(address) / THUNK_SIZE].address;
 }
 
-/// The call site's thunk, or 0 if it has none and gets none. The thunks are a hash table that only grows, so it needs
-/// no lock.
+/// The call site's thunk. Without `may_add`, or if the table is full, a site that has none gets 0. The thunks form an
+/// open-addressing hash table from which nothing is removed, so it needs no lock.
 template <bool may_add>
 std::uintptr_t thunk_for(std::uintptr_t return_address) {
     constexpr unsigned most_probes = 256;

@@ -12,7 +12,7 @@
 namespace mpisample::agent::patching {
 namespace {
 
-/// A wrapper that is stopped costs one wait, not one for each library.
+/// After one timeout the agent stops asking, so that a stopped wrapper does not cost a wait for each library.
 constinit std::atomic<bool> wrapper_timed_out = false;
 
 int connect_to_wrapper() {

@@ -14,13 +14,13 @@
 
 namespace mpisample::agent {
 
-/// Which pages can be read during one sample. One thread's; valid when zero-filled.
+/// Caches which pages are readable, for the length of one sample. Each thread has its own. Valid when zero-filled.
 class PageProbes {
 public:
     static constexpr std::uint64_t page_size = arch::smallest_page_size;
 
-    /// Forgets all that was known. A sample mostly needs the pages of the one before, so these are probed anew with one
-    /// system call, which copies a byte of each.
+    /// Clears the cache. A sample mostly needs the same pages as the one before, so those are checked again right away,
+    /// with a single system call that copies one byte of each.
     void begin_sample() {
         states_.fill(0);
         const std::size_t count = std::exchange(used_count_, 0);
@@ -52,7 +52,7 @@ private:
         return true;
     }
 
-    std::array<std::uint64_t, 256> states_;  ///< A page's start, and what is known of it.
+    std::array<std::uint64_t, 256> states_;  ///< A page's address, with `probed` or `in_use` in its low bits.
     std::size_t used_count_;
     std::array<iovec, most_at_once> used_;
     std::array<char, most_at_once> bytes_;

@@ -25,7 +25,8 @@ constinit python::Loaded loaded_python;
 constinit std::atomic<bool> python_is_claimed = false, python_is_loaded = false;
 constinit std::array<std::atomic<bool>, channel::max_modules> looked_for_python{};
 
-/// Memory of the agent's own process that stays mapped for the length of one sample.
+/// Reads the agent's own process after checking that the pages are mapped. Only for memory that no other thread can
+/// unmap during the sample.
 class ProbedMemory {
 public:
     explicit ProbedMemory(PageProbes& pages) : pages_(pages) {}
@@ -42,7 +43,7 @@ private:
     PageProbes& pages_;
 };
 
-/// The agent's own process, for the length of one sample.
+/// The process that python::StackReader reads, for the length of one sample.
 class PythonProcess : public ProbedMemory {
 public:
     /// `own_state` is a thread state that no other thread frees, or 0.
@@ -51,7 +52,8 @@ public:
 
     bool take_steps(std::int32_t steps) { return work_.take_steps(steps); }
 
-    /// Memory can be unmapped between a probe and a read, but not while the kernel copies it.
+    /// For memory that another thread may free. It could be unmapped between a check and a read, so the kernel copies
+    /// it.
     bool read_shared(std::uint64_t address, void* out, std::size_t size) {
         if (address == own_state_) return read(address, out, size);
         if (!take_steps(SampleWork::system_call_steps)) return false;
@@ -97,7 +99,8 @@ void PythonFrames::add_to(std::span<base::PackedFrame> frames, unwind::Walk& wal
     const auto is_interpreters = [](base::PackedFrame frame) { return frame.module() == loaded_python.module; };
     if (workspace_ == nullptr || std::ranges::none_of(frames.first(walk.depth), is_interpreters)) return;
     workspace_->pages.begin_sample();
-    // The main thread frees the states of the others when it ends the interpreter.
+    // Only the main thread's state is safe to read directly: that thread frees the others' when it ends the
+    // interpreter.
     PythonProcess process(
         workspace_->pages,
         own_slot != nullptr && own_slot->tid == this_process.pid ? workspace_->reader.thread_state : 0, work);

@@ -10,20 +10,20 @@
 
 namespace mpisample::agent {
 
-/// Finds out, once for each module, whether it is a Python interpreter. Fit for a signal handler.
+/// Checks, once for each module, whether it is a Python interpreter. It is async-signal-safe.
 void look_for_python(std::uint32_t module, std::span<const Elf64_Phdr> segments, std::uint64_t bias);
 
 /// Adds one thread's Python frames to its samples. It maps memory only where there is an interpreter. Valid when
 /// zero-filled.
 class PythonFrames {
 public:
-    /// Where a walk has to leave the stack pointer of each frame. Null while none are needed.
+    /// The array in which the native walk must store each frame's stack pointer. Null until there is an interpreter.
     std::uint64_t* stack_pointers();
 
-    /// After that walk.
+    /// Inserts the Python frames into the result of that walk.
     void add_to(std::span<base::PackedFrame> frames, unwind::Walk& walk, SampleWork& work);
 
-    /// It can be used again afterwards.
+    /// Unmaps the workspace. The object can be used again afterwards.
     void release();
 
 private:

@@ -51,7 +51,7 @@ LoadedBytes loaded_build_id(ProgramHeaders headers, std::uint64_t bias) {
     return {};
 }
 
-/// Gives its length.
+/// Writes `name` as an absolute path, and returns its length.
 std::size_t write_path(const char* name, std::span<char> path) {
     // The dynamic linker keeps a relative name as it was given.
     long used = name[0] == '/' ? 0 : std::max(0L, system_call(SYS_getcwd, path.data(), path.size()));
@@ -60,7 +60,7 @@ std::size_t write_path(const char* name, std::span<char> path) {
     return static_cast<std::size_t>(used);
 }
 
-/// Gives the entry's place in the channel plus one, or 0 if there is no room.
+/// Writes a ModuleEntry into the channel. Returns its offset + 1, or 0 if there is no room.
 std::uint32_t describe_module(const link_map& map, ProgramHeaders headers, const char* name,
                               std::uint64_t fingerprint) {
     constexpr std::size_t longest_working_directory = 1024;
@@ -84,7 +84,7 @@ std::uint32_t describe_module(const link_map& map, ProgramHeaders headers, const
     return place + 1;
 }
 
-/// Threads that race for one module write equal entries.
+/// Finds or assigns the module's number. It needs no lock: threads that race for one module write equal entries.
 std::uint32_t register_module(const link_map& map, ProgramHeaders headers) {
     const char* name = &map == &program_map() ? program_path.data() : map.l_name;
     const std::uint64_t fingerprint = channel::fingerprint(
@@ -104,8 +104,9 @@ std::uint32_t register_module(const link_map& map, ProgramHeaders headers) {
     return channel::anonymous_module;
 }
 
-/// A library that takes the place of another often gets its address and even its link_map. The name is compared
-/// first: only if that is the same can the signature be trusted to be mapped.
+/// A library that is loaded after a dlclose often gets the old one's address, and even its link_map. So a cached entry
+/// is checked by this hash and then by its signature. The hash comes first, since only if it matches is the signature
+/// sure to be mapped.
 std::uint64_t name_checksum(const link_map& map) {
     return base::stable_hash(map.l_name, std::strlen(map.l_name),
                              map.l_addr ^ reinterpret_cast<std::uintptr_t>(map.l_ld));
@@ -160,7 +161,8 @@ CodeMap::Entry* CodeMap::look_up(std::uintptr_t pc) {
         return std::equal(entry.signature.begin(), entry.signature.end(), entry.signature_at);
     };
     if (map == nullptr) {
-        // The list cannot be walked during dlclose, but a library that this thread is in is not the one that goes.
+        // The list of libraries cannot be read during a dlclose. But a library on this thread's stack is not the one
+        // being unloaded, so the cached entry is used if its signature is still there.
         const bool stays = found != nullptr && must_wait_for_dlclose() &&
                            is_readable(reinterpret_cast<std::uintptr_t>(found->signature_at)) && has_signature(*found);
         return stays ? found : nullptr;

@@ -10,10 +10,11 @@
 
 namespace mpisample::agent {
 
-/// Enters the executable in the channel and gives its module number. Call once, before any CodeMap is used.
+/// Registers the executable in the channel and returns its module number. Call it once, before any CodeMap is used.
 std::uint32_t register_program();
 
-/// Finds the module that holds an address, without locks. One thread's; valid when zero-filled.
+/// Finds the module that contains an address, without locks. It caches segments, and since the agent is not told of
+/// dlclose, revalidates each once per stack walk. Each thread has its own. Valid when zero-filled.
 class CodeMap {
 public:
     /// Libraries may have been closed since the last walk, and others opened in their place.
@@ -29,7 +30,7 @@ private:
         std::uintptr_t start, size;
         std::uint64_t checked_in_walk;
         const link_map* map;
-        const std::uint8_t* signature_at;  ///< Bytes that differ from one build to the next.
+        const std::uint8_t* signature_at;  ///< Points to bytes that differ between builds, usually the build id.
         std::array<std::uint8_t, 8> signature;
         std::uint64_t checksum;
         std::uint64_t bias;

@@ -7,9 +7,9 @@
 
 namespace mpisample::agent {
 
-/// Limits the work of one sample. All that reads the stack, native or Python, asks it before each step, and ends the
-/// stack with a mark once it refuses. It refuses a deep sample for which an earlier one stands, and any sample that has
-/// run out of time.
+/// Limits the work of one sample. The native and Python unwinders ask it before each step, and truncate the stack once
+/// it refuses. It refuses when the sample runs out of time, and when the stack turns out to be deep and the DepthBudget
+/// says to reuse the previous deep stack instead.
 class SampleWork {
 public:
     /// Without a `budget`, only the time limit holds.
@@ -18,7 +18,7 @@ public:
 
     [[gnu::always_inline]] bool take_steps(std::int32_t steps) { return (steps_left_ -= steps) >= 0 || grant_more(); }
 
-    /// What a system call counts as.
+    /// How many steps one system call counts as.
     static constexpr std::int32_t system_call_steps = 8;
 
     bool is_deep() const { return is_deep_; }

@@ -1,4 +1,4 @@
-// A thread's life under the agent. What happens at each sample is in sampler.cpp.
+// Starts and ends the sampling of a thread. What happens at each sample is in sampler.cpp.
 
 #include "agent/sampling/sampled_thread.hpp"
 
@@ -32,18 +32,18 @@ constinit thread_local channel::Slot* own_slot = nullptr;
 namespace {
 
 constexpr std::size_t guard_size = arch::largest_page_size;
-/// Handlers that were installed behind our back, such as a sanitizer's, run here too.
+/// Generous, since handlers that were installed without our knowledge, such as a sanitizer's, run on it too.
 constexpr std::size_t signal_stack_size = 256 * 1024;
 constexpr std::size_t state_size = 1024;
 constexpr std::size_t workspace_size = 192 * 1024 + sizeof(unwind::RuleCache);
 constexpr std::size_t block_size = guard_size + signal_stack_size + state_size + workspace_size;
 
-/// glibc keeps a thread's descriptor at the top of its stack, within the size that was asked for.
+/// glibc keeps the thread descriptor (struct pthread) at the top of the stack, within the size that was asked for.
 constexpr std::size_t descriptor_allowance = 8192;
 constexpr std::size_t largest_trusted_main_stack = std::size_t{1} << 32;
 
-/// The blocks of threads that have ended. To map a block, touch it and unmap it takes longer than a thread's whole
-/// start.
+/// The mappings of ended threads, kept for reuse. Mapping, touching and unmapping one takes longer than all the rest of
+/// starting a thread.
 constinit std::array<std::atomic<std::uint8_t*>, 8> spare_blocks{};
 
 pthread_key_t ending_key;
@@ -66,7 +66,7 @@ void give_back_block(std::uint8_t* block) {
     unmap(block, block_size);
 }
 
-/// The lowest, so that few pages of the channel are ever touched. Null if all are taken.
+/// Claims the lowest free slot, so that few pages of the channel are ever touched. Null if all are taken.
 channel::Slot* claim_free_slot(channel::Channel& shared) {
     for (std::uint32_t number = 0; number < shared.slot_count; ++number) {
         std::atomic<channel::SlotState>& state = shared.slots[number].state;
@@ -101,11 +101,11 @@ SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, v
     thread->argument = argument;
     thread->wishes.blocks_sampling_signal = pretends_to_block();
     if (attributes != nullptr && has_own_mask(*attributes))
-        thread->wishes.blocks_sampling_signal = false;  // The thread will find that mask in the kernel.
+        thread->wishes.blocks_sampling_signal = false;  // The attributes give the thread a real mask of its own.
     return thread;
 }
 
-/// It ends in a tail call, so the thread's stack is as it would be without us.
+/// The start routine of a new thread. It ends in a tail call, so it leaves no frame on the thread's stack.
 template <typename Result>
 Result run_sampled(void* self) {
     auto* thread = static_cast<SampledThread*>(self);
@@ -115,7 +115,7 @@ Result run_sampled(void* self) {
     return routine(argument);
 }
 
-/// Takes up a thread that was not started through the agent, once.
+/// The calling thread's state. A thread that was not created through the agent is registered now, in one attempt only.
 SampledThread* calling_thread() {
     if (current_thread == nullptr && connect() && !was_offered && this_process.is_own()) {
         const int saved_errno = errno;
@@ -162,7 +162,7 @@ void SampledThread::start_with_first() {
             thread->linker_entry_ = thread->locate(_r_debug.r_ldbase + linker->e_entry);
     }
     thread->start();
-    // The program may later use up its address space, or its number of mappings.
+    // Map the queue now, since the program may later use up its address space or its number of mappings.
     if (current_thread != nullptr) current_thread->has_queue();
 }
 
@@ -202,7 +202,7 @@ bool SampledThread::claim_slot() {
     slot_->openmp_teams = slot_->openmp_ticket = 0;
     slot_->paused = this_process.paused.load();
     slot_->start_ns = base::monotonic_ns();
-    // The clocks of a thread that has just been made stand at next to nothing, and each takes a system call to read.
+    // A new thread's counters are close to zero, and reading each would take a system call.
     const bool is_new = std::exchange(routine, nullptr) != nullptr;
     slot_->start_cpu_ns = is_new ? 0 : base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     reported_ = is_new ? Triggers::Ticks() : Triggers::ticks();
@@ -218,7 +218,7 @@ bool SampledThread::claim_slot() {
     return true;
 }
 
-/// It is mapped for the first report, which most brief threads never make.
+/// Maps the queue if need be. That is left until the first report, which most short-lived threads never make.
 bool SampledThread::has_queue() {
     if (queue_.memory() == nullptr)
         queue_ = channel::Queue(map_queue(static_cast<std::uint32_t>(slot_ - this_process.channel->slots.data())));
@@ -249,7 +249,8 @@ void SampledThread::end(void* self) {
     const Activity activity;
     if (!this_process.is_own()) return;
     auto& thread = *static_cast<SampledThread*>(self);
-    // The program's own destructors go first. The last round is left to sanitizers, which end the thread in it.
+    // Set the key again, so that this runs in a later round than the program's own destructors. The very last round is
+    // left to sanitizers, which tear down their state for the thread in it.
     if (++thread.destructor_rounds_ < PTHREAD_DESTRUCTOR_ITERATIONS - 1 && pthread_setspecific(ending_key, self) == 0)
         return;
     hooks::thread_ending();
@@ -260,7 +261,8 @@ void SampledThread::end(void* self) {
     current_thread = nullptr;
     if (thread.queue_.memory() != nullptr) unmap(thread.queue_.memory(), sizeof(channel::QueueMemory));
     if (thread.slot_ != nullptr) thread.slot_->state.store(channel::SlotState::ended, std::memory_order_release);
-    // The event lasts as long as the thread, and must not put a frame on a signal stack that the program has freed.
+    // The perf event lasts as long as the thread, and its signal must not land on an alternate stack that the program
+    // has freed.
     mask_sampling_signal(SIG_BLOCK);
     if (remove_signal_stack(thread)) thread.release();
 }

@@ -15,20 +15,22 @@
 
 namespace mpisample::agent {
 
-/// What the program has asked for on one thread, where the agent needs something else.
+/// The signal state that the program has set on one thread, and that the agent keeps from the kernel. See
+/// libc/signal_masks.hpp and libc/signal_stacks.hpp.
 struct SignalWishes {
     bool blocks_sampling_signal = false;
     stack_t own_stack{nullptr, SS_DISABLE, 0};
 };
 
-/// All that the agent keeps for one thread, in a mapping of its own below which lies its signal stack.
+/// The agent's state for one thread. It lies in a mapping of its own: a guard page, the thread's alternate signal
+/// stack, this object, and its Workspace.
 class SampledThread {
 public:
     /// Null if there is no memory. `stack_size` may be 0 if it is not known.
     static SampledThread* allocate(std::size_t stack_size);
     void release();
 
-    /// Begins to sample the calling thread, or releases itself if the wrapper has no slot for it.
+    /// Starts sampling the calling thread. If the channel has no free slot, the object releases itself.
     void start();
     static void start_with_first();
     void restart_after_fork(bool go_on);
@@ -36,13 +38,14 @@ public:
     /// In the signal handler.
     void take_sample(Triggers::Source source, ucontext_t& context);
 
-    /// The calling thread is about to end the process. What the kernel does for that is charged to its stack.
+    /// Takes a last sample when the calling thread is about to end the process. The kernel's work of tearing the
+    /// process down is charged to that stack.
     void report_exit();
 
     /// The thread has spent this long in sched_yield.
     void count_yield(std::int64_t duration_ns);
 
-    /// For good: the wrapper finds a silent thread and samples it from outside.
+    /// Stops sampling this thread for good. The wrapper notices that no samples come, and switches to the ring engine.
     void step_aside();
     bool is_sampling() const { return sampling_; }
 
@@ -94,15 +97,15 @@ private:
     std::uint8_t overrun_ = 0;
     std::span<const base::PackedFrame> last_sent_;
 
-    // The mapping starts out as zeros, so these cost nothing until they are used. They hold nothing that is particular
-    // to a thread, and pass on to the next one as they are.
+    // The large buffers and caches. They are valid as zeros, so their pages cost nothing until they are used. Nothing
+    // in them is specific to a thread, so the next thread to use the mapping takes them over as they are.
     struct Workspace;
     Workspace* workspace_ = nullptr;
 };
 
 struct SampledThread::Workspace {
     CodeMap walk_code;
-    CodeMap locate_code;  ///< A sample can interrupt locate().
+    CodeMap locate_code;  ///< Separate from `walk_code`, since a sample can interrupt locate().
     PythonFrames python;
     unwind::RuleCache rules;
     std::array<std::array<base::PackedFrame, base::max_stack_depth>, 2> frames;
@@ -110,10 +113,10 @@ struct SampledThread::Workspace {
 
 extern constinit thread_local SampledThread* current_thread;
 
-/// It outlasts current_thread.
+/// The thread's slot. It stays set after current_thread is cleared, since an ending thread can still make traced calls.
 extern constinit thread_local channel::Slot* own_slot;
 
-/// Lives while the calling thread tries an exec, and so ends only if that fails.
+/// Closes the calling thread's perf event for an exec. The destructor runs only if the exec fails, and undoes that.
 class ExecAttempt {
 public:
     ExecAttempt();

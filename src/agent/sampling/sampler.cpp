@@ -1,4 +1,7 @@
-// Taking one sample, in the signal handler.
+// Takes one sample in the signal handler: finds out what triggered it, unwinds the stack, and sends a channel::Report.
+//
+// A system call costs a large part of a sample, so the thread's clocks and counters are read only when the wrapper
+// needs them to account for the time since the previous report (see record/sampling/ledger.hpp).
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -27,23 +30,24 @@ extern "C" void* __libc_stack_end;
 namespace mpisample::agent {
 namespace {
 
-/// After this much CPU time without a report, the wrapper needs to know how much of it was the kernel's.
+/// After this much CPU time without a report, the wrapper needs to know how much of it was system time.
 constexpr std::int64_t long_silence_ns = 8 * base::ns_per_ms;
 
-/// After this long off the CPU, it needs to know whether the thread has slept.
+/// After this long off-CPU, the wrapper needs to know whether the thread slept or was preempted.
 constexpr std::int64_t long_gap_ns = 250'000;
 
 constexpr std::uint32_t most_inferred_clocks = 8;
 
-/// A sched_yield that returns sooner has kept the CPU, or was itself sampled.
+/// A sched_yield that returns sooner than this has kept the CPU, or was only slowed by a sample.
 constexpr std::int64_t shortest_real_yield_ns = 50'000;
 
-/// The thread's own process as unwind::walk sees it.
+/// The memory that unwind::walk reads, for the agent's own process.
 class OwnMemory {
 public:
     static constexpr std::uint32_t anonymous_module = channel::anonymous_module;
 
-    /// The live part of the thread's stack can be read as it is. Anything else, such as a coroutine's, is probed.
+    /// The stack between `sp` and its top is read directly. Any other address, as on a coroutine's stack, is first
+    /// checked to be readable.
     OwnMemory(CodeMap& code, SampleWork& work, std::uintptr_t sp, std::uintptr_t stack_top, std::size_t stack_size)
         : code_map_(code), work_(work) {
         if (stack_top - sp < stack_size) {
@@ -93,14 +97,14 @@ private:
     std::uint64_t probed_page_ = 0;
 };
 
-/// Also notes where the return addresses of a walk lie.
+/// Also records the stack address of each return address that the walk reads.
 class SlotNotingMemory : public OwnMemory {
 public:
     static constexpr std::size_t most_frames = 32;
 
     using OwnMemory::OwnMemory;
 
-    /// A hooked return address is the same for all callers, so its slot tells nothing.
+    /// Skips a return address that we have replaced with a thunk's, which is of no use for recognising the callers.
     std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value) {
         const std::uint64_t real = OwnMemory::true_return_address(slot, value);
         if (real == value && slot_count < most_frames) slots[slot_count++] = slot;
@@ -119,7 +123,7 @@ rusage own_usage() {
 
 }  // namespace
 
-/// Nothing for a signal that is no sample.
+/// Returns nothing if the signal is not to be used as a sample.
 std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, ucontext_t& context) {
     using channel::Cause;
     if (source == Triggers::Source::yield) return Cause::yielded;
@@ -131,7 +135,8 @@ std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, u
     };
     if (arch::Interruption(context).leaves_kernel(has_faulted) && Triggers::ticks().system_ns > reported_.system_ns)
         return Cause::kernel_tick;
-    // The event may be open before the first tick, but only that is fair to a thread that runs for less than a period.
+    // Once the perf event is open, timer signals in user code are discarded. The exception is the thread's first
+    // sample, since only the timer gives a fair chance to a thread that runs for less than a period.
     return triggers_.has_event() && has_user_sample_ ? std::nullopt : std::optional(Cause::user_tick);
 }
 
@@ -172,11 +177,13 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     overrun_ =
         static_cast<std::uint8_t>(std::clamp<std::int64_t>((cpu_ns - report.cpu_ns) / interval_ns, 0, UINT8_MAX));
     const std::int64_t wrappers_ns = std::clamp<std::int64_t>(slot_->depth_cost_ns.exchange(0), 0, base::ns_per_second);
-    // A thread that gives its CPU away uses none, and yet its samples must go on.
+    // Time in sched_yield counts towards the budget: a yielding thread uses hardly any CPU time, but still needs
+    // stacks.
     depth_budget_.spend(cpu_ns - work.deep_since_ns() + wrappers_ns, cpu_ns + all_yielded_ns_);
 }
 
-/// Innermost frame first, in whichever of the two buffers does not hold the last stack that was sent.
+/// Unwinds the stack, innermost frame first. There are two buffers, since the last stack that was sent must be kept for
+/// the delta encoding.
 std::span<const base::PackedFrame> SampledThread::read_stack(const ucontext_t& context, SampleWork& work,
                                                              base::Truncation& truncation) {
     unwind::Registers registers = unwind::registers_from_context(context);
@@ -191,7 +198,7 @@ std::span<const base::PackedFrame> SampledThread::read_stack(const ucontext_t& c
     if (work.repeats_last()) return {};
     openmp::join_to_team(*slot_, workspace_->walk_code, frames, walk, [&](const auto& opener, auto room) {
         OwnMemory other_stack(workspace_->walk_code, work, 0, 0, 0);
-        other_stack.may_wait_for_rules = false;  // The opener waits for this walk at the end of its region.
+        other_stack.may_wait_for_rules = false;  // The opener may be waiting for this walk to end.
         return unwind::walk(opener, other_stack, workspace_->rules, room);
     });
     truncation = walk.truncation;
@@ -199,7 +206,7 @@ std::span<const base::PackedFrame> SampledThread::read_stack(const ucontext_t& c
 }
 
 std::size_t SampledThread::read_further_callers(std::uintptr_t sp, std::span<FurtherCaller> callers) {
-    // A sample would use the same caches.
+    // Block samples, which would use the same caches.
     const unsigned long sampling = 1UL << (sampling_signal - 1);
     unsigned long blocked_before = 0;
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, &sampling, &blocked_before, sizeof sampling);
@@ -222,7 +229,8 @@ std::size_t SampledThread::read_further_callers(std::uintptr_t sp, std::span<Fur
     for (auto frame = static_cast<std::size_t>(std::find(stack_pointers, stack_pointers + depth, sp) - stack_pointers);
          frame + 1 < depth && count < callers.size(); ++frame) {
         while (slot != slots_end && *slot < stack_pointers[frame]) ++slot;
-        // A frame keeps its return address in itself. A walk that has left the thread's stack has met a signal's frame.
+        // Each return address must lie within its frame and on the thread's stack. Otherwise the walk has crossed a
+        // signal frame, and the chain ends here.
         if (slot == slots_end || *slot >= stack_pointers[frame + 1] || !is_on_thread_stack(*slot)) break;
         callers[count++] = {frames[frame + 1], *slot};
     }
@@ -242,12 +250,13 @@ void SampledThread::report_exit() {
     if (sampling_) triggers_.signal_now(Triggers::Source::exit);
 }
 
-// Each system call here would add a tenth to the cost of a sample.
+// Reading the CPU clock is a system call, which would add a tenth to the cost of a sample. So it is often inferred.
 std::int64_t SampledThread::cpu_clock_at(const channel::Report& report) {
     const std::int64_t interval_ns = this_process.channel->interval_ns.load(std::memory_order_relaxed);
     const bool is_on_time = report.cause == channel::Cause::event && last_report_.cause == report.cause &&
                             std::abs(report.time_ns - last_report_.time_ns - interval_ns) < interval_ns / 8;
-    // The event has just counted off that interval. The clock is still read now and then, since it leaves out steal.
+    // The event has just counted one interval of CPU time. But the event includes steal time and the clock does not, so
+    // the clock is still read now and then.
     if (is_on_time && ++inferred_clocks_ < most_inferred_clocks) return last_report_.cpu_ns + interval_ns;
     inferred_clocks_ = 0;
     return base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -272,7 +281,8 @@ channel::Report SampledThread::new_report(channel::Cause cause) {
     const std::int64_t run_ns = report.cpu_ns - last_report_.cpu_ns;
     const std::int64_t elapsed_ns = report.time_ns - last_report_.time_ns;
     const bool is_last = cause >= channel::Cause::process_exit;
-    // So soon after its start or its last report, nothing is worth a system call at a thread's end.
+    // A thread that ends this soon after its start or its last report has nothing to report that is worth a system
+    // call.
     const bool ends_at_once = cause == channel::Cause::thread_end && elapsed_ns < long_gap_ns;
     report.has_sleeps = elapsed_ns - run_ns > long_gap_ns || (is_last && !ends_at_once);
     if (report.has_sleeps) report.sleeps = count_sleeps();
@@ -299,7 +309,7 @@ bool SampledThread::is_wrapper_behind() const {
     return queue_.memory() != nullptr && !queue_.has_room_for_any();
 }
 
-/// False if the report is lost.
+/// Queues the report with the frames that differ from the previous stack. Returns false if it had to be dropped.
 bool SampledThread::send(channel::Report report, std::span<const base::PackedFrame> frames) {
     const auto differing =
         frames.data() == last_sent_.data()

@@ -14,11 +14,11 @@
 namespace mpisample::agent {
 namespace {
 
-/// In all, a thread waits for rules no longer than this and a hundredth of its life. An answer takes
-/// milliseconds, but on a crowded node the wrapper may have to wait long for a CPU.
+/// A thread's waits for rules add up to at most this much plus 1% of its lifetime. An answer takes milliseconds, but on
+/// a crowded node the wrapper may have to wait long for a CPU.
 constexpr std::int64_t longest_wait_for_rules_ns = 250 * base::ns_per_ms;
 
-/// The recording may end while a thread waits.
+/// The wait is cut into pieces of this length, to notice if the recording ends meanwhile.
 constexpr std::int64_t longest_nap_for_rules_ns = 20 * base::ns_per_ms;
 
 constinit std::atomic<channel::Supplements*> shared_supplements = nullptr;
@@ -28,7 +28,7 @@ void ask_for_rules(channel::Channel& shared, channel::Supplements& supplements, 
     const auto number = static_cast<std::size_t>(own_slot - shared.slots.data());
     if (number >= supplements.questions.size()) return;
     channel::Supplements::Question& question = supplements.questions[number];
-    // A wrapper that still owes an answer is not waited for again.
+    // If the previous request is still unanswered, do not wait again.
     if (question.is_open != 0) return;
     question.frame = frame;
     question.is_open = 1;

@@ -20,11 +20,12 @@ constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
 
 constexpr std::uint32_t ticks_until_quiet = 64;
 
-/// While the event shows no system time, the timer waits this long between signals, or this many samples.
+/// While no system time is seen, the timer's interval is max(quiet_interval_ns, quiet_samples * sampling interval).
 constexpr std::int64_t quiet_interval_ns = 16 * base::ns_per_ms;
 constexpr std::int64_t quiet_samples = 4;
 
-// The calling thread's clocks that advance by ticks, numbered as in the kernel's include/linux/posix-timers.h.
+// The calling thread's tick-based CPU clocks, CPUCLOCK_PROF and CPUCLOCK_VIRT. As in the kernel's
+// include/linux/posix-timers.h, an id is (~tid << 3) | CPUCLOCK_PERTHREAD_MASK | clock, where tid 0 is the caller.
 constexpr clockid_t all_ticks_clock = -8 | 4 | 0;
 constexpr clockid_t user_ticks_clock = -8 | 4 | 1;
 
@@ -59,7 +60,7 @@ Triggers::Source Triggers::source_of(const siginfo_t& info) {
     if (info.si_code == SI_TIMER && info.si_value.sival_int == own_mark) return Source::timer;
     if (info.si_code == SI_QUEUE && info.si_value.sival_int == own_mark) return Source::yield;
     if (info.si_code == SI_QUEUE && info.si_value.sival_int == exit_mark) return Source::exit;
-    // A socket's SIGURG has the code SI_KERNEL.
+    // The perf event signals through O_ASYNC, which sets these codes. A socket's own SIGURG has SI_KERNEL instead.
     return info.si_code == POLL_IN || info.si_code == POLL_HUP ? Source::event : Source::foreign;
 }
 
@@ -81,7 +82,8 @@ void Triggers::start_timer() {
     const clockid_t clock = settings.timers_defer ? CLOCK_THREAD_CPUTIME_ID : user_ticks_clock;
     if (system_call(SYS_timer_create, clock, &notice, &timer_) != 0) return;
 
-    // Any tick of the first interval is as likely as the next, so that the briefest thread has its fair chance.
+    // The first expiry is at a random tick of the first interval, so that a short-lived thread has a fair chance of a
+    // sample.
     interval_ns_ = this_process.channel->interval_ns;
     const auto chance = static_cast<std::int64_t>(base::stable_hash(&slot_->start_ns, sizeof slot_->start_ns) >> 16);
     set_timer(1 + chance % tick_interval_ns() / settings.tick_ns * settings.tick_ns);
@@ -129,14 +131,15 @@ void Triggers::ask_for_event() {
     wake_wrapper();
 }
 
-/// Without a timer nothing would cover the time until it is open.
+/// Asks for the perf event and waits until it is open. This is for a thread without a timer to sample it meanwhile.
 void Triggers::await_event() {
     ask_for_event();
     if (slot_->wish == EventWish::none) return;
     await_answer(*slot_, [](EventState state) { return state == EventState::open || state == EventState::refused; });
 }
 
-/// The wrapper says `opening` before it reads the wish, so one of us sees what the other has written.
+/// Cancels the request, and waits until the event is closed. This cannot miss an event that is just being opened: we
+/// write `wish` and then read `event`, while the wrapper sets `event` to `opening` and then reads `wish`.
 void Triggers::give_up_event() {
     if (slot_->wish.exchange(EventWish::none) == EventWish::none || is_silent(slot_->event)) return;
     wake_wrapper();
@@ -156,7 +159,8 @@ void Triggers::exec_failed() {
 }
 
 void Triggers::signal_now(Source source) const {
-    // Where no timer could be had, no signal may be queued either, and this one would arrive without its mark.
+    // If no timer could be created, the limit on queued signals is probably reached. The signal would then arrive
+    // without its si_value, and be taken for the program's.
     if (timer_ < 0) return;
     siginfo_t info{};
     info.si_code = SI_QUEUE;
@@ -179,7 +183,8 @@ void Triggers::disarm_all_threads() {
         delete_timer(slot);
         slot.wish = EventWish::none;
         wake_wrapper();
-        // One more signal could kill the program, so this is worth a long wait for a wrapper that lacks a CPU.
+        // One more sample could get the program killed by its seccomp filter, so wait long, even for a wrapper that has
+        // no CPU.
         await_answer(slot, is_silent, std::max<std::int64_t>(0, deadline_ns - base::monotonic_ns()));
     }
 }

@@ -11,27 +11,30 @@ namespace mpisample::agent {
 
 using channel::sampling_signal;
 
-/// Has the wrapper look at the channel now, and not at its next round.
+/// Wakes the wrapper, so that it reads the channel now rather than in its next round.
 void wake_wrapper();
 
-/// What sends one thread its sampling signals: a CPU timer, and from that timer's first signal a perf event, which
-/// the wrapper holds. The timer then serves only the kernel's share. Both signal a thread only on its way back to user
-/// code, so they interrupt no system call.
+/// The sources of one thread's sampling signals.
+///
+/// A thread starts with a POSIX CPU timer. At that timer's first signal it asks the wrapper to open a perf event, which
+/// samples its user code from then on. The event cannot sample the kernel without privilege, so the timer keeps running
+/// to find the stacks of system time. Both signal a thread only as it returns to user mode, so neither interrupts a
+/// system call. A "tick" is one signal of the timer, which can expire only at a timer tick of the kernel.
 class Triggers {
 public:
     enum class Source { event, timer, yield, exit, foreign };
     static Source source_of(const siginfo_t& info);
 
-    /// For the calling thread, whose slot is live.
+    /// Starts the triggers for the calling thread, whose slot must be live.
     void arm(channel::Slot& slot);
 
-    /// A thread that ends takes its event along, and need not wait for the wrapper to close it.
+    /// If `thread_ends`, the perf event ends with the thread, so there is no need to wait for the wrapper to close it.
     void disarm(bool thread_ends);
 
     /// For the whole process, from any of its threads.
     static void disarm_all_threads();
 
-    /// In the child of a fork, which has inherited neither.
+    /// For the child of a fork, which inherits neither the timer nor the event.
     void forget() { *this = {}; }
 
     /// Sends the calling thread a signal from Source::yield or Source::exit.
@@ -39,22 +42,23 @@ public:
 
     bool has_event() const { return slot_ != nullptr && slot_->event == channel::EventState::open; }
 
-    /// Call at each of the timer's signals. Beside the event it only looks for system time, and slows down while
-    /// there is none.
+    /// Call it at each of the timer's signals. Once the perf event is open, the timer only has to find system time, so
+    /// it slows down while there is none.
     void note_tick();
     void note_system_time();
 
-    /// A tick has found a system call. After a pause, the wrapper has to see its descriptor before that is closed.
+    /// Call it when a tick has found a system call. If the argument may be a descriptor, and is the first in a while,
+    /// the wrapper is woken to look up its file before the program closes it.
     void note_call(std::int64_t argument, std::int64_t now_ns);
 
     /// The CPU time that one of the timer's signals stands for.
     std::int64_t tick_interval_ns() const;
 
-    /// The event would outlive an exec, and signal a program that knows nothing of it.
+    /// Closes the perf event, which would survive an exec and signal a program that knows nothing of it.
     void begin_exec();
     void exec_failed();
 
-    /// The time that the kernel's ticks have found this thread in user code and in the kernel.
+    /// The thread's user and system time, as the kernel's tick-based accounting has them.
     struct Ticks {
         std::int64_t user_ns = 0, system_ns = 0;
     };

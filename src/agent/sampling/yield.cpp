@@ -1,5 +1,6 @@
-// On a crowded node a waiting rank gives up its CPU at once, again and again. It then has almost no samples, and the
-// latest is from before the wait. So the time in sched_yield is measured, and charged to the stack that called it.
+// Interposes sched_yield. On an oversubscribed node a waiting rank yields again and again, and uses almost no CPU time.
+// So it gets almost no samples, and its latest stack is from before the wait. The time in sched_yield is therefore
+// measured, and charged to the stack that called it.
 
 #include <sched.h>
 
