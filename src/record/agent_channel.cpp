@@ -52,7 +52,8 @@ void AgentChannel::prepare(const Plan& plan, const std::string& library_name,
     channel::inject(environ, settings.data(), environment_);
 }
 
-/// Gives its name. The kernel signals the calling thread alone, so that a SIGIO for the program cannot merge with it.
+/// Returns the socket's name. Its SIGIO is directed at the calling thread rather than the process, so that it cannot
+/// merge with a pending SIGIO that has to be forwarded to the program.
 std::string AgentChannel::open_socket() {
     std::random_device random;
     std::string name = fmt::format("mpisample-channel-{:08x}{:08x}", random(), random());
@@ -100,7 +101,8 @@ bool AgentChannel::blank(channel::Part part) const {
 }
 
 AgentChannel::AgentChannel() {
-    // The memory counts as a file, of which the queues leave most to the other parts, and against our address space.
+    // The memory counts against `ulimit -f` as a file, and against our `ulimit -v`. Under such limits use fewer slots,
+    // so that their queues leave most of the room to the other parts.
     const std::uint64_t largest_file = base::soft_limit(RLIMIT_FSIZE);
     const std::uint64_t allowed = std::min(largest_file / 4, base::soft_limit(RLIMIT_AS) / 16);
     constexpr std::uint32_t fewest_slots = 8;
@@ -121,7 +123,7 @@ AgentChannel::AgentChannel() {
 std::string AgentChannel::preloadable_path(const std::string& library_name) {
     const auto path = find_library(library_name);
     if (!path) throw base::Error(explain_missing_library(library_name));
-    // LD_PRELOAD has no way to quote these.
+    // LD_PRELOAD has no way to quote these characters, so such a path is replaced with one through /proc.
     if (path->find_first_of(" :$") == std::string::npos) return *path;
     library_ = base::open_for_reading(*path);
     return path_through_proc(library_);

@@ -10,7 +10,7 @@
 
 namespace mpisample::record {
 
-/// The wrapper's end of the shared memory, and the environment that leads the program to it.
+/// The wrapper's end of the shared memory (see channel/layout.hpp), and the environment by which the agent finds it.
 class AgentChannel {
 public:
     /// Both throw base::Error.
@@ -27,21 +27,21 @@ public:
     /// Empty if `ulimit -f` or `ulimit -v` leaves no space for it.
     base::Mapping map(channel::Part part) const;
 
-    /// Blanks a part and gives its pages back. False if it cannot.
+    /// Zeroes a part and frees its pages. Returns false on failure.
     bool blank(channel::Part part) const;
 
-    /// Sends the memory's descriptor to the agents in containers that wait for it. The thread that has called prepare()
-    /// gets a SIGIO for each. It never blocks.
+    /// Sends the memory's descriptor to each agent that has connected to the socket, as those in containers do. The
+    /// thread that called prepare() gets a SIGIO for each connection. It never blocks.
     void serve_connections() const;
 
     /// Sleeps until an agent has a request, wake() is called or the time is up.
     void await_request(std::int64_t timeout_ns);
     void wake() const;
 
-    /// Tells a thread what has become of its wish for an event.
+    /// Answers a thread's request for a perf event, and wakes the thread if it is waiting.
     static void answer(channel::Slot& slot, channel::EventState state);
 
-    /// Ours, with the agent in it.
+    /// The wrapper's own environment, plus the variables that preload the agent.
     char* const* environment() const { return environment_.data(); }
 
 private:

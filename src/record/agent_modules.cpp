@@ -10,7 +10,7 @@ KnownModule& AgentModules::find(std::uint32_t number, pid_t pid) {
     std::uint16_t& known = known_[number];
     if (known == ModuleCatalog::anonymous)
         known = static_cast<std::uint16_t>(number < channel::max_modules ? read_file(number, pid) : read_label(number));
-    // Each process that uses a container's file has to be known to it.
+    // An ImageFile stays mapped only while it has users, so each process that uses it must be registered.
     if (const auto& in_image = catalog_[known].in_image; in_image && !in_image->is_used_by(pid)) read_file(number, pid);
     return catalog_[known];
 }

@@ -7,7 +7,7 @@
 
 namespace mpisample::record {
 
-/// Turns the numbers that the agents have given to files and labels into those of the catalog.
+/// Translates the agents' module numbers, for files and labels, into those of the wrapper's ModuleCatalog.
 class AgentModules {
 public:
     AgentModules(const AgentChannel& channel, ModuleCatalog& catalog) : channel_(channel), catalog_(catalog) {}
@@ -26,7 +26,7 @@ private:
     const AgentChannel& channel_;
     ModuleCatalog& catalog_;
     base::Mapping labels_;
-    std::vector<std::uint16_t> known_;  ///< By the agents' number; anonymous until looked up.
+    std::vector<std::uint16_t> known_;  ///< Indexed by the agents' number. `anonymous` until looked up.
 };
 
 }  // namespace mpisample::record

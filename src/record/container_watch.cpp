@@ -27,20 +27,20 @@ std::string describe_obstacle(channel::Obstacle obstacle) {
     }
 }
 
-/// It spares a look at the processes that send samples, and at those that do next to nothing.
+/// A cheap filter that saves reading /proc for processes whose agent sends samples, and for those that hardly run.
 bool runs_without_samples_from_agent(const Task& task) {
     constexpr std::int64_t least_work_ns = 10 * base::ns_per_ms;
     return (task.slot == nullptr || task.slot->in_exec || task.has_ring) &&
            task.cpu_ns - task.last_report_cpu_ns >= least_work_ns;
 }
 
-/// A static program would have no agent outside the container either.
+/// Only a dynamically linked program counts: a static one would have no agent outside the container either.
 bool has_lost_agent(pid_t pid) {
     const std::uint64_t first_stack = initial_stack_pointer(pid);
     const auto is_linker = [](const CodeRegion& region) { return runtimes::is_loader(file_name(region.path)); };
     const bool seems_so =
         !was_started_with(pid, channel::path_setting) && std::ranges::any_of(code_regions(pid), is_linker);
-    // In the middle of an exec, /proc shows an empty environment.
+    // In the middle of an exec, /proc shows an empty environment. An unchanged stack address rules that out.
     return seems_so && first_stack != 0 && first_stack == initial_stack_pointer(pid);
 }
 
@@ -72,7 +72,7 @@ void ContainerWatch::notice(std::span<const std::string> command) {
 void ContainerWatch::look_at_commands() {
     for (const auto& [tid, task] : tasks_.all()) {
         if (!task->is_main() || task->has_ended) continue;
-        // An exec of a set-id program shows only in this way, since the name of its file cannot be read.
+        // The exec of a set-id program shows only as a slot that stays `in_exec`, since /proc/PID/exe cannot be read.
         const bool has_left_agent = task->slot != nullptr && task->slot->in_exec && !task->has_ring;
         if (!std::exchange(task->process->has_shown_command, true) || has_left_agent) notice(command_of(tid));
     }
@@ -96,7 +96,7 @@ void ContainerWatch::look_for_loss() {
 }
 
 void ContainerWatch::leave_images(bool is_last_time) {
-    std::optional<std::set<pid_t>> living;  // Most jobs never ask for it.
+    std::optional<std::set<pid_t>> living;  // Built on first use, since most jobs never need it.
     const auto has_ended = [&](pid_t pid) {
         if (!living) {
             living.emplace();
@@ -108,7 +108,8 @@ void ContainerWatch::leave_images(bool is_last_time) {
     };
     auto endings = catalog_.leave_images(has_ended);
     if (endings.empty()) return;
-    // What is kept of the files is read in the background. This job waits its turn behind that, and ends them.
+    // Background jobs may still have to read these files. So queue an empty job behind them that owns `endings`, whose
+    // destruction unmaps the files.
     if (!is_last_time) log_.flush(base::monotonic_ns());
     storage_.copy_in_background([endings = std::move(endings)](const std::string& /*run_folder*/) {});
 }
@@ -127,7 +128,7 @@ void ContainerWatch::tell(const std::string& cause) {
         cause, effect, runtime_ != nullptr ? runtime_->name : "RUNTIME",
         runtime_ != nullptr ? runtime_->arguments : "... IMAGE", link_target("/proc/self/exe"));
     log_.note(text);
-    storage_.announce(text, "container");  // Ranks may come upon different signs.
+    storage_.announce(text, "container");  // One topic for all causes, since ranks may see different signs.
 }
 
 }  // namespace mpisample::record

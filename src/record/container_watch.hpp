@@ -8,28 +8,28 @@
 
 namespace mpisample::record {
 
-/// Finds out that the rank's programs have entered a container and left the agent behind, and says once for the job
-/// why, and what to write instead. There are three signs, of which the first to appear counts:
-///   - a command names a runtime that always loses the agent;
-///   - an agent has met an obstacle when it was about to start a program;
-///   - a process in a container has a dynamic linker and no agent, so something that we do not know has lost it.
-/// It also sees to it that the wrapper keeps no image busy.
+/// Detects that the rank's programs have entered a container and lost the agent. It then says, once for the job, why
+/// that happened and what command to use instead. There are three signs, and the first one to appear is reported:
+///   - a command line names a container runtime that always loses the agent;
+///   - an agent has reported an obstacle when it was about to start a program;
+///   - a dynamically linked process in a container has no agent, so an unknown cause has lost it.
+/// It also releases a container's files when the container ends, so that the wrapper does not keep its image mounted.
 class ContainerWatch {
 public:
     /// `channel` is null without the agent. Call it before the command starts.
     ContainerWatch(const Options& options, const Plan& plan, const AgentChannel* channel, TaskTable& tasks,
                    ModuleCatalog& catalog, SampleLog& log, Storage& storage);
 
-    /// Quick enough for each round: it looks at a process only when that has changed its program.
+    /// Checks for container runtimes. It is cheap enough for each round: it reads a command line only after an exec.
     void look_at_commands();
 
-    /// For each census, and for the end.
+    /// Checks for the three signs. Call it at each scan of /proc for new tasks, and at the end.
     void look_for_loss();
 
-    /// For each round: gives up the files of containers that have ended, or of all if the recording has.
+    /// Unmaps the files of the containers that have ended, or of all with `is_last_time`. Call it in each round.
     void leave_images(bool is_last_time);
 
-    /// While a container is starting whose processes nothing announces, so that each round should look for them.
+    /// True while a container is starting whose processes nothing will report, so each round should scan /proc.
     bool awaits_orphans(std::int64_t now_ns) const { return now_ns < awaits_orphans_until_ns_; }
 
     bool has_found_loss() const { return has_told_; }

@@ -21,7 +21,7 @@ struct Options {
     std::uint32_t frequency = 0;  ///< 0 for `auto`.
     std::uint64_t period = 0;     ///< 0 to go by the frequency.
     bool force_rate = false;
-    std::string counters;  ///< With commas between them.
+    std::string counters;  ///< The events of --count, separated by commas.
     std::string ranks;
     Engine engine = Engine::automatic;
     bool no_partners = false;

@@ -32,7 +32,8 @@ std::int64_t shortest_interval_by_kernel_ns() {
     return base::ns_per_second / std::max(1L, perf::kernel_setting("perf_event_max_sample_rate", 100'000));
 }
 
-/// Rates up to the default need no measuring: an interrupt would have to take longer than any machine's does.
+/// Raises the stride if the requested interval is shorter than the kernel allows, or than the node's interrupts can
+/// bear. Intervals of 1 ms or more need no measuring: no machine's interrupts are that slow.
 void keep_rate_bearable(std::int64_t interval_ns, Plan& plan) {
     if (!plan.perf_allowed) return;
     const std::int64_t by_kernel_ns = shortest_interval_by_kernel_ns();
@@ -41,7 +42,7 @@ void keep_rate_bearable(std::int64_t interval_ns, Plan& plan) {
         shortest_interval_ns(measures ? perf::measure_interrupt_ns(perf::encode_event("task-clock")) : 0);
     plan.least_stride = stride_for(interval_ns, std::max(by_kernel_ns, std::min(by_cost_ns, base::ns_per_ms)));
     if (plan.least_stride == 1) return;
-    // Without the rate itself, which differs from rank to rank, the message is given once.
+    // The text leaves out the rate, which differs between ranks, so that it is printed only once for the job.
     plan.warnings.push_back(fmt::format("sampling less often than asked, since {}. Each sample weighs more. Lower -F.",
                                         by_kernel_ns > by_cost_ns ? "kernel.perf_event_max_sample_rate allows no more"
                                                                   : "the interrupts would slow the program down"));
@@ -52,7 +53,7 @@ void set_counted_rate(std::uint32_t frequency, std::uint64_t period, Plan& plan)
     attributes.freq = period == 0 ? 1 : 0;
     attributes.sample_period = period != 0 ? period : frequency;
     if (period == 0) return keep_rate_bearable(base::ns_per_second / frequency, plan);
-    // These come several times in a nanosecond. How often others come is found out while sampling.
+    // Cycles and instructions occur several times per nanosecond. The rate of other events is found out while sampling.
     constexpr std::uint64_t most_in_a_nanosecond = 8;
     const bool is_frequent =
         attributes.type == PERF_TYPE_HARDWARE &&
@@ -160,7 +161,8 @@ std::string explain_timers() {
 }
 
 bool wants_agent(const Options& options, const Plan& plan) {
-    // A counter's interrupt can come late, inside a system call, where the agent's signal would interrupt it.
+    // The interrupt of a hardware counter can come late, inside a system call, which the agent's signal would then
+    // interrupt. So `auto` takes the agent only for clock events.
     return options.engine == Engine::agent || options.tracing.any() ||
            (options.engine == Engine::automatic && plan.event.is_time());
 }
@@ -172,7 +174,8 @@ std::string explain_thread_refusal(const Plan& plan, int error) {
     return perf::explain_refusal(plan.event, error);
 }
 
-// `srun --bcast` and PALS copy the command alone to the node, where the installation may still be in sight.
+// `srun --bcast` and PALS copy only the command to the node. So the library is also sought relative to each mpisample
+// on the PATH, and under the install prefix.
 std::optional<std::string> find_library(const std::string& file_name) {
     namespace fs = std::filesystem;
     std::vector<std::string> commands = launch::find_programs("mpisample");

@@ -12,9 +12,9 @@ namespace mpisample::record {
 /// How this program will be sampled on this machine.
 struct Plan {
     Engine engine = Engine::ring;
-    perf::Event event;               ///< With its rate.
+    perf::Event event;               ///< Includes the period or frequency.
     std::int64_t period_ns = 0;      ///< 0 if the event is not time.
-    std::uint32_t least_stride = 1;  ///< More where the node cannot bear the rate. See rate.hpp.
+    std::uint32_t least_stride = 1;  ///< Above 1 if the requested rate is too high for the node. See rate.hpp.
     bool slows_down = false;         ///< `-F auto`.
     bool forces_rate = false;
     std::vector<perf::Event> counters;
@@ -23,7 +23,7 @@ struct Plan {
     bool kernel_allowed = false;
     bool timers_defer = false;  ///< See channel::Settings.
     bool command_is_32_bit = false;
-    std::vector<std::string> warnings;  ///< Where it falls short of the options.
+    std::vector<std::string> warnings;  ///< Each says how the plan falls short of the options.
 
     std::uint32_t stride_after(std::int64_t recorded_ns) const;
 
@@ -37,7 +37,7 @@ struct Plan {
 /// Throws base::UsageError for options that no machine could follow.
 Plan make_plan(const Options& options);
 
-/// Ends a sentence such as "sampling ...", with what it means to have no perf event.
+/// Completes a sentence such as "sampling ...", with the consequences of having no perf events.
 std::string explain_timers();
 
 /// Whether the options call for the agent, in the programs that can load it.

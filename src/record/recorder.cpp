@@ -23,7 +23,8 @@ SampleLog::Bounds bounds_from(const Options& options) {
             options.max_size, options.keep_binaries};
 }
 
-/// Ranks on one host are compared to the microsecond, so this takes the quickest of several tries.
+/// Converts a CLOCK_MONOTONIC time to CLOCK_REALTIME. Ranks on one host are compared to the microsecond, so the offset
+/// is taken from the quickest of several tries.
 std::int64_t unix_ns_at(std::int64_t monotonic_ns) {
     std::pair<std::int64_t, std::int64_t> best{INT64_MAX, 0};
     for (int tries = 0; tries < 5; ++tries) {
@@ -83,7 +84,7 @@ std::optional<launch::Outcome> Recorder::outcome() {
 }
 
 void Recorder::run() {
-    // With slack, our timer would fire together with the program's, and find it just awake too often.
+    // With timer slack, our wake-ups would coalesce with the program's, and too often find it just awake.
     prctl(PR_SET_TIMERSLACK, 1);
     if (patches_) patches_->start();
     for (const std::string& warning : parts_.plan.warnings) log_.warn(warning);
@@ -129,7 +130,7 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     const std::uint32_t stride = parts_.plan.stride_after(run_ns(now_ns));
     if (agents_) agents_->keep_rate(stride, now_ns);
     rings_.keep_rate(stride, now_ns);
-    // Traced calls come as fast as ever.
+    // A traced run must keep its pace, since the rate of traced calls does not fall with the sampling rate.
     if (parts_.plan.slows_down && !parts_.options.tracing.any()) pace_.slow_down(now_ns - log_.bounds().begin_ns);
     const std::int64_t own_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (watch_.look_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
@@ -146,12 +147,13 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     const std::int64_t interval =
         std::exchange(hurry_, false) ? Pace::hurried_round_ns : pace_.round_interval_ns(now_ns, tasks_.all().size());
     next_round_ns_ = std::min(base::monotonic_ns() + around(interval), log_.bounds().end_ns);
-    // A flush needs a round, and takes the place of one that would come shortly before it.
+    // A flush happens in a round. So move a round that would come shortly before the flush to the time of the flush.
     if (next_round_ns_ + interval / 2 > next_flush_ns_) next_round_ns_ = std::min(next_flush_ns_, log_.bounds().end_ns);
 }
 
-/// For how long the recording has seen the rank run. A rank that sleeps or waits for a CPU gives no samples meanwhile,
-/// so its rate stays as it is. One with many threads keeps each rate for as long as one with a single thread does.
+/// The age of the recording by which `-F auto` lowers the rate: min(wall-clock time, the rank's CPU time). A rank that
+/// sleeps or waits for a CPU gives no samples meanwhile, so it keeps its rate. A rank with many threads keeps each rate
+/// for as long as one with a single thread does.
 std::int64_t Recorder::run_ns(std::int64_t now_ns) {
     const std::int64_t recorded_ns = now_ns - log_.bounds().begin_ns, cpu_ns = tasks_.cpu_ns();
     if (recorded_ns < 0) cpu_before_ns_ = cpu_ns;
@@ -161,7 +163,7 @@ std::int64_t Recorder::run_ns(std::int64_t now_ns) {
 void Recorder::wait() {
     std::int64_t left_ns = std::max<std::int64_t>(0, next_round_ns_ - base::monotonic_ns());
     if (agents_ && rings_.is_empty()) return parts_.channel->await_request(left_ns);
-    // No call waits for both a futex and descriptors.
+    // No system call waits for both a futex and descriptors, so agents' requests are noticed only after a timeout.
     if (agents_) left_ns = std::min(left_ns, longest_deafness_ns);
     descriptors_.assign(1, {wake_.get(), POLLIN, 0});
     rings_.add_descriptors(descriptors_);
@@ -200,7 +202,7 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
 
 void Recorder::finish_tracing() {
     if (agents_) agents_->flush_calls(true);
-    // Where a container has lost the agent, these warnings would blame something else.
+    // If a container has lost the agent, the warnings below would name the wrong cause.
     const bool is_explained = containers_.has_found_loss();
     if (calls_ && !is_explained) calls_->warn_if_mpi_was_bypassed(catalog_);
     if (!patches_) return;
@@ -210,7 +212,8 @@ void Recorder::finish_tracing() {
     for (const std::string& warning : parts_.rules.unused_rule_warnings()) log_.warn(warning);
 }
 
-/// The kernel's total also holds threads and processes that came and went unseen, and the ends of all the others.
+/// Makes the samples add up to the child's rusage. That also includes threads and processes that came and went unseen,
+/// and the last moments of all the others.
 void Recorder::account_for_the_rest(const launch::Outcome& outcome) {
     const std::int64_t period_ns = parts_.plan.period_ns;
     const std::int64_t periods = (outcome.user_ns + outcome.system_ns - tasks_.charged_ns()) / period_ns;

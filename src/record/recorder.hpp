@@ -13,7 +13,8 @@
 
 namespace mpisample::record {
 
-/// Records one rank: it drives the sources, the watch and the tracing, and flushes the file.
+/// Records one rank. It works in "rounds", a few milliseconds apart (see Pace). A round collects the samples and traced
+/// calls, polls the threads through /proc, and now and then flushes the file.
 class Recorder {
 public:
     struct Parts {
@@ -21,18 +22,18 @@ public:
         const Plan& plan;
         Storage& storage;
         AgentChannel* channel;           ///< Null without the agent.
-        const tracer::Options& tracing;  ///< What can be had of `options.tracing`.
+        const tracer::Options& tracing;  ///< `options.tracing`, or empty if tracing could not be set up.
         const tracer::Rules& rules;
     };
 
-    /// The child has not made its exec yet. `patches` may be null. Throws base::Error.
+    /// Construct it before the child execs. `patches` may be null. Throws base::Error.
     Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> patches, const format::Header& header,
              std::uint32_t local_ranks, pid_t child);
 
     /// Returns when the recording is complete.
     void run();
 
-    /// For another thread to call.
+    /// Called from another thread, to make run() finish.
     void program_ended(const launch::Outcome& outcome);
 
 private:
@@ -69,7 +70,7 @@ private:
     std::minstd_rand jitter_;
     std::int64_t next_round_ns_ = 0, next_census_ns_ = 0, next_flush_ns_ = 0;
     std::int64_t run_ns_ = 0;
-    std::int64_t cpu_before_ns_ = 0;  ///< The rank's, before a delayed recording began.
+    std::int64_t cpu_before_ns_ = 0;  ///< The rank's CPU time before --delay ended.
     bool hurry_ = false;
     std::vector<pollfd> descriptors_;
 

@@ -30,7 +30,7 @@ void warn_about_wrapped_launcher(const Options& options, Plan& plan) {
     }
 }
 
-/// With fewer, some files could not be opened, and stacks would be cut without a word.
+/// Fails early if few descriptors are free. Otherwise some files could not be opened, and stacks would be silently cut.
 void require_descriptors() {
     std::array<base::Descriptor, 13> needed;
     for (base::Descriptor& descriptor : needed) descriptor = base::Descriptor(dup(STDERR_FILENO));
@@ -38,7 +38,7 @@ void require_descriptors() {
         throw base::Error(fmt::format("the wrapper needs {} free descriptors. Raise `ulimit -n`.", needed.size()));
 }
 
-/// In another pid namespace's /proc, the numbers of our threads would name strangers.
+/// If /proc belongs to another pid namespace, our threads' ids would name unrelated processes there.
 void require_own_proc() {
     if (link_target("/proc/self") != std::to_string(getpid())) {
         throw base::Error(
@@ -47,7 +47,7 @@ void require_own_proc() {
     }
 }
 
-/// Once the program has started, no exception may take the path that starts it unrecorded.
+/// Once the program has started, no exception may reach run_rank(), which would start it a second time, unrecorded.
 template <typename Step>
 void without_failing(Step step) noexcept {
     try {
@@ -80,7 +80,7 @@ public:
 
     [[noreturn]] void run(const launch::Inheritance& inheritance) {
         if (plan_.engine == Engine::agent) prepare_agent();
-        // Both forks come before our threads.
+        // Both forks must happen before the wrapper starts any thread.
         launch::Child child(options_.command, channel_ ? channel_->environment() : environ, inheritance);
         launch::SignalDetector detector;
         Storage storage(destination_, announcer_);
@@ -105,7 +105,7 @@ public:
     }
 
 private:
-    /// Without tracing there is still the agent.
+    /// If tracing cannot be set up, this warns and goes on with sampling alone.
     void prepare_tracing() {
         try {
             tracing_ = options_.tracing;
@@ -124,7 +124,7 @@ private:
         }
     }
 
-    /// Without the agent there is still the ring.
+    /// If the agent cannot be set up, this warns and falls back to the ring engine.
     void prepare_agent() {
         prepare_tracing();
         const char* library = patches_ ? "libmpisample-agent-patch.so" : plain_agent_library;

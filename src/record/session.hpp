@@ -4,8 +4,8 @@
 
 namespace mpisample::record {
 
-/// Runs the program as one rank of a job, records it, and ends as it ended. Only base::UsageError is thrown, and only
-/// before the program starts: after any other trouble it runs unrecorded.
+/// Runs the program as one rank of a job, records it, and exits with the program's status. It throws only
+/// base::UsageError, and only before the program starts. After any other failure the program runs unrecorded.
 [[noreturn]] void run_rank(const Options& options);
 
 }  // namespace mpisample::record

@@ -25,7 +25,7 @@ Worker::Worker() {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_size);
-    // glibc 2.17 lacks it.
+    // Looked up at run time, since glibc 2.17 lacks it.
     if (void* const set_default = dlsym(RTLD_DEFAULT, "pthread_setattr_default_np"))
         reinterpret_cast<int (*)(const pthread_attr_t*)>(set_default)(&attributes);
     try {
@@ -69,12 +69,13 @@ std::string Worker::failure() {
     return crash_signal_ != 0 ? strsignal(crash_signal_) : failure_;
 }
 
-// A bus error needs no bug of ours: it is enough that a library which we have mapped is overwritten.
+// Blocks a crashed worker for ever, and lets the rest of the wrapper go on. That takes no bug of ours: we get a SIGBUS
+// if a library that we have mapped is overwritten.
 void Worker::park_after_crash(int signal, siginfo_t* info, void* /*context*/) {
     const bool was_sent = info->si_code <= 0 && info->si_pid != getpid();
     if (was_sent || this_worker == nullptr) {
         syscall(SYS_tgkill, getpid(), getpid(),
-                signal);  // It is meant for the program, and the supervisor's to pass on.
+                signal);  // It is meant for the program, so let the supervisor forward it.
         return;
     }
     this_worker->crash_signal_ = signal;

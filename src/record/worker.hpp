@@ -12,20 +12,20 @@
 
 namespace mpisample::record {
 
-/// A thread that does jobs in order. A job that hangs, throws or crashes cannot take the wrapper with it, and so not
-/// the program either.
+/// A thread that runs jobs in order. A job that hangs, throws or crashes cannot take down the wrapper, whose death
+/// would kill the program.
 class Worker {
 public:
-    /// Throws base::Error if there is no thread to be had.
+    /// Throws base::Error if the thread cannot be started.
     Worker();
     ~Worker();
 
     void post(std::function<void()> job);
 
-    /// Waits until all jobs are done. False if one of them took longer than the patience, or crashed.
+    /// Waits until all jobs are done. Returns false if one of them crashed, or took longer than `patience_ns`.
     bool finish(std::int64_t patience_ns);
 
-    /// What went wrong in a job, or nothing.
+    /// The message of a job's exception or fatal signal, or an empty string.
     std::string failure();
 
 private:

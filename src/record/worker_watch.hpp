@@ -5,8 +5,8 @@
 
 namespace mpisample::record {
 
-/// Where the program is a launcher such as torchrun, notes which of its processes belongs to which worker. A reader
-/// then takes each worker for a rank.
+/// If the program is a launcher such as torchrun, this records which of its processes belongs to which worker. A reader
+/// then treats each worker as a rank.
 class WorkerWatch {
 public:
     WorkerWatch(TaskTable& tasks, SampleLog& log, Storage& storage);

@@ -14,7 +14,7 @@
 namespace mpisample::tracer {
 namespace {
 
-// Calls that take longer, or lie further apart, are not polling, and too few to need folding.
+// Calls that take longer than this, or lie further apart, are not a polling loop, and are too few to need folding.
 constexpr std::int64_t longest_folded_call_ns = 100'000;
 constexpr std::int64_t longest_folded_gap_ns = base::ns_per_ms;
 
@@ -76,7 +76,8 @@ void Collector::keep_window(std::int64_t now_ns) {
     if (control_ != nullptr && control_->phase.get() != phase) control_->phase.set(phase);
 }
 
-/// With the reading before it, so that the ticks between the two are placed to the microsecond.
+/// Writes a (ticks, nanoseconds) pair, and the one before it unless that is in the file already. With both, a reader
+/// can convert the ticks in between to the microsecond.
 void Collector::write_clock(TraceClock::Reading reading) {
     for (const TraceClock::Reading each : {std::exchange(last_reading_, reading), reading}) {
         if (std::exchange(written_clock_ns_, each.monotonic_ns) == each.monotonic_ns) continue;
@@ -108,8 +109,8 @@ void Collector::write_mpi_counts(ThreadCollector& thread, std::uint64_t now_tick
     has_named_mpi_ |= thread.flush_mpi_counts(now_ticks, library) && !library.empty();
 }
 
-/// Each record costs the file a chunk, so the counts of MPI calls are written ever less often, and a run without a
-/// trace writes only what is new.
+/// Each record costs the file a chunk. So the counts of MPI calls are written at intervals of a quarter of the time
+/// recorded so far, and a run without a trace writes only when there is something new.
 void Collector::flush_counted(std::span<ThreadCollector* const> threads, TraceClock::Reading now) {
     const bool writes_counts = now.monotonic_ns >= next_counts_ns_ && !threads.empty();
     if (writes_counts) next_counts_ns_ = now.monotonic_ns + (now.monotonic_ns - log_.bounds().begin_ns) / 4;
@@ -126,7 +127,7 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
     if (control_ == nullptr) return;
     const TraceClock::Reading now = clock_.read();
     if (last) control_->phase.set(shared::Phase::closed);
-    // A full file takes nothing more until its end, and the counts keep.
+    // A full file takes nothing more until the last flush. No counts are lost, since they are totals in the channel.
     if (log_.is_traced() && (last || !log_.is_full())) write_clock(now);
     if (last) {
         for (ThreadCollector* thread : threads) retire(*thread);
@@ -147,7 +148,7 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
 }
 
 void Collector::warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog) {
-    // A file of rules or a delay may leave out every call that was made.
+    // A configuration file or --delay may legitimately exclude every call that was made.
     const bool wants_all = (options_.mpi || options_.mpi_internals) && options_.config_file.empty();
     if (!wants_all || channel_.shared().has_confined_process || log_.bounds().is_delayed || !paths_ ||
         paths_->has_mpi_call())
@@ -163,7 +164,7 @@ void Collector::warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog) {
 
 format::RegionId Collector::region(std::uint32_t token) {
     if (control_ == nullptr || token == 0 || token > std::size(control_->regions)) return format::no_region;
-    // The entry comes first, so that a scribbled table cannot make a cycle.
+    // Insert the entry before recursing, so that a cycle in a corrupted table cannot recurse for ever.
     const auto [known, is_new] = regions_.try_emplace(token, format::no_region);
     if (!is_new) return known->second;
     const std::uint64_t entry = control_->regions[token - 1];

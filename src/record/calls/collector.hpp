@@ -12,27 +12,28 @@
 
 namespace mpisample::tracer {
 
-/// Writes a rank's calls and regions into its file. The program can overwrite the channel: check what is read.
+/// Copies a rank's calls and regions from the channel into its file. It holds what the threads share, and each thread
+/// has a ThreadCollector. The program can overwrite the channel, so everything that is read must be validated.
 class Collector {
 public:
-    /// Before the program starts, whose process is `pid`.
+    /// Construct it before the program starts. `pid` is the program's process.
     Collector(const Options& options, const Rules& rules, const record::AgentChannel& channel,
               record::AgentModules& modules, record::SampleLog& log, pid_t pid,
               std::span<const std::string> mpi_variables);
 
-    /// Once in a round.
+    /// Call it once in each of the Recorder's rounds.
     void look();
 
-    /// For a thread that has made its first call. Null if its calls cannot be mapped.
+    /// Starts collecting from a thread that has made its first call. Null if its ThreadCalls cannot be mapped.
     std::unique_ptr<ThreadCollector> follow(std::uint32_t slot, format::ThreadId thread);
 
-    /// Takes all that is left of a thread that is gone.
+    /// Collects all that is left from a thread that is gone.
     void retire(ThreadCollector& thread);
 
-    /// Before each flush of the file, and with `last` once the recording has ended.
+    /// Call it before each flush of the file, and with `last` set once the recording has ended.
     void flush(std::span<ThreadCollector* const> threads, bool last);
 
-    /// After the last flush.
+    /// Call it after the last flush.
     void warn_if_mpi_was_bypassed(const record::ModuleCatalog& catalog);
 
     /// The file's region for a token that was given to agent::set_region().
@@ -52,7 +53,7 @@ private:
     TraceClock clock_;
     TimelineBudget budget_;
     base::Mapping memory_;
-    shared::Control* control_;  ///< Null, with `paths_`, if the limits leave no space for it.
+    shared::Control* control_;  ///< Null, as is `paths_`, if `ulimit -f` or `-v` leaves no room for it.
     std::unique_ptr<PathTable> paths_;
     std::unordered_map<std::uint32_t, format::RegionId> regions_;
     StandstillWatch standstills_;

@@ -30,7 +30,7 @@ bool is_other_directive(const std::string& word) {
     return std::ranges::find(other_directives, word.substr(0, word.find_first_of("-_"))) != other_directives.end();
 }
 
-/// A single colon parts class and symbol. `::` belongs to a C++ or Fortran name.
+/// Finds the single colon in CLASS:SYMBOL. `::` belongs to a C++ or Fortran name.
 std::size_t find_class_separator(std::string_view text) {
     for (std::size_t at = text.size(); at-- > 0;) {
         if (text[at] != ':') continue;
@@ -111,7 +111,8 @@ private:
         add_state(text.substr(0, separator), text.substr(separator + 1), on);
     }
 
-    /// The classes are MPI, Application for all else, and the name of any library.
+    /// `group` is a class in the Intel Trace Collector's sense: MPI, Application for all else, or the name of any
+    /// library.
     void add_state(const std::string& group, const std::string& symbol, bool on) {
         Rule rule = parse_pattern(
             symbol, fmt::format("{} ('{}')", origin_, is_only_stars(group) ? symbol : group + ":" + symbol));
@@ -140,7 +141,8 @@ private:
         }
     }
 
-    /// Intel traces MPI unless told otherwise, so a file that only switches some MPI calls off wants the others.
+    /// The Intel Trace Collector traces MPI by default. So if a file's first MPI rule switches calls off, the rest are
+    /// on.
     void add_mpi_rule(const Rule& rule, bool names_mpi) {
         if (!std::exchange(speaks_of_mpi_, true) && names_mpi && !rule.on) {
             Rule everything = rule;

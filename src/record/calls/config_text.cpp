@@ -13,7 +13,8 @@
 namespace mpisample::tracer {
 namespace {
 
-/// What looks like a space or a quote, or like nothing, would become part of a name and match no function.
+/// Rejects typographic quotes and spaces, and invisible characters. They would silently become part of a name, which
+/// would then match no function.
 void refuse_typography(std::string_view text, const std::string& origin) {
     while (!text.empty()) {
         const auto [code, size] = base::first_character(text);
@@ -55,7 +56,7 @@ ConfigLine split_config_line(std::string_view line, const std::string& origin) {
     std::size_t at = 0;
     for (; at < line.size(); ++at) {
         const char letter = line[at];
-        // The names of lambdas have a # too, but before a digit.
+        // A # starts a comment, except inside a word and before a digit, as in a demangled `{lambda()#1}`.
         const bool before_digit = at + 1 < line.size() && line[at + 1] >= '0' && line[at + 1] <= '9';
         if (quote == 0 && letter == '#' && !(in_word && before_digit)) break;
         if (quote == 0 && letter == ' ') {

@@ -1,6 +1,6 @@
 #pragma once
 
-// From the bytes of a configuration file, as any editor saves it, to its words.
+// Decodes a configuration file, in whatever encoding an editor has saved it, and splits its lines into words.
 
 #include <string>
 #include <string_view>
@@ -8,7 +8,7 @@
 
 namespace mpisample::tracer {
 
-/// UTF-8 without a byte-order mark, with LF line ends, and with spaces for tabs. Throws base::UsageError.
+/// Converts to UTF-8 without a byte-order mark, with LF line ends, and with spaces for tabs. Throws base::UsageError.
 std::string normalize_config_text(std::string_view bytes, const std::string& name);
 
 struct ConfigLine {
@@ -17,7 +17,7 @@ struct ConfigLine {
     bool starts_quoted = false;
 };
 
-/// Throws base::UsageError, which begins with `origin`.
+/// Throws base::UsageError, with a message that begins with `origin`.
 ConfigLine split_config_line(std::string_view line, const std::string& origin);
 
 }  // namespace mpisample::tracer

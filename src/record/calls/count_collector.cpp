@@ -6,7 +6,7 @@
 namespace mpisample::tracer {
 namespace {
 
-/// Adds what `now` has gained since `before` to a row, and brings `before` up to date.
+/// Adds `now` - `before` to rows[key], and brings `before` up to date.
 template <typename Field, typename Rows, typename Key>
 void add_gain(const shared::WatchedTallies<Field>& now, format::Tallies<Field>& before, Rows& rows, const Key& key) {
     format::Tallies<Field> gain{};
@@ -25,7 +25,7 @@ format::CallPathId CountCollector::chain_of(std::span<const base::PackedFrame> o
     return path;
 }
 
-/// Its path is no_call_path if the entry makes no sense.
+/// The call path and size class of an entry in MpiCounts::sizes. The path is no_call_path if the entry is corrupt.
 format::MpiCounts::SiteAndSize CountCollector::site_and_size(std::uint32_t size) {
     const shared::SizeCounts& entry = counts_.sizes[std::min(size, shared::MpiCounts::most_sizes - 1)];
     const std::uint32_t site = entry.site;
@@ -47,7 +47,7 @@ void CountCollector::add_changed_probe(std::uint32_t index, format::MpiCounts& n
 }
 
 format::MpiCounts CountCollector::take_news() {
-    // Each table is read after those that refer to it, so it has all that they mean.
+    // Read each table's length after those of the tables that refer to it, so that every index seen is in range.
     probe_versions_.resize(std::min(counts_.last_probe.get(), shared::MpiCounts::most_probes - 1) + 1);
     sizes_.resize(std::min(counts_.last_size.get(), shared::MpiCounts::most_sizes - 1) + 1);
     peers_.resize(std::min(counts_.last_peer.get(), shared::MpiCounts::most_peers - 1) + 1);

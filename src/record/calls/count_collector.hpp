@@ -7,12 +7,12 @@
 
 namespace mpisample::tracer {
 
-/// Follows one thread's counts of its MPI calls. The program can overwrite them, so every index is checked.
+/// Reads one thread's counts of its MPI calls. The program can overwrite them, so every index is checked.
 class CountCollector {
 public:
     CountCollector(const shared::MpiCounts& counts, PathTable& paths) : counts_(counts), paths_(paths) {}
 
-    /// What has been added since the last call. Write the paths before it.
+    /// The increase since the last call. The PathTable must be written to the file before the result is.
     format::MpiCounts take_news();
 
 private:

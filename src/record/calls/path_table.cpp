@@ -21,7 +21,8 @@ format::Frame PathTable::frame_of(std::uint64_t bits) {
 }
 
 format::CallPathId PathTable::find_or_add(Key key) {
-    // Past this, only one path is added for each function and site, which keeps a file within its reader's limit.
+    // Beyond this many, new paths drop their callers. That keeps the file within the number of paths that a reader
+    // accepts.
     constexpr std::size_t most_paths_with_callers = 1 << 21;
     if (ids_.size() >= most_paths_with_callers && !ids_.contains(key)) {
         key.caller = format::no_call_path;

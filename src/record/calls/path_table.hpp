@@ -17,10 +17,11 @@ struct FunctionName {
 };
 FunctionName name_at(const shared::Names& names, std::uint32_t place);
 
-/// Gives the nodes of all threads' call trees their ids in the file. Threads that do the same share them.
+/// Assigns the file's call-path ids to the nodes of all threads' call trees. Equal paths in different threads share
+/// one.
 class PathTable {
 public:
-    /// As Key::function, for a format::FunctionKind::caller.
+    /// The Key::function of a path element that is only a caller's location (format::FunctionKind::caller).
     static constexpr std::uint64_t caller = 0;
 
     struct Key {
@@ -39,7 +40,7 @@ public:
 
     format::CallPathId find_or_add(Key key);
 
-    /// Defines the paths that are new. It has to precede the records that use them.
+    /// Writes the definitions of the new paths. They must precede the records that use them.
     void write();
 
     bool has_mpi_call() const { return has_mpi_call_; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The globs of --trace and --trace-config, and the names that they are held against.
+// Matches the globs of --trace and --trace-config against the names of functions and libraries.
 
 #include <string>
 #include <string_view>
@@ -14,13 +14,14 @@ bool has_wildcards(std::string_view glob);
 /// Whether it matches everything.
 bool is_only_stars(std::string_view glob);
 
-/// A glob also matches its own text, as `operator[]` does.
+/// A glob also matches its own text literally, so that `operator[]` needs no escaping.
 bool glob_matches(const std::string& glob, const std::string& text, bool ignore_case);
 
-/// A glob with a slash is held against the path. One without may leave out `lib` and all from `.so` on.
+/// A glob with a slash is matched against the path. One without is matched against the file's name, and may leave out
+/// the leading `lib` and everything from `.so` on.
 bool library_matches(const std::string& glob, std::string_view path, bool ignore_case);
 
-/// The rule for `PATTERN[@LIBRARY]`. Throws base::UsageError, which begins with `origin`.
+/// The rule for `PATTERN[@LIBRARY]`. Throws base::UsageError, with a message that begins with `origin`.
 Rule parse_pattern(std::string_view text, const std::string& origin);
 
 }  // namespace mpisample::tracer

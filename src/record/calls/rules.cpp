@@ -104,7 +104,7 @@ bool Rules::patches_in(const Library& library) const {
 bool Rules::patches(const Library& library, std::span<const std::string> names) {
     std::vector<std::string> spellings;
     for (const std::string& name : names) base::add_spellings(name, spellings);
-    // MPI_Send is meant for the C function alone, and not for its Fortran binding as well.
+    // Fortran names match in any case, but not within MPI: the pattern MPI_Send must not match mpi_send_ as well.
     const bool is_fortran = !library.is_part_of_mpi && std::ranges::any_of(names, base::is_fortran_symbol);
 
     std::optional<std::size_t> last;

@@ -21,11 +21,11 @@ struct Library {
 struct Rule {
     enum class Scope {
         named_library,  ///< The files that `library` matches.
-        anywhere,       ///< But a glob spares the language runtimes, and one of wildcards alone all libraries.
-        outside_mpi,    ///< The same, less the parts of MPI.
+        anywhere,       ///< All files, but a glob skips the language runtimes, and a bare `*` all libraries.
+        outside_mpi,    ///< The same, without the libraries of MPI.
         program,
         mpi_internals,
-        mpi_calls,  ///< The calls that the MPI wrappers record.
+        mpi_calls,  ///< The MPI calls that the agent intercepts, as for --trace-mpi.
     };
     Scope scope = Scope::anywhere;
     std::string function;  ///< A glob.
@@ -51,9 +51,9 @@ public:
     bool patches_anything() const;
     bool patches_in(const Library& library) const;
 
-    /// `names` are all that the function goes by: each alias, mangled and demangled, or `libfoo.so+0x1230` where it
-    /// has none. Demangled names also match without their parameters and scope. False for a function that the MPI
-    /// wrappers record, which would count twice.
+    /// Whether to patch a function. `names` are all its names: each alias, mangled and demangled, or `libfoo.so+0x1230`
+    /// if it has none. Demangled names also match without their parameters and scope. False for an MPI function that
+    /// --trace-mpi records already, which would be counted twice.
     bool patches(const Library& library, std::span<const std::string> names);
 
     /// One warning for each rule that patches() has not seen match.

@@ -43,7 +43,7 @@ void StandstillWatch::look(ThreadCollector& thread, std::uint64_t now_ticks) {
     const std::uint64_t since_ticks = still.last_turn_ticks != 0 ? still.last_turn_ticks : still.since_ticks;
     if (since_ticks + ticks_per_second_ / 2 > now_ticks) still.activity = Activity::moved_on;
     if (since_ticks == 0) return;
-    // A thread's first record also tells a reader that it would know of a standstill.
+    // A thread always gets a first record, from which a reader knows that a standstill would have been recorded.
     const auto [known, is_first] = written_.try_emplace(still.thread);
     const format::Standstill& before = known->second;
     const bool is_known = !is_first && still.activity == before.activity &&
@@ -59,7 +59,7 @@ void StandstillWatch::look_last(ThreadCollector& thread, std::uint64_t now_ticks
     written_.erase(thread.thread());
 }
 
-/// While the allowance is overdrawn, a record has no lists. It is written again once it can have them.
+/// While the allowance is negative, the record is written without its lists, and again later when it can have them.
 void StandstillWatch::write(format::Standstill still, const shared::Standing& standing, bool is_last) {
     if (still.activity != Activity::moved_on && (allowance_ >= 0 || is_last)) {
         const std::uint32_t count = still.activity != Activity::outside_mpi ? standing.pending_count.get() : 0;
@@ -73,7 +73,7 @@ void StandstillWatch::write(format::Standstill still, const shared::Standing& st
     const std::size_t items = still.pending.size() + still.counts.size();
     allowance_ -= static_cast<double>(items);
     log_.spend(usual_bytes_of_item * (items + 2));
-    // Counts that are missing now will stay so.
+    // If the counts are missing for another reason than the allowance, a later try would not get them either.
     const bool is_whole = still.has_counts || allowance_ + static_cast<double>(items) >= 0;
     written_[still.thread] = {.activity = still.activity, .since_ticks = still.since_ticks, .has_counts = is_whole};
 }

@@ -9,17 +9,19 @@
 
 namespace mpisample::tracer {
 
-/// Writes where a thread stands once it has ended no turn for half a second, and that it has moved on.
+/// Records the evidence for `mpisample-report hang`. A "standstill" is a thread that has completed no communication
+/// call for half a second. This writes what the thread is waiting for and the rank's operation counts, and later that
+/// it has moved on. The wrapper does this, since a hung thread can write nothing itself.
 class StandstillWatch {
 public:
     StandstillWatch(const record::AgentChannel& channel, record::SampleLog& log, std::uint64_t ticks_per_second)
         : channel_(channel), log_(log), ticks_per_second_(ticks_per_second) {}
 
-    /// At each flush.
+    /// Call it at each flush.
     void look(ThreadCollector& thread, std::uint64_t now_ticks);
 
-    /// For a thread that is gone, or whose recording ends. One that has not finalized is written however briefly it
-    /// has stood.
+    /// For a thread that is gone, or whose recording ends. Unless it has called MPI_Finalize, its state is written even
+    /// if it has stood still for less than half a second.
     void look_last(ThreadCollector& thread, std::uint64_t now_ticks);
 
 private:
@@ -31,10 +33,12 @@ private:
     record::SampleLog& log_;
     std::uint64_t ticks_per_second_;
     base::Mapping counters_;
-    std::vector<std::pair<format::mpi::CounterKey, std::uint64_t>> written_counts_;  ///< By entry.
-    std::map<format::ThreadId, format::Standstill> written_;                         ///< Without their lists.
+    /// Indexed like Counters::entries.
+    std::vector<std::pair<format::mpi::CounterKey, std::uint64_t>> written_counts_;
+    std::map<format::ThreadId, format::Standstill> written_;  ///< Each thread's last record, without its lists.
 
-    /// A job of long steps stands still in each, so the items of its records are rationed.
+    /// A token bucket for the list items (pending operations and counts) that may be written. A job with long steps
+    /// stands still in every one of them, and would otherwise fill its file.
     double allowance_ = 1 << 16;
     std::uint64_t allowance_ticks_ = 0;
 };

@@ -48,8 +48,8 @@ std::uint64_t ThreadCollector::drain(bool ended, bool only_count) {
     return position_ - begin;
 }
 
-/// The few calls that a default run keeps would in time touch the whole ring. They never fill more than half of it, so
-/// the thread cannot be writing to the pages that have just been read.
+/// Frees the ring's pages that have been read, or even the few calls of a default run would in time make all of it
+/// resident. A default run never fills more than half of the ring, so the thread cannot be writing to those pages.
 void ThreadCollector::release_read_pages() {
     const auto page_of = [size = static_cast<std::size_t>(getpagesize()), this](const Cell& cell) {
         const auto offset =
@@ -81,7 +81,7 @@ void ThreadCollector::define_new_nodes() {
     paths_.write();
 }
 
-/// Most calls have one piece of payload, just before their own cell, which then need not be copied.
+/// Whether `next` is the cell of the call whose only payload precedes it. That is the usual case, and needs no copy.
 bool ThreadCollector::is_whole_payload_of(const Cell& next, std::uint16_t depth) const {
     return (next.flags & (Cell::payload | Cell::has_payload)) == Cell::has_payload && next.depth == depth &&
            (depth >= payloads_.size() || payloads_[depth].empty());
@@ -101,7 +101,7 @@ void ThreadCollector::take_gathered_call(const Cell& cell) {
 }
 
 void ThreadCollector::take_call(const Cell& cell, Payload payload) {
-    // The program can write to the cell, so an index is read once.
+    // The program could change the cell between the check and the use, so the index is read exactly once.
     const std::uint32_t node = *static_cast<const volatile std::uint32_t*>(&cell.node);
     if (node == 0 || node >= written_.size() || cell.depth == 0 || cell.end < cell.start) return;
     format::TimelineEntry entry;
@@ -115,7 +115,7 @@ void ThreadCollector::take_call(const Cell& cell, Payload payload) {
     entry.unfinished = (cell.flags & Cell::unfinished) != 0;
     entry.payload = payload;
 
-    // The calls that were open at the cut are kept, or their callees would lose them.
+    // Calls that were open when the budget ran out are still kept, or their recorded callees would have no caller.
     const bool is_cut = budget_.is_spent() && cell.start >= last_end_in_budget_;
     if (is_cut) budget_.note_cut();
     if (is_cut || is_full_ || entry.payload.size() > largest_payload) {
@@ -154,7 +154,8 @@ void ThreadCollector::flush(std::uint64_t now_ticks) {
     format::ThreadProgress progress;
     progress.thread = thread_;
     progress.now_ticks = now_ticks;
-    // Counts come first: a call that returns meanwhile is then missing until the next flush, and not there twice.
+    // Read the counts before the open calls. A call that returns in between is then missing until the next flush,
+    // rather than counted twice.
     add_tree_counts(progress);
     add_untimed_counts(progress);
     add_open_calls(progress);

@@ -25,8 +25,8 @@ public:
           batch_(thread),
           counts_(slot_.mpi_counts, paths) {}
 
-    /// Takes the cells that are final, which with `ended` all are. Gives their number. With `only_count`, and once
-    /// the file is full, they stay out of the timeline.
+    /// Reads the published cells, or all cells if the thread has `ended`, and returns their number. With `only_count`,
+    /// or once the file is full, they are counted as dropped instead of going into the timeline.
     std::uint64_t drain(bool ended, bool only_count);
 
     /// Writes the entries that were drained, and then the counts and open calls.
@@ -35,7 +35,7 @@ public:
     /// Writes the counts of MPI calls by site and by peer, with the MPI's name. False if there is nothing new.
     bool flush_mpi_counts(std::uint64_t now_ticks, std::string library);
 
-    /// Writes only the entries. False if there have been none since it was last asked.
+    /// Writes only the timeline entries. Returns false if there have been none since the last call.
     bool flush_timeline();
 
     format::ThreadId thread() const { return thread_; }
@@ -68,9 +68,9 @@ private:
     format::TimelineBatch batch_;
     CountCollector counts_;
     std::uint64_t position_ = 0;
-    std::vector<format::PathCounts> written_{1};              ///< By node: its path, and the counts so far.
+    std::vector<format::PathCounts> written_{1};  ///< Indexed by node: its path, and the counts written so far.
     std::map<std::uint64_t, std::uint64_t> written_untimed_;  ///< By function.
-    std::vector<std::vector<std::uint8_t>> payloads_;         ///< By depth, until the call's own cell comes.
+    std::vector<std::vector<std::uint8_t>> payloads_;  ///< Indexed by depth. Pieces wait here for their call's cell.
     std::uint64_t last_end_in_budget_ = 0;
     bool is_full_ = false;
     bool has_new_entries_ = false;

@@ -13,7 +13,7 @@ public:
     void spend(std::uint64_t bytes) { left_ -= std::min(left_, bytes); }
     bool is_spent() const { return left_ == 0; }
 
-    /// Says that a call was left out for that reason.
+    /// Records that a call was left out because the budget was spent.
     void note_cut() { has_cut_ = true; }
     bool has_cut() const { return has_cut_; }
 

@@ -11,7 +11,7 @@
 namespace mpisample::tracer {
 namespace {
 
-/// The kernel withdraws this clock source if it changes its rate or differs between CPUs.
+/// The kernel removes the cycle counter from its clock sources if its rate varies or it differs between CPUs.
 bool kernel_trusts_cycles() {
     const std::string sources =
         base::read_file("/sys/devices/system/clocksource/clocksource0/available_clocksource").value_or("");
@@ -35,7 +35,7 @@ TraceClock::Reading TraceClock::read() const {
         const std::int64_t now = base::monotonic_ns();
         return {static_cast<std::uint64_t>(now), now};
     }
-    // Of several tries, the quickest was not interrupted.
+    // Take the quickest of several tries, which is the least likely to have been interrupted.
     Reading best{};
     std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
     for (int tries = 0; tries < 5; ++tries) {

@@ -4,7 +4,7 @@
 
 namespace mpisample::tracer {
 
-/// The counter that traced threads read, beside CLOCK_MONOTONIC.
+/// The trace clock that the agent reads (see channel/ticks.hpp), and its relation to CLOCK_MONOTONIC.
 class TraceClock {
 public:
     struct Reading {
@@ -12,7 +12,7 @@ public:
         std::int64_t monotonic_ns;
     };
 
-    /// It counts cycles where the kernel trusts them, and takes 0.2 ms to find their rate.
+    /// Uses the cycle counter if the kernel trusts it, and then takes 0.2 ms to measure its rate.
     TraceClock();
 
     bool counts_cycles() const { return cycles_; }

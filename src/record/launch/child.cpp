@@ -36,8 +36,9 @@ std::int64_t to_ns(const timeval& time) {
     return time.tv_sec * base::ns_per_second + time.tv_usec * 1000;
 }
 
-/// Whoever reads the program's output or writes its input must see it close them. Standard error stays for our
-/// messages, and all other descriptors stay because Hydra ends the job when PMI_FD closes.
+/// Closes our copies of standard input and output, so that the other ends see it when the program closes its own.
+/// Standard error stays open for our messages. So do all other descriptors, because Hydra ends the job when PMI_FD
+/// closes.
 void let_go_of_streams() {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) {
         close(stream);
@@ -133,7 +134,7 @@ int Child::start() {
 std::optional<Outcome> Child::outcome() const {
     siginfo_t info{};
     rusage usage{};
-    // Only the system call has the argument for the usage.
+    // The raw system call has an rusage argument that libc's waitid lacks.
     syscall(SYS_waitid, P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT, &usage);
     if (info.si_pid == 0) return std::nullopt;
     const bool exited = info.si_code == CLD_EXITED;

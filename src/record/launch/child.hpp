@@ -23,16 +23,17 @@ constexpr int not_found_status = 127;
 /// The files that execvp could run for this name, in its order.
 std::vector<std::string> find_programs(const std::string& name);
 
-/// Tells why the program could not be started, and gives the exit status for that.
+/// Prints why the program could not be started, and returns the matching exit status.
 int explain_failed_start(const Command& command, int error);
 
-/// Becomes the program, or exits with the reason why not.
+/// Execs the program in place of the wrapper. If that fails, it prints why and exits.
 [[noreturn]] void become(const Command& command);
 
-/// Makes this process fit to supervise another, and remembers what the program would have inherited instead.
+/// Sets this process up for supervising a child, and saves the original state so that the program can inherit that.
 class Inheritance {
 public:
-    /// Blocks all signals, takes SIGCHLD, raises the descriptor limit and fills closed standard streams.
+    /// Blocks all signals, resets SIGCHLD to its default action, raises the descriptor limit, and opens /dev/null on
+    /// any standard stream that is closed.
     Inheritance();
     void restore() const;
 
@@ -46,19 +47,19 @@ struct Outcome {
     int exit_code = -1;  ///< -1 if a signal ended it.
     int signal = 0;
     std::int64_t time_ns = 0;  ///< CLOCK_MONOTONIC.
-    std::int64_t user_ns = 0;  ///< With that of the descendants it waited for.
+    std::int64_t user_ns = 0;  ///< Includes the descendants that it waited for.
     std::int64_t system_ns = 0;
     std::uint64_t peak_resident_bytes = 0;  ///< Of the largest of those processes.
 };
 
-/// The program. It waits before its exec until start(), and is killed if the wrapper is.
+/// The program's process. It is forked at once but does not exec until start(), and is killed if the wrapper dies.
 class Child {
 public:
     /// Throws base::Error.
     Child(const Command& command, char* const* environment, const Inheritance& inheritance);
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
-    /// Takes back a child that was never started.
+    /// Kills and reaps a child that was never started.
     ~Child();
 
     pid_t pid() const { return pid_; }
@@ -66,13 +67,14 @@ public:
     /// Lets it exec. Gives 0, or the errno of the failed exec.
     int start();
 
-    /// Does not wait, and leaves the process in /proc for a last look.
+    /// Nothing while the child runs. It does not block, and leaves the zombie so that its /proc files can still be
+    /// read.
     std::optional<Outcome> outcome() const;
 
     /// The signal that has stopped it, or 0.
     int stop_signal() const;
 
-    /// Ends this process as the program ended.
+    /// Reaps the child, and ends the wrapper with the same exit status or signal.
     [[noreturn]] void end_alike(const Outcome& outcome) const;
 
 private:

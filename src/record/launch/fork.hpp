@@ -6,8 +6,8 @@
 
 namespace mpisample::launch {
 
-/// Forks, and gives each process its end of a new socket of this type in `line`, which closes at exec. The result is
-/// that of fork(). Throws base::Error.
+/// Forks, and returns what fork() does. Parent and child each get in `line` their end of a new socket pair of this
+/// type, which is closed on exec. Throws base::Error.
 pid_t fork_with_line(int socket_type, base::Descriptor& line);
 
 }  // namespace mpisample::launch

@@ -16,7 +16,8 @@
 namespace mpisample::launch {
 namespace {
 
-/// `pkill mpisample` and `pkill -f` must not look like a signal to the whole job.
+/// Renames the detector, so that `pkill mpisample` and `pkill -f` miss it and do not look like a signal to the whole
+/// job.
 void take_another_name(std::size_t command_line_size) {
     constexpr std::string_view name = "signal-detector";
     prctl(PR_SET_NAME, name.data());
@@ -25,7 +26,8 @@ void take_another_name(std::size_t command_line_size) {
     name.copy(program_invocation_name, command_line_size - 1);
 }
 
-/// A question is a signal's number, or a group's negated. The line closes only if the wrapper is killed.
+/// The detector's main loop. A positive request is a signal whose pending copies are to be counted. A negative one is a
+/// process group to kill if the socket closes, which happens only if the wrapper is killed.
 [[noreturn]] void answer_questions(int line) {
     pid_t negated_group = 0;
     for (int signal = 0; read(line, &signal, sizeof signal) == sizeof signal;) {

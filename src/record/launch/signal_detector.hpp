@@ -6,8 +6,9 @@
 
 namespace mpisample::launch {
 
-/// An idle process beside the program, in the same group and tree. A signal that reaches it as well as the wrapper
-/// was sent to the whole job, so the program has it too. Nothing in a signal itself tells how it was addressed.
+/// Tells whether a signal was sent to the whole job or to the wrapper alone, which the signal itself does not say. The
+/// detector is an idle process in the same process group and process tree as the program. If a signal reaches it as
+/// well as the wrapper, then the program has it too, and the wrapper must not forward it.
 class SignalDetector {
 public:
     /// Call with all signals blocked, before any thread is started. Throws base::Error.
@@ -21,7 +22,7 @@ public:
     /// How many of this signal it has received since it was last asked.
     int take(int signal);
 
-    /// It leaves our process group, and will kill that one if we are killed.
+    /// Moves the detector out of our process group. If the wrapper is killed, the detector will kill `group`.
     void watch_over(pid_t group);
 
     void dismiss();

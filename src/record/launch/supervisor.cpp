@@ -1,3 +1,10 @@
+// Forwards signals so that the program gets each exactly once, as it would without the wrapper.
+//
+// A launcher may signal the wrapper alone, or the whole process group or tree. Forwarding every signal would deliver
+// the second kind twice. So each signal is held for `grace_ns`, and is then forwarded unless the program has evidently
+// received it too: either the SignalDetector has a copy, or the agent has logged one from the same sender (see
+// channel/receipts.hpp).
+
 #include "record/launch/supervisor.hpp"
 
 #include <sys/wait.h>
@@ -16,7 +23,7 @@ namespace {
 /// Slurm signals the processes of a step one after the other, so the detector gets this long to receive its copy.
 constexpr std::int64_t grace_ns = 30 * base::ns_per_ms;
 
-/// How long after a job-control signal a stop of the program is put down to it.
+/// If the program stops within this time after a job-control signal, that signal is taken to be the cause.
 constexpr std::int64_t job_control_ns = 2 * base::ns_per_second;
 
 bool is_stop_request(int signal) {
@@ -63,14 +70,14 @@ private:
         if (is_stop_request(signal)) follow_stop_until_ = now + job_control_ns;
         if (signal == SIGCONT) follow_stop_until_ = 0;
         if (info.si_code == SI_USER && info.si_pid == child_.pid() && count_detected_now(signal) == 0) {
-            kill(getppid(), signal);  // The program meant its parent.
+            kill(getppid(), signal);  // The program meant to signal its parent, which without us is our parent.
             return true;
         }
         if (!concerns_only_us(info)) held_.push_back({info, now + grace_ns});
         return true;
     }
 
-    /// podman waits until its container's monitor is gone, and would wait for a zombie too.
+    /// podman waits until its container's monitor process is gone, and a zombie that we have adopted would block it.
     void reap_orphans() {
         for (;;) {
             siginfo_t ended{};
@@ -81,10 +88,11 @@ private:
         }
     }
 
-    /// One kill() reaches all of a group at once, so there is no need to wait.
+    /// The program signals a process group with one kill(), which reaches all members at once, so no grace is needed.
     int count_detected_now(int signal) { return taken_early_[signal] += detector_.take(signal); }
 
-    /// Empties both queues of this signal, so that each copy is matched with the one that was sent with it.
+    /// How many copies the detector has received. It drains the detector's and our own pending copies of the signal
+    /// until both are empty, so that copies from the same send are counted together.
     int count_detected(int signal) {
         sigset_t only;
         sigemptyset(&only);
@@ -98,7 +106,8 @@ private:
         return count > 0 ? count : count_cancelling(signal);
     }
 
-    /// SIGCONT and the stop signals each wipe out the other's pending copy, so the later stands for the earlier.
+    /// Sending SIGCONT discards pending stop signals, and the reverse. So the detector may have lost its copy of
+    /// `signal`, and a copy of the opposite signal counts instead.
     int count_cancelling(int signal) {
         int count = 0;
         for (const int other : {SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU}) {
@@ -134,26 +143,27 @@ private:
         const bool queues = info.si_signo >= SIGRTMIN;
         std::erase_if(held_, [&](const Held& held) {
             const bool has_arrived = held.info.si_signo == info.si_signo && (!queues || detected-- > 0);
-            if (has_arrived) take_receipt(held);  // It must not stand for a later signal.
+            if (has_arrived) take_receipt(held);  // Use it up, or it would suppress a later signal.
             return has_arrived;
         });
     }
 
-    /// A program that makes itself a group's leader, as `timeout` does, would have led ours. What is sent to our group
-    /// must now be passed on, and the SIGKILL that ends us must end its group. True if that has just been found.
+    /// Handles a program that makes itself a process group's leader, as `timeout` does. Without the wrapper it would
+    /// have been the leader of our group. So signals to our group must now be forwarded, and a SIGKILL that ends us
+    /// must end its group too. Returns true when the change is first noticed.
     bool follow_group_change() {
         if (has_own_group_ || getpgrp() != getpid() || getpgid(child_.pid()) != child_.pid()) return false;
         detector_.watch_over(child_.pid());
         return has_own_group_ = true;
     }
 
-    /// Programs do that early, if at all.
+    /// How long until the next check for such a change. Programs make it early if at all, so the interval grows.
     std::int64_t group_check_ns() const {
         return std::clamp<std::int64_t>(base::monotonic_ns() - start_ns_, 5 * base::ns_per_ms, base::ns_per_second);
     }
 
-    /// A shell waits for us to stop. A stop that was aimed at the program alone is not followed, because the SIGCONT
-    /// for it would not reach us.
+    /// Stops the wrapper when job control has stopped the program, since the shell waits for its own child to stop. A
+    /// stop that was sent to the program alone is not mirrored, because its SIGCONT would not reach us.
     void follow_stop() {
         if (base::monotonic_ns() > follow_stop_until_ || !held_.empty()) return;
         const int signal = child_.stop_signal();

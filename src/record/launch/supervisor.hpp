@@ -6,9 +6,9 @@
 
 namespace mpisample::launch {
 
-/// Waits for the program to end. Meanwhile it passes on the signals that only the wrapper received, and stops when
-/// job control stops the program. It also answers agents that connect, and reaps orphans that the wrapper has adopted.
-/// All signals must be blocked. `agents` is null without an agent.
+/// Waits for the program to end. Meanwhile it forwards the signals that only the wrapper received, and stops when job
+/// control stops the program. It also serves agents that connect to the channel's socket, and reaps orphans that the
+/// wrapper has adopted. All signals must be blocked. `agents` is null if there is no agent.
 Outcome supervise(const Child& child, SignalDetector& detector, const record::AgentChannel* agents) noexcept;
 
 }  // namespace mpisample::launch

@@ -19,20 +19,20 @@ namespace {
 
 constexpr std::size_t most_counters = 12;
 
-/// Twice what the samples of the longest round take, with most_counters.
+/// Twice what the samples of the Recorder's longest round take, with most_counters.
 constexpr std::size_t counter_ring_bytes = 32 << 10;
 
 /// A group's reading, in words. See "Reading results" in perf_event_open(2).
 enum ReadingWord : std::size_t { member_count, time_enabled, time_running, leader_total, first_member };
 
-/// How old a tick in a page fault may be, and still stand for later faults.
+/// For how long the stack of a sampled page fault may also be charged with later faults that no sample hit.
 constexpr std::int64_t fault_reach_ns = 100 * base::ns_per_ms;
 
 bool is_software_event(const perf::Event& event, std::initializer_list<std::uint64_t> configs) {
     return event.is_software() && std::ranges::count(configs, event.attributes.config) != 0;
 }
 
-/// Empty if it can be counted.
+/// Why the event cannot be counted, or an empty string if it can.
 std::string obstacle_to(const perf::Event& event) {
     const bool in_kernel = event.attributes.exclude_kernel == 0;
     const int error = perf::probe(event, in_kernel);
@@ -123,12 +123,13 @@ std::unique_ptr<CounterGroup> CounterGroup::open(const Plan& plan, int leader, T
                                                  : explain_thread_refusal(plan, error)));
         }
     }
-    // A member that joins a running group may not start before the thread's next turn on a CPU.
+    // A member that joins a running group may not start counting until the thread is next scheduled in.
     perf::restart(leader);
     return group;
 }
 
-/// The newest that the kernel wrote up to then, or none. Readings are totals, so a lost one loses nothing.
+/// The newest reading that the kernel wrote up to `time_ns`, or an empty one. Readings are running totals, so skipping
+/// one loses no counts.
 std::vector<std::uint64_t> CounterGroup::reading_before(std::int64_t time_ns) {
     auto& control = *reinterpret_cast<perf_event_mmap_page*>(ring_.bytes().data());
     const auto data = ring_.bytes().subspan(static_cast<std::size_t>(getpagesize()));
@@ -179,8 +180,8 @@ void CounterGroup::charge(std::span<const std::uint64_t> reading, std::int64_t i
         log_.add_metric_value(last_.time_ns, log_.add_metric(mark), 1);
     }
 
-    // No sample comes while the kernel serves faults, and the next may be in another function. Ticks saw where they
-    // were.
+    // The perf event takes no samples while the kernel handles a page fault, and its next sample may be in another
+    // function. So page faults are charged to the stacks at which the CPU timer has found faults, if there are any.
     const bool missed_samples = running_ns > 1.5 * static_cast<double>(interval_ns);
     if (faults_.empty() && missed_samples && earlier_fault_ &&
         last_.time_ns - earlier_fault_->time_ns < fault_reach_ns) {

@@ -14,7 +14,9 @@ namespace mpisample::record {
 /// base::UsageError for a list that is malformed or too long.
 void plan_counters(const std::string& names, Plan& plan);
 
-/// One thread's counters. Its sampling event leads them, and at each sample the kernel writes their totals to a ring.
+/// One thread's counters for --count. They form a perf event group whose leader is the sampling event, so at each
+/// sample the kernel writes all their totals to a ring buffer. The increase since the previous sample is charged to
+/// this sample's stack.
 class CounterGroup {
 public:
     /// What all threads of the rank share.
@@ -23,7 +25,7 @@ public:
         bool is_scaled = false;
     };
 
-    /// Makes the attributes of a sampling event those of a leader.
+    /// Adds to a sampling event's attributes what it needs to lead a group.
     static void prepare_leader(perf_event_attr& attributes);
 
     /// Null, with a warning, on failure. `leader` outlives the group.
@@ -33,7 +35,7 @@ public:
     CounterGroup(int leader, Task& task, SampleLog& log, Metrics& metrics)
         : leader_(leader), task_(task), log_(log), metrics_(metrics) {}
 
-    /// For each of the thread's reports, in order. `interval_ns` is the period of the leader.
+    /// Call it for each of the thread's reports, in order. `interval_ns` is the leader's period.
     void take(const channel::Report& report, const Place& place, std::int64_t interval_ns);
 
     /// Charges what has been counted since the last sample.
@@ -62,7 +64,7 @@ private:
     std::vector<Member> members_;
     std::uint64_t enabled_ns_ = 0, running_ns_ = 0;
     Sighting last_;
-    std::vector<Sighting> faults_;  ///< Ticks in page faults since the last sample.
+    std::vector<Sighting> faults_;  ///< Timer samples that hit a page fault since the last event sample.
     std::optional<Sighting> earlier_fault_;
 };
 

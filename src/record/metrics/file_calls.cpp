@@ -32,7 +32,7 @@ constexpr std::pair<Action, std::string_view> descriptor_functions[] = {
     {Action::closes, "close __close_nocancel"},
 };
 
-/// Newer C libraries make the system call a few functions further in.
+/// How many frames to search from the innermost: newer C libraries make the system call in helper functions.
 constexpr std::size_t deepest_helper = 4;
 
 constexpr std::size_t most_named_files = 2000, most_remembered = 4096;
@@ -104,7 +104,8 @@ Stack FileCalls::label(pid_t pid, Stack stack, std::int64_t argument, bool on_cp
     }
     if (call == nullptr) return stack;
 
-    // Just before and after the system call there is no argument to read, so the last from the same place stands in.
+    // A sample just before or after the system call has no argument. It reuses the last label seen under the same
+    // callers.
     if (by_callers_.size() > most_remembered) by_callers_.clear();
     Label& label = by_callers_[base::stable_hash(reinterpret_cast<const char*>(callers.data()), callers.size_bytes())];
     if (argument >= 0 && argument <= INT_MAX) {

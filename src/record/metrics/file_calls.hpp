@@ -11,31 +11,32 @@
 
 namespace mpisample::record {
 
-/// Finds the stacks that are in a call on a file, and ends them with a label that names it. Only the descriptor tells
-/// such a call from one on a socket, a pipe or a device.
+/// Recognises stacks that are in a read, write or similar call on a file, and appends a label frame with the file's
+/// path. The stack alone does not tell a file from a socket, a pipe or a device, so the descriptor is looked up in
+/// /proc.
 class FileCalls {
 public:
     enum class Action : std::uint8_t { reads, writes, other, closes };
 
-    /// Samples on the CPU, in calls that move bytes.
+    /// How many on-CPU samples were in reads or writes: of files, and of anything else.
     struct Tally {
         std::uint32_t on_files = 0, elsewhere = 0;
     };
 
     explicit FileCalls(ModuleCatalog& catalog) : catalog_(catalog) {}
 
-    /// `argument` is the first of the system call that the thread is in, or negative. The result lasts until the next
-    /// call.
+    /// `argument` is the first argument of the thread's current system call, or negative if that is unknown. The result
+    /// is valid until the next call.
     Stack label(pid_t pid, Stack stack, std::int64_t argument, bool on_cpu);
 
-    /// Whether there has been a call of which nothing told the descriptor.
+    /// Whether any read or write has been sampled whose descriptor could not be recovered.
     bool has_lost_descriptor() const { return has_lost_descriptor_; }
 
-    /// Since it was last taken.
+    /// Returns the tally and resets it.
     Tally take_tally(Action action);
 
 private:
-    using Label = std::optional<base::PackedFrame>;  ///< Nothing for what is no file.
+    using Label = std::optional<base::PackedFrame>;  ///< Empty if the descriptor is not a file's.
 
     struct Function {
         std::uint64_t start, end;

@@ -17,7 +17,7 @@ class VariableWatch {
 public:
     VariableWatch(std::span<tracer::shared::Variable> shared, std::span<const std::string> names, SampleLog& log);
 
-    /// Once in a round. It writes less often as the run grows long.
+    /// Call it once in each round. It writes less often as the run grows longer.
     void look(std::int64_t now_ns, bool is_last);
 
 private:
@@ -36,7 +36,8 @@ private:
     std::int64_t next_look_ns_ = 0;
 };
 
-/// Prints the variables of each MPI that `mpirun` or the dynamic linker leads to. Each is loaded in a child process.
+/// For --list-events: prints the variables of each MPI that is found beside `mpirun` or on the library search path.
+/// Each MPI is loaded in a child process.
 void print_mpi_variables();
 
 }  // namespace mpisample::record

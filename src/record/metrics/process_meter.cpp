@@ -29,11 +29,11 @@ public:
     }
 
 private:
-    std::array<char, 8192> text_;  ///< `status` lists all of a user's groups before the memory.
+    std::array<char, 8192> text_;  ///< Large, since `status` lists all the user's groups before the memory figures.
     std::size_t size_;
 };
 
-/// A process that was forked and has made no exec, and so shares the pages that neither side has written.
+/// A process that was forked and has not called exec, and so shares pages with its parent by copy-on-write.
 struct ForkedCopy {
     pid_t pid = 0, parent = 0;
     std::uint64_t faults = 0;
@@ -53,9 +53,11 @@ std::optional<ForkedCopy> forked_copy(pid_t pid, std::string_view stat) {
 
 }  // namespace
 
-// A forked child's resident size includes all that it shares with its parent. `smaps` would tell its own pages, but
-// walks its page tables while it holds up the program's mmap. Each page of its own has taken a fault, though, and what
-// it has beyond its parent cannot be shared.
+// A forked child's resident size includes all the pages that it shares with its parent, which must not count twice.
+// `smaps` would tell them apart, but reading it walks the page tables and blocks the program's mmap meanwhile. So they
+// are estimated, since each private page has cost the child a fault:
+//
+//   shared = min(child's resident size - child's minor faults * page size, parent's resident size)
 ProcessFigures ProcessMeter::read(const TaskTable& tasks) {
     ProcessFigures all;
     std::map<pid_t, std::uint64_t> resident;

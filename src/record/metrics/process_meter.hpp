@@ -7,22 +7,22 @@
 
 namespace mpisample::record {
 
-/// Of all the rank's processes together, in bytes.
+/// Memory and I/O of all the rank's processes together, in bytes.
 struct ProcessFigures {
     std::uint64_t resident = 0;
-    std::uint64_t peak = 0;  ///< The most that one of them has ever had resident, by the kernel's own mark.
+    std::uint64_t peak = 0;  ///< The largest VmHWM of any one process.
     bool has_traffic = false;
     std::uint64_t read = 0, written = 0;
 };
 
-/// Reads them from /proc.
+/// Reads ProcessFigures from /proc.
 class ProcessMeter {
 public:
     ProcessFigures read(const TaskTable& tasks);
 
 private:
     struct Files {
-        base::Descriptor status, stat, io;  ///< Those of a process that has ended cannot be opened without privilege.
+        base::Descriptor status, stat, io;  ///< Kept open: a zombie's files cannot be opened without privilege.
     };
     std::map<pid_t, Files> files_;
 };

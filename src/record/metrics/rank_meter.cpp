@@ -94,7 +94,8 @@ void RankMeter::finish(std::int64_t end_ns, std::uint64_t peak_bytes) {
     raise_peak(end_ns, peak_bytes);
 }
 
-/// The kernel's mark also holds what came and went between two looks. After a delay it could be from before that.
+/// `marked_bytes` is the kernel's high-water mark, which also catches a peak between two readings. With --delay it is
+/// ignored, since that peak could be from before the recording.
 void RankMeter::raise_peak(std::int64_t now_ns, std::uint64_t marked_bytes) {
     Series& peak = level(names::peak_resident, "bytes");
     const std::uint64_t bytes = std::max(peak_bytes_, log_.bounds().is_delayed ? 0 : marked_bytes);
@@ -131,8 +132,8 @@ void RankMeter::follow(Traffic& traffic, std::uint64_t counted, FileCalls::Tally
     const auto before = static_cast<std::uint64_t>(traffic.on_files);
     if (now_ns >= log_.bounds().begin_ns) traffic.on_files += traffic.file_share * static_cast<double>(increase);
     const auto total = static_cast<std::uint64_t>(traffic.on_files);
-    // A reader spreads each rise over the time since the value before. So where traffic starts or stops, the look
-    // before is written too.
+    // A reader spreads each increase evenly over the time since the previous value. So where traffic starts or stops,
+    // the previous reading is written too, to pin down the time.
     const bool moves = total != before;
     if (traffic.unwritten_ns && (traffic.has_moved != moves || total >= before + least_bytes_step))
         write(traffic.series, *traffic.unwritten_ns, before);

@@ -8,32 +8,35 @@
 
 namespace mpisample::record {
 
-/// Follows the rank's memory, the bytes that it reads and writes, and the CPUs that its threads may use.
+/// Records metrics of the rank over time: its memory, the bytes that it reads and writes, and its threads' CPU
+/// affinity.
 class RankMeter {
 public:
     RankMeter(TaskTable& tasks, SampleLog& log, FileCalls& files);
 
-    /// Once in a round. It reads less often as the run grows long, and always before a flush, which a kill may follow.
+    /// Call it once in each round. It reads less often as the run grows longer, but always before a flush, which may be
+    /// the last if the job is killed.
     void look(std::int64_t now_ns, bool before_flush);
 
     /// `peak_bytes` is the kernel's figure for a program that has ended, or 0.
     void finish(std::int64_t end_ns, std::uint64_t peak_bytes);
 
 private:
-    /// A metric that is defined at its first value.
+    /// A metric that is defined in the file only when it gets its first value.
     struct Series {
         format::Metric metric;
         std::optional<format::MetricId> id{};
         std::uint64_t last = 0;
     };
 
-    /// The kernel counts the bytes of sockets and pipes too. Samples tell which part was the files'.
+    /// Bytes read or written. /proc/PID/io also counts sockets and pipes, so each increase is scaled by the share of
+    /// the samples in such calls that were on files.
     struct Traffic {
         Series series;
         std::uint64_t counted = 0;
         double on_files = 0, file_share = 1;
-        std::optional<std::int64_t> unwritten_ns{};  ///< The last look, if its total was not written.
-        bool has_moved = false;                      ///< Between the last two looks.
+        std::optional<std::int64_t> unwritten_ns{};  ///< The time of the last reading, if it was not written.
+        bool has_moved = false;                      ///< The total changed between the last two readings.
     };
 
     void read_processes(std::int64_t now_ns, bool is_last);

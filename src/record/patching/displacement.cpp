@@ -1,3 +1,9 @@
+// Decides which of a function's first instructions move to its stub, to make room for a jump.
+//
+// Whole instructions are taken until they cover the jump. That is safe only if each can be relocated, and if nothing
+// that stays behind jumps into the overwritten bytes. So any entry from other code rules the function out. A loop that
+// jumps back into those bytes is moved to the stub as a whole.
+
 #include "record/patching/displacement.hpp"
 
 #include <algorithm>
@@ -44,7 +50,7 @@ private:
         return true;
     }
 
-    /// A function that is shorter than the jump can use the alignment after it, which never runs.
+    /// A function that is shorter than the jump can use the alignment padding after it, which is never executed.
     bool cover_padding() {
         while (end_ - function_.begin < arch::patch_length()) {
             const std::optional<Instruction> filler = next();
@@ -54,7 +60,7 @@ private:
         return true;
     }
 
-    /// A call returns to the original code, so it can only be the last.
+    /// A displaced call returns into the original code, so it must be the last displaced instruction.
     bool are_movable() const {
         return std::ranges::all_of(instructions_, [&](const Instruction& instruction) {
             return instruction.is_movable && (instruction.flow != Instruction::Flow::call || instruction.end() == end_);

@@ -9,7 +9,8 @@
 
 namespace mpisample::patch {
 
-/// The instructions that move to a stub to make room for the jump, or the reason why none can.
+/// The instructions at a function's start that the patch's jump overwrites, and that therefore move to its stub. Or the
+/// reason why the function cannot be patched.
 struct Displacement {
     Reason refusal = Reason::none;
     std::vector<Instruction> instructions;

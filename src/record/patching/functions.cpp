@@ -38,7 +38,7 @@ bool is_in_plt(const elf::Image& image, std::uint64_t address) {
     });
 }
 
-/// `solve` for the copy `solve.constprop.0`, which is called in its place. The dot before a Fortran submodule stays.
+/// `solve` for the clone `solve.constprop.0`, which is called in its place. The dot before a Fortran submodule stays.
 std::string_view without_clone_suffix(std::string_view symbol) {
     const std::size_t module_mark = symbol.starts_with("__") ? symbol.find("_MOD_") : std::string_view::npos;
     return symbol.substr(0, symbol.find('.', module_mark == std::string_view::npos ? 1 : module_mark));
@@ -77,7 +77,7 @@ std::vector<std::string> names_of(const Function& function, std::string_view fil
     };
     for (const std::string_view symbol : function.symbols) {
         add(std::string(symbol));
-        // A `.part` is called by its function, and would count twice under that name.
+        // `f.part.0` is called by `f`, so under the name `f` one call would be counted twice.
         if (symbol.find(".part.") != std::string_view::npos) continue;
         const std::string_view plain = without_clone_suffix(symbol);
         add(std::string(plain));

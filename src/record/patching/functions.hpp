@@ -10,7 +10,7 @@
 
 namespace mpisample::patch {
 
-/// A piece of code that a symbol or an FDE begins. It may turn out to be only a part of a function.
+/// A range of code that starts at a symbol or an FDE. It may turn out to be only a part of a function.
 struct Function {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;  ///< Never past the next one's beginning.
@@ -22,13 +22,13 @@ struct Function {
 /// In order of address, without the PLT. `tables` may be null.
 std::vector<Function> list_functions(const elf::Image& image, const unwind::FrameTables* tables);
 
-/// Each symbol as it stands and as the source spells it, or `file_name+0x1230` for a function that has none.
+/// All names that a pattern may match: each symbol, raw and demangled, or `file_name+0x1230` if there is no symbol.
 std::vector<std::string> names_of(const Function& function, std::string_view file_name);
 
-/// A part that the compiler moved out of its function, by its symbol.
+/// Whether the symbol marks it as a `.cold` part, which the compiler has split off from its function.
 bool is_cold_part(const Function& function);
 
-/// The place in `functions` of the one that holds the address, or their number.
+/// The index of the function that contains the address, or functions.size() if none does.
 std::size_t function_holding(const std::vector<Function>& functions, std::uint64_t address);
 
 }  // namespace mpisample::patch

@@ -28,7 +28,8 @@ bool send_items(int socket, const std::vector<Item>& items) {
     return patch::send_all(socket, items.data(), items.size() * sizeof(Item));
 }
 
-/// The sites that the agent refused, with patch::whole_module among them. Nothing if it went away.
+/// Sends the plan's image, and returns the agent's result for each site that it refused and for patch::whole_module.
+/// Returns nothing if the agent has gone away.
 std::optional<std::map<std::uint64_t, patch::Reason>> hand_over(int socket, const patch::Plan& plan) {
     if (!send_items(socket, plan.code) || !send_items(socket, plan.marks) || !send_items(socket, plan.sites) ||
         !send_items(socket, plan.fixups)) {
@@ -42,7 +43,7 @@ std::optional<std::map<std::uint64_t, patch::Reason>> hand_over(int socket, cons
 }
 
 format::PatchOutcome outcome_of(const patch::Plan& plan, const std::map<std::uint64_t, patch::Reason>& refusals) {
-    // Reports look for patched functions whose calls were all inlined. That is not worth a whole library's list.
+    // Reports use this list to point out patched functions whose calls were all inlined. It is left out if it is long.
     constexpr std::size_t most_listed = 200;
     format::PatchOutcome outcome;
     for (const auto& [address, reason] : plan.skipped) outcome.skipped.push_back({address, patch::describe(reason)});
@@ -101,7 +102,7 @@ private:
 
     patch::Plan plan_for(const patch::Request& request, pid_t pid) {
         const std::string name = std::string(base::base_name(request.loaded_path));
-        // A pattern may name the library as the program does, or as the file that the link leads to.
+        // A pattern may name the library by the path that was loaded, or by the file that this symbolic link leads to.
         Library library{request.loaded_path, request.is_main_program != 0, runtimes::is_part_of_mpi(name)};
         Library resolved = library;
         resolved.path = request.real_path;
@@ -126,7 +127,8 @@ private:
         return base::stable_hash(image.segments().data(), image.segments().size() * sizeof(Elf64_Phdr));
     }
 
-    /// Single functions are often left alone, and only listed. These reasons can leave a trace nearly empty.
+    /// A single function that cannot be patched is common, and is only listed. The reasons here can leave a trace
+    /// nearly empty, so they get a warning.
     void warn_of_refusals(const std::string& name, const patch::Plan& plan,
                           const std::map<std::uint64_t, patch::Reason>& refusals) {
         const patch::Reason whole =

@@ -17,13 +17,14 @@ struct AppliedPlan {
     format::PatchOutcome outcome;
 };
 
-/// What the serving thread has for the recording.
+/// Results that the service's thread passes to the recording thread.
 struct PatchNews {
     std::vector<AppliedPlan> applied;
     std::vector<std::string> warnings;
 };
 
-/// The wrapper's half of function patching. Planning a large library takes a second, so it has a thread of its own.
+/// The wrapper's half of function patching: it answers the agents' requests for plans (see channel/patch_protocol.hpp).
+/// Planning a large library takes a second, so it has a thread of its own.
 class PatchService {
 public:
     /// It starts no thread, so it may precede a fork. Throws base::Error if this build cannot patch.
@@ -35,7 +36,7 @@ public:
     /// The value of patch::socket_variable.
     const std::string& socket_name() const { return name_; }
 
-    /// In between, the rules are the serving thread's alone.
+    /// Between start() and stop(), only the service's thread may use the rules.
     void start();
     void stop();
 

@@ -32,7 +32,8 @@ public:
             is_read[i] = begins_catch(functions_[i]);
         }
         if (module_refusal_ != Reason::none) return refuse_all(is_chosen);
-        // __cxa_begin_catch is known not to be jumped into. For any other function, all of the module must be read.
+        // Any function could jump into a chosen one, so all the module's code must be read. Only __cxa_begin_catch is
+        // known not to be jumped into.
         if (std::ranges::count(is_chosen, true) != 0) is_read.assign(functions_.size(), true);
         if (std::ranges::count(is_read, true) == 0) return {};
 
@@ -83,7 +84,8 @@ private:
              static_cast<std::uint16_t>(original.size()), displacement.instructions.size() == 1, stub});
     }
 
-    /// A stub may only run where a call has just been made: the return address on top, and nothing live below it.
+    /// Checks that the address is a true function entry. A stub may run only directly after a call, with the return
+    /// address on top of the stack and no live data below it.
     Reason entry_refusal(std::size_t index, const std::optional<unwind::Fde>& fde) const {
         const Function& function = functions_[index];
         const Findings& found = findings_[index];

@@ -13,7 +13,7 @@
 
 namespace mpisample::patch {
 
-/// False on a CPU without patching and in a build without its decoder, whose plans patch nothing.
+/// False if this CPU has no support for patching, or the build lacks its instruction decoder.
 bool is_available();
 
 /// The reason as reports spell it.
@@ -30,7 +30,7 @@ struct Plan : arch::StubCode {
 
     std::vector<std::uint64_t> timed;  ///< The chosen functions that have a site.
     std::vector<Skipped> skipped;      ///< The other chosen functions.
-    Reason refusal = Reason::none;     ///< Why the whole module is left alone.
+    Reason refusal = Reason::none;     ///< Why nothing in the module is patched, if so.
 
     PlanHeader header() const;
 };

@@ -22,7 +22,8 @@ bool is_named(const Function& function, std::initializer_list<std::string_view> 
     });
 }
 
-/// What the agent calls, what runs while a thread or a process is only half made, and what UCX and Open MPI patch.
+/// The functions of libc that must not be patched: those that the agent calls, those that run while a thread or process
+/// is only half set up, and those that UCX and Open MPI patch themselves.
 bool is_reserved_in_libc(const Function& function) {
     return !function.is_exported || is_named(function, {"__errno_location",
                                                         "__libc_start_main",
@@ -98,7 +99,7 @@ Reason name_refusal(const Function& function, std::string_view file_name) {
 }
 
 bool may_be_used_by_agent(const Function& function, std::string_view file_name) {
-    // The agent calls these only in the place of the program.
+    // The agent calls these only on the program's behalf, from its interposed versions of them.
     return runtimes::is_c_library(file_name) &&
            !is_named(function, {"pthread_create", "thrd_create", "posix_spawn", "posix_spawnp", "system", "popen",
                                 "signal", "sysv_signal"});

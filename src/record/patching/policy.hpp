@@ -1,6 +1,6 @@
 #pragma once
 
-// What a function's names and its module rule out, before any of its code is read.
+// The reasons not to patch that follow from a function's names and its module alone, without reading its code.
 
 #include <string_view>
 
@@ -15,13 +15,13 @@ Reason module_refusal(const elf::Image& image);
 /// Why the function may not be timed.
 Reason name_refusal(const Function& function, std::string_view file_name);
 
-/// Whether a call of it that comes from the agent is the agent's own, and is not to count.
+/// Whether the agent may call this function for its own purposes. Those calls must not be counted.
 bool may_be_used_by_agent(const Function& function, std::string_view file_name);
 
-/// The agent has to see each catch, to end the calls that the exception has left.
+/// Whether it is __cxa_begin_catch. The agent has to see each catch, to end the calls that the exception has unwound.
 bool begins_catch(const Function& function);
 
-/// A quick test that spares most modules the listing of their functions.
+/// A quick test for that symbol, which saves listing the functions of most modules.
 bool may_begin_catch(const elf::Image& image);
 
 }  // namespace mpisample::patch

@@ -10,7 +10,7 @@
 namespace mpisample::patch {
 namespace {
 
-/// These act on their return address: they search the caller's RUNPATH or scope, or come back to it twice.
+/// These depend on their return address: they search the caller's RUNPATH or scope, or they return to it twice.
 bool is_caller_dependent(std::string_view name) {
     static constexpr std::string_view names[] = {"dlopen",     "dlmopen",     "dlsym",          "dlvsym",
                                                  "_setjmp",    "setjmp",      "__sigsetjmp",    "vfork",
@@ -18,7 +18,7 @@ bool is_caller_dependent(std::string_view name) {
     return std::ranges::count(names, name) != 0;
 }
 
-/// Tells whether an instruction loads the return address, for instructions in rising order of address.
+/// Tells whether an instruction loads the function's return address. Ask in rising order of address.
 class ReturnAddressSlot {
 public:
     explicit ReturnAddressSlot(const unwind::FrameTables* tables) : tables_(tables) {}
@@ -76,7 +76,8 @@ public:
             code = code.subspan(length);
         }
         for (const std::size_t callee : current_.tail_callees) {
-            // A call would have overwritten the red zone.
+            // A function that keeps data in the red zone may be jumping to a part of itself, which still uses that
+            // data.
             findings_[callee].looks_like_a_part |= current_.uses_red_zone;
             tail_calls_.emplace_back(index, callee);
         }
@@ -97,7 +98,7 @@ public:
     }
 
 private:
-    /// Data that a function with an indirect jump refers to, and so perhaps a table of that jump's targets.
+    /// Data that a function with an indirect jump refers to, and that may therefore be the jump's table of targets.
     struct JumpTable {
         std::size_t function = 0;
         std::uint64_t address = 0;
@@ -157,7 +158,8 @@ private:
         }
     }
 
-    /// One of the two is a part of the other. Whichever is also called or named will be taken for the function.
+    /// For a jump into the middle of another function: one of the two is a part of the other. Both are marked, and the
+    /// one that is also called or has a symbol will be taken for the real function.
     void note_jump_into(std::size_t other) {
         findings_[other].looks_like_a_part = findings_[current_.index].looks_like_a_part = true;
         tail_calls_.emplace_back(current_.index, other);
@@ -168,7 +170,7 @@ private:
                caller_dependent_slots_.contains(instruction.relative_operand());
     }
 
-    /// The jump through the GOT is a PLT entry's first instruction, or follows a marker for indirect branches.
+    /// The jump through the GOT is a PLT entry's first instruction, or its second after an indirect-branch marker.
     bool is_caller_dependent_plt(std::uint64_t address) const {
         std::optional<Instruction> instruction = arch::decode(image_.bytes_at(address), address);
         if (instruction && instruction->falls_through()) {
@@ -188,8 +190,8 @@ private:
         findings_[index].is_pointed_at = true;
     }
 
-    /// A table's length is not known, so this reads on while the entries lead to code, up to the next address that
-    /// any code takes. Reading too much only makes the plan more careful.
+    /// A table's length is not known. So this reads on as long as the entries point into code, up to the next data
+    /// address that any code refers to. Reading too much only makes the plan more cautious.
     void read_jump_table(const JumpTable& table) {
         const auto next = std::ranges::upper_bound(data_addresses_, table.address);
         const std::uint64_t size = next == data_addresses_.end() ? UINT64_MAX : *next - table.address;

@@ -1,6 +1,10 @@
 #pragma once
 
-// One pass over a module's code, to learn every way in which control reaches the start of each function.
+// Finds every way in which control can reach the first bytes of each function, which a patch would overwrite.
+//
+// It makes one linear pass over the module's code and relocations, and notes direct calls and jumps, addresses that are
+// taken, and the targets of jump tables. Where it has to guess, it assumes more entries rather than fewer, so that a
+// wrong guess only leaves a function unpatched.
 
 #include <cstdint>
 #include <vector>
@@ -12,7 +16,7 @@ namespace mpisample::patch {
 
 using arch::Instruction;
 
-/// The most bytes that are ever displaced. Nothing is noted about jumps to later ones.
+/// At most this many bytes of a function are displaced, so jumps to later ones need not be noted.
 constexpr std::uint64_t max_displaced = 192;
 
 /// A direct jump within one function.
@@ -24,19 +28,21 @@ struct InnerJump {
 struct Findings {
     std::vector<InnerJump> early_jumps;
 
-    /// The lowest address after the first that other code, a jump table or a pointer leads to.
+    /// The lowest address inside the function, other than its start, that other code, a jump table or a pointer leads
+    /// to.
     std::uint64_t first_side_entry = UINT64_MAX;
 
     bool is_called = false;
     bool is_pointed_at = false;
 
-    /// It is reached from the middle of another function in a way that no call is, or it jumps back into one.
+    /// It may be a split-off part of another function: it is entered in a way that no call is, as by a conditional
+    /// jump, or it jumps into the middle of another.
     bool looks_like_a_part = false;
 
     bool is_undecodable = false;
     bool has_indirect_jump = false;
 
-    /// It reads its return address, or jumps to a function that does, as dlopen and setjmp do.
+    /// It reads its own return address, or tail-calls a function that does, such as dlopen or setjmp.
     bool needs_its_caller = false;
 };
 

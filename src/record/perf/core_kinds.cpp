@@ -15,7 +15,7 @@ struct CoreKind {
     std::optional<std::uint32_t> type;
 };
 
-/// Only the counters of cores have a file "cpus". Those that a socket shares have "cpumask".
+/// Only core PMUs have a file "cpus". Uncore PMUs, which a socket shares, have "cpumask" instead.
 std::vector<CoreKind> core_kinds(const std::filesystem::path& sources) {
     std::vector<CoreKind> kinds;
     std::error_code ignored;
@@ -29,7 +29,7 @@ std::vector<CoreKind> core_kinds(const std::filesystem::path& sources) {
     return kinds;
 }
 
-/// The list is as in "0-7,16".
+/// Whether a list such as "0-7,16" contains all of `cpus`.
 bool lists_all(std::string_view list, cpu_set_t cpus) {
     for (const std::string_view range : base::split(list, ',')) {
         const auto ends = base::split(range, '-');
@@ -46,7 +46,8 @@ std::optional<std::string> uncovered_cores(const Event& event, const cpu_set_t& 
     if (event.is_software()) return std::nullopt;
     const std::vector<CoreKind> kinds = core_kinds(sources);
     if (kinds.size() < 2) return std::nullopt;
-    // The kernel gives a generic event to the counters of the raw type, which are those of Intel's performance cores.
+    // The kernel opens a generic event on the PMU of type PERF_TYPE_RAW, which on Intel is that of the performance
+    // cores.
     const bool is_generic = event.attributes.type == PERF_TYPE_HARDWARE || event.attributes.type == PERF_TYPE_HW_CACHE;
     const std::optional<std::uint32_t> type = is_generic ? std::uint32_t{PERF_TYPE_RAW} : event.attributes.type;
     const auto covered = std::ranges::find(kinds, type, &CoreKind::type);

@@ -13,7 +13,7 @@ namespace mpisample::perf {
 
 struct Event {
     std::string name;
-    perf_event_attr attributes{};  ///< Only what chooses the event; the engines add how it is sampled.
+    perf_event_attr attributes{};  ///< Only the fields that select the event. The engines add how it is sampled.
 
     bool is_time() const;
     bool is_software() const { return attributes.type == PERF_TYPE_SOFTWARE; }
@@ -36,21 +36,23 @@ OpenEvent open_event(perf_event_attr attributes, pid_t tid, int group_leader = -
 /// Stops the event, and starts it again with all of its group.
 void restart(int event);
 
-/// Each overflow in user code sends the thread this signal. One from inside the kernel would interrupt system calls.
+/// Opens an event that sends the thread `signal` at each overflow. It excludes the kernel, where a signal would
+/// interrupt system calls.
 OpenEvent open_signalling_event(perf_event_attr attributes, pid_t tid, int signal);
 
-/// An event's total. A counter that is shared with other events runs for only part of the time that it is enabled.
+/// An event's count, as read(2) returns it. If counters are multiplexed, `running_ns` is less than `enabled_ns`.
 struct Total {
     std::uint64_t count = 0, enabled_ns = 0, running_ns = 0;
 
-    /// About how many events went uncounted meanwhile, or during a further `stopped_ns`.
+    /// Estimates how many events went uncounted, through multiplexing or during a further `stopped_ns` of throttling:
+    ///   count * (enabled - counting) / counting, where counting = running_ns - stopped_ns.
     std::uint64_t missed(std::uint64_t stopped_ns) const;
 };
 
 /// It can still be read after the thread has ended.
 Total read_total(int event);
 
-/// How long one interrupt of a time event holds up a thread on this node. It takes 6 ms to find out.
+/// How long one interrupt of a clock event stalls a thread on this node. Measuring it takes 6 ms.
 std::int64_t measure_interrupt_ns(const Event& time);
 
 /// 0 if this user may count the event in user code, or with `kernel` also in the kernel; otherwise the errno.

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "record/perf/event.hpp"
 
-// libpfm4 brings its own copy of the kernel's header, which this keeps out.
+// libpfm4 brings its own copy of <linux/perf_event.h>. Defining its include guard keeps it out.
 #define __PERFMON_PERF_EVENT_H__
 #include <perfmon/pfmlib_perf_event.h>
 
@@ -80,7 +80,7 @@ std::vector<EventDescription> known_events() {
         pfm_pmu_info_t pmu{};
         pmu.size = sizeof pmu;
         if (pfm_get_pmu_info(static_cast<pfm_pmu_t>(model), &pmu) != PFM_SUCCESS || !pmu.is_present) continue;
-        if (pmu.type == PFM_PMU_TYPE_UNCORE) continue;  // These belong to no thread.
+        if (pmu.type == PFM_PMU_TYPE_UNCORE) continue;  // These count for a whole socket, not for a thread.
         for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index)) {
             pfm_event_info_t event{};
             event.size = sizeof event;

@@ -19,8 +19,8 @@ long preemptions() {
 
 }  // namespace
 
-// The thread reads the clock without a pause, through six of the event's interrupts. The longest stalls may be ticks
-// or a hypervisor's, so the fourth longest counts.
+// The thread reads the clock in a tight loop through six of the event's interrupts, each of which shows as a stall. The
+// longest stalls may be the kernel's timer ticks or a hypervisor's doing, so the fourth longest is taken.
 std::int64_t measure_interrupt_ns(const Event& time) {
     constexpr std::int64_t period_ns = base::ns_per_ms, shortest_stall_ns = 2000;
     perf_event_attr attributes = time.attributes;

@@ -19,11 +19,11 @@ using Clock = std::chrono::steady_clock;
 /// The end of a job is not held up for longer, whatever the period.
 constexpr std::chrono::nanoseconds longest_hold = std::chrono::seconds(1);
 
-/// For a timer's interrupt that comes late.
+/// An extra margin for a timer interrupt that comes late.
 constexpr std::chrono::microseconds grace(500);
 
 std::mutex stopped_mutex;
-std::multimap<Clock::time_point, base::Descriptor> stopped_events;  ///< By when each may be closed.
+std::multimap<Clock::time_point, base::Descriptor> stopped_events;  ///< Keyed by when each may be closed.
 
 }  // namespace
 
@@ -31,7 +31,7 @@ OpenEvent::~OpenEvent() {
     if (!descriptor_ || timer_period_ns_ == 0) return;
     const int callers_errno = errno;
     ioctl(get(), PERF_EVENT_IOC_DISABLE, 0);
-    fcntl(get(), F_SETFL, 0);  // Without O_ASYNC, not even an overflow from just before sends its signal.
+    fcntl(get(), F_SETFL, 0);  // Clears O_ASYNC, so that not even an overflow from just before sends its signal.
 
     const std::lock_guard lock(stopped_mutex);
     stopped_events.emplace(Clock::now() + std::min(std::chrono::nanoseconds(timer_period_ns_), longest_hold) + grace,

@@ -1,12 +1,12 @@
 #pragma once
 
-// Owning a perf event, and closing it safely.
+// Owns a perf event, and closes it in a way that avoids a kernel bug.
 //
-// The kernel samples an event of time by a timer. Linux 6.17.8 to 6.18.5 only tries to cancel that timer when the event
-// stops, and may free the event while the timer is still pending (mended by ff5860f5088e, CVE-2026-23014). A timer that
-// finds its event stopped does not start again. So an event is stopped first, and closed no sooner than one period
-// later, when its timer has certainly run out. This is done on every kernel, since a version does not say which patches
-// it has.
+// The kernel samples a clock event with an hrtimer. Linux 6.17.8 to 6.18.5 only tries to cancel that timer when the
+// event stops, and may free the event while the timer is still pending (fixed by ff5860f5088e, CVE-2026-23014). A timer
+// that finds its event stopped does not restart. So an event is stopped first, and closed no sooner than one period
+// later, when its timer has certainly expired. This is done on every kernel, since a version number does not say which
+// patches it has.
 
 #include <cstdint>
 #include <utility>
@@ -34,7 +34,7 @@ public:
     int get() const { return descriptor_.get(); }
     explicit operator bool() const { return static_cast<bool>(descriptor_); }
 
-    /// Sets the period, or the frequency of an event that has one. The period under way begins again.
+    /// Sets the period, or the frequency of an event that was opened with one. The current period starts again.
     void set_rate(std::uint64_t rate);
 
 private:
@@ -42,10 +42,10 @@ private:
     std::uint64_t timer_period_ns_ = 0;  ///< The longest that it has had.
 };
 
-/// Closes the stopped events that have been held for long enough.
+/// Closes the stopped events whose timers must have expired by now.
 void close_due_events();
 
-/// Before the process ends: waits until the last stopped event may be closed, which is at most one period or a second.
+/// Call it before the process ends. It waits until all stopped events may be closed, for at most a second.
 void close_stopped_events();
 
 }  // namespace mpisample::perf

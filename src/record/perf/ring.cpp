@@ -53,7 +53,7 @@ std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t registe
                                bool copies_stacks) {
     attributes.sample_type =
         PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    // With a fixed period, asking for it would make a software event sample every occurrence.
+    // With a fixed period, PERF_SAMPLE_PERIOD would make a software event take a sample at every occurrence.
     if (attributes.freq != 0) attributes.sample_type |= PERF_SAMPLE_PERIOD;
     attributes.sample_regs_user = register_mask;
     const std::size_t copy_size = std::min(largest_stack_copy, size / fewest_samples_in_ring - sample_overhead);
@@ -63,7 +63,7 @@ std::optional<Ring> Ring::open(perf_event_attr attributes, std::uint64_t registe
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
     attributes.sample_id_all = attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;
-    // Wake at every record: a new thread runs unsampled until we have read of it.
+    // Wake us at every record, since a new thread runs unsampled until we have read its PERF_RECORD_FORK.
     attributes.watermark = 1;
     attributes.wakeup_watermark = 1;
 

@@ -14,7 +14,7 @@
 
 namespace mpisample::perf {
 
-// Spans and views in these records last until Ring::pop().
+// The spans and views in these records are valid until Ring::pop().
 struct SampleRecord {
     std::uint64_t period = 0;
     std::uint64_t count = 0;                       ///< The event's total.
@@ -44,13 +44,14 @@ using Record = std::variant<std::monostate, SampleRecord, MapRecord, ForkRecord,
 /// One thread's sampling event and the buffer that the kernel writes its records to.
 class Ring {
 public:
-    /// A smaller ring copies less of each stack, so as to hold a few samples still.
+    /// A ring that is smaller than this copies less of each stack, so that it still holds a few samples.
     static constexpr std::size_t size_for_largest_copy = 256 << 10;
 
-    /// `attributes` choose the event, the rate and the privilege levels; `size` is a power of two. Nothing, with
-    /// errno set, on failure: ENOMEM if the size is more than may be locked.
-    /// A 32-bit thread must have no copies: near the top of its address space the kernel cuts one to a size that is
-    /// not whole words, warns in its log, and writes a misaligned record.
+    /// `attributes` choose the event, the rate and the privilege levels. `size` is a power of two. Returns nothing,
+    /// with errno set, on failure: ENOMEM if that much memory may not be locked.
+    ///
+    /// `copies_stacks` must be false for a 32-bit thread. Near the top of its address space the kernel would cut the
+    /// copy to a size that is not whole words, log a warning, and write a misaligned record.
     static std::optional<Ring> open(perf_event_attr attributes, std::uint64_t register_mask, pid_t tid,
                                     std::size_t size, bool copies_stacks);
 

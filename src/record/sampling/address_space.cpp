@@ -34,7 +34,7 @@ void AddressSpace::clear() {
 
 void AddressSpace::reload() {
     std::vector<CodeRegion> present = code_regions(pid_);
-    if (present.empty()) return;  // It has ended, and its last samples need the last state.
+    if (present.empty()) return;  // The process has ended. Keep the old mappings for its last samples.
     clear();
     for (CodeRegion& region : present) map(std::move(region));
     reloaded_in_ = check_;

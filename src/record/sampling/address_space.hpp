@@ -7,22 +7,23 @@
 
 namespace mpisample::record {
 
-/// Where one process has its code, for unwinding its stacks from outside.
+/// The executable mappings of one process, for unwinding its stacks from the wrapper.
 class AddressSpace {
 public:
     AddressSpace(pid_t pid, ModuleCatalog& catalog) : pid_(pid), catalog_(catalog) {}
 
-    /// Follows the process's own records, so that each sample sees the code of its moment.
+    /// These two follow perf's mmap and exec records, so that each sample sees the mappings of its own moment.
     void map(CodeRegion region);
     void clear();
 
-    /// Reads the present state.
+    /// Reads the current mappings from /proc.
     void reload();
 
-    /// By the records. Code that they have missed is looked up in the present state.
+    /// For a sample from the ring: finds code by the recorded mappings, and in /proc only if they lack the address.
     bool find_recorded(std::uint64_t pc, unwind::Code& code);
 
-    /// By the present state. Each region is checked once after begin_check().
+    /// For a sleeping thread: finds code by the current mappings. Each is checked against /proc once after
+    /// begin_check().
     bool find_present(std::uint64_t pc, unwind::Code& code);
     void begin_check() { ++check_; }
 
@@ -32,7 +33,7 @@ public:
         return catalog_[frame.module()].supplement(frame.address());
     }
 
-    /// Of a module in which code has just been found.
+    /// The load bias of a module in which code has just been found.
     std::uint64_t bias_of(std::uint32_t module) const;
     ModuleCatalog& catalog() const { return catalog_; }
 

@@ -13,7 +13,8 @@
 namespace mpisample::record {
 namespace {
 
-/// The program can overwrite what its threads write. `limit_ns` is a little more than any clock can have reached.
+/// Validates times from the channel, which the program can overwrite. `limit_ns` is a little more than any clock can
+/// have reached.
 bool are_plausible(std::initializer_list<std::int64_t> times_ns, std::int64_t limit_ns) {
     return std::ranges::all_of(times_ns, [&](std::int64_t ns) { return ns >= 0 && ns <= limit_ns; });
 }
@@ -55,7 +56,7 @@ bool AgentSource::drain() {
             newcomers.emplace_back(shared_.slots[slot].start_ns, slot);
         }
     }
-    // One thread may have gone through several execs.
+    // Take them in order of start, since one thread may have claimed several slots in a chain of execs.
     std::sort(newcomers.begin(), newcomers.end());
     for (const auto& [start_ns, slot] : newcomers) {
         if (!pass_over(slot)) greet(slot);
@@ -112,7 +113,7 @@ void AgentSource::serve(std::uint32_t number) {
     const EventWish wish = slot.wish;
     if (link.event && wish == EventWish::none) return close_event(number, EventState::none);
     if (link.event || wish == EventWish::none || slot.event == EventState::refused) return;
-    // A thread that runs in short bursts may go for long without a tick.
+    // Open the event unasked after two timer intervals: a thread that runs in short bursts may not get a tick for long.
     if (wish == EventWish::if_it_lives && base::monotonic_ns() - slot.start_ns < 2 * timer_interval_ns()) return;
     slot.event = EventState::opening;
     if (slot.wish == EventWish::none) return AgentChannel::answer(slot, EventState::none);
@@ -123,7 +124,7 @@ void AgentSource::serve(std::uint32_t number) {
     Task& task = *link.task;
     link.descriptor = perf::open_signalling_event(attributes, task.tid, channel::sampling_signal);
     const int error = errno;
-    // The thread may have ended, and another process have its number.
+    // Check that the thread still exists, since its id may have been reused by another process.
     if (link.descriptor && task.probe.times()) {
         link.event.emplace(plan_, link.descriptor, stride_);
         if (!plan_.counters.empty())
@@ -162,8 +163,9 @@ void AgentSource::close_events() {
     for (const auto& [number, link] : links_) close_event(number, channel::EventState::refused);
 }
 
-/// A thread that came and went within a fraction of a period, with no sample and no traced call, has nothing to put
-/// into the file. Opening its accounts would cost as much as its whole life did.
+/// Frees the slot of a thread that came and went within a quarter of a period, with no sample and no traced call, and
+/// returns true if it did. Such a thread has nothing to put into the file, and setting up a Task would cost as much as
+/// its whole life did.
 bool AgentSource::pass_over(std::uint32_t number) {
     const channel::Slot& slot = shared_.slots[number];
     if (slot.state.load(std::memory_order_acquire) != channel::SlotState::ended) return false;
@@ -203,7 +205,8 @@ void AgentSource::greet(std::uint32_t number) {
     task->seen(slot.start_ns, 0);
     task->watch.ticks_at_silence.reset();
     task->watch.ticks_at_start.reset();
-    task->watch.sleeping_place.reset();  // It was found without the slot, and so lacks its context and its team.
+    // It was found without the slot, so it lacks the context and the OpenMP region.
+    task->watch.sleeping_place.reset();
     const format::ThreadId thread = log_.thread_of(*task);
     if (task->ledger) begin_accounts(*task, slot, had_ring);
     links_[number] = {task,

@@ -12,27 +12,27 @@
 
 namespace mpisample::record {
 
-/// The wrapper's side of the agent engine: it follows each slot from its claim until its thread is gone, weighs the
-/// thread's reports, and hands its calls to the collector.
+/// The wrapper's side of the agent engine. It follows each thread slot from when it is claimed until its thread is
+/// gone. It opens the thread's perf event, passes its reports to the Ledger, and passes its calls to the Collector.
 class AgentSource {
 public:
     AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, AgentModules& modules,
                 RingSource& rings, FileCalls& files, tracer::Collector& calls);
 
-    /// True if threads come so fast that the next call should come soon.
+    /// Reads all slots. Returns true if new threads are using up slots so fast that it should be called again soon.
     bool drain();
 
     /// Takes the reports that one thread has made so far.
     void drain(const Task& task);
 
-    /// Once in a round.
+    /// Call it once in each round.
     void keep_rate(std::uint32_t stride, std::int64_t now_ns);
 
-    /// The thread is sampled from outside from now on, and gets no more signals.
+    /// Closes the thread's perf event, when the ring engine is to take over or the thread gets no more signals.
     void close_event(const Task& task);
     void close_events();
 
-    /// Once in a round. True if the next should come soon.
+    /// Call it once in each round. Returns true if a thread's ring is filling, so that the next should come soon.
     bool drain_calls();
     void flush_calls(bool last);
 
@@ -48,8 +48,8 @@ private:
         channel::Queue queue;
         std::unique_ptr<base::PackedFrame[]> frames;
         std::uint32_t depth = 0;
-        std::array<Place, unwind::activity_count> deep_places{};  ///< The last of each activity.
-        bool is_refused = false;  ///< It can have no perf event, and keeps to its CPU timer.
+        std::array<Place, unwind::activity_count> deep_places{};  ///< The last deep stack of each activity.
+        bool is_refused = false;  ///< Its perf event could not be opened, so it has only its CPU timer.
         perf::OpenEvent descriptor{};
         std::optional<ThreadEvent> event{};
         std::unique_ptr<CounterGroup> counters{};

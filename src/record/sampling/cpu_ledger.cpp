@@ -1,3 +1,17 @@
+// Attributes a thread's CPU time to stacks, so that the samples add up to its CPU clock.
+//
+// Without privilege, the perf event gives no sample when it overflows in the kernel. So if the CPU clock has advanced
+// by several periods between two samples, the extra periods were system time, of known amount but unknown stack. Adding
+// them to the next sample would blame the wrong function. Instead they are set aside as "unseen", and go to the first
+// of these that can take them:
+//
+//   1. a "tick": a sample of the CPU timer that fell in the kernel, within reach;
+//   2. a "switch": a place within reach where the thread was seen to sleep or yield, up to what that can have cost;
+//   3. a later tick at any distance, for a small "stray" remainder;
+//   4. no stack. They are written as system time as far as the kernel's own accounting confirms, and otherwise as lost.
+//
+// A thread without a perf event has only the timer's samples, each of which is charged whole intervals of the timer.
+
 #include "record/sampling/cpu_ledger.hpp"
 
 #include <algorithm>
@@ -12,7 +26,7 @@ namespace {
 using channel::Cause;
 using format::SampleKind;
 
-// In intervals of the CPU timer.
+// These three are in sampling intervals.
 constexpr std::int64_t longest_silence = 4;
 constexpr std::int64_t longest_between_ticks = 16;
 constexpr std::int64_t most_stray = 2;
@@ -23,12 +37,14 @@ std::int64_t reach_of(const CpuSample& sample) {
     return std::max(shortest_reach_ns, 8 * sample.event_ns);
 }
 
-/// The clocks of event and thread jitter against each other, so three quarters of an interval count as one.
+/// Rounds down to whole intervals. The event's clock and the thread's jitter against each other, so three quarters of
+/// an interval count as one.
 std::int64_t whole_intervals(std::int64_t amount_ns, std::int64_t interval_ns) {
     return std::max<std::int64_t>(0, (amount_ns + interval_ns / 4) / interval_ns * interval_ns);
 }
 
-/// The stack's own time if the part lies too far back. What took `took_ns` of CPU time may reach back further.
+/// Gives `part` the sample's place. If the part ended beyond the sample's reach, it is also moved to the sample's time.
+/// A sample that stands for a long `took_ns` of CPU time reaches further back.
 Span near(Span part, const CpuSample& sample, std::int64_t took_ns) {
     if (sample.time_ns - part.end_ns > reach_of(sample) + 8 * (took_ns - sample.timer_ns)) part.end_ns = sample.time_ns;
     return part.at(sample.place);
@@ -63,7 +79,8 @@ void CpuLedger::write_off(SampleKind kind, std::int64_t most_ns, format::StackId
 }
 
 void CpuLedger::charge(SampleKind kind, const CpuSample& sample, std::int64_t amount_ns) {
-    // Its last interval ends at the sample. What it stands for beyond that may lie between waits for a CPU.
+    // The last interval is dated at the sample. Any more keeps the times of its own runs, which may be spread between
+    // waits for a CPU.
     const std::int64_t own_ns = std::min(amount_ns, interval_ns_);
     take(amount_ns - own_ns, [&](const Span& part) { out_.write(kind, near(part, sample, amount_ns)); });
     take(own_ns, [](const Span&) {});
@@ -98,12 +115,12 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
     }
 }
 
-/// User code ran for long without a sample: the signal was blocked, or the queue was full.
+/// Writes user time that should have had samples as lost: the signal was blocked, or the queue was full.
 void CpuLedger::write_off_silence(const CpuSample& sample) {
     const std::int64_t switching_ns = sample.event_ns != 0 ? sleeps_since_sample_ * channel::dearest_switch_ns : 0;
     const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns - switching_ns;
     const std::int64_t each_ns = sample.event_ns != 0 ? sample.event_ns : sample.timer_ns;
-    // A thread that shares its CPU may have been off it at each tick, so that its timer had no chance.
+    // A thread that shares its CPU may have been off it at each kernel tick, so that its timer could not expire.
     const bool has_missed_ticks = sample.user_ns <= longest_silence * interval_ns_;
     const std::int64_t longest_ns = (has_missed_ticks ? longest_between_ticks : longest_silence) * interval_ns_;
     const std::int64_t lost_ns = user_ns > longest_ns ? user_ns : sample.dropped * each_ns;
@@ -111,10 +128,11 @@ void CpuLedger::write_off_silence(const CpuSample& sample) {
 }
 
 void CpuLedger::account_overflow(const CpuSample& sample, Missed missed) {
-    // The event also counts time that interrupts or a hypervisor took away, which the thread's clock may leave out.
+    // The event also counts time that interrupts or a hypervisor took, which the thread's clock may leave out. So the
+    // samples can get ahead of the clock, and this one is then dropped.
     const bool is_first = std::exchange(is_first_overflow_, false);
     if (open_ns_ <= 0) return;
-    // The signals of all overflows that fell into a slow sample have merged into this one.
+    // If the previous sample was slow to take, the signals of all overflows during it have merged into this one.
     const std::int64_t most_ns = sample.event_ns * std::max(sample.overrun, 1U) + (is_first ? sample.timer_ns : 0);
     const std::int64_t own_ns = std::clamp(open_ns_, sample.event_ns, most_ns);
     const std::int64_t missed_ns = whole_intervals(open_ns_ - own_ns, sample.event_ns);
@@ -126,7 +144,8 @@ void CpuLedger::account_overflow(const CpuSample& sample, Missed missed) {
     charge(SampleKind::running, sample, own_ns);
 }
 
-/// A tick stands for a whole interval, also in a thread that has not lived so long: most such threads get none.
+/// For a thread without a perf event. A tick stands for a whole interval even if the thread has not run that long,
+/// which makes up for the many short-lived threads that get no tick at all.
 void CpuLedger::account_tick(const CpuSample& sample) {
     if (sample.timer_ns == 0 || open_ns_ <= -sample.timer_ns / 2) return;
     const std::int64_t amount_ns = std::max(sample.timer_ns, whole_intervals(open_ns_, sample.timer_ns));
@@ -142,8 +161,12 @@ void CpuLedger::set_aside(std::int64_t amount_ns) {
     });
 }
 
-// Ticks fall on system time at random. Each may stand for more than its own length, so that the total comes out exact,
-// but not for much more.
+// Charges unseen system time to a tick in the kernel, newest time first. Ticks hit system time at random, so some must
+// take more than their own interval for the total to come out exact, but none may take much more:
+//
+//   own   = max(system time since the last report, timer interval)
+//   now   = own + min(1.5 * interval, 0.5 * interval + unseen / 4)
+//   limit = own + 1.5 * interval, including what give_up_unseen() adds later
 void CpuLedger::claim_unseen(const CpuSample& sample) {
     const std::int64_t own_ns = std::max(sample.system_ns, sample.timer_ns);
     const std::int64_t most_extra_ns = sample.timer_ns * 3 / 2;
@@ -166,7 +189,8 @@ std::int64_t CpuLedger::give_to(Tick& tick, const Span& part) {
     return part.length_ns;
 }
 
-/// It is the tick's in amount only, and must not put the tick's stack at a time far from where it was seen.
+/// Charges stray time to a tick. The time is dated at the tick, not when it passed, so that the tick's stack does not
+/// appear at a time far from when it was seen.
 void CpuLedger::give_stray_to(Tick& tick, std::int64_t most_ns) {
     stray_.length_ns -= give_to(tick, {tick.time_ns, std::min(stray_.length_ns, most_ns), tick.place});
 }
@@ -191,17 +215,17 @@ void CpuLedger::note_switches(std::int64_t time_ns, const Place& place, std::int
     if (switches_.size() > most_switches) forget_oldest_switch();
 }
 
-/// An overflow falls on a switch only now and then, and then stands for a whole interval. So what earlier switches may
-/// have cost is saved up for it.
+/// The event seldom overflows during a context switch, but when it does, a whole interval goes missing at once. So the
+/// unused allowance of old switches is saved up for that, to at most `most_stray` intervals.
 void CpuLedger::forget_oldest_switch() {
     saved_switching_ns_ = std::min(saved_switching_ns_ + switches_.front().spare_ns, most_stray * interval_ns_);
     switches_.pop_front();
 }
 
-// Ticks seldom find a thread while it leaves the CPU or comes back: interrupts are off for much of that, a short sleep
-// often ends at a tick, and a turn on a shared CPU begins at one. Yet a thread that naps or yields all the time spends
-// much of its CPU time so. For that time, the places where it was seen to sleep or yield serve as the samples. They get
-// only system time that no tick stands for, and no more than those switches can have cost.
+// Ticks seldom hit a thread while it is being switched off or onto the CPU: interrupts are disabled for much of that, a
+// short sleep often ends at a tick, and a time slice on a shared CPU begins at one. Yet a thread that keeps sleeping or
+// yielding spends much of its CPU time there. So the places where it was seen to sleep or yield serve as the samples of
+// that time. They get only system time that no tick has taken, and no more than the switches can have cost.
 void CpuLedger::give_to_switches(Span& span) {
     while (!switches_.empty() && switches_.front().time_ns < span.end_ns - reach_ns_) forget_oldest_switch();
     const auto distance = [&](const Tick& seen) { return std::abs(seen.time_ns - span.end_ns); };
@@ -214,8 +238,8 @@ void CpuLedger::give_to_switches(Span& span) {
     if (!switches_.empty()) give(*std::ranges::min_element(switches_, {}, distance), saved_switching_ns_);
 }
 
-/// Time that no later tick has claimed goes to a tick nearby that can stand for more, or else to switches nearby.
-/// A little may stray further.
+/// Disposes of the unseen time that is too old for any future tick to claim. It goes to the tick within reach that has
+/// the most to spare, then to switches within reach, then to `stray_`. The rest gets no stack.
 void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
     for (; !unseen_.empty() && unseen_.front().end_ns < ended_before_ns; unseen_.pop_front()) {
         Span& span = unseen_.front();
@@ -232,7 +256,8 @@ void CpuLedger::give_up_unseen(std::int64_t ended_before_ns) {
     }
 }
 
-/// A throttled event misses samples too, so this is system time only as far as the kernel's ticks bear it out.
+/// A throttled event misses samples too. So the span counts as system time only as far as the kernel's tick accounting
+/// confirms that, and otherwise as lost.
 void CpuLedger::write_without_stack(Span span) {
     const Span system = span.take_first(unmatched_ticks_ns_ + longest_silence * interval_ns_);
     unmatched_ticks_ns_ -= system.length_ns;
@@ -245,7 +270,7 @@ void CpuLedger::close(SampleKind kind_of_rest) {
     for (Tick& tick : ticks_) give_stray_to(tick, tick.spare_ns);
     write_without_stack(std::exchange(stray_, {}));
     if (exit_place_) {
-        // What follows is the system call that ends the process.
+        // All the remaining time was spent in the system call that ends the process.
         take(std::max<std::int64_t>(open_ns_, 0),
              [&](const Span& part) { out_.write(SampleKind::system, part.at(*exit_place_)); });
     }

@@ -11,10 +11,10 @@
 
 namespace mpisample::record {
 
-/// The wrapper's mapping of a file in a container's image. It keeps the image's mount busy: Apptainer would wait for
-/// it at the container's end, complain, and kill the process that serves the mount. So the mapping is given up once
-/// the processes that use the file have ended. Much points into it, so its addresses stay, with zeros behind them,
-/// and get the file back if another container uses it.
+/// The wrapper's mapping of a file in a container's image. Such a mapping keeps the image's mount busy: at the
+/// container's end Apptainer would wait for it, complain, and kill the process that serves the mount. So the file is
+/// unmapped once all processes that use it have ended. Many pointers lead into it, so its address range stays reserved,
+/// filled with zeros. The file is mapped there again if another container uses it.
 class ImageFile {
 public:
     explicit ImageFile(std::span<std::uint8_t> mapped) : mapped_(mapped) {}
@@ -22,11 +22,11 @@ public:
     bool is_mapped() const { return !users_.empty(); }
     bool is_used_by(pid_t pid) const { return users_.contains(pid); }
 
-    /// `file` may be empty if it is mapped.
+    /// `file` is needed only if the file is not mapped at present.
     void add_user(pid_t pid, const base::Descriptor& file = {});
 
-    /// Forgets the users that have ended. After the last, it gives an object whose end, on any thread, gives up the
-    /// mapping. So whatever still has to read the file can do that first.
+    /// Removes the users that have ended. If that was the last, it returns an object whose destruction, on any thread,
+    /// unmaps the file. So the caller can first let others finish reading it.
     std::shared_ptr<void> drop_users_if(const std::function<bool(pid_t)>& has_ended);
 
 private:

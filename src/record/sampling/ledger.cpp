@@ -8,10 +8,11 @@
 namespace mpisample::record {
 namespace {
 
-/// A running thread's clock lags by up to a tick, and the gap that this seemed to open is made up by the next ones.
+/// How far the accounts may run ahead of the wall clock. A running thread's CPU clock lags by up to a tick, which first
+/// shows as a false gap and later as extra run time. The lead lets that be subtracted from the following gaps.
 constexpr std::int64_t longest_lead_ns = 10 * base::ns_per_ms;
 
-/// The time between two readings is in a region only if both are.
+/// The time between two readings is in a region only if both are, and is paused if either is.
 Place between(const Place& before, const Place& after) {
     return {format::empty_stack, before.region == after.region ? after.region : format::no_region,
             before.paused || after.paused};

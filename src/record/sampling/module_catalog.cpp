@@ -45,7 +45,8 @@ std::optional<std::uint64_t> bias_of(const KnownModule& module, const CodeRegion
     return std::nullopt;
 }
 
-/// Some file systems show another inode number in /proc than to stat. The first page holds the build id.
+/// Compares the start of the file, which holds the build id, with the process's memory. This is for file systems that
+/// show a different inode number in /proc/PID/maps than to stat.
 bool starts_like_memory(const KnownModule& module, pid_t pid, std::uint64_t bias) {
     const auto first = std::find_if(module.segments.begin(), module.segments.end(),
                                     [](const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD; });
@@ -123,7 +124,7 @@ KnownModule* ModuleCatalog::open(const std::string& path, pid_t contained) {
 KnownModule& ModuleCatalog::missing(std::string_view path, const std::string& build_id) {
     if (modules_.size() >= most_modules) return modules_[anonymous];
     KnownModule*& known = missing_[{std::string(path), build_id}];
-    // No file has this content id, so none is taken for it later.
+    // No real file has the content id "00", so none will be mistaken for this module later.
     if (known == nullptr)
         known = &add({format::ModuleKind::file, std::string(path), build_id, build_id.empty() ? "00" : ""});
     return *known;
@@ -144,7 +145,8 @@ void ModuleCatalog::hold_files_of(pid_t pid) {
     const pid_t contained = is_in_container(pid) ? pid : 0;
     for (const CodeRegion& region : code_regions(pid)) {
         if (region.inode == 0 || !held_.emplace(region.inode, region.path, contained).second) continue;
-        // If the container has the host's own file, this is the one to keep.
+        // Open the host's path first: if the container uses the host's own file, it need not be released with the
+        // image.
         open(region.path);
         if (contained != 0) open(path_through_root_of(pid, region.path), contained);
     }
@@ -168,7 +170,7 @@ KnownModule* ModuleCatalog::find(std::string_view path, pid_t pid, const Test& i
         return true;
     };
     if (KnownModule* module = open(std::string(path)); passes(module)) return module;
-    // After a chroot, the name under which a file is held begins with the new root.
+    // After a chroot, the process's path is only the tail of the path under which we hold the file.
     for (KnownModule& module : modules_) {
         if (module.description.path.ends_with(path) && passes(&module)) return &module;
     }
@@ -186,7 +188,7 @@ KnownModule& ModuleCatalog::from_agent(const channel::ModuleEntry& entry, std::s
         return entry.fingerprint == channel::fingerprint(module.segments, bytes_of);
     };
     if (KnownModule* module = find(path, pid, is_loaded_one)) return *module;
-    // The name may be a link that has changed, or relative to an earlier working directory.
+    // The path may be a symbolic link that has changed, or relative to an earlier working directory. So try the maps.
     const std::vector<CodeRegion> regions = code_regions(pid);
     const auto region =
         std::find_if(regions.begin(), regions.end(), [&](const auto& r) { return r.start >= entry.bias; });

@@ -1,3 +1,19 @@
+// Attributes a thread's off-CPU time, without privilege and so without the scheduler's tracepoints.
+//
+// The Ledger supplies "gaps": spans in which the wall clock advanced and the thread's CPU clock did not. The wrapper
+// also polls the thread through /proc, which gives its total run-queue wait, its number of voluntary context switches
+// ("sleeps"), and its stack if it is asleep.
+//
+// First each gap is split. A gap without a sleep is all waiting for a CPU. The run-queue wait that is left over is
+// spread over the other gaps in proportion to their length, and the rest of those is sleep:
+//
+//   waiting share = min(1, (new run-queue wait - length of gaps without a sleep) / length of the other gaps)
+//
+// Then each sleep gets a stack. One that a poll has seen gets that poll's stack. Sleeps that are shorter than the
+// polling interval are mostly missed, so for them a poll acts as a sample: it has a budget of 1.5 intervals, which pays
+// first for the sleep that it saw, and then for recent short sleeps that no poll saw. All other sleep is written
+// without a stack, rather than with a guessed one.
+
 #include "record/sampling/off_cpu_ledger.hpp"
 
 #include <algorithm>
@@ -11,17 +27,17 @@ namespace {
 
 using format::SampleKind;
 
-/// How many looks back a nap may lie, and still be stood for by a later one.
+/// A poll may be charged with short sleeps from up to this many polling intervals before it.
 constexpr std::int64_t nap_reach = 10;
 
-/// Otherwise it was preempted, or interrupts or a hypervisor had its CPU.
+/// If false, the thread was preempted, or interrupts or a hypervisor had its CPU.
 bool may_have_slept(const Gap& gap) {
     return gap.began_asleep || gap.asleep_at_end || gap.sleeps != 0;
 }
 
 }  // namespace
 
-// Long gaps are the likelier to hold a sleep. The brief ones are mostly interrupts, and get only what is left over.
+// Long gaps are more likely to contain a sleep. Short ones are mostly interrupts, and get only the sleeps left over.
 void OffCpuLedger::share_out_sleeps(std::uint64_t sleeps) {
     const std::span uncounted = std::span(gaps_).subspan(std::exchange(counted_gaps_, gaps_.size()));
     const auto is_long = [](const Gap& gap) { return gap.span.length_ns > 200'000 || gap.asleep_at_end; };
@@ -54,7 +70,8 @@ void OffCpuLedger::settle(std::optional<std::int64_t> waiting_ns, std::int64_t l
     const std::int64_t placed_ns = std::min(unplaced_waiting_ns_, doubtful_ns);
     const double waiting_share =
         doubtful_ns == 0 ? 0 : static_cast<double>(placed_ns) / static_cast<double>(doubtful_ns);
-    // A wait that ended after the last reading lies in the next gap. A longer remainder has been taken for sleep.
+    // A wait that ended after the last reading belongs to the next gap, so carry some over. Any more than that is from
+    // gaps that have already been written as sleep.
     unplaced_waiting_ns_ = std::min(unplaced_waiting_ns_ - placed_ns, 100 * base::ns_per_ms);
 
     for (const Gap& gap : gaps_) {
@@ -80,7 +97,8 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
         return;
     }
     if (gap.began_asleep && gap.asleep_at_end && gap.sleeps == 1) {
-        // One sleep has ended and the next has begun, so each of the two looks stands for half.
+        // One sleep has ended and the next has begun at an unknown time in between, so each of the two stacks gets
+        // half.
         Span first = sleep;
         const Span second = first.take_last(sleep.length_ns / 2);
         write_seen(first, gap.before);
@@ -106,7 +124,7 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
     if (is_only_sleep) write_seen(sleep, *gap.asleep_at_end);
 }
 
-// A little more than the look's own interval, since some looks come too late to read the stack.
+// The budget is more than one interval, since some polls come too late to read the stack.
 OffCpuLedger::Credit OffCpuLedger::credit_of(const Place& seen, std::int64_t look_ns) {
     return {seen, seen.stack != format::empty_stack ? look_ns * 3 / 2 : 0};
 }

@@ -8,41 +8,42 @@
 
 namespace mpisample::record {
 
-/// The time between two readings of a thread's clocks in which it did not run.
+/// The off-CPU time between two readings of a thread's clocks.
 struct Gap {
     Span span;
     Place before;                         ///< Where the thread was last seen.
     bool began_asleep = false;            ///< It was seen asleep there.
-    std::optional<Place> asleep_at_end;   ///< Its stack is empty if it could not be read.
-    std::optional<std::uint64_t> sleeps;  ///< How many began in it, where that is known.
+    std::optional<Place> asleep_at_end;   ///< Set if it was seen asleep. The stack is empty if it was unreadable.
+    std::optional<std::uint64_t> sleeps;  ///< How many sleeps began in the gap, if that is known.
 };
 
-/// Divides a thread's time off the CPU into sleep and waiting for a CPU, each at the time when it passed.
-/// A sleep has the stack at which it was seen. Sleeps too brief to be seen each are sampled by the looks.
+/// Divides a thread's off-CPU time into sleep and waiting for a CPU, and finds stacks for the sleeps.
+/// off_cpu_ledger.cpp describes the method.
 class OffCpuLedger {
 public:
-    /// `waiting_ns` is the scheduler's total so far.
+    /// `waiting_ns` is the thread's run-queue wait so far, from /proc/PID/schedstat.
     OffCpuLedger(SpanWriter& out, std::int64_t waiting_ns) : out_(out), waiting_ns_(waiting_ns) {}
 
-    /// In order of time.
+    /// Call it in order of time.
     void add_gap(const Gap& gap) {
         gaps_.push_back(gap);
         if (gap.sleeps) counted_gaps_ = gaps_.size();
     }
 
-    /// This many sleeps began in the gaps that were added since the last call.
+    /// Distributes this many sleeps over the gaps that were added since the last call.
     void share_out_sleeps(std::uint64_t sleeps);
 
-    /// After a look, which stands for `look_ns`. `waiting_ns` is the scheduler's total, if the look has read it.
+    /// Writes out the gaps so far. Call it after each poll of the thread. `look_ns` is the interval between polls, and
+    /// `waiting_ns` the thread's total run-queue wait, if the poll has read it.
     void settle(std::optional<std::int64_t> waiting_ns, std::int64_t look_ns);
 
     void close();
 
-    /// In all settled gaps.
+    /// The total of sleep in the gaps that settle() has handled.
     std::int64_t slept_ns() const { return slept_ns_; }
 
 private:
-    /// What a look at a sleep stands for, less the length of that sleep.
+    /// A stack that a poll has seen asleep, and how much more sleep it may be charged with.
     struct Credit {
         Place place;
         std::int64_t left_ns = 0;
@@ -60,7 +61,7 @@ private:
     std::int64_t waiting_ns_;
     std::int64_t unplaced_waiting_ns_ = 0;
     std::int64_t slept_ns_ = 0;
-    std::deque<Span> naps_;  ///< They wait for a look.
+    std::deque<Span> naps_;  ///< Short sleeps without a stack, for a later poll to claim.
     Credit credit_;
 };
 

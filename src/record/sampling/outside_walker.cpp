@@ -79,7 +79,7 @@ Stack OutsideWalker::walk_copy(AddressSpace& space, const unwind::Registers& reg
 
 std::optional<Stack> OutsideWalker::walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
                                                   const std::function<bool()>& has_stayed) {
-    // Most stacks are in this first read, so even a brief sleep outlasts it.
+    // Read before doing anything else. This one read holds most stacks whole, so even a short sleep is long enough.
     SleepingStack memory(space, tid, has_stayed);
     std::uint64_t top = 0;
     memory.read(place.sp, top);

@@ -9,22 +9,23 @@
 
 namespace mpisample::record {
 
-/// Frames by their numbers in the ModuleCatalog, outermost first.
+/// A stack, outermost frame first, with the module numbers of the ModuleCatalog.
 struct Stack {
     std::span<const base::PackedFrame> frames;
     base::Truncation truncation = base::Truncation::none;
 };
 
-/// Unwinds the stacks of other processes. A result lasts until the next call.
+/// Unwinds the stacks of other processes. A result is valid until the next call.
 class OutsideWalker {
 public:
     OutsideWalker();
 
-    /// From the kernel's copy of the top of a stack. One of more than `most_frames` ends as too deep.
+    /// Unwinds the kernel's copy of the top of a stack. One of more than `most_frames` is truncated as too deep.
     Stack walk_copy(AddressSpace& space, const unwind::Registers& registers, base::Bytes copy,
                     std::uint32_t most_frames = base::max_stack_depth);
 
-    /// From the thread's memory. `has_stayed` is asked after each read, since parts of two stacks must not be joined.
+    /// Unwinds a sleeping thread by reading its memory. After each read, `has_stayed` must confirm that the thread has
+    /// not run. Otherwise nothing is returned, since the result could mix two different stacks.
     std::optional<Stack> walk_sleeping(AddressSpace& space, pid_t tid, SleepingPlace place,
                                        const std::function<bool()>& has_stayed);
 

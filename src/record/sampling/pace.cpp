@@ -15,11 +15,11 @@ constexpr std::int64_t busy_round_ns = 125 * base::ns_per_ms;
 constexpr std::int64_t attention_span_ns = base::ns_per_second;
 constexpr std::int64_t longest_wariness_ns = 60 * base::ns_per_second;
 
-/// From this age of a recording on, rounds come more seldom as the square root of its age.
+/// Intervals are multiplied by clamp(sqrt(age of the recording / full_pace_ns), 1, most_slowness).
 constexpr double full_pace_ns = 2.0 * base::ns_per_second;
 constexpr double most_slowness = 4;
 
-/// More would wait too long for their turn to be looked at.
+/// A round polls only a few threads, so with more than this each would be polled too seldom.
 constexpr std::size_t most_threads_when_busy = 6;
 
 /// A queue must hold a round's samples, however fast they come.
@@ -35,7 +35,9 @@ Pace::Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces)
                                        : std::clamp(most_samples_per_round * period_ns, 2 * hurried_round_ns,
                                                     traces ? attentive_round_ns : busy_round_ns)) {}
 
-/// Nearly every program sleeps while it starts up. The later a sleep comes, the more likely it is a habit.
+/// Whether the rank has not slept for long enough to be polled seldom. Nearly every program sleeps while it starts up,
+/// but a later sleep is more likely to recur. So the time required is 4 times the rank's age at its last sleep, within
+/// bounds.
 bool Pace::is_busy(std::int64_t now_ns) const {
     const std::int64_t last_ns = std::max(last_sleep_ns_, last_filling_ns_);
     return now_ns - last_ns >= std::clamp(4 * (last_ns - start_ns_), attention_span_ns, longest_wariness_ns);
@@ -47,7 +49,7 @@ void Pace::slow_down(std::int64_t recorded_ns) {
 }
 
 void Pace::note_looks(std::int64_t cost_ns) {
-    // The first look into a library reads its unwind rules, which says nothing about the next look.
+    // Clamp outliers: the first walk through a library has to read its unwind rules, which later ones do not.
     const std::int64_t credible_ns = 4 * std::max(looks_cost_ns_, attentive_round_ns / unwind::time_per_depth_cost / 2);
     looks_cost_ns_ += (std::min(cost_ns, credible_ns) - looks_cost_ns_) / 4;
 }

@@ -7,34 +7,35 @@
 
 namespace mpisample::record {
 
-/// How often the recorder wakes. A round takes up to 0.1 ms from a rank that shares its core with us, and only a
-/// sleeping thread's stack needs them often. So they come more seldom the longer no main thread has slept.
+/// Decides how often the Recorder wakes for a round. A round takes up to 0.1 ms from a rank that shares its core with
+/// the wrapper, and only polling for the stacks of sleeping threads needs frequent rounds. So the interval grows with
+/// the time since a main thread last slept: from 10 ms ("attentive") through 40 ms ("relaxed") to 125 ms ("busy").
 class Pace {
 public:
-    /// While the room for traced calls or for new threads is filling up.
+    /// The interval while the buffers for traced calls, or the slots for new threads, are filling up.
     static constexpr std::int64_t hurried_round_ns = base::ns_per_ms;
 
     /// `period_ns` is 0 if the event is not time.
     Pace(std::int64_t start_ns, std::int64_t period_ns, bool traces);
 
-    /// For `-F auto`: the longer the recording has lasted, the less a single sleep matters.
+    /// For `-F auto`: lengthens the intervals, since a single sleep matters less the longer the recording has lasted.
     void slow_down(std::int64_t recorded_ns);
 
-    /// The looks of a round took this much CPU time. Where sleeping stacks are deep, rounds wait in proportion.
+    /// A round's polls took this much CPU time. If deep stacks make them costly, the interval grows in proportion.
     void note_looks(std::int64_t cost_ns);
 
     /// A main thread has slept.
     void note_sleep(std::int64_t now_ns) { last_sleep_ns_ = now_ns; }
 
-    /// Traced calls or new threads came so fast that their room was filling up.
+    /// Traced calls or new threads have come so fast that their buffers or slots were filling up.
     void note_filling(std::int64_t now_ns) { last_filling_ns_ = now_ns; }
 
     std::int64_t round_interval_ns(std::int64_t now_ns, std::size_t threads) const;
 
-    /// Between rounds while a main thread sleeps now and then.
+    /// The interval between rounds while a main thread sleeps now and then.
     std::int64_t attentive_interval_ns() const;
 
-    /// Between searches for threads and processes that nobody has reported.
+    /// The interval between scans of /proc for threads and processes that nothing has reported.
     std::int64_t census_interval_ns(std::int64_t now_ns) const;
 
 private:

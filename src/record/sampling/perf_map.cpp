@@ -40,7 +40,7 @@ std::string PerfMap::update(std::int64_t run_start_ns) {
     if (now_ns < next_update_ns_) return "";
     next_update_ns_ = now_ns + base::ns_per_ms / 4;
 
-    // Anyone can put a file, a link or a FIFO there.
+    // Any user can put a file, a symbolic link or a FIFO at this path.
     const base::Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY));
     if (!file && errno != ELOOP && errno != EACCES) return "";
     struct stat status {};
@@ -48,7 +48,7 @@ std::string PerfMap::update(std::int64_t run_start_ns) {
         return "generated code has no names, because its /tmp/perf-PID.map is not a plain file of yours. Have the "
                "old maps in /tmp removed.";
     }
-    // Some file systems keep whole seconds.
+    // Allow a second, since some file systems store only whole seconds.
     if (status.st_mtim.tv_sec + 1 < run_start_ns / base::ns_per_second) return "";
     if (status.st_ino != inode_ || status.st_size < read_) {
         functions_.clear();

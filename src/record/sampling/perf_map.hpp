@@ -15,8 +15,9 @@ class PerfMap {
 public:
     explicit PerfMap(pid_t pid);
 
-    /// Reads what has been added, unless it has only just done so. A file that was last written before `run_start_ns`
-    /// of CLOCK_REALTIME is that of an earlier process. Gives a warning if the file cannot be trusted.
+    /// Reads the lines that have been added, unless it was called a moment ago. A file that was last written before
+    /// `run_start_ns` (CLOCK_REALTIME) is ignored, as left by an earlier process with the same pid. Returns a warning
+    /// if the file cannot be trusted.
     std::string update(std::int64_t run_start_ns);
 
     /// Empty if the address has no name.
@@ -28,7 +29,7 @@ private:
         std::string name;
     };
 
-    /// `has_settled` if the file has not grown since the last update.
+    /// `has_settled` is true if the file has not grown since the last update.
     void read_on(int fd, bool has_settled);
     void add(std::string_view line);
 

@@ -1,5 +1,6 @@
-// A thread in a pid namespace cannot learn the number that it has outside, and its own would name a stranger here. So
-// the wrapper looks among its descendants for the thread that has this number in that namespace.
+// Translates thread ids from a container's pid namespace to the wrapper's. A thread cannot learn the id that it has
+// outside its namespace, and its inner id would name an unrelated process here. So the wrapper searches its descendants
+// for the thread that has this inner id in that namespace, by NSpid in /proc/PID/status.
 
 #include "record/sampling/pid_namespaces.hpp"
 
@@ -15,8 +16,8 @@
 namespace mpisample::record {
 namespace {
 
-/// The kernel's PID_MAX_LIMIT. A thread that ended before it was found gets a number beyond, which no thread has. It
-/// is then treated as any that has come and gone between two rounds, and its samples are kept.
+/// The kernel's PID_MAX_LIMIT. A thread that ended before it was found gets an id above this, which no real thread has.
+/// It is then treated like any thread that came and went between two rounds, and its samples are kept.
 constexpr pid_t first_unused_pid = 1 << 22;
 
 bool is_process_of(const channel::Slot& slot, pid_t pid) {
@@ -38,14 +39,14 @@ std::optional<pid_t> find_process(const channel::Slot& slot) {
 
 channel::ThreadIds find_thread(const channel::Channel& channel, const channel::Slot& slot) {
     const auto slots = channel.touched_slots();
-    // Another thread of the process, or this one before its exec, has mostly been found already.
+    // Usually the process is known already, from another of its threads or from this one before an exec.
     const auto relative = std::ranges::find_if(slots, [&](const channel::Slot& other) {
         return other.outer.tid != 0 && other.pid_namespace == slot.pid_namespace && other.pid == slot.pid;
     });
     const bool has_relative = relative != slots.end();
     std::optional<pid_t> pid =
         has_relative && is_process_of(slot, relative->outer.pid) ? relative->outer.pid : find_process(slot);
-    // A list of children can have a gap if one of them ends while it is read.
+    // Try again, since /proc's list of children can skip one if another exits while it is read.
     if (!pid) pid = find_process(slot);
     if (!pid && has_relative) pid = relative->outer.pid;
     const auto unused = [](pid_t inner) { return first_unused_pid + (inner & (first_unused_pid - 1)); };

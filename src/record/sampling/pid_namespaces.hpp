@@ -4,8 +4,8 @@
 
 namespace mpisample::record {
 
-/// The numbers by which the wrapper knows the thread of a slot that is live or has ended. They are the slot's own
-/// unless the thread is in a container's pid namespace.
+/// The pid and tid of a live or ended slot's thread, in the wrapper's pid namespace. They differ from the slot's own
+/// only if the thread is in a container's pid namespace.
 channel::ThreadIds outer_ids(const channel::Channel& channel, const channel::Slot& slot);
 
 }  // namespace mpisample::record

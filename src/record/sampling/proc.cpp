@@ -37,7 +37,7 @@ std::uint64_t stat_field(std::string_view text, int number) {
     return number_in(next_field(text));
 }
 
-/// Files stay open only while half of the descriptors are left for everything else.
+/// Whether to keep the file open for the next read. Half of the descriptor limit is left for everything else.
 bool may_keep(const base::Descriptor& file) {
     static const long limit = sysconf(_SC_OPEN_MAX);
     return file.get() < limit / 2;
@@ -84,7 +84,7 @@ bool ThreadProbe::is_exiting() {
 }
 
 std::optional<SleepState> ThreadProbe::sleep_state() {
-    // Lists of groups, CPUs and memory nodes come before the count.
+    // Large, since lists of groups, CPUs and memory nodes come before the count of switches.
     std::array<char, 16384> buffer;
     const std::string_view status = read("status", status_, buffer);
     const auto value_of = [&](std::string_view key) {

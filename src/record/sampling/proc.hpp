@@ -17,12 +17,12 @@ namespace mpisample::record {
 
 struct SchedulerTimes {
     std::int64_t cpu_ns = 0;
-    std::int64_t waiting_ns = 0;  ///< For a CPU. A wait is added when it ends.
-    std::uint64_t turns = 0;      ///< 0 where the kernel keeps no such statistics.
+    std::int64_t waiting_ns = 0;  ///< Time spent on a run queue. A wait is added only when it ends.
+    std::uint64_t turns = 0;      ///< How often it has been scheduled in. 0 if the kernel keeps no such statistics.
     bool operator==(const SchedulerTimes&) const = default;
 };
 
-/// CPU time as the kernel's ticks divide it, to 10 ms.
+/// User and system time from /proc/PID/stat, in steps of 10 ms.
 struct TickTimes {
     std::int64_t user_ns = 0;
     std::int64_t system_ns = 0;
@@ -30,13 +30,13 @@ struct TickTimes {
 
 struct SleepState {
     bool asleep = false;
-    std::uint64_t sleeps = 0;  ///< How often it has gone to sleep.
+    std::uint64_t sleeps = 0;  ///< Its total of voluntary context switches.
 };
 
 struct SleepingPlace {
     std::uint64_t sp = 0;  ///< 0 for a thread that has exited.
     std::uint64_t pc = 0;
-    std::int64_t call_argument = -1;  ///< The first of its system call, if it is in one.
+    std::int64_t call_argument = -1;  ///< The first argument of its system call, or -1 if it is in none.
 };
 
 class ThreadProbe {
@@ -46,13 +46,13 @@ public:
     std::optional<SchedulerTimes> times();
     std::optional<TickTimes> ticks();
 
-    /// It takes far longer to read than the times.
+    /// This takes far longer to read than times().
     std::optional<SleepState> sleep_state();
 
-    /// Nothing while the thread runs or waits for a CPU, or if it may not be looked at.
+    /// Nothing while the thread runs or waits for a CPU, or if we lack ptrace access to it.
     std::optional<SleepingPlace> sleeping_place();
 
-    /// False for a thread that lives on, though the kernel has ended its perf events, as it does at a set-id exec.
+    /// Tells a real exit from the other case in which the kernel ends a thread's perf events: a set-id exec.
     bool is_exiting();
 
     /// A read has found that the thread no longer exists.
@@ -78,19 +78,19 @@ std::vector<pid_t> children_of(pid_t pid, pid_t tid);
 /// Gives how many bytes could be read.
 std::size_t read_memory(pid_t tid, std::uint64_t address, std::span<std::uint8_t> out);
 
-/// Its words, or none if the process is gone.
+/// The process's arguments, or none if it is gone.
 std::vector<std::string> command_of(pid_t pid);
 
-/// The name that `ps` shows. It can be read of any process.
+/// The name that `ps` shows. Unlike /proc/PID/exe, it is readable for any process.
 std::string process_name(pid_t pid);
 
 /// Whether the process has another root, or another mount, user or pid namespace, than this one.
 bool is_in_container(pid_t pid);
 
-/// The number that a thread has in its own pid namespace, or 0 if it is gone.
+/// The id that a thread has in its own pid namespace, or 0 if it is gone.
 pid_t number_in_container(pid_t pid, pid_t tid);
 
-/// A name under which this process can open the file that the other knows as `path`, or that its maps list so.
+/// A path by which the wrapper can open a file of process `pid`. `path` is as that process or its maps name the file.
 std::string path_through_root_of(pid_t pid, std::string_view path);
 
 /// Whether the process was started with this variable in its environment.
@@ -104,8 +104,7 @@ std::uint64_t initial_stack_pointer(pid_t pid);
 std::string file_name(std::string_view path);
 std::string_view without_deleted_mark(std::string_view path);
 
-/// False also if the file cannot be read.
-/// For a script, its interpreter counts.
+/// For a script, this tests its interpreter. False if the file cannot be read.
 bool is_32_bit(const std::string& program_file);
 
 }  // namespace mpisample::record

@@ -35,7 +35,7 @@ python::Interpreter interpreter_in(const KnownModule& module) {
     return python::identify(contents, module.segments, 0);
 }
 
-/// Another process, for the length of one look. Each page is copied once.
+/// The process that python::StackReader reads, for the length of one stack walk. Each page is copied only once.
 class SleepingPython {
 public:
     SleepingPython(pid_t tid, ModuleCatalog& catalog) : tid_(tid), catalog_(catalog) {}
@@ -79,7 +79,8 @@ private:
     std::map<std::uint64_t, Page> pages_;
 };
 
-/// glibc keeps the head of a thread's robust futexes inside its descriptor. 0 if the kernel does not tell.
+/// An address inside the thread's struct pthread, by which its Python thread state can be found: glibc keeps the head
+/// of the robust futex list there. 0 if the kernel does not tell.
 std::uint64_t inside_descriptor_of(pid_t tid) {
     std::uint64_t head = 0;
     std::size_t size = 0;

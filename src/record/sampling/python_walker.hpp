@@ -21,15 +21,16 @@ class PythonWalker {
 public:
     PythonWalker();
 
-    /// Where a walk has to leave the stack pointer of each frame.
+    /// The array in which the native walk must store each frame's stack pointer.
     std::uint64_t* stack_pointers();
 
-    /// After that walk, with the innermost frame first. True if it has read the thread's memory.
+    /// Inserts the Python frames into the result of that walk, which has the innermost frame first. Returns true if it
+    /// has read the thread's memory, so that the caller must check again that the thread has not run.
     bool add_to(std::span<base::PackedFrame> frames, unwind::Walk& walk, AddressSpace& space, pid_t tid);
 
 private:
     std::unique_ptr<runtimes::python::Workspace, void (*)(void*)> workspace_;
-    std::map<std::uint32_t, runtimes::python::Interpreter> modules_;  ///< What each has turned out to be.
+    std::map<std::uint32_t, runtimes::python::Interpreter> modules_;  ///< By module: which interpreter it is, if any.
 };
 
 }  // namespace mpisample::record

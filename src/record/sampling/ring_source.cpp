@@ -45,7 +45,7 @@ RingSource::RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& t
     if (!plan.kernel_allowed) attributes_.exclude_kernel = 1;
 }
 
-/// A ring takes at most two thirds of what is left, so that later threads get one too.
+/// A ring takes at most two thirds of the lockable memory that is left, so that later threads get one too.
 std::optional<perf::Ring> RingSource::open_ring(const Task& task, bool from_next_exec, bool is_for_32_bits) {
     perf_event_attr attributes = attributes_;
     attributes.sample_period = plan_.rate_at(stride_);
@@ -110,14 +110,14 @@ void RingSource::note_hangups(std::span<const pollfd> descriptors) {
     }
 }
 
-/// The kernel also ends an event at a set-id exec. That thread gets a new ring once it has given up its privilege, as
-/// it does when a container's runtime goes on to the program.
+/// The end of an event need not be the end of its thread: the kernel also ends it at a set-id exec. That thread gets a
+/// new ring once it has dropped its privilege, as when a container runtime goes on to start the program.
 void RingSource::note_end_of_event(Attached& attached) {
     attached.has_event_ended = true;
     attached.task->has_ended |= attached.task->probe.is_exiting();
 }
 
-/// In order of time across the rings, since one thread's dlopen changes what another's addresses mean.
+/// Merges all rings in order of time, since one thread's dlopen changes what another's addresses mean.
 void RingSource::drain_until(std::int64_t time_ns) {
     for (Attached& attached : attached_) {
         if (attached.ring.front_time()) attached.overflowed = attached.ring.is_full();
@@ -159,7 +159,8 @@ void RingSource::write_off(Attached& attached, std::int64_t kept_ns) {
 void RingSource::catch_up(Task& task) {
     const auto attached = std::ranges::find(attached_, &task, [](const Attached& each) { return each.task.get(); });
     if (attached == attached_.end()) return;
-    // The event also counts time that interrupts or a hypervisor took away. The clock of a running thread lags.
+    // The event also counts time that interrupts or a hypervisor took, so pull the offset back to the thread's real
+    // clock. Allow one tick, by which the clock of a running thread can lag.
     if (task.watch.times.turns != 0 && attached->counted_at_ns <= task.watch.looked_at_ns) {
         attached->clock_offset_ns =
             std::min(attached->clock_offset_ns, task.watch.times.cpu_ns + kernel_tick_ns() - attached->counted_ns);
@@ -241,7 +242,8 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::SampleRe
 }
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ThrottleRecord& throttle) {
-    // It starts again at the next tick, or when the thread next runs.
+    // A throttled event restarts at the next tick or when the thread next runs, so it missed at most a tick of CPU
+    // time.
     const std::int64_t stopped_ns = std::min(time_ns - from.throttled_at_ns.value_or(time_ns), kernel_tick_ns());
     from.event.note_throttled(stopped_ns);
     from.throttled_ns += stopped_ns;
@@ -269,7 +271,7 @@ void RingSource::take(Attached& from, std::int64_t time_ns, const perf::ForkReco
 
 void RingSource::take(Attached& from, std::int64_t time_ns, const perf::LostRecord& lost) {
     Task& task = *from.task;
-    task.process->space.reload();  // Mappings may be among them.
+    task.process->space.reload();  // The lost records may include mmap records.
     if (attributes_.freq != 0)
         return log_.note("the ring overflowed, so some events are missing. Use -c to have them counted.");
     if (!task.ledger) log_.add(task, time_ns, format::SampleKind::lost, lost.count * from.event.stride());

@@ -12,32 +12,32 @@
 
 namespace mpisample::record {
 
-/// The ring engine: the kernel copies registers and stack, and we unwind them. Beside the agent it samples the
-/// threads that the agent does not reach.
+/// The ring engine: at each sample the kernel copies the registers and the top of the stack into a perf ring buffer,
+/// and the wrapper unwinds them. When the agent is in use, it samples only the threads that the agent does not reach.
 class RingSource {
 public:
-    /// `local_ranks` share the user's pool of locked memory.
+    /// `local_ranks` is the number of ranks on this node, which share the user's allowance of locked memory.
     RingSource(const Plan& plan, std::uint32_t local_ranks, TaskTable& tasks, SampleLog& log, OutsideWalker& walker);
 
     /// False if the thread cannot be sampled.
     bool attach(const TaskPointer& task, bool from_next_exec = false);
 
-    /// Takes the task's records up to this time, and lets it go.
+    /// Reads the task's records up to this time, and closes its ring.
     void detach(Task& task, std::int64_t time_ns);
 
-    /// Also lets go of the tasks that have ended.
+    /// Reads all rings, and closes those of the tasks that have ended.
     void drain();
     void add_descriptors(std::vector<pollfd>& descriptors) const;
 
-    /// Takes the same descriptors back from poll(). An exit's record can be lost, but its hang-up cannot.
+    /// Takes the same descriptors after poll(). The record of an exit can be lost, but the POLLHUP cannot.
     void note_hangups(std::span<const pollfd> descriptors);
 
     bool is_empty() const { return attached_.empty(); }
 
-    /// Once in a round.
+    /// Call it once in each round.
     void keep_rate(std::uint32_t stride, std::int64_t now_ns);
 
-    /// After a look at the task: accounts for its CPU time that has brought no sample for long.
+    /// Call it after polling the task. It writes off CPU time for which no sample has come for long.
     void catch_up(Task& task);
 
 private:
@@ -48,18 +48,18 @@ private:
         TaskPointer task;
         perf::Ring ring;
         ThreadEvent event;
-        std::int64_t clock_offset_ns = 0;                ///< The thread's clock, less the event's count.
-        std::int64_t counted_ns = 0, counted_at_ns = 0;  ///< At the latest sample.
-        std::int64_t throttled_ns = 0;                   ///< Since then.
+        std::int64_t clock_offset_ns = 0;                ///< The thread's CPU clock minus the event's count.
+        std::int64_t counted_ns = 0, counted_at_ns = 0;  ///< The event's count at the latest sample, and its time.
+        std::int64_t throttled_ns = 0;                   ///< Time for which the event was throttled since that sample.
         std::optional<std::int64_t> throttled_at_ns{};
         bool has_event_ended = false;
         unwind::DepthBudget depth_budget{};
-        std::array<format::StackId, unwind::activity_count> deep_stacks{};  ///< The last of each activity.
-        bool has_missed_samples = false;                                    ///< Since the last one that it gave.
+        std::array<format::StackId, unwind::activity_count> deep_stacks{};  ///< The last deep stack of each activity.
+        bool has_missed_samples = false;                                    ///< Since the latest sample.
         bool awaits_program = false;
         bool is_for_32_bits = false;
-        bool has_changed_width = false;  ///< By an exec.
-        bool overflowed = false;         ///< The kernel reports what it dropped only with its next record.
+        bool has_changed_width = false;  ///< An exec has switched between 32 and 64 bits.
+        bool overflowed = false;  ///< The ring was full. The kernel reports its losses only with its next record.
     };
 
     std::optional<perf::Ring> open_ring(const Task& task, bool from_next_exec, bool is_for_32_bits);
@@ -88,7 +88,7 @@ private:
     std::list<Attached> attached_;
 };
 
-/// The locked memory that one rank can count on: its share of the user's pool, and its own limit.
+/// The locked memory that one rank can count on: its share of kernel.perf_event_mlock_kb, plus its own `ulimit -l`.
 std::uint64_t lockable_bytes(std::uint32_t local_ranks);
 
 }  // namespace mpisample::record

@@ -4,7 +4,7 @@
 
 namespace mpisample::record {
 
-/// Answers the agents' questions for unwind rules.
+/// Answers the agents' requests for unwind rules. See channel/supplements.hpp.
 class RuleService {
 public:
     RuleService(const AgentChannel& channel, AgentModules& modules);

@@ -13,7 +13,7 @@ using channel::openmp::Region;
 using channel::openmp::Teams;
 using channel::openmp::Ticket;
 
-/// Another process as channel::openmp::join_to_openers sees it.
+/// The `Process` of channel::openmp::join_to_openers, for a process that is read from outside.
 struct OtherTeams {
     /// Zeros if it cannot be read.
     template <typename Value>

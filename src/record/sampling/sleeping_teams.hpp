@@ -8,12 +8,12 @@
 
 namespace mpisample::record {
 
-/// Hangs the stacks of sleeping threads under those that opened their OpenMP regions, as channel/openmp.hpp describes.
+/// Joins a sleeping OpenMP worker's stack to that of the thread that opened its region. See channel/openmp.hpp.
 class SleepingTeams {
 public:
     SleepingTeams(const channel::Channel& shared, AgentModules& modules) : shared_(shared), modules_(modules) {}
 
-    /// `stack` may be the walker's latest. The result lasts until the next call of this or of the walker.
+    /// `stack` may be the walker's latest result. The result is valid until the next call of this or of the walker.
     Stack join(Task& task, Stack stack, OutsideWalker& walker);
 
     static bool is_worker(const Task& task) { return task.slot != nullptr && task.slot->openmp_ticket != 0; }

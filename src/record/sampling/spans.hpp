@@ -1,6 +1,6 @@
 #pragma once
 
-// Stretches of one thread's time, and how they become samples.
+// Spans of one thread's time, and their conversion to samples.
 
 #include <array>
 #include <cstdint>
@@ -16,31 +16,32 @@ struct Place {
     format::StackId stack = format::empty_stack;
     format::RegionId region = format::no_region;
     bool paused = false;
-    channel::ThreadContext context{};  ///< It was seen with the stack, and is dropped with it.
+    channel::ThreadContext context{};  ///< It was read together with the stack, and is dropped with it.
     bool in_page_fault = false;
 
     Place without_stack() const { return {format::empty_stack, region, paused}; }
 
-    /// Two sleeps in one loop are at the same place, whatever each waits for.
+    /// Ignores the context, so that two sleeps of one loop are at the same place even in different turns.
     bool operator==(const Place& other) const {
         return stack == other.stack && region == other.region && paused == other.paused;
     }
 };
 
-/// Its place has a stack only once the thread has been seen there.
+/// An interval of a thread's time. Its place has an empty stack until one is attributed to it.
 struct Span {
     std::int64_t end_ns = 0;
     std::int64_t length_ns = 0;
     Place place;
 
-    /// Both cut off at most this much, and give it.
+    /// Both remove at most `most_ns` from one end of the span, and return the removed part.
     Span take_first(std::int64_t most_ns);
     Span take_last(std::int64_t most_ns);
 
     Span at(const Place& seen) const { return {end_ns, length_ns, seen}; }
 };
 
-/// Turns spans into samples of whole periods. Each kind carries its remainder on to its next span.
+/// Turns spans into samples whose weights are whole periods. The rounding error is carried over to the next span of the
+/// same kind, so the totals stay exact to half a period.
 class SpanWriter {
 public:
     using Sink =

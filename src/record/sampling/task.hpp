@@ -21,17 +21,18 @@ struct Process {
     PerfMap perf_map{pid};
     std::uint32_t threads_numbered = 0;
     std::int64_t hold_files_at_ns = 0;
-    bool has_shown_command = false;      ///< To the ContainerWatch, since its last exec.
+    bool has_shown_command = false;      ///< The ContainerWatch has read it since the last exec.
     bool has_shown_environment = false;  ///< The same for the WorkerWatch.
 };
 
-/// A thread's latest stack and the file's id for each of its beginnings, since the next one mostly begins alike.
+/// A thread's latest stack, with the file's stack id for each of its prefixes. The next stack usually shares most of
+/// them.
 struct StackMemo {
     base::Truncation truncation = base::Truncation::none;
     std::vector<std::pair<base::PackedFrame, format::StackId>> path;
 };
 
-/// One of the kernel's threads, through all its execs and whichever engine samples it.
+/// One kernel thread, across all its execs and whichever engine samples it.
 struct Task {
     Task(std::shared_ptr<Process> owner, pid_t id, std::int64_t start)
         : process(std::move(owner)), tid(id), start_ns(start), alive_at_ns(start), probe(process->pid, id) {}
@@ -47,17 +48,17 @@ struct Task {
     pid_t tid;
     std::uint32_t number = 0;
     std::string program;
-    std::optional<format::ThreadId> thread;  ///< In the file, once it has been needed.
+    std::optional<format::ThreadId> thread;  ///< Its id in the file, once one has been needed.
     std::int64_t start_ns, alive_at_ns;
     std::int64_t cpu_ns = 0;
-    bool has_ended = false;  ///< Its last records may still be waiting.
+    bool has_ended = false;  ///< It has exited, but its last records may still be unread.
     bool is_closed = false;
 
     ThreadProbe probe;
-    std::optional<Ledger> ledger;  ///< If the event is time.
+    std::optional<Ledger> ledger;  ///< Only if the sampled event is time.
     StackMemo memo;
 
-    const channel::Slot* slot = nullptr;  ///< While an agent has it.
+    const channel::Slot* slot = nullptr;  ///< Set while an agent samples it.
     std::int64_t last_report_cpu_ns = 0;
     bool has_ring = false;
 

@@ -51,7 +51,7 @@ void TaskTable::replace_program(Task& task, std::int64_t time_ns, std::string pr
     task.process->has_shown_command = task.process->has_shown_environment = false;
 }
 
-/// Most libraries are loaded early, and brief processes are not worth the work.
+/// Calls hold_files_of() at growing intervals, since most libraries are loaded early. It skips short-lived processes.
 void TaskTable::hold_files_now_and_then(const Task& main_thread, std::int64_t now_ns) {
     const std::int64_t age_ns = now_ns - main_thread.start_ns;
     Process& process = *main_thread.process;
@@ -67,7 +67,7 @@ void TaskTable::adopt_orphans() {
 }
 
 std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
-    // Beyond this, only a process's first thread is asked for its children.
+    // In a process with more threads than this, only the main thread's children are listed.
     constexpr std::size_t most_threads_asked = 16;
     std::set<pid_t> known, listed;
     for (const auto& [tid, task] : tasks_) {

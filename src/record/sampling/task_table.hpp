@@ -19,32 +19,35 @@ public:
     /// Null if it is not known. A closed task stays known while /proc lists it, so that it is not taken for new.
     TaskPointer find(pid_t tid) const;
 
-    /// Replaces a closed task of that number. Its clock stood at 0 at `start_ns`, and `waited_ns` lies before that.
+    /// Adds a task, in place of any closed one with that id. `start_ns` is when its CPU clock stood at 0, and
+    /// `waited_ns` its run-queue wait before that.
     TaskPointer add(pid_t pid, pid_t tid, std::int64_t start_ns, std::string program, std::int64_t waited_ns = 0);
 
-    /// For a thread that has ended and gets no task. Later threads keep their numbers.
+    /// Accounts for a thread that ended too soon to get a Task. It still uses up a thread number, so that later threads
+    /// are numbered as usual.
     void count_brief_thread(pid_t pid, std::int64_t cpu_ns);
 
-    /// Those that all threads have opened.
+    /// Sums up the OpenMP regions that all threads have opened.
     void count_openmp_regions(std::uint64_t more) { openmp_regions_ += more; }
     std::uint64_t openmp_regions() const { return openmp_regions_; }
 
-    /// From here on the task runs another program.
+    /// Call it when the task has exec'd another program.
     void replace_program(Task& task, std::int64_t time_ns, std::string program);
 
-    /// From now on a descendant whose parent ends becomes the wrapper's child, and so stays in sight of the census.
+    /// Makes the wrapper a subreaper. A descendant whose parent ends then becomes its child, and take_census() finds
+    /// it.
     void adopt_orphans();
 
-    /// Looks through /proc for threads and processes that nothing has announced, and gives those.
+    /// Scans /proc for threads and processes that nothing has reported, adds them, and returns them.
     std::vector<TaskPointer> take_census(std::int64_t now_ns);
 
-    /// Settles the task's accounts up to the last time that it was seen.
+    /// Writes out the task's remaining time, up to when it was last seen.
     void close(Task& task);
 
     /// The CPU time of all tasks, as far as it has been seen.
     std::int64_t cpu_ns() const;
 
-    /// What all closed tasks were charged, in all and for user code.
+    /// The CPU time written for all closed tasks: in total, and for user code.
     std::int64_t charged_ns() const { return charged_ns_; }
     std::int64_t charged_to_user_code_ns() const { return charged_to_user_code_ns_; }
 
@@ -56,7 +59,7 @@ private:
     SampleLog& log_;
     std::map<pid_t, TaskPointer> tasks_;
     std::map<pid_t, std::weak_ptr<Process>> processes_;
-    std::vector<pid_t> own_children_;  ///< Those from before adopt_orphans(); empty until then.
+    std::vector<pid_t> own_children_;  ///< The wrapper's children from before adopt_orphans(). Empty until then.
     std::int64_t closed_cpu_ns_ = 0;
     std::uint64_t openmp_regions_ = 0;
     std::int64_t charged_ns_ = 0, charged_to_user_code_ns_ = 0;

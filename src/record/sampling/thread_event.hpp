@@ -5,7 +5,7 @@
 
 namespace mpisample::record {
 
-/// The rate of one thread's perf event, in either engine, and for an event that is not time what it has missed.
+/// Controls the rate of one thread's perf event, in either engine. For a hardware counter it also tracks missed events.
 class ThreadEvent {
 public:
     /// `event` was opened at this stride, and outlives this.
@@ -14,15 +14,16 @@ public:
 
     std::uint32_t stride() const { return stride_; }
 
-    /// After its samples so far have been taken. It never falls.
+    /// Call it after the samples so far have been read, since they have the old weight. The stride never falls.
     void raise_stride(Task& task, std::uint32_t stride);
 
     void note_sample() { ++samples_; }
 
-    /// The kernel has stopped the event for this long.
+    /// The kernel has throttled the event for this long.
     void note_throttled(std::int64_t duration_ns) { throttled_ns_ += static_cast<std::uint64_t>(duration_ns); }
 
-    /// Now and then, for a hardware counter: counts as lost what it missed, and slows it if it comes too often.
+    /// For a hardware counter: writes the events that it has missed as lost, and lengthens its period if it overflows
+    /// too often. Call it now and then.
     void review(Task& task, std::int64_t now_ns, SampleLog& log);
 
 private:

@@ -14,29 +14,31 @@ using base::ns_per_ms;
 constexpr std::size_t most_looks_per_round = 6;
 constexpr std::int64_t longest_look_interval_ns = 250 * ns_per_ms;
 
-/// How much CPU time a thread may use unsampled before it gets a ring: without an agent, with a silent one, and
-/// in user code while the dynamic linker is loading one. On a slow file system its system time has no bound.
+/// How much CPU time a thread may use without a sample before it gets a ring. In order: if it has no agent; if its
+/// agent sends nothing; and while the dynamic linker is still loading the agent. The last counts only user time, since
+/// on a slow file system the system time has no bound.
 constexpr std::int64_t longest_unsampled_ns = 3 * ns_per_ms;
 constexpr std::int64_t longest_silence_ns = 20 * ns_per_ms;
 constexpr std::int64_t longest_start_ns = 1000 * ns_per_ms;
 
-/// A system call's time waits this long for the call to return and show its stack.
+/// Time in a long system call is held back this long, in the hope that the call returns and its stack is sampled.
 constexpr std::int64_t longest_call_ns = 5000 * ns_per_ms;
 
-/// A wait for a CPU is told from sleep only once it has ended, and is left open for this long.
+/// A wait for a CPU can be told from sleep only once it has ended, so off-CPU time is held back for up to this long.
 constexpr std::int64_t longest_open_wait_ns = 500 * ns_per_ms;
 
 bool is_without_agent(const Task& task) {
     return task.slot == nullptr || task.slot->in_exec || task.slot->is_given_up;
 }
 
-/// An OpenMP worker's sleeps matter as a main thread's do, until it has idled for a while.
+/// An OpenMP worker is polled as often as a main thread, until it has been idle for a while.
 bool is_watched_closely(const Task& task) {
     const bool has_run_of_late = task.watch.looked_at_ns - task.watch.has_run_at_ns < longest_look_interval_ns;
     return task.is_main() || (SleepingTeams::is_worker(task) && (has_run_of_late || task.watch.is_in_team));
 }
 
-/// Only a look gives it one, so it must not wait behind the main threads, of which a container's runtime has many.
+/// A thread gets its ring only when it is polled. So such a thread must not queue behind the main threads, of which a
+/// container runtime has many.
 bool may_need_ring(const Task& task) {
     const std::int64_t idle_ns = task.watch.looked_at_ns - std::max(task.watch.has_run_at_ns, task.start_ns);
     return is_without_agent(task) && !task.has_ring && idle_ns < longest_look_interval_ns;
@@ -63,7 +65,7 @@ bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
     for (const auto& [tid, task] : tasks_.all()) {
         if (!task->has_ended && task->watch.next_look_ns <= now) due_.push_back(task);
     }
-    // The others take turns, and get theirs before they are far behind.
+    // Poll the threads that have waited longest. Main threads get a head start, but a bounded one, so none starves.
     const auto urgency = [](const TaskPointer& task) {
         return task->watch.looked_at_ns - (task->is_main() || may_need_ring(*task) ? 10 * longest_look_interval_ns : 0);
     };
@@ -83,7 +85,7 @@ void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {
     task->seen(now_ns, times->cpu_ns);
     if (!task->ledger) return;
     Ledger& ledger = *task->ledger;
-    // A thread that was killed has woken for that, and its end counts as one more sleep.
+    // A sleeping thread that was killed has woken only to die, and an exit counts as one more voluntary switch.
     const auto state = task->probe.sleep_state();
     const bool has_just_woken = ledger.last().asleep && times->turns <= task->watch.times.turns + 1;
     const auto sleeps = has_just_woken || !state ? ledger.last().sleeps : state->sleeps - (task->has_ended ? 1 : 0);
@@ -94,7 +96,7 @@ void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {
     if (ticks && !task->has_ring && is_unsampled) write_off_unsampled(*task, *ticks);
 }
 
-/// True if the thread has slept.
+/// Polls one thread. Returns true if it has slept.
 bool ThreadWatch::look(const TaskPointer& pointer) {
     Task& task = *pointer;
     const auto times = task.probe.times();
@@ -110,7 +112,7 @@ bool ThreadWatch::look(const TaskPointer& pointer) {
     task.seen(now, task.watch.times.cpu_ns);
     attend_to_silence(pointer, now);
 
-    // A helper thread that stays asleep, as most of MPI's do, is looked at less and less often.
+    // A helper thread that stays asleep, as most of MPI's do, is polled less and less often.
     const std::int64_t pause = !has_run ? std::min(interval * 5 / 4, std::max(longest_look_interval_ns, 20 * look_ns_))
                                : has_slept ? 0
                                            : 4 * look_ns_;
@@ -139,14 +141,14 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
     }
     watch.times = times;
 
-    // Its samples up to now come first.
+    // The ledger needs its readings in order of time, so first read the samples up to now.
     if (agents_ != nullptr) agents_->drain(task);
     if (task.has_ring) rings_.drain();
     const std::int64_t unread_ns = now_ns - ledger.last().time_ns;
     const bool runs_silently = times.cpu_ns > ledger.last().cpu_ns && unread_ns > 2 * sample_ns_ + longest_silence_ns;
     if (watch.sleeping_place) {
         ledger.read({now_ns, times.cpu_ns, sleeps, *watch.sleeping_place, true});
-        // A tick nearby, with its whole stack, is the better stand-in than a stack that is cut short.
+        // A truncated stack is not offered for system time: a nearby tick with a whole stack is the better choice.
         if (watch.is_sleeping_stack_whole) ledger.cpu.note_sleeping_place(now_ns, *watch.sleeping_place);
     } else if (runs_silently || unread_ns > longest_open_wait_ns) {
         // The clock of a running thread lags by up to a tick.
@@ -159,8 +161,8 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
     return watch.sleeping_place || ledger.off_cpu.slept_ns() - slept_before_ns > look_ns_ / 4;
 }
 
-/// Nothing if the thread is not asleep, and the empty stack if it is but its stack cannot be had. It reads the clocks
-/// again.
+/// Returns nothing if the thread is not asleep, and the empty stack if it is but cannot be unwound. It updates `now_ns`
+/// and `times`.
 std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int64_t& now_ns, SchedulerTimes& times) {
     constexpr int most_attempts = 6;
     std::optional<format::StackId> found;
@@ -199,7 +201,7 @@ void ThreadWatch::attend_to_silence(const TaskPointer& pointer, std::int64_t now
     const auto ticks = task.probe.ticks();
     if (!ticks) return;
     if (!is_without_agent(task)) {
-        // It may only be in a long system call.
+        // The agent may be silent only because the thread is in a long system call, so go by user time.
         if (!task.watch.ticks_at_silence) task.watch.ticks_at_silence = ticks;
         if (ticks->user_ns - task.watch.ticks_at_silence->user_ns < longest_silence_ns + sample_ns_) {
             if (task.ledger->cpu.open_ns() > longest_call_ns) write_off_unsampled(task, *ticks);

@@ -4,19 +4,19 @@
 
 namespace mpisample::record {
 
-/// Looks at the threads through /proc, for the time that sampling on the CPU cannot see: when they sleep or wait
-/// for a CPU, and when they run without sending samples.
+/// Polls the threads through /proc, to cover the time that on-CPU sampling cannot see: when they sleep, when they wait
+/// for a CPU, and when they run without sending samples. In the last case it hands them to the ring engine.
 class ThreadWatch {
 public:
     /// `agents` may be null.
     ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, RingSource& rings, FileCalls& files,
                 AgentSource* agents, OutsideWalker& walker);
 
-    /// Looks at a bounded number of threads, main threads first. True if one or an OpenMP worker has slept.
-    /// A look stands for at most `look_ns`, and a sample for `stride` periods.
+    /// Polls a bounded number of threads, main threads first. Returns true if a main thread or an OpenMP worker has
+    /// slept. `look_ns` is the time that one poll stands for, and `stride` the number of periods that one sample does.
     bool look_round(std::int64_t look_ns, std::uint32_t stride);
 
-    /// Brings the task's accounts up to its end, or to now if it lives on.
+    /// Polls the task for the last time, and accounts for its time up to its end, or up to now if it is still alive.
     void last_look(const TaskPointer& task, std::int64_t now_ns);
 
 private:

@@ -1,22 +1,22 @@
-// Finds out by trying whether the kernel was built with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. Its version does not tell,
+// Tests by experiment whether the kernel was built with CONFIG_POSIX_CPU_TIMERS_TASK_WORK. Its version does not tell,
 // since distributions backport that: RHEL 9 on AArch64 is Linux 5.14 and has it, where the mainline needs 5.16.
 //
-// Every kernel notices at a tick that a CPU timer has run out. One that does not defer sends the signal there and then,
-// and a read of /dev/zero, which looks for signals after each page, comes back short. One that defers lets the read
-// finish first. So the probe reads /dev/zero with a timer that has already run out, until a tick comes.
+// Every kernel notices at a tick that a CPU timer has expired. One that does not defer sends the signal at once, and a
+// read of /dev/zero, which checks for signals after each page, comes back short. One that defers lets the read finish
+// first. So the test reads /dev/zero, with a timer that has already expired, until a tick comes.
 //
-// A whole read that is followed by the signal is not yet proof, since the tick may have come after the read's last look
-// for signals. A second timer rules that out. It runs out halfway through the read, so it stays silent only if the tick
-// came in the first half:
+// A whole read that is followed by the signal is not yet proof, since the tick may have come after the read's last
+// check for signals. A second timer rules that out. It expires halfway through the read, so it stays silent only if the
+// tick came in the first half:
 //
 //     the read     the first timer's signal   the second timer's   conclusion
 //     short        came                       -                    the kernel does not defer
 //     whole        came after the read        did not come         the kernel defers
 //     whole        came after the read        came                 a hint that it defers: try again at the next tick
 //
-// Where the CPU clock misjudges the read's length, hints are all that ever comes. A kernel that does not defer gives
-// one only for a tick in the last moments of a read. Each attempt begins at another distance from its tick, so a dozen
-// hints without one short read are proof too.
+// If the read's length was measured wrongly, every attempt may give only a hint. A kernel that does not defer gives one
+// only for a tick in the last moments of a read. Each attempt begins at a different distance from its tick, so a dozen
+// hints without one short read count as proof too.
 
 #include "record/sampling/timer_deferral.hpp"
 
@@ -65,7 +65,8 @@ public:
     bool is_usable() const { return device_ && half_ns_ > 0; }
     std::int64_t half_ns() const { return half_ns_; }
 
-    /// Where an interrupt itself takes long, as in an emulator, the first half of the read has to be longer still.
+    /// Doubles the read. Where an interrupt itself is slow, as in an emulator, the first half must be longer to contain
+    /// it.
     void lengthen_up_to(std::int64_t longest_ns) {
         if (4 * half_ns_ > longest_ns || 2 * count_ > IOV_MAX) return;
         set_pieces(2 * count_);
@@ -75,7 +76,7 @@ public:
     void prepare() { last_byte_ = 1; }
     void run() const { (void)!readv(device_.get(), pieces_.data(), static_cast<int>(pieces_.size())); }
 
-    /// Whether a run since prepare() has reached its end. Fit for a signal handler.
+    /// Whether a run() since prepare() has read to its end. It is async-signal-safe.
     bool is_whole() const { return last_byte_ == 0; }
 
 private:
@@ -141,7 +142,7 @@ private:
     std::atomic<Signal> signal_ = Signal::none;
 };
 
-/// Handles the timers' signal, and then leaves it as it was, since the program inherits it.
+/// Installs a handler for the timers' signal, and afterwards restores its action and mask, which the program inherits.
 class BorrowedSignal {
 public:
     BorrowedSignal() {
@@ -166,7 +167,7 @@ private:
     sigset_t old_mask_{};
 };
 
-/// Ticks usually come at whole multiples of their length. Where they do not, the probe reads for longer instead.
+/// Ticks usually come at whole multiples of their period. If they do not, the test just reads for longer.
 void sleep_until_just_before_tick(std::int64_t tick_ns, std::int64_t lead_ns) {
     const timespec wake = base::to_timespec(((base::monotonic_ns() + lead_ns) / tick_ns + 1) * tick_ns - lead_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, nullptr);
@@ -185,7 +186,7 @@ Outcome attempt(LongRead& read, CpuTimer& expired, CpuTimer& halfway, std::int64
         if (expired.signal() != Signal::none && !read.is_whole()) return Outcome::does_not_defer;
         if (expired.signal() == Signal::after_whole_read)
             return halfway.signal() == Signal::none ? Outcome::defers : Outcome::hint;
-        // Before the loop's test, so that no signal which comes between two reads passes for one after the second.
+        // Reset before the loop's test, so that a signal between two reads is not taken for one after the second read.
         read.prepare();
     }
     return Outcome::none;

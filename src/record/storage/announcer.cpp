@@ -40,7 +40,8 @@ void Announcer::tell_by_rank(const std::string& text, bool is_late) {
     if (claim_on_node(text) || is_first) base::tell(text);
 }
 
-/// An abstract socket's name is taken for as long as we live, and leaves no file behind.
+/// A node-wide lock: the name of an abstract socket stays taken as long as this process lives, and leaves no file
+/// behind.
 bool Announcer::claim_on_node(const std::string& text) {
     sockaddr_un address{AF_UNIX, {}};
     const std::uint64_t key =

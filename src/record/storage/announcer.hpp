@@ -10,18 +10,19 @@
 
 namespace mpisample::record {
 
-/// Prints a message once for a whole job, though every rank may have it to tell.
+/// Prints a message once for the whole job, even though every rank may want to print it.
 class Announcer {
 public:
     /// `first_rank` is the lowest that is being recorded.
     Announcer(std::string run_name, std::uint32_t rank, std::uint32_t first_rank);
 
-    /// The rank that creates the message's mark in the run's folder prints it. Of several messages with one topic,
-    /// only the first is printed.
+    /// The rank that succeeds in creating the message's marker file in the run's folder prints it. Of several messages
+    /// with the same topic, only the first is printed.
     void tell_by_folder(const std::string& run_folder, const std::string& text, const std::string& topic = {});
 
-    /// For when the folder is the trouble. The first rank prints. It may not have this trouble, or not run under
-    /// mpisample at all, so when it has had its time a few others stand in: at most one on each other node.
+    /// For when the run's folder is unusable. The first rank prints the message. But that rank may not have the
+    /// problem, or not run under mpisample at all. So with `is_late`, a few other ranks print it too, at most one on
+    /// each node.
     void tell_by_rank(const std::string& text, bool is_late);
 
 private:

@@ -6,7 +6,7 @@
 
 namespace mpisample::record {
 
-/// A module that is left out counts as one settled function.
+/// A module that is left out is entered as a single function that is never written.
 CodeKeeper::Functions::iterator CodeKeeper::function_at(base::PackedFrame frame) {
     const auto next = functions_.upper_bound({frame.module(), frame.address()});
     if (next != functions_.begin()) {

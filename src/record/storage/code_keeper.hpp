@@ -8,22 +8,22 @@
 
 namespace mpisample::record {
 
-/// Puts the instructions of the hottest functions into the rank's file, so that their loops can be found after the
-/// program has been rebuilt. MPI and the languages' runtimes are left out.
+/// Copies the machine code of the hottest functions into the rank's file, so that their loops can be analysed even
+/// after the program has been rebuilt. MPI and the language runtimes are left out.
 class CodeKeeper {
 public:
     explicit CodeKeeper(ModuleCatalog& catalog) : catalog_(catalog) {}
 
-    /// The innermost frame of a sample, in a module that the file has defined.
+    /// `frame` is a sample's innermost frame. Its module must already be defined in the file.
     void add_sample(base::PackedFrame frame) { unsorted_.push_back(frame); }
 
-    /// Writes the functions that have become hot, as far as `room_bytes` go.
+    /// Writes the functions that have reached 1% of the samples, within `room_bytes`.
     void write_hot(format::Writer& writer, std::uint64_t room_bytes);
 
 private:
     struct Function {
         std::uint64_t end = 0, samples = 0;
-        bool is_settled = false;  ///< It has been kept, or is not to be.
+        bool is_settled = false;  ///< It has been written, or never will be.
     };
     using Functions = std::map<std::pair<std::uint32_t, std::uint64_t>, Function>;  ///< By module and start.
 

@@ -13,7 +13,8 @@ void FreeSpace::share_among(std::uint32_t ranks) {
     ranks_ = ranks != 0 ? ranks : assumed_ranks;
 }
 
-/// A small file system is divided by shares, and a large one by sizes that grow with the job.
+/// The free space that a level needs. The unit is an eighth of a small file system, or else a size that grows with the
+/// job.
 std::int64_t FreeSpace::least_free_for(Room room) const {
     constexpr std::int64_t megabyte = 1 << 20;
     const std::int64_t step = std::min(capacity_ / 8, 32 * megabyte + ranks_ * megabyte / 4);
@@ -55,8 +56,9 @@ void FreeSpace::look(int file) {
     }
     bytes_until_look_ = safe_write_size();
 
-    // The job writes too, at about a byte a nanosecond. But on a parallel file system each look asks every server, so
-    // all ranks together wait 10 ms for each.
+    // The job writes too, at an assumed byte per nanosecond, so the spare bytes are also the nanoseconds until the next
+    // check. But on a parallel file system each check asks every server, so all ranks together make at most one per 10
+    // ms.
     const std::int64_t pause_ns = std::max(free_ - least_free_for(Room::all), ranks_ * 10'000'000);
     next_look_ns_ = base::monotonic_ns() + std::min(pause_ns, 60 * base::ns_per_second);
 }

@@ -5,27 +5,27 @@
 
 namespace mpisample::record {
 
-/// What a recording may still write. Each step leaves out more than the one before.
+/// What a recording may still write, as free space runs short. Each level leaves out more than the one before.
 enum class Room : std::uint8_t { all, no_binaries, no_traced_timelines, only_counts, none };
 
-/// Follows the free space of the file system that all ranks write to, and keeps a reserve of it for the job. Between
-/// two looks it assumes that every rank writes as much as this one. It cannot see a user's quota.
+/// Tracks the free space of the file system that all ranks write to, and leaves a reserve of it for the job's own
+/// output. Between two calls of fstatvfs it assumes that every rank writes as much as this one. It cannot see quotas.
 class FreeSpace {
 public:
-    /// Call it before all else. 0 stands for an unknown number.
+    /// Call it before any other method. 0 means that the number of ranks is unknown.
     void share_among(std::uint32_t ranks);
 
-    /// Whether a write of this size leaves the last of the reserve alone; if so it is counted. This may ask the file
-    /// system, so it is for one thread that can wait. The other calls are for any thread.
+    /// Whether a write of this size leaves the last of the reserve untouched. If so, it is counted. This may block on
+    /// the file system, so only the writer's thread may call it. The other methods are for any thread.
     bool take(int file, std::uint64_t bytes);
 
-    /// Once this rank has written `pending_bytes` more.
+    /// The level that will hold once this rank has written `pending_bytes` more.
     Room room(std::uint64_t pending_bytes = 0) const;
 
-    /// How much a rank can write at once and be sure not to go far past the next step.
+    /// How much a rank can write at once without going far past the threshold of the next level.
     std::uint64_t safe_write_size() const;
 
-    /// For all the copies of a run together.
+    /// How much all of the run's copies of binaries may take together.
     std::uint64_t room_for_binaries() const;
 
 private:

@@ -10,16 +10,16 @@
 namespace mpisample::record {
 namespace {
 
-/// By default the kernel looks every 5 s for data that has been dirty for 30 s. The rest is for the transfer.
+/// By default the kernel checks every 5 s for data that has been dirty for 30 s. The other 5 s are for the transfer.
 constexpr std::int64_t kernel_writeback_ns = 40 * base::ns_per_second;
 
-/// Where the size is unknown, a rank knows only that there are as many ranks as its number. With this guess, rank r
-/// takes 1 / (10 (r + 16)) of the pushes, and those shares add up to less than 1 for up to 300,000 ranks.
+/// If the job's size is unknown, a rank knows only that it exceeds its own number. With this guess, rank r takes 1 /
+/// (10 (r + 16)) of the allowed pushes, and those shares add up to less than 1 for up to 300,000 ranks.
 std::int64_t guess_ranks(std::uint32_t rank) {
     return 10 * (std::int64_t{rank} + 16);
 }
 
-/// From 0 to 1. Multiples of the golden ratio spread any run of ranks evenly, and so also the ranks of one node.
+/// From 0 to 1. Multiples of the golden ratio spread any range of ranks evenly, and so also the ranks of one node.
 double place_in_interval(std::uint32_t rank) {
     return std::fmod(rank * std::numbers::phi, 1.0);
 }
@@ -37,20 +37,20 @@ PushSchedule::PushSchedule(std::uint32_t rank, std::uint32_t ranks, std::int64_t
 }
 
 bool PushSchedule::is_due(std::int64_t now_ns, std::uint64_t bytes) const {
-    // While a push lasts, further data waits in the wrapper's memory. A rank that traces busily could fill that, and
-    // would lose samples. It is left to the kernel's writeback until it calms down, as it does when the job hangs.
+    // During a push, further data waits in the wrapper's memory. A rank that traces heavily could fill that and lose
+    // samples. So it is left to the kernel's writeback until it writes less, as it does when the job hangs.
     constexpr std::uint64_t largest_calm_write = 128 << 10;
     return now_ns >= next_turn_ns_ && bytes <= largest_calm_write;
 }
 
 void PushSchedule::note_push(std::int64_t begin_ns, std::int64_t end_ns) {
-    // A slow answer means that the server has enough to do, so turns are left out in proportion.
+    // A slow push means that the server is busy, so skip pushes for 4 times as long as this one took.
     const std::int64_t rested_ns = end_ns + std::min(4 * (end_ns - begin_ns), kernel_writeback_ns);
     next_turn_ns_ += ((rested_ns - next_turn_ns_) / interval_ns_ + 1) * interval_ns_;
 }
 
 std::int64_t PushSchedule::longest_delay_ns() const {
-    // Where a rank leaves out turns, the kernel writes back.
+    // If a rank skips its pushes, the kernel's writeback is the limit.
     return interval_ns_ + kernel_writeback_ns;
 }
 

@@ -1,15 +1,19 @@
 #pragma once
 
-// When a rank pushes its file to an NFS server.
+// Decides when a rank pushes its file to an NFS server.
 //
 // An NFS client keeps written data in its page cache until the file is closed or synced, or until the kernel's
-// writeback comes round after half a minute. No other host can read it before then. Local file systems have one cache,
+// writeback runs after half a minute. No other host can read it before then. Local file systems have only one cache,
 // and Lustre, GPFS and Ceph recall a writer's cache when someone reads, so only NFS needs a push.
 //
-// A push is one fdatasync, which a Linux client sends as a single stable WRITE. The ranks cannot talk, so each works
-// out its own turns from its number and the job's size: the more ranks, the longer the interval, and each rank has
-// its own place within it. Holding the data back in the wrapper until its turn was rejected, because SIGKILL would
-// lose it there. From the page cache it reaches the server even then.
+// A push is one fdatasync, which a Linux client sends as a single stable WRITE. The ranks cannot communicate, so each
+// works out its own schedule from its rank and the job's size:
+//
+//   interval = ranks / most_pushes_per_second
+//   phase    = interval * frac(rank * golden ratio)
+//
+// Holding the data back in the wrapper until its push was rejected, because a SIGKILL would lose it there. From the
+// page cache it reaches the server even then.
 
 #include <cstdint>
 
@@ -34,7 +38,7 @@ public:
 
     void note_push(std::int64_t begin_ns, std::int64_t end_ns);
 
-    /// How long data may take to reach a server that works. Readers go by it.
+    /// How long data may take to reach a healthy server. It is stored in the file, for readers of a running job.
     std::int64_t longest_delay_ns() const;
 
 private:

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::uint32_t ranks_per_folder = 1000;
 
-/// A launch of one process needs no agreement, so it gets a name that sorts by time.
+/// A single process need not agree with others on a name, so it gets one that sorts by time.
 std::string name_lone_run() {
     const std::time_t now = std::time(nullptr);
     std::tm parts{};
@@ -27,7 +27,8 @@ std::string name_lone_run() {
                        parts.tm_hour, parts.tm_min, parts.tm_sec, std::random_device()() & 0xffffff);
 }
 
-/// Only one rank finds a folder missing, so the others make one call here and not one for each level.
+/// Like `mkdir -p`, but innermost first. Only the first rank finds the parents missing, so the others make just one
+/// call.
 bool make_folder(const std::string& path) {
     if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return true;
     const std::size_t slash = path.rfind('/');
@@ -35,7 +36,7 @@ bool make_folder(const std::string& path) {
     return make_folder(path.substr(0, slash)) && (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST);
 }
 
-/// Empty if the file exists.
+/// Returns an empty descriptor if the file exists already.
 base::Descriptor create_new(const Destination& destination, const std::string& folder, const std::string& name) {
     const std::string path = folder + "/" + name;
     const auto create = [&] {
@@ -55,7 +56,8 @@ bool is_being_written(const std::string& path) {
     if (!file || fstat(file.get(), &status) != 0) return false;
     const bool got_lock = flock(file.get(), LOCK_SH | LOCK_NB) == 0;
     if (!got_lock && errno == EWOULDBLOCK) return true;
-    // Some file systems have no locks, and a writer takes its lock just after it has made the file.
+    // Fall back on the modification time: some file systems have no locks, and a writer locks only after creating the
+    // file.
     constexpr std::time_t longest_pause_s = 3;
     return (!got_lock || status.st_size == 0) && std::time(nullptr) - status.st_mtime <= longest_pause_s;
 }
@@ -94,7 +96,7 @@ std::string expand_output(const std::string& pattern, const runtimes::Environmen
 std::string name_run(const runtimes::Identity& identity, const Options& options) {
     if (!options.run_name.empty()) return options.run_name;
     if (identity.launcher.empty() || identity.size == 1) return name_lone_run();
-    // Without a token, runs with other ranks must not fill each other's gaps.
+    // Without a launch token, include --ranks, so that launches which record different ranks do not merge into one run.
     const std::string launch = fmt::format("{} {} {}", identity.size, identity.job_id,
                                            identity.launch_token.empty() ? options.ranks : identity.launch_token);
     const bool plain_job =

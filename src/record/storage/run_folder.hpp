@@ -12,7 +12,7 @@ namespace mpisample::record {
 std::string expand_output(const std::string& pattern, const runtimes::Environment& environment,
                           const runtimes::Identity& identity, const std::string& host);
 
-/// The name of the run's folder, which all ranks of a launch work out alike without a word between them.
+/// The name of the run's folder. All ranks of a launch arrive at the same name without communicating.
 std::string name_run(const runtimes::Identity& identity, const Options& options);
 
 struct Destination {
@@ -28,8 +28,9 @@ struct RankFile {
     std::string warning;
 };
 
-/// Creates this rank's file, and never opens one that exists. If the rank's file is still being written, ours goes
-/// beside it; if it is finished, ours begins the next run of that name. Throws base::Error.
+/// Creates this rank's file, and never opens an existing one. If a file for this rank is still being written, the new
+/// one goes beside it. If that file is finished, the new one starts another run, in NAME.2, NAME.3 and so on. Throws
+/// base::Error.
 RankFile create_rank_file(const Destination& destination);
 
 /// What to do about this errno from a file system.

@@ -9,21 +9,22 @@
 namespace mpisample::record {
 namespace {
 
-// What records take at most, for staying within --max-size.
+// Upper estimates of the records' sizes, for staying within --max-size.
 constexpr std::uint64_t sample_bytes = 12;
 constexpr std::uint64_t stack_bytes = 16;
 constexpr std::uint64_t definition_bytes = 80;
 
-/// A frame that differs from the thread's last stack is copied and looked up.
+/// The cost of copying and looking up a frame that differs from the thread's last stack.
 constexpr std::int64_t frame_cost_ns = 30;
 
-/// One that makes a new stack is also defined, compressed and written. Whoever reads the file has to hold all stacks in
-/// memory, so their price rises with their number, and a recursion that never repeats itself adds ever fewer.
+/// The extra cost of a frame that makes a new stack, which is defined, compressed and written. A reader has to hold all
+/// stacks in memory, so the price rises with their number. That way a recursion that never repeats itself adds ever
+/// fewer.
 std::int64_t new_stack_cost_ns(format::StackId stacks_so_far) {
     return std::min<std::int64_t>(100 + stacks_so_far / 1000, 4000);
 }
 
-/// Room for what only the last flush writes: the counts, what was left out, and the ending.
+/// The limit for all flushes but the last. The rest is reserved for the counts, the lost samples and the ending.
 std::uint64_t room_before_last_flush(std::uint64_t max_size) {
     return max_size - 1024 - max_size / 5;
 }
@@ -51,7 +52,7 @@ format::ThreadId SampleLog::thread_of(Task& task) {
     format::Thread thread{static_cast<std::uint32_t>(task.process->pid), static_cast<std::uint32_t>(task.tid),
                           task.program, task.number, file_time(task.start_ns)};
     if (reached_max_size_) {
-        // It must not pass for a main thread, whose times add up to those of the run.
+        // Number 0 would make it a main thread, whose time readers add up as the run's.
         thread.number = std::max<std::uint32_t>(thread.number, 1);
         return *(late_threads_ = writer_.add_thread(thread));
     }
@@ -112,7 +113,7 @@ format::StackId SampleLog::stack_of(Task& task, std::int64_t time_ns, Stack stac
     auto& path = task.memo.path;
     if (std::exchange(task.memo.truncation, stack.truncation) != stack.truncation) path.clear();
     std::size_t shared = 0;
-    // Anonymous code may have got a name since.
+    // Stop at an anonymous frame, which the perf map may have named since.
     while (shared < path.size() && shared < stack.frames.size() && path[shared].first == stack.frames[shared] &&
            stack.frames[shared].module() != ModuleCatalog::anonymous)
         ++shared;
@@ -217,7 +218,7 @@ void SampleLog::warn(const std::string& text) {
     note(text);
 }
 
-/// Only a flush tells what the records really take, so near a limit flushes come early.
+/// Only a flush shows how large the compressed records really are, so near a limit it flushes early.
 void SampleLog::spend(std::uint64_t bytes) {
     estimated_bytes_ += bytes;
     const bool nears_max_size =
@@ -241,7 +242,7 @@ void SampleLog::add_left_out(std::int64_t time_ns) {
     }
 }
 
-/// Samples matter more, so code takes only a small part of what a limit leaves.
+/// Samples matter more than code, so code may take only a sixteenth of the room that is left.
 void SampleLog::add_hot_code() {
     std::uint64_t room_bytes = is_full() ? 0 : storage_.space().safe_write_size();
     if (bounds_.max_size != 0)
@@ -265,7 +266,7 @@ void SampleLog::follow_room() {
 }
 
 void SampleLog::flush(std::int64_t now_ns) {
-    // With nothing to write, the storage still has to look at the free space.
+    // Even with nothing to write, an empty append makes the storage check the free space.
     if (reached_max_size_) return storage_.append({});
     if (room_ == Room::none) {
         storage_.append({});

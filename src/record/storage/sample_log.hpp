@@ -15,7 +15,7 @@
 
 namespace mpisample::record {
 
-/// Turns what the engines find into the rank's file, within the bounds that the user has set.
+/// Writes the engines' stacks, samples and metrics to the rank's file, within the limits of time and size that apply.
 class SampleLog {
 public:
     /// Times are those of CLOCK_MONOTONIC, here and in all calls.
@@ -31,7 +31,7 @@ public:
     const Bounds& bounds() const { return bounds_; }
     format::Writer& writer() { return writer_; }
 
-    /// About this much has been added to the writer.
+    /// Call it after adding about this many bytes to writer() directly. It may flush.
     void spend(std::uint64_t bytes);
 
     /// While this holds, traced calls are only counted.
@@ -45,14 +45,15 @@ public:
     void end_thread(Task& task, std::int64_t time_ns);
     format::Frame frame_of(base::PackedFrame frame);
 
-    /// For an address that goes into the file by another way than frame_of() or stack_of().
+    /// For an address that enters the file other than through frame_of() or stack_of(), so that it can be symbolised.
     void keep_name_of(format::Frame frame) { names_.add_frame(frame); }
 
-    /// `kernel_frames` have the innermost first. Gives empty_stack for a sample that would not be kept.
+    /// Interns a stack. `kernel_frames` has the innermost first. Returns empty_stack for a sample that would not be
+    /// kept.
     format::StackId stack_of(Task& task, std::int64_t time_ns, Stack stack,
                              std::span<const std::uint64_t> kernel_frames = {});
 
-    /// What all stacks so far have cost to record, as an estimate from their frames. See unwind::DepthBudget.
+    /// An estimate of the CPU time that recording all stacks so far has cost. See unwind::DepthBudget.
     std::int64_t stack_cost_ns() const { return stack_cost_ns_; }
 
     void add(Task& task, std::int64_t time_ns, format::SampleKind kind, std::uint64_t weight, const Place& place = {});
@@ -60,17 +61,18 @@ public:
     bool keeps_metrics_at(std::int64_t time_ns) const;
     format::MetricId add_metric(const format::Metric& metric);
 
-    /// A counter's increase, at the place where it was read.
+    /// Charges a counter's increase to the place where it was read.
     void add_metric_sample(Task& task, std::int64_t time_ns, format::MetricId metric, std::uint64_t increase,
                            const Place& place);
 
-    /// A level or a total of the rank.
+    /// A value of a metric of the whole rank: a level such as memory, or a running total.
     void add_metric_value(std::int64_t time_ns, format::MetricId metric, std::uint64_t value);
 
-    /// Adds the samples of a ledger, but for those of a pause.
+    /// A sink for a Ledger's samples. It drops those from while the recording was paused.
     SpanWriter::Sink sink_for(Task& task);
 
-    /// Both tell whoever reads the file. A warning is also printed at the next flush, once for the whole run.
+    /// Both store a message in the file, for its readers. A warning is also printed at the next flush, once for the
+    /// run.
     void warn(const std::string& text);
     void note(const std::string& text);
 
@@ -109,10 +111,10 @@ private:
     std::vector<std::string> unannounced_;
 
     std::uint64_t written_bytes_ = 0;
-    std::uint64_t estimated_bytes_ = 0;  ///< What the next flush will write, erring high.
+    std::uint64_t estimated_bytes_ = 0;  ///< An upper estimate of what the next flush will write.
     format::StackId newest_stack_ = format::empty_stack;
     std::int64_t stack_cost_ns_ = 0;
-    std::optional<format::ThreadId> late_threads_;  ///< One entry for all that appear after --max-size.
+    std::optional<format::ThreadId> late_threads_;  ///< Shared by all threads that appear after --max-size.
     bool reached_max_size_ = false;
     bool is_traced_ = false;
     Room room_ = Room::all;  ///< As of the last flush.

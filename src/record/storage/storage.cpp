@@ -82,7 +82,7 @@ void Storage::write_waiting(bool is_last_chance) {
 }
 
 void Storage::push_if_due(std::uint64_t last_write_size) {
-    // If data has piled up behind a slow push, all of it goes into the page cache first, where it outlives SIGKILL.
+    // If data has piled up behind a slow push, first get all of it into the page cache, where it survives a SIGKILL.
     if (!pushes_ || failed_ || pending_bytes_ > waiting_.size()) return;
     const std::int64_t begin_ns = base::monotonic_ns();
     if (!pushes_->is_due(begin_ns, last_write_size)) return;
@@ -120,7 +120,7 @@ void Storage::announce(std::string text, std::string topic) {
 }
 
 void Storage::copy_in_background(std::function<void(const std::string&)> job) {
-    // By way of the writer, which knows the folder only once it has made the file.
+    // This goes through the writer's queue, since the folder is known only once the writer has created the file.
     writer_.post([this, job = std::move(job)] {
         if (!failed_) copier_.post([this, job] { job(rank_file_.run_folder); });
     });

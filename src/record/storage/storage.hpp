@@ -15,30 +15,32 @@
 
 namespace mpisample::record {
 
-/// All of a rank's dealings with the output folder. No call but finish() waits for the file system.
+/// All of a rank's access to the output folder. The work is done on two threads, the "writer" for the sample file and
+/// the "copier" for binaries, so no method but finish() waits for the file system.
 class Storage {
 public:
     Storage(Destination destination, Announcer& announcer);
 
-    /// Before open(): how many ranks write to this file system, or 0 if that is not known.
+    /// Call it before open(), with how many ranks write to this file system, or 0 if that is not known.
     void share_among(std::uint32_t ranks);
 
     void open();
 
-    /// Bytes for which there is no room wait for a later call, which may bring no bytes of its own.
+    /// If there is no free space, the bytes are held until a later call. An empty call retries.
     void append(std::vector<std::uint8_t> bytes);
     void announce(std::string text, std::string topic = {});
 
     /// Runs a job with the run's folder, on a thread where it cannot hold up the sample file.
     void copy_in_background(std::function<void(const std::string& run_folder)> job);
 
-    /// For those jobs: these files are given up when space runs short.
+    /// For use in those jobs: registers files that are deleted if space runs short.
     void hold_copies(const std::vector<std::string>& paths);
 
     const FreeSpace& space() const { return space_; }
     Room room() const { return space_.room(pending_bytes_); }
 
-    /// How long written data may take until other hosts can read it. 0 if they can at once, and until the file is open.
+    /// How long it may take until other hosts can read written data. 0 if there is no delay, or the file is not open
+    /// yet.
     std::int64_t delivery_delay_ns() const { return delivery_delay_ns_; }
 
     /// Nothing more can be written, and the user has been told.
@@ -61,10 +63,10 @@ private:
     RankFile rank_file_;
     FreeSpace space_;
     std::uint32_t ranks_ = 1;
-    std::optional<PushSchedule> pushes_;  ///< The writer's. Only on NFS.
-    std::vector<std::uint8_t> waiting_;   ///< The writer's.
-    bool has_written_ = false;            ///< The writer's.
-    std::vector<std::string> copies_;     ///< The copier's.
+    std::optional<PushSchedule> pushes_;  ///< Only on NFS. Used only by the writer.
+    std::vector<std::uint8_t> waiting_;   ///< Used only by the writer.
+    bool has_written_ = false;            ///< Used only by the writer.
+    std::vector<std::string> copies_;     ///< Used only by the copier.
     std::atomic<bool> failed_ = false;
     std::atomic<std::size_t> pending_bytes_ = 0;
     std::atomic<std::int64_t> delivery_delay_ns_ = 0;
