@@ -1,6 +1,6 @@
 #pragma once
 
-// The names of this CPU in which unwinding is written.
+// The CPU-specific names that the unwinder uses, imported from src/arch.
 
 #include "arch/bare_code.hpp"
 #include "arch/registers.hpp"

@@ -1,20 +1,22 @@
 #pragma once
 
-// Keeps what deep stacks cost within a fixed share of a thread's time, without favouring deep stacks or shallow ones.
+// Limits the cost of unwinding deep stacks to a fixed share of a thread's time, without biasing the profile towards
+// deep stacks or shallow ones.
 //
-// Every sample begins to read its stack. Most stacks end within `shallow_steps`, and those are always recorded. A
-// sample that gets further is deep. Of the deep samples only one in `stride` is read to its end, and the others are
-// counted under the stack of the last that was. So the time is divided between deep and shallow stacks at the full
+// Every sample starts to unwind. Most stacks end within `shallow_steps`, and those are always recorded. A sample that
+// gets further is "deep". Only one in `stride` of the deep samples is unwound to its end, and the others are counted
+// under the stack of the last one that was. So time is divided between deep and shallow stacks at the full sampling
 // rate, and among the deep stacks at a lower one.
 //
-// The obvious way, to rest after each sample in proportion to its cost, gives a wrong profile. Where a program changes
-// between cheap and dear stacks faster than a rest lasts, the rests begin at the dear ones, and whichever sample is
-// made to stand for a rest gets too much. For the same reason the stride must not follow the cost of the latest sample.
-// It is held for a batch of samples, and then set from their mean cost:
+// The obvious alternative, pausing after each sample in proportion to its cost, gives a wrong profile. If a program
+// alternates between cheap and costly stacks faster than a pause lasts, the pauses always begin at the costly ones, and
+// whichever sample is charged with a pause gets too much. For the same reason the stride must not follow the cost of
+// the latest sample. It is held for a batch of samples, and then set from their mean cost:
 //
-//   stride = deep samples in the batch * mean cost of reading one / what the thread's time in the batch allows
+//   allowed = the thread's time during the batch / time_per_depth_cost
+//   stride  = 1 + deep samples in the batch * mean cost of unwinding one / allowed
 //
-// Both engines use this. It is fit for a signal handler.
+// Both engines use this. It is async-signal-safe.
 
 #include <algorithm>
 #include <array>
@@ -27,21 +29,21 @@
 
 namespace mpisample::unwind {
 
-/// A step is the work of reading one ordinary frame.
+/// A step is the work of unwinding one ordinary frame.
 constexpr std::int32_t shallow_steps = 128;
 
-/// Deep stacks may cost one part in this many of a thread's time.
+/// Deep stacks may cost 1 / time_per_depth_cost of a thread's time.
 constexpr std::int64_t time_per_depth_cost = 40;
 
-/// What a thread was doing at a sample. A stack stands only for samples of its own kind.
+/// What a thread was doing at a sample. A deep stack is reused only for samples of the same activity.
 enum class Activity : std::uint8_t { user_code, kernel, yielding };
 constexpr std::size_t activity_count = 3;
 
-/// One thread's.
+/// Each thread has its own.
 class DepthBudget {
 public:
-    /// Call for each deep sample, with the wall clock. True if the last stack that was read stands for this one too.
-    /// While the recorder `is_behind`, it does so beyond its turn.
+    /// Call it for each deep sample, with the wall-clock time. Returns true if the sample is to reuse the last deep
+    /// stack. While the recorder `is_behind`, that stack is reused even beyond the stride.
     bool repeats_last(Activity activity, std::int64_t time_ns, bool is_behind = false) {
         Turn& turn = turns_[static_cast<std::size_t>(activity)];
         ++batch_.samples;
@@ -50,21 +52,21 @@ public:
             turn.repeats_left = std::max<std::int64_t>(turn.repeats_left - 1, 0);
             return true;
         }
-        // Drawn by chance, so that the reads do not fall into step with a loop of the program's.
+        // Random, so that the full unwinds do not fall into step with a loop of the program's.
         turn.repeats_left = stride_ / 2 + static_cast<std::int64_t>(chance_()) % stride_;
         return false;
     }
 
-    /// The stack that was just read could not be recorded, so the next one has to be read.
+    /// Call it if the stack that was just unwound could not be recorded, so that it is not reused.
     void forget_last(Activity activity) { turns_[static_cast<std::size_t>(activity)] = {}; }
 
-    /// Call after each deep stack that was read. `clock_ns` is the time that the thread has used so far.
+    /// Call it after each deep stack that was unwound. `clock_ns` is the time that the thread has used so far.
     void spend(std::int64_t cost_ns, std::int64_t clock_ns) {
         ++batch_.reads;
         batch_.cost_ns += cost_ns;
         batch_.highest_cost_ns = std::max(batch_.highest_cost_ns, cost_ns);
         const std::int64_t allowed_ns = std::max<std::int64_t>(1, (clock_ns - batch_.start_ns) / time_per_depth_cost);
-        // A batch ends early where its stride is far off, as when a deep recursion has just begun or ended.
+        // A batch ends early if its stride is far off, as when a deep recursion has just begun or ended.
         const std::int64_t tolerance_ns = std::max(least_tolerance_ns, 4 * highest_cost_before_ns_);
         if (batch_.reads < reads_in_batch && std::abs(batch_.cost_ns - allowed_ns) < tolerance_ns) return;
         stride_ = 1 + batch_.samples * (batch_.cost_ns / batch_.reads) / allowed_ns;

@@ -31,7 +31,7 @@ std::uint64_t read_encoded(base::ByteReader& reader, std::uint8_t encoding, std:
     const std::uint64_t here = origin + reader.position();
     const std::uint64_t number = read_number(reader, encoding & 0x0fU);
     switch (encoding & 0x70U) {
-        // On 64-bit Linux, text and data count from 0.
+        // On 64-bit Linux, the bases of textrel and datarel are 0.
         case DW_EH_PE_textrel:
         case DW_EH_PE_datarel:
         case DW_EH_PE_absptr: return number;

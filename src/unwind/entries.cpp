@@ -9,7 +9,7 @@
 namespace mpisample::unwind {
 namespace {
 
-/// A reader that stands after the record's length and cannot go past the record's end.
+/// A reader that is positioned after the record's length field, and cannot read past the record's end.
 base::ByteReader open_record(const FrameTables& tables, std::uint64_t position) {
     base::ByteReader outer(tables.segment);
     outer.seek(position);
@@ -26,7 +26,9 @@ Fde::Program rest_of(const base::ByteReader& record) {
     return {record.position(), record.position() + record.remaining()};
 }
 
-/// Reads the word after a record's length. Gives the position of its CIE, or nothing if it is a CIE itself.
+/// Reads the field after a record's length. Returns the position of the FDE's CIE, or nothing if the record is a CIE.
+/// In .eh_frame the field is a distance backwards, and 0 in a CIE. In .debug_frame it is an offset, and all ones in a
+/// CIE.
 std::optional<std::uint64_t> read_cie_pointer(const FrameTables& tables, base::ByteReader& record,
                                               std::uint64_t start) {
     const std::uint64_t here = record.position();
@@ -58,7 +60,7 @@ void read_augmentation(base::ByteReader& record, base::ByteReader letters, Cie& 
             case 'L': cie.lsda_encoding = data.read<std::uint8_t>(); break;
             case 'P': read_encoded(data, data.read<std::uint8_t>() & 0x0fU, 0); break;
             case 'S': cie.inherited.is_signal_frame = true; break;
-            case 'B':         // Return addresses are signed with the second key.
+            case 'B':         // Return addresses are signed with the B key.
             case 'G': break;  // The stack has memory tags.
             default: return record.fail();
         }

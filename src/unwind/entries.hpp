@@ -1,6 +1,7 @@
 #pragma once
 
-// The records of .eh_frame and .debug_frame, and the segments that hold them.
+// Parses the CIEs and FDEs of .eh_frame (LSB Core, "Exception Frames") and .debug_frame (DWARF 5, section 6.4.1), and
+// finds them in a module's segments.
 
 #include <cstdint>
 #include <optional>
@@ -10,7 +11,7 @@
 
 namespace mpisample::unwind {
 
-/// The position after the CIE or FDE at `position`. Nothing at the terminator, or if the record is cut.
+/// The position after the CIE or FDE at `position`. Nothing at the terminator, or if the record is truncated.
 std::optional<std::uint64_t> end_of_record(const FrameTables& tables, std::uint64_t position);
 
 /// Nothing if the record at `position` is a CIE or is damaged.
@@ -23,7 +24,7 @@ public:
     Segments(std::span<const Elf64_Phdr> headers, std::span<const std::uint8_t> file)
         : headers_(headers), file_(file) {}
 
-    /// Tables with nothing but the code filled in.
+    /// A FrameTables in which only `code` and `code_address` are set.
     FrameTables code_only() const;
 
     /// The tables that PT_GNU_EH_FRAME leads to. Their index is empty if the linker wrote none that can be searched.

@@ -13,7 +13,7 @@ namespace {
 
 using FileBytes = std::span<const std::uint8_t>;
 
-/// Empty unless the file holds all of them.
+/// Empty unless the whole range lies within the file.
 FileBytes bytes_at(FileBytes file, std::uint64_t offset, std::uint64_t size) {
     base::ByteReader reader(file);
     reader.seek(offset);
@@ -55,7 +55,8 @@ bool has_sorted_index(const FrameTables& tables) {
     return !tables.index.empty();
 }
 
-/// `is_section`: the tables end where the records do. Then a terminator before that is only one object file's.
+/// `is_section` says that tables.segment is exactly the section. A zero terminator before its end then only ends one
+/// object file's records, and is skipped.
 std::vector<IndexEntry> sorted_index(const FrameTables& tables, bool is_section) {
     std::vector<IndexEntry> index;
     std::uint64_t position = 0;

@@ -9,8 +9,8 @@
 
 namespace mpisample::unwind {
 
-/// The unwind tables of an ELF file, whose bytes are not trusted and must outlive this object. It sorts an index of
-/// its own where the file has none in order, as after `gcc -static`. It allocates, so it is not for the agent.
+/// The unwind tables of an ELF file, whose bytes are not trusted and must outlive this object. If the file has no
+/// sorted .eh_frame_hdr, as after `gcc -static`, it builds an index itself. It allocates, so the agent cannot use it.
 class FileTables {
 public:
     explicit FileTables(std::span<const std::uint8_t> elf_file);

@@ -27,7 +27,8 @@ public:
     }
 
 private:
-    /// The caller's pc is what the link register held at the entry. The call has cost the caller its own.
+    /// On a CPU with a link register: the caller's pc is what that register held at the entry. The caller's own value
+    /// of it is lost, since the call overwrote it.
     void return_through(std::uint64_t link) {
         const bool is_in_place = row_.kinds[link] == RuleKind::unspecified || row_.kinds[link] == RuleKind::same_value;
         row_.kinds[pc_register] = is_in_place ? RuleKind::in_register : row_.kinds[link];
@@ -43,7 +44,8 @@ private:
     }
 
     void execute(std::uint8_t opcode) {
-        if (arch::marks_signing(opcode)) return;  // Any return address is stripped.
+        // Not tracked, since signatures are stripped from all return addresses.
+        if (arch::marks_signing(opcode)) return;
         const unsigned embedded = opcode & 0x3fU;
         switch (opcode < DW_CFA_advance_loc ? opcode : opcode & 0xc0U) {
             case DW_CFA_nop: return;
@@ -110,7 +112,7 @@ private:
 
     void set_cfa_offset(std::uint64_t offset) { row_.cfa.offset = static_cast<std::int64_t>(offset); }
 
-    /// Rules for vector and other registers that no frame is based on are dropped.
+    /// Rules for vector and other high-numbered registers are dropped, since no frame is addressed through them.
     void set(std::uint64_t number, RuleKind kind, std::uint64_t operand) {
         if (number >= register_count) return;
         row_.kinds[number] = kind;
@@ -142,14 +144,14 @@ private:
     base::ByteReader reader_;
     Row row_;
     Row initial_;
-    std::array<Row, 6> remembered_;  // Compilers nest one deep.
+    std::array<Row, 6> remembered_;  // Compilers nest DW_CFA_remember_state only one deep.
     std::size_t remembered_count_ = 0;
 };
 
 }  // namespace
 
 std::optional<Row> row_at(const FrameTables& tables, const Fde& fde, std::uint64_t address) {
-    // The file of another CPU still tells where its functions are, but its rules mean nothing here.
+    // A file for another CPU can still be searched for its functions, but its rules would be misread here.
     if (has_link_register ? fde.return_column > return_column : fde.return_column != return_column) return std::nullopt;
     return RowBuilder(tables, fde, address).build();
 }

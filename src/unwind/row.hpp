@@ -11,7 +11,8 @@
 
 namespace mpisample::unwind {
 
-/// In the equations, N is the rule's operand and E the expression at position N of FrameTables::segment.
+/// In the formulas, CFA is the canonical frame address, N is the rule's operand, and E is the DWARF expression at
+/// position N of FrameTables::segment.
 enum class RuleKind : std::uint8_t {
     unspecified,     ///< As same_value if callee-saved, CFA for the stack pointer, otherwise undefined.
     undefined,       ///< Lost. For the return address: there is no caller.
@@ -41,11 +42,12 @@ struct Row {
     std::array<RuleKind, register_count> kinds{};
     bool is_signal_frame = false;
 
-    /// Registers that were saved at or above the stack pointer. Compilers leave their rules standing after the pop,
-    /// so such a register whose slot lies below the stack pointer has its caller's value again.
+    /// A mask of the registers that were pushed, that is, saved at or above the stack pointer. Compilers do not cancel
+    /// such a rule after the pop in an epilogue. So if the saved copy now lies below the stack pointer, the register
+    /// has already been restored.
     std::uint64_t pushed = 0;
 
-    /// The first address after the one asked for at which another row may hold.
+    /// The row holds from the address that was asked for up to this one.
     std::uint64_t end = 0;
 };
 

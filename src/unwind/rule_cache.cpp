@@ -53,7 +53,8 @@ CompactRule compact(const Row& row) {
     return rule;
 }
 
-/// AArch64's _dl_runtime_resolve leaves out what the PLT has pushed, and so has its return address above its frame.
+/// Corrects a row whose return address lies at or above its CFA. The rules of AArch64's _dl_runtime_resolve are like
+/// that, since they leave out what the PLT has pushed.
 void include_return_slot(Row& row) {
     if (!has_link_register || row.is_signal_frame || row.cfa.kind != CfaRule::Kind::register_offset ||
         row.cfa.base != sp_register || !is_in_slot(row, pc_register) || row.operands[pc_register] < 0)

@@ -1,5 +1,9 @@
 #pragma once
 
+// Caches unwind rules by code address. Finding an FDE and interpreting its instructions is far too slow to do for each
+// frame of each sample, and compiling all rules in advance is too costly: libmpich alone has 370,000. So a row is
+// compiled when it is first needed, and nearly all rows fit a CompactRule of a few bytes.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -10,16 +14,16 @@
 
 namespace mpisample::unwind {
 
-/// A row in a few bytes, or the reason why it has no such form.
+/// A Row in a few bytes. For a row that has no such form, only `kind` is used.
 struct CompactRule {
     enum class Kind : std::uint8_t {
         empty,
-        simple,         ///< CFA = cfa_base + cfa_offset; the return address is in `return_slot`.
+        simple,         ///< CFA = cfa_base + cfa_offset; return address = *(CFA + 8 * return_slot).
         leaf,           ///< As simple, but the return address is still in the link register.
         after_clone,    ///< As simple in the parent; outermost in the new thread.
         general,        ///< Needs the whole row.
         outermost,      ///< Has no caller.
-        context_start,  ///< Outermost, and returned to without ever having called.
+        context_start,  ///< Outermost, and entered by a return without having made a call (makecontext).
         no_info,
         bad_info,
     };
@@ -35,11 +39,11 @@ struct CompactRule {
     arch::StackSlot return_slot;
 };
 
-/// The rules that one thread has used lately. Zero-filled memory is an empty cache. A module's number must never be
-/// given to another file; then nothing here goes stale.
+/// One thread's direct-mapped cache of rules. Zero-filled memory is an empty cache. It never has to be cleared, as long
+/// as no module number is ever reused for another file.
 class RuleCache {
 public:
-    /// `is_caller`: the frame's address is a return address less one.
+    /// `is_caller` says that the frame's address is a return address minus one, rather than an interrupted pc.
     const CompactRule& rule(base::PackedFrame frame, const FrameTables& tables, bool is_caller) {
         RuleEntry& entry = rules_[slot_of(frame, rule_bits)];
         if (entry.key != frame.bits() || entry.rule.kind == CompactRule::Kind::empty) [[unlikely]] {
@@ -51,7 +55,8 @@ public:
     /// The whole row of a frame whose rule is `general`. Null if it cannot be had.
     const Row* row(base::PackedFrame frame, const FrameTables& tables, bool is_caller);
 
-    /// Keeps a row from outside the module's tables, unless it needs the bytes that it came from.
+    /// Caches a row that came from a Supplement, if it has a compact form. Other rows may refer to the supplement's
+    /// bytes.
     void adopt(base::PackedFrame frame, const Row& row);
 
 private:

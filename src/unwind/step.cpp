@@ -45,7 +45,7 @@ struct Evaluation {
         }
     }
 
-    /// For the two registers without which there is no caller.
+    /// For pc and sp. Unlike the other registers, failing to recover them ends the walk.
     Status recover_essential(unsigned number, std::uint64_t cfa, Registers& caller, std::uint64_t& slot) const {
         Value value = locate(number, cfa);
         if (value.status != Status::ok) return value.status;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The general way from one frame to its caller's, for any row. walk.hpp has a faster one for the usual rows.
+// Unwinds one frame by any Row. walk.hpp has a faster path for rows that fit a CompactRule.
 
 #include <cstdint>
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace mpisample::unwind {
 
-/// Refers to anything that has `bool read(std::uint64_t address, std::uint64_t& value)`.
+/// A type-erased reference to anything that has `bool read(std::uint64_t address, std::uint64_t& value)`.
 class Memory {
 public:
     template <class Space>
@@ -36,16 +36,17 @@ struct Value {
     std::uint64_t bits = 0;
 };
 
-/// Runs the DWARF expression whose length stands at `position` of tables.segment, with `first` on its stack.
+/// Evaluates the length-prefixed DWARF expression at `position` of tables.segment. `first` is pushed beforehand.
 Value evaluate(const FrameTables& tables, std::uint64_t position, const Registers& registers, Memory memory,
                std::optional<std::uint64_t> first);
 
-/// Turns `registers` into the caller's, or leaves them and says why not. `return_slot` receives the address that the
-/// return address was read from, or 0.
+/// Replaces `registers` with the caller's. On failure it leaves them unchanged, and returns the reason. `return_slot`
+/// receives the address from which the return address was read, or 0.
 Status step(const FrameTables& tables, const Row& row, Memory memory, Registers& registers, std::uint64_t& return_slot);
 
-/// Gives a register the value that was saved at `slot`. One that cannot be read only becomes unknown, since most
-/// walks never need it. A copy of a stack lacks what lies below `sp`, which is where a popped register's slot is.
+/// Restores a register from the stack address `slot`. If that cannot be read, the register only becomes unknown, since
+/// most walks never need it. A pushed register whose slot lies below `sp` has been popped already and is left alone,
+/// which matters because a copy of the stack lacks those bytes.
 template <class Space>
 inline void restore_register(Registers& registers, unsigned number, std::uint64_t slot, std::uint64_t sp,
                              bool was_pushed, Space& space) {

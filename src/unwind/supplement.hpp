@@ -9,12 +9,13 @@
 
 namespace mpisample::unwind {
 
-/// Call-frame instructions for a range of code that its module's searchable tables leave out. They may lie in memory
-/// that the program can overwrite, so no value in them is trusted.
+/// Unwind rules for a range of code that its module's .eh_frame_hdr does not cover, in the form of one FDE. The wrapper
+/// finds them (see derive/module_rules.hpp). They may lie in memory that the program can overwrite, so no value in them
+/// is trusted.
 struct Supplement {
     struct Head {
         std::uint64_t begin = 0, end = 0;
-        std::uint64_t program_address = 0;  ///< For pointers that count from their own place.
+        std::uint64_t program_address = 0;  ///< The base for pc-relative pointers in the program.
         std::uint64_t code_alignment = 1;
         std::int64_t data_alignment = 1;
         std::uint32_t initial_size = 0;  ///< The program begins with this many bytes from a CIE.

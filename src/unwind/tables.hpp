@@ -12,7 +12,7 @@
 
 namespace mpisample::unwind {
 
-/// One line of the sorted table in .eh_frame_hdr. Both fields count from FrameTables::hdr_address.
+/// One entry of the binary search table in .eh_frame_hdr. Both fields are relative to FrameTables::hdr_address.
 struct IndexEntry {
     std::int32_t function;
     std::int32_t fde;
@@ -22,7 +22,7 @@ enum class FrameSection : std::uint8_t { eh_frame, debug_frame };
 
 /// A view of one module's unwind information, in live memory or in a mapped file.
 struct FrameTables {
-    std::span<const std::uint8_t> segment;  ///< Holds .eh_frame.
+    std::span<const std::uint8_t> segment;  ///< The bytes of .eh_frame or .debug_frame, and perhaps more after them.
     std::uint64_t segment_address = 0;
     std::uint64_t hdr_address = 0;
     std::span<const std::uint8_t> index;  ///< IndexEntry values, perhaps unaligned.

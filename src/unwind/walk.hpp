@@ -1,17 +1,23 @@
 #pragma once
 
-// The stack walk. It is fit for a signal handler, does no I/O, and never guesses: not from frame pointers, and not
-// by scanning the stack. It sees the process through a Space, which has:
+// The stack walk. For each frame it finds the module, gets the unwind rule from the RuleCache, and applies it. It is
+// async-signal-safe and does no I/O. It never guesses, neither from frame pointers nor by scanning the stack: if a rule
+// is missing or a read fails, the stack is marked as truncated.
 //
-//   static constexpr std::uint32_t anonymous_module;          the module of code outside any file
+// It accesses the process through a `Space`, so that the agent and the wrapper can share it. A Space has:
+//
+//   static constexpr std::uint32_t anonymous_module;          the module number for code outside any file
 //   bool find_code(std::uint64_t pc, Code& code);
 //   bool read(std::uint64_t address, std::uint64_t& value);
-//   base::Truncation read_failure() const;                    what a failed read means
-//   std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value);    undoes a hooked return
-//   bool is_outermost(std::uint64_t sp);                      asked of a frame that has no unwind information
-//   std::optional<Supplement> find_supplement(base::PackedFrame);     if it has one: asked next of such a frame
-//   std::uint64_t* stack_pointers;                            optional; unless null, it gets that of each frame
-//   bool take_steps(std::int32_t steps);                      optional; once it refuses, the stack ends as too deep
+//   base::Truncation read_failure() const;                    the reason to give if a read fails
+//   std::uint64_t true_return_address(std::uint64_t slot, std::uint64_t value);    sees through a return thunk
+//   bool is_outermost(std::uint64_t sp);                      asked first for a frame without unwind information
+//
+// and optionally:
+//
+//   std::optional<Supplement> find_supplement(base::PackedFrame);    asked next for such a frame
+//   std::uint64_t* stack_pointers;                            unless null, it receives each frame's stack pointer
+//   bool take_steps(std::int32_t steps);                      once it returns false, the stack ends as too deep
 
 #include <bit>
 #include <cstdint>
@@ -33,7 +39,7 @@ struct Code {
 struct Walk {
     std::uint32_t depth = 0;
     base::Truncation truncation = base::Truncation::none;
-    Registers last;  ///< Those of the last frame written; after unknown_code or too_deep, of the one not written.
+    Registers last;  ///< The registers of the last frame. After unknown_code or too_deep, of the one not written.
 };
 
 namespace detail {
@@ -69,7 +75,7 @@ public:
 private:
     static constexpr FrameTables no_tables{};
 
-    /// What a frame counts as whose rule is not one of the usual ones.
+    /// How many steps a frame counts as if it has no CompactRule.
     static constexpr std::int32_t general_rule_steps = 8;
 
     bool take_steps(std::int32_t steps) {
@@ -79,7 +85,8 @@ private:
 
     std::uint64_t place() const { return registers_.pc() - (is_caller_ ? 1 : 0); }
 
-    /// Seen from another process, a traced function returns to code outside any file.
+    /// A traced function returns into a thunk, which to another process looks like code outside any file. This
+    /// recognises the thunk, and continues at the true return address.
     [[gnu::noinline]] bool find_code_behind_thunk(Code& code) {
         std::uint64_t return_address = 0;
         if (!is_caller_ || !read_return_thunk(registers_.pc(), space_, return_address)) return false;
@@ -116,7 +123,8 @@ private:
         return return_to(space_.true_return_address(return_slot, return_address), cfa, rule);
     }
 
-    /// Only an interrupted frame has its link register, so the walk cannot stay in one place.
+    /// The stack pointer need not rise here. The walk still cannot loop, since only an interrupted frame has a known
+    /// link register.
     Status leave_leaf(const CompactRule& rule) {
         if (!registers_.has(rule.cfa_base) || !registers_.has(return_column)) return Status::unknown_register;
         const std::uint64_t cfa = registers_.values[rule.cfa_base] + rule.cfa_offset;
@@ -162,7 +170,8 @@ private:
         std::uint64_t return_slot = 0;
         const Status status = step(tables, *row, Memory::of(space_), caller, return_slot);
         if (status != Status::ok) return status;
-        // Only a signal, or code caught in the middle of vfork or longjmp, leads anywhere but up the stack.
+        // The caller's frame must lie higher, except across a signal frame, or for code interrupted in vfork or
+        // longjmp.
         if (is_caller_ && !row->is_signal_frame && caller.sp() <= registers_.sp()) return Status::bad_info;
 
         registers_ = caller;
@@ -172,7 +181,8 @@ private:
         return Status::ok;
     }
 
-    /// For a trampoline that is returned to at its first byte: the byte before belongs to something else.
+    /// Undoes the usual "return address minus one" for a trampoline that is returned to at its first byte, since the
+    /// byte before it belongs to another function.
     void name_by_return_address(base::PackedFrame& frame) const {
         if (is_caller_) frame = base::PackedFrame(frame.module(), frame.address() + 1);
     }
@@ -196,7 +206,7 @@ private:
 
 }  // namespace detail
 
-/// Writes the frames to `out`, innermost first. The stack is whole only if its end was proven.
+/// Writes the frames to `out`, innermost first. The truncation is `none` only if the outermost frame was reached.
 template <class Space>
 Walk walk(const Registers& registers, Space& space, RuleCache& cache, std::span<base::PackedFrame> out) {
     Walk result{.last = registers};
