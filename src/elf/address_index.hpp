@@ -6,8 +6,9 @@
 
 namespace mpisample::elf {
 
-/// Finds the entries of an unsorted table by address, below 4 GB. It deals them into buckets by their start, which is
-/// several times as quick as sorting. The few that are longer than a bucket are also in a list of their own.
+/// Looks up the entries of an unsorted table by address, for addresses below 4 GB. Entries go into buckets by their
+/// start, which is several times faster than sorting them. A lookup searches two buckets, and a separate list of the
+/// few entries that are longer than a bucket.
 template <typename Value>
 class AddressIndex {
 public:
@@ -24,7 +25,7 @@ public:
         if (size > bucket_size) long_entries_.push_back(entry);
     }
 
-    /// Those that hold the address or start there.
+    /// The entries that contain the address or start at it.
     std::vector<Entry> at(std::uint64_t address) const {
         std::vector<Entry> found;
         const auto search = [&](const std::vector<Entry>& entries, bool are_long) {
@@ -39,7 +40,7 @@ public:
         return found;
     }
 
-    /// The highest start up to the address, or 0.
+    /// The highest start that is not above the address, or 0.
     std::uint64_t last_start_up_to(std::uint64_t address) const {
         std::uint64_t start = 0;
         for (auto end = std::min<std::uint64_t>(address / bucket_size + 1, buckets_.size()); end > 0 && start == 0;

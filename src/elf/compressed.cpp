@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::uint32_t zstd_compression = 2;  // ELFCOMPRESS_ZSTD, which older <elf.h> lack.
 
-/// More than deflate can reach, and far more than debug information does. It keeps a damaged size from filling memory.
+/// A compression ratio beyond what deflate can reach, and far beyond that of real debug information. The limit keeps a
+/// damaged size from exhausting memory.
 constexpr std::uint64_t highest_ratio = 1100;
 
 struct CompressedStream {

@@ -9,10 +9,10 @@ namespace mpisample::elf {
 
 bool is_compressed(const Section& section);
 
-/// The size that a compressed section claims for its contents. Throws base::Error if that cannot be true.
+/// The uncompressed size that a section's header states. Throws base::Error if it is impossibly large.
 std::uint64_t decompressed_size(const Section& section);
 
-/// Fills `contents`, of decompressed_size, from a zlib or zstd section. False if the section is damaged.
+/// Decompresses a zlib or zstd section into `contents`, which must have decompressed_size(). False if it is damaged.
 bool decompress(const Section& section, std::span<std::uint8_t> contents);
 
 }  // namespace mpisample::elf

@@ -9,7 +9,7 @@
 namespace mpisample::elf {
 
 /// The uncompressed .debug_frame of the binary that was loaded from `path`: its own, or that of its debug file on this
-/// machine. Empty if there is none that is sound.
+/// machine. Empty if there is no valid one.
 std::vector<std::uint8_t> read_debug_frame(const Image& binary, const std::string& path);
 
 }  // namespace mpisample::elf

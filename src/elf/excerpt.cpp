@@ -12,7 +12,7 @@
 namespace mpisample::elf {
 namespace {
 
-/// As much of that range as there is.
+/// The range, clipped to the end of the bytes.
 base::Bytes part_of(base::Bytes bytes, std::uint64_t offset, std::uint64_t size) {
     const base::Bytes rest = bytes.subspan(std::min<std::uint64_t>(offset, bytes.size()));
     return rest.first(std::min<std::uint64_t>(size, rest.size()));
@@ -44,11 +44,12 @@ Excerpt::Excerpt(Image image)
       dynamic_symbols_(index_symbols(SHT_DYNSYM)),
       all_symbols_(index_symbols(SHT_SYMTAB)) {
     for (const base::Bytes part : frame()) add(part);
-    // Fedora's and RHEL's local symbols are compressed, and cannot be divided.
+    // Fedora and RHEL keep local symbols in this compressed section (MiniDebugInfo), which cannot be split.
     if (const Section* section = image_.section(".gnu_debugdata")) add(section->bytes);
 }
 
-/// What makes the parts an ELF file of this build: the headers, the sections' names, the build id and the debug link.
+/// The parts that every excerpt needs to be an ELF file of this build: the headers, the sections' names, the build id
+/// and the debug link.
 std::vector<base::Bytes> Excerpt::frame() const {
     const Elf64_Ehdr& header = image_.header();
     std::vector<base::Bytes> parts = {part_of(file(), 0, sizeof header),
@@ -105,7 +106,7 @@ void Excerpt::index_relocations() {
     });
 }
 
-/// False if the part has been given before.
+/// Returns false if the part is empty or has been added before.
 bool Excerpt::add(base::Bytes part) {
     if (part.empty()) return false;
     const auto offset = static_cast<std::uint64_t>(part.data() - file().data());
@@ -134,7 +135,7 @@ bool Excerpt::add_symbols_at(std::uint64_t address) {
 }
 
 void Excerpt::add_stub(const Section& plt, std::uint64_t address) {
-    // The section's first stubs show the size of all.
+    // A reader tells the size of all stubs from the first ones in the section.
     constexpr std::size_t telling_bytes = 64;
     add(part_of(plt.bytes, 0, telling_bytes));
     const PltStub stub = plt_stub_at(image_, plt, address);
@@ -145,12 +146,12 @@ void Excerpt::add_stub(const Section& plt, std::uint64_t address) {
         add(part_of(file(), slot.value.offset, sizeof(Elf64_Rela)));
         const auto entry = read_at<Elf64_Rela>(file(), slot.value.offset);
         add_symbol(dynamic_symbols_, ELF64_R_SYM(entry.r_info));
-        // The slot of an indirect function has no symbol, but the address of its resolver.
+        // The GOT entry of an IFUNC has no symbol, but its addend is the address of the resolver.
         if (entry.r_addend != 0) add_symbols_at(static_cast<std::uint64_t>(entry.r_addend));
     }
 }
 
-/// The FDE at or before the address gives a nameless function its bounds. It can be read only with its CIE.
+/// Adds the FDE at or before the address, which gives the bounds of a function without a symbol, and that FDE's CIE.
 void Excerpt::add_unwind_record(std::uint64_t address) {
     if (!unwind_tables_) unwind_tables_.emplace(file());
     const unwind::FrameTables* const tables = unwind_tables_->tables();
@@ -168,7 +169,7 @@ void Excerpt::add_unwind_record(std::uint64_t address) {
     }
 }
 
-/// A nameless function is called after the first exported object that points at it, such as a C++ vtable.
+/// Reports name a function without a symbol after the first exported object that points to it, such as a C++ vtable.
 void Excerpt::add_pointer_to(std::uint64_t function) {
     index_relocations();
     for (const auto& pointer : pointers_.at(function)) {
@@ -187,7 +188,7 @@ std::vector<base::Bytes> Excerpt::parts_for(std::span<const std::uint64_t> addre
         if (add_symbols_at(address)) continue;
         if (const Section* plt = plt_section_at(image_, address)) add_stub(*plt, address);
         add_unwind_record(address);
-        // The symbol before may be an assembly routine's, which states no size.
+        // The preceding symbol may be that of an assembly routine, which has no size but covers the address.
         add_symbols_at(
             std::max(dynamic_symbols_.code.last_start_up_to(address), all_symbols_.code.last_start_up_to(address)));
     }

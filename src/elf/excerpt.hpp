@@ -1,14 +1,16 @@
 #pragma once
 
-// An excerpt is the few parts of a huge ELF file that name the addresses which a rank has recorded.
+// An "excerpt" holds just those parts of a huge ELF file that are needed to symbolise the addresses one rank has
+// recorded.
 //
-// The symbol tables of a library such as PyTorch's take over 100 MB, and a run meets a hundredth of its functions. A
-// part is a range of the file's own bytes: a symbol and its name, a function's unwind record, a PLT stub, a relocation.
-// A reader lays the parts out at their offsets in a blank of the file's size. Zeros read as absent in each of those
-// tables, so it then names addresses with the same code as for a whole file. More can be kept, such as a function's
-// code, by choosing further ranges.
+// The symbol tables of a library such as PyTorch's take over 100 MB, and a run samples a hundredth of its functions. A
+// part is a range of the file's own bytes: a symbol and its name, a function's FDE, a PLT stub, a relocation. A reader
+// copies the parts to their original offsets in a zero-filled buffer of the file's size. Zeros read as "no entry" in
+// each of those tables, so the reader can then use the same code as for a whole file. Keeping more, such as a
+// function's code, only takes choosing further ranges.
 //
-// What has no small part for an address is left out: DWARF, and the references by which names are guessed.
+// Data that cannot be split into small parts by address is left out: DWARF, and the references from which the names of
+// stripped functions are guessed.
 
 #include <cstdint>
 #include <optional>
@@ -22,30 +24,30 @@
 
 namespace mpisample::elf {
 
-/// Chooses the parts of one file. It goes through each table once, so that an address later touches only its own parts.
+/// Chooses the parts of one file. It indexes each table once, so that each address later touches only its own parts.
 class Excerpt {
 public:
-    /// It is not for a file without section headers, or with offsets or addresses beyond 4 GB.
+    /// False for a file without section headers, or with offsets or addresses beyond 4 GB.
     static bool is_possible(const Image& image);
 
     explicit Excerpt(Image image);
 
     base::Bytes file() const { return image_.file(); }
 
-    /// The parts that these addresses need and that no earlier call gave, in the file's order.
+    /// The parts that these addresses need and that no earlier call has returned, in order of offset.
     std::vector<base::Bytes> parts_for(std::span<const std::uint64_t> addresses);
 
-    /// The mapped file has been written over, so that its parts would give the names of another build.
+    /// Whether the mapped file has been overwritten, so that further parts would come from another build.
     bool is_overwritten() const { return checksum_of_frame() != frame_checksum_; }
 
 private:
     struct SymbolTable {
         base::Bytes entries, names;
-        AddressIndex<std::uint32_t> code, objects;  ///< Both give a symbol's number.
+        AddressIndex<std::uint32_t> code, objects;  ///< The value is the symbol's index in `entries`.
     };
 
     struct RelocationSource {
-        std::uint32_t offset;  ///< In the file: of its entry, or of a packed relocation's addend.
+        std::uint32_t offset;  ///< The file offset of the Elf64_Rela, or of a packed relocation's addend.
         std::uint32_t place;
     };
 
@@ -68,10 +70,10 @@ private:
     // Only addresses without a symbol need these, so they are made on demand.
     std::optional<unwind::FileTables> unwind_tables_;
     bool has_indexed_relocations_ = false;
-    AddressIndex<RelocationSource> pointers_;  ///< By the code at which they point.
-    AddressIndex<RelocationSource> slots_;     ///< By their place.
+    AddressIndex<RelocationSource> pointers_;  ///< Relative relocations, by the code that they point to.
+    AddressIndex<RelocationSource> slots_;     ///< Relocations of GOT entries, by the entry's address.
 
-    std::unordered_set<std::uint64_t> given_;  ///< Offsets and sizes.
+    std::unordered_set<std::uint64_t> given_;  ///< The parts returned so far, as offset << 32 | size.
     std::vector<base::Bytes> new_parts_;
 };
 

@@ -22,7 +22,7 @@ using base::bytes_of;
 using base::put_bytes;
 using base::put_number;
 
-/// Mangled names shrink to a sixth even at the quickest level.
+/// The fastest level of zstd is enough: even that shrinks mangled names to a sixth.
 Buffer pack_parts(base::Bytes binary, const std::vector<base::Bytes>& parts) {
     Buffer content;
     const std::uint8_t* last = binary.data();
@@ -52,7 +52,8 @@ void unpack_parts(base::Bytes frame, std::span<std::uint8_t> binary, std::vector
     }
 }
 
-/// `binary` is made at the first record of this id. A file of another size is another file, whatever its id says.
+/// Copies this id's parts into `binary`, which is allocated at the first such record. A record that states another size
+/// belongs to a different file, even if the id is the same.
 void read_records(base::Bytes file, const std::string& id, base::Mapping& binary, std::vector<base::Bytes>& parts) {
     base::ByteReader records(file);
     if (!std::ranges::equal(records.take(excerpts_magic.size()), bytes_of(excerpts_magic))) return;
@@ -95,7 +96,7 @@ bool ExcerptWriter::append(const std::string& id, base::Bytes binary, const std:
     put_bytes(bytes, record);
     put_number(bytes, libdeflate_crc32(0, record.data(), record.size()));
 
-    // Each reservation looks at all files in the folder, so the file grows by doubling.
+    // Each reservation has to stat all files in the folder, so grow the file by doubling.
     constexpr std::uint64_t first_size = 16 << 10;
     const std::uint64_t end = written_ + bytes.size();
     if (written_ != 0) file_.reopen();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The file in which one rank keeps its excerpts of all huge binaries. docs/format.md gives the bytes.
+// The file in which one rank stores its excerpts of all huge binaries. docs/format.md describes the format.
 
 #include <cstdint>
 #include <optional>
@@ -18,13 +18,13 @@ constexpr std::string_view excerpts_extension = ".excerpts";
 
 class ExcerptWriter {
 public:
-    /// Makes a file of a new name in the folder of kept files.
+    /// Creates a file with a random name in the run's folder of kept files.
     explicit ExcerptWriter(const std::string& folder);
 
     const std::string& path() const { return file_.path(); }
 
-    /// Adds parts of `binary`, which are in its order. False if all files in the folder would then pass the limit.
-    /// Throws base::Error.
+    /// Appends parts of `binary`, which must be in order of offset. Returns false if the files in the folder would then
+    /// exceed the limit together. Throws base::Error.
     bool append(const std::string& id, base::Bytes binary, const std::vector<base::Bytes>& parts, std::uint64_t limit);
 
 private:
@@ -32,17 +32,18 @@ private:
     std::uint64_t written_ = 0;
 };
 
-/// A binary that was put together from excerpts. It is blank between the parts, and lacks the sections that have none.
+/// A binary that was reassembled from excerpts. It is zero between the parts, and sections without a part read as
+/// empty.
 struct ExcerptedFile {
     File file;
     std::vector<base::Bytes> parts;
 
-    /// Whether that file has all these parts, and so gives the same names and more.
+    /// Whether `whole` contains all these parts, and so gives the same names and more.
     bool is_part_of(const Image& whole) const;
 };
 
-/// From the excerpts of all ranks of these runs. Nothing if they have none for this id. What is damaged, or was
-/// not written to its end, is left out.
+/// Merges the excerpts of all ranks of these runs. Returns nothing if there are none for this id. Records that are
+/// damaged or incomplete are skipped.
 std::optional<ExcerptedFile> read_excerpts(const std::vector<std::string>& run_folders, const std::string& id);
 
 }  // namespace mpisample::elf

@@ -8,9 +8,9 @@
 
 namespace mpisample::elf {
 
-/// Lays out a new ELF file for sections, in the order given, starting with the null section. It goes by their names and
-/// headers alone; the caller writes the contents. Each loaded section keeps its address and gets a segment of its own,
-/// so Image::bytes_at works as before.
+/// Lays out a new ELF file that holds the given sections, in order, starting with the null section. It uses only their
+/// names and headers, and the caller writes the contents. Each loaded section keeps its address and gets a segment of
+/// its own, so Image::bytes_at works as on the original.
 class Extract {
 public:
     Extract(const Elf64_Ehdr& model, const std::vector<Section>& sections);
@@ -23,7 +23,8 @@ public:
     std::uint64_t size() const { return size_; }
     std::uint64_t offset_of(std::size_t section) const { return section_headers_[section].sh_offset; }
 
-    /// All but the sections' contents. The file header comes last, so the file is no ELF file until it is whole.
+    /// Everything but the sections' contents. The ELF header comes last, so that a half-written file is not taken for
+    /// ELF.
     std::vector<Piece> framing() const;
 
 private:
@@ -37,7 +38,8 @@ private:
     std::uint64_t size_ = sizeof(Elf64_Ehdr);
 };
 
-/// Whether a section is one of those that give functions, inlined calls and lines: `.debug_info`, not `.debug_loc`.
+/// Whether a DWARF section is needed for function names, inlined calls and lines: `.debug_info` is, `.debug_loc` is
+/// not.
 bool is_naming_dwarf(std::string_view section_name);
 
 }  // namespace mpisample::elf

@@ -13,7 +13,7 @@ namespace mpisample::elf {
 
 /// A mapped ELF file. It holds no descriptor.
 struct File {
-    /// Nothing if the path is no regular file, cannot be read, or is not ELF. Never blocks on a FIFO.
+    /// Returns nothing if the path is not a regular file, cannot be read, or is not ELF. It never blocks on a FIFO.
     static std::optional<File> open(const std::string& path);
 
     std::string path;
@@ -25,7 +25,7 @@ std::string folder_of(const std::string& path);
 
 constexpr std::string_view system_debug_folder = "/usr/lib/debug";
 
-/// Where a folder of debug files has the one with this build id, of three digits or more.
+/// The path FOLDER/.build-id/xx/yyyySUFFIX for the build id xxyyyy, which must have at least three digits.
 std::string path_by_build_id(std::string_view folder, const std::string& id, std::string_view suffix);
 
 /// .gnu_debuglink: the name of the separate debug file, and that file's CRC-32.
@@ -35,10 +35,10 @@ struct DebugLink {
 };
 std::optional<DebugLink> debug_link(const Image& image);
 
-/// Whether a file belongs to the binary with this build id, or, where there is none, with this link.
+/// Whether a debug file matches the binary's build id or, if the binary has none, the CRC in its debug link.
 bool is_debug_file_of(const File& file, const std::string& binary_build_id, const DebugLink& link);
 
-/// The places next to a binary where its debug link may lead.
+/// The paths next to a binary at which its debug link's file may lie.
 std::vector<std::string> paths_beside(const std::string& binary_path, const DebugLink& link);
 
 /// .gnu_debugaltlink: the file into which dwz moved shared debug information.

@@ -28,8 +28,8 @@ base::Bytes build_id_in_notes(base::Bytes notes, std::uint64_t declared_alignmen
     return {};
 }
 
-/// Every rank hashes every library that has no build id, so this takes a word at a time and samples large sections.
-/// Sample files store the result: it must never change.
+/// Every rank hashes every library that has no build id, so this is fast: it takes a word at a time, and only samples
+/// of large sections. Sample files store the result, so the algorithm must never change.
 class ContentHash {
 public:
     void add(std::uint64_t word) {

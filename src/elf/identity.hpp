@@ -11,7 +11,7 @@ namespace mpisample::elf {
 /// What tells one build of a file from another. Exactly one of the two is set, in lower-case hex.
 struct Identity {
     std::string build_id;
-    std::string content_id;  ///< A hash of the headers, the symbols and samples of all other sections.
+    std::string content_id;  ///< A hash of the sections: symbol tables whole, and samples of the others.
 
     bool operator==(const Identity&) const = default;
 };

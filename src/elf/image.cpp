@@ -24,7 +24,8 @@ std::vector<Entry> entries_of(base::Bytes bytes) {
     return entries;
 }
 
-/// An even word is a place. An odd word is a bitmap of the 63 words that follow the last place.
+/// Decodes SHT_RELR. An even word is the address of a word to relocate. An odd word is a bitmap, in its bits 1 to 63,
+/// of the next 63 words.
 void unpack_relocations(const Image& image, base::Bytes table, const Image::RelocationVisitor& visit) {
     const auto add = [&](std::uint64_t place) {
         const base::Bytes addend = slice(image.bytes_at(place), 0, sizeof(std::int64_t));
@@ -65,7 +66,7 @@ std::optional<Image> Image::parse(base::Bytes file) {
 }
 
 void Image::read_sections() {
-    // Numbers too large for the file header stand in the first section header (gABI, "Sections").
+    // Numbers that are too large for the ELF header are stored in the first section header (gABI, "Sections").
     const auto first = base::ByteReader(slice(file_, header_.e_shoff, sizeof(Elf64_Shdr))).read<Elf64_Shdr>();
     const std::uint64_t count =
         std::min<std::uint64_t>(header_.e_shnum != 0 ? header_.e_shnum : first.sh_size, file_.size());

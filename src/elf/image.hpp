@@ -44,8 +44,8 @@ struct AddressRange {
     std::uint64_t end = 0;
 };
 
-/// A checked view of the untrusted bytes of a 64-bit little-endian ELF file, which must outlive it and all that it
-/// returns. All addresses are the file's own. What is damaged reads as absent.
+/// A bounds-checked view of a 64-bit little-endian ELF file. The bytes are not trusted, and must outlive this object
+/// and all that it returns. Addresses are the file's own, without a load bias. Anything damaged reads as absent.
 class Image {
 public:
     static std::optional<Image> parse(base::Bytes file);
@@ -68,7 +68,7 @@ public:
     /// All entries of SHT_SYMTAB or of SHT_DYNSYM, in the table's order.
     std::vector<Symbol> symbols(std::uint32_t table_type) const;
 
-    /// The relocations that the loader applies, with packed ones spelled out.
+    /// The dynamic relocations, with packed ones (SHT_RELR) expanded.
     std::vector<Relocation> relocations() const;
 
     /// The same one by one, each with the bytes that hold its addend.
@@ -90,11 +90,12 @@ private:
 /// The text from an offset up to its NUL; empty if either lies outside the bytes.
 std::string_view string_at(base::Bytes bytes, std::uint64_t offset);
 
-/// The ranges of .eh_frame in order of address: one for nearly every function or `.cold` part, stripped or not.
+/// The address ranges of the FDEs in .eh_frame, in order. Nearly every function or `.cold` part has one, even in a
+/// stripped file.
 std::vector<AddressRange> function_ranges(const Image& image);
 
-/// The one of those that holds an address. For code that has none, as assembly may, it is the gap between two others.
-/// Empty outside the code.
+/// The FDE's range that contains an address. For code without an FDE, as assembly may be, it is the gap between the two
+/// neighbours. Empty outside the code.
 AddressRange function_range_at(const unwind::FrameTables& tables, std::uint64_t address);
 
 }  // namespace mpisample::elf

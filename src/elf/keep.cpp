@@ -10,13 +10,15 @@
 namespace mpisample::elf {
 namespace {
 
-/// Smaller tables are copied in a few milliseconds, once for all runs, and the copy also serves for guessing names.
+/// Tables up to this size get a copy, not an excerpt. It takes a few milliseconds, is shared by all runs, and also
+/// allows guessing the names of stripped functions.
 constexpr std::uint64_t huge_tables = 4 << 20;
 
 /// An excerpt takes about a hundredth of the bytes of a copy, but every rank of every run makes its own.
 constexpr std::uint32_t most_ranks_with_excerpts = 64;
 
-/// Debug files that a user made are rebuilt with the binary. Those of the system's packages can be had again.
+/// Keeps a binary's separate debug files. Those that the user made will be replaced by the next build. Those of the
+/// system's packages can be installed again, and are not kept.
 class DebugFileKeeper {
 public:
     DebugFileKeeper(const std::string& run_folder, KeepLimits limits, OtherRuns& other_runs, KeepResult& result)
@@ -85,7 +87,7 @@ bool Keeper::may_need_addresses(base::Bytes file) {
     return file.size() > huge_tables;
 }
 
-/// Every rank comes to the same answer by itself.
+/// It depends only on the file and the job's size, so all ranks decide alike.
 bool Keeper::prefers_excerpt(const Image& image, const std::string& path) const {
     if (ranks_ == 0 || ranks_ > most_ranks_with_excerpts || !may_need_addresses(image.file())) return false;
     const std::uint64_t tables = kept_size(image, Detail::symbols);
@@ -136,7 +138,7 @@ KeepResult Keeper::keep_addresses(const base::Module& module, std::span<const st
     } catch (const base::Error& error) {
         result.message = explain_failure_to_keep(module.path, error.what());
     }
-    // Later parts would build on those that were lost.
+    // After a failure stop altogether, since later parts would depend on those that were lost.
     has_ended_excerpts_ = !result.kept;
     return result;
 }

@@ -15,7 +15,8 @@
 namespace mpisample::elf {
 namespace {
 
-/// The code symbols of the running kernel. It is read line by line, because the wrapper's memory is the job's.
+/// The code symbols of the running kernel. /proc/kallsyms is read line by line, since the wrapper's memory counts
+/// against the job's.
 class KernelTable {
 public:
     KernelTable() {
@@ -31,7 +32,8 @@ public:
 
     /// The line that describes the symbol at an address, or an empty string.
     std::string line_for(std::uint64_t address) const {
-        // kallsyms has no sizes. A longer way to the next symbol is the gap behind a module, not a function.
+        // kallsyms has no sizes. A greater distance to the next symbol is the gap after a kernel module, not a
+        // function.
         constexpr std::uint64_t longest_function = 128 << 10;
         const auto next = std::ranges::upper_bound(entries_, address & kernel_address_mask, {}, &Entry::start);
         if (next == entries_.begin() || next == entries_.end()) return {};
@@ -85,7 +87,7 @@ std::string keep_kernel_symbols(const std::string& run_folder, const std::string
     base::Module kernel;
     kernel.kind = base::ModuleKind::kernel;
     kernel.content_id = boot_id;
-    // Appends from one node do not mix, even on NFS.
+    // Appends from one node are not interleaved, even on NFS.
     base::Descriptor file = create_kept_file(kept_path(run_folder, kernel), O_WRONLY | O_APPEND);
     const base::Bytes bytes = base::bytes_of(text);
     if (file && base::write_all(file.get(), bytes) && file.close()) return {};

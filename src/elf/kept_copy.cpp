@@ -18,10 +18,12 @@ namespace {
 
 constexpr std::string_view advice = "leave the file as it is until you have collapsed the run";
 
-/// Pages that are read count as the wrapper's memory, so files are gone through in pieces, and each is let go.
+/// Mapped pages count as the wrapper's memory once they are read. So files are processed in pieces of this size, and
+/// their pages are released after each.
 constexpr std::size_t piece_size = 1 << 20;
 
-/// The file to copy from. It is mapped anew where that is possible, since the caller's bytes may be no mapping at all.
+/// The file to copy from. It gets a mapping of its own where possible, whose pages can safely be released. The caller's
+/// bytes may not be a file mapping at all.
 class Original {
 public:
     Original(const Image& image, const std::string& path) : image_(image), own_(File::open(path)) {
@@ -77,8 +79,9 @@ public:
         return true;
     }
 
-    /// An equal id does not prove it: a file keeps its build id when it is stripped, and when a function is renamed.
-    /// The references come from code, which the id does cover, so they are not scanned for again.
+    /// Whether another run's copy has the same contents. An equal id does not prove that: a file keeps its build id
+    /// when it is stripped, or when a symbol is renamed. The references are derived from the code, which the id does
+    /// cover, so they are not computed again for the comparison.
     bool equals(const File& other) {
         if (other.image.section(references_section) == nullptr)
             sections_.add_references([this] { original_.let_go(); });
@@ -109,14 +112,14 @@ private:
 };
 
 bool link_or_write(KeptFile& file, Copy copy, KeepLimits limits, OtherRuns& other_runs) {
-    // A link takes no space, so it needs only that the job's reserve is untouched.
+    // A hard link takes no space, so it is allowed as long as there is any room at all.
     const auto fits_and_equals = [&](const File& other) {
         return limits.room != 0 && other.image.file().size() <= limits.chosen && copy.equals(other) &&
                file.reserve(other.image.file().size(), limits.chosen);
     };
     if (other_runs.link(file.path(), fits_and_equals)) return true;
     if (!copy.write_to(file, limits.lower())) return false;
-    // A job that started with ours may have been writing the same copy. The later to finish gives its space back.
+    // A concurrent job may have been writing the same copy. Whichever finishes later replaces its own with a link.
     other_runs.link(file.path(), [&](const File& other) { return copy.equals(other); });
     return true;
 }

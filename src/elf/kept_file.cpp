@@ -21,7 +21,8 @@ std::uint64_t bytes_kept_in(const std::string& folder) {
     if (!listing) throw base::Error(base::errno_text(errno));
     std::uint64_t total = 0;
     while (const dirent* entry = readdir(listing.get())) {
-        // The first are small, and one for each node. The second are counted under the name that they will have.
+        // Kernel symbols are small, and there is only one file per node. A pending link is counted under its final
+        // name.
         const std::string_view name = entry->d_name;
         if (name.ends_with(".kernel") || name.ends_with(OtherRuns::pending_suffix)) continue;
         struct stat status {};
@@ -31,7 +32,7 @@ std::uint64_t bytes_kept_in(const std::string& folder) {
     return total;
 }
 
-/// Passing `ulimit -f` would raise SIGXFSZ.
+/// Exceeding `ulimit -f` would raise SIGXFSZ.
 bool within_file_size_limit(std::uint64_t size) {
     return size <= base::soft_limit(RLIMIT_FSIZE);
 }
@@ -58,7 +59,7 @@ bool KeptFile::reserve(std::uint64_t size, std::uint64_t limit) {
     if (!file_) throw base::Error(base::errno_text(open_error_));
     if (size > limit) return false;
     if (!within_file_size_limit(size)) throw base::Error(base::errno_text(EFBIG));
-    // Grow first and count then: of two ranks that do so at once, at least one sees the other's share.
+    // Grow first and count afterwards. Then, of two ranks that do so at once, at least one sees the other's share.
     const std::uint64_t before = size_;
     resize(size);
     if (bytes_kept_in(folder_of(path_)) <= limit) return true;
@@ -89,7 +90,7 @@ void KeptFile::reopen() {
 }
 
 void give_up_copy(const std::string& path) {
-    // Cutting it would crash a reader that has it mapped.
+    // Replace the file. Truncating it would give a SIGBUS to any reader that has it mapped.
     if (unlink(path.c_str()) == 0) create_kept_file(path, O_WRONLY | O_EXCL);
 }
 

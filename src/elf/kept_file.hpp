@@ -11,8 +11,9 @@ namespace mpisample::elf {
 /// Opens a file in the folder of kept files, and makes that folder if it is missing.
 base::Descriptor create_kept_file(const std::string& path, int flags);
 
-/// One file in a folder that all ranks share without talking to each other. Whoever creates the file owns it, and its
-/// size is that rank's share of the limit. A file that was given up stays behind empty, so that nobody tries again.
+/// One file in the folder of kept files, which all ranks share without communicating. The rank that creates the file
+/// owns it, and reserves its share of the size limit by growing it. An abandoned file stays behind empty, so that no
+/// other rank tries again.
 class KeptFile {
 public:
     explicit KeptFile(std::string path);
@@ -25,11 +26,11 @@ public:
     /// Grows the file to `size` if the folder then stays within the limit. Throws base::Error.
     bool reserve(std::uint64_t size, std::uint64_t limit);
 
-    /// On failure both give up the file and throw base::Error.
+    /// On failure, both empty the file and throw base::Error.
     void write(std::uint64_t offset, base::Bytes bytes);
     void close();
 
-    /// After close(), to write more. Throws base::Error, also if the file has been given up.
+    /// Opens the file again after close(). Throws base::Error, also if the file has been emptied meanwhile.
     void reopen();
 
 private:

@@ -11,9 +11,9 @@ namespace {
 bool gives_symbols(const Section& section, bool has_packed_relocations) {
     const std::uint32_t type = section.header.sh_type;
     if (type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB) return true;
-    if (section.name == ".note.gnu.build-id") return true;  // In a dwz file it is not loaded.
+    if (section.name == ".note.gnu.build-id") return true;  // In a dwz file it lacks SHF_ALLOC.
     if (type == SHT_NOTE || type == SHT_RELA) return (section.header.sh_flags & SHF_ALLOC) != 0;
-    // A packed relocation has its addend in the data.
+    // A packed relocation's addend is stored in the word that it relocates, so the data sections are needed too.
     if (section.name == ".relr.dyn" || section.name.starts_with(".data")) return has_packed_relocations;
     return section.name.starts_with(".plt") || section.name == ".iplt" || section.name == ".eh_frame" ||
            section.name == ".gnu_debuglink" || section.name == ".gnu_debugdata";

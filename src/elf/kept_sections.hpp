@@ -13,16 +13,17 @@ enum class Detail {
     everything,  ///< Also debug information, and the references of a stripped file.
 };
 
-/// About the size of a copy, by the section headers alone.
+/// The approximate size of a copy, from the section headers alone.
 std::uint64_t kept_size(const Image& image, Detail detail);
 
-/// The sections of a kept copy. Those that are left out stay as headers, so that the indices of the others hold.
+/// The sections of a kept copy. Those that are left out remain as SHT_NOBITS, so that section indices stay valid.
 class KeptSections {
 public:
     KeptSections(const Image& image, Detail detail);
     KeptSections(const KeptSections&) = delete;
 
-    /// Adds the references, where they belong in the copy and are not there yet. That reads all of the file's code.
+    /// Adds the section of references (see references.hpp), if the copy should have one and does not yet. That reads
+    /// all of the file's code.
     void add_references(const std::function<void()>& after_each_piece);
 
     const std::vector<Section>& get() const { return sections_; }

@@ -12,7 +12,8 @@
 namespace mpisample::elf {
 namespace {
 
-/// A copy that no other run has costs a lookup in each. Every run hands the links on, so the newest are enough.
+/// How many other runs are searched. A file that none has costs a lookup in each. The newest are enough, since each run
+/// has links to all the files that it uses.
 constexpr std::size_t most_runs = 16;
 
 std::int64_t change_time_ns(const std::string& path) {
@@ -21,7 +22,7 @@ std::int64_t change_time_ns(const std::string& path) {
     return status.st_mtim.tv_sec * base::ns_per_second + status.st_mtim.tv_nsec;
 }
 
-/// Another user could change the file later. Another group or mode would not be what this run's umask asks for.
+/// Another user's file could be changed later, and another group or mode would go against this run's umask.
 bool has_same_access(const struct stat& a, const struct stat& b) {
     return a.st_uid == b.st_uid && a.st_gid == b.st_gid && a.st_mode == b.st_mode;
 }
@@ -63,7 +64,8 @@ bool OtherRuns::link(const std::string& path, const std::function<bool(const Fil
         struct stat other {};
         if (lstat(candidate.c_str(), &other) != 0 || other.st_size == 0 || !has_same_access(own, other)) continue;
         if (other.st_dev == own.st_dev && other.st_ino == own.st_ino) continue;
-        // The link comes first, so that what is checked is what is kept, whatever happens to the other run.
+        // Link first and check afterwards, so that the file checked is the file kept, whatever happens to the other
+        // run.
         if (::link(candidate.c_str(), pending.c_str()) != 0) continue;
         const bool is_linked = is_acceptable() && std::rename(pending.c_str(), path.c_str()) == 0;
         unlink(pending.c_str());

@@ -12,7 +12,7 @@ const Section* plt_section_at(const Image& image, std::uint64_t address);
 
 struct PltStub {
     AddressRange range;
-    std::optional<std::uint64_t> slot;  ///< That its jump reads. The table's header has none.
+    std::optional<std::uint64_t> slot;  ///< The address of the GOT entry it jumps through. The PLT's header has none.
 };
 
 /// The stub that holds an address of that section.

@@ -20,7 +20,8 @@ bool is_source_file(std::string_view text) {
     return text.ends_with(".c") || text.ends_with(".h") || text.ends_with(".inl");
 }
 
-/// An I/O statement has the path alone, and a check has "At line 7 of file PATH" or "In file 'PATH', around line 7".
+/// Extracts a file name from gfortran's strings. An I/O statement passes the path alone, and a run-time check passes
+/// "At line 7 of file PATH" or "In file 'PATH', around line 7".
 std::string_view fortran_file_in(std::string_view text) {
     if (text.starts_with("In file '")) text = text.substr(0, text.rfind('\''));
     const std::string_view name = text.substr(text.find_last_of(" /'") + 1),
@@ -31,12 +32,13 @@ std::string_view fortran_file_in(std::string_view text) {
     return is_fortran ? name : std::string_view();
 }
 
-/// GCC aligns a character array to 8, 16 or 32 bytes if it has as many. Short literals follow each other directly.
+/// Whether a string is laid out like `__func__`. GCC aligns a character array to 8, 16 or 32 bytes if it is at least
+/// that long, while short literals are packed without padding.
 bool is_laid_out_as_array(std::uint64_t address, std::string_view text, base::Bytes bytes) {
     const std::size_t size = text.size() + 1;
     if (size < 8 || address % std::min<std::size_t>(std::bit_floor(size), 32) != 0) return false;
     const base::Bytes padding = bytes.subspan(size, std::min(-size % 8, bytes.size() - size));
-    if (padding.empty() && text.find('_') == std::string_view::npos) return false;  // Likely a word, by chance.
+    if (padding.empty() && text.find('_') == std::string_view::npos) return false;  // Probably aligned by chance.
     return std::ranges::all_of(padding, [](std::uint8_t byte) { return byte == 0; });
 }
 
@@ -76,7 +78,7 @@ private:
         if (!is_identifier(text)) return;
 
         const bool array = is_laid_out_as_array(target, text, rest);
-        if (!array && first_argument) return;  // That is where `assert` passes its expression.
+        if (!array && first_argument) return;  // `assert` passes its expression first, not a function's name.
         const Referent other = are_close(last_file_site_, site) ? Referent::reported : Referent::literal;
         references_.push_back({site, target, array ? Referent::array : other, text});
     }

@@ -1,7 +1,8 @@
 #pragma once
 
-// What the code of a stripped file gives away about names. It is a small fraction of the code's size, so the recorder
-// keeps this in place of the code.
+// Collects the clues in a stripped file's code from which the names of its functions can be guessed, such as the
+// `__func__` string that a function passes to `assert`. They are a small fraction of the code's size, so the recorder
+// keeps them instead of the code.
 
 #include <cstdint>
 #include <functional>
@@ -20,7 +21,7 @@ enum class Referent : std::uint8_t {
     reported = 3,      ///< An identifier that is passed together with the name of a source file, as by `assert`.
     jump = 4,          ///< Code that an exported function jumps to as its only instruction.
     stored = 5,        ///< Code whose address is then stored in an object.
-    main = 6,          ///< The code that a program's entry point has the C library call.
+    main = 6,          ///< The function that a program's entry point passes to the C library as `main`.
     fortran_file = 7,  ///< The name of a source file, for a message of Fortran's runtime.
 };
 
@@ -35,8 +36,8 @@ struct Reference {
     Destination destination{};  ///< For Referent::stored.
 };
 
-/// In order of site. It goes by byte patterns, so a few may be no instructions. `after_each_piece` lets the
-/// caller drop the pages that were read.
+/// Returns the references in order of site. The scan matches byte patterns, so a few may be false. `after_each_piece`
+/// lets the caller release the pages that have been read.
 std::vector<Reference> scan_references(const Image& image, const std::function<void()>& after_each_piece = {});
 
 /// The section of a kept copy that holds its references.

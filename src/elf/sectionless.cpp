@@ -21,7 +21,7 @@ DynamicEntries dynamic_entries(base::Bytes segment) {
     return entries;
 }
 
-/// No entry gives the size of the symbol table, but linkers put another of the loader's tables right behind it.
+/// No dynamic tag gives the size of the symbol table, but linkers put another dynamic table directly after it.
 std::uint64_t symbol_table_size(DynamicEntries entries) {
     std::uint64_t size = UINT64_MAX;
     for (const std::int64_t tag : {DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_VERSYM, DT_VERDEF, DT_VERNEED, DT_RELA})
@@ -29,7 +29,8 @@ std::uint64_t symbol_table_size(DynamicEntries entries) {
     return size == UINT64_MAX ? 0 : size;
 }
 
-/// The address of .eh_frame, which its header gives relative to the field itself. 0 for other encodings.
+/// The address of .eh_frame, from eh_frame_ptr in .eh_frame_hdr. 0 unless its encoding is DW_EH_PE_pcrel |
+/// DW_EH_PE_sdata4.
 std::uint64_t eh_frame_address(base::Bytes header, std::uint64_t header_address) {
     constexpr std::uint8_t relative_four_bytes = 0x1b;
     base::ByteReader reader(header);
