@@ -9,7 +9,7 @@
 
 namespace mpisample::derive {
 
-/// Executable bytes, and the part of them in which a function is sought. Jumps may lead out of that part.
+/// An executable segment, and the range [begin, end) in which a function is sought. Jumps may lead out of that range.
 struct Text {
     std::span<const std::uint8_t> bytes;
     std::uint64_t address = 0;
@@ -27,19 +27,20 @@ struct Function {
         FrameState before;
     };
 
-    std::map<std::uint64_t, Step> steps;  ///< The instructions whose state is proven, by address.
-    std::uint64_t frame_registers = 0;    ///< Those from which it restores the stack pointer.
-    std::uint64_t kept_registers = 0;     ///< Those that every return leaves as they were.
+    std::map<std::uint64_t, Step> steps;  ///< The instructions whose frame state is proven, by address.
+    std::uint64_t frame_registers = 0;    ///< A mask of the registers from which it restores the stack pointer.
+    std::uint64_t kept_registers = 0;     ///< A mask of the registers that every return leaves unchanged.
 };
 
-/// What the searches in one file share.
+/// The state that all analyses of one file share.
 struct Work {
-    std::int64_t budget = 0;  ///< Each instruction that is looked at takes one. Nothing is proven once it is used up.
-    std::map<std::uint64_t, std::optional<std::uint64_t>> callees;  ///< The kept registers of those that return.
+    std::int64_t budget = 0;  ///< One unit per instruction visited. Nothing is proven once it is used up.
+    std::map<std::uint64_t, std::optional<std::uint64_t>> callees;  ///< By entry: kept_registers, if it returns.
 };
 
-/// Follows every path from `entry`. That it is an entry need not be known: it is proven by a path that returns with the
-/// stack as it was, and none that returns otherwise. If it is not, the result has no steps.
+/// Follows every path from `entry`, which may be only a guess at a function's entry. The guess is proven if some path
+/// returns with the stack as it was at the entry, and none returns with another stack pointer. Otherwise the result has
+/// no steps.
 Function follow(const Text& text, std::uint64_t entry, Work& work);
 
 }  // namespace mpisample::derive

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t most_words = 32;
 
-/// From the CFA, the stack pointer at the entry and the return address both lie at return_address_offset.
+/// Without a link register, the stack pointer at the entry points at the return address.
 constexpr Term return_slot = Term::at_entry(arch::sp_register);
 constexpr Term return_address = Term::at_entry(arch::return_column);
 
@@ -52,7 +52,7 @@ void FrameState::drop_below(Term limit) {
 void FrameState::set(unsigned number, Term value, std::uint32_t origin) {
     if (number >= arch::register_count) return;
     if (number == arch::sp_register && !value.is_stack_address()) {
-        // In a loop, what counted from this instruction's last result no longer does.
+        // In a loop this instruction runs again, so values that were relative to its previous result become unknown.
         for (Term& other : registers) other = other.origin == origin ? Term() : other;
         std::erase_if(words,
                       [&](const Word& word) { return word.place.origin == origin || word.value.origin == origin; });

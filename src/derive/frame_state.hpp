@@ -1,5 +1,11 @@
 #pragma once
 
+// The abstract state with which flow.cpp interprets a function's instructions, to find its frame at each of them.
+//
+// Unwinding needs to know only where the entry's stack pointer, the return address and the callee-saved registers are
+// now. So each register, and each stack word that was stored, holds either "unknown" or a symbolic value origin +
+// offset. Where paths join, only what holds on all of them is kept, so the iteration reaches a fixed point.
+
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -9,15 +15,16 @@
 
 namespace mpisample::derive {
 
-/// A constant away from something that is fixed for one run of a function: what a register held at the entry, or what
-/// one instruction made of the stack pointer, as when it realigned it.
+/// A symbolic value: origin + offset. An origin is constant during one call of the function. It is either the value
+/// that a register had at the entry, or the stack pointer that one instruction produced in a way that is not tracked,
+/// as by realigning it.
 struct Term {
     static constexpr std::uint32_t first_made = arch::register_count + 1;
 
     std::uint32_t origin = 0;  ///< 0 if nothing is known.
     std::int32_t offset = 0;
 
-    /// For return_column, the return address.
+    /// The register's value at the entry. For return_column, that is the return address.
     static constexpr Term at_entry(unsigned number) { return {number + 1, 0}; }
 
     bool is_known() const { return origin != 0; }
@@ -27,8 +34,8 @@ struct Term {
     friend bool operator==(Term, Term) = default;
 };
 
-/// What holds before an instruction on every path to it. A store through a pointer that is not followed, or by a
-/// callee, is taken to spare the words in which a function has saved registers.
+/// What is known before an instruction, on every path to it. It assumes that neither a store through an untracked
+/// pointer nor a callee overwrites the words in which the function has saved registers.
 struct FrameState {
     struct Word {
         Term place, value;
@@ -36,21 +43,22 @@ struct FrameState {
     };
 
     std::array<Term, arch::register_count> registers{};
-    std::vector<Word> words;  ///< In the order of their stores.
+    std::vector<Word> words;  ///< The known stack words, in the order of their stores.
 
     static FrameState at_entry();
 
-    /// `origin` is this instruction's own, from Term::first_made on.
+    /// `origin` is a number unique to this instruction, Term::first_made or above, for a stack pointer that it
+    /// produces.
     void apply(const arch::Effects& effects, std::uint32_t origin);
     void return_from_call(std::uint64_t kept_registers, std::uint32_t origin);
 
-    /// Keeps what also holds in the other. True if that is less than before.
+    /// The data-flow meet: keeps only what also holds in `other`. Returns true if this state has changed.
     bool meet(const FrameState& other);
 
     Term sp() const { return registers[arch::sp_register]; }
     bool has_return_address() const;
 
-    /// The stack is as it was at the entry, so a return would be to the caller.
+    /// Whether the stack pointer and the return address are as at the entry, so that a return would go to the caller.
     bool is_balanced() const;
 
     /// The mask of the registers that have their values from the entry.

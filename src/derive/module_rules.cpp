@@ -1,3 +1,8 @@
+// To derive rules for an address, the entry of its function has to be found, and a stripped file may not say where that
+// is. The nearest symbols and FDEs bound the range to search. The start of that range is tried first. Then come the
+// candidates that a linear disassembly finds, nearest first, going back 1, 8 and 64 KB. follow() proves or rejects
+// each. A failure is remembered too, so that the search is not repeated for every sample.
+
 #include "derive/module_rules.hpp"
 
 #include <algorithm>
@@ -51,12 +56,13 @@ void narrow_to_gap(Text& text, const unwind::FrameTables* tables, std::uint64_t 
 }
 
 struct Sweep {
-    std::vector<std::uint64_t> entries;  ///< Up to the address.
-    std::uint64_t begin, end;            ///< The straight run of instructions around it.
+    std::vector<std::uint64_t> entries;  ///< Candidates for the entry, at or before the address.
+    std::uint64_t begin, end;            ///< The range from the last of them to the next.
 };
 
-/// A function without a symbol, or a local subroutine, begins where nothing falls into it, or behind a last call.
-/// Decoding that starts within an instruction falls into step after a few.
+/// Disassembles linearly from `start`, to find possible entries. A function without a symbol, or a local subroutine,
+/// begins where the instruction before does not fall through, or at an aligned address after a call that may not
+/// return. `start` may lie inside an instruction, since decoding resynchronises after a few.
 Sweep sweep(const Text& text, std::uint64_t start, std::uint64_t address) {
     constexpr std::uint64_t usual_alignment = 16;
     Sweep result{{}, start, start};
@@ -105,7 +111,7 @@ Function ModuleRules::function_at(std::uint64_t address) {
     return follow(text_around(address), *found->entry, work_);
 }
 
-/// No range is kept within another, so they are in the order of their beginnings too.
+/// Adds a range. No range is kept that lies within another, so the order by ends is also the order by starts.
 void ModuleRules::keep(Known range) {
     const std::uint64_t begin = range.rules.head.begin;
     const std::uint64_t end = range.rules.head.end;
@@ -118,7 +124,7 @@ void ModuleRules::keep(Known range) {
     known_.emplace(end, std::move(range));
 }
 
-/// True if the address has rules now.
+/// Analyses the function that may begin at `entry`. Returns true if `address` has rules now.
 bool ModuleRules::try_entry(const Text& text, std::uint64_t entry, std::uint64_t address) {
     if (work_.budget <= 0 || !tried_entries_.insert(entry).second) return false;
     for (OwnedSupplement& rules : write_rules(text, follow(text, entry, work_))) keep({std::move(rules), entry});

@@ -12,20 +12,21 @@
 
 namespace mpisample::derive {
 
-/// The rules of one file for code that a search of its loaded tables does not find. They come from its .eh_frame, from
-/// its .debug_frame, or else from the instructions. The file's bytes are not trusted and must outlive this object.
+/// Finds unwind rules for the code of one file that a search of its .eh_frame_hdr misses. They come from a full scan of
+/// .eh_frame, from .debug_frame, or else from analysing the instructions. The file's bytes are not trusted, and must
+/// outlive this object.
 class ModuleRules {
 public:
-    /// In instructions. It bounds the work for a large file that has no rules at all to a few seconds.
+    /// In instructions. It limits the work on a large file that has no rules at all to a few seconds.
     static constexpr std::int64_t usual_budget = 4'000'000;
 
-    /// From `path` it finds the debug file.
+    /// `path` is used to find the separate debug file.
     explicit ModuleRules(base::Bytes file, const std::string& path = "", std::int64_t budget = usual_budget);
 
-    /// Its range holds the address. It lasts until the next call.
+    /// Rules for a range that contains the address, with an empty program if there are none. Valid until the next call.
     unwind::Supplement find(std::uint64_t address);
 
-    /// The function from which find() has derived the rules for this address. Otherwise it has no steps.
+    /// The analysis from which find() has derived the rules for this address. It has no steps if they were not derived.
     Function function_at(std::uint64_t address);
 
 private:
@@ -43,8 +44,8 @@ private:
     std::optional<elf::Image> image_;
     std::vector<std::uint8_t> debug_frame_bytes_;
     unwind::FileTables eh_frame_, debug_frame_;
-    std::optional<std::vector<std::uint64_t>> symbols_;  ///< Where functions begin and end, in order.
-    std::map<std::uint64_t, Known> known_;               ///< By their ends.
+    std::optional<std::vector<std::uint64_t>> symbols_;  ///< The sorted starts and ends of functions.
+    std::map<std::uint64_t, Known> known_;               ///< Keyed by the end of the range.
     std::set<std::uint64_t> tried_entries_;
     Work work_;
     std::int64_t budget_;

@@ -9,7 +9,8 @@ namespace {
 
 using Program = std::vector<std::uint8_t>;
 
-/// The instruction that sets the CFA, one for each callee-saved register, and one for the return address.
+/// One row, as call-frame instructions: one for the CFA, one for each callee-saved register, and one for the return
+/// address.
 using RowProgram = std::array<Program, 2 + arch::callee_saved.size()>;
 
 void append_signed(Program& program, std::int64_t number) {
@@ -46,7 +47,8 @@ public:
     }
 
 private:
-    /// The register that the function itself relies on comes first, then those that outlast a call.
+    /// A register whose value has this origin. It prefers the function's own frame pointer, then the stack pointer,
+    /// then the registers that survive a call.
     std::optional<std::uint8_t> register_from(std::uint32_t origin) const {
         for (const std::uint64_t mask : {frame_registers_ & arch::callee_saved_mask,
                                          arch::register_bit(arch::sp_register), arch::callee_saved_mask, UINT64_MAX}) {
@@ -57,7 +59,7 @@ private:
         return std::nullopt;
     }
 
-    /// Empty if no register leads there.
+    /// A DWARF expression for this address. Empty if no register has the same origin.
     Program address_of(Term place) const {
         const auto base = register_from(place.origin);
         if (!base) return {};
@@ -84,7 +86,7 @@ private:
         return base ? with_operand({DW_CFA_def_cfa_sf, *base}, -from_cfa(state_.registers[*base])) : Program();
     }
 
-    /// The stack comes first, since the registers of a sleeping thread are not known.
+    /// The rule for a register. A copy on the stack is preferred, since a sleeping thread's registers are not known.
     Program saved(std::uint8_t number) const {
         const Term wanted = Term::at_entry(number);
         for (const FrameState::Word& word : state_.words) {
@@ -123,7 +125,7 @@ std::vector<OwnedSupplement> write_rules(const Text& text, const Function& funct
     std::uint64_t location = 0;
     for (const auto& [address, step] : function.steps) {
         const auto row = text.holds(address) ? RowWriter(step.before, function.frame_registers).write() : std::nullopt;
-        // A jump over a prefix gives two instructions that end alike.
+        // A jump over a prefix makes two instructions overlap. Keep the first.
         if (!row || (!runs.empty() && address < runs.back().head.end)) continue;
         // Padding has the state of the instruction that it leads to.
         if (runs.empty() || !is_all_padding(text, runs.back().head.end, address)) {

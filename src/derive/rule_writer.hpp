@@ -14,7 +14,8 @@ struct OwnedSupplement {
     unwind::Supplement view() const { return {head, program}; }
 };
 
-/// Call-frame instructions for each unbroken run of the function's instructions within the text's bounds.
+/// Encodes the function's frame states as DWARF call-frame instructions (DWARF 5, section 6.4.2). There is one
+/// supplement for each contiguous run of its proven instructions within the text's bounds.
 std::vector<OwnedSupplement> write_rules(const Text& text, const Function& function);
 
 }  // namespace mpisample::derive
