@@ -5,7 +5,7 @@ if(NOT EXISTS ${cpu_folder}/cpu.cmake)
 endif()
 include(${cpu_folder}/cpu.cmake)
 
-# The CPU that this build runs on. The agent links this but no C++ runtime.
+# Code for the CPU that this build runs on. The agent links it, but no C++ runtime library.
 mpisample_folder(arch
     HEADERS_OF base
     SOURCES
@@ -14,7 +14,7 @@ target_compile_options(mpisample_arch PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTI
 target_link_libraries(mpisample_arch_headers INTERFACE mpisample_base_headers)
 file(CREATE_LINK ${cpu_folder} ${PROJECT_BINARY_DIR}/headers/arch/this_cpu SYMBOLIC)
 
-# The files of every CPU.
+# Code that reads the ELF files of any supported CPU.
 add_library(mpisample_arch_files STATIC machine.cpp aarch64/machine.cpp x86_64/machine.cpp x86_64/stores.cpp)
 target_link_libraries(mpisample_arch_files PUBLIC mpisample_arch_headers)
 
@@ -35,7 +35,7 @@ else()
 endif()
 target_link_libraries(mpisample_arch_patching PUBLIC mpisample_arch_headers PRIVATE ${cpu_patching_libraries})
 
-# The instructions of hot loops, for every CPU that this build has a decoder for.
+# Classifies the instructions of hot loops, for every CPU that this build has a decoder for.
 add_library(mpisample_arch_operations STATIC operation.cpp aarch64/operation.cpp)
 target_link_libraries(mpisample_arch_operations PUBLIC mpisample_arch_headers PRIVATE mpisample_base)
 if(cpu STREQUAL aarch64)

@@ -1,4 +1,4 @@
-// For the agent's assembly files: a function that is not exported and has unwind information.
+// Macros with which the agent's assembly files define a hidden function that has unwind information.
 
 .macro hidden_function name
     .p2align 4

@@ -1,5 +1,6 @@
-// The libc functions that can sleep without first having saved the frame pointer. Each takes at most six arguments.
-// Those that a handler always interrupts are in waiting_calls.cpp.
+// The libc functions that can sleep without having saved the frame pointer, and so get a stub in agent_entries.S that
+// does. Each takes at most six arguments. The calls that any signal handler interrupts are in waiting_calls.cpp
+// instead.
 BLOCKING_CALL(__read_chk)
 BLOCKING_CALL(accept)
 BLOCKING_CALL(accept4)

@@ -1,11 +1,11 @@
 #pragma once
 
-// What the agent needs to step into other code's calls on this CPU.
+// What the agent needs from each CPU to intercept calls.
 //
-//   VectorRegisters             save() and restore() of all that the agent's own code leaves alone
-//   save_frame_pointer()        makes the calling function put the frame pointer on its stack
+//   VectorRegisters             save() and restore() of the registers that the agent's own code never uses
+//   save_frame_pointer()        makes the calling function save the frame pointer on its stack
 //   callers_stack_pointer()     the calling function's CFA
-//   stack_pointer_in(buffer)    the one that a longjmp to this jmp_buf of glibc's restores
+//   stack_pointer_in(buffer)    the stack pointer that a longjmp to this glibc jmp_buf restores
 
 #include <ucontext.h>
 
@@ -13,9 +13,10 @@
 
 #include "this_cpu/calls.hpp"
 
-// In agent_entries.S.
+// The following are defined in agent_entries.S.
 
-/// clone(). The kernel clears `word` when the function has returned.
+/// A raw clone() that runs `function(argument)` on the given stack. The kernel clears `word` when the thread has
+/// exited.
 extern "C" long mpisample_start_thread(long flags, void* stack_top, void (*function)(void*), void* word,
                                        void* argument);
 

@@ -9,8 +9,8 @@
 
 namespace mpisample::arch {
 
-/// One step of an instruction. Registers have their DWARF numbers, and any number from register_count on stands for a
-/// value that is not followed.
+/// One elementary effect of an instruction: a push, for example, is a store and a copy. Registers have their DWARF
+/// numbers. Any number from register_count on stands for a value that is not tracked.
 struct Move {
     enum class Kind : std::uint8_t {
         copy,   ///< to = from + offset
@@ -30,14 +30,14 @@ struct Effects {
     Instruction::Flow flow = Instruction::Flow::next;
     std::optional<std::uint64_t> target;
     bool is_padding = false;
-    bool leaves = false;  ///< A return, or a jump through a fixed pointer, as to another library's function.
+    bool leaves = false;  ///< It leaves the function: a return, or a jump through a GOT entry.
 
     std::uint8_t move_count = 0;
     std::array<Move, 3> moves{};
-    std::uint64_t spoiled = 0;  ///< Registers that get some other value, after the moves.
+    std::uint64_t spoiled = 0;  ///< A mask of the registers that get an untracked value, after the moves.
 };
 
-/// Nothing where decode() gives nothing.
+/// Returns nothing wherever decode() does.
 std::optional<Effects> decode_effects(std::span<const std::uint8_t> code, std::uint64_t address);
 
 }  // namespace mpisample::arch

@@ -7,7 +7,7 @@
 
 namespace mpisample::arch {
 
-/// What planning needs to know of one instruction.
+/// What the planning of patches needs to know about one instruction.
 struct Instruction {
     enum class Flow : std::uint8_t {
         next,
@@ -29,7 +29,7 @@ struct Instruction {
     std::uint8_t displacement_offset = 0;
     std::uint8_t operand_offset = 0;
     std::uint8_t condition = 0;   ///< The low bits of a branch's opcode.
-    std::uint64_t immediate = 0;  ///< Only one that is wide enough for an address.
+    std::uint64_t immediate = 0;  ///< Set only for an immediate of 32 bits or more, which could be an address.
 
     bool takes_address = false;
     bool loads_word = false;  ///< A 64-bit load from memory, or a pop.
@@ -44,7 +44,7 @@ struct Instruction {
 /// Why this build cannot patch functions, or null if it can.
 const char* obstacle_to_patching();
 
-/// A helper of the compiler that does not call and return in the usual way.
+/// Whether the symbol is a compiler's helper that does not call and return in the usual way, such as a retpoline.
 bool has_special_convention(std::string_view symbol);
 
 /// The instruction at the start of `code`, which has this address. Nothing if there is no whole and valid one.

@@ -1,6 +1,7 @@
 #pragma once
 
-// Reading the files of a run, which may come from another kind of CPU. Every build has every Machine.
+// CPU-specific knowledge for reading a run's binaries. They may come from another kind of CPU than the one that reads
+// them, so every build has every Machine.
 
 #include <cstdint>
 #include <optional>
@@ -11,7 +12,7 @@ namespace mpisample::arch {
 
 enum class RelocationKind : std::uint8_t {
     other,
-    relative,     ///< The module's own address, plus the addend.
+    relative,     ///< The module's load bias plus the addend.
     global_data,  ///< A symbol's address, in the GOT.
     jump_slot,    ///< A function's address, for a PLT stub.
     indirect,     ///< What the resolver at the addend returns.
@@ -23,7 +24,7 @@ struct Code {
     std::span<const std::uint8_t> bytes;
 };
 
-/// The slot through which a PLT stub jumps, or else its place in .rela.plt. Neither if its form is not known.
+/// The GOT entry through which a PLT stub jumps, or else its index in .rela.plt. Neither is set for an unknown form.
 struct PltJump {
     std::optional<std::uint64_t> slot;
     std::optional<std::uint32_t> relocation;
@@ -36,14 +37,14 @@ struct TakenAddress {
     bool is_first_argument = false;
 };
 
-/// `offset` bytes into an object. `address` is the object's, or that of the slot which the loader points at it.
+/// A location `offset` bytes into an object. `address` is that of the object, or of the GOT entry that points to it.
 struct Destination {
     std::uint64_t address = 0;
     bool through_slot = false;
     std::uint64_t offset = 0;
 };
 
-/// By itself, a CPU of which nothing is known: its files keep the names in their symbol tables, and get no others.
+/// The base class stands for an unknown CPU: its files get the names in their symbol tables, and no guessed ones.
 class Machine {
 public:
     /// By a file's e_machine.
@@ -53,24 +54,25 @@ public:
 
     virtual RelocationKind relocation_kind(std::uint32_t /*type*/) const { return RelocationKind::other; }
 
-    /// Where in this section the stubs of equal size begin, and that size.
+    /// The offset of the first stub after the PLT's header, and the size of each stub.
     virtual std::uint64_t plt_first_stub(Code /*section*/) const { return 0; }
     virtual std::uint64_t plt_stub_size(Code /*section*/) const { return 16; }
     virtual PltJump read_plt_stub(Code /*stub*/) const { return {}; }
 
-    /// Those that begin between two offsets, in order. It may go by byte patterns, so a few may be no instructions.
+    /// The instructions between two offsets that load an address, in order. It may match byte patterns, so a few may be
+    /// false.
     virtual std::vector<TakenAddress> taken_addresses(Code /*section*/, std::size_t /*begin*/,
                                                       std::size_t /*end*/) const {
         return {};
     }
 
-    /// How far apart the sites of two arguments of one call may be.
+    /// How many bytes apart the instructions that load two arguments of one call may be.
     virtual std::uint64_t argument_distance() const { return 0; }
 
     /// Where the address that is taken at `site` is then stored, as in `module.progress = function`.
     virtual std::optional<Destination> destination_of(Code /*section*/, std::uint64_t /*site*/) const { return {}; }
 
-    /// The target, if the code ends in a direct call. It may go by byte patterns, so check that a function starts
+    /// The target, if the code ends in a direct call. It may match byte patterns, so check that a function starts
     /// there.
     virtual std::optional<std::uint64_t> last_call(Code /*up_to_return_address*/) const { return {}; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What an instruction does, for those who ask why a loop is slow. The code may be of another CPU than this one.
+// Classifies instructions for the analysis of hot loops. The code may be for another CPU than the one that reads it.
 
 #include <string>
 
@@ -22,16 +22,16 @@ struct Operation {
 
     Unit unit = Unit::other;
     std::uint16_t bits = 0, lanes = 1;  ///< Of a vector.
-    bool is_scalable = false;           ///< The CPU decides the vector's length, and `bits` is the least.
+    bool is_scalable = false;           ///< The CPU decides the vector's length, and `bits` is the minimum.
     bool divides = false;               ///< A square root counts too.
     bool loads = false, stores = false;
     bool moves_floats = false;  ///< Its load or store is of a vector or floating-point register.
 
-    // General registers, a bit for each.
+    // Masks of the general registers that it reads, that it writes, and that form its memory address.
     std::uint32_t reads = 0, writes = 0, address = 0;
-    std::int64_t offset = 0;  ///< What is added to `address`, where that is known.
+    std::int64_t offset = 0;  ///< The constant part of its memory address, where that is known.
 
-    // The same for the registers of floating-point numbers and vectors.
+    // The same masks for the floating-point and vector registers.
     std::uint32_t float_reads = 0, float_writes = 0;
 
     std::string text;
@@ -44,7 +44,7 @@ const char* obstacle_to_reading(unsigned elf_machine);
 std::optional<Operation> read_operation(unsigned elf_machine, std::span<const std::uint8_t> code,
                                         std::uint64_t address);
 
-/// Such as `AVX`.
+/// The name of the instruction set for vectors of this width, such as `AVX`.
 const char* vector_name(unsigned elf_machine, unsigned bits, bool is_scalable);
 
 }  // namespace mpisample::arch

@@ -1,7 +1,7 @@
 #pragma once
 
-// The stubs that stand for redirected functions, in redirection_stubs.S. agent/loader/redirections.hpp says what for.
-// The assembler reads the numbers too.
+// The stubs that replace redirected functions, in redirection_stubs.S. See agent/loader/redirections.hpp for their
+// purpose. The assembly files include this header too.
 
 #define REDIRECTION_COUNT 8192
 #define REDIRECTION_STUB_SIZE 16
@@ -20,13 +20,14 @@
 
 namespace mpisample::arch {
 
-/// A call as it arrives, for a function that has no floating-point argument. It lies right below the caller's stack.
+/// The arguments of an intercepted call, as saved directly below the caller's stack pointer. The function must have no
+/// floating-point arguments.
 struct CallFrame {
     std::uintptr_t in_registers[register_arguments];
     std::uintptr_t unused;
     std::uintptr_t return_address;
 
-    /// Read only those that the function has: a fibre's stack can end right behind them.
+    /// Read only the arguments that the function has: a fibre's stack can end right after them.
     std::uintptr_t argument(std::size_t index) const {
         return index < register_arguments ? in_registers[index] : callers_stack()[index - register_arguments];
     }
@@ -50,17 +51,17 @@ constexpr std::size_t few_arguments = 7;
 #pragma GCC visibility push(hidden)
 extern "C" {
 
-/// Stub N jumps to the entry of mpisample_redirections[N], with the address of that in a scratch register.
+/// Stub N jumps to mpisample_redirections[N].entry, with the address of that Redirection in a scratch register.
 void mpisample_redirection_stubs();
 
 /// The usual entry. It calls the redirection's handler with a CallFrame.
 void mpisample_call_handler();
 
-/// With most_arguments.
+/// Passes most_arguments words.
 mpisample::arch::Invoker mpisample_invoke;
 
-/// With most_arguments and with few_arguments. An exception that passes through these calls
-/// mpisample_mpi_personality(), which needs no C++ runtime.
+/// These pass most_arguments and few_arguments words. An exception that unwinds through them calls
+/// mpisample_mpi_personality(), so the agent learns of it without a C++ runtime.
 mpisample::arch::Invoker mpisample_invoke_watched, mpisample_invoke_watched_with_few;
 }
 #pragma GCC visibility pop

@@ -1,6 +1,6 @@
 #pragma once
 
-// The registers of this CPU, by their DWARF numbers. Its own header says which of them do what.
+// The registers of this CPU, by their DWARF numbers. The CPU's own registers.hpp says which has which role.
 
 #include <ucontext.h>
 
@@ -35,7 +35,7 @@ Registers registers_from_context(const ucontext_t& context);
 /// From a sample that was taken with perf_register_mask.
 Registers registers_from_perf(const std::uint64_t* values);
 
-/// All other registers are unknown, until a frame that saved them has been left.
+/// All other registers are unknown, until the walk unwinds a frame that has saved them.
 inline Registers registers_from_sp_pc(std::uint64_t sp, std::uint64_t pc) {
     Registers registers;
     registers.set(sp_register, sp);

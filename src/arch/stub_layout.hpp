@@ -7,18 +7,19 @@
 
 namespace mpisample::arch {
 
-/// A stub's entrance follows a header of this size.
+/// A stub's entry sequence follows a header of this size.
 constexpr std::size_t stub_header_size = 16;
 
-/// A place in the code that refers to the module, and so depends on where both are mapped.
+/// A relocation: a field in the stubs' code that refers to the module, and so depends on where both are mapped.
 struct Fixup {
     enum class Kind : std::uint32_t { relative32, absolute64 };
-    std::uint64_t target;  ///< A relative field holds the distance from its own end to here.
+    std::uint64_t target;  ///< An address in the module. A relative field holds its distance from the field's end.
     std::uint32_t offset;
     Kind kind;
 };
 
-/// From `offset` on, the code does what the module would do at `address`, with `pushed` more bytes on the stack.
+/// Maps stub code back to the module, for unwinding. From `offset` on, the stub is in the state that the module's code
+/// would be in at `address`, but with `pushed` more bytes on the stack.
 struct Mark {
     std::uint64_t address;
     std::uint32_t offset;

@@ -1,4 +1,4 @@
-// The blocking calls need no stubs here: a libc function that has a frame has saved x29 in it.
+// Unlike on x86-64, the blocking calls need no stubs: any libc function that has a frame saves x29 in it.
 
 #include <sys/syscall.h>
 
@@ -21,8 +21,8 @@ begin_function mpisample_call_on_stack
 end_function mpisample_call_on_stack
 
 // void mpisample_enter_handler(int signal, siginfo_t*, ucontext_t*, handler, const sigset_t* mask)
-// The siginfo begins a signal frame. The mask changes only once we are on that stack.
-    .set saved_x29, 416  // In a ucontext_t. With x30 behind it, it is a frame record.
+// The siginfo is the start of a signal frame. This moves to that frame's stack before it unblocks any signal.
+    .set saved_x29, 416  // The offset of x29 in a ucontext_t. With x30 after it, it forms a frame record.
 begin_function mpisample_enter_handler
     ldr x4, [x4]
     mov w9, w0
@@ -47,7 +47,7 @@ begin_function mpisample_enter_handler
     br x16
 end_function mpisample_enter_handler
 
-// Unwinders know these two instructions, as long as no rules cover them or the one before.
+// Unwinders recognise a signal return by these two instructions, but only if no FDE covers them or the one before.
     nop
     .type return_from_handler, @function
 return_from_handler:
@@ -73,7 +73,8 @@ begin_function mpisample_start_thread
     svc #0
 end_function mpisample_start_thread
 
-// These save or replace their caller's registers and signal mask, so no frame of ours may be left in between.
+// These functions save or replace their caller's registers and signal mask. So the stubs must jump to them with no
+// frame of ours left on the stack.
 .macro context_call name, saves_mask
     .globl \name
     .type \name, @function

@@ -46,7 +46,7 @@ BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t positi
 }
 
 BareCode read_misdescribed_code(std::span<const std::uint8_t> code, std::uint64_t position) {
-    // The first and last instructions of glibc's _dl_runtime_resolve, which is entered with two words pushed.
+    // The first and last instructions of glibc's _dl_runtime_resolve. It is entered with two words pushed by the PLT.
     constexpr std::uint32_t push_x8_x9 = 0xa9b327e8, pop_x17_x30 = 0xa8c17bf1;
     const Word word = Word::at(code, position);
     if (word.is_hint() && Word::at(code, position + instruction_size).bits == push_x8_x9)

@@ -5,13 +5,13 @@
 
 namespace mpisample::arch {
 
-/// Without patched functions, the agent runs only where its caller has saved these.
+/// Nothing to do: no function is patched on this CPU, so the agent is only entered by ordinary calls.
 struct VectorRegisters {
     void save() {}
     void restore() const {}
 };
 
-/// Every function that calls another has done so.
+/// Nothing to do: every function that calls another saves x29.
 inline void save_frame_pointer() {}
 
 [[gnu::always_inline]] inline std::uintptr_t callers_stack_pointer() {
@@ -22,8 +22,8 @@ inline void save_frame_pointer() {}
 #endif
 }
 
-/// glibc keeps the stack pointer in the fourteenth word of a jmp_buf, XORed with a secret. One of our own gives it
-/// away.
+/// glibc keeps the stack pointer in word 13 of a jmp_buf, XORed with a secret pointer guard. Filling a jmp_buf of our
+/// own, whose stack pointer we know, reveals the guard.
 [[gnu::noinline]] inline std::uintptr_t stack_pointer_in(const void* jump_buffer) {
     const auto word_in = [](const void* buffer) { return static_cast<const std::uintptr_t*>(buffer)[13]; };
     std::jmp_buf own;

@@ -29,7 +29,7 @@ inline unsigned widest_vector_bits() {
 constexpr char cycle_clock_source[] = "arch_sys_counter";
 constexpr char vdso_clock_name[] = "__kernel_clock_gettime";
 
-/// Without the barrier, the CPU may read the counter long before its turn.
+/// Without the barrier, the CPU may read the counter speculatively, long before the preceding instructions finish.
 inline std::uint64_t read_cycle_counter() {
     std::uint64_t count = 0;
     asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count));

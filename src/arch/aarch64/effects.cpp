@@ -1,4 +1,5 @@
-// The groups and their names are those of the Arm Architecture Reference Manual, section C4.1.
+// Decodes what an A64 instruction does to the general registers and the stack. The encoding groups and their names are
+// those of the Arm Architecture Reference Manual, section C4.1.
 
 #include "arch/effects.hpp"
 
@@ -14,7 +15,7 @@ using aarch64::Word;
 
 constexpr std::uint8_t not_followed = register_count;
 
-/// For an operand in which 31 means zero, and not the stack pointer.
+/// For an operand in which register 31 is the zero register, not the stack pointer.
 std::uint8_t general(std::uint8_t number) {
     return number == sp_register ? not_followed : number;
 }
@@ -43,7 +44,7 @@ void read_pair(Word word, Effects& effects) {
     const bool writes_back = word.bit(23), loads = word.bit(22);
     const std::int64_t first = writes_back && !word.bit(24) ? 0 : offset;
     const std::uint8_t second_value = word.field(10, 5);
-    // A load of the base itself has to come last.
+    // A load that overwrites the base register has to come last, since the other one still needs the old base.
     const bool first_is_base = word.rd() == word.rn();
     if (!first_is_base) add_transfer(effects, word, loads, word.rd(), first, size);
     add_transfer(effects, word, loads, second_value, first + size, size);
@@ -75,7 +76,7 @@ void read_load_or_store(Word word, Effects& effects) {
     if (word.bit(26)) return;
     spoil(effects, general(word.rd()));
     if (word.is(0x3b000000, 0x18000000)) return;  // A literal.
-    // Exclusive and ordered accesses, and rarer kinds: any register that they name.
+    // For exclusive and ordered accesses, and rarer kinds, assume that they overwrite every register they name.
     spoil(effects, general(word.rm()));
     spoil(effects, general(word.field(10, 5)));
     if (word.bit(28) && word.bit(10)) spoil(effects, word.rn());
@@ -132,7 +133,8 @@ std::optional<Effects> decode_effects(std::span<const std::uint8_t> code, std::u
     effects.flow = is_last_system_call(code) ? Flow::stop : instruction->flow;
     effects.target = instruction->target;
     effects.is_padding = instruction->is_padding;
-    // Linkers and compilers keep x16 and x17 for jumps to other functions. retaa and retab name no register.
+    // A jump through x16 or x17 leaves the function: linkers and compilers reserve those for tail calls and veneers.
+    // retaa and retab have 31 in the register field.
     if (word.jumps_by_register()) {
         effects.leaves = effects.flow == Flow::stop ? word.rn() >= return_column
                                                     : effects.flow == Flow::jump && (word.rn() & ~1U) == 16;

@@ -15,7 +15,7 @@ constexpr std::size_t instruction_size = 4;
 struct Word {
     std::uint32_t bits = 0;
 
-    /// Outside the code it is 0, which is no instruction.
+    /// Outside the code this returns 0, which is permanently undefined.
     static Word at(std::span<const std::uint8_t> code, std::uint64_t position) {
         Word word;
         if (position <= code.size() && code.size() - position >= instruction_size)
@@ -57,10 +57,10 @@ struct Word {
     constexpr std::uint64_t constant() const { return field(10, 12); }
     constexpr std::uint64_t word_offset() const { return 8 * constant(); }
 
-    /// Of b and bl.
+    /// The target of b or bl.
     constexpr std::uint64_t target(std::uint64_t address) const { return address + 4 * signed_field(0, 26); }
 
-    /// What adr or adrp gives.
+    /// The address that adr or adrp computes.
     constexpr std::uint64_t relative_address(std::uint64_t address) const {
         const std::int64_t distance = signed_field(5, 19) * 4 + field(29, 2);
         return is_adrp() ? (address & ~std::uint64_t{0xfff}) + distance * 0x1000 : address + distance;
@@ -71,7 +71,7 @@ struct Word {
 };
 
 /// A PLT stub is `[bti c;] adrp x16; ldr x17, [x16, #low]; add x16, x16, #low; [autia1716;] br x17`.
-/// Gives the address of its slot, if the adrp is at this position.
+/// Returns the address of its GOT entry, if such a stub's adrp is at this position.
 inline std::optional<std::uint64_t> plt_slot(std::span<const std::uint8_t> code, std::uint64_t position,
                                              std::uint64_t address) {
     constexpr std::uint32_t br_x17 = 0xd61f0220;
@@ -81,8 +81,8 @@ inline std::optional<std::uint64_t> plt_slot(std::span<const std::uint8_t> code,
     return is_stub ? std::optional(word(0).relative_address(address) + word(1).word_offset()) : std::nullopt;
 }
 
-/// Calls use(position, word) for the add, ldr and str instructions that may complete the address which the adrp at
-/// `position` begins. Compilers move the two apart, so this reads straight on until the register gets another address.
+/// Calls use(position, word) for each add, ldr and str that may supply the low 12 bits for the adrp at `position`.
+/// Compilers schedule the two apart, so this scans forward until the register is overwritten or control leaves.
 template <typename Use>
 void for_each_page_use(std::span<const std::uint8_t> code, std::uint64_t position, Use use) {
     constexpr unsigned farthest = 48, first_callee_saved = 19;

@@ -1,8 +1,10 @@
-// For the agent's assembly files. Indirect jumps go through x16 or x17, which a guarded function's entry accepts.
+// Macros for the agent's assembly files. Indirect jumps go through x16 or x17, since under BTI a function's `bti c`
+// accepts only those.
 
 #include "arch/asm_functions.inc"
 
-// A frame of this size, with x29 and x30 at `place`. The CFA counts from sp, so a sleeping thread can be unwound.
+// A frame of this size, with x29 and x30 at offset `place`. The CFA stays relative to sp, so that a sleeping thread,
+// whose x29 is unknown, can be unwound.
 .macro open_frame size, place=0
     sub sp, sp, #\size
     .cfi_def_cfa_offset \size

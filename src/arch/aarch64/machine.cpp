@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t plt_header_size = 32;
 
-/// Which registers point at an object, as a straight run of instructions goes by.
+/// Tracks which registers point to a known object, along a straight run of instructions.
 class Pointers {
 public:
     const std::optional<Destination>& operator[](unsigned number) const { return registers_[number]; }
@@ -50,7 +50,7 @@ public:
         }
     }
 
-    /// With branch protection a stub has six instructions, which end the section as those of four do.
+    /// A stub has four instructions, or six with branch protection (BTI or pointer authentication).
     std::uint64_t plt_stub_size(Code section) const override {
         constexpr std::uint64_t plain = 16, guarded = 24;
         const auto has_stub = [&](std::uint64_t at) { return plt_slot(section.bytes, at, 0).has_value(); };

@@ -1,4 +1,4 @@
-// See arch/openmp_stubs.hpp. Variadic arguments are passed as all others are.
+// See arch/openmp_stubs.hpp. On this CPU, variadic arguments are passed like any others.
 
 #include "arch/aarch64/frames.inc"
 #include "arch/redirection_stubs.hpp"

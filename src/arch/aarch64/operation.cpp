@@ -1,5 +1,5 @@
-// Sorts A64 instructions by their encoding groups (Arm Architecture Reference Manual, C4.1). There is no disassembler,
-// so an instruction's text is its word and its group.
+// Classifies A64 instructions by their encoding groups (Arm Architecture Reference Manual, C4.1). There is no
+// disassembler, so an instruction's text is just its encoding in hex and the name of its group.
 
 #include "arch/aarch64/operation.hpp"
 

@@ -4,7 +4,7 @@
 
 namespace mpisample::arch::aarch64 {
 
-/// Only the flow of control.
+/// Decodes only an instruction's control flow.
 std::optional<Instruction> read_flow(std::span<const std::uint8_t> code, std::uint64_t address);
 
 std::optional<Operation> read_operation(std::span<const std::uint8_t> code, std::uint64_t address);

@@ -15,13 +15,14 @@
 
 namespace mpisample::arch {
 
-/// What the kernel puts on a stack for a handler: the siginfo, the context, and the vector registers that do not fit
-/// into that. See struct rt_sigframe in arch/arm64/kernel/signal.c.
+/// The frame that the kernel pushes for a signal handler: the siginfo, the context, and any vector registers that do
+/// not fit into the context. See struct rt_sigframe in arch/arm64/kernel/signal.c.
 struct SignalFrame {
     siginfo_t* info;
     ucontext_t* context;
 
-    /// False if a handler has got these from an ordinary call, and they may be anything.
+    /// Whether the two pointers lie as in a real signal frame. If another handler has called ours, they may be
+    /// anything.
     bool is_kernels() const {
         return reinterpret_cast<std::uintptr_t>(context) - reinterpret_cast<std::uintptr_t>(info) == sizeof *info;
     }
@@ -29,7 +30,7 @@ struct SignalFrame {
     std::uintptr_t handlers_cfa() const { return reinterpret_cast<std::uintptr_t>(info); }
     std::uintptr_t interrupted_sp() const { return context->uc_mcontext.sp; }
 
-    /// A copy that ends below `top`, and from which the handler can return just as well.
+    /// Copies the frame to just below `top`, and adjusts its inner pointer so that rt_sigreturn accepts the copy.
     SignalFrame copy_below(std::uintptr_t top) const {
         constexpr std::uintptr_t stack_alignment = 16;
         const Extension* const extension = find_extension();
@@ -80,12 +81,14 @@ struct KernelAction {
     std::uint64_t mask;
 };
 
-/// What a thread was doing when a signal arrived. No register tells, so the instructions around its place have to.
+/// What a thread was doing when a signal arrived. No register shows that, so it is told from the instructions at the
+/// pc.
 class Interruption {
 public:
     explicit Interruption(ucontext_t& context) : registers_(context.uc_mcontext) {}
 
-    /// The return from a page fault looks like that from an interrupt, so `has_faulted` says if there was one of late.
+    /// Whether the thread is returning from a system call or a page fault. The return from a fault looks like that from
+    /// an interrupt, so `has_faulted()` must say whether the thread has had one recently.
     template <typename Test>
     bool leaves_kernel(Test has_faulted) const {
         return (has_faulted() && instruction(0).touches_memory()) || ends_call() || restarts_call();
@@ -96,8 +99,9 @@ public:
     bool restarts_call() const { return instruction(0).is_system_call(); }
     long call_number() const { return static_cast<long>(registers_.regs[8]); }
 
-    /// The low half of the first argument of the system call that the thread is leaving, or -1 if there is none.
-    /// The result has overwritten it. It is lost_argument unless the register that it was copied from still has it.
+    /// The low 32 bits of the first argument of the system call that the thread is leaving, or -1 if there is none. The
+    /// result has overwritten x0, so this looks back for the `mov` that set x0, and reads its source register. If that
+    /// fails, it returns lost_argument.
     std::int64_t call_argument() const {
         if (restarts_call()) return static_cast<std::uint32_t>(registers_.regs[0]);
         if (!ends_call()) return -1;
@@ -126,7 +130,8 @@ public:
 private:
     bool ends_call() const { return instruction(-1).is_system_call(); }
 
-    /// Code may be unreadable, or the thread about to fault. The kernel reads the mask before it rejects the -1.
+    /// The instruction at pc + 4 * index, or 0. The code may be unreadable, or the thread about to fault, so it is
+    /// probed first: rt_sigprocmask reads its mask before it rejects the invalid `how`.
     aarch64::Word instruction(int index) const {
         const std::uintptr_t address = registers_.pc + index * aarch64::instruction_size;
         const std::uintptr_t block = address & -std::uintptr_t{256};

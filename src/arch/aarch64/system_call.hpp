@@ -4,7 +4,8 @@
 
 namespace mpisample::arch {
 
-/// Always inlined: a thread that sleeps in a function without a frame cannot be unwound from outside.
+/// Always inlined, and it clobbers x30 so that its caller saves that. The wrapper cannot unwind a sleeping thread whose
+/// return address is only in a register.
 template <typename... Arguments>
 [[gnu::always_inline]] inline long raw_system_call(long number, Arguments... arguments) {
     const std::array<long, 6> words{(long)arguments...};

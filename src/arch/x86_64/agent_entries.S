@@ -27,7 +27,8 @@ mpisample_call_on_stack:
     .size mpisample_call_on_stack, . - mpisample_call_on_stack
 
 // void mpisample_enter_handler(int signal, siginfo_t*, ucontext_t*, handler, const sigset_t* mask)
-// The context lies in a signal frame, just above its return address. The mask changes only once we are on that stack.
+// The context lies in a signal frame, just above the handler's return address. This moves to that frame's stack before
+// it unblocks any signal.
     .globl mpisample_enter_handler
     .hidden mpisample_enter_handler
     .type mpisample_enter_handler, @function
@@ -70,7 +71,8 @@ begin_function mpisample_start_thread
     syscall
 end_function mpisample_start_thread
 
-// These save or replace their caller's registers and signal mask, so no frame of ours may be left in between.
+// These functions save or replace their caller's registers and signal mask. So the stubs must jump to them with no
+// frame of ours left on the stack.
 .macro context_call name, saves_mask
     .globl \name
     .type \name, @function
@@ -108,8 +110,8 @@ mpisample_old_sigvec:
     .cfi_endproc
     .size mpisample_old_sigvec, . - mpisample_old_sigvec
 
-// The kernel shows only the sp and pc of a sleeping thread. A caller that was compiled without optimisation, or has
-// arrays of variable size, cannot be unwound without rbp. These stubs put it on the stack, and do nothing else.
+// /proc/PID/syscall shows only the sp and pc of a sleeping thread. But a caller that was compiled without optimisation,
+// or has variable-length arrays, cannot be unwound without rbp. These stubs save it on the stack, and do nothing else.
 .macro blocking_call name
     .globl \name
     .type \name, @function
@@ -142,7 +144,7 @@ mpisample_blocking_calls_begin:
 mpisample_blocking_calls_end:
     int3
 
-// For a call that comes before the agent's constructor. It keeps the argument registers.
+// Looks up libc's functions, for a call that comes before the agent has started. It preserves the argument registers.
     .type find_targets, @function
 find_targets:
     .cfi_startproc

@@ -17,7 +17,8 @@ struct KnownInstruction {
     Effect effect;
 };
 
-// None of these changes a callee-saved register. A conditional jump is not taken.
+// The instructions that occur in the known stubs. None changes a callee-saved register. Conditional jumps are treated
+// as not taken.
 constexpr KnownInstruction known_instructions[] = {
     {"\xf3\x0f\x1e\xfa"sv, 4, Effect::none},      // endbr64
     {"\xf2"sv, 1, Effect::none},                  // the bnd prefix
@@ -103,7 +104,7 @@ BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t positi
         return runner;
     }
 
-    // Follow the code to where it returns, and count what it does to the stack pointer on the way.
+    // Simulate the code up to its return. There CFA = sp + 8, so undoing its pushes and pops gives the CFA here.
     constexpr int longest_stub = 12;
     BareCode result{BareCode::Kind::returns, 8};
     for (int count = 0; count < longest_stub; ++count) {

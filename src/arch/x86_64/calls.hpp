@@ -33,7 +33,7 @@ private:
     static constexpr unsigned xsave_header_size = 64;
 
     static bool has_xsave() {
-        // CPUID takes many microseconds in a virtual machine.
+        // Cached, since CPUID takes many microseconds in a virtual machine.
         static constinit std::atomic<unsigned> features = 0;
         if (features == 0) {
             unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
@@ -46,7 +46,7 @@ private:
     alignas(64) unsigned char registers_[2688];  // The standard XSAVE layout, up to and including AVX-512.
 };
 
-/// Makes the calling function put rbp on its stack, for the same reason as the stubs of the blocking calls do.
+/// Makes the calling function save rbp on its stack. See blocking_call in agent_entries.S for the reason.
 [[gnu::always_inline]] inline void save_frame_pointer() {
     asm volatile("" : : : "rbp");
 }
@@ -55,7 +55,7 @@ private:
     return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) + 2 * sizeof(void*);
 }
 
-/// glibc keeps the stack pointer in the seventh word of a jmp_buf, scrambled with the thread's pointer guard.
+/// glibc keeps the stack pointer in word 6 of a jmp_buf, mangled with the thread's pointer guard (PTR_MANGLE).
 inline std::uintptr_t stack_pointer_in(const void* jump_buffer) {
     std::uintptr_t sp = static_cast<const std::uintptr_t*>(jump_buffer)[6];
     asm("ror $17, %0; xor %%fs:0x30, %0" : "+r"(sp));

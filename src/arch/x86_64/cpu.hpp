@@ -15,7 +15,7 @@ constexpr std::size_t register_arguments = 6;
 constexpr std::size_t smallest_page_size = 4096;
 constexpr std::size_t largest_page_size = 4096;
 
-/// Not constexpr, so that no caller relies on what other CPUs cannot give.
+/// Not constexpr, so that no caller comes to rely on a constant, which other CPUs cannot give.
 inline std::size_t page_size() {
     return smallest_page_size;
 }
@@ -31,14 +31,15 @@ inline std::uint64_t read_cycle_counter() {
     return __builtin_ia32_rdtsc();
 }
 
-/// Without -mprfchw, the builtin fetches only a copy to read, and the store still waits for the other core.
+/// Without -mprfchw, __builtin_prefetch fetches the line only for reading, and the store still waits for the other
+/// core.
 inline void prefetch_for_writing(const void* place) {
     asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(place));
 }
 
 constexpr std::size_t longest_call = 7;
 
-/// E8 with a distance, or FF with 2 in the middle of its ModRM byte and any length of operand.
+/// A call is E8 with a 32-bit displacement, or FF /2 with an operand of any length.
 inline bool follows_call(std::uintptr_t address) {
     const auto* const after = reinterpret_cast<const std::uint8_t*>(address);
     bool is_call = after[-5] == 0xe8;

@@ -20,7 +20,7 @@ std::uint8_t register_in(const ZydisDecodedOperand& operand) {
     return operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of_whole(operand.reg.value) : not_followed;
 }
 
-/// Of an address that is one register and a constant.
+/// The base register of a memory operand of the form base + constant. Otherwise not_followed.
 std::uint8_t base_of(const ZydisDecodedOperand& operand) {
     const bool is_plain = operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.index == ZYDIS_REGISTER_NONE &&
                           operand.mem.segment != ZYDIS_REGISTER_FS && operand.mem.segment != ZYDIS_REGISTER_GS;
@@ -43,7 +43,7 @@ void add_pop(Effects& effects, std::uint8_t to) {
     if (to != sp_register) add_move(effects, Move::Kind::copy, sp_register, sp_register, 8);
 }
 
-/// False if the instruction is not one of those that make and unmake frames.
+/// Handles the instructions that build and tear down frames. Returns false for any other.
 bool read_moves(const ZydisDecodedInstruction& decoded, const ZydisDecodedOperand* operands, Effects& effects) {
     using Kind = Move::Kind;
     if (decoded.operand_width != 64) return false;
@@ -96,7 +96,7 @@ void read_writes(std::span<const ZydisDecodedOperand> operands, Effects& effects
     }
 }
 
-/// `mov $number, %rax; syscall` does not go on to the code behind it for rt_sigreturn, exit and exit_group.
+/// Whether this is `mov $number, %rax; syscall` for a call that never returns: rt_sigreturn, exit or exit_group.
 bool is_last_system_call(std::span<const std::uint8_t> code, const Instruction& first) {
     const auto rest = code.subspan(first.bytes.size());
     const bool sets_number = code[0] == 0xb8 || (first.bytes.size() == 7 && code[1] == 0xc7 && code[2] == 0xc0);

@@ -15,7 +15,7 @@ namespace mpisample::arch {
 constexpr std::size_t jump_length = 5;
 constexpr std::intptr_t jump_reach = INT32_MAX;
 
-/// The stub has only pushed rbp.
+/// Between the two return addresses lies only the rbp that the stub has pushed.
 constexpr std::size_t blocking_call_words = 2;
 
 inline bool has_shadow_stack() {
@@ -52,7 +52,8 @@ inline void apply_fixup(Fixup::Kind kind, std::uint8_t* field, std::uintptr_t ta
     std::memcpy(field, &value, is_absolute ? 8 : 4);
 }
 
-/// Whether a thread that is already running sees either the old bytes or the new.
+/// Whether the jump can be written by one 8-byte store within a cache line. A running thread then sees either the old
+/// bytes or the new.
 inline bool jump_is_one_store(std::uintptr_t address) {
     constexpr std::uintptr_t cache_line = 64;
     return address % cache_line + sizeof(std::uint64_t) <= cache_line;

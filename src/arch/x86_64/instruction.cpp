@@ -48,7 +48,8 @@ void read_flow(const ZydisDecodedInstruction& decoded, Instruction& instruction)
     switch (decoded.mnemonic) {
         case ZYDIS_MNEMONIC_CALL:
             instruction.flow = Flow::call;
-            // The return address is pushed first, which would shift an operand on the stack.
+            // In a stub the call becomes a push and a jump, and the push would shift an operand that is relative to
+            // rsp.
             instruction.is_movable =
                 instruction.target || (decoded.raw.modrm.reg == 2 && instruction.base != Instruction::Base::sp);
             return;
@@ -65,7 +66,7 @@ void read_flow(const ZydisDecodedInstruction& decoded, Instruction& instruction)
     if (!instruction.target) return;
     instruction.flow = Flow::branch;
     instruction.condition = decoded.opcode & 0x0fU;
-    // loop, jrcxz and xbegin are not among the sixteen conditions.
+    // loop, jrcxz and xbegin are not Jcc instructions, and cannot be rewritten as one with a 32-bit displacement.
     instruction.is_movable = (decoded.opcode & 0xf0U) == 0x70 || (decoded.opcode & 0xf0U) == 0x80;
 }
 

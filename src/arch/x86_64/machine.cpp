@@ -27,7 +27,7 @@ bool skip_endbr64(base::ByteReader& code) {
     return skip(code, {0xf3, 0x0f, 0x1e, 0xfa});
 }
 
-/// Reads a 32-bit distance from the end of the instruction.
+/// Reads a 32-bit displacement that ends an instruction, and returns the address that it refers to.
 std::uint64_t read_target(base::ByteReader& code, std::uint64_t start) {
     const auto distance = static_cast<std::uint64_t>(code.read<std::int32_t>());
     return start + code.position() + distance;
@@ -45,7 +45,7 @@ public:
         }
     }
 
-    /// Stubs that are never bound lazily may be one jump and a two-byte nop. sh_entsize does not always say so.
+    /// Stubs that are never bound lazily may be 8 bytes: a jump and a two-byte nop. sh_entsize does not always say so.
     std::uint64_t plt_stub_size(Code section) const override {
         base::ByteReader code(section.bytes);
         return skip(code, {0xff, 0x25}) && !code.take(4).empty() && skip(code, {0x66, 0x90}) ? 8 : 16;
@@ -54,7 +54,7 @@ public:
     PltJump read_plt_stub(Code stub) const override {
         base::ByteReader code(stub.bytes);
         skip_endbr64(code);
-        // push INDEX: the lazy half of a stub that lies in .plt.sec.
+        // push INDEX: the lazy-binding half of a stub whose other half is in .plt.sec.
         if (skip(code, {0x68})) return {std::nullopt, code.read<std::uint32_t>()};
         if (skip(code, {0x41, 0xbb})) code.take(4);  // mov $INDEX, %r11d, from mold
         skip(code, {0xf2});                          // bnd

@@ -1,4 +1,5 @@
-// See arch/openmp_stubs.hpp. All of these put rbp on the stack, as the stubs of the blocking calls do.
+// See arch/openmp_stubs.hpp. All of these save rbp on the stack, for the same reason as blocking_call in
+// agent_entries.S.
 
 #include "arch/asm_functions.inc"
 #include "arch/redirection_stubs.hpp"
@@ -33,7 +34,7 @@ begin_function \name
     mov %rcx, %r10
     cmp $6, %r8
     ja 1f
-    // A frame of fixed size can be unwound while the thread sleeps.
+    // The usual case has a frame of fixed size, which can be unwound without rbp while the thread sleeps.
     .cfi_remember_state
     push 40(%r10)
     .cfi_adjust_cfa_offset 8

@@ -28,7 +28,7 @@ std::uint16_t vector_register_bits(ZydisRegister which) {
     return is_vector ? ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, which) : 0;
 }
 
-/// Gives the bits that it moves to or from memory.
+/// Returns how many bits the instruction moves to or from memory.
 unsigned read_operands(Operands operands, Operation& operation) {
     unsigned memory_bits = 0;
     for (const ZydisDecodedOperand& operand : operands) {
@@ -54,7 +54,8 @@ unsigned read_operands(Operands operands, Operation& operation) {
     return memory_bits;
 }
 
-// Scalar code also uses whole registers to copy, clear, convert and negate a number, so only arithmetic tells.
+// Scalar code also uses whole vector registers to copy, clear, convert and negate a number. So only arithmetic shows
+// whether code is vectorised.
 void read_unit(std::string_view name, unsigned memory_bits, Operation& operation) {
     if (operation.bits == 0) {
         if (starts_with_any(name, {"fadd", "fsub", "fmul", "fdiv", "fsqrt"})) operation.unit = Unit::scalar_float;
@@ -68,7 +69,7 @@ void read_unit(std::string_view name, unsigned memory_bits, Operation& operation
                                "ack",     "cvt",   "comis",     "ucomis",  "test",   "srldq",   "slldq"})) {
         if (memory_bits >= 128 && starts_with_any(stem, {"mov", "and", "or", "xor", "ternlog"}))
             operation.unit = Unit::vector_move;
-        // Clearing a register with itself, or loading over it, takes nothing from it.
+        // XORing a register with itself, or loading over it, does not depend on its old value.
         if ((stem.starts_with("xor") && memory_bits == 0 && std::has_single_bit(operation.float_reads)) ||
             ((name == "movsd" || name == "movss") && operation.loads))
             operation.float_reads = 0;

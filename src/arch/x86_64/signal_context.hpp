@@ -8,13 +8,14 @@
 
 namespace mpisample::arch {
 
-/// What the kernel puts on a stack for a handler: the return address, the context, the siginfo and the vector
+/// The frame that the kernel pushes for a signal handler: the return address, the context, the siginfo and the vector
 /// registers, in this order. See struct rt_sigframe in arch/x86/include/asm/sigframe.h.
 struct SignalFrame {
     siginfo_t* info;
     ucontext_t* context;
 
-    /// False if a handler has got these from an ordinary call, and they may be anything.
+    /// Whether the two pointers lie as in a real signal frame. If another handler has called ours, they may be
+    /// anything.
     bool is_kernels() const {
         constexpr std::size_t context_size = offsetof(ucontext_t, uc_sigmask) + sizeof(std::uint64_t);
         return reinterpret_cast<std::uintptr_t>(info) - reinterpret_cast<std::uintptr_t>(context) == context_size;
@@ -23,7 +24,7 @@ struct SignalFrame {
     std::uintptr_t handlers_cfa() const { return reinterpret_cast<std::uintptr_t>(context); }
     std::uintptr_t interrupted_sp() const { return static_cast<std::uintptr_t>(context->uc_mcontext.gregs[REG_RSP]); }
 
-    /// A copy that ends below `top`, and from which the handler can return just as well.
+    /// Copies the frame to just below `top`, and adjusts its inner pointer so that rt_sigreturn accepts the copy.
     SignalFrame copy_below(std::uintptr_t top) const {
         constexpr std::uintptr_t xsave_alignment = 64;
         const auto* registers = context->uc_mcontext.fpregs;
@@ -54,12 +55,14 @@ struct KernelAction {
     std::uint64_t mask;
 };
 
-/// What a thread was doing when a signal arrived. `syscall` leaves the next instruction's address in rcx.
+/// What a thread was doing when a signal arrived. `syscall` leaves the next instruction's address in rcx. So rcx == rip
+/// just after a system call, and rcx == rip + 2 if the kernel has moved rip back to restart it.
 class Interruption {
 public:
     explicit Interruption(ucontext_t& context) : registers_(context.uc_mcontext.gregs) {}
 
-    /// A fault, unlike an interrupt, sets the resume flag (Intel SDM, volume 3, 18.3.1.1).
+    /// Whether the thread is returning from a system call or a page fault. A fault, unlike an interrupt, sets the
+    /// resume flag (Intel SDM, volume 3, 18.3.1.1).
     template <typename Test>
     bool leaves_kernel(Test /*has_faulted*/) const {
         constexpr greg_t resume_flag = 0x10000;

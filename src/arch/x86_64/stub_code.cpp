@@ -36,7 +36,7 @@ public:
     }
 
 private:
-    /// mpisample_enter relies on the body's following 32 bytes after the header's start.
+    /// mpisample_enter relies on the stub's body starting exactly 32 bytes after the start of the header.
     void write_entrance(StubHeaderBytes header) {
         const std::uint32_t start = here();
         stubs_.code.insert(stubs_.code.end(), header.begin(), header.end());
@@ -68,7 +68,8 @@ private:
         }
     }
 
-    /// The callee must see the original return address, which has unwind information and perhaps a landing pad.
+    /// A displaced call becomes a push of the original return address and a jump. The callee must see that address,
+    /// since only it has unwind information and perhaps a landing pad.
     void write_call(const Instruction& instruction) {
         emit({0xff, 0x35});  // push literal(%rip)
         literals_.emplace_back(emit_field(), instruction.end());

@@ -2,9 +2,11 @@
 
 // The thunks are written at run time, but lie within this library so that unwinders find their FDE.
 //
-// A thunk has no frame, which unwinders cannot express alike. libgcc tells frames apart by their CFA, so the thunk's
-// must not be the stack pointer. nongnu libunwind takes the CFA for the stack pointer, whatever the rules say. So a
-// thunk unwinds in two steps: the first sets the two apart, and the second sees which of them it was given.
+// A thunk has no frame, and no single rule says that to every unwinder. libgcc tells frames apart by their CFA, so the
+// thunk's CFA must differ from the stack pointer. nongnu libunwind takes the CFA for the caller's stack pointer,
+// whatever the rules say. So a thunk unwinds in two steps. The first sets CFA = sp + 2, and "returns" into the table of
+// true return addresses. The second tells from bit 1 of the stack pointer which kind of unwinder it has, restores the
+// real one, and loads the true return address.
     .section .bss.mpisample_thunks, "aw", @nobits
     .p2align 12
     .globl mpisample_thunks, mpisample_true_returns

@@ -1,7 +1,8 @@
-// The ways into and out of a patched function. They keep every general register, because GCC's -fipa-ra leaves values
-// in scratch registers across calls. The code that they call uses no vector or x87 register.
+// The trampolines at the entry and the return of a patched function. They preserve every general register, because
+// GCC's -fipa-ra keeps values in caller-saved registers across calls. The code that they call uses no vector or x87
+// register.
 
-// Aligns the stack too: a compiler need not do so for a callee that it can see. %rax is on the stack already.
+// This also aligns the stack, which a compiler need not do for a callee that it can see. %rax is on the stack already.
 .macro save_registers
     push %rbp
     .cfi_adjust_cfa_offset 8
@@ -41,12 +42,12 @@ begin_function mpisample_enter
     lea 24(%rbp), %rsi
     call mpisample_entered          // (header, return slot): a thunk, or 0
     restore_registers 24
-    mov %rax, -8(%rsp)              // Signals spare the red zone.
+    mov %rax, -8(%rsp)              // Safe below %rsp: signal frames skip the red zone.
     test %rax, %rax
     mov 8(%rsp), %rax
     jz 1f
-    // The thunk's call puts its own return address in place of the program's. Every return then has its call, which
-    // keeps the processor's return predictor in step.
+    // Pop the program's return address, so that the thunk's call puts its own in that place. Each return then matches a
+    // call, which keeps the CPU's return predictor in step.
     add $24, %rsp
     .cfi_def_cfa_offset 0
     jmp *-32(%rsp)
@@ -69,7 +70,7 @@ begin_function mpisample_leave
     ret
 end_function mpisample_leave
 
-// Gives 0 unless the thread has a CET shadow stack; elsewhere the instruction is a no-op.
+// Returns 0 unless the thread has a CET shadow stack, since without one the instruction is a no-op.
 begin_function mpisample_shadow_stack_pointer
     xor %eax, %eax
     .byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8  // rdsspq %rax
