@@ -139,7 +139,7 @@ struct alignas(arch::largest_page_size) ThreadCalls {
     alignas(64) Watched<std::uint64_t> published;
     alignas(64) Watched<std::uint64_t> consumed;
 
-    alignas(64) Standing standing;
+    alignas(64) CallStatus call_status;
     alignas(64) MpiCounts mpi_counts;
 
     std::atomic<bool> has_untimed;

@@ -63,7 +63,7 @@ enum class SlotState : std::uint32_t { free, claimed, live, ended };
 
 /// A thread's request for a perf event. The wrapper opens and holds the event, so that the program never sees a
 /// descriptor or a locked page. The middle value asks for one only if the thread lives for two timer intervals.
-enum class EventWish : std::uint8_t { none, if_it_lives, now };
+enum class EventRequest : std::uint8_t { none, if_long_lived, now };
 enum class EventState : std::uint32_t { none, opening, open, refused };
 
 /// The shared state of one thread, from when an agent first sees it until it is gone or has called exec. The slot's
@@ -79,8 +79,8 @@ struct alignas(64) Slot {
     std::uint64_t start_sleeps;
     /// The dynamic linker's entry, which is charged the start-up time. Address 0 if none.
     base::PackedFrame linker_entry;
-    std::atomic<EventState> event;  ///< The wrapper's answer to `wish`. The thread waits on it as a futex.
-    std::atomic<EventWish> wish;
+    std::atomic<EventState> event;  ///< The wrapper's answer to `event_request`. The thread waits on it as a futex.
+    std::atomic<EventRequest> event_request;
     std::atomic<int> timer;  ///< The id of the thread's CPU timer + 1, or 0 if it has none.
     std::atomic<bool> paused;
     std::atomic<bool> in_exec;

@@ -67,8 +67,8 @@ struct PeerCounts {
 
     // Messages that the duty cycle left out of the timeline, and whose number the timeline has not been given yet. The
     // peers that have some to report form a linked list.
-    std::uint32_t next_to_tell;
-    bool is_to_tell;
+    std::uint32_t next_to_report;
+    bool is_to_report;
     std::uint32_t last_send_site;
     std::uint64_t skipped_sends, skipped_receives;
 };
@@ -80,7 +80,7 @@ struct MpiCounts {
     Watched<std::uint32_t> last_site, last_size, last_probe, last_peer;
     Watched<std::uint64_t> uncounted;
 
-    std::uint32_t first_to_tell;
+    std::uint32_t first_to_report;
     std::uint64_t skipped_posts, skipped_cancels;
 
     WatchedTallies<format::MessageField> sent_sizes[format::size_classes];

@@ -30,7 +30,7 @@ inline bool receive_all(int socket, void* data, std::size_t size) {
 }
 
 /// Sets a timeout for every later send and receive, so that a stopped peer cannot block this end for ever.
-inline void set_patience(int socket, time_t seconds) {
+inline void set_socket_timeout(int socket, time_t seconds) {
     const timeval patience{seconds, 0};
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);

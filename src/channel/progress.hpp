@@ -26,7 +26,7 @@ struct Counters {
 };
 
 /// Where one thread stands in its MPI calls. Times are in ticks of the trace clock.
-struct Standing {
+struct CallStatus {
     static constexpr std::uint32_t most_pending = 1024;
 
     Watched<std::uint64_t> last_turn_end;  ///< 0 until the thread's first turn has ended.

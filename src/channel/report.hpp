@@ -31,7 +31,7 @@ constexpr unwind::Activity activity_of(Cause cause) {
 
 /// An upper bound on the system time that it costs to be switched off the CPU and back on. The cost is a few
 /// microseconds on bare metal, and up to this much in a virtual machine.
-constexpr std::int64_t dearest_switch_ns = 50'000;
+constexpr std::int64_t longest_switch_ns = 50'000;
 
 /// One sample, as a thread sends it to the wrapper. Its stack is delta-encoded: the outermost `kept` frames of the
 /// previous report's stack, followed by `added` new ones.

@@ -49,7 +49,7 @@ void make_pending_again(siginfo_t& info) {
 /// agent really blocks it, and stops sampling this thread.
 void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) {
     thread.step_aside();
-    thread.wishes.blocks_sampling_signal = false;
+    thread.requested.blocks_sampling_signal = false;
     sigaddset(&context.uc_sigmask, sampling_signal);
     make_pending_again(info);
 }
@@ -68,7 +68,7 @@ void handle_sampling_signal(int /*signal*/, siginfo_t* info, void* data) {
     SampleRequest request{thread, Triggers::source_of(*info), context};
     if (arch::Interruption(*context).has_failed_call(EINTR)) ++thread_signals.calls_interrupted;
     if (request.source == Triggers::Source::foreign) {
-        const bool blocked = is_sampling && thread->wishes.blocks_sampling_signal && this_process.is_own();
+        const bool blocked = is_sampling && thread->requested.blocks_sampling_signal && this_process.is_own();
         return blocked ? leave_pending(*thread, *info, *context) : serve_program(info, context);
     }
     if (!is_sampling) return;

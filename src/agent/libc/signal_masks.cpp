@@ -23,7 +23,7 @@ bool stop_pretending() {
     if (!pretends_to_block()) return false;
     mask_sampling_signal(SIG_BLOCK);
     if (this_process.is_own()) {
-        current_thread->wishes.blocks_sampling_signal = false;
+        current_thread->requested.blocks_sampling_signal = false;
     } else {
         child_with_real_mask = system_call(SYS_getpid);
     }
@@ -66,7 +66,7 @@ int change_mask(NextFunctions::SetMask change, int how, const sigset_t* set, sig
             return change(how, set, previous);
         }
         const bool pretends = named && how != SIG_UNBLOCK && (was_pretended || can_pretend());
-        thread->wishes.blocks_sampling_signal = pretends;
+        thread->requested.blocks_sampling_signal = pretends;
         if (pretends) {
             allowed = *set;
             sigdelset(&allowed, sampling_signal);
@@ -93,7 +93,7 @@ int change_bsd_mask(int how, int bits) {
 
 bool pretends_to_block() {
     const SampledThread* thread = current_thread;
-    return thread != nullptr && thread->is_sampling() && thread->wishes.blocks_sampling_signal &&
+    return thread != nullptr && thread->is_sampling() && thread->requested.blocks_sampling_signal &&
            (child_with_real_mask == 0 || child_with_real_mask != system_call(SYS_getpid));
 }
 
@@ -101,7 +101,7 @@ RealMask::RealMask(bool is_needed) : was_pretended_(is_needed && stop_pretending
 
 RealMask::~RealMask() {
     if (!was_pretended_ || !current_thread->is_sampling() || !this_process.is_own()) return;
-    current_thread->wishes.blocks_sampling_signal = (kernel_mask() & signal_bit(sampling_signal)) != 0;
+    current_thread->requested.blocks_sampling_signal = (kernel_mask() & signal_bit(sampling_signal)) != 0;
     mask_sampling_signal(SIG_UNBLOCK);
 }
 

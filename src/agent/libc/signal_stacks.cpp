@@ -81,14 +81,14 @@ bool is_relay(sighandler_t handler) {
 
 void install_signal_stack(SampledThread& thread) {
     const stack_t ours = agents_stack(thread);
-    system_call(SYS_sigaltstack, &ours, &thread.wishes.own_stack);
+    system_call(SYS_sigaltstack, &ours, &thread.requested.own_stack);
 }
 
 bool remove_signal_stack(SampledThread& thread) {
     stack_t installed{};
     system_call(SYS_sigaltstack, nullptr, &installed);
     return installed.ss_sp != agents_stack(thread).ss_sp ||
-           system_call(SYS_sigaltstack, &thread.wishes.own_stack, nullptr) == 0;
+           system_call(SYS_sigaltstack, &thread.requested.own_stack, nullptr) == 0;
 }
 
 void run_program_handler(const struct sigaction& action, int signal, siginfo_t* info, ucontext_t* context) {
@@ -98,7 +98,7 @@ void run_program_handler(const struct sigaction& action, int signal, siginfo_t* 
     SampledThread* thread = current_thread;
     const bool wants_signal_stack = (action.sa_flags & SA_ONSTACK) != 0;
     if (thread != nullptr && thread->is_on_signal_stack(address_of(context)) && !thread->is_on_signal_stack(sp)) {
-        const stack_t& own = thread->wishes.own_stack;
+        const stack_t& own = thread->requested.own_stack;
         const bool enters_own = wants_signal_stack && own.ss_size != 0 && !lies_on(own, sp);
         const bool stays = wants_signal_stack && own.ss_size == 0 && has_go_runtime && !thread->is_on_thread_stack(sp);
         if (!stays) frame = frame.copy_below(enters_own ? address_of(own.ss_sp) + own.ss_size : sp - unwind::red_zone);
@@ -157,7 +157,7 @@ void remove_relays() {
         next().libc_sigaction(signal, &action, nullptr);
     }
     // Leave our stack in place if the program has none of its own, since it may rely on ours, as Go does.
-    if (current_thread != nullptr && current_thread->wishes.own_stack.ss_size != 0)
+    if (current_thread != nullptr && current_thread->requested.own_stack.ss_size != 0)
         remove_signal_stack(*current_thread);
 }
 
@@ -175,7 +175,7 @@ void remove_relays() {
 
 bool is_on_programs_signal_stack() {
     return current_thread != nullptr &&
-           lies_on(current_thread->wishes.own_stack, address_of(__builtin_frame_address(0)));
+           lies_on(current_thread->requested.own_stack, address_of(__builtin_frame_address(0)));
 }
 
 int change_signal_stack(const stack_t* stack, stack_t* previous) {
@@ -186,12 +186,12 @@ int change_signal_stack(const stack_t* stack, stack_t* previous) {
         // On the others the kernel still reports ours.
         const int result = next().sigaltstack(stack, previous);
         if (result == 0 && previous != nullptr && previous->ss_sp == agents_stack(*thread).ss_sp)
-            *previous = thread->wishes.own_stack;
+            *previous = thread->requested.own_stack;
         return result;
     }
     // Install the program's stack for a moment, so that the kernel itself validates the arguments and answers.
     const AllSignalsBlocked blocked;
-    stack_t& own = thread->wishes.own_stack;
+    stack_t& own = thread->requested.own_stack;
     const bool swapped = remove_signal_stack(*thread);
     const long result = system_call(SYS_sigaltstack, stack, previous);
     if (swapped && this_process.is_own() && system_call(SYS_sigaltstack, nullptr, &own) == 0) {

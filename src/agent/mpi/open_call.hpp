@@ -62,13 +62,13 @@ public:
         if (thread.context->turn == 0) thread.context->turn = 1;
         // Listing the pending operations would slow a polling loop down, so only every 64th poll does it.
         shows_pending_ = !is_poll || meter_.polls() % 64 == 1;
-        shared::Standing& standing = thread.tree.calls().standing;
+        shared::CallStatus& call_status = thread.tree.calls().call_status;
         if (!shows_pending_) return;
-        standing.pending_count.set(0);
-        standing.node.set(node_);
-        standing.is_poll = is_poll ? 1 : 0;
-        standing.takes_any = flags & Turn::takes_any;
-        if (!is_poll) standing.call_start.set(start_);
+        call_status.pending_count.set(0);
+        call_status.node.set(node_);
+        call_status.is_poll = is_poll ? 1 : 0;
+        call_status.takes_any = flags & Turn::takes_any;
+        if (!is_poll) call_status.call_start.set(start_);
     }
 
     bool shows_pending() const { return stage_ == Stage::undecided && shows_pending_; }
@@ -76,10 +76,10 @@ public:
     /// Publishes an operation that the call is about to wait for, so that the wrapper can report it if the call hangs.
     void show_pending(const Event& event) const {
         if (!shows_pending()) return;
-        shared::Standing& standing = tracing::traced_thread.tree.calls().standing;
-        const std::uint32_t place = standing.pending_count.get();
-        if (place < shared::Standing::most_pending) standing.pending[place] = event;
-        standing.pending_count.set(place + 1);
+        shared::CallStatus& call_status = tracing::traced_thread.tree.calls().call_status;
+        const std::uint32_t place = call_status.pending_count.get();
+        if (place < shared::CallStatus::most_pending) call_status.pending[place] = event;
+        call_status.pending_count.set(place + 1);
     }
 
     void note_number(std::uint64_t number, std::uint64_t& last_use) { meter_.note_number(number, last_use); }
@@ -91,7 +91,7 @@ public:
         stage_ = Stage::local;
         meter_.note_poll(start_, end_ = thread.now());
         thread.context->in_call = false;
-        thread.tree.calls().standing.last_poll_end.set(end_);
+        thread.tree.calls().call_status.last_poll_end.set(end_);
     }
 
     /// Whether the call's events go into the timeline. Call it after MPI has returned: the first use ends the turn.
@@ -184,16 +184,16 @@ private:
 
     void end_turn() {
         tracing::TracedThread& thread = tracing::traced_thread;
-        shared::Standing& standing = thread.tree.calls().standing;
+        shared::CallStatus& call_status = thread.tree.calls().call_status;
         end_ = std::max(start_, thread.now());
-        if (standing.last_turn_end.get() == 0) meter_ = {thinning_level, thread.control->ticks_per_ms};
+        if (call_status.last_turn_end.get() == 0) meter_ = {thinning_level, thread.control->ticks_per_ms};
         const bool must_keep = is_traced() || (flags_ & (Turn::starts_mpi | Turn::ends_mpi)) != 0;
         Turn turn;
         const bool is_chosen = meter_.finish(
             start_, end_, must_keep, [] { return base::clock_ns(CLOCK_REALTIME); }, turn);
-        standing.call_start.set(0);
-        standing.last_turn_end.set(end_);
-        if ((flags_ & Turn::ends_mpi) != 0) standing.has_finalized = 1;
+        call_status.call_start.set(0);
+        call_status.last_turn_end.set(end_);
+        if ((flags_ & Turn::ends_mpi) != 0) call_status.has_finalized = 1;
         thread.context->in_call = false;
         if (thread.context->was_seen) tell_samples(thread);
 

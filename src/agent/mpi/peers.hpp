@@ -54,10 +54,10 @@ public:
             add(Event{.kind = Kind::skipped_posts, .bytes = std::exchange(counts_.skipped_posts, 0)});
         if (counts_.skipped_cancels != 0)
             add(Event{.kind = Kind::skipped_cancels, .bytes = std::exchange(counts_.skipped_cancels, 0)});
-        for (std::uint32_t index = std::exchange(counts_.first_to_tell, 0); index != 0;) {
+        for (std::uint32_t index = std::exchange(counts_.first_to_report, 0); index != 0;) {
             shared::PeerCounts& peer = counts_.peers[index];
-            index = peer.next_to_tell;
-            peer.is_to_tell = false;
+            index = peer.next_to_report;
+            peer.is_to_report = false;
             Event event{.peer =
                             peer.range.is_block ? format::mpi::no_peer : static_cast<std::int32_t>(peer.range.first)};
             event.kind = Kind::skipped_receives;
@@ -94,8 +94,8 @@ private:
     }
 
     void remember(shared::PeerCounts& peer) const {
-        if (std::exchange(peer.is_to_tell, true)) return;
-        peer.next_to_tell = std::exchange(counts_.first_to_tell, static_cast<std::uint32_t>(&peer - counts_.peers));
+        if (std::exchange(peer.is_to_report, true)) return;
+        peer.next_to_report = std::exchange(counts_.first_to_report, static_cast<std::uint32_t>(&peer - counts_.peers));
     }
 
     shared::MpiCounts& counts_;

@@ -207,7 +207,7 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_ent
 
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void mpisample_left(std::uintptr_t slot) {
     if (!hooked_calls.is_innermost(slot)) [[unlikely]] {
-        tracing::add_caveat(Caveat::unseen_leap);
+        tracing::add_caveat(Caveat::unseen_jump);
     }
     hooked_calls.end_between(0, slot + 1);
 }
@@ -223,7 +223,7 @@ void tracing::patch_hooks::jumping_to(std::uintptr_t stack_pointer) {
 void tracing::patch_hooks::thread_ending() {
     // r_version rises to 2 when a second linker namespace is created (since glibc 2.35).
     if (_r_debug.r_version > 1) add_caveat(tracer::Caveat::other_namespace);
-    if (patching::has_unexplained_leap) add_caveat(tracer::Caveat::unseen_leap);
+    if (patching::has_unexplained_leap) add_caveat(tracer::Caveat::unseen_jump);
     patching::hooked_calls.release();
 }
 

@@ -25,7 +25,7 @@ int connect_to_wrapper() {
 
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0) return -1;
-    patch::set_patience(fd, longest_planning_s);
+    patch::set_socket_timeout(fd, longest_planning_s);
     if (::connect(fd, reinterpret_cast<const sockaddr*>(&address), size) == 0 && patch::peer_is_same_user(fd))
         return fd;
     close(fd);

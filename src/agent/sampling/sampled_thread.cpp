@@ -99,9 +99,9 @@ SampledThread* prepare_thread(const pthread_attr_t* attributes, void* routine, v
     if (thread == nullptr) return nullptr;
     thread->routine = routine;
     thread->argument = argument;
-    thread->wishes.blocks_sampling_signal = pretends_to_block();
+    thread->requested.blocks_sampling_signal = pretends_to_block();
     if (attributes != nullptr && has_own_mask(*attributes))
-        thread->wishes.blocks_sampling_signal = false;  // The attributes give the thread a real mask of its own.
+        thread->requested.blocks_sampling_signal = false;  // The attributes give the thread a real mask of its own.
     return thread;
 }
 
@@ -171,7 +171,7 @@ void SampledThread::start() {
     was_offered = true;
     if (stack_top_ == 0) stack_top_ = pthread_self();
     if (!claim_slot()) {
-        if (wishes.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
+        if (requested.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
         return release();
     }
     pthread_setspecific(ending_key, this);
@@ -212,7 +212,7 @@ bool SampledThread::claim_slot() {
     slot_->state.store(channel::SlotState::live, std::memory_order_release);
 
     // The first signal can come at once, and must find the thread ready.
-    wishes.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
+    requested.blocks_sampling_signal |= mask_sampling_signal(SIG_BLOCK);
     triggers_.arm(*slot_);
     sampling_ = true;
     return true;
@@ -235,7 +235,7 @@ void SampledThread::restart_after_fork(bool go_on) {
     if (go_on && claim_slot()) {
         slot_->region = region;
         mask_sampling_signal(SIG_UNBLOCK);
-    } else if (wishes.blocks_sampling_signal) {
+    } else if (requested.blocks_sampling_signal) {
         mask_sampling_signal(SIG_BLOCK);
     }
 }

@@ -17,7 +17,7 @@ namespace mpisample::agent {
 
 /// The signal state that the program has set on one thread, and that the agent keeps from the kernel. See
 /// libc/signal_masks.hpp and libc/signal_stacks.hpp.
-struct SignalWishes {
+struct RequestedSignalState {
     bool blocks_sampling_signal = false;
     stack_t own_stack{nullptr, SS_DISABLE, 0};
 };
@@ -59,7 +59,7 @@ public:
     /// What pthread_create was asked to run.
     void* routine = nullptr;
     void* argument = nullptr;
-    SignalWishes wishes;
+    RequestedSignalState requested;
 
 private:
     friend class ExecAttempt;

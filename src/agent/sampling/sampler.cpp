@@ -143,7 +143,7 @@ std::optional<channel::Cause> SampledThread::cause_of(Triggers::Source source, u
 void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     using channel::Cause;
     if (!this_process.is_recording()) {
-        if (wishes.blocks_sampling_signal) sigaddset(&context.uc_sigmask, sampling_signal);
+        if (requested.blocks_sampling_signal) sigaddset(&context.uc_sigmask, sampling_signal);
         return step_aside();
     }
     const std::optional<Cause> cause = cause_of(source, context);
@@ -239,7 +239,7 @@ std::size_t SampledThread::read_further_callers(std::uintptr_t sp, std::span<Fur
 
 void SampledThread::count_yield(std::int64_t duration_ns) {
     const std::int64_t interval_ns = this_process.channel->interval_ns;
-    yields_cost_ns_ += std::min(duration_ns, channel::dearest_switch_ns);
+    yields_cost_ns_ += std::min(duration_ns, channel::longest_switch_ns);
     if (duration_ns < shortest_real_yield_ns || interval_ns == 0) return;
     yielded_ns_ += duration_ns;
     all_yielded_ns_ += duration_ns;

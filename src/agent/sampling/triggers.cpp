@@ -13,8 +13,8 @@
 namespace mpisample::agent {
 namespace {
 
+using channel::EventRequest;
 using channel::EventState;
-using channel::EventWish;
 
 constexpr int own_mark = 0x6d707374, exit_mark = own_mark + 1;
 
@@ -67,7 +67,7 @@ Triggers::Source Triggers::source_of(const siginfo_t& info) {
 void Triggers::arm(channel::Slot& slot) {
     slot_ = &slot;
     if (this_process.channel->settings.period_ns != 0) start_timer();
-    if (this_process.channel->settings.use_perf) slot.wish = EventWish::if_it_lives;
+    if (this_process.channel->settings.use_perf) slot.event_request = EventRequest::if_long_lived;
     slot.timer = timer_ + 1;
     if (timer_ < 0) await_event();
 }
@@ -126,22 +126,23 @@ std::int64_t Triggers::tick_interval_ns() const {
 }
 
 void Triggers::ask_for_event() {
-    if (!this_process.channel->settings.use_perf || slot_->wish == EventWish::now) return;
-    slot_->wish = EventWish::now;
+    if (!this_process.channel->settings.use_perf || slot_->event_request == EventRequest::now) return;
+    slot_->event_request = EventRequest::now;
     wake_wrapper();
 }
 
 /// Asks for the perf event and waits until it is open. This is for a thread without a timer to sample it meanwhile.
 void Triggers::await_event() {
     ask_for_event();
-    if (slot_->wish == EventWish::none) return;
+    if (slot_->event_request == EventRequest::none) return;
     await_answer(*slot_, [](EventState state) { return state == EventState::open || state == EventState::refused; });
 }
 
 /// Cancels the request, and waits until the event is closed. This cannot miss an event that is just being opened: we
-/// write `wish` and then read `event`, while the wrapper sets `event` to `opening` and then reads `wish`.
+/// write `event_request` and then read `event`, while the wrapper sets `event` to `opening` and then reads
+/// `event_request`.
 void Triggers::give_up_event() {
-    if (slot_->wish.exchange(EventWish::none) == EventWish::none || is_silent(slot_->event)) return;
+    if (slot_->event_request.exchange(EventRequest::none) == EventRequest::none || is_silent(slot_->event)) return;
     wake_wrapper();
     await_answer(*slot_, is_silent);
 }
@@ -181,7 +182,7 @@ void Triggers::disarm_all_threads() {
         if (slot.state != channel::SlotState::live || slot.pid != this_process.pid) continue;
         slot.is_given_up = true;
         delete_timer(slot);
-        slot.wish = EventWish::none;
+        slot.event_request = EventRequest::none;
         wake_wrapper();
         // One more sample could get the program killed by its seccomp filter, so wait long, even for a wrapper that has
         // no CPU.

@@ -24,7 +24,7 @@ constexpr std::pair<Caveat, const char*> caveat_warnings[] = {
     {Caveat::foreign_caller,
      "calls from generated code, or from code without unwind tables, are counted with no time, because such code may "
      "walk its own stacks; the samples still show their time"},
-    {Caveat::unseen_leap,
+    {Caveat::unseen_jump,
      "some traced calls were left by a switch of stacks or by an exception that could not be followed; their counts "
      "are exact, but their times and nesting may be wrong, so compare them with the samples"},
     {Caveat::other_namespace,

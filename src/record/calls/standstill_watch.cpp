@@ -13,22 +13,22 @@ constexpr std::size_t usual_bytes_of_item = 16;
 }  // namespace
 
 format::Standstill StandstillWatch::read(ThreadCollector& thread, std::uint64_t now_ticks) const {
-    const shared::Standing& standing = thread.standing();
+    const shared::CallStatus& call_status = thread.call_status();
     format::Standstill still;
     still.thread = thread.thread();
-    still.since_ticks = still.last_turn_ticks = standing.last_turn_end.get();
-    still.has_finalized = standing.has_finalized != 0;
+    still.since_ticks = still.last_turn_ticks = call_status.last_turn_end.get();
+    still.has_finalized = call_status.has_finalized != 0;
     still.activity = Activity::outside_mpi;
-    const std::uint64_t call_start = standing.call_start.get(), last_poll = standing.last_poll_end.get();
+    const std::uint64_t call_start = call_status.call_start.get(), last_poll = call_status.last_poll_end.get();
     if (call_start != 0 && call_start >= still.last_turn_ticks) {
         still.activity = Activity::in_call;
         still.since_ticks = call_start;
-    } else if (standing.is_poll != 0 && last_poll > still.last_turn_ticks &&
+    } else if (call_status.is_poll != 0 && last_poll > still.last_turn_ticks &&
                last_poll + ticks_per_second_ / 2 > now_ticks) {
         still.activity = Activity::polling;
     }
-    if (still.activity != Activity::outside_mpi) still.path = thread.path_of(standing.node.get());
-    still.takes_any = standing.takes_any != 0;
+    if (still.activity != Activity::outside_mpi) still.path = thread.path_of(call_status.node.get());
+    still.takes_any = call_status.takes_any != 0;
     return still;
 }
 
@@ -49,24 +49,25 @@ void StandstillWatch::look(ThreadCollector& thread, std::uint64_t now_ticks) {
     const bool is_known = !is_first && still.activity == before.activity &&
                           (still.activity == Activity::moved_on ||
                            (still.since_ticks == before.since_ticks && (before.has_counts || allowance_ < 0)));
-    if (!is_known) write(std::move(still), thread.standing(), false);
+    if (!is_known) write(std::move(still), thread.call_status(), false);
 }
 
 void StandstillWatch::look_last(ThreadCollector& thread, std::uint64_t now_ticks) {
     format::Standstill still = read(thread, now_ticks);
     if (still.has_finalized || still.since_ticks == 0) still.activity = Activity::moved_on;
-    if (still.since_ticks != 0) write(std::move(still), thread.standing(), true);
+    if (still.since_ticks != 0) write(std::move(still), thread.call_status(), true);
     written_.erase(thread.thread());
 }
 
 /// While the allowance is negative, the record is written without its lists, and again later when it can have them.
-void StandstillWatch::write(format::Standstill still, const shared::Standing& standing, bool is_last) {
+void StandstillWatch::write(format::Standstill still, const shared::CallStatus& call_status, bool is_last) {
     if (still.activity != Activity::moved_on && (allowance_ >= 0 || is_last)) {
-        const std::uint32_t count = still.activity != Activity::outside_mpi ? standing.pending_count.get() : 0;
-        still.pending.assign(standing.pending, standing.pending + std::min(count, shared::Standing::most_pending));
+        const std::uint32_t count = still.activity != Activity::outside_mpi ? call_status.pending_count.get() : 0;
+        still.pending.assign(call_status.pending,
+                             call_status.pending + std::min(count, shared::CallStatus::most_pending));
         still.has_more_pending = count > still.pending.size();
         // The thread may have moved on while it was read.
-        if (standing.last_turn_end.get() != still.last_turn_ticks) return;
+        if (call_status.last_turn_end.get() != still.last_turn_ticks) return;
         still.has_counts = add_counts(still);
     }
     format::add_standstill(log_.writer(), still);

@@ -26,7 +26,7 @@ public:
 
 private:
     format::Standstill read(ThreadCollector& thread, std::uint64_t now_ticks) const;
-    void write(format::Standstill still, const shared::Standing& standing, bool is_last);
+    void write(format::Standstill still, const shared::CallStatus& call_status, bool is_last);
     bool add_counts(format::Standstill& still);
 
     const record::AgentChannel& channel_;

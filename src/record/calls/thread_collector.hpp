@@ -39,7 +39,7 @@ public:
     bool flush_timeline();
 
     format::ThreadId thread() const { return thread_; }
-    const shared::Standing& standing() const { return slot_.standing; }
+    const shared::CallStatus& call_status() const { return slot_.call_status; }
 
     /// format::no_call_path for a node that does not exist.
     format::CallPathId path_of(std::uint32_t node);

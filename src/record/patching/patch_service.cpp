@@ -200,7 +200,7 @@ void PatchService::serve_until_stopped() {
     while (::poll(waits, std::size(waits), -1) < 0 || waits[0].revents == 0) {
         const base::Descriptor agent(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
         if (!agent || !patch::peer_is_same_user(agent.get())) continue;
-        patch::set_patience(agent.get(), agent_patience_s);
+        patch::set_socket_timeout(agent.get(), agent_patience_s);
         try {
             add_news(server.serve(agent.get()));
         } catch (const std::exception& error) {

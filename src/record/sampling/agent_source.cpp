@@ -106,17 +106,18 @@ std::int64_t AgentSource::timer_interval_ns() const {
 }
 
 void AgentSource::serve(std::uint32_t number) {
+    using channel::EventRequest;
     using channel::EventState;
-    using channel::EventWish;
     channel::Slot& slot = shared_.slots[number];
     Link& link = links_.at(number);
-    const EventWish wish = slot.wish;
-    if (link.event && wish == EventWish::none) return close_event(number, EventState::none);
-    if (link.event || wish == EventWish::none || slot.event == EventState::refused) return;
+    const EventRequest event_request = slot.event_request;
+    if (link.event && event_request == EventRequest::none) return close_event(number, EventState::none);
+    if (link.event || event_request == EventRequest::none || slot.event == EventState::refused) return;
     // Open the event unasked after two timer intervals: a thread that runs in short bursts may not get a tick for long.
-    if (wish == EventWish::if_it_lives && base::monotonic_ns() - slot.start_ns < 2 * timer_interval_ns()) return;
+    if (event_request == EventRequest::if_long_lived && base::monotonic_ns() - slot.start_ns < 2 * timer_interval_ns())
+        return;
     slot.event = EventState::opening;
-    if (slot.wish == EventWish::none) return AgentChannel::answer(slot, EventState::none);
+    if (slot.event_request == EventRequest::none) return AgentChannel::answer(slot, EventState::none);
 
     perf_event_attr attributes = plan_.event.attributes;
     attributes.sample_period = plan_.rate_at(stride_);
@@ -155,7 +156,7 @@ void AgentSource::close_event(std::uint32_t number, channel::EventState answer) 
 
 void AgentSource::close_event(const Task& task) {
     if (task.slot == nullptr) return;
-    shared_.slots[number_of(task)].wish = channel::EventWish::none;
+    shared_.slots[number_of(task)].event_request = channel::EventRequest::none;
     close_event(number_of(task), channel::EventState::none);
 }
 
@@ -320,7 +321,7 @@ void AgentSource::free_slot(std::uint32_t number) {
     channel::Slot& slot = shared_.slots[number];
     const bool is_blank =
         !slot.has_calls.exchange(false) || channel_.blank(channel::calls_part(channel_.slot_count(), number));
-    slot.wish = channel::EventWish::none;
+    slot.event_request = channel::EventRequest::none;
     slot.in_exec = false;
     slot.outer = {};
     slot.state.store(is_blank ? channel::SlotState::free : channel::SlotState::claimed, std::memory_order_release);

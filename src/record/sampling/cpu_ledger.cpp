@@ -117,7 +117,7 @@ void CpuLedger::account(const CpuSample& sample, Missed missed) {
 
 /// Writes user time that should have had samples as lost: the signal was blocked, or the queue was full.
 void CpuLedger::write_off_silence(const CpuSample& sample) {
-    const std::int64_t switching_ns = sample.event_ns != 0 ? sleeps_since_sample_ * channel::dearest_switch_ns : 0;
+    const std::int64_t switching_ns = sample.event_ns != 0 ? sleeps_since_sample_ * channel::longest_switch_ns : 0;
     const std::int64_t user_ns = cpu_ns_ - sampled_at_cpu_ns_ - sample.system_ns - switching_ns;
     const std::int64_t each_ns = sample.event_ns != 0 ? sample.event_ns : sample.timer_ns;
     // A thread that shares its CPU may have been off it at each kernel tick, so that its timer could not expire.
@@ -207,7 +207,7 @@ void CpuLedger::note_sleeps(std::int64_t time_ns, std::uint64_t count) {
 
 void CpuLedger::note_sleeping_place(std::int64_t time_ns, const Place& place) {
     if (place.stack == format::empty_stack || unseen_sleeps_ == 0) return;
-    note_switches(time_ns, place, std::exchange(unseen_sleeps_, 0) * channel::dearest_switch_ns);
+    note_switches(time_ns, place, std::exchange(unseen_sleeps_, 0) * channel::longest_switch_ns);
 }
 
 void CpuLedger::note_switches(std::int64_t time_ns, const Place& place, std::int64_t most_cost_ns) {
