@@ -119,7 +119,7 @@ bool follow_into_pid_namespace() {
     return is_pid_namespace_known(this_process.pid_namespace);
 }
 
-bool can_hand_on(channel::Verdict program) {
+bool can_preload_into(channel::Verdict program) {
     using channel::Obstacle;
     using channel::Verdict;
     if (program != Verdict::takes_agent && program != Verdict::has_other_libc) return false;

@@ -21,6 +21,6 @@ bool follow_into_pid_namespace();
 /// Whether to preload the agent into a program that is about to start, given the verdict on its file. True if the
 /// program can load the agent without complaint, and the agent can then reach the channel. If a container prevents
 /// that, the reason is left for the wrapper. It opens descriptors, so call it through run_with_own_descriptors().
-bool can_hand_on(channel::Verdict program);
+bool can_preload_into(channel::Verdict program);
 
 }  // namespace mpisample::agent

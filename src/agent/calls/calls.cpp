@@ -49,9 +49,9 @@ private:
     system_call(SYS_sigaltstack, 0, &alternate);
     // A stack with SS_AUTODISARM shows as disabled while its handler runs. So a frame far above the update is taken for
     // a handler too.
-    constexpr std::uintptr_t largest_leap = 64 << 10;
+    constexpr std::uintptr_t largest_jump = 64 << 10;
     return (alternate.ss_flags & SS_ONSTACK) != 0 ||
-           here > reinterpret_cast<std::uintptr_t>(thread.update) + largest_leap;
+           here > reinterpret_cast<std::uintptr_t>(thread.update) + largest_jump;
 }
 
 bool may_update(const TracedThread& thread) {
@@ -65,12 +65,13 @@ bool is_recording_in(const shared::Control& control) {
 /// Unread cells are never overwritten, so a thread whose ring is full must wait. Returns false if the wrapper has read
 /// nothing for two seconds, or the recording has ended.
 bool wait_for_wrapper(const shared::ThreadCalls& slot) {
-    constexpr timespec nap{0, 200'000};
-    constexpr int most_naps = 10'000;
+    constexpr timespec sleep_time{0, 200'000};
+    constexpr int most_sleeps = 10'000;
     const std::uint64_t consumed = slot.consumed.get();
-    for (int naps = 0; naps < most_naps && traced_thread.control->phase.get() != shared::Phase::closed; ++naps) {
+    for (int sleep_count = 0; sleep_count < most_sleeps && traced_thread.control->phase.get() != shared::Phase::closed;
+         ++sleep_count) {
         if (slot.consumed.get() != consumed || slot.published.get() == consumed) return true;
-        system_call(SYS_nanosleep, &nap);
+        system_call(SYS_nanosleep, &sleep_time);
     }
     return false;
 }

@@ -69,7 +69,7 @@ bool gets_agent(const Target& target, Variables environment) {
     if (target.path != nullptr && this_process.is_recording() && has_plain_ids() &&
         channel::find_variable(environment, channel::path_setting) == nullptr &&
         channel::find_variable(environment, "LD_TRACE_LOADED_OBJECTS") == nullptr) {
-        run_with_own_descriptors([&] { result = can_hand_on(judge(target)); });
+        run_with_own_descriptors([&] { result = can_preload_into(judge(target)); });
     }
     return result;
 }

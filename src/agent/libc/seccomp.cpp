@@ -103,8 +103,9 @@ bool is_safe_for_agent(std::span<const sock_filter> filter) {
 /// Waits for about two seconds at most, since the thread that is waited for may be stopped.
 template <typename Test>
 void wait_while(Test holds) {
-    constexpr timespec nap{0, 100'000};
-    for (int naps = 0; holds() && naps < 20000; ++naps) arch::raw_system_call(SYS_nanosleep, &nap, nullptr);
+    constexpr timespec sleep_time{0, 100'000};
+    for (int sleep_count = 0; holds() && sleep_count < 20000; ++sleep_count)
+        arch::raw_system_call(SYS_nanosleep, &sleep_time, nullptr);
 }
 
 /// A flag set by the handler would not do, since a thread can be preempted before the handler's first instruction. So

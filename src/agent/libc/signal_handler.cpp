@@ -48,7 +48,7 @@ void make_pending_again(siginfo_t& info) {
 /// For a signal that is meant for the program, which believes it to be blocked. The signal must stay pending, so the
 /// agent really blocks it, and stops sampling this thread.
 void leave_pending(SampledThread& thread, siginfo_t& info, ucontext_t& context) {
-    thread.step_aside();
+    thread.stop_sampling();
     thread.requested.blocks_sampling_signal = false;
     sigaddset(&context.uc_sigmask, sampling_signal);
     make_pending_again(info);
@@ -171,7 +171,7 @@ bool drop_pending_samples() {
     return false;
 }
 
-void give_receipt(const siginfo_t& info) {
+void log_received_signal(const siginfo_t& info) {
     if (this_process.channel == nullptr || (info.si_code != SI_USER && info.si_code != SI_QUEUE)) return;
     channel::Receipts& receipts = this_process.channel->receipts;
     if (receipts.receiver == system_call(SYS_getpid)) receipts.add(info.si_signo, info.si_pid, base::monotonic_ns());

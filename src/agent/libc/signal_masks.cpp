@@ -40,7 +40,7 @@ std::uint64_t kernel_mask() {
 /// one for that signal, the agent stops sampling this thread.
 void end_samples_for_signalfd() {
     if (!has_signalfd_for_samples || current_thread == nullptr || !this_process.is_own()) return;
-    current_thread->step_aside();
+    current_thread->stop_sampling();
     drop_pending_samples();
 }
 

@@ -49,7 +49,7 @@ std::uintptr_t address_of(const void* pointer) {
 void note_handler(int signal, arch::SignalFrame frame) {
     ++thread_signals.handlers_run;
     thread_signals.latest_handled = signal_bit(signal);
-    if (frame.is_kernels()) give_receipt(*frame.info);
+    if (frame.is_kernels()) log_received_signal(*frame.info);
 }
 
 /// The relay for an action without SA_ONSTACK. It ends in a tail call, so it leaves no frame under the handler.

@@ -43,7 +43,7 @@ inline bool is_sample(const siginfo_t& info) {
 bool drop_pending_samples();
 
 /// Logs that the program has received this signal, so that the wrapper does not forward its own copy of it.
-void give_receipt(const siginfo_t& info);
+void log_received_signal(const siginfo_t& info);
 
 /// Whether the program has set the sampling signal to SIG_IGN, which a new program must inherit across exec.
 bool ignores_sampling_signal();

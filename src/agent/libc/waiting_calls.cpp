@@ -118,7 +118,7 @@ int take_signal(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
     for (Wait wait(timeout != nullptr);; wait.start_again()) {
         const int signal = wait.repeat([&] { return next().sigtimedwait(set, info, wait.left(timeout)); });
         if (signal == sampling_signal && this_process.channel != nullptr && is_sample(*info)) continue;
-        if (signal > 0) give_receipt(*info);
+        if (signal > 0) log_received_signal(*info);
         return signal;
     }
 }

@@ -157,10 +157,10 @@ void free_handle(Call& call, CommunicatorTable& table) {
         const TableLock lock;
         taken = take(table, handle);
     }
-    Communicator* const meeting = may_end_turn(call.function().role) ? taken : nullptr;
-    Sync sync(call, meeting);
+    Communicator* const synchronised = may_end_turn(call.function().role) ? taken : nullptr;
+    Sync sync(call, synchronised);
     const bool freed = call.run();
-    if (freed) sync.finish(call, meeting);
+    if (freed) sync.finish(call, synchronised);
     if (taken == nullptr) return;
     const TableLock lock;
     if (freed) {

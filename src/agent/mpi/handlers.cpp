@@ -68,7 +68,7 @@ Result observe_any(const Invocation& invocation, const Abi& abi) {
     if (function.role == Role::control && traces_calls) {
         apply_control_level(static_cast<int>(invocation.arguments[function.signature.position(Arg::level)]));
     }
-    if (running_mpi.load(std::memory_order_acquire) != &abi && !take_up_mpi(abi, function.role))
+    if (running_mpi.load(std::memory_order_acquire) != &abi && !adopt_mpi(abi, function.role))
         return invocation.invoke(invocation.target, invocation.arguments);
     Call call(invocation, abi);
     if (invocation.is_outermost && may_end_turn(function.role))

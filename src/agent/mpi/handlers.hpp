@@ -11,7 +11,7 @@ Result observe_any(const Invocation& invocation, const Abi& abi);
 
 /// For a call into an MPI that is not `running_mpi`. Returns true if the call is to be handled: either it will
 /// initialise that MPI, or that MPI turns out to be initialised and becomes `running_mpi`.
-bool take_up_mpi(const Abi& abi, Role role);
+bool adopt_mpi(const Abi& abi, Role role);
 
 /// Call it when the MPI's library has been unloaded.
 void forget_mpi(const Abi& abi);

@@ -195,21 +195,21 @@ private:
         call_status.last_turn_end.set(end_);
         if ((flags_ & Turn::ends_mpi) != 0) call_status.has_finalized = 1;
         thread.context->in_call = false;
-        if (thread.context->was_seen) tell_samples(thread);
+        if (thread.context->was_seen) publish_turn_class(thread);
 
         stage_ = is_chosen && (is_traced() || thread.tree.has_spare_room()) ? Stage::kept : Stage::skipped;
         if (stage_ == Stage::skipped) return;
         turn.flags |= is_traced() ? flags_ | Turn::in_window : flags_;
         add(turn);
-        if (turn.has(Turn::follows_gap)) tell_skipped();
+        if (turn.has(Turn::follows_gap)) report_skipped();
         if (reads_variables) read_variables();
     }
 
-    [[gnu::noinline]] void tell_skipped() {
-        Peers().tell_skipped([this](const Event& event) { add(event); });
+    [[gnu::noinline]] void report_skipped() {
+        Peers().report_skipped([this](const Event& event) { add(event); });
     }
 
-    [[gnu::noinline]] void tell_samples(tracing::TracedThread& thread) const {
+    [[gnu::noinline]] void publish_turn_class(tracing::TracedThread& thread) const {
         const std::uint32_t site = format::mpi::site_key(thread.tree.calls().nodes[node_].site.address());
         thread.context->previous_class = format::mpi::turn_class(site, meter_.last_stretch());
         std::atomic_signal_fence(std::memory_order_seq_cst);

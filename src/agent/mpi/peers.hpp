@@ -47,7 +47,7 @@ public:
 
     /// Passes `add` the events that say how many operations were skipped since the last such report.
     template <typename Add>
-    void tell_skipped(Add add) const {
+    void report_skipped(Add add) const {
         using format::mpi::Event;
         using format::mpi::Kind;
         if (counts_.skipped_posts != 0)

@@ -43,7 +43,7 @@ void begin_world(const Abi& abi) {
 
 }  // namespace
 
-[[gnu::noinline]] bool take_up_mpi(const Abi& abi, Role role) {
+[[gnu::noinline]] bool adopt_mpi(const Abi& abi, Role role) {
     if (running_mpi != nullptr) return false;
     if (role == Role::initialize || role == Role::open_session) return true;
     if (role == Role::ask_state) return false;

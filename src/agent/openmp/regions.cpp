@@ -57,11 +57,11 @@ void describe_call(Region& region, std::uint64_t function, std::span<const std::
 /// A worker's signal handler may still be unwinding this thread's stack, so the thread must not return or unload a
 /// library yet. That takes microseconds. The wait is bounded, since in the child of a fork the reader no longer exists.
 [[gnu::noinline]] void await_readers(Region& region) {
-    constexpr int spins = 50'000, naps = 20'000;
-    constexpr timespec nap{0, 50'000};
+    constexpr int spins = 50'000, sleep_count = 20'000;
+    constexpr timespec sleep_time{0, 50'000};
     for (int turn = 0; region.readers > 0; ++turn) {
-        if (turn > spins) system_call(SYS_nanosleep, &nap, nullptr);
-        if (turn > spins + naps) region.readers = 0;
+        if (turn > spins) system_call(SYS_nanosleep, &sleep_time, nullptr);
+        if (turn > spins + sleep_count) region.readers = 0;
     }
 }
 

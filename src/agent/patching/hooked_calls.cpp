@@ -118,7 +118,7 @@ private:
 
 /// Set when calls are found abandoned, and cleared by the next catch. It is no error yet when it is set, since traced
 /// destructors run between a throw and its catch.
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool has_unexplained_leap = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool has_unexplained_jump = false;
 
 /// Ends the calls whose return slots lie below `limit`, which were left without a return. Addresses on the alternate
 /// signal stack cannot be compared with those on the thread's own. So on that stack only its own calls are ended, and
@@ -133,14 +133,14 @@ private:
 }
 
 [[gnu::noinline]] void end_calls_left_by_exception(std::uintptr_t slot) {
-    has_unexplained_leap = false;
+    has_unexplained_jump = false;
     if (hooked_calls.has_call_below(slot + 1)) end_abandoned_calls(slot + 1);
 }
 
 [[gnu::noinline]] void end_calls_left_unseen(std::uintptr_t limit) {
     const std::uint32_t depth = hooked_calls.depth();
     end_abandoned_calls(limit);
-    if (hooked_calls.depth() < depth) has_unexplained_leap = true;
+    if (hooked_calls.depth() < depth) has_unexplained_jump = true;
 }
 
 /// Whether the return address may be replaced with a thunk's. A caller without unwind rules may belong to a language
@@ -223,7 +223,7 @@ void tracing::patch_hooks::jumping_to(std::uintptr_t stack_pointer) {
 void tracing::patch_hooks::thread_ending() {
     // r_version rises to 2 when a second linker namespace is created (since glibc 2.35).
     if (_r_debug.r_version > 1) add_caveat(tracer::Caveat::other_namespace);
-    if (patching::has_unexplained_leap) add_caveat(tracer::Caveat::unseen_jump);
+    if (patching::has_unexplained_jump) add_caveat(tracer::Caveat::unseen_jump);
     patching::hooked_calls.release();
 }
 

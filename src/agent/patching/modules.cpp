@@ -22,7 +22,7 @@ namespace {
 
 using patch::Reason;
 
-struct MetModule {
+struct TrackedModule {
     bool is_in_use = false;
     LoadedLibrary library;
     CallerCode code;
@@ -32,13 +32,13 @@ struct MetModule {
 constexpr std::size_t most_modules = 4096;
 
 // Only the thread that loads a library changes these. The sampler and traced calls read the modules at any time.
-constinit MetModule* met_modules = nullptr;  // Mapped only in a run that patches.
-constinit std::atomic<std::size_t> met_count = 0;
+constinit TrackedModule* tracked_modules = nullptr;  // Mapped only in a run that patches.
+constinit std::atomic<std::size_t> tracked_count = 0;
 constinit patch::Request plan_request{};
 
-std::span<MetModule> modules_met() {
-    const std::size_t count = met_count.load();
-    return {met_modules, count};
+std::span<TrackedModule> all_tracked_modules() {
+    const std::size_t count = tracked_count.load();
+    return {tracked_modules, count};
 }
 
 std::uintptr_t some_code_in(const LoadedLibrary& module) {
@@ -89,26 +89,27 @@ void patch_module(const LoadedLibrary& module, StubArea& stubs, bool code_may_be
 }
 
 /// A free entry for a new module, after freeing those of unloaded ones. Null if there is no room.
-MetModule* place_for(const LoadedLibrary& newcomer) {
-    if (met_modules == nullptr) met_modules = static_cast<MetModule*>(map_private(most_modules * sizeof(MetModule)));
-    if (met_modules == nullptr) return nullptr;
-    const std::span known = modules_met();
-    for (MetModule& module : known) {
+TrackedModule* place_for(const LoadedLibrary& newcomer) {
+    if (tracked_modules == nullptr)
+        tracked_modules = static_cast<TrackedModule*>(map_private(most_modules * sizeof(TrackedModule)));
+    if (tracked_modules == nullptr) return nullptr;
+    const std::span known = all_tracked_modules();
+    for (TrackedModule& module : known) {
         if (!module.is_in_use || !module.library.is_gone(newcomer)) continue;
         module.is_in_use = false;
         module.code = {};
         module.stubs.release();
     }
-    const std::size_t place = std::ranges::find(known, false, &MetModule::is_in_use) - known.begin();
+    const std::size_t place = std::ranges::find(known, false, &TrackedModule::is_in_use) - known.begin();
     if (place == most_modules) return nullptr;
-    if (place == known.size()) ++met_count;
-    return &met_modules[place];
+    if (place == known.size()) ++tracked_count;
+    return &tracked_modules[place];
 }
 
 }  // namespace
 
 Caller caller_at(std::uintptr_t return_address) {
-    for (const MetModule& module : modules_met()) {
+    for (const TrackedModule& module : all_tracked_modules()) {
         if (!module.code.holds(return_address - 1) || !module.library.is_still_loaded()) continue;
         // A coroutine's first return address can be the start of a function, with no call instruction before it.
         const bool has_rules =
@@ -125,7 +126,7 @@ namespace mpisample::agent {
 void tracing::patch_hooks::library_loaded(const LoadedLibrary& library, bool has_not_run) {
     if (!patching::WrapperLink::is_offered()) return;
     const AgentWork work;
-    patching::MetModule* const module = patching::place_for(library);
+    patching::TrackedModule* const module = patching::place_for(library);
     if (module == nullptr) return;
     module->is_in_use = true;
     module->library = library;
@@ -144,7 +145,7 @@ void hooks::leave_generated_code(std::uintptr_t& pc, std::uintptr_t& sp) {
         pc = patching::true_return_of(pc) - 1;
         return;
     }
-    for (const patching::MetModule& module : patching::modules_met()) {
+    for (const patching::TrackedModule& module : patching::all_tracked_modules()) {
         if (module.stubs.translate(pc, sp)) return;
     }
 }

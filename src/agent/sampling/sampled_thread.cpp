@@ -47,7 +47,7 @@ constexpr std::size_t largest_trusted_main_stack = std::size_t{1} << 32;
 constinit std::array<std::atomic<std::uint8_t*>, 8> spare_blocks{};
 
 pthread_key_t ending_key;
-constinit thread_local bool was_offered = false;
+constinit thread_local bool has_tried_to_start = false;
 
 std::uint8_t* take_block() {
     for (std::atomic<std::uint8_t*>& spare : spare_blocks) {
@@ -117,7 +117,7 @@ Result run_sampled(void* self) {
 
 /// The calling thread's state. A thread that was not created through the agent is registered now, in one attempt only.
 SampledThread* calling_thread() {
-    if (current_thread == nullptr && connect() && !was_offered && this_process.is_own()) {
+    if (current_thread == nullptr && connect() && !has_tried_to_start && this_process.is_own()) {
         const int saved_errno = errno;
         if (SampledThread* thread = SampledThread::allocate(0)) thread->start();
         errno = saved_errno;
@@ -168,7 +168,7 @@ void SampledThread::start_with_first() {
 
 void SampledThread::start() {
     const Activity activity;
-    was_offered = true;
+    has_tried_to_start = true;
     if (stack_top_ == 0) stack_top_ = pthread_self();
     if (!claim_slot()) {
         if (requested.blocks_sampling_signal) mask_sampling_signal(SIG_BLOCK);
@@ -240,7 +240,7 @@ void SampledThread::restart_after_fork(bool go_on) {
     }
 }
 
-void SampledThread::step_aside() {
+void SampledThread::stop_sampling() {
     sampling_ = false;
     triggers_.disarm(false);
 }

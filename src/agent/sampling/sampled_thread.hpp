@@ -46,7 +46,7 @@ public:
     void count_yield(std::int64_t duration_ns);
 
     /// Stops sampling this thread for good. The wrapper notices that no samples come, and switches to the ring engine.
-    void step_aside();
+    void stop_sampling();
     bool is_sampling() const { return sampling_; }
 
     std::span<std::uint8_t> signal_stack();

@@ -144,7 +144,7 @@ void SampledThread::take_sample(Triggers::Source source, ucontext_t& context) {
     using channel::Cause;
     if (!this_process.is_recording()) {
         if (requested.blocks_sampling_signal) sigaddset(&context.uc_sigmask, sampling_signal);
-        return step_aside();
+        return stop_sampling();
     }
     const std::optional<Cause> cause = cause_of(source, context);
     if (source == Triggers::Source::timer && cause != Cause::kernel_tick) triggers_.note_tick();

@@ -19,7 +19,7 @@ namespace {
 constexpr std::int64_t longest_wait_for_rules_ns = 250 * base::ns_per_ms;
 
 /// The wait is cut into pieces of this length, to notice if the recording ends meanwhile.
-constexpr std::int64_t longest_nap_for_rules_ns = 20 * base::ns_per_ms;
+constexpr std::int64_t longest_sleep_for_rules_ns = 20 * base::ns_per_ms;
 
 constinit std::atomic<channel::Supplements*> shared_supplements = nullptr;
 constinit thread_local std::int64_t waited_for_rules_ns = 0;
@@ -41,7 +41,7 @@ void ask_for_rules(channel::Channel& shared, channel::Supplements& supplements, 
         start_ns + longest_wait_for_rules_ns + std::min<std::int64_t>(0, earned_ns - waited_for_rules_ns);
     std::int64_t now_ns = base::monotonic_ns();
     for (; question.is_open != 0 && !shared.closed && now_ns < end_ns; now_ns = base::monotonic_ns()) {
-        const timespec timeout = base::to_timespec(std::min(end_ns - now_ns, longest_nap_for_rules_ns));
+        const timespec timeout = base::to_timespec(std::min(end_ns - now_ns, longest_sleep_for_rules_ns));
         system_call(SYS_futex, &question.is_open, FUTEX_WAIT, 1, &timeout);
     }
     waited_for_rules_ns += now_ns - start_ns;
