@@ -50,7 +50,7 @@ public:
     /// `wall_ns()` reads the wall clock, and is called only a few times per slot.
     template <typename WallClock>
     Choice choose(std::uint64_t now, std::uint64_t length, WallClock wall_ns) {
-        if (now >= next_look_) look_at_clock(now, static_cast<std::uint64_t>(wall_ns()));
+        if (now >= next_clock_read_) read_wall_clock(now, static_cast<std::uint64_t>(wall_ns()));
         const std::uint64_t quiet_since = std::exchange(quiet_since_, now_and_later);
         aftermath_left_ -= aftermath_left_ > 0 ? 1 : 0;
         if (window_left_ > 0) {
@@ -108,13 +108,13 @@ private:
 
     std::uint32_t aftermath_calls() const { return std::min(32U, window_calls_ / 8); }
 
-    [[gnu::noinline]] void look_at_clock(std::uint64_t now, std::uint64_t wall_ns) {
+    [[gnu::noinline]] void read_wall_clock(std::uint64_t now, std::uint64_t wall_ns) {
         if (began_ == 0) began_ = now;
         // The clock may have been set back.
         if (began_ns_ == 0 || wall_ns < began_ns_) began_ns_ = slot_end_ns_ = wall_ns;
         if (wall_ns >= slot_end_ns_) begin_slot(wall_ns);
         // The rate of the ticks is known only roughly, so read the wall clock again after 15/16 of the time left.
-        next_look_ = now + (slot_end_ns_ - wall_ns) / 1000 * ticks_per_ms_ / 1000 * 15 / 16;
+        next_clock_read_ = now + (slot_end_ns_ - wall_ns) / 1000 * ticks_per_ms_ / 1000 * 15 / 16;
     }
 
     void begin_slot(std::uint64_t wall_ns) {
@@ -136,7 +136,7 @@ private:
     std::uint64_t ticks_per_ms_ = 0;
     Bound long_, quiet_;
     std::uint64_t quiet_since_ = now_and_later;  ///< The earliest `previous` that note_number() got in this turn.
-    std::uint64_t began_ = 0, next_look_ = 0;
+    std::uint64_t began_ = 0, next_clock_read_ = 0;
     std::uint64_t began_ns_ = 0, slot_end_ns_ = 0;
 };
 

@@ -69,7 +69,7 @@ void ContainerWatch::notice(std::span<const std::string> command) {
     if (runtime_ == nullptr || runtime_->loses_agent.empty()) runtime_ = runtime;
 }
 
-void ContainerWatch::look_at_commands() {
+void ContainerWatch::check_commands() {
     for (const auto& [tid, task] : tasks_.all()) {
         if (!task->is_main() || task->has_ended) continue;
         // The exec of a set-id program shows only as a slot that stays `in_exec`, since /proc/PID/exe cannot be read.
@@ -78,7 +78,7 @@ void ContainerWatch::look_at_commands() {
     }
 }
 
-void ContainerWatch::look_for_loss() {
+void ContainerWatch::check_for_lost_agent() {
     const bool is_out_of_reach = runtime_ != nullptr && runtime_->descent == runtimes::Descent::unrelated;
     if (has_told_ || !(wants_agent_ || is_out_of_reach)) return;
     if (runtime_ != nullptr && !runtime_->loses_agent.empty())

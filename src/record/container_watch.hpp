@@ -21,10 +21,10 @@ public:
                    ModuleCatalog& catalog, SampleLog& log, Storage& storage);
 
     /// Checks for container runtimes. It is cheap enough for each round: it reads a command line only after an exec.
-    void look_at_commands();
+    void check_commands();
 
     /// Checks for the three signs. Call it at each scan of /proc for new tasks, and at the end.
-    void look_for_loss();
+    void check_for_lost_agent();
 
     /// Unmaps the files of the containers that have ended, or of all with `is_last_time`. Call it in each round.
     void leave_images(bool is_last_time);

@@ -15,7 +15,7 @@ namespace mpisample::record {
 namespace {
 
 constexpr std::int64_t flush_interval_ns = 700 * base::ns_per_ms;
-constexpr std::int64_t longest_deafness_ns = 10 * base::ns_per_ms;
+constexpr std::int64_t longest_ppoll_ns = 10 * base::ns_per_ms;
 
 SampleLog::Bounds bounds_from(const Options& options) {
     const std::int64_t begin = base::monotonic_ns() + options.delay_ns;
@@ -117,12 +117,12 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     for (const auto& [tid, task] : tasks_.all()) {
         if (task->has_ended && task != root_ && !task->has_ring && task->slot == nullptr) tasks_.close(*task);
     }
-    containers_.look_at_commands();
+    containers_.check_commands();
     containers_.leave_images(false);
-    workers_.look(now_ns);
+    workers_.poll(now_ns);
     if (now_ns >= next_census_ns_ || containers_.awaits_orphans(now_ns)) {
-        containers_.look_for_loss();
-        for (const TaskPointer& task : tasks_.take_census(now_ns)) {
+        containers_.check_for_lost_agent();
+        for (const TaskPointer& task : tasks_.scan_for_new_tasks(now_ns)) {
             if (!agents_) rings_.attach(task);
         }
         next_census_ns_ = now_ns + pace_.census_interval_ns(now_ns);
@@ -133,11 +133,11 @@ void Recorder::do_what_is_due(std::int64_t now_ns) {
     // A traced run must keep its pace, since the rate of traced calls does not fall with the sampling rate.
     if (parts_.plan.slows_down && !parts_.options.tracing.any()) pace_.slow_down(now_ns - log_.bounds().begin_ns);
     const std::int64_t own_cpu_ns = base::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (watch_.look_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
+    if (watch_.poll_round(pace_.attentive_interval_ns(), stride)) pace_.note_sleep(now_ns);
     pace_.note_looks(base::clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_cpu_ns);
     if (patches_) patches_->pass_on_news(log_, *modules_, root_->tid);
     if (agents_) hurry_ |= agents_->drain_calls();
-    meter_.look(now_ns, now_ns >= next_flush_ns_);
+    meter_.poll(now_ns, now_ns >= next_flush_ns_);
     if (now_ns >= next_flush_ns_) {
         if (agents_) agents_->flush_calls(false);
         log_.flush(now_ns);
@@ -164,7 +164,7 @@ void Recorder::wait() {
     std::int64_t left_ns = std::max<std::int64_t>(0, next_round_ns_ - base::monotonic_ns());
     if (agents_ && rings_.is_empty()) return parts_.channel->await_request(left_ns);
     // No system call waits for both a futex and descriptors, so agents' requests are noticed only after a timeout.
-    if (agents_) left_ns = std::min(left_ns, longest_deafness_ns);
+    if (agents_) left_ns = std::min(left_ns, longest_ppoll_ns);
     descriptors_.assign(1, {wake_.get(), POLLIN, 0});
     rings_.add_descriptors(descriptors_);
     const timespec timeout = base::to_timespec(left_ns);
@@ -177,14 +177,14 @@ void Recorder::finish(const std::optional<launch::Outcome>& outcome) {
     if (parts_.channel != nullptr) parts_.channel->shared().closed = true;
     collect();
     if (agents_) agents_->close_events();
-    containers_.look_for_loss();
+    containers_.check_for_lost_agent();
     finish_tracing();
     meter_.finish(end_ns, outcome ? outcome->peak_resident_bytes : 0);
     const format::ThreadId root_thread = log_.thread_of(*root_);
     for (const auto& [tid, task] : tasks_.all()) {
-        const bool needs_look = !task->is_closed && (!task->has_ended || task == root_);
+        const bool needs_poll = !task->is_closed && (!task->has_ended || task == root_);
         task->has_ended |= task == root_ && outcome.has_value();
-        if (needs_look) watch_.last_look(task, end_ns);
+        if (needs_poll) watch_.poll_last(task, end_ns);
         task->has_ended = true;
     }
     rings_.drain();

@@ -91,7 +91,7 @@ public:
         if (channel_) channel_->shared().receipts.receiver = child.pid();
         if (const int error = child.start(); error != 0) {
             detector.dismiss();
-            child.end_alike({launch::explain_failed_start(options_.command, error)});
+            child.exit_like_child({launch::explain_failed_start(options_.command, error)});
         }
         without_failing([&] {
             storage.open();
@@ -101,7 +101,7 @@ public:
         recorder.program_ended(outcome);
         detector.dismiss();
         without_failing([&] { complete(recording, storage); });
-        child.end_alike(outcome);
+        child.exit_like_child(outcome);
     }
 
 private:

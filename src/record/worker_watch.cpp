@@ -22,7 +22,7 @@ std::optional<runtimes::Worker> worker_of_process(std::string_view pid) {
 WorkerWatch::WorkerWatch(TaskTable& tasks, SampleLog& log, Storage& storage)
     : tasks_(tasks), log_(log), storage_(storage), own_(worker_of_process("self")) {}
 
-void WorkerWatch::look(std::int64_t now_ns) {
+void WorkerWatch::poll(std::int64_t now_ns) {
     constexpr std::size_t most_workers = 1024;
     if (!log_.keeps_metrics_at(now_ns)) return;
     for (const auto& [pid, task] : tasks_.all()) {

@@ -12,7 +12,7 @@ public:
     WorkerWatch(TaskTable& tasks, SampleLog& log, Storage& storage);
 
     /// Reads the environment of each process that is new, or has made an exec.
-    void look(std::int64_t now_ns);
+    void poll(std::int64_t now_ns);
 
 private:
     TaskTable& tasks_;

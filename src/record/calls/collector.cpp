@@ -58,16 +58,16 @@ Collector::Collector(const Options& options, const Rules& rules, const record::A
                         clock_.ticks_in(longest_folded_gap_ns), options.depth != 0 ? options.depth : shared::max_depth};
     rules.mpi_call_rules().copy(control_->mpi_rules, sizeof control_->mpi_rules - 1);
     variables_.emplace(control_->variables, mpi_variables, log);
-    look();
+    poll();
     if (!options.any()) return;
     log_.mark_as_traced();
     write_clock(clock_.read());
 }
 
-void Collector::look() {
+void Collector::poll() {
     const std::int64_t now_ns = base::monotonic_ns();
     keep_window(now_ns);
-    if (variables_) variables_->look(now_ns, false);
+    if (variables_) variables_->poll(now_ns, false);
 }
 
 void Collector::keep_window(std::int64_t now_ns) {
@@ -100,7 +100,7 @@ void Collector::retire(ThreadCollector& thread) {
     thread.drain(true, log_.is_full());
     thread.flush(now.ticks);
     write_mpi_counts(thread, now.ticks);
-    standstills_.look_last(thread, now.ticks);
+    standstills_.poll_last(thread, now.ticks);
 }
 
 void Collector::write_mpi_counts(ThreadCollector& thread, std::uint64_t now_ticks) {
@@ -135,7 +135,7 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
         flush_counted(threads, now);
         for (ThreadCollector* thread : threads) {
             if (log_.is_traced()) thread->flush(now.ticks);
-            standstills_.look(*thread, now.ticks);
+            standstills_.poll(*thread, now.ticks);
         }
     }
     if (budget_.has_cut()) {
@@ -143,7 +143,7 @@ void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
             "a rank's timeline has reached --trace-max-size and is cut there. Calls are still counted and timed, and "
             "sampling goes on. For more, raise it, as in --trace-max-size 4G or --trace-max-size unlimited");
     }
-    if (last && variables_) variables_->look(std::min(now.monotonic_ns, log_.bounds().end_ns - 1), true);
+    if (last && variables_) variables_->poll(std::min(now.monotonic_ns, log_.bounds().end_ns - 1), true);
     if (last) warn_of_gaps();
 }
 

@@ -22,7 +22,7 @@ public:
               std::span<const std::string> mpi_variables);
 
     /// Call it once in each of the Recorder's rounds.
-    void look();
+    void poll();
 
     /// Starts collecting from a thread that has made its first call. Null if its ThreadCalls cannot be mapped.
     std::unique_ptr<ThreadCollector> follow(std::uint32_t slot, format::ThreadId thread);

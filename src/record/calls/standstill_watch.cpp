@@ -32,7 +32,7 @@ format::Standstill StandstillWatch::read(ThreadCollector& thread, std::uint64_t 
     return still;
 }
 
-void StandstillWatch::look(ThreadCollector& thread, std::uint64_t now_ticks) {
+void StandstillWatch::poll(ThreadCollector& thread, std::uint64_t now_ticks) {
     if (allowance_ticks_ != 0 && now_ticks > allowance_ticks_) {
         allowance_ += items_per_second * static_cast<double>(now_ticks - allowance_ticks_) /
                       static_cast<double>(ticks_per_second_);
@@ -52,7 +52,7 @@ void StandstillWatch::look(ThreadCollector& thread, std::uint64_t now_ticks) {
     if (!is_known) write(std::move(still), thread.call_status(), false);
 }
 
-void StandstillWatch::look_last(ThreadCollector& thread, std::uint64_t now_ticks) {
+void StandstillWatch::poll_last(ThreadCollector& thread, std::uint64_t now_ticks) {
     format::Standstill still = read(thread, now_ticks);
     if (still.has_finalized || still.since_ticks == 0) still.activity = Activity::moved_on;
     if (still.since_ticks != 0) write(std::move(still), thread.call_status(), true);

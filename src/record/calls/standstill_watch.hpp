@@ -18,11 +18,11 @@ public:
         : channel_(channel), log_(log), ticks_per_second_(ticks_per_second) {}
 
     /// Call it at each flush.
-    void look(ThreadCollector& thread, std::uint64_t now_ticks);
+    void poll(ThreadCollector& thread, std::uint64_t now_ticks);
 
     /// For a thread that is gone, or whose recording ends. Unless it has called MPI_Finalize, its state is written even
     /// if it has stood still for less than half a second.
-    void look_last(ThreadCollector& thread, std::uint64_t now_ticks);
+    void poll_last(ThreadCollector& thread, std::uint64_t now_ticks);
 
 private:
     format::Standstill read(ThreadCollector& thread, std::uint64_t now_ticks) const;

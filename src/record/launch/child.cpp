@@ -39,7 +39,7 @@ std::int64_t to_ns(const timeval& time) {
 /// Closes our copies of standard input and output, so that the other ends see it when the program closes its own.
 /// Standard error stays open for our messages. So do all other descriptors, because Hydra ends the job when PMI_FD
 /// closes.
-void let_go_of_streams() {
+void release_standard_streams() {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) {
         close(stream);
         open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -103,7 +103,7 @@ void Inheritance::restore() const {
 
 Child::Child(const Command& command, char* const* environment, const Inheritance& inheritance) {
     const auto arguments = argument_vector(command);
-    pid_ = fork_with_line(SOCK_STREAM, gate_);
+    pid_ = fork_with_socket(SOCK_STREAM, gate_);
     if (pid_ > 0) return;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -127,7 +127,7 @@ int Child::start() {
     int error = 0;
     send(gate.get(), "", 1, MSG_NOSIGNAL);
     if (read(gate.get(), &error, sizeof error) != sizeof error) error = 0;
-    let_go_of_streams();
+    release_standard_streams();
     return error;
 }
 
@@ -149,7 +149,7 @@ int Child::stop_signal() const {
     return info.si_pid == 0 ? 0 : info.si_status;
 }
 
-void Child::end_alike(const Outcome& outcome) const {
+void Child::exit_like_child(const Outcome& outcome) const {
     waitpid(pid_, nullptr, 0);
     if (outcome.signal == 0) _exit(outcome.exit_code);
 

@@ -75,7 +75,7 @@ public:
     int stop_signal() const;
 
     /// Reaps the child, and ends the wrapper with the same exit status or signal.
-    [[noreturn]] void end_alike(const Outcome& outcome) const;
+    [[noreturn]] void exit_like_child(const Outcome& outcome) const;
 
 private:
     pid_t pid_ = -1;

@@ -10,7 +10,7 @@
 
 namespace mpisample::launch {
 
-pid_t fork_with_line(int socket_type, base::Descriptor& line) {
+pid_t fork_with_socket(int socket_type, base::Descriptor& line) {
     int ends[2];
     if (socketpair(AF_UNIX, socket_type | SOCK_CLOEXEC, 0, ends) != 0) {
         throw base::Error(fmt::format("cannot make a socket: {}. Raise `ulimit -n`.", base::errno_text(errno)));

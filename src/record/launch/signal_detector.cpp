@@ -51,7 +51,7 @@ void take_another_name(std::size_t command_line_size) {
 
 SignalDetector::SignalDetector() {
     const std::size_t command_line_size = base::read_file("/proc/self/cmdline").value_or("").size();
-    pid_ = fork_with_line(SOCK_SEQPACKET, line_);
+    pid_ = fork_with_socket(SOCK_SEQPACKET, line_);
     if (pid_ > 0) return;
 
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);

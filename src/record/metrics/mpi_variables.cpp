@@ -61,9 +61,9 @@ void VariableWatch::warn(Followed& variable, Variable::State state) {
             : "MPI does not let it be read."));
 }
 
-void VariableWatch::look(std::int64_t now_ns, bool is_last) {
-    if (now_ns < next_look_ns_ && !is_last) return;
-    next_look_ns_ = now_ns + std::max(20 * base::ns_per_ms, (now_ns - log_.bounds().begin_ns) / 100);
+void VariableWatch::poll(std::int64_t now_ns, bool is_last) {
+    if (now_ns < next_poll_ns_ && !is_last) return;
+    next_poll_ns_ = now_ns + std::max(20 * base::ns_per_ms, (now_ns - log_.bounds().begin_ns) / 100);
     for (std::size_t place = 0; place < followed_.size(); ++place) {
         Followed& variable = followed_[place];
         const Variable::State state = shared_[place].state.get();

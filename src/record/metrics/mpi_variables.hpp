@@ -18,7 +18,7 @@ public:
     VariableWatch(std::span<tracer::shared::Variable> shared, std::span<const std::string> names, SampleLog& log);
 
     /// Call it once in each round. It writes less often as the run grows longer.
-    void look(std::int64_t now_ns, bool is_last);
+    void poll(std::int64_t now_ns, bool is_last);
 
 private:
     struct Followed {
@@ -33,7 +33,7 @@ private:
     std::span<tracer::shared::Variable> shared_;
     SampleLog& log_;
     std::vector<Followed> followed_;
-    std::int64_t next_look_ns_ = 0;
+    std::int64_t next_poll_ns_ = 0;
 };
 
 /// For --list-events: prints the variables of each MPI that is found beside `mpirun` or on the library search path.

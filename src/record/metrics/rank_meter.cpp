@@ -82,9 +82,9 @@ void RankMeter::write(Series& series, std::int64_t time_ns, std::uint64_t value)
     log_.add_metric_value(time_ns, *series.id, series.last = value);
 }
 
-void RankMeter::look(std::int64_t now_ns, bool before_flush) {
-    if (now_ns < next_look_ns_ && !before_flush) return;
-    next_look_ns_ = now_ns + std::max(shortest_meter_interval_ns, (now_ns - log_.bounds().begin_ns) / 10);
+void RankMeter::poll(std::int64_t now_ns, bool before_flush) {
+    if (now_ns < next_poll_ns_ && !before_flush) return;
+    next_poll_ns_ = now_ns + std::max(shortest_meter_interval_ns, (now_ns - log_.bounds().begin_ns) / 10);
     read_processes(now_ns, false);
     if (log_.keeps_metrics_at(now_ns)) read_placement(now_ns);
 }

@@ -16,7 +16,7 @@ public:
 
     /// Call it once in each round. It reads less often as the run grows longer, but always before a flush, which may be
     /// the last if the job is killed.
-    void look(std::int64_t now_ns, bool before_flush);
+    void poll(std::int64_t now_ns, bool before_flush);
 
     /// `peak_bytes` is the kernel's figure for a program that has ended, or 0.
     void finish(std::int64_t end_ns, std::uint64_t peak_bytes);
@@ -49,7 +49,7 @@ private:
     TaskTable& tasks_;
     SampleLog& log_;
     FileCalls& files_;
-    std::int64_t next_look_ns_ = 0;
+    std::int64_t next_poll_ns_ = 0;
     ProcessMeter processes_;
     std::map<std::string, Series, std::less<>> levels_;
     Traffic read_, written_;

@@ -56,7 +56,7 @@ public:
         for (const elf::Relocation& relocation : image_.relocations()) {
             if (relocation.kind == arch::RelocationKind::relative) note_pointer(relocation.addend);
             if (relocation.symbol < symbols.size() && is_caller_dependent(symbols[relocation.symbol].name)) {
-                caller_dependent_slots_.insert(relocation.place);
+                caller_dependent_got_entries_.insert(relocation.place);
             }
         }
     }
@@ -167,7 +167,7 @@ private:
 
     bool jumps_to_caller_dependent(const Instruction& instruction) const {
         return instruction.flow == Instruction::Flow::jump && instruction.base == Instruction::Base::pc &&
-               caller_dependent_slots_.contains(instruction.relative_operand());
+               caller_dependent_got_entries_.contains(instruction.relative_operand());
     }
 
     /// The jump through the GOT is a PLT entry's first instruction, or its second after an indirect-branch marker.
@@ -214,7 +214,7 @@ private:
     const std::vector<Function>& functions_;
     std::vector<Findings> findings_;
     ReturnAddressSlot return_address_;
-    std::set<std::uint64_t> caller_dependent_slots_;
+    std::set<std::uint64_t> caller_dependent_got_entries_;
     std::vector<std::pair<std::size_t, std::size_t>> tail_calls_;
     std::vector<JumpTable> tables_;
     std::vector<std::uint64_t> data_addresses_;

@@ -59,7 +59,7 @@ bool AgentSource::drain() {
     // Take them in order of start, since one thread may have claimed several slots in a chain of execs.
     std::sort(newcomers.begin(), newcomers.end());
     for (const auto& [start_ns, slot] : newcomers) {
-        if (!pass_over(slot)) greet(slot);
+        if (!discard_if_brief(slot)) attach_slot(slot);
     }
     return newcomers.size() > channel_.slot_count() / 8;
 }
@@ -167,7 +167,7 @@ void AgentSource::close_events() {
 /// Frees the slot of a thread that came and went within a quarter of a period, with no sample and no traced call, and
 /// returns true if it did. Such a thread has nothing to put into the file, and setting up a Task would cost as much as
 /// its whole life did.
-bool AgentSource::pass_over(std::uint32_t number) {
+bool AgentSource::discard_if_brief(std::uint32_t number) {
     const channel::Slot& slot = shared_.slots[number];
     if (slot.state.load(std::memory_order_acquire) != channel::SlotState::ended) return false;
     const channel::Report last = slot.last_report;
@@ -182,7 +182,7 @@ bool AgentSource::pass_over(std::uint32_t number) {
     return true;
 }
 
-void AgentSource::greet(std::uint32_t number) {
+void AgentSource::attach_slot(std::uint32_t number) {
     const channel::Slot& slot = shared_.slots[number];
     if (!are_plausible({slot.start_ns, slot.start_cpu_ns, slot.start_user_ns},
                        base::monotonic_ns() + base::ns_per_second))
@@ -332,7 +332,7 @@ void AgentSource::follow_calls(std::uint32_t number, Link& link) {
 }
 
 bool AgentSource::drain_calls() {
-    calls_.look();
+    calls_.poll();
     bool filling = false;
     for (auto& [number, link] : links_) {
         follow_calls(number, link);

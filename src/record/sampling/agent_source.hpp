@@ -56,8 +56,8 @@ private:
         std::unique_ptr<tracer::ThreadCollector> calls{};
     };
 
-    bool pass_over(std::uint32_t slot);
-    void greet(std::uint32_t slot);
+    bool discard_if_brief(std::uint32_t slot);
+    void attach_slot(std::uint32_t slot);
     void follow(std::uint32_t slot);
     void begin_accounts(Task& task, const channel::Slot& slot, bool had_ring);
     void serve(std::uint32_t slot);

@@ -28,7 +28,7 @@ namespace {
 using format::SampleKind;
 
 /// A poll may be charged with short sleeps from up to this many polling intervals before it.
-constexpr std::int64_t nap_reach = 10;
+constexpr std::int64_t short_sleep_reach = 10;
 
 /// If false, the thread was preempted, or interrupts or a hypervisor had its CPU.
 bool may_have_slept(const Gap& gap) {
@@ -56,7 +56,7 @@ void OffCpuLedger::share_out_sleeps(std::uint64_t sleeps) {
     }
 }
 
-void OffCpuLedger::settle(std::optional<std::int64_t> waiting_ns, std::int64_t look_ns) {
+void OffCpuLedger::settle(std::optional<std::int64_t> waiting_ns, std::int64_t poll_interval_ns) {
     if (waiting_ns) unplaced_waiting_ns_ += *waiting_ns - std::exchange(waiting_ns_, *waiting_ns);
     std::int64_t doubtful_ns = 0;
     for (const Gap& gap : gaps_) {
@@ -82,18 +82,18 @@ void OffCpuLedger::settle(std::optional<std::int64_t> waiting_ns, std::int64_t l
                                                : sleep.take_last(wait_ns);
         out_.write(SampleKind::preempted, wait.place.paused ? wait : wait.at(gap.before));
         sleep.place = sleep.place.without_stack();
-        account_sleep(gap, sleep, look_ns);
+        account_sleep(gap, sleep, poll_interval_ns);
     }
     gaps_.clear();
     counted_gaps_ = 0;
 }
 
-void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t look_ns) {
+void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t poll_interval_ns) {
     slept_ns_ += sleep.length_ns;
-    give_up_naps(sleep.end_ns - sleep.length_ns - nap_reach * look_ns);
+    give_up_short_sleeps(sleep.end_ns - sleep.length_ns - short_sleep_reach * poll_interval_ns);
     if (gap.began_asleep && gap.sleeps == 0) {
         write_seen(sleep, gap.asleep_at_end.value_or(gap.before));
-        if (!gap.asleep_at_end) spend_credit();
+        if (!gap.asleep_at_end) spend_sleep_budget();
         return;
     }
     if (gap.began_asleep && gap.asleep_at_end && gap.sleeps == 1) {
@@ -102,8 +102,8 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
         Span first = sleep;
         const Span second = first.take_last(sleep.length_ns / 2);
         write_seen(first, gap.before);
-        spend_credit();
-        credit_ = credit_of(*gap.asleep_at_end, look_ns);
+        spend_sleep_budget();
+        sleep_budget_ = sleep_budget_of(*gap.asleep_at_end, poll_interval_ns);
         write_seen(second, *gap.asleep_at_end);
         return;
     }
@@ -113,43 +113,43 @@ void OffCpuLedger::account_sleep(const Gap& gap, const Span& sleep, std::int64_t
     const auto count = static_cast<std::int64_t>(gap.sleeps.value_or(1)) + (gap.began_asleep ? 1 : 0);
     if (is_enclosed) {
         write_seen(sleep, gap.before);
-    } else if (!is_only_sleep && sleep.length_ns > std::max<std::int64_t>(count, 1) * look_ns) {
+    } else if (!is_only_sleep && sleep.length_ns > std::max<std::int64_t>(count, 1) * poll_interval_ns) {
         out_.write(SampleKind::blocked, sleep);
     } else if (!is_only_sleep && sleep.length_ns > 0) {
-        naps_.push_back(sleep);
+        short_sleeps_.push_back(sleep);
     }
-    spend_credit();
+    spend_sleep_budget();
     if (!gap.asleep_at_end) return;
-    credit_ = credit_of(*gap.asleep_at_end, look_ns);
+    sleep_budget_ = sleep_budget_of(*gap.asleep_at_end, poll_interval_ns);
     if (is_only_sleep) write_seen(sleep, *gap.asleep_at_end);
 }
 
 // The budget is more than one interval, since some polls come too late to read the stack.
-OffCpuLedger::Credit OffCpuLedger::credit_of(const Place& seen, std::int64_t look_ns) {
-    return {seen, seen.stack != format::empty_stack ? look_ns * 3 / 2 : 0};
+OffCpuLedger::SleepBudget OffCpuLedger::sleep_budget_of(const Place& seen, std::int64_t poll_interval_ns) {
+    return {seen, seen.stack != format::empty_stack ? poll_interval_ns * 3 / 2 : 0};
 }
 
 void OffCpuLedger::write_seen(const Span& sleep, const Place& place) {
-    credit_.left_ns -= sleep.length_ns;
+    sleep_budget_.left_ns -= sleep.length_ns;
     out_.write(SampleKind::blocked, sleep.at(place));
 }
 
-void OffCpuLedger::spend_credit() {
-    while (credit_.left_ns > 0 && !naps_.empty()) {
-        write_seen(naps_.back().take_last(credit_.left_ns), credit_.place);
-        if (naps_.back().length_ns == 0) naps_.pop_back();
+void OffCpuLedger::spend_sleep_budget() {
+    while (sleep_budget_.left_ns > 0 && !short_sleeps_.empty()) {
+        write_seen(short_sleeps_.back().take_last(sleep_budget_.left_ns), sleep_budget_.place);
+        if (short_sleeps_.back().length_ns == 0) short_sleeps_.pop_back();
     }
-    credit_ = {};
+    sleep_budget_ = {};
 }
 
-void OffCpuLedger::give_up_naps(std::int64_t ended_before_ns) {
-    for (; !naps_.empty() && naps_.front().end_ns < ended_before_ns; naps_.pop_front())
-        out_.write(SampleKind::blocked, naps_.front());
+void OffCpuLedger::give_up_short_sleeps(std::int64_t ended_before_ns) {
+    for (; !short_sleeps_.empty() && short_sleeps_.front().end_ns < ended_before_ns; short_sleeps_.pop_front())
+        out_.write(SampleKind::blocked, short_sleeps_.front());
 }
 
 void OffCpuLedger::close() {
-    spend_credit();
-    give_up_naps(INT64_MAX);
+    spend_sleep_budget();
+    give_up_short_sleeps(INT64_MAX);
 }
 
 }  // namespace mpisample::record

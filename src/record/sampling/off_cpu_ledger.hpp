@@ -33,9 +33,9 @@ public:
     /// Distributes this many sleeps over the gaps that were added since the last call.
     void share_out_sleeps(std::uint64_t sleeps);
 
-    /// Writes out the gaps so far. Call it after each poll of the thread. `look_ns` is the interval between polls, and
-    /// `waiting_ns` the thread's total run-queue wait, if the poll has read it.
-    void settle(std::optional<std::int64_t> waiting_ns, std::int64_t look_ns);
+    /// Writes out the gaps so far. Call it after each poll of the thread. `poll_interval_ns` is the interval between
+    /// polls, and `waiting_ns` the thread's total run-queue wait, if the poll has read it.
+    void settle(std::optional<std::int64_t> waiting_ns, std::int64_t poll_interval_ns);
 
     void close();
 
@@ -44,16 +44,16 @@ public:
 
 private:
     /// A stack that a poll has seen asleep, and how much more sleep it may be charged with.
-    struct Credit {
+    struct SleepBudget {
         Place place;
         std::int64_t left_ns = 0;
     };
 
-    static Credit credit_of(const Place& seen, std::int64_t look_ns);
-    void account_sleep(const Gap& gap, const Span& sleep, std::int64_t look_ns);
+    static SleepBudget sleep_budget_of(const Place& seen, std::int64_t poll_interval_ns);
+    void account_sleep(const Gap& gap, const Span& sleep, std::int64_t poll_interval_ns);
     void write_seen(const Span& sleep, const Place& place);
-    void spend_credit();
-    void give_up_naps(std::int64_t ended_before_ns);
+    void spend_sleep_budget();
+    void give_up_short_sleeps(std::int64_t ended_before_ns);
 
     SpanWriter& out_;
     std::vector<Gap> gaps_;
@@ -61,8 +61,8 @@ private:
     std::int64_t waiting_ns_;
     std::int64_t unplaced_waiting_ns_ = 0;
     std::int64_t slept_ns_ = 0;
-    std::deque<Span> naps_;  ///< Short sleeps without a stack, for a later poll to claim.
-    Credit credit_;
+    std::deque<Span> short_sleeps_;  ///< Short sleeps without a stack, for a later poll to claim.
+    SleepBudget sleep_budget_;
 };
 
 }  // namespace mpisample::record

@@ -50,14 +50,14 @@ void Pace::slow_down(std::int64_t recorded_ns) {
 
 void Pace::note_looks(std::int64_t cost_ns) {
     // Clamp outliers: the first walk through a library has to read its unwind rules, which later ones do not.
-    const std::int64_t credible_ns = 4 * std::max(looks_cost_ns_, attentive_round_ns / unwind::time_per_depth_cost / 2);
-    looks_cost_ns_ += (std::min(cost_ns, credible_ns) - looks_cost_ns_) / 4;
+    const std::int64_t credible_ns = 4 * std::max(polls_cost_ns_, attentive_round_ns / unwind::time_per_depth_cost / 2);
+    polls_cost_ns_ += (std::min(cost_ns, credible_ns) - polls_cost_ns_) / 4;
 }
 
 std::int64_t Pace::slowed(std::int64_t round_ns) const {
     const auto slowed_ns =
         static_cast<std::int64_t>(static_cast<double>(std::min(round_ns, longest_round_ns_)) * slowness_);
-    return std::max(slowed_ns, std::min(looks_cost_ns_ * unwind::time_per_depth_cost, busy_round_ns));
+    return std::max(slowed_ns, std::min(polls_cost_ns_ * unwind::time_per_depth_cost, busy_round_ns));
 }
 
 std::int64_t Pace::attentive_interval_ns() const {

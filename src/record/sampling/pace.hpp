@@ -45,7 +45,7 @@ private:
     std::int64_t start_ns_, last_sleep_ns_, last_filling_ns_;
     std::int64_t longest_round_ns_;
     double slowness_ = 1;
-    std::int64_t looks_cost_ns_ = 0;  ///< A running mean.
+    std::int64_t polls_cost_ns_ = 0;  ///< A running mean.
 };
 
 }  // namespace mpisample::record

@@ -161,7 +161,7 @@ void RingSource::catch_up(Task& task) {
     if (attached == attached_.end()) return;
     // The event also counts time that interrupts or a hypervisor took, so pull the offset back to the thread's real
     // clock. Allow one tick, by which the clock of a running thread can lag.
-    if (task.watch.times.turns != 0 && attached->counted_at_ns <= task.watch.looked_at_ns) {
+    if (task.watch.times.turns != 0 && attached->counted_at_ns <= task.watch.polled_at_ns) {
         attached->clock_offset_ns =
             std::min(attached->clock_offset_ns, task.watch.times.cpu_ns + kernel_tick_ns() - attached->counted_ns);
     }

@@ -65,7 +65,7 @@ struct Task {
     /// What the ThreadWatch remembers.
     struct Watch {
         SchedulerTimes times;
-        std::int64_t looked_at_ns = 0, next_look_ns = 0, has_run_at_ns = 0;
+        std::int64_t polled_at_ns = 0, next_poll_ns = 0, has_run_at_ns = 0;
         std::optional<Place> sleeping_place;
         bool is_sleeping_stack_whole = false;
         bool is_in_team = false;  ///< It sleeps as a worker in an OpenMP region, which may end without waking it.

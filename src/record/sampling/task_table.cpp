@@ -66,7 +66,7 @@ void TaskTable::adopt_orphans() {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-std::vector<TaskPointer> TaskTable::take_census(std::int64_t now_ns) {
+std::vector<TaskPointer> TaskTable::scan_for_new_tasks(std::int64_t now_ns) {
     // In a process with more threads than this, only the main thread's children are listed.
     constexpr std::size_t most_threads_asked = 16;
     std::set<pid_t> known, listed;

@@ -34,12 +34,12 @@ public:
     /// Call it when the task has exec'd another program.
     void replace_program(Task& task, std::int64_t time_ns, std::string program);
 
-    /// Makes the wrapper a subreaper. A descendant whose parent ends then becomes its child, and take_census() finds
-    /// it.
+    /// Makes the wrapper a subreaper. A descendant whose parent ends then becomes its child, and scan_for_new_tasks()
+    /// finds it.
     void adopt_orphans();
 
     /// Scans /proc for threads and processes that nothing has reported, adds them, and returns them.
-    std::vector<TaskPointer> take_census(std::int64_t now_ns);
+    std::vector<TaskPointer> scan_for_new_tasks(std::int64_t now_ns);
 
     /// Writes out the task's remaining time, up to when it was last seen.
     void close(Task& task);

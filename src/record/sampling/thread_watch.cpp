@@ -11,8 +11,8 @@ namespace {
 
 using base::ns_per_ms;
 
-constexpr std::size_t most_looks_per_round = 6;
-constexpr std::int64_t longest_look_interval_ns = 250 * ns_per_ms;
+constexpr std::size_t most_polls_per_round = 6;
+constexpr std::int64_t longest_poll_interval_ns = 250 * ns_per_ms;
 
 /// How much CPU time a thread may use without a sample before it gets a ring. In order: if it has no agent; if its
 /// agent sends nothing; and while the dynamic linker is still loading the agent. The last counts only user time, since
@@ -33,15 +33,15 @@ bool is_without_agent(const Task& task) {
 
 /// An OpenMP worker is polled as often as a main thread, until it has been idle for a while.
 bool is_watched_closely(const Task& task) {
-    const bool has_run_of_late = task.watch.looked_at_ns - task.watch.has_run_at_ns < longest_look_interval_ns;
+    const bool has_run_of_late = task.watch.polled_at_ns - task.watch.has_run_at_ns < longest_poll_interval_ns;
     return task.is_main() || (SleepingTeams::is_worker(task) && (has_run_of_late || task.watch.is_in_team));
 }
 
 /// A thread gets its ring only when it is polled. So such a thread must not queue behind the main threads, of which a
 /// container runtime has many.
 bool may_need_ring(const Task& task) {
-    const std::int64_t idle_ns = task.watch.looked_at_ns - std::max(task.watch.has_run_at_ns, task.start_ns);
-    return is_without_agent(task) && !task.has_ring && idle_ns < longest_look_interval_ns;
+    const std::int64_t idle_ns = task.watch.polled_at_ns - std::max(task.watch.has_run_at_ns, task.start_ns);
+    return is_without_agent(task) && !task.has_ring && idle_ns < longest_poll_interval_ns;
 }
 
 bool awaits_agent(Task& task) {
@@ -58,28 +58,28 @@ ThreadWatch::ThreadWatch(const Plan& plan, TaskTable& tasks, SampleLog& log, Rin
                          AgentSource* agents, OutsideWalker& walker)
     : plan_(plan), tasks_(tasks), log_(log), rings_(rings), files_(files), agents_(agents), walker_(walker) {}
 
-bool ThreadWatch::look_round(std::int64_t look_ns, std::uint32_t stride) {
-    look_ns_ = look_ns;
+bool ThreadWatch::poll_round(std::int64_t poll_interval_ns, std::uint32_t stride) {
+    poll_interval_ns_ = poll_interval_ns;
     sample_ns_ = std::max(kernel_tick_ns(), plan_.interval_ns(stride));
     const std::int64_t now = base::monotonic_ns();
     for (const auto& [tid, task] : tasks_.all()) {
-        if (!task->has_ended && task->watch.next_look_ns <= now) due_.push_back(task);
+        if (!task->has_ended && task->watch.next_poll_ns <= now) due_.push_back(task);
     }
     // Poll the threads that have waited longest. Main threads get a head start, but a bounded one, so none starves.
     const auto urgency = [](const TaskPointer& task) {
-        return task->watch.looked_at_ns - (task->is_main() || may_need_ring(*task) ? 10 * longest_look_interval_ns : 0);
+        return task->watch.polled_at_ns - (task->is_main() || may_need_ring(*task) ? 10 * longest_poll_interval_ns : 0);
     };
-    const auto chosen = due_.begin() + static_cast<std::ptrdiff_t>(std::min(due_.size(), most_looks_per_round));
+    const auto chosen = due_.begin() + static_cast<std::ptrdiff_t>(std::min(due_.size(), most_polls_per_round));
     std::partial_sort(due_.begin(), chosen, due_.end(),
                       [&](const auto& a, const auto& b) { return urgency(a) < urgency(b); });
     bool main_has_slept = false;
     for (const TaskPointer& task : std::span(due_.begin(), chosen))
-        main_has_slept |= look(task) && is_watched_closely(*task);
+        main_has_slept |= poll(task) && is_watched_closely(*task);
     due_.clear();
     return main_has_slept;
 }
 
-void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {
+void ThreadWatch::poll_last(const TaskPointer& task, std::int64_t now_ns) {
     const auto times = task->probe.times();
     if (!times) return;
     task->seen(now_ns, times->cpu_ns);
@@ -90,33 +90,34 @@ void ThreadWatch::last_look(const TaskPointer& task, std::int64_t now_ns) {
     const bool has_just_woken = ledger.last().asleep && times->turns <= task->watch.times.turns + 1;
     const auto sleeps = has_just_woken || !state ? ledger.last().sleeps : state->sleeps - (task->has_ended ? 1 : 0);
     ledger.read({std::max(now_ns, ledger.last().time_ns), times->cpu_ns, sleeps, place_of(*task, format::empty_stack)});
-    ledger.off_cpu.settle(times->waiting_ns, look_ns_);
+    ledger.off_cpu.settle(times->waiting_ns, poll_interval_ns_);
     const auto ticks = task->probe.ticks();
     const bool is_unsampled = task->slot == nullptr || (task->watch.ticks_at_silence && !ledger.cpu.is_exiting());
     if (ticks && !task->has_ring && is_unsampled) write_off_unsampled(*task, *ticks);
 }
 
 /// Polls one thread. Returns true if it has slept.
-bool ThreadWatch::look(const TaskPointer& pointer) {
+bool ThreadWatch::poll(const TaskPointer& pointer) {
     Task& task = *pointer;
     const auto times = task.probe.times();
     const std::int64_t now = base::monotonic_ns();
     task.has_ended = task.probe.is_gone();
     if (!times) return false;
     const bool has_run = *times != task.watch.times;
-    const std::int64_t interval = now - (task.watch.looked_at_ns != 0 ? task.watch.looked_at_ns : task.start_ns);
+    const std::int64_t interval = now - (task.watch.polled_at_ns != 0 ? task.watch.polled_at_ns : task.start_ns);
     const bool has_slept = task.ledger && read_clocks(task, *times, now);
     if (!task.ledger) task.watch.times = *times;
     if (has_run) task.watch.has_run_at_ns = now;
-    task.watch.looked_at_ns = now;
+    task.watch.polled_at_ns = now;
     task.seen(now, task.watch.times.cpu_ns);
-    attend_to_silence(pointer, now);
+    handle_missing_samples(pointer, now);
 
     // A helper thread that stays asleep, as most of MPI's do, is polled less and less often.
-    const std::int64_t pause = !has_run ? std::min(interval * 5 / 4, std::max(longest_look_interval_ns, 20 * look_ns_))
-                               : has_slept ? 0
-                                           : 4 * look_ns_;
-    task.watch.next_look_ns = is_watched_closely(task) ? now : now + pause;
+    const std::int64_t pause =
+        !has_run    ? std::min(interval * 5 / 4, std::max(longest_poll_interval_ns, 20 * poll_interval_ns_))
+        : has_slept ? 0
+                    : 4 * poll_interval_ns_;
+    task.watch.next_poll_ns = is_watched_closely(task) ? now : now + pause;
     return has_slept;
 }
 
@@ -157,8 +158,8 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
         ledger.count_sleeps(sleeps);
     }
     const std::int64_t slept_before_ns = ledger.off_cpu.slept_ns();
-    ledger.off_cpu.settle(times.waiting_ns, look_ns_);
-    return watch.sleeping_place || ledger.off_cpu.slept_ns() - slept_before_ns > look_ns_ / 4;
+    ledger.off_cpu.settle(times.waiting_ns, poll_interval_ns_);
+    return watch.sleeping_place || ledger.off_cpu.slept_ns() - slept_before_ns > poll_interval_ns_ / 4;
 }
 
 /// Returns nothing if the thread is not asleep, and the empty stack if it is but cannot be unwound. It updates `now_ns`
@@ -166,7 +167,7 @@ bool ThreadWatch::read_clocks(Task& task, SchedulerTimes times, std::int64_t now
 std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int64_t& now_ns, SchedulerTimes& times) {
     constexpr int most_attempts = 6;
     std::optional<format::StackId> found;
-    if (times.turns == 0 || now_ns < log_.bounds().begin_ns - longest_look_interval_ns) return found;
+    if (times.turns == 0 || now_ns < log_.bounds().begin_ns - longest_poll_interval_ns) return found;
     for (int attempt = 0; attempt < most_attempts; ++attempt) {
         const std::uint64_t turns = times.turns;
         const auto has_stayed = [&] {
@@ -190,7 +191,7 @@ std::optional<format::StackId> ThreadWatch::sleeping_stack(Task& task, std::int6
     return found;
 }
 
-void ThreadWatch::attend_to_silence(const TaskPointer& pointer, std::int64_t now_ns) {
+void ThreadWatch::handle_missing_samples(const TaskPointer& pointer, std::int64_t now_ns) {
     Task& task = *pointer;
     if (task.has_ring) return task.ledger ? rings_.catch_up(task) : void();
     const std::int64_t silence_ns = task.cpu_ns - task.last_report_cpu_ns;

@@ -13,18 +13,19 @@ public:
                 AgentSource* agents, OutsideWalker& walker);
 
     /// Polls a bounded number of threads, main threads first. Returns true if a main thread or an OpenMP worker has
-    /// slept. `look_ns` is the time that one poll stands for, and `stride` the number of periods that one sample does.
-    bool look_round(std::int64_t look_ns, std::uint32_t stride);
+    /// slept. `poll_interval_ns` is the time that one poll stands for, and `stride` the number of periods that one
+    /// sample does.
+    bool poll_round(std::int64_t poll_interval_ns, std::uint32_t stride);
 
     /// Polls the task for the last time, and accounts for its time up to its end, or up to now if it is still alive.
-    void last_look(const TaskPointer& task, std::int64_t now_ns);
+    void poll_last(const TaskPointer& task, std::int64_t now_ns);
 
 private:
-    bool look(const TaskPointer& task);
+    bool poll(const TaskPointer& task);
     bool read_clocks(Task& task, SchedulerTimes times, std::int64_t now_ns);
     std::optional<format::StackId> sleeping_stack(Task& task, std::int64_t& now_ns, SchedulerTimes& times);
     Place place_of(const Task& task, format::StackId stack) const;
-    void attend_to_silence(const TaskPointer& task, std::int64_t now_ns);
+    void handle_missing_samples(const TaskPointer& task, std::int64_t now_ns);
     void write_off_unsampled(Task& task, const TickTimes& ticks);
 
     const Plan& plan_;
@@ -35,7 +36,7 @@ private:
     AgentSource* agents_;
     OutsideWalker& walker_;
     std::vector<TaskPointer> due_;
-    std::int64_t look_ns_ = 0, sample_ns_ = 0;
+    std::int64_t poll_interval_ns_ = 0, sample_ns_ = 0;
 };
 
 }  // namespace mpisample::record

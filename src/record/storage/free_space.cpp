@@ -43,7 +43,7 @@ std::uint64_t FreeSpace::room_for_binaries() const {
     return static_cast<std::uint64_t>(std::max<std::int64_t>(0, (free_ - least_free_for(Room::all)) / 4));
 }
 
-void FreeSpace::look(int file) {
+void FreeSpace::poll(int file) {
     struct statvfs status {};
     if (fstatvfs(file, &status) == 0 && status.f_blocks != 0 && status.f_frsize != 0) {
         const auto in_bytes = [&](std::uint64_t blocks) {
@@ -54,20 +54,20 @@ void FreeSpace::look(int file) {
     } else {
         capacity_ = free_ = unlimited;
     }
-    bytes_until_look_ = safe_write_size();
+    bytes_until_poll_ = safe_write_size();
 
     // The job writes too, at an assumed byte per nanosecond, so the spare bytes are also the nanoseconds until the next
     // check. But on a parallel file system each check asks every server, so all ranks together make at most one per 10
     // ms.
     const std::int64_t pause_ns = std::max(free_ - least_free_for(Room::all), ranks_ * 10'000'000);
-    next_look_ns_ = base::monotonic_ns() + std::min(pause_ns, 60 * base::ns_per_second);
+    next_poll_ns_ = base::monotonic_ns() + std::min(pause_ns, 60 * base::ns_per_second);
 }
 
 bool FreeSpace::take(int file, std::uint64_t bytes) {
     const auto fits = [&] { return free_ - static_cast<std::int64_t>(bytes) >= least_free_for(Room::none) / 2; };
-    if (bytes > bytes_until_look_ || base::monotonic_ns() >= next_look_ns_ || (bytes != 0 && !fits())) look(file);
+    if (bytes > bytes_until_poll_ || base::monotonic_ns() >= next_poll_ns_ || (bytes != 0 && !fits())) poll(file);
     if (!fits()) return false;
-    bytes_until_look_ -= std::min(bytes, bytes_until_look_);
+    bytes_until_poll_ -= std::min(bytes, bytes_until_poll_);
     free_ -= ranks_ * static_cast<std::int64_t>(bytes);
     return true;
 }

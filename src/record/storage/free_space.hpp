@@ -31,14 +31,14 @@ public:
 private:
     static constexpr std::int64_t unlimited = std::int64_t{1} << 60;
 
-    void look(int file);
+    void poll(int file);
     std::int64_t least_free_for(Room room) const;
 
     std::int64_t ranks_ = 1;
     std::atomic<std::int64_t> capacity_ = unlimited;
     std::atomic<std::int64_t> free_ = unlimited;
-    std::int64_t next_look_ns_ = 0;
-    std::uint64_t bytes_until_look_ = 0;
+    std::int64_t next_poll_ns_ = 0;
+    std::uint64_t bytes_until_poll_ = 0;
 };
 
 }  // namespace mpisample::record
