@@ -99,7 +99,7 @@ void Excerpt::index_relocations() {
         if (relocation.kind == arch::RelocationKind::other || source_bytes.empty()) return;
         const RelocationSource source{static_cast<std::uint32_t>(source_bytes.data() - file().data()),
                                       static_cast<std::uint32_t>(relocation.place)};
-        if (relocation.kind != arch::RelocationKind::relative) return slots_.add(relocation.place, 0, source);
+        if (relocation.kind != arch::RelocationKind::relative) return got_entries_.add(relocation.place, 0, source);
         const auto target = static_cast<std::uint64_t>(relocation.addend);
         const auto holds_target = [&](const Elf64_Phdr& segment) { return target - segment.p_vaddr < segment.p_memsz; };
         if (std::ranges::any_of(code, holds_target)) pointers_.add(target, 0, source);
@@ -142,7 +142,7 @@ void Excerpt::add_stub(const Section& plt, std::uint64_t address) {
     add(part_of(plt.bytes, stub.range.start - plt.header.sh_addr, stub.range.end - stub.range.start));
     if (!stub.slot) return;
     index_relocations();
-    for (const auto& slot : slots_.at(*stub.slot)) {
+    for (const auto& slot : got_entries_.at(*stub.slot)) {
         add(part_of(file(), slot.value.offset, sizeof(Elf64_Rela)));
         const auto entry = read_at<Elf64_Rela>(file(), slot.value.offset);
         add_symbol(dynamic_symbols_, ELF64_R_SYM(entry.r_info));

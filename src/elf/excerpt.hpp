@@ -70,8 +70,8 @@ private:
     // Only addresses without a symbol need these, so they are made on demand.
     std::optional<unwind::FileTables> unwind_tables_;
     bool has_indexed_relocations_ = false;
-    AddressIndex<RelocationSource> pointers_;  ///< Relative relocations, by the code that they point to.
-    AddressIndex<RelocationSource> slots_;     ///< Relocations of GOT entries, by the entry's address.
+    AddressIndex<RelocationSource> pointers_;     ///< Relative relocations, by the code that they point to.
+    AddressIndex<RelocationSource> got_entries_;  ///< Relocations of GOT entries, by the entry's address.
 
     std::unordered_set<std::uint64_t> given_;  ///< The parts returned so far, as offset << 32 | size.
     std::vector<base::Bytes> new_parts_;

@@ -34,7 +34,7 @@ public:
 
     const Image& image() const { return own_ ? own_->image : image_; }
 
-    void let_go() const {
+    void drop_pages() const {
         if (own_) base::release_pages(own_->mapping.bytes());
     }
 
@@ -64,14 +64,14 @@ public:
 
     /// False if the copy would pass the limit.
     bool write_to(KeptFile& file, std::uint64_t limit) {
-        sections_.add_references([this] { original_.let_go(); });
+        sections_.add_references([this] { original_.drop_pages(); });
         const Extract extract(original_.image().header(), sections_.get());
         if (!file.reserve(extract.size(), limit)) return false;
         for (std::size_t i = 1; i < sections_.get().size(); ++i) {
             const base::Bytes bytes = sections_.get()[i].bytes;
             for (std::size_t done = 0; done < bytes.size(); done += piece_size) {
                 file.write(extract.offset_of(i) + done, piece_of(bytes, done));
-                original_.let_go();
+                original_.drop_pages();
             }
         }
         for (const Extract::Piece& piece : extract.framing()) file.write(piece.offset, piece.bytes);
@@ -84,7 +84,7 @@ public:
     /// cover, so they are not computed again for the comparison.
     bool equals(const File& other) {
         if (other.image.section(references_section) == nullptr)
-            sections_.add_references([this] { original_.let_go(); });
+            sections_.add_references([this] { original_.drop_pages(); });
         const std::vector<Section>&ours = sections_.get(), &theirs = other.image.sections();
         if (theirs.size() <= ours.size()) return false;
         for (std::size_t i = 1; i < ours.size(); ++i) {
@@ -95,7 +95,7 @@ public:
                 const base::Bytes piece = piece_of(ours[i].bytes, done);
                 if (std::memcmp(piece.data(), theirs[i].bytes.data() + done, piece.size()) != 0) return false;
                 if (piece.size() < piece_size) continue;
-                original_.let_go();
+                original_.drop_pages();
                 base::release_pages(other.mapping.bytes());
             }
         }

@@ -5,7 +5,7 @@
 namespace mpisample::elf {
 namespace {
 
-std::optional<std::uint64_t> slot_of_stub(const Image& image, std::uint64_t start) {
+std::optional<std::uint64_t> got_entry_of_stub(const Image& image, std::uint64_t start) {
     const arch::PltJump jump = image.machine().read_plt_stub({start, image.bytes_at(start)});
     if (!jump.relocation) return jump.slot;
     const Section* table = image.section(".rela.plt");
@@ -31,7 +31,7 @@ PltStub plt_stub_at(const Image& image, const Section& section, std::uint64_t ad
     if (address < first) return {{code.address, first}, std::nullopt};
     const std::uint64_t size = image.machine().plt_stub_size(code);
     const std::uint64_t start = address - (address - first) % size;
-    return {{start, start + size}, slot_of_stub(image, start)};
+    return {{start, start + size}, got_entry_of_stub(image, start)};
 }
 
 }  // namespace mpisample::elf

@@ -37,7 +37,7 @@ BareCode read_bare_code(std::span<const std::uint8_t> code, std::uint64_t positi
     if (has_yet_to_push) start += instruction_size;
     for (unsigned back = 0; back < longest_stub; ++back, start -= instruction_size) {
         if (back > 0 && Word::at(code, start).jumps_by_register()) break;
-        if (!aarch64::plt_slot(code, start, 0)) continue;
+        if (!aarch64::plt_got_entry(code, start, 0)) continue;
         // The first entry of a PLT pushes two words for the resolver.
         const bool has_pushed = !has_yet_to_push && Word::at(code, start - instruction_size).bits == push_x16_x30;
         return {BareCode::Kind::returns, has_pushed ? 16 : 0};

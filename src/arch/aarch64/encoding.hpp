@@ -72,8 +72,8 @@ struct Word {
 
 /// A PLT stub is `[bti c;] adrp x16; ldr x17, [x16, #low]; add x16, x16, #low; [autia1716;] br x17`.
 /// Returns the address of its GOT entry, if such a stub's adrp is at this position.
-inline std::optional<std::uint64_t> plt_slot(std::span<const std::uint8_t> code, std::uint64_t position,
-                                             std::uint64_t address) {
+inline std::optional<std::uint64_t> plt_got_entry(std::span<const std::uint8_t> code, std::uint64_t position,
+                                                  std::uint64_t address) {
     constexpr std::uint32_t br_x17 = 0xd61f0220;
     const auto word = [&](unsigned index) { return Word::at(code, position + index * instruction_size); };
     const bool is_stub = word(0).is_adrp() && word(0).rd() == 16 && word(1).is(0xffc003ff, 0xf9400211) &&

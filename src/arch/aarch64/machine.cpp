@@ -53,7 +53,7 @@ public:
     /// A stub has four instructions, or six with branch protection (BTI or pointer authentication).
     std::uint64_t plt_stub_size(Code section) const override {
         constexpr std::uint64_t plain = 16, guarded = 24;
-        const auto has_stub = [&](std::uint64_t at) { return plt_slot(section.bytes, at, 0).has_value(); };
+        const auto has_stub = [&](std::uint64_t at) { return plt_got_entry(section.bytes, at, 0).has_value(); };
         return has_stub(0) || (has_stub(plt_header_size) && !Word::at(section.bytes, plt_header_size + 12).is_hint() &&
                                !Word::at(section.bytes, plt_header_size + plain).is_nop())
                    ? plain
@@ -61,12 +61,12 @@ public:
     }
 
     std::uint64_t plt_first_stub(Code section) const override {
-        return plt_slot(section.bytes, 0, 0) ? 0 : plt_header_size;
+        return plt_got_entry(section.bytes, 0, 0) ? 0 : plt_header_size;
     }
 
     PltJump read_plt_stub(Code stub) const override {
         const std::uint64_t start = Word::at(stub.bytes, 0).is_hint() ? instruction_size : 0;
-        return {plt_slot(stub.bytes, start, stub.address + start), std::nullopt};
+        return {plt_got_entry(stub.bytes, start, stub.address + start), std::nullopt};
     }
 
     std::vector<TakenAddress> taken_addresses(Code section, std::size_t begin, std::size_t end) const override {
