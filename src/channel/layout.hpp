@@ -62,7 +62,7 @@ struct ModuleEntry {
 enum class SlotState : std::uint32_t { free, claimed, live, ended };
 
 /// A thread's request for a perf event. The wrapper opens and holds the event, so that the program never sees a
-/// descriptor or a locked page. The middle value asks for one only if the thread lives for two timer intervals.
+/// descriptor or a locked page. `if_long_lived` asks for one only if the thread lives for two timer intervals.
 enum class EventRequest : std::uint8_t { none, if_long_lived, now };
 enum class EventState : std::uint32_t { none, opening, open, refused };
 
