@@ -189,7 +189,7 @@ private:
     }
 
     void add_tracing_options() {
-        tracer::Options& tracing = options.tracing;
+        record::calls::Options& tracing = options.tracing;
         app_.add_flag("--trace-mpi", tracing.mpi, "Record every MPI call");
         app_.add_option("--trace", tracing.patterns, "Time every call of the functions that match; may be repeated")
             ->type_name("PATTERN[@LIBRARY]")
@@ -211,7 +211,8 @@ private:
 };
 
 void print_events() {
-    for (const perf::EventDescription& event : perf::known_events()) fmt::print("{:<44} {}\n", event.name, event.text);
+    for (const record::perf::EventDescription& event : record::perf::known_events())
+        fmt::print("{:<44} {}\n", event.name, event.text);
     record::print_mpi_variables();
 }
 
@@ -233,6 +234,6 @@ int main(int count, char** words) {
         record::run_rank(line.options);
     } catch (const std::exception& error) {
         base::tell(error.what());
-        return launch::usage_status;
+        return record::launch::usage_status;
     }
 }

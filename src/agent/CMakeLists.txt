@@ -4,16 +4,17 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 mpisample_headers(agent)
 set(core_sources
-    channel_access.cpp own_descriptors.cpp own_memory.cpp process.cpp scratch.cpp start.cpp
     loader/library_editor.cpp loader/link_maps.cpp loader/loaded_library.cpp loader/redirections.cpp
-    calls/calls.cpp calls/connection.cpp calls/machine.cpp calls/names.cpp calls/regions.cpp
-    libc/address_names.cpp libc/handles.cpp libc/jumps.cpp libc/seccomp.cpp libc/seccomp_filter.cpp
-    libc/exec_calls.cpp libc/memory_locks.cpp libc/next.cpp libc/raw_calls.cpp libc/signal_calls.cpp
-    libc/signal_handler.cpp libc/signal_masks.cpp libc/signal_stacks.cpp libc/waiting_calls.cpp
-    python/python_frames.cpp
-    openmp/entries.cpp openmp/regions.cpp ${MPISAMPLE_ARCH_DIR}/openmp_stubs.S
-    sampling/code_map.cpp sampling/sampled_thread.cpp sampling/sampler.cpp sampling/triggers.cpp sampling/yield.cpp
-    sampling/supplements.cpp
+    process/channel_access.cpp process/next.cpp process/own_descriptors.cpp process/own_memory.cpp process/process.cpp
+    process/scratch.cpp
+    stacks/code_map.cpp stacks/openmp_regions.cpp stacks/python_frames.cpp stacks/supplements.cpp
+    sampling/sampled_thread.cpp sampling/sampler.cpp sampling/signal_handler.cpp sampling/signal_masks.cpp
+    sampling/signal_stacks.cpp sampling/triggers.cpp sampling/yield.cpp
+    tracing/calls.cpp tracing/connection.cpp tracing/machine.cpp tracing/names.cpp tracing/regions.cpp
+    libc/address_names.cpp libc/exec_calls.cpp libc/handles.cpp libc/jumps.cpp libc/memory_locks.cpp libc/raw_calls.cpp
+    libc/seccomp.cpp libc/seccomp_filter.cpp libc/signal_calls.cpp libc/waiting_calls.cpp
+    openmp/entries.cpp ${MPISAMPLE_ARCH_DIR}/openmp_stubs.S
+    lifetime.cpp start.cpp
     ${MPISAMPLE_ARCH_DIR}/agent_entries.S ${MPISAMPLE_ARCH_DIR}/own_functions.S
     ${MPISAMPLE_ARCH_DIR}/redirection_stubs.S)
 

@@ -15,15 +15,16 @@
 
 #include <cerrno>
 
-#include "agent/calls/tracing.hpp"
 #include "agent/libc/handles.hpp"
-#include "agent/libc/next.hpp"
+#include "agent/lifetime.hpp"
 #include "agent/loader/redirections.hpp"
 #include "agent/mpi/mpi.hpp"
 #include "agent/openmp/entries.hpp"
-#include "agent/own_descriptors.hpp"
-#include "agent/process.hpp"
-#include "agent/services.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/own_descriptors.hpp"
+#include "agent/process/process.hpp"
+#include "agent/process/services.hpp"
+#include "agent/tracing/tracing.hpp"
 
 extern "C" [[gnu::visibility("hidden")]] void mpisample_before_constructors();
 MPISAMPLE_INTERPOSE [[gnu::alias("mpisample_before_constructors")]] void __gmon_start__();
@@ -40,7 +41,7 @@ constinit std::size_t files_at_start = 0;
 void on_new_library(const LoadedLibrary& library, bool has_not_run) {
     if (library.holds(reinterpret_cast<std::uintptr_t>(&has_started))) return;
     forget_unloaded_libraries(library);
-    agent_mpi::on_new_library(library);
+    mpi::on_new_library(library);
     openmp::on_new_library(library);
     tracing::patch_hooks::library_loaded(library, has_not_run);
 }
@@ -71,7 +72,7 @@ void take_over_from_gprof(const LoadedLibrary& program) {
         watch_process();
         take_over_libcs_names();
         hooks::process_started();
-        agent_mpi::read_settings();
+        mpi::read_settings();
         for (const link_map* map = &program_map(); map != nullptr; map = map->l_next) ++files_at_start;
         const bool has_not_run = is_only_thread();
         for (const link_map* map = &program_map(); map != nullptr; map = map->l_next)
@@ -95,7 +96,7 @@ extern "C" void mpisample_before_constructors() {
 
 void hooks::jumping_to(std::uintptr_t stack_pointer) {
     tracing::patch_hooks::jumping_to(stack_pointer);
-    agent_mpi::end_call_below(stack_pointer);
+    mpi::end_call_below(stack_pointer);
 }
 
 }  // namespace mpisample::agent

@@ -1,7 +1,7 @@
 // Replaces patching/ in the agent that patches no functions, and so has no thunks or stubs to hide from the unwinder.
 
-#include "agent/calls/tracing.hpp"
-#include "agent/services.hpp"
+#include "agent/process/services.hpp"
+#include "agent/tracing/tracing.hpp"
 
 namespace mpisample::agent {
 

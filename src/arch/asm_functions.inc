@@ -1,4 +1,4 @@
-// Macros with which the agent's assembly files define a hidden function that has unwind information.
+// Macros with which the agent's assembly files define a function that has unwind information.
 
 .macro hidden_function name
     .p2align 4
@@ -10,6 +10,13 @@
 
 .macro begin_function name
     hidden_function \name
+    .cfi_startproc
+.endm
+
+.macro begin_exported_function name
+    .globl \name
+    .type \name, @function
+\name:
     .cfi_startproc
 .endm
 

@@ -16,7 +16,7 @@
 #include "channel/progress.hpp"
 #include "channel/variable.hpp"
 
-namespace mpisample::tracer::shared {
+namespace mpisample::channel::shared {
 
 constexpr std::uint32_t max_depth = 16383;
 constexpr std::uint32_t max_nodes = 1U << 17;
@@ -95,7 +95,7 @@ struct Frame {
     Watched<std::uint64_t> start, callee_ticks;
     std::uint64_t first_cell;
 
-    // The state of folding this call's callees. See agent/calls/timeline.hpp.
+    // The state of folding this call's callees. See agent/tracing/timeline.hpp.
     std::uint64_t last_callee_end;
     std::uint64_t repeats_since;
     std::uint64_t fold_begin, fold_end, fold_last_start;
@@ -152,4 +152,4 @@ struct alignas(arch::largest_page_size) ThreadCalls {
     Cell& cell(std::uint64_t position) { return cells[position % ring_cells]; }
 };
 
-}  // namespace mpisample::tracer::shared
+}  // namespace mpisample::channel::shared

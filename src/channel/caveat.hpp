@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace mpisample::tracer {
+namespace mpisample::channel {
 
 /// Bit flags for the things that made a trace inexact. The agent sets them, and the wrapper prints a warning for each.
 enum class Caveat : std::uint32_t {
@@ -12,4 +12,4 @@ enum class Caveat : std::uint32_t {
     other_namespace = 8,  ///< Libraries were loaded into another linker namespace (dlmopen, LD_AUDIT).
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::channel

@@ -9,7 +9,7 @@
 #include "channel/watched.hpp"
 #include "format/mpi_counts.hpp"
 
-namespace mpisample::tracer::shared {
+namespace mpisample::channel::shared {
 
 template <typename Field>
 struct WatchedTallies {
@@ -91,4 +91,4 @@ struct MpiCounts {
     Probe probes[most_probes];
 };
 
-}  // namespace mpisample::tracer::shared
+}  // namespace mpisample::channel::shared

@@ -29,7 +29,7 @@ constexpr Part queue_part(std::uint32_t slot) {
 }
 
 constexpr Part control_part(std::uint32_t slot_count) {
-    return {queue_part(slot_count).offset, part_size<tracer::shared::Control>};
+    return {queue_part(slot_count).offset, part_size<shared::Control>};
 }
 
 constexpr Part supplements_part(std::uint32_t slot_count) {
@@ -41,11 +41,11 @@ constexpr Part labels_part(std::uint32_t slot_count) {
 }
 
 constexpr Part counters_part(std::uint32_t slot_count) {
-    return {labels_part(slot_count).end(), part_size<tracer::shared::Counters>};
+    return {labels_part(slot_count).end(), part_size<shared::Counters>};
 }
 
 constexpr Part calls_part(std::uint32_t slot_count, std::uint32_t slot) {
-    constexpr std::uint64_t size = part_size<tracer::shared::ThreadCalls>;
+    constexpr std::uint64_t size = part_size<shared::ThreadCalls>;
     return {counters_part(slot_count).end() + slot * size, size};
 }
 

@@ -17,7 +17,7 @@
 
 #include "arch/stub_layout.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::channel::patch {
 
 /// The environment variable that holds the name of the wrapper's socket, in the abstract namespace.
 constexpr char socket_variable[] = "MPISAMPLE_INTERNAL_PATCH_SOCKET";
@@ -104,4 +104,4 @@ struct Result {
 };
 constexpr std::uint64_t whole_module = UINT64_MAX;
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::channel::patch

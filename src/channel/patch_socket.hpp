@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstddef>
 
-namespace mpisample::patch {
+namespace mpisample::channel::patch {
 
 inline bool send_all(int socket, const void* data, std::size_t size) {
     for (std::size_t done = 0; done < size;) {
@@ -49,4 +49,4 @@ inline bool peer_is_same_user(int socket) {
     return peer_of(socket).uid == geteuid();
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::channel::patch

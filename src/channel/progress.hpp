@@ -9,7 +9,7 @@
 #include "channel/watched.hpp"
 #include "format/mpi_events.hpp"
 
-namespace mpisample::tracer::shared {
+namespace mpisample::channel::shared {
 
 /// How many operations have been posted for one peer and tag, or how many collectives on one communicator.
 struct Counter {
@@ -38,4 +38,4 @@ struct CallStatus {
     format::mpi::Event pending[most_pending];
 };
 
-}  // namespace mpisample::tracer::shared
+}  // namespace mpisample::channel::shared

@@ -5,7 +5,7 @@
 
 #include "channel/watched.hpp"
 
-namespace mpisample::tracer::shared {
+namespace mpisample::channel::shared {
 
 /// An MPI_T performance variable. The wrapper fills in the name, and the agent the rest.
 struct Variable {
@@ -26,4 +26,4 @@ struct Variable {
     std::atomic<std::uint64_t> largest;
 };
 
-}  // namespace mpisample::tracer::shared
+}  // namespace mpisample::channel::shared

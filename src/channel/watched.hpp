@@ -1,6 +1,6 @@
 #pragma once
 
-namespace mpisample::tracer::shared {
+namespace mpisample::channel::shared {
 
 /// A value in shared memory with a single writer. Stores release and loads acquire, but add() needs no atomic
 /// read-modify-write, so it costs about as much as a plain variable.
@@ -19,4 +19,4 @@ private:
     Value value_;
 };
 
-}  // namespace mpisample::tracer::shared
+}  // namespace mpisample::channel::shared

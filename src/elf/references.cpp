@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "base/byte_reader.hpp"
 
@@ -103,6 +104,21 @@ private:
     std::vector<Reference> references_;
 };
 
+/// Fortran's other constants have no NUL, so one that lies right before a file's name seems to be a longer name. Of the
+/// names that end at one place, only the shortest is true.
+void drop_run_on_files(std::vector<Reference>& references) {
+    const auto end_of = [](const Reference& one) { return one.identifier.data() + one.identifier.size(); };
+    std::map<const char*, std::size_t> shortest;
+    for (const Reference& one : references) {
+        if (one.referent != Referent::fortran_file) continue;
+        std::size_t& size = shortest.try_emplace(end_of(one), SIZE_MAX).first->second;
+        size = std::min(size, one.identifier.size());
+    }
+    std::erase_if(references, [&](const Reference& one) {
+        return one.referent == Referent::fortran_file && one.identifier.size() != shortest.at(end_of(one));
+    });
+}
+
 void add_jumps_of_exports(const Image& image, std::vector<Reference>& references) {
     for (const Symbol& symbol : image.symbols(SHT_DYNSYM)) {
         if (symbol.type != STT_FUNC) continue;
@@ -121,6 +137,7 @@ void append_value(std::vector<std::uint8_t>& bytes, Value value) {
 
 std::vector<Reference> scan_references(const Image& image, const std::function<void()>& after_each_piece) {
     std::vector<Reference> references = ReferenceScanner(image).scan(after_each_piece);
+    drop_run_on_files(references);
     add_jumps_of_exports(image, references);
     const std::uint64_t entry = image.header().e_entry;
     if (const auto main = entry != 0 ? image.machine().main_of({entry, image.bytes_at(entry)}) : std::nullopt)

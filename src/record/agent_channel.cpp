@@ -71,7 +71,8 @@ std::string AgentChannel::open_socket() {
 void AgentChannel::serve_connections() const {
     while (const base::Descriptor agent{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
         channel::DescriptorMessage message(file_.get());
-        if (patch::peer_is_same_user(agent.get())) sendmsg(agent.get(), message.header(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (channel::patch::peer_is_same_user(agent.get()))
+            sendmsg(agent.get(), message.header(), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
 }
 

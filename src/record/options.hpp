@@ -31,7 +31,7 @@ struct Options {
     std::uint64_t keep_binaries = elf::default_keep_limit;
     std::string rank_variable;
     std::string run_name;
-    tracer::Options tracing;
+    calls::Options tracing;
     std::string version;
 };
 

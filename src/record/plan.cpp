@@ -23,11 +23,6 @@
 namespace mpisample::record {
 namespace {
 
-bool can_take_agent(const launch::Command& command) {
-    return channel::judge_program_by_name(command.front().c_str(), std::getenv("PATH"),
-                                          channel::own_dynamic_linker()) == channel::Verdict::takes_agent;
-}
-
 std::int64_t shortest_interval_by_kernel_ns() {
     return base::ns_per_second / std::max(1L, perf::kernel_setting("perf_event_max_sample_rate", 100'000));
 }
@@ -78,7 +73,7 @@ void set_rate(const Options& options, std::uint64_t period, Plan& plan) {
     keep_rate_bearable(plan.period_ns, plan);
 }
 
-Engine choose_engine(const Options& options, Plan& plan) {
+Engine choose_engine(const Options& options, channel::Verdict program, Plan& plan) {
     const bool traces = options.tracing.any();
     if (options.engine == Engine::ring && traces) {
         throw base::UsageError("tracing needs the agent. Leave out --engine ring.");
@@ -88,7 +83,7 @@ Engine choose_engine(const Options& options, Plan& plan) {
         throw base::UsageError(
             fmt::format("the agent samples '{}' only at a fixed period. Add one, as in -c 100000.", plan.event.name));
     }
-    if (can_take_agent(options.command)) return Engine::agent;
+    if (program == channel::Verdict::takes_agent) return Engine::agent;
     // For a container, the ContainerWatch has the remedy.
     if ((options.engine == Engine::agent || traces) && runtimes::container_runtime_of(options.command) == nullptr) {
         plan.warnings.push_back(fmt::format(
@@ -136,10 +131,11 @@ Plan make_plan(const Options& options) {
     }
     plan.perf_allowed = refusal == 0;
     set_rate(options, period, plan);
-    plan.engine = choose_engine(options, plan);
+    const channel::Verdict program = channel::judge_program_by_name(options.command.front().c_str(),
+                                                                    std::getenv("PATH"), channel::own_dynamic_linker());
+    plan.engine = choose_engine(options, program, plan);
     plan.timers_defer = plan.engine == Engine::agent && plan.event.is_time() && kernel_defers_timers();
-    const std::vector<std::string> programs = launch::find_programs(options.command.front());
-    plan.command_is_32_bit = !programs.empty() && is_32_bit(programs.front());
+    plan.command_is_32_bit = program == channel::Verdict::is_32_bit;
     plan.kernel_allowed = plan.engine == Engine::ring && plan.perf_allowed && perf::probe(plan.event, true) == 0;
 
     if (refusal != 0) {
@@ -178,16 +174,17 @@ std::string explain_thread_refusal(const Plan& plan, int error) {
 // on the PATH, and under the install prefix.
 std::optional<std::string> find_library(const std::string& file_name) {
     namespace fs = std::filesystem;
-    std::vector<std::string> commands = launch::find_programs("mpisample");
-    commands.insert(commands.begin(), "/proc/self/exe");
-    commands.emplace_back(MPISAMPLE_INSTALL_PREFIX "/bin/mpisample");
-    for (const std::string& command : commands) {
+    const auto beside = [&](const std::string& command) -> std::optional<std::string> {
         std::error_code error;
-        const fs::path prefix = fs::canonical(command, error).parent_path().parent_path();
-        const fs::path path = prefix / MPISAMPLE_PRIVATE_LIBDIR / file_name;
-        if (!error && access(path.c_str(), R_OK) == 0) return path;
+        const fs::path path =
+            fs::canonical(command, error).parent_path().parent_path() / MPISAMPLE_PRIVATE_LIBDIR / file_name;
+        return !error && access(path.c_str(), R_OK) == 0 ? std::optional(path.string()) : std::nullopt;
+    };
+    if (auto path = beside("/proc/self/exe")) return path;
+    for (const std::string& command : launch::find_programs("mpisample")) {
+        if (auto path = beside(command)) return path;
     }
-    return std::nullopt;
+    return beside(MPISAMPLE_INSTALL_PREFIX "/bin/mpisample");
 }
 
 std::string explain_missing_library(const std::string& file_name) {

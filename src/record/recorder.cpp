@@ -43,15 +43,15 @@ SampleLog log_from_now(format::Header header, const Options& options, ModuleCata
 
 }  // namespace
 
-Recorder::Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> patches, const format::Header& header,
+Recorder::Recorder(const Parts& parts, std::unique_ptr<patching::PatchService> patches, const format::Header& header,
                    std::uint32_t local_ranks, pid_t child)
     : parts_(parts),
       log_(log_from_now(header, parts.options, catalog_, parts.storage)),
       tasks_(parts.plan.period_ns, catalog_, log_),
       rings_(parts.plan, local_ranks, tasks_, log_, walker_),
       modules_(parts.channel != nullptr ? std::make_unique<AgentModules>(*parts.channel, catalog_) : nullptr),
-      calls_(modules_ ? std::make_unique<tracer::Collector>(parts.tracing, parts.rules, *parts.channel, *modules_, log_,
-                                                            child, parts.plan.mpi_variables)
+      calls_(modules_ ? std::make_unique<calls::Collector>(parts.tracing, parts.rules, *parts.channel, *modules_, log_,
+                                                           child, parts.plan.mpi_variables)
                       : nullptr),
       agents_(modules_ ? std::make_unique<AgentSource>(parts.plan, *parts.channel, tasks_, log_, *modules_, rings_,
                                                        files_, *calls_)

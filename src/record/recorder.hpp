@@ -21,13 +21,13 @@ public:
         const Options& options;
         const Plan& plan;
         Storage& storage;
-        AgentChannel* channel;           ///< Null without the agent.
-        const tracer::Options& tracing;  ///< `options.tracing`, or empty if tracing could not be set up.
-        const tracer::Rules& rules;
+        AgentChannel* channel;          ///< Null without the agent.
+        const calls::Options& tracing;  ///< `options.tracing`, or empty if tracing could not be set up.
+        const calls::Rules& rules;
     };
 
     /// Construct it before the child execs. `patches` may be null. Throws base::Error.
-    Recorder(const Parts& parts, std::unique_ptr<tracer::PatchService> patches, const format::Header& header,
+    Recorder(const Parts& parts, std::unique_ptr<patching::PatchService> patches, const format::Header& header,
              std::uint32_t local_ranks, pid_t child);
 
     /// Returns when the recording is complete.
@@ -57,9 +57,9 @@ private:
 
     // These are null without the agent.
     std::unique_ptr<AgentModules> modules_;
-    std::unique_ptr<tracer::Collector> calls_;
+    std::unique_ptr<calls::Collector> calls_;
     std::unique_ptr<AgentSource> agents_;
-    std::unique_ptr<tracer::PatchService> patches_;
+    std::unique_ptr<patching::PatchService> patches_;
 
     ThreadWatch watch_;
     ContainerWatch containers_;

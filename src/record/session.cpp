@@ -109,18 +109,18 @@ private:
     void prepare_tracing() {
         try {
             tracing_ = options_.tracing;
-            rules_ = std::make_unique<tracer::Rules>(tracing_);
-            if (rules_->mpi_call_rules().size() >= sizeof(tracer::shared::Control::mpi_rules)) {
+            rules_ = std::make_unique<calls::Rules>(tracing_);
+            if (rules_->mpi_call_rules().size() >= sizeof(channel::shared::Control::mpi_rules)) {
                 throw base::UsageError(tracing_.config_file +
                                        ": the lines on MPI calls take more than 32 KB; use wildcards");
             }
-            if (rules_->patches_anything()) patches_ = std::make_unique<tracer::PatchService>(*rules_);
+            if (rules_->patches_anything()) patches_ = std::make_unique<patching::PatchService>(*rules_);
         } catch (const base::UsageError&) {
             throw;
         } catch (const base::Error& error) {
             plan_.warnings.push_back(fmt::format("nothing is traced: {}", error.what()));
             tracing_ = {};
-            rules_ = std::make_unique<tracer::Rules>(tracing_);
+            rules_ = std::make_unique<calls::Rules>(tracing_);
         }
     }
 
@@ -131,7 +131,7 @@ private:
         std::vector<std::pair<std::string, std::string>> settings;
         if (rules_->traces_mpi_calls()) settings.emplace_back(channel::trace_mpi_setting, "1");
         if (options_.no_partners) settings.emplace_back(channel::no_partners_setting, "1");
-        if (patches_) settings.emplace_back(patch::socket_variable, patches_->socket_name());
+        if (patches_) settings.emplace_back(channel::patch::socket_variable, patches_->socket_name());
         try {
             channel_ = std::make_unique<AgentChannel>();
             channel_->prepare(plan_, library, settings);
@@ -167,9 +167,9 @@ private:
     const runtimes::Identity& identity_;
     Destination destination_;
     Announcer& announcer_;
-    tracer::Options tracing_;
-    std::unique_ptr<tracer::Rules> rules_ = std::make_unique<tracer::Rules>(tracing_);
-    std::unique_ptr<tracer::PatchService> patches_;
+    calls::Options tracing_;
+    std::unique_ptr<calls::Rules> rules_ = std::make_unique<calls::Rules>(tracing_);
+    std::unique_ptr<patching::PatchService> patches_;
     std::unique_ptr<AgentChannel> channel_;
 };
 

@@ -5,7 +5,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     try {
-        mpisample::tracer::parse_config({reinterpret_cast<const char*>(data), size}, "input");
+        mpisample::record::calls::parse_config({reinterpret_cast<const char*>(data), size}, "input");
     } catch (const mpisample::base::UsageError&) {
         // Refusing is right.
     }

@@ -3,8 +3,8 @@
 
 #include <dlfcn.h>
 
-#include "agent/libc/next.hpp"
 #include "agent/loader/redirections.hpp"
+#include "agent/process/next.hpp"
 
 namespace mpisample::agent {
 namespace {

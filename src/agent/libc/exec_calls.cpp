@@ -14,14 +14,14 @@
 #include <cstdarg>
 #include <cstring>
 
-#include "agent/channel_access.hpp"
-#include "agent/libc/next.hpp"
-#include "agent/libc/signals.hpp"
-#include "agent/own_descriptors.hpp"
-#include "agent/process.hpp"
-#include "agent/sampling/code_map.hpp"
-#include "agent/scratch.hpp"
-#include "agent/services.hpp"
+#include "agent/loader/link_maps.hpp"
+#include "agent/process/channel_access.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/own_descriptors.hpp"
+#include "agent/process/process.hpp"
+#include "agent/process/scratch.hpp"
+#include "agent/process/services.hpp"
+#include "agent/sampling/signals.hpp"
 #include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
 #include "channel/environment.hpp"

@@ -1,7 +1,7 @@
 #include "agent/libc/handles.hpp"
 
-#include "agent/libc/next.hpp"
 #include "agent/loader/library_editor.hpp"
+#include "agent/process/next.hpp"
 
 namespace mpisample::agent {
 namespace {

@@ -1,10 +1,10 @@
 // Interposes longjmp and its variants. A jump may restore a saved signal mask, and it ends the traced calls that it
 // jumps out of.
 
-#include "agent/libc/next.hpp"
-#include "agent/libc/signal_masks.hpp"
-#include "agent/libc/signal_stacks.hpp"
-#include "agent/services.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/services.hpp"
+#include "agent/sampling/signal_masks.hpp"
+#include "agent/sampling/signal_stacks.hpp"
 #include "arch/calls.hpp"
 
 namespace mpisample::agent {

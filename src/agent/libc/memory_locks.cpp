@@ -9,10 +9,10 @@
 #include <array>
 #include <string_view>
 
-#include "agent/libc/next.hpp"
-#include "agent/limits.hpp"
-#include "agent/own_descriptors.hpp"
-#include "agent/own_memory.hpp"
+#include "agent/process/limits.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/own_descriptors.hpp"
+#include "agent/process/own_memory.hpp"
 #include "arch/system_call.hpp"
 
 namespace mpisample::agent {

@@ -4,12 +4,12 @@
 #include <sys/syscall.h>
 
 #include "agent/libc/exec_calls.hpp"
-#include "agent/libc/next.hpp"
 #include "agent/libc/seccomp.hpp"
-#include "agent/libc/signal_masks.hpp"
-#include "agent/libc/signal_stacks.hpp"
-#include "agent/libc/signals.hpp"
-#include "agent/sampling/code_map.hpp"
+#include "agent/loader/link_maps.hpp"
+#include "agent/process/next.hpp"
+#include "agent/sampling/signal_masks.hpp"
+#include "agent/sampling/signal_stacks.hpp"
+#include "agent/sampling/signals.hpp"
 #include "arch/registers.hpp"
 #include "arch/signal_context.hpp"
 #include "arch/system_call.hpp"

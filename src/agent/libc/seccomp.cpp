@@ -15,14 +15,14 @@
 #include <algorithm>
 #include <charconv>
 
-#include "agent/activity.hpp"
-#include "agent/calls/tracing.hpp"
-#include "agent/libc/next.hpp"
 #include "agent/libc/seccomp_filter.hpp"
-#include "agent/libc/signal_stacks.hpp"
-#include "agent/libc/signals.hpp"
-#include "agent/own_descriptors.hpp"
-#include "agent/process.hpp"
+#include "agent/process/activity.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/own_descriptors.hpp"
+#include "agent/process/process.hpp"
+#include "agent/sampling/signal_stacks.hpp"
+#include "agent/sampling/signals.hpp"
+#include "agent/tracing/tracing.hpp"
 #include "arch/system_call.hpp"
 
 namespace mpisample::agent {
@@ -128,7 +128,7 @@ bool is_in_sampling_handler(pid_t tid) {
 void wait_for_samples_to_end() {
     const channel::Channel& shared = *this_process.channel;
     for (const channel::Slot& slot : shared.touched_slots()) {
-        if (slot.is_given_up && slot.pid == this_process.pid && &slot != own_slot)
+        if (slot.is_given_up && this_process.owns(slot) && &slot != own_slot)
             run_with_own_descriptors([&] { wait_while([&] { return is_in_sampling_handler(slot.tid); }); });
     }
 }

@@ -14,7 +14,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "agent/scratch.hpp"
+#include "agent/process/scratch.hpp"
 #include "arch/cpu.hpp"
 
 namespace mpisample::agent {

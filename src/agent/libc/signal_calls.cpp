@@ -1,11 +1,11 @@
 // Interposes the functions that set signal handlers, so that they behave as if the agent were not there. Inside libc
 // they all call an internal sigaction that cannot be interposed, so each is reimplemented on top of change_action().
 
-#include "agent/libc/next.hpp"
-#include "agent/libc/signal_masks.hpp"
-#include "agent/libc/signal_stacks.hpp"
-#include "agent/libc/signals.hpp"
-#include "agent/process.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/process.hpp"
+#include "agent/sampling/signal_masks.hpp"
+#include "agent/sampling/signal_stacks.hpp"
+#include "agent/sampling/signals.hpp"
 
 namespace mpisample::agent {
 namespace {

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "agent/libc/next.hpp"
-#include "agent/libc/signal_masks.hpp"
-#include "agent/libc/signal_stacks.hpp"
-#include "agent/libc/signals.hpp"
-#include "agent/process.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/process.hpp"
+#include "agent/sampling/signal_masks.hpp"
+#include "agent/sampling/signal_stacks.hpp"
+#include "agent/sampling/signals.hpp"
 #include "arch/calls.hpp"
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"

@@ -7,7 +7,7 @@
 
 #include "agent/mpi/handle_table.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 struct OpenMpiStatus {
@@ -235,4 +235,4 @@ void forget_type_sizes() {
     ++type_epoch;
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -9,7 +9,7 @@
 
 #include "agent/loader/loaded_library.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 using Word = std::uintptr_t;
 
@@ -133,4 +133,4 @@ void note_messaging_layer(const agent::LoadedLibrary& library);
 /// Clears the cache of Abi::bytes(). Call it before a datatype is freed, since its handle may be reused for another.
 void forget_type_sizes();
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

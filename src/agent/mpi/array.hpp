@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdlib>
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Uninitialised scratch space that takes from the heap only when it outgrows `inline_size`.
 template <typename Element, std::size_t inline_size>
@@ -34,4 +34,4 @@ private:
     std::size_t size_ = 0;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -6,7 +6,7 @@
 #include "agent/mpi/function.hpp"
 #include "arch/redirection_stubs.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 using Result = arch::CallResult;
 using Invoker = arch::Invoker*;
@@ -93,4 +93,4 @@ private:
     Result result_ = {};
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -7,7 +7,7 @@
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/syncs.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 /// The peers for which a collective's buffer has a block. At the edge of a Cartesian grid some of them are
@@ -219,4 +219,4 @@ void on_collective(Call& call) {
     if (!call.gives_request()) record_neighbors(call, *communicator, event);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -18,7 +18,7 @@
 #include "agent/mpi/syncs.hpp"
 #include "base/hash.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 using CommunicatorTable = HandleTable<Communicator*>;
@@ -278,4 +278,4 @@ void on_sync(Call& call) {
     if (call.run()) sync.finish(call, communicator);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

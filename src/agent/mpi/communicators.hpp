@@ -6,7 +6,7 @@
 #include "agent/mpi/counters.hpp"
 #include "agent/mpi/members.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 struct Communicator {
     format::mpi::CommunicatorId id = 0;
@@ -57,4 +57,4 @@ Communicator* known_communicator(const Abi& abi, Handle handle);
 
 Communicator* find_window(Handle window);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

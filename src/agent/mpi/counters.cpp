@@ -1,24 +1,24 @@
 #include "agent/mpi/counters.hpp"
 
-#include "agent/calls/connection.hpp"
+#include "agent/tracing/connection.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
-using tracer::shared::Counters;
+using channel::shared::Counters;
 
 constinit std::uint32_t peer_counters_in_use = 0;
 
 /// The channel's entries for freed communicators. They keep their counts, and are reused only when no others are left.
-constinit HandleTable<tracer::shared::Counter*> closed_entries;
+constinit HandleTable<channel::shared::Counter*> closed_entries;
 
-tracer::shared::Counter* take_entry(Counters& all) {
+channel::shared::Counter* take_entry(Counters& all) {
     if (all.used < Counters::capacity) {
         if (const std::uint32_t place = all.used++; place < Counters::capacity) return &all.entries[place];
     }
-    tracer::shared::Counter* const* closed = closed_entries.find(0);
+    channel::shared::Counter* const* closed = closed_entries.find(0);
     if (closed == nullptr) return nullptr;
-    tracer::shared::Counter* const entry = *closed;
+    channel::shared::Counter* const entry = *closed;
     closed_entries.erase(0, closed);
     return entry;
 }
@@ -61,4 +61,4 @@ PeerCounters::~PeerCounters() {
     return made;
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

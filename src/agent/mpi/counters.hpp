@@ -7,7 +7,7 @@
 #include "agent/mpi/handle_table.hpp"
 #include "channel/progress.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 using format::mpi::CounterKey;
 
@@ -31,7 +31,7 @@ public:
 
 private:
     std::uint64_t count_ = 0;
-    tracer::shared::Counter* shown_ = nullptr;
+    channel::shared::Counter* shown_ = nullptr;
 };
 
 /// One communicator's counters by peer, tag and kind of operation. Every method needs the TableLock.
@@ -56,4 +56,4 @@ private:
     HandleTable<Counter> counters_;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -18,7 +18,7 @@
 #include "agent/mpi/open_call.hpp"
 #include "agent/mpi/shared_state.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 using agent::Redirection;
@@ -174,4 +174,4 @@ extern "C" _Unwind_Reason_Code mpisample_mpi_personality(int /*version*/, _Unwin
     return _URC_CONTINUE_UNWIND;
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

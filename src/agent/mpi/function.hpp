@@ -8,7 +8,7 @@
 
 #include "format/mpi_events.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 using format::mpi::Collective;
 
@@ -133,4 +133,4 @@ struct Function {
     constexpr bool polls() const { return signature.has(Arg::flag) || role == Role::test_some; }
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

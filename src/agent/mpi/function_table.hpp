@@ -4,7 +4,7 @@
 
 #include "agent/mpi/function.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 inline constexpr Function functions[] = {
 #include "functions.inc"
@@ -16,4 +16,4 @@ consteval std::size_t function_index(std::string_view name) {
     return index;
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

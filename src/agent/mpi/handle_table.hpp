@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// The top bits of a multiplicative hash.
 constexpr std::size_t hash_bits(std::uint64_t key, unsigned bits) {
@@ -112,4 +112,4 @@ private:
     unsigned bits_ = 5;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -3,7 +3,7 @@
 #include "agent/mpi/open_call.hpp"
 #include "agent/mpi/shared_state.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 void on_free_type(Call& call) {
@@ -77,4 +77,4 @@ Result observe_any(const Invocation& invocation, const Abi& abi) {
     return call.result();
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

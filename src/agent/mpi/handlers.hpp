@@ -4,7 +4,7 @@
 
 #include "agent/mpi/call.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Runs a call through the handler for its role. A call into an MPI other than `running_mpi` is only passed on.
 Result observe_any(const Invocation& invocation, const Abi& abi);
@@ -50,4 +50,4 @@ void on_new_shared_object(Call& call);
 void on_free_shared_object(Call& call);
 void on_sync(Call& call);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -4,7 +4,7 @@
 #include "agent/mpi/shared_state.hpp"
 #include "base/hash.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 /// Bounds the memory of a program that uses ever new tags while tracing is off.
@@ -75,4 +75,4 @@ void record(const Call& call, Communicator& communicator, const Event& event) {
     has_unrecorded.store(true, std::memory_order_relaxed);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -4,7 +4,7 @@
 #include "agent/mpi/communicators.hpp"
 #include "agent/mpi/open_call.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 using format::mpi::Kind;
 namespace flag = format::mpi::flag;
@@ -16,4 +16,4 @@ void record(const Call& call, Communicator& communicator, const Event& event);
 /// Counts a send or receive that is left out of the trace, so that a reader can still match the later ones.
 void count_unrecorded(Event event);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

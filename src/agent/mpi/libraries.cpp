@@ -16,9 +16,9 @@
 #include "agent/mpi/probes.hpp"
 #include "agent/mpi/shared_state.hpp"
 #include "agent/mpi/spellings.hpp"
-#include "agent/services.hpp"
+#include "agent/process/services.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 /// Indexed by Redirector::number().
@@ -57,4 +57,4 @@ void on_new_library(const agent::LoadedLibrary& library) {
     }
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

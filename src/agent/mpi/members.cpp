@@ -8,7 +8,7 @@
 #include "agent/mpi/array.hpp"
 #include "base/hash.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 /// 0 marks a free entry. It does no harm if a session does not fit, since any one will do.
@@ -141,4 +141,4 @@ std::uint64_t Members::hash() const {
     return base::stable_hash(run, sizeof run);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

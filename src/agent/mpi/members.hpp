@@ -5,7 +5,7 @@
 #include "agent/mpi/abi.hpp"
 #include "format/mpi_events.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// The members of a group, as ranks in MPI_COMM_WORLD. Most groups are evenly spaced, and need no list.
 class Members {
@@ -53,4 +53,4 @@ private:
 void add_session(Handle session);
 void remove_session(Handle session);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

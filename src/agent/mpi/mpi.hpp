@@ -6,7 +6,7 @@
 
 #include "agent/loader/loaded_library.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Call it once, before on_new_library().
 void read_settings();
@@ -18,4 +18,4 @@ void on_new_library(const agent::LoadedLibrary& library);
 /// an error handler calls longjmp.
 void end_call_below(std::uintptr_t stack_pointer);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -10,7 +10,7 @@
 #include "agent/mpi/requests.hpp"
 #include "agent/mpi/shared_state.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 /// The groups of a window's latest MPI_Win_post and MPI_Win_start. MPI lets only one thread at a time use each.
@@ -126,4 +126,4 @@ void forget_epochs(Handle window) {
     window_epochs.erase(window, entry);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -17,7 +17,7 @@
 #include "base/clock.hpp"
 #include "format/turn_meter.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 using format::mpi::Event;
 using format::mpi::Turn;
@@ -234,4 +234,4 @@ private:
 
 inline constinit thread_local OpenCall open_call;
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -6,7 +6,7 @@
 #include "agent/mpi/sites.hpp"
 #include "format/turn_meter.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// A view of the calling thread's tables. The thread must be attached to the tracer.
 class Peers {
@@ -101,4 +101,4 @@ private:
     shared::MpiCounts& counts_;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

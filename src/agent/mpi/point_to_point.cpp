@@ -3,7 +3,7 @@
 #include "agent/mpi/requests.hpp"
 #include "agent/mpi/shared_state.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 /// A message that MPI_Mprobe has matched, and that MPI_Mrecv has yet to receive.
@@ -177,4 +177,4 @@ void on_receive_probed(Call& call) {
     communicator->release();
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

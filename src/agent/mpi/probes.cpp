@@ -5,11 +5,11 @@
 #include <atomic>
 #include <string_view>
 
-#include "agent/services.hpp"
+#include "agent/process/services.hpp"
 #include "arch/cpu.hpp"
 #include "arch/registers.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 constexpr std::size_t probed_words = 1024;
@@ -154,4 +154,4 @@ void watch_tail_calling_algorithms(const agent::LoadedLibrary& library, agent::R
     probe.version.add(1);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -17,7 +17,7 @@
 #include "agent/mpi/call.hpp"
 #include "agent/mpi/sites.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Call it for each library that is loaded. It remembers those that may hold collective algorithms.
 void note_collectives_library(const agent::LoadedLibrary& library);
@@ -45,4 +45,4 @@ Invoker probing_invoker(Invoker usual);
 /// Stores the thread's latest result in `probe`, together with the size class that its call turned out to have.
 void keep_probe(const shared::SizeCounts& size, shared::Probe& probe);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

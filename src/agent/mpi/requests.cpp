@@ -11,7 +11,7 @@
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/shared_state.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 constexpr std::size_t requests_on_stack = 32;
@@ -273,4 +273,4 @@ void on_free_request(Call& call) {
     }
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -2,7 +2,7 @@
 
 #include "agent/mpi/journal.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Records an operation that a call has carried out or posted, and tracks its request if it has one. Pass a receive as
 /// Kind::receive_posted.
@@ -18,4 +18,4 @@ Event counted_arrival(Communicator& communicator, const Event& posted, const Sta
 /// In the call that completes a neighbourhood collective, records an await for each source. Does nothing for others.
 void record_neighbors(const Call& call, Communicator& communicator, const Event& collective);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "agent/calls/connection.hpp"
 #include "agent/mpi/handlers.hpp"
 #include "agent/mpi/syncs.hpp"
+#include "agent/tracing/connection.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 constinit std::atomic<bool> session_was_opened = false;
@@ -88,4 +88,4 @@ void on_close_session(Call& call) {
     call.run();
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

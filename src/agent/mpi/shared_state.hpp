@@ -8,7 +8,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 struct Abi;
 
@@ -54,4 +54,4 @@ private:
     static inline constinit std::atomic<std::uint64_t> latest_ = 0;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

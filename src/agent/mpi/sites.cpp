@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "agent/services.hpp"
+#include "agent/process/services.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 [[gnu::noinline]] shared::Site* Sites::add(tracing::Function function, std::uintptr_t return_address,
                                            std::uintptr_t sp) const {
@@ -48,4 +48,4 @@ namespace mpisample::agent_mpi {
     return &counts_.sizes[site.last_size = index];
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

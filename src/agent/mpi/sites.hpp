@@ -8,12 +8,11 @@
 // stack each return address lay. A later call has the same callers if it has the same stack pointer, and those stack
 // words still hold the same addresses.
 
-#include "agent/calls/traced_thread.hpp"
+#include "agent/tracing/traced_thread.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
-namespace tracing = agent::tracing;
-namespace shared = tracer::shared;
+namespace shared = channel::shared;
 
 /// A view of the calling thread's tables. The thread must be attached to the tracer.
 class Sites {
@@ -61,4 +60,4 @@ private:
     shared::MpiCounts& counts_;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

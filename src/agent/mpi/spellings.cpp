@@ -9,7 +9,7 @@
 
 #include "agent/mpi/function_table.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
 constexpr char lower_case(char letter) {
@@ -91,4 +91,4 @@ std::optional<Spelling> read_spelling(const char* symbol) {
     return function ? std::optional(Spelling{*function, is_fortran}) : std::nullopt;
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

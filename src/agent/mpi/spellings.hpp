@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Which MPI function a symbol stands for, and in which language binding.
 struct Spelling {
@@ -15,4 +15,4 @@ struct Spelling {
 /// name that is not in functions.txt.
 std::optional<Spelling> read_spelling(const char* symbol);
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -5,7 +5,7 @@
 #include "agent/mpi/requests.hpp"
 #include "agent/mpi/shared_state.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Gives a collective its sequence number. Where the communicator is known, do that before passing the call on, since
 /// it may never return.
@@ -43,4 +43,4 @@ private:
     Event event_;
 };
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

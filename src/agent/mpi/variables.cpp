@@ -5,12 +5,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "agent/calls/connection.hpp"
+#include "agent/tracing/connection.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 namespace {
 
-using tracer::shared::Variable;
+using channel::shared::Variable;
 
 /// Handles of MPI_T are pointers in every ABI.
 struct OpenVariable {
@@ -61,7 +61,7 @@ Variable::State open_variable(const Abi& abi, Variable& wanted, OpenVariable& va
 }  // namespace
 
 [[gnu::noinline]] void open_variables(const Abi& abi) {
-    tracer::shared::Control* const control = agent::tracing::control();
+    channel::shared::Control* const control = agent::tracing::control();
     if (control == nullptr || control->variables[0].name[0] == '\0' || variables_mpi != nullptr) return;
     // Ask for the thread level that MPI already has, since MPI_T_init_thread could otherwise change it.
     int level = 0;
@@ -78,7 +78,7 @@ Variable::State open_variable(const Abi& abi, Variable& wanted, OpenVariable& va
 }
 
 [[gnu::noinline]] void read_variables() {
-    tracer::shared::Control* const control = agent::tracing::control();
+    channel::shared::Control* const control = agent::tracing::control();
     for (std::size_t place = 0; control != nullptr && variables_mpi != nullptr && place < Variable::most; ++place) {
         const OpenVariable& variable = open_variables_by_place[place];
         if (variable.values == nullptr ||
@@ -98,4 +98,4 @@ Variable::State open_variable(const Abi& abi, Variable& wanted, OpenVariable& va
     for (OpenVariable& variable : open_variables_by_place) std::free(std::exchange(variable, {}).values);
 }
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -5,7 +5,7 @@
 
 #include "agent/mpi/abi.hpp"
 
-namespace mpisample::agent_mpi {
+namespace mpisample::agent::mpi {
 
 /// Call these after MPI_Init and before MPI_Finalize.
 void open_variables(const Abi& abi);
@@ -14,4 +14,4 @@ void close_variables();
 inline constinit thread_local bool reads_variables = false;
 void read_variables();
 
-}  // namespace mpisample::agent_mpi
+}  // namespace mpisample::agent::mpi

@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "agent/loader/redirections.hpp"
-#include "agent/openmp/regions.hpp"
+#include "agent/stacks/openmp_regions.hpp"
 #include "runtimes/openmp.hpp"
 
 namespace mpisample::agent::openmp {

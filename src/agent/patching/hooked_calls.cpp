@@ -13,11 +13,11 @@
 
 #include <csignal>
 
-#include "agent/calls/machine.hpp"
-#include "agent/calls/tracing.hpp"
 #include "agent/patching/modules.hpp"
 #include "agent/patching/thunks.hpp"
-#include "agent/services.hpp"
+#include "agent/process/services.hpp"
+#include "agent/tracing/machine.hpp"
+#include "agent/tracing/tracing.hpp"
 #include "channel/patch_protocol.hpp"
 
 extern "C" {
@@ -34,7 +34,7 @@ extern "C" {
 namespace mpisample::agent::patching {
 namespace {
 
-using tracer::Caveat;
+using channel::Caveat;
 
 /// A thread's stack of timed calls that have not returned. It only decides when a call's time ends, never where the
 /// program returns to, so an error here cannot crash the program. A signal handler may push and pop its own calls
@@ -146,13 +146,14 @@ private:
 /// Whether the return address may be replaced with a thunk's. A caller without unwind rules may belong to a language
 /// runtime that walks its stacks by return addresses, and would not recognise a thunk. But if the callee has no rules
 /// either, both were merely compiled without them.
-bool may_hook_return(const patch::StubHeader& stub, std::uintptr_t return_address) {
+bool may_hook_return(const channel::patch::StubHeader& stub, std::uintptr_t return_address) {
     const Caller caller = caller_at(return_address);
     return caller == Caller::ordinary || (caller == Caller::without_unwind_rules && !stub.has_unwind_rules);
 }
 
 /// For a call site that has no thunk. If it gets none, the call is counted with no time.
-[[gnu::noinline]] std::uintptr_t add_thunk_or_count(const patch::StubHeader& stub, std::uintptr_t return_address) {
+[[gnu::noinline]] std::uintptr_t add_thunk_or_count(const channel::patch::StubHeader& stub,
+                                                    std::uintptr_t return_address) {
     const bool may_hook = may_hook_return(stub, return_address);
     const std::uintptr_t thunk = may_hook ? thunk_for<true>(return_address) : 0;
     if (thunk == 0 && tracing::count_untimed(static_cast<tracing::Function>(stub.function))) {
@@ -174,7 +175,7 @@ bool is_called_by_agent(const std::uintptr_t* return_slot) {
 }
 
 /// Gives the thunk through which the function has to be called, or 0.
-std::uintptr_t begin_call(const patch::StubHeader& stub, std::uintptr_t slot, std::uintptr_t return_address) {
+std::uintptr_t begin_call(const channel::patch::StubHeader& stub, std::uintptr_t slot, std::uintptr_t return_address) {
     // After a tail call from a timed function, the return address is already a thunk's, and returning will end both
     // calls.
     const bool is_hooked = is_in_thunk(return_address);
@@ -196,7 +197,7 @@ std::uintptr_t begin_call(const patch::StubHeader& stub, std::uintptr_t slot, st
 }  // namespace
 
 extern "C" [[gnu::used, gnu::visibility("hidden")]] std::uintptr_t mpisample_entered(
-    const patch::StubHeader* stub, const std::uintptr_t* return_slot) {
+    const channel::patch::StubHeader* stub, const std::uintptr_t* return_slot) {
     const auto slot = reinterpret_cast<std::uintptr_t>(return_slot);
     if (stub->begins_catch) [[unlikely]] {
         end_calls_left_by_exception(slot);
@@ -222,8 +223,8 @@ void tracing::patch_hooks::jumping_to(std::uintptr_t stack_pointer) {
 
 void tracing::patch_hooks::thread_ending() {
     // r_version rises to 2 when a second linker namespace is created (since glibc 2.35).
-    if (_r_debug.r_version > 1) add_caveat(tracer::Caveat::other_namespace);
-    if (patching::has_unexplained_jump) add_caveat(tracer::Caveat::unseen_jump);
+    if (_r_debug.r_version > 1) add_caveat(channel::Caveat::other_namespace);
+    if (patching::has_unexplained_jump) add_caveat(channel::Caveat::unseen_jump);
     patching::hooked_calls.release();
 }
 

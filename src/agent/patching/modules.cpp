@@ -7,20 +7,20 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "agent/calls/machine.hpp"
-#include "agent/calls/tracing.hpp"
-#include "agent/own_descriptors.hpp"
-#include "agent/own_memory.hpp"
 #include "agent/patching/stub_area.hpp"
 #include "agent/patching/thunks.hpp"
 #include "agent/patching/wrapper_link.hpp"
-#include "agent/services.hpp"
+#include "agent/process/own_descriptors.hpp"
+#include "agent/process/own_memory.hpp"
+#include "agent/process/services.hpp"
+#include "agent/tracing/machine.hpp"
+#include "agent/tracing/tracing.hpp"
 #include "base/hash.hpp"
 
 namespace mpisample::agent::patching {
 namespace {
 
-using patch::Reason;
+using channel::patch::Reason;
 
 struct TrackedModule {
     bool is_in_use = false;
@@ -34,7 +34,7 @@ constexpr std::size_t most_modules = 4096;
 // Only the thread that loads a library changes these. The sampler and traced calls read the modules at any time.
 constinit TrackedModule* tracked_modules = nullptr;  // Mapped only in a run that patches.
 constinit std::atomic<std::size_t> tracked_count = 0;
-constinit patch::Request plan_request{};
+constinit channel::patch::Request plan_request{};
 
 std::span<TrackedModule> all_tracked_modules() {
     const std::size_t count = tracked_count.load();
@@ -49,7 +49,7 @@ std::uintptr_t some_code_in(const LoadedLibrary& module) {
 }
 
 /// False for a module that has no file: the vDSO.
-bool describe_module(const LoadedLibrary& module, patch::Request& request) {
+bool describe_module(const LoadedLibrary& module, channel::patch::Request& request) {
     request.is_main_program = module.path()[0] == '\0';
     request.headers_hash = base::stable_hash(module.segments().data(), module.segments().size_bytes());
     const char* path = module.path();
@@ -61,7 +61,7 @@ bool describe_module(const LoadedLibrary& module, patch::Request& request) {
     return !module.holds(getauxval(AT_SYSINFO_EHDR));
 }
 
-Reason make_room(const LoadedLibrary& module, const patch::PlanHeader& plan, StubArea& stubs) {
+Reason make_room(const LoadedLibrary& module, const channel::patch::PlanHeader& plan, StubArea& stubs) {
     if (arch::has_shadow_stack()) return Reason::shadow_stack;
     if (!prepare_thunks()) return Reason::not_writable;
     return stubs.reserve(plan, module.bias()) ? Reason::none : Reason::no_room_nearby;
@@ -70,22 +70,23 @@ Reason make_room(const LoadedLibrary& module, const patch::PlanHeader& plan, Stu
 void patch_module(const LoadedLibrary& module, StubArea& stubs, bool code_may_be_running) {
     if (!describe_module(module, plan_request)) return;
     const WrapperLink link;
-    patch::PlanHeader plan{};
+    channel::patch::PlanHeader plan{};
     if (!link.send(plan_request) || !link.receive(&plan, sizeof plan)) return;
     if (plan.chosen == 0 && plan.site_count == 0) return;
 
     const base::PackedFrame place = locate(some_code_in(module));
     Reason refusal = plan.site_count != 0 ? make_room(module, plan, stubs) : Reason::none;
-    if (!link.send(patch::Acceptance{place.bits(), refusal, 0}) || refusal != Reason::none || plan.site_count == 0)
+    if (!link.send(channel::patch::Acceptance{place.bits(), refusal, 0}) || refusal != Reason::none ||
+        plan.site_count == 0)
         return;
     if (!link.receive(stubs.image().data(), stubs.image().size())) return stubs.release();
 
-    for (const patch::Site& site : stubs.sites()) {
+    for (const channel::patch::Site& site : stubs.sites()) {
         const Reason reason = stubs.refusal_of(site, code_may_be_running);
-        if (reason != Reason::none) link.send(patch::Result{site.address, reason, 0});
+        if (reason != Reason::none) link.send(channel::patch::Result{site.address, reason, 0});
     }
     if (!stubs.link(place.module()) || !stubs.install(module, code_may_be_running)) refusal = Reason::not_writable;
-    link.send(patch::Result{patch::whole_module, refusal, 0});
+    link.send(channel::patch::Result{channel::patch::whole_module, refusal, 0});
 }
 
 /// A free entry for a new module, after freeing those of unloaded ones. Null if there is no room.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/calls/tracing.hpp"
+#include "agent/tracing/tracing.hpp"
 #include "arch/cpu.hpp"
 #include "arch/hooks.hpp"
 #include "base/hash.hpp"
@@ -52,7 +52,7 @@ bool set_writable(const LoadedLibrary& module, const Elf64_Phdr& segment, bool i
 
 }  // namespace
 
-bool StubArea::reserve(const patch::PlanHeader& plan, std::uintptr_t bias) {
+bool StubArea::reserve(const channel::patch::PlanHeader& plan, std::uintptr_t bias) {
     memory_ = map_near(bias + plan.lowest_target, bias + plan.highest_target, plan.image_size());
     bias_ = bias;
     if (memory_ != nullptr) plan_ = plan;
@@ -66,27 +66,27 @@ void StubArea::release() {
 
 bool StubArea::link(std::uint32_t module) {
     *reinterpret_cast<void (**)()>(memory_) = &mpisample_enter;
-    for (const patch::Fixup& fixup : part<patch::Fixup>(plan_.fixups_offset(), plan_.fixup_count)) {
+    for (const channel::patch::Fixup& fixup : part<channel::patch::Fixup>(plan_.fixups_offset(), plan_.fixup_count)) {
         arch::apply_fixup(fixup.kind, memory_ + fixup.offset, bias_ + fixup.target);
     }
-    for (const patch::Site& site : sites()) {
-        auto& header = *reinterpret_cast<patch::StubHeader*>(memory_ + site.stub);
+    for (const channel::patch::Site& site : sites()) {
+        auto& header = *reinterpret_cast<channel::patch::StubHeader*>(memory_ + site.stub);
         if (header.function == 0) continue;
         header.function = static_cast<std::uint64_t>(tracing::function_at({module, site.address}));
     }
     return mprotect(memory_, plan_.image_size(), PROT_READ | PROT_EXEC) == 0;
 }
 
-patch::Reason StubArea::refusal_of(const patch::Site& site, bool may_be_running) const {
+channel::patch::Reason StubArea::refusal_of(const channel::patch::Site& site, bool may_be_running) const {
     if (base::stable_hash(reinterpret_cast<const void*>(bias_ + site.address), site.length) != site.original_hash) {
-        return patch::Reason::code_changed;
+        return channel::patch::Reason::code_changed;
     }
     // A thread that is between two of the overwritten instructions would resume in the middle of the jump.
     const bool is_atomic = site.is_one_instruction && arch::jump_is_one_store(bias_ + site.address);
-    return may_be_running && !is_atomic ? patch::Reason::thread_running : patch::Reason::none;
+    return may_be_running && !is_atomic ? channel::patch::Reason::thread_running : channel::patch::Reason::none;
 }
 
-void StubArea::write_jump(const patch::Site& site) const {
+void StubArea::write_jump(const channel::patch::Site& site) const {
     arch::write_jump(bias_ + site.address,
                      reinterpret_cast<std::uintptr_t>(memory_) + site.stub + arch::stub_header_size);
 }
@@ -95,9 +95,9 @@ bool StubArea::install(const LoadedLibrary& module, bool may_be_running) const {
     for (const Elf64_Phdr& segment : module.segments()) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
         if (!set_writable(module, segment, true)) return false;
-        for (const patch::Site& site : sites()) {
+        for (const channel::patch::Site& site : sites()) {
             const bool is_inside = site.address - segment.p_vaddr < segment.p_memsz;
-            if (is_inside && refusal_of(site, may_be_running) == patch::Reason::none) write_jump(site);
+            if (is_inside && refusal_of(site, may_be_running) == channel::patch::Reason::none) write_jump(site);
         }
         set_writable(module, segment, false);
     }
@@ -107,8 +107,8 @@ bool StubArea::install(const LoadedLibrary& module, bool may_be_running) const {
 bool StubArea::translate(std::uintptr_t& pc, std::uintptr_t& sp) const {
     const std::uintptr_t offset = pc - reinterpret_cast<std::uintptr_t>(memory_);
     if (memory_ == nullptr || offset >= plan_.code_size) return false;
-    const auto marks = part<patch::Mark>(plan_.marks_offset(), plan_.mark_count);
-    const auto after = std::ranges::upper_bound(marks, offset, {}, &patch::Mark::offset);
+    const auto marks = part<channel::patch::Mark>(plan_.marks_offset(), plan_.mark_count);
+    const auto after = std::ranges::upper_bound(marks, offset, {}, &channel::patch::Mark::offset);
     if (after == marks.begin()) return false;
     pc = bias_ + std::prev(after)->address;
     sp += std::prev(after)->pushed;

@@ -12,18 +12,20 @@ namespace mpisample::agent::patching {
 class StubArea {
 public:
     /// Maps writable memory within a jump's reach of the module. Returns false if there is none.
-    bool reserve(const patch::PlanHeader& plan, std::uintptr_t bias);
+    bool reserve(const channel::patch::PlanHeader& plan, std::uintptr_t bias);
     void release();
 
     std::span<std::uint8_t> image() const { return {memory_, plan_.image_size()}; }
-    std::span<const patch::Site> sites() const { return part<patch::Site>(plan_.sites_offset(), plan_.site_count); }
+    std::span<const channel::patch::Site> sites() const {
+        return part<channel::patch::Site>(plan_.sites_offset(), plan_.site_count);
+    }
 
     /// Applies the fixups to the received image, and makes it executable. `module` is the agent's number for the
     /// module.
     bool link(std::uint32_t module);
 
     /// Why the site's jump cannot be written, or Reason::none. `may_be_running`: another thread may be in the module.
-    patch::Reason refusal_of(const patch::Site& site, bool may_be_running) const;
+    channel::patch::Reason refusal_of(const channel::patch::Site& site, bool may_be_running) const;
 
     /// Writes the jumps of the sites that are not refused. False if the code cannot be made writable.
     bool install(const LoadedLibrary& module, bool may_be_running) const;
@@ -38,11 +40,11 @@ private:
         return {reinterpret_cast<const Item*>(memory_ + offset), count};
     }
 
-    void write_jump(const patch::Site& site) const;
+    void write_jump(const channel::patch::Site& site) const;
 
     std::uint8_t* memory_ = nullptr;
     std::uintptr_t bias_ = 0;
-    patch::PlanHeader plan_{};
+    channel::patch::PlanHeader plan_{};
 };
 
 }  // namespace mpisample::agent::patching

@@ -10,14 +10,14 @@
 #include <new>
 #include <utility>
 
-#include "agent/activity.hpp"
-#include "agent/libc/next.hpp"
-#include "agent/libc/signal_stacks.hpp"
-#include "agent/libc/signals.hpp"
-#include "agent/limits.hpp"
-#include "agent/own_memory.hpp"
-#include "agent/process.hpp"
-#include "agent/services.hpp"
+#include "agent/process/activity.hpp"
+#include "agent/process/limits.hpp"
+#include "agent/process/next.hpp"
+#include "agent/process/own_memory.hpp"
+#include "agent/process/process.hpp"
+#include "agent/process/services.hpp"
+#include "agent/sampling/signal_stacks.hpp"
+#include "agent/sampling/signals.hpp"
 #include "arch/cpu.hpp"
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"
@@ -27,7 +27,6 @@ extern "C" void* __libc_stack_end;
 namespace mpisample::agent {
 
 constinit thread_local SampledThread* current_thread = nullptr;
-constinit thread_local channel::Slot* own_slot = nullptr;
 
 namespace {
 

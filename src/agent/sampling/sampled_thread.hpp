@@ -6,17 +6,18 @@
 #include <optional>
 #include <span>
 
-#include "agent/python/python_frames.hpp"
-#include "agent/sampling/code_map.hpp"
-#include "agent/sampling/sample_work.hpp"
+#include "agent/process/process.hpp"
+#include "agent/process/services.hpp"
 #include "agent/sampling/triggers.hpp"
-#include "agent/services.hpp"
+#include "agent/stacks/code_map.hpp"
+#include "agent/stacks/python_frames.hpp"
+#include "agent/stacks/sample_work.hpp"
 #include "channel/queue.hpp"
 
 namespace mpisample::agent {
 
 /// The signal state that the program has set on one thread, and that the agent keeps from the kernel. See
-/// libc/signal_masks.hpp and libc/signal_stacks.hpp.
+/// sampling/signal_masks.hpp and sampling/signal_stacks.hpp.
 struct RequestedSignalState {
     bool blocks_sampling_signal = false;
     stack_t own_stack{nullptr, SS_DISABLE, 0};
@@ -112,9 +113,6 @@ struct SampledThread::Workspace {
 };
 
 extern constinit thread_local SampledThread* current_thread;
-
-/// The thread's slot. It stays set after current_thread is cleared, since an ending thread can still make traced calls.
-extern constinit thread_local channel::Slot* own_slot;
 
 /// Closes the calling thread's perf event for an exec. The destructor runs only if the exec fails, and undoes that.
 class ExecAttempt {

@@ -11,14 +11,14 @@
 #include <cstring>
 #include <utility>
 
-#include "agent/libc/signals.hpp"
-#include "agent/openmp/regions.hpp"
-#include "agent/openmp/team_stack.hpp"
-#include "agent/process.hpp"
-#include "agent/sampling/sample_work.hpp"
+#include "agent/process/process.hpp"
+#include "agent/process/services.hpp"
 #include "agent/sampling/sampled_thread.hpp"
-#include "agent/sampling/supplements.hpp"
-#include "agent/services.hpp"
+#include "agent/sampling/signals.hpp"
+#include "agent/stacks/openmp_regions.hpp"
+#include "agent/stacks/sample_work.hpp"
+#include "agent/stacks/supplements.hpp"
+#include "agent/stacks/team_stack.hpp"
 #include "arch/cpu.hpp"
 #include "arch/signal_context.hpp"
 #include "arch/system_call.hpp"

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "agent/process.hpp"
+#include "agent/process/process.hpp"
 #include "arch/system_call.hpp"
 #include "base/clock.hpp"
 #include "base/hash.hpp"
@@ -50,11 +50,6 @@ void delete_timer(channel::Slot& slot) {
 }
 
 }  // namespace
-
-void wake_wrapper() {
-    ++this_process.channel->requests;
-    system_call(SYS_futex, &this_process.channel->requests, FUTEX_WAKE, 1);
-}
 
 Triggers::Source Triggers::source_of(const siginfo_t& info) {
     if (info.si_code == SI_TIMER && info.si_value.sival_int == own_mark) return Source::timer;
@@ -179,7 +174,7 @@ void Triggers::disarm_all_threads() {
     const std::int64_t deadline_ns = base::monotonic_ns() + 5 * base::ns_per_second;
     channel::Channel& shared = *this_process.channel;
     for (channel::Slot& slot : shared.touched_slots()) {
-        if (slot.state != channel::SlotState::live || slot.pid != this_process.pid) continue;
+        if (slot.state != channel::SlotState::live || !this_process.owns(slot)) continue;
         slot.is_given_up = true;
         delete_timer(slot);
         slot.event_request = EventRequest::none;

@@ -11,9 +11,6 @@ namespace mpisample::agent {
 
 using channel::sampling_signal;
 
-/// Wakes the wrapper, so that it reads the channel now rather than in its next round.
-void wake_wrapper();
-
 /// The sources of one thread's sampling signals.
 ///
 /// A thread starts with a POSIX CPU timer. At that timer's first signal it asks the wrapper to open a perf event, which

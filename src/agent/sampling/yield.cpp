@@ -4,7 +4,7 @@
 
 #include <sched.h>
 
-#include "agent/libc/next.hpp"
+#include "agent/process/next.hpp"
 #include "agent/sampling/sampled_thread.hpp"
 #include "base/clock.hpp"
 

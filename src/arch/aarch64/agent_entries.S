@@ -76,10 +76,7 @@ end_function mpisample_start_thread
 // These functions save or replace their caller's registers and signal mask. So the stubs must jump to them with no
 // frame of ours left on the stack.
 .macro context_call name, saves_mask
-    .globl \name
-    .type \name, @function
-\name:
-    .cfi_startproc
+    begin_exported_function \name
     open_frame 32
     stp x0, x1, [sp, #16]
     mov w0, \saves_mask
@@ -88,8 +85,7 @@ end_function mpisample_start_thread
     close_frame 32
     load_variable x16, mpisample_next_\name
     br x16
-    .cfi_endproc
-    .size \name, . - \name
+    end_function \name
 .endm
 
 context_call __sigsetjmp, w1
@@ -98,13 +94,9 @@ context_call getcontext, 1
 context_call setcontext, 1
 context_call swapcontext, 1
 
-    .globl mpisample_old_sigvec
-    .type mpisample_old_sigvec, @function
     .symver mpisample_old_sigvec, sigvec@GLIBC_2.17
-mpisample_old_sigvec:
-    .cfi_startproc
+begin_exported_function mpisample_old_sigvec
     b mpisample_sigvec
-    .cfi_endproc
-    .size mpisample_old_sigvec, . - mpisample_old_sigvec
+end_function mpisample_old_sigvec
 
     .section .note.GNU-stack, "", @progbits

@@ -5,11 +5,7 @@
     .text
 
 // void mpisample_call_on_stack(void (*function)(void*), void* argument, void* stack_top)
-    .globl mpisample_call_on_stack
-    .hidden mpisample_call_on_stack
-    .type mpisample_call_on_stack, @function
-mpisample_call_on_stack:
-    .cfi_startproc
+begin_function mpisample_call_on_stack
     push %rbp
     .cfi_def_cfa_offset 16
     .cfi_offset %rbp, -16
@@ -23,17 +19,12 @@ mpisample_call_on_stack:
     .cfi_def_cfa %rsp, 8
     .cfi_restore %rbp
     ret
-    .cfi_endproc
-    .size mpisample_call_on_stack, . - mpisample_call_on_stack
+end_function mpisample_call_on_stack
 
 // void mpisample_enter_handler(int signal, siginfo_t*, ucontext_t*, handler, const sigset_t* mask)
 // The context lies in a signal frame, just above the handler's return address. This moves to that frame's stack before
 // it unblocks any signal.
-    .globl mpisample_enter_handler
-    .hidden mpisample_enter_handler
-    .type mpisample_enter_handler, @function
-mpisample_enter_handler:
-    .cfi_startproc
+begin_function mpisample_enter_handler
     mov (%r8), %r8
     lea -8(%rdx), %rsp
     mov %r8, -8(%rsp)
@@ -51,8 +42,7 @@ mpisample_enter_handler:
     lea 8(%rsp), %rdx
     xor %eax, %eax
     jmp *-16(%rsp)
-    .cfi_endproc
-    .size mpisample_enter_handler, . - mpisample_enter_handler
+end_function mpisample_enter_handler
 
 // long mpisample_start_thread(long flags, void* stack_top, void (*function)(void*), void* word, void* argument)
 begin_function mpisample_start_thread
@@ -74,10 +64,7 @@ end_function mpisample_start_thread
 // These functions save or replace their caller's registers and signal mask. So the stubs must jump to them with no
 // frame of ours left on the stack.
 .macro context_call name, saves_mask
-    .globl \name
-    .type \name, @function
-\name:
-    .cfi_startproc
+    begin_exported_function \name
     endbr64
     .irp register, rdi, rsi, rdx
     push %\register
@@ -90,8 +77,7 @@ end_function mpisample_start_thread
     .cfi_adjust_cfa_offset -8
     .endr
     jmp *mpisample_next_\name(%rip)
-    .cfi_endproc
-    .size \name, . - \name
+    end_function \name
 .endm
 
 context_call __sigsetjmp, %esi
@@ -100,23 +86,16 @@ context_call getcontext, $1
 context_call setcontext, $1
 context_call swapcontext, $1
 
-    .globl mpisample_old_sigvec
-    .type mpisample_old_sigvec, @function
     .symver mpisample_old_sigvec, sigvec@GLIBC_2.2.5
-mpisample_old_sigvec:
-    .cfi_startproc
+begin_exported_function mpisample_old_sigvec
     endbr64
     jmp mpisample_sigvec
-    .cfi_endproc
-    .size mpisample_old_sigvec, . - mpisample_old_sigvec
+end_function mpisample_old_sigvec
 
 // /proc/PID/syscall shows only the sp and pc of a sleeping thread. But a caller that was compiled without optimisation,
 // or has variable-length arrays, cannot be unwound without rbp. These stubs save it on the stack, and do nothing else.
 .macro blocking_call name
-    .globl \name
-    .type \name, @function
-\name:
-    .cfi_startproc
+    begin_exported_function \name
     endbr64
     push %rbp
     .cfi_def_cfa_offset 16
@@ -131,8 +110,7 @@ mpisample_old_sigvec:
     .cfi_def_cfa_offset 8
     .cfi_restore %rbp
     ret
-    .cfi_endproc
-    .size \name, . - \name
+    end_function \name
 .endm
 
     .globl mpisample_blocking_calls_begin, mpisample_blocking_calls_end
@@ -158,7 +136,6 @@ find_targets:
     .cfi_adjust_cfa_offset -8
     .endr
     ret
-    .cfi_endproc
-    .size find_targets, . - find_targets
+end_function find_targets
 
     .section .note.GNU-stack, "", @progbits

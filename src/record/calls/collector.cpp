@@ -11,23 +11,23 @@
 #include "channel/caveat.hpp"
 #include "runtimes/libraries.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
 // Calls that take longer than this, or lie further apart, are not a polling loop, and are too few to need folding.
 constexpr std::int64_t longest_folded_call_ns = 100'000;
 constexpr std::int64_t longest_folded_gap_ns = base::ns_per_ms;
 
-constexpr std::pair<Caveat, const char*> caveat_warnings[] = {
-    {Caveat::too_many_call_sites,
+constexpr std::pair<channel::Caveat, const char*> caveat_warnings[] = {
+    {channel::Caveat::too_many_call_sites,
      "traced functions are called from too many places, so some calls are counted with no time; trace fewer functions"},
-    {Caveat::foreign_caller,
+    {channel::Caveat::foreign_caller,
      "calls from generated code, or from code without unwind tables, are counted with no time, because such code may "
      "walk its own stacks; the samples still show their time"},
-    {Caveat::unseen_jump,
+    {channel::Caveat::unseen_jump,
      "some traced calls were left by a switch of stacks or by an exception that could not be followed; their counts "
      "are exact, but their times and nesting may be wrong, so compare them with the samples"},
-    {Caveat::other_namespace,
+    {channel::Caveat::other_namespace,
      "libraries in another namespace of the loader (dlmopen, LD_AUDIT) are not traced; open them with dlopen to trace "
      "them"},
 };
@@ -42,7 +42,7 @@ Collector::Collector(const Options& options, const Rules& rules, const record::A
       log_(log),
       budget_(options.max_size),
       memory_(channel.map(channel::control_part(channel.slot_count()))),
-      control_(reinterpret_cast<shared::Control*>(memory_.bytes().data())),
+      control_(reinterpret_cast<channel::shared::Control*>(memory_.bytes().data())),
       standstills_(channel, log, clock_.ticks_in(base::ns_per_second)) {
     for (const std::string& notice : rules.notices()) log_.warn(notice);
     if (control_ == nullptr) {
@@ -55,7 +55,8 @@ Collector::Collector(const Options& options, const Rules& rules, const record::A
     control_->ticks_are_cycles = clock_.counts_cycles();
     control_->ticks_per_ms = clock_.ticks_in(base::ns_per_ms);
     control_->limits = {clock_.ticks_in(options.min_duration_ns), clock_.ticks_in(longest_folded_call_ns),
-                        clock_.ticks_in(longest_folded_gap_ns), options.depth != 0 ? options.depth : shared::max_depth};
+                        clock_.ticks_in(longest_folded_gap_ns),
+                        options.depth != 0 ? options.depth : channel::shared::max_depth};
     rules.mpi_call_rules().copy(control_->mpi_rules, sizeof control_->mpi_rules - 1);
     variables_.emplace(control_->variables, mpi_variables, log);
     poll();
@@ -72,7 +73,8 @@ void Collector::poll() {
 
 void Collector::keep_window(std::int64_t now_ns) {
     const bool inside = now_ns >= log_.bounds().begin_ns && now_ns < log_.bounds().end_ns;
-    const shared::Phase phase = inside ? shared::Phase::recording : shared::Phase::outside_window;
+    const channel::shared::Phase phase =
+        inside ? channel::shared::Phase::recording : channel::shared::Phase::outside_window;
     if (control_ != nullptr && control_->phase.get() != phase) control_->phase.set(phase);
 }
 
@@ -126,7 +128,7 @@ void Collector::flush_counted(std::span<ThreadCollector* const> threads, TraceCl
 void Collector::flush(std::span<ThreadCollector* const> threads, bool last) {
     if (control_ == nullptr) return;
     const TraceClock::Reading now = clock_.read();
-    if (last) control_->phase.set(shared::Phase::closed);
+    if (last) control_->phase.set(channel::shared::Phase::closed);
     // A full file takes nothing more until the last flush. No counts are lost, since they are totals in the channel.
     if (log_.is_traced() && (last || !log_.is_full())) write_clock(now);
     if (last) {
@@ -174,7 +176,7 @@ format::RegionId Collector::region(std::uint32_t token) {
 }
 
 void Collector::warn_of_gaps() {
-    const shared::Control& control = *control_;
+    const channel::shared::Control& control = *control_;
     for (const auto& [caveat, warning] : caveat_warnings) {
         if ((control.caveats & static_cast<std::uint32_t>(caveat)) != 0) log_.warn(warning);
     }
@@ -184,12 +186,12 @@ void Collector::warn_of_gaps() {
     const bool lacks_threads = control.calls_without_slot != 0 || has_missed_thread_;
     if (lacks_threads && !log_.is_traced()) {
         log_.note(fmt::format("the calls of some threads were not recorded: each needs {} MB within ulimit -f and -v",
-                              (sizeof(shared::ThreadCalls) >> 20) + 1));
+                              (sizeof(channel::shared::ThreadCalls) >> 20) + 1));
     } else if (lacks_threads) {
         log_.warn(
             fmt::format("some threads are missing from the trace: each needs {} MB within ulimit -f and "
                         "ulimit -v, and at most {} can be traced at once",
-                        (sizeof(shared::ThreadCalls) >> 20) + 1, channel_.slot_count()));
+                        (sizeof(channel::shared::ThreadCalls) >> 20) + 1, channel_.slot_count()));
     }
     if (const std::uint64_t calls = control.calls_without_slot; calls != 0 && log_.is_traced()) {
         log_.writer().add_note(fmt::format("{} calls were made by threads that could not be traced", calls));
@@ -202,4 +204,4 @@ void Collector::warn_of_gaps() {
     }
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -10,7 +10,7 @@
 #include "record/calls/trace_clock.hpp"
 #include "record/metrics/mpi_variables.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// Copies a rank's calls and regions from the channel into its file. It holds what the threads share, and each thread
 /// has a ThreadCollector. The program can overwrite the channel, so everything that is read must be validated.
@@ -53,7 +53,7 @@ private:
     TraceClock clock_;
     TimelineBudget budget_;
     base::Mapping memory_;
-    shared::Control* control_;  ///< Null, as is `paths_`, if `ulimit -f` or `-v` leaves no room for it.
+    channel::shared::Control* control_;  ///< Null, as is `paths_`, if `ulimit -f` or `-v` leaves no room for it.
     std::unique_ptr<PathTable> paths_;
     std::unordered_map<std::uint32_t, format::RegionId> regions_;
     StandstillWatch standstills_;
@@ -65,4 +65,4 @@ private:
     bool has_named_mpi_ = false;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -13,7 +13,7 @@
 #include "record/calls/config_text.hpp"
 #include "record/calls/patterns.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
 constexpr std::size_t largest_config = 16 << 20;
@@ -191,4 +191,4 @@ Config read_config(const std::string& path) {
     return parse_config(bytes, path);
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -6,7 +6,7 @@
 
 #include "record/calls/rules.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 struct Config {
     std::vector<Rule> rules;
@@ -17,4 +17,4 @@ struct Config {
 Config parse_config(std::string_view bytes, const std::string& name);
 Config read_config(const std::string& path);
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

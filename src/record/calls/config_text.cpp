@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "base/unicode.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
 /// Rejects typographic quotes and spaces, and invisible characters. They would silently become part of a name, which
@@ -76,4 +76,4 @@ ConfigLine split_config_line(std::string_view line, const std::string& origin) {
     return result;
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// Converts to UTF-8 without a byte-order mark, with LF line ends, and with spaces for tabs. Throws base::UsageError.
 std::string normalize_config_text(std::string_view bytes, const std::string& name);
@@ -20,4 +20,4 @@ struct ConfigLine {
 /// Throws base::UsageError, with a message that begins with `origin`.
 ConfigLine split_config_line(std::string_view line, const std::string& origin);
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -5,12 +5,12 @@
 #include "channel/mpi_counts.hpp"
 #include "record/calls/path_table.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// Reads one thread's counts of its MPI calls. The program can overwrite them, so every index is checked.
 class CountCollector {
 public:
-    CountCollector(const shared::MpiCounts& counts, PathTable& paths) : counts_(counts), paths_(paths) {}
+    CountCollector(const channel::shared::MpiCounts& counts, PathTable& paths) : counts_(counts), paths_(paths) {}
 
     /// The increase since the last call. The PathTable must be written to the file before the result is.
     format::MpiCounts take_news();
@@ -20,7 +20,7 @@ private:
     format::MpiCounts::SiteAndSize site_and_size(std::uint32_t size);
     void add_changed_probe(std::uint32_t index, format::MpiCounts& news);
 
-    const shared::MpiCounts& counts_;
+    const channel::shared::MpiCounts& counts_;
     PathTable& paths_;
     std::vector<format::CallPathId> site_paths_{format::no_call_path};
     std::vector<format::Tallies<format::CallField>> sizes_;
@@ -30,4 +30,4 @@ private:
     std::uint64_t uncounted_ = 0;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 struct Options {
     bool mpi = false;
@@ -19,4 +19,4 @@ struct Options {
     bool any() const { return mpi || mpi_internals || !patterns.empty() || !config_file.empty(); }
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -4,9 +4,9 @@
 
 #include "base/byte_reader.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
-FunctionName name_at(const shared::Names& names, std::uint32_t place) {
+FunctionName name_at(const channel::shared::Names& names, std::uint32_t place) {
     base::ByteReader in(names.text);
     in.seek(place);
     const auto kind = in.read<format::FunctionKind>();
@@ -37,7 +37,7 @@ format::CallPathId PathTable::find_or_add(Key key) {
     if (key.site != 0) path.site = frame_of(key.site);
     if (key.function == caller) {
         path.kind = format::FunctionKind::caller;
-    } else if (shared::is_named(key.function)) {
+    } else if (channel::shared::is_named(key.function)) {
         FunctionName name = name_at(names_, static_cast<std::uint32_t>(key.function));
         path.kind = name.kind;
         has_mpi_call_ |= name.kind == format::FunctionKind::mpi;
@@ -58,4 +58,4 @@ void PathTable::write() {
     unwritten_.clear();
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -9,13 +9,13 @@
 #include "record/agent_modules.hpp"
 #include "record/storage/sample_log.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 struct FunctionName {
     format::FunctionKind kind;
     std::string text;
 };
-FunctionName name_at(const shared::Names& names, std::uint32_t place);
+FunctionName name_at(const channel::shared::Names& names, std::uint32_t place);
 
 /// Assigns the file's call-path ids to the nodes of all threads' call trees. Equal paths in different threads share
 /// one.
@@ -35,7 +35,7 @@ public:
     };
 
     /// `pid` is the program's.
-    PathTable(const shared::Names& names, record::AgentModules& modules, record::SampleLog& log, pid_t pid)
+    PathTable(const channel::shared::Names& names, record::AgentModules& modules, record::SampleLog& log, pid_t pid)
         : names_(names), modules_(modules), log_(log), pid_(pid) {}
 
     format::CallPathId find_or_add(Key key);
@@ -48,7 +48,7 @@ public:
 private:
     format::Frame frame_of(std::uint64_t bits);
 
-    const shared::Names& names_;
+    const channel::shared::Names& names_;
     record::AgentModules& modules_;
     record::SampleLog& log_;
     pid_t pid_;
@@ -57,4 +57,4 @@ private:
     bool has_mpi_call_ = false;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

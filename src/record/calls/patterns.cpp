@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 bool has_wildcards(std::string_view glob) {
     return glob.find_first_of("*?[\\") != std::string_view::npos;
@@ -51,4 +51,4 @@ Rule parse_pattern(std::string_view text, const std::string& origin) {
     return rule;
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -7,7 +7,7 @@
 
 #include "record/calls/rules.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 bool has_wildcards(std::string_view glob);
 
@@ -24,4 +24,4 @@ bool library_matches(const std::string& glob, std::string_view path, bool ignore
 /// The rule for `PATTERN[@LIBRARY]`. Throws base::UsageError, with a message that begins with `origin`.
 Rule parse_pattern(std::string_view text, const std::string& origin);
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

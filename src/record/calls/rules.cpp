@@ -10,7 +10,7 @@
 #include "record/calls/config.hpp"
 #include "record/calls/patterns.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
 using Scope = Rule::Scope;
@@ -147,4 +147,4 @@ std::vector<std::string> Rules::unused_rule_warnings() const {
     return warnings;
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

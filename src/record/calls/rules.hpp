@@ -8,7 +8,7 @@
 
 #include "record/calls/options.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// A library or program whose functions might be traced.
 struct Library {
@@ -44,7 +44,7 @@ public:
 
     bool traces_mpi_calls() const { return traces_mpi_calls_; }
 
-    /// The choice of MPI calls, in the form of shared::Control::mpi_rules.
+    /// The choice of MPI calls, in the form of channel::shared::Control::mpi_rules.
     std::string mpi_call_rules() const;
 
     /// Whether any function at all may have to be patched, and whether any of this library.
@@ -73,4 +73,4 @@ private:
     std::vector<std::string> notices_;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

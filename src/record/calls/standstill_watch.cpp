@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
 using Activity = format::Standstill::Activity;
@@ -13,7 +13,7 @@ constexpr std::size_t usual_bytes_of_item = 16;
 }  // namespace
 
 format::Standstill StandstillWatch::read(ThreadCollector& thread, std::uint64_t now_ticks) const {
-    const shared::CallStatus& call_status = thread.call_status();
+    const channel::shared::CallStatus& call_status = thread.call_status();
     format::Standstill still;
     still.thread = thread.thread();
     still.since_ticks = still.last_turn_ticks = call_status.last_turn_end.get();
@@ -60,11 +60,11 @@ void StandstillWatch::poll_last(ThreadCollector& thread, std::uint64_t now_ticks
 }
 
 /// While the allowance is negative, the record is written without its lists, and again later when it can have them.
-void StandstillWatch::write(format::Standstill still, const shared::CallStatus& call_status, bool is_last) {
+void StandstillWatch::write(format::Standstill still, const channel::shared::CallStatus& call_status, bool is_last) {
     if (still.activity != Activity::moved_on && (allowance_ >= 0 || is_last)) {
         const std::uint32_t count = still.activity != Activity::outside_mpi ? call_status.pending_count.get() : 0;
         still.pending.assign(call_status.pending,
-                             call_status.pending + std::min(count, shared::CallStatus::most_pending));
+                             call_status.pending + std::min(count, channel::shared::CallStatus::most_pending));
         still.has_more_pending = count > still.pending.size();
         // The thread may have moved on while it was read.
         if (call_status.last_turn_end.get() != still.last_turn_ticks) return;
@@ -82,8 +82,8 @@ void StandstillWatch::write(format::Standstill still, const shared::CallStatus& 
 bool StandstillWatch::add_counts(format::Standstill& still) {
     if (!counters_) counters_ = channel_.map(channel::counters_part(channel_.slot_count()));
     if (!counters_) return false;
-    const auto& counters = *reinterpret_cast<const shared::Counters*>(counters_.bytes().data());
-    const std::uint32_t used = std::min(counters.used.load(), shared::Counters::capacity);
+    const auto& counters = *reinterpret_cast<const channel::shared::Counters*>(counters_.bytes().data());
+    const std::uint32_t used = std::min(counters.used.load(), channel::shared::Counters::capacity);
     if (counters.is_incomplete || used == 0) return false;
     written_counts_.resize(used);
     for (std::uint32_t place = 0; place < used; ++place) {
@@ -93,4 +93,4 @@ bool StandstillWatch::add_counts(format::Standstill& still) {
     return true;
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

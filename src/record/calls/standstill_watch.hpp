@@ -7,7 +7,7 @@
 #include "record/agent_channel.hpp"
 #include "record/calls/thread_collector.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// Records the evidence for `mpisample-report hang`. A "standstill" is a thread that has completed no communication
 /// call for half a second. This writes what the thread is waiting for and the rank's operation counts, and later that
@@ -26,7 +26,7 @@ public:
 
 private:
     format::Standstill read(ThreadCollector& thread, std::uint64_t now_ticks) const;
-    void write(format::Standstill still, const shared::CallStatus& call_status, bool is_last);
+    void write(format::Standstill still, const channel::shared::CallStatus& call_status, bool is_last);
     bool add_counts(format::Standstill& still);
 
     const record::AgentChannel& channel_;
@@ -43,4 +43,4 @@ private:
     std::uint64_t allowance_ticks_ = 0;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

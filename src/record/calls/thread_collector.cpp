@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
-using shared::Cell;
+using channel::shared::Cell;
 
 // Small, so that the timeline stops close to --max-size.
 constexpr std::size_t batch_size = 8 << 10;
@@ -21,7 +21,7 @@ constexpr std::size_t largest_payload = 4 << 20;
 std::uint64_t ThreadCollector::drain(bool ended, bool only_count) {
     const std::uint64_t end = ended ? slot_.written.get() : slot_.published.get();
     const std::uint64_t begin = position_;
-    if (end <= begin || end - begin > shared::ring_cells) return 0;
+    if (end <= begin || end - begin > channel::shared::ring_cells) return 0;
     define_new_nodes();
 
     is_full_ = only_count;
@@ -29,14 +29,14 @@ std::uint64_t ThreadCollector::drain(bool ended, bool only_count) {
         __builtin_prefetch(&slot_.cell(position_ + cells_read_ahead));
         const Cell& cell = slot_.cell(position_);
         const std::uint32_t size = cell.node;
-        if ((cell.flags & Cell::payload) == 0 || size > shared::max_payload) {
+        if ((cell.flags & Cell::payload) == 0 || size > channel::shared::max_payload) {
             take_gathered_call(cell);
             ++position_;
             continue;
         }
         const std::uint16_t depth = cell.depth;
         const Payload payload{reinterpret_cast<const std::uint8_t*>(&cell) + Cell::payload_offset, size};
-        position_ += shared::cells_for_payload(size);
+        position_ += channel::shared::cells_for_payload(size);
         if (position_ < end && is_whole_payload_of(slot_.cell(position_), depth)) {
             take_call(slot_.cell(position_++), payload);
         } else {
@@ -57,7 +57,7 @@ void ThreadCollector::release_read_pages() {
         return offset / size * size;
     };
     const std::uint64_t before = slot_.consumed.get();
-    if (before / shared::ring_cells != position_ / shared::ring_cells) return;
+    if (before / channel::shared::ring_cells != position_ / channel::shared::ring_cells) return;
     const std::size_t first = std::max(page_of(slot_.cell(before)), page_of(slot_.cell(0)) + getpagesize());
     const std::size_t end = page_of(slot_.cell(position_));
     if (first < end) madvise(reinterpret_cast<std::uint8_t*>(&slot_) + first, end - first, MADV_REMOVE);
@@ -69,9 +69,9 @@ format::CallPathId ThreadCollector::path_of(std::uint32_t node) {
 }
 
 void ThreadCollector::define_new_nodes() {
-    const std::uint32_t last = std::min(slot_.last_node.get(), shared::max_nodes - 1);
+    const std::uint32_t last = std::min(slot_.last_node.get(), channel::shared::max_nodes - 1);
     while (written_.size() <= last) {
-        const shared::Node& node = slot_.nodes[written_.size()];
+        const channel::shared::Node& node = slot_.nodes[written_.size()];
         const std::uint32_t parent = node.parent;
         const bool has_parent = parent < written_.size();
         const PathTable::Key key{has_parent ? written_[parent].path : format::no_call_path, node.function,
@@ -185,7 +185,7 @@ bool ThreadCollector::flush_mpi_counts(std::uint64_t now_ticks, std::string libr
 
 void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {
     for (std::size_t index = 1; index < written_.size(); ++index) {
-        const shared::Node& node = slot_.nodes[index];
+        const channel::shared::Node& node = slot_.nodes[index];
         const format::PathCounts before = written_[index];
         const format::PathCounts now{before.path, node.calls.get(), node.total_ticks.get(), node.self_ticks.get()};
         if (now.calls == before.calls && now.total_ticks == before.total_ticks && now.self_ticks == before.self_ticks) {
@@ -199,7 +199,7 @@ void ThreadCollector::add_tree_counts(format::ThreadProgress& progress) {
 
 void ThreadCollector::add_untimed_counts(format::ThreadProgress& progress) {
     if (!slot_.has_untimed) return;
-    for (const shared::UntimedCalls& entry : slot_.untimed) {
+    for (const channel::shared::UntimedCalls& entry : slot_.untimed) {
         const std::uint64_t calls = entry.calls, function = entry.function;
         if (calls == 0) continue;
         progress.losses.untimed += calls;
@@ -210,11 +210,11 @@ void ThreadCollector::add_untimed_counts(format::ThreadProgress& progress) {
 }
 
 void ThreadCollector::add_open_calls(format::ThreadProgress& progress) const {
-    const std::uint32_t depth = std::min(slot_.depth.get(), shared::max_depth);
+    const std::uint32_t depth = std::min(slot_.depth.get(), channel::shared::max_depth);
     std::size_t payload_room = largest_payload;
     std::uint64_t caller_start = 0;
     for (std::uint32_t index = 1; index <= depth; ++index) {
-        const shared::Frame& frame = slot_.frames[index];
+        const channel::shared::Frame& frame = slot_.frames[index];
         const std::uint32_t node = frame.node.get();
         const std::uint64_t start = frame.start.get();
         // The thread may have moved on since its depth was read.
@@ -227,4 +227,4 @@ void ThreadCollector::add_open_calls(format::ThreadProgress& progress) const {
     }
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -8,16 +8,16 @@
 #include "record/calls/count_collector.hpp"
 #include "record/calls/timeline_budget.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// Copies one thread's calls from the channel into the file.
 class ThreadCollector {
 public:
-    /// `memory` holds a shared::ThreadCalls.
+    /// `memory` holds a channel::shared::ThreadCalls.
     ThreadCollector(base::Mapping memory, format::ThreadId thread, record::SampleLog& log, PathTable& paths,
                     TimelineBudget& budget)
         : memory_(std::move(memory)),
-          slot_(*reinterpret_cast<shared::ThreadCalls*>(memory_.bytes().data())),
+          slot_(*reinterpret_cast<channel::shared::ThreadCalls*>(memory_.bytes().data())),
           thread_(thread),
           log_(log),
           paths_(paths),
@@ -39,7 +39,7 @@ public:
     bool flush_timeline();
 
     format::ThreadId thread() const { return thread_; }
-    const shared::CallStatus& call_status() const { return slot_.call_status; }
+    const channel::shared::CallStatus& call_status() const { return slot_.call_status; }
 
     /// format::no_call_path for a node that does not exist.
     format::CallPathId path_of(std::uint32_t node);
@@ -49,10 +49,10 @@ private:
 
     void release_read_pages();
     void define_new_nodes();
-    bool is_whole_payload_of(const shared::Cell& next, std::uint16_t depth) const;
+    bool is_whole_payload_of(const channel::shared::Cell& next, std::uint16_t depth) const;
     void gather_payload(std::uint16_t depth, Payload piece);
-    void take_gathered_call(const shared::Cell& cell);
-    void take_call(const shared::Cell& cell, Payload payload);
+    void take_gathered_call(const channel::shared::Cell& cell);
+    void take_call(const channel::shared::Cell& cell, Payload payload);
     void write_batch();
     void note_drop(std::uint64_t ticks);
     void add_tree_counts(format::ThreadProgress& progress);
@@ -60,7 +60,7 @@ private:
     void add_open_calls(format::ThreadProgress& progress) const;
 
     base::Mapping memory_;
-    shared::ThreadCalls& slot_;
+    channel::shared::ThreadCalls& slot_;
     format::ThreadId thread_;
     record::SampleLog& log_;
     PathTable& paths_;
@@ -78,4 +78,4 @@ private:
     std::uint64_t first_drop_ticks_ = 0;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// What --trace-max-size still allows the timelines of all of a rank's threads.
 class TimelineBudget {
@@ -22,4 +22,4 @@ private:
     bool has_cut_ = false;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

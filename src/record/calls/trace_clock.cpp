@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "channel/ticks.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 namespace {
 
 /// The kernel removes the cycle counter from its clock sources if its rate varies or it differs between CPUs.
@@ -39,9 +39,9 @@ TraceClock::Reading TraceClock::read() const {
     Reading best{};
     std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
     for (int tries = 0; tries < 5; ++tries) {
-        const std::uint64_t before = read_ticks(true);
+        const std::uint64_t before = channel::read_ticks(true);
         const std::int64_t now = base::monotonic_ns();
-        const std::uint64_t taken = read_ticks(true) - before;
+        const std::uint64_t taken = channel::read_ticks(true) - before;
         if (taken < least) best = {before + taken / 2, now};
         least = std::min(least, taken);
     }
@@ -52,4 +52,4 @@ std::uint64_t TraceClock::ticks_in(std::int64_t ns) const {
     return static_cast<std::uint64_t>(std::clamp(static_cast<double>(ns) * ticks_per_ns_, 0.0, 1e19));
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace mpisample::tracer {
+namespace mpisample::record::calls {
 
 /// The trace clock that the agent reads (see channel/ticks.hpp), and its relation to CLOCK_MONOTONIC.
 class TraceClock {
@@ -28,4 +28,4 @@ private:
     double ticks_per_ns_ = 1;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::calls

@@ -17,7 +17,7 @@
 #include "base/text.hpp"
 #include "record/launch/fork.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 namespace {
 
 std::vector<char*> argument_vector(const Command& command) {
@@ -163,4 +163,4 @@ void Child::exit_like_child(const Outcome& outcome) const {
     _exit(128 + outcome.signal);
 }
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

@@ -11,7 +11,7 @@
 
 #include "base/file.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 
 using Command = std::vector<std::string>;
 
@@ -82,4 +82,4 @@ private:
     base::Descriptor gate_;
 };
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 
 pid_t fork_with_socket(int socket_type, base::Descriptor& line) {
     int ends[2];
@@ -22,4 +22,4 @@ pid_t fork_with_socket(int socket_type, base::Descriptor& line) {
     return pid;
 }
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

@@ -4,10 +4,10 @@
 
 #include "base/file.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 
 /// Forks, and returns what fork() does. Parent and child each get in `line` their end of a new socket pair of this
 /// type, which is closed on exec. Throws base::Error.
 pid_t fork_with_socket(int socket_type, base::Descriptor& line);
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

@@ -13,7 +13,7 @@
 
 #include "record/launch/fork.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 namespace {
 
 /// Renames the detector, so that `pkill mpisample` and `pkill -f` miss it and do not look like a signal to the whole
@@ -81,4 +81,4 @@ void SignalDetector::dismiss() {
     pid_ = -1;
 }
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

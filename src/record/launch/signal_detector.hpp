@@ -4,7 +4,7 @@
 
 #include "base/file.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 
 /// Tells whether a signal was sent to the whole job or to the wrapper alone, which the signal itself does not say. The
 /// detector is an idle process in the same process group and process tree as the program. If a signal reaches it as
@@ -32,4 +32,4 @@ private:
     base::Descriptor line_;
 };
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

@@ -17,7 +17,7 @@
 
 #include "base/clock.hpp"
 
-namespace mpisample::launch {
+namespace mpisample::record::launch {
 namespace {
 
 /// Slurm signals the processes of a step one after the other, so the detector gets this long to receive its copy.
@@ -193,4 +193,4 @@ Outcome supervise(const Child& child, SignalDetector& detector, const record::Ag
     return Supervisor(child, detector, agents).run();
 }
 
-}  // namespace mpisample::launch
+}  // namespace mpisample::record::launch

@@ -15,7 +15,7 @@
 namespace mpisample::record {
 namespace {
 
-using tracer::shared::Variable;
+using channel::shared::Variable;
 
 void print_variables_of(void* library) {
     using GetInfo = int(int, char*, int*, int*, int*, void*, void*, char*, int*, int*, int*, int*, int*);

@@ -15,7 +15,7 @@ namespace mpisample::record {
 /// Asks the agent for some variables, and writes their values as metrics.
 class VariableWatch {
 public:
-    VariableWatch(std::span<tracer::shared::Variable> shared, std::span<const std::string> names, SampleLog& log);
+    VariableWatch(std::span<channel::shared::Variable> shared, std::span<const std::string> names, SampleLog& log);
 
     /// Call it once in each round. It writes less often as the run grows longer.
     void poll(std::int64_t now_ns, bool is_last);
@@ -28,9 +28,9 @@ private:
         bool has_warned = false;
     };
 
-    void warn(Followed& variable, tracer::shared::Variable::State state);
+    void warn(Followed& variable, channel::shared::Variable::State state);
 
-    std::span<tracer::shared::Variable> shared_;
+    std::span<channel::shared::Variable> shared_;
     SampleLog& log_;
     std::vector<Followed> followed_;
     std::int64_t next_poll_ns_ = 0;

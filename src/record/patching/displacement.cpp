@@ -10,7 +10,7 @@
 
 #include "arch/stub_code.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 namespace {
 
 class Displacer {
@@ -97,4 +97,4 @@ Displacement displace(const Function& function, const Findings& findings, base::
     return refusal == Reason::none ? displacer.result() : Displacement{refusal, {}, {}};
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

@@ -7,7 +7,9 @@
 #include "channel/patch_protocol.hpp"
 #include "record/patching/survey.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
+
+using namespace channel::patch;
 
 /// The instructions at a function's start that the patch's jump overwrites, and that therefore move to its stub. Or the
 /// reason why the function cannot be patched.
@@ -20,4 +22,4 @@ struct Displacement {
 /// `code` runs from the function's start to the next function's, or to the end of the segment.
 Displacement displace(const Function& function, const Findings& findings, base::Bytes code, bool has_landing_pads);
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

@@ -7,7 +7,7 @@
 
 #include "base/display_name.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 namespace {
 
 using FunctionsByAddress = std::map<std::uint64_t, Function>;
@@ -99,4 +99,4 @@ std::size_t function_holding(const std::vector<Function>& functions, std::uint64
     return after - functions.begin() - 1;
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

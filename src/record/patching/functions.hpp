@@ -8,7 +8,7 @@
 #include "elf/image.hpp"
 #include "unwind/tables.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 
 /// A range of code that starts at a symbol or an FDE. It may turn out to be only a part of a function.
 struct Function {
@@ -31,4 +31,4 @@ bool is_cold_part(const Function& function);
 /// The index of the function that contains the address, or functions.size() if none does.
 std::size_t function_holding(const std::vector<Function>& functions, std::uint64_t address);
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

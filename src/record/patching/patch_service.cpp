@@ -20,40 +20,40 @@
 #include "record/patching/plan.hpp"
 #include "runtimes/libraries.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::patching {
 namespace {
 
 template <typename Item>
 bool send_items(int socket, const std::vector<Item>& items) {
-    return patch::send_all(socket, items.data(), items.size() * sizeof(Item));
+    return send_all(socket, items.data(), items.size() * sizeof(Item));
 }
 
-/// Sends the plan's image, and returns the agent's result for each site that it refused and for patch::whole_module.
+/// Sends the plan's image, and returns the agent's result for each site that it refused and for whole_module.
 /// Returns nothing if the agent has gone away.
-std::optional<std::map<std::uint64_t, patch::Reason>> hand_over(int socket, const patch::Plan& plan) {
+std::optional<std::map<std::uint64_t, Reason>> hand_over(int socket, const patching::Plan& plan) {
     if (!send_items(socket, plan.code) || !send_items(socket, plan.marks) || !send_items(socket, plan.sites) ||
         !send_items(socket, plan.fixups)) {
         return std::nullopt;
     }
-    std::map<std::uint64_t, patch::Reason> refusals;
-    for (patch::Result result{}; !refusals.contains(patch::whole_module); refusals[result.site] = result.refusal) {
-        if (!patch::receive_all(socket, &result, sizeof result)) return std::nullopt;
+    std::map<std::uint64_t, Reason> refusals;
+    for (Result result{}; !refusals.contains(whole_module); refusals[result.site] = result.refusal) {
+        if (!receive_all(socket, &result, sizeof result)) return std::nullopt;
     }
     return refusals;
 }
 
-format::PatchOutcome outcome_of(const patch::Plan& plan, const std::map<std::uint64_t, patch::Reason>& refusals) {
+format::PatchOutcome outcome_of(const patching::Plan& plan, const std::map<std::uint64_t, Reason>& refusals) {
     // Reports use this list to point out patched functions whose calls were all inlined. It is left out if it is long.
     constexpr std::size_t most_listed = 200;
     format::PatchOutcome outcome;
-    for (const auto& [address, reason] : plan.skipped) outcome.skipped.push_back({address, patch::describe(reason)});
+    for (const auto& [address, reason] : plan.skipped) outcome.skipped.push_back({address, patching::describe(reason)});
     for (const std::uint64_t address : plan.timed) {
-        const patch::Reason reason = refusals.at(refusals.contains(address) ? address : patch::whole_module);
-        if (reason == patch::Reason::none) {
+        const Reason reason = refusals.at(refusals.contains(address) ? address : whole_module);
+        if (reason == Reason::none) {
             ++outcome.patched;
             if (plan.timed.size() <= most_listed) outcome.entries.push_back(address);
         } else {
-            outcome.skipped.push_back({address, patch::describe(reason)});
+            outcome.skipped.push_back({address, patching::describe(reason)});
         }
     }
     return outcome;
@@ -62,10 +62,10 @@ format::PatchOutcome outcome_of(const patch::Plan& plan, const std::map<std::uin
 /// Answers the agents of all the rank's processes, one request at a time.
 class PlanServer {
 public:
-    explicit PlanServer(Rules& rules) : rules_(rules) {}
+    explicit PlanServer(calls::Rules& rules) : rules_(rules) {}
 
     PatchNews serve(int socket) {
-        if (patch::Request request{}; patch::receive_all(socket, &request, sizeof request)) {
+        if (Request request{}; receive_all(socket, &request, sizeof request)) {
             request.loaded_path[PATH_MAX - 1] = request.real_path[PATH_MAX - 1] = '\0';
             serve_plan(socket, request);
         }
@@ -74,23 +74,22 @@ public:
 
 private:
     struct KnownModule {
-        patch::Plan plan;
+        patching::Plan plan;
         bool is_reported = false;
     };
 
-    void serve_plan(int socket, const patch::Request& request) {
+    void serve_plan(int socket, const Request& request) {
         const auto [entry, is_new] = modules_.try_emplace({request.real_path, request.headers_hash});
         KnownModule& module = entry->second;
-        if (is_new) module.plan = plan_for(request, patch::peer_of(socket).pid);
-        const patch::PlanHeader header = module.plan.header();
-        patch::Acceptance acceptance{};
-        if (!patch::send_all(socket, &header, sizeof header) || (header.chosen == 0 && header.site_count == 0) ||
-            !patch::receive_all(socket, &acceptance, sizeof acceptance)) {
+        if (is_new) module.plan = plan_for(request, peer_of(socket).pid);
+        const PlanHeader header = module.plan.header();
+        Acceptance acceptance{};
+        if (!send_all(socket, &header, sizeof header) || (header.chosen == 0 && header.site_count == 0) ||
+            !receive_all(socket, &acceptance, sizeof acceptance)) {
             return;
         }
-        std::optional refusals = std::map<std::uint64_t, patch::Reason>{{patch::whole_module, acceptance.refusal}};
-        if (acceptance.refusal == patch::Reason::none && header.site_count != 0)
-            refusals = hand_over(socket, module.plan);
+        std::optional refusals = std::map<std::uint64_t, Reason>{{whole_module, acceptance.refusal}};
+        if (acceptance.refusal == Reason::none && header.site_count != 0) refusals = hand_over(socket, module.plan);
         if (!refusals || std::exchange(module.is_reported, true)) return;
 
         const std::string name = std::string(base::base_name(request.loaded_path));
@@ -100,11 +99,11 @@ private:
             {std::bit_cast<base::PackedFrame>(acceptance.place), outcome_of(module.plan, *refusals)});
     }
 
-    patch::Plan plan_for(const patch::Request& request, pid_t pid) {
+    patching::Plan plan_for(const Request& request, pid_t pid) {
         const std::string name = std::string(base::base_name(request.loaded_path));
         // A pattern may name the library by the path that was loaded, or by the file that this symbolic link leads to.
-        Library library{request.loaded_path, request.is_main_program != 0, runtimes::is_part_of_mpi(name)};
-        Library resolved = library;
+        calls::Library library{request.loaded_path, request.is_main_program != 0, runtimes::is_part_of_mpi(name)};
+        calls::Library resolved = library;
         resolved.path = request.real_path;
         if (!rules_.patches_in(library)) library = resolved;
         const bool is_wanted = rules_.patches_in(library);
@@ -118,9 +117,9 @@ private:
             }
             return {};
         }
-        patch::Chooser choose;
+        Chooser choose;
         if (is_wanted) choose = [&](std::span<const std::string> names) { return rules_.patches(library, names); };
-        return patch::make_plan(file->image, name, choose);
+        return patching::make_plan(file->image, name, choose);
     }
 
     static std::uint64_t headers_hash(const elf::Image& image) {
@@ -129,17 +128,16 @@ private:
 
     /// A single function that cannot be patched is common, and is only listed. The reasons here can leave a trace
     /// nearly empty, so they get a warning.
-    void warn_of_refusals(const std::string& name, const patch::Plan& plan,
-                          const std::map<std::uint64_t, patch::Reason>& refusals) {
-        const patch::Reason whole =
-            plan.refusal != patch::Reason::none ? plan.refusal : refusals.at(patch::whole_module);
-        if (whole != patch::Reason::none) {
+    void warn_of_refusals(const std::string& name, const patching::Plan& plan,
+                          const std::map<std::uint64_t, Reason>& refusals) {
+        const Reason whole = plan.refusal != Reason::none ? plan.refusal : refusals.at(whole_module);
+        if (whole != Reason::none) {
             news_.warnings.push_back(
                 fmt::format("{} is left alone ({}); it is still sampled, and `mpisample-report calls --unpatched` "
                             "lists the functions that are not traced",
-                            name, patch::describe(whole)));
+                            name, patching::describe(whole)));
         }
-        const auto is_running = [](const auto& site) { return site.second == patch::Reason::thread_running; };
+        const auto is_running = [](const auto& site) { return site.second == Reason::thread_running; };
         if (std::ranges::any_of(refusals, is_running)) {
             news_.warnings.emplace_back(
                 "a library's constructor started a thread before functions were patched, so many are left alone; "
@@ -147,18 +145,18 @@ private:
         }
     }
 
-    Rules& rules_;
+    calls::Rules& rules_;
     std::map<std::pair<std::string, std::uint64_t>, KnownModule> modules_;
     PatchNews news_;
 };
 
 }  // namespace
 
-PatchService::PatchService(Rules& rules)
+PatchService::PatchService(calls::Rules& rules)
     : rules_(rules),
       listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
       stop_(eventfd(0, EFD_CLOEXEC)) {
-    if (!patch::is_available()) {
+    if (!patching::is_available()) {
         throw base::Error(fmt::format("{}. --trace-mpi works without it", arch::obstacle_to_patching()));
     }
     // Binding to no name makes the kernel choose a free abstract one.
@@ -199,8 +197,8 @@ void PatchService::serve_until_stopped() {
     pollfd waits[] = {{stop_.get(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
     while (::poll(waits, std::size(waits), -1) < 0 || waits[0].revents == 0) {
         const base::Descriptor agent(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-        if (!agent || !patch::peer_is_same_user(agent.get())) continue;
-        patch::set_socket_timeout(agent.get(), agent_patience_s);
+        if (!agent || !peer_is_same_user(agent.get())) continue;
+        set_socket_timeout(agent.get(), agent_patience_s);
         try {
             add_news(server.serve(agent.get()));
         } catch (const std::exception& error) {
@@ -231,4 +229,4 @@ void PatchService::pass_on_news(record::SampleLog& log, record::AgentModules& mo
     }
 }
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::patching

@@ -9,7 +9,7 @@
 #include "record/calls/rules.hpp"
 #include "record/storage/sample_log.hpp"
 
-namespace mpisample::tracer {
+namespace mpisample::record::patching {
 
 /// What became of one module's plan in one process.
 struct AppliedPlan {
@@ -28,12 +28,12 @@ struct PatchNews {
 class PatchService {
 public:
     /// It starts no thread, so it may precede a fork. Throws base::Error if this build cannot patch.
-    explicit PatchService(Rules& rules);
+    explicit PatchService(calls::Rules& rules);
     PatchService(const PatchService&) = delete;
     PatchService& operator=(const PatchService&) = delete;
     ~PatchService() { stop(); }
 
-    /// The value of patch::socket_variable.
+    /// The value of socket_variable.
     const std::string& socket_name() const { return name_; }
 
     /// Between start() and stop(), only the service's thread may use the rules.
@@ -48,7 +48,7 @@ private:
     void add_news(PatchNews news);
     std::vector<PatchNews> take_news();
 
-    Rules& rules_;
+    calls::Rules& rules_;
     base::Descriptor listener_;
     base::Descriptor stop_;
     std::string name_;
@@ -57,4 +57,4 @@ private:
     std::vector<PatchNews> news_;
 };
 
-}  // namespace mpisample::tracer
+}  // namespace mpisample::record::patching

@@ -11,7 +11,7 @@
 #include "unwind/file_tables.hpp"
 #include "unwind/row.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 namespace {
 
 class Planner {
@@ -172,4 +172,4 @@ Plan make_plan(const elf::Image& image, std::string_view file_name, const Choose
     return Planner(image, file_name).run(choose);
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

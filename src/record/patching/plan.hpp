@@ -11,7 +11,9 @@
 #include "channel/patch_protocol.hpp"
 #include "elf/image.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
+
+using namespace channel::patch;
 
 /// False if this CPU has no support for patching, or the build lacks its instruction decoder.
 bool is_available();
@@ -42,4 +44,4 @@ using Chooser = std::function<bool(std::span<const std::string> names)>;
 /// folder. An empty `choose` chooses nothing.
 Plan make_plan(const elf::Image& image, std::string_view file_name, const Chooser& choose);
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

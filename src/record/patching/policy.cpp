@@ -8,7 +8,7 @@
 #include "runtimes/libraries.hpp"
 #include "runtimes/stack_walkers.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 namespace {
 
 constexpr std::string_view catch_entry = "__cxa_begin_catch";
@@ -115,4 +115,4 @@ bool may_begin_catch(const elf::Image& image) {
            std::ranges::any_of(image.symbols(SHT_SYMTAB), is_it);
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

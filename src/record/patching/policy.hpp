@@ -7,7 +7,7 @@
 #include "channel/patch_protocol.hpp"
 #include "record/patching/functions.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 
 /// Why no function of the module may be patched.
 Reason module_refusal(const elf::Image& image);
@@ -24,4 +24,4 @@ bool begins_catch(const Function& function);
 /// A quick test for that symbol, which saves listing the functions of most modules.
 bool may_begin_catch(const elf::Image& image);
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

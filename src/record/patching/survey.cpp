@@ -7,7 +7,7 @@
 #include "base/byte_reader.hpp"
 #include "unwind/row.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 namespace {
 
 /// These depend on their return address: they search the caller's RUNPATH or scope, or they return to it twice.
@@ -233,4 +233,4 @@ std::vector<Findings> survey(const elf::Image& image, const unwind::FrameTables*
     return surveyor.finish();
 }
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

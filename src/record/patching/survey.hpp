@@ -12,7 +12,7 @@
 #include "arch/instruction.hpp"
 #include "record/patching/functions.hpp"
 
-namespace mpisample::patch {
+namespace mpisample::record::patching {
 
 using arch::Instruction;
 
@@ -50,4 +50,4 @@ struct Findings {
 std::vector<Findings> survey(const elf::Image& image, const unwind::FrameTables* tables,
                              const std::vector<Function>& functions, const std::vector<bool>& is_read);
 
-}  // namespace mpisample::patch
+}  // namespace mpisample::record::patching

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 namespace {
 
 struct CoreKind {
@@ -65,4 +65,4 @@ std::optional<std::string> uncovered_cores(const Event& event, const cpu_set_t& 
         event.name, covered->cpus, covered->name);
 }
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

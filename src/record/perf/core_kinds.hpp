@@ -8,7 +8,7 @@
 
 #include "record/perf/event.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 
 constexpr char event_sources[] = "/sys/bus/event_source/devices";
 
@@ -17,4 +17,4 @@ constexpr char event_sources[] = "/sys/bus/event_source/devices";
 std::optional<std::string> uncovered_cores(const Event& event, const cpu_set_t& allowed,
                                            const std::filesystem::path& sources = event_sources);
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 namespace {
 
 bool counts_time(const perf_event_attr& attributes) {
@@ -100,4 +100,4 @@ long kernel_setting(const std::string& name, long fallback) {
     return base::parse_integer<long>(base::trim(text)).value_or(fallback);
 }
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

@@ -9,7 +9,7 @@
 #include "base/file.hpp"
 #include "record/perf/open_event.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 
 struct Event {
     std::string name;
@@ -64,4 +64,4 @@ std::string explain_refusal(const Event& event, int error);
 /// The value of /proc/sys/kernel/NAME, or `fallback`.
 long kernel_setting(const std::string& name, long fallback);
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

@@ -10,7 +10,7 @@
 #define __PERFMON_PERF_EVENT_H__
 #include <perfmon/pfmlib_perf_event.h>
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 namespace {
 
 void start_libpfm() {
@@ -93,4 +93,4 @@ std::vector<EventDescription> known_events() {
     return events;
 }
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

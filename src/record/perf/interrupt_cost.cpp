@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "record/perf/event.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 namespace {
 
 long preemptions() {
@@ -45,4 +45,4 @@ std::int64_t measure_interrupt_ns(const Event& time) {
     return longest.back();
 }
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

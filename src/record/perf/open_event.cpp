@@ -11,7 +11,7 @@
 #include <mutex>
 #include <thread>
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -55,4 +55,4 @@ void close_stopped_events() {
     stopped_events.clear();
 }
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

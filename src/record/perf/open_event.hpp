@@ -13,7 +13,7 @@
 
 #include "base/file.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 
 /// Once it is destroyed, the event counts nothing and sends no signal.
 class OpenEvent {
@@ -48,4 +48,4 @@ void close_due_events();
 /// Call it before the process ends. It waits until all stopped events may be closed, for at most a second.
 void close_stopped_events();
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

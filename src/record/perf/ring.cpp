@@ -14,7 +14,7 @@
 
 // The layout of the records is that of perf_event_open(2), "MMAP layout".
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 namespace {
 
 constexpr std::size_t largest_stack_copy = 65528;
@@ -156,4 +156,4 @@ void Ring::pop() {
     std::atomic_ref(control().data_tail).store(control().data_tail + front_header().size, std::memory_order_release);
 }
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

@@ -12,7 +12,7 @@
 #include "base/file.hpp"
 #include "record/perf/open_event.hpp"
 
-namespace mpisample::perf {
+namespace mpisample::record::perf {
 
 // The spans and views in these records are valid until Ring::pop().
 struct SampleRecord {
@@ -84,4 +84,4 @@ private:
     std::vector<std::uint8_t> joined_;  ///< For a record that wraps round the end.
 };
 
-}  // namespace mpisample::perf
+}  // namespace mpisample::record::perf

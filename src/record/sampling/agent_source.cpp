@@ -26,7 +26,7 @@ bool is_gone(pid_t pid, pid_t tid) {
 }  // namespace
 
 AgentSource::AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log,
-                         AgentModules& modules, RingSource& rings, FileCalls& files, tracer::Collector& calls)
+                         AgentModules& modules, RingSource& rings, FileCalls& files, calls::Collector& calls)
     : plan_(plan),
       channel_(channel),
       shared_(channel.shared()),
@@ -336,13 +336,13 @@ bool AgentSource::drain_calls() {
     bool filling = false;
     for (auto& [number, link] : links_) {
         follow_calls(number, link);
-        if (link.calls) filling |= link.calls->drain(false, log_.is_full()) > tracer::shared::ring_cells / 32;
+        if (link.calls) filling |= link.calls->drain(false, log_.is_full()) > channel::shared::ring_cells / 32;
     }
     return filling;
 }
 
 void AgentSource::flush_calls(bool last) {
-    std::vector<tracer::ThreadCollector*> threads;
+    std::vector<calls::ThreadCollector*> threads;
     for (auto& [number, link] : links_) {
         follow_calls(number, link);
         if (link.calls) threads.push_back(link.calls.get());

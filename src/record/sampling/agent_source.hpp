@@ -17,7 +17,7 @@ namespace mpisample::record {
 class AgentSource {
 public:
     AgentSource(const Plan& plan, AgentChannel& channel, TaskTable& tasks, SampleLog& log, AgentModules& modules,
-                RingSource& rings, FileCalls& files, tracer::Collector& calls);
+                RingSource& rings, FileCalls& files, calls::Collector& calls);
 
     /// Reads all slots. Returns true if new threads are using up slots so fast that it should be called again soon.
     bool drain();
@@ -53,7 +53,7 @@ private:
         perf::OpenEvent descriptor{};
         std::optional<ThreadEvent> event{};
         std::unique_ptr<CounterGroup> counters{};
-        std::unique_ptr<tracer::ThreadCollector> calls{};
+        std::unique_ptr<calls::ThreadCollector> calls{};
     };
 
     bool discard_if_brief(std::uint32_t slot);
@@ -85,7 +85,7 @@ private:
     RingSource& rings_;
     FileCalls& files_;
     CounterGroup::Metrics counter_metrics_;
-    tracer::Collector& calls_;
+    calls::Collector& calls_;
     SleepingTeams teams_{shared_, modules_};
     std::map<std::uint32_t, Link> links_;  ///< By slot.
 };

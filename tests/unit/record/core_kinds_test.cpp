@@ -21,11 +21,11 @@ struct EventSources {
     }
 
     std::string warning(std::uint32_t type, std::initializer_list<int> cpus) const {
-        mpisample::perf::Event event{"chosen", {}};
+        mpisample::record::perf::Event event{"chosen", {}};
         event.attributes.type = type;
         cpu_set_t allowed{};
         for (const int cpu : cpus) CPU_SET(cpu, &allowed);
-        return mpisample::perf::uncovered_cores(event, allowed, path).value_or("");
+        return mpisample::record::perf::uncovered_cores(event, allowed, path).value_or("");
     }
 
     std::string path = std::filesystem::temp_directory_path() / "mpisample-sources-XXXXXX";

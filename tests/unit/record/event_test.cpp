@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "record/perf/event.hpp"
 
-using namespace mpisample::perf;
+using namespace mpisample::record::perf;
 
 // libpfm4 reads this when it starts, and then encodes the events of processors that are not here.
 static const int encodes_all = setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);

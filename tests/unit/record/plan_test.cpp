@@ -9,7 +9,7 @@
 #include "runtimes/libraries.hpp"
 
 using namespace mpisample;
-using namespace mpisample::patch;
+using namespace mpisample::record::patching;
 
 namespace {
 

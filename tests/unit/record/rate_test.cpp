@@ -66,7 +66,7 @@ TEST_CASE("samples keep far enough apart for what an interrupt costs") {
 }
 
 TEST_CASE("what a shared or throttled counter missed is estimated from its rate") {
-    CHECK(perf::Total{1000, 100, 100}.missed(0) == 0);
-    CHECK(perf::Total{1000, 100, 25}.missed(0) == 3000);
-    CHECK(perf::Total{1000, 100, 100}.missed(50) == 1000);
+    CHECK(record::perf::Total{1000, 100, 100}.missed(0) == 0);
+    CHECK(record::perf::Total{1000, 100, 25}.missed(0) == 3000);
+    CHECK(record::perf::Total{1000, 100, 100}.missed(50) == 1000);
 }

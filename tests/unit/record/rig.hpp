@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "agent/calls/call_tree.hpp"
+#include "agent/tracing/call_tree.hpp"
 #include "format/reader.hpp"
 #include "log_rig.hpp"
 #include "model/calls/nesting.hpp"
@@ -14,7 +14,7 @@
 namespace mpisample::test {
 
 using agent::tracing::CallTree;
-namespace shared = tracer::shared;
+namespace shared = channel::shared;
 
 struct ReadBack {
     format::TraceSummary summary;
@@ -105,11 +105,11 @@ private:
     base::Mapping agents_mapping_ = map_calls();
     shared::ThreadCalls& calls_ = *reinterpret_cast<shared::ThreadCalls*>(agents_mapping_.bytes().data());
     std::unique_ptr<shared::Names> names_ = std::make_unique<shared::Names>();
-    tracer::PathTable paths_{*names_, modules, log, 0};
-    tracer::ThreadCollector collector_{map_calls(), 0, log, paths_, budget};
+    record::calls::PathTable paths_{*names_, modules, log, 0};
+    record::calls::ThreadCollector collector_{map_calls(), 0, log, paths_, budget};
 
 public:
-    tracer::TimelineBudget budget{UINT64_MAX};
+    record::calls::TimelineBudget budget{UINT64_MAX};
     CallTree tree;
     std::uint64_t now = 0;
     bool full = false;

@@ -10,29 +10,29 @@
 
 using namespace mpisample;
 using namespace std::string_literals;
-using tracer::Rules;
+using record::calls::Rules;
 
 namespace {
 
-constexpr tracer::Library program{"/home/u/ocean", true, false};
-constexpr tracer::Library solver{"/opt/lib/libsolver.so.2.1", false, false};
-constexpr tracer::Library libmpi{"/usr/lib/libmpi.so.40", false, true};
-constexpr tracer::Library libc{"/usr/lib/libc.so.6", false, false};
+constexpr record::calls::Library program{"/home/u/ocean", true, false};
+constexpr record::calls::Library solver{"/opt/lib/libsolver.so.2.1", false, false};
+constexpr record::calls::Library libmpi{"/usr/lib/libmpi.so.40", false, true};
+constexpr record::calls::Library libc{"/usr/lib/libc.so.6", false, false};
 
 Rules from_pattern(const std::string& pattern) {
-    tracer::Options options;
+    record::calls::Options options;
     options.patterns = {pattern};
     return Rules(options);
 }
 
-Rules from_config(const std::string& text, tracer::Options options = {}) {
+Rules from_config(const std::string& text, record::calls::Options options = {}) {
     const base::Descriptor file(memfd_create("config", 0));
     base::write_all(file.get(), {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()});
     options.config_file = "/proc/self/fd/" + std::to_string(file.get());
     return Rules(options);
 }
 
-bool patches(Rules rules, const tracer::Library& library, const std::string& name) {
+bool patches(Rules rules, const record::calls::Library& library, const std::string& name) {
     return rules.patches(library, {&name, 1}) && rules.patches_in(library);
 }
 
@@ -88,7 +88,7 @@ TEST_CASE("a glob without a library does not reach further than was meant") {
 }
 
 TEST_CASE("a function that the MPI wrappers record is not patched as well") {
-    tracer::Options options;
+    record::calls::Options options;
     options.mpi_internals = true;
     CHECK_FALSE(patches(Rules(options), libmpi, "PMPI_Send"));
     CHECK(patches(Rules(options), libmpi, "ompi_request_default_wait"));

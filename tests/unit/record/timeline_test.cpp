@@ -6,7 +6,7 @@
 using namespace mpisample;
 using test::ReadBack;
 using test::Rig;
-namespace shared = tracer::shared;
+namespace shared = channel::shared;
 
 namespace {
 
@@ -144,7 +144,7 @@ TEST_CASE("short and deep calls are left out and counted, but a payload is kept"
 
 TEST_CASE("a spent budget cuts the timeline, but keeps the calls that were open and all counts") {
     Rig rig({0, 0, 0, shared::max_depth});
-    rig.budget = tracer::TimelineBudget(1);
+    rig.budget = record::calls::TimelineBudget(1);
     rig.run("a(b(cd)e)f");
     const ReadBack trace = rig.read_back();
     CHECK(trace.outline() == "a .b ..c");
