@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of the Release build")
-project(mpisample VERSION 0.1.0 DESCRIPTION "A sampling profiler for MPI jobs" LANGUAGES C CXX ASM)
+project(mpisample VERSION 0.3.0 DESCRIPTION "A sampling profiler for MPI jobs" LANGUAGES C CXX ASM)
 
 option(MPISAMPLE_TESTS "Build the tests" OFF)
 option(MPISAMPLE_WERROR "Treat compiler warnings as errors" OFF)

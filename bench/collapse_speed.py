@@ -3,35 +3,17 @@
 Exits with 1 if a bound is missed."""
 
 import argparse
-import os
 import shlex
-import subprocess
 import sys
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-from common import (BUILD, MPIRUN, PERF, at_least, at_most, interleave, lammps, output_of, samples_in, scratch_folder,
-                    show)
+from common import (BUILD, MPIRUN, PERF, at_least, at_most, interleave, lammps, measure, output_of, samples_in,
+                    scratch_folder, show)
 
 # As little work as folding can be, so that the peer is not held back by a slow script.
 FOLD = r"""/^\t/ { $1 = ""; stack = $0 ";" stack } /^$/ { n[stack]++; stack = "" } END { for (s in n) print s, n[s] }"""
 PEER, SUMMARY = "perf script, 2 ranks", "summary, 10000 ranks"
 FEW_DESCRIPTORS = "ulimit -n 32"
-
-
-class Timing(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def measure(script: str) -> Timing:
-    started = time.monotonic()
-    with subprocess.Popen(["sh", "-c", script], stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"this failed: {script}")
-    return Timing(time.monotonic() - started, usage.ru_maxrss / 1024)
 
 
 def collapse(ranks: int) -> str:

@@ -6,9 +6,10 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 BENCH = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("MPISAMPLE_BUILD", BENCH.parent / "build")).resolve()
@@ -37,6 +38,20 @@ def scratch_folder() -> Iterator[None]:
 
 def output_of(command: Command) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(script: str) -> Timing:
+    started = time.monotonic()
+    with subprocess.Popen(["sh", "-c", script], stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"this failed: {script}")
+    return Timing(time.monotonic() - started, usage.ru_maxrss / 1024)
 
 
 def perf_wrapper(options: str) -> Command:

@@ -12,6 +12,7 @@
 #include "base/duty_cycle.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "format/mpi_counts.hpp"
 #include "format/mpi_events.hpp"
 #include "format/reader.hpp"
 #include "format/writer.hpp"
@@ -53,6 +54,7 @@ struct Recorded {
     std::vector<Sample> samples;  ///< In order of time.
     std::vector<format::CallPath> paths;
     std::vector<Call> calls;  ///< Of the thread that has made the first.
+    std::map<format::ThreadId, format::MpiCounts> counts{};
     double ticks_per_ns = 1;
 };
 
@@ -61,6 +63,7 @@ void load_calls(format::Reader& reader, std::int64_t start_ns, Recorded& recorde
     if (summary.clock.size() < 2 || summary.paths.empty()) return;
     for (const auto& path : std::span(summary.paths).subspan(1))
         recorded.paths.push_back(path.value_or(format::CallPath()));
+    recorded.counts = format::read_mpi_counts(reader, summary);
     const model::TickScale scale(summary.clock);
     format::read_trace_timelines(reader, summary, [&](format::ThreadId thread, const format::TimelineEntry& entry) {
         Recorded::Call call{thread,
@@ -196,6 +199,7 @@ public:
     RankCopy(const Recorded& recorded, const Plan& plan, std::uint32_t rank)
         : recorded_(recorded),
           plan_(plan),
+          first_of_copy_(rank - rank % plan.recorded_ranks),
           calls_(recorded, plan, rank),
           random_(rank + 1),
           writer_(header_for(recorded, plan, rank)),
@@ -226,6 +230,7 @@ public:
             copy_samples_until(now_ns);
             calls_.copy_until(now_ns, writer_);
         }
+        copy_counts();
         append(writer_.finish({duration_ns, 0, 0}));
     }
 
@@ -261,6 +266,15 @@ private:
         }
     }
 
+    /// They stay those of the recorded length.
+    void copy_counts() {
+        for (auto [thread, counts] : recorded_.counts) {
+            for (const auto& [peer, tallies] : std::exchange(counts.peers, {}))
+                counts.peers[{peer.first + first_of_copy_, peer.is_block}] = tallies;
+            format::add_mpi_counts(writer_, counts);
+        }
+    }
+
     format::StackId own_stack(format::StackId id) {
         const format::StackNode& node = recorded_.contents.stacks[id];
         if (node.is_root()) return writer_.truncated_root(node.truncation);
@@ -271,6 +285,7 @@ private:
 
     const Recorded& recorded_;
     const Plan& plan_;
+    std::uint32_t first_of_copy_;
     CallCopier calls_;
     std::uint64_t next_ = 0;
     std::vector<format::ContextField> fields_;

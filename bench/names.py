@@ -25,6 +25,7 @@ class Score:
     derived: int = 0
     guesses: int = 0
     right_guesses: int = 0
+    checked_files: int = 0
     wrong: list[str] = field(default_factory=list)  # Names without `?` that are not true.
 
 
@@ -45,7 +46,7 @@ class Truth:
                 continue
             address, name = int(match[1], 16), match[4]
             if match[3] in "tTwWi":
-                self.names[address] |= {name, name.split(".")[0]}
+                self.names[address] |= {name, name.split(".")[0], re.sub(r"^__(\w+)_MOD_", r"\1::", name)}
                 self.sizes[address] = int(match[2], 16)
             else:
                 self.objects[name].add(address)
@@ -60,7 +61,7 @@ class Truth:
 
     def holds(self, name: str, start: int) -> bool:
         if name.startswith("in "):
-            return self.files[start] in (name[3:], "??")  # Without DWARF it cannot be checked.
+            return self.files[start] == name[3:]
         if slot := SLOT.fullmatch(name):
             return any(self.pointers.get(at + int(slot["offset"], 16)) == start for at in self.objects[slot["object"]])
         return name in self.names[start]
@@ -83,6 +84,11 @@ def measure(helper: Path, library: Path) -> Score:
         if match and match["guess"] and SLOT.fullmatch(match["name"]):
             score.derived += 1  # Set at run time, so the file cannot tell whether it is right.
             continue
+        if text.startswith("in "):
+            if truth.files[start] == "??":
+                score.derived += 1  # Without DWARF it cannot be checked.
+                continue
+            score.checked_files += 1
         right = truth.holds(match["name"] if match else text, start)
         if match and match["guess"]:
             score.guesses += 1
@@ -103,6 +109,8 @@ def main(helper: str, *libraries: str) -> None:
         hidden = max(score.functions - score.exported, 1)
         print(f"| {library} | {hidden:,} | {score.derived / hidden:.0%} | {score.guesses / hidden:.0%} | "
               f"{score.right_guesses / max(score.guesses, 1):.0%} | {len(score.wrong)} |")
+        if score.checked_files:
+            print(f"{score.checked_files} of the Fortran files could be checked", file=sys.stderr)
         for line in score.wrong:
             print(line, file=sys.stderr)
 

@@ -115,3 +115,10 @@ def test_files_of_version_3_stay_readable():
     assert [rank["caused_wait_s"] for rank in ranks] == pytest.approx([0.4, 0.1], abs=0.01)
     calls = by_name(report_json("calls", TESTS / "data/traced-v3")["functions"])
     assert (calls["MPI_Barrier"]["calls"], calls["MPI_Allreduce"]["calls"]) == (10, 12)
+
+
+def test_counts_of_version_3_stay_readable():
+    """It is of `sites once`."""
+    sites = by_name(report_json("calls", TESTS / "data/counted-v3")["sites"], "call")
+    assert [(size["min_bytes"], size["calls"], size["bytes"]) for size in sites["MPI_Alltoall"]["sizes"]] == [
+        (1 << 16, 2, 4 << 16)]

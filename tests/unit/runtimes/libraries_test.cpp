@@ -24,5 +24,5 @@ TEST_CASE("libraries are known by name") {
     CAPTURE(name);
     CHECK(library_kind(name) == kind);
     CHECK(is_part_of_mpi(name) == in_mpi);
-    CHECK(is_c_library(name) == (kind == LibraryKind::system));
+    CHECK(is_c_library(name) == name.starts_with("libc-"));
 }

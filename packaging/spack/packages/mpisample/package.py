@@ -10,7 +10,7 @@ class Mpisample(CMakePackage):
     """A sampling profiler for MPI jobs. It links no MPI, so one build serves them all."""
 
     # There is no download address. Build from a checkout with `spack dev-build`.
-    version("0.1.0")
+    version("0.3.0")
 
     variant("otf2", default=True, description="Export traces to OTF2")
     variant("debuginfod", default=False, description="Fetch debug files from a debuginfod server")
