@@ -33,7 +33,7 @@ mpisample_unit_test(format sample_file_test.cpp)
 mpisample_unit_test(record core_kinds_test.cpp event_test.cpp ledger_test.cpp pace_test.cpp plan_test.cpp
                     push_schedule_test.cpp rate_test.cpp rules_test.cpp sample_log_test.cpp timeline_test.cpp)
 mpisample_unit_test(model loading_test.cpp)
-mpisample_unit_test(analysis freshness_test.cpp loops_test.cpp messages_test.cpp mpi_state_test.cpp)
+mpisample_unit_test(analysis freshness_test.cpp loops_test.cpp messages_test.cpp mpi_state_test.cpp rerun_test.cpp)
 mpisample_unit_test(output folded_test.cpp reports_test.cpp)
 
 # It steps through a million instructions.

@@ -173,4 +173,26 @@ Estimate time_saved(const Replay& replay, const std::vector<std::uint32_t>& pace
     return Rerun(replay, pacemakers, changes).run();
 }
 
+// A turn's weight does not serve here, since it scales the time in calls. A late rank spends little there, so one slow
+// call among the skipped ones would multiply its work. A window's saving is scaled by the time outside calls instead.
+double work_saved_ns(const Replay& replay, const Changes& changes) {
+    std::vector<double> in_windows_ns(replay.segments.size());
+    double all_ns = 0;
+    for (const Lane& lane : replay.lanes) {
+        for (TurnId id = lane.first + 1; lane.stands_for_rank && id < lane.end; ++id) {
+            const Turn& turn = replay.turns[id];
+            const double saved_ns = changes.turns[id].stretch_ns;
+            if (turn.has(Turn::typical)) in_windows_ns[turn.segment] += saved_ns;
+            if (!turn.has(Turn::ordinary) || turn.has(Turn::typical) || replay.portions_of(id).empty())
+                all_ns += replay.chosen_share(replay.begin_ns(id), turn.start_ns) * saved_ns;
+        }
+    }
+    for (const Portion& portion : replay.portions) {
+        const Segment& window = replay.segments[portion.window];
+        all_ns += std::max(0.0F, portion.length_ns - portion.in_calls_ns) * in_windows_ns[portion.window] /
+                  std::max(1.0, window.typical_ns - window.typical_call_ns);
+    }
+    return all_ns;
+}
+
 }  // namespace mpisample::analysis

@@ -26,4 +26,7 @@ struct Estimate {
 /// In nanoseconds. `pacemakers` is what find_pacemakers() gives.
 Estimate time_saved(const Replay& replay, const std::vector<std::uint32_t>& pacemakers, const Changes& changes);
 
+/// The work that the changes take out of the stretches, kept or skipped, summed over ranks.
+double work_saved_ns(const Replay& replay, const Changes& changes);
+
 }  // namespace mpisample::analysis

@@ -168,12 +168,7 @@ double Predictor::mean_balanced_ns(const Scenario& scenario) const {
     }
     Changes balanced{std::vector<Saving>(run_.replay.turns.size())};
     save_in_stretches(shares, balanced);
-    double all_ns = 0;
-    for (TurnId id = 0; id < balanced.turns.size(); ++id) {
-        if (run_.replay.lane_of(id).stands_for_rank)
-            all_ns += run_.replay.turns[id].weight * balanced.turns[id].stretch_ns;
-    }
-    return all_ns / static_cast<double>(run_.times.size());
+    return work_saved_ns(run_.replay, balanced) / static_cast<double>(run_.times.size());
 }
 
 Prediction Predictor::predict(const Scenario& scenario) const {
