@@ -29,6 +29,15 @@ std::vector<double> mean_turn_lengths(const Replay& replay) {
     return lengths_ns;
 }
 
+/// How many delays to compare in all. Each costs time in proportion to the size of its mixes, so fewer are taken from a
+/// program whose stacks nearly all differ.
+double delays_to_compare(const ReplayedRun& run) {
+    constexpr double most_delays = 1 << 16, most_parts = 1 << 25;
+    double parts = 1;
+    for (const Work& work : run.work) parts += static_cast<double>(work.own.parts.size());
+    return std::min(most_delays, most_parts * static_cast<double>(run.work.size()) / parts);
+}
+
 /// Finds the code behind each late rank's delays.
 class CauseFinder {
 public:
@@ -115,11 +124,11 @@ private:
     /// Sums the late rank's time in each mix less the waiter's, over a sample of the delays, since there may be
     /// millions. It is systematic sampling in proportion to cost: one pick for every `step_ns` of the cumulative cost.
     MixTimes compare_some(std::vector<const Delay*> delays, double cost_ns) const {
-        constexpr double most_in_all = 1 << 16, most_of_a_kind = 1 << 10;
+        constexpr double most_of_a_kind = 1 << 10;
         if (std::ranges::any_of(delays, [&](const Delay* delay) { return has_both_mixes(*delay); }))
             std::erase_if(delays, [&](const Delay* delay) { return !has_both_mixes(*delay); });
         const double step_ns =
-            cost_of(delays) / std::clamp(std::ceil(most_in_all * cost_ns / all_ns_), 1.0, most_of_a_kind);
+            cost_of(delays) / std::clamp(std::ceil(delays_to_compare_ * cost_ns / all_ns_), 1.0, most_of_a_kind);
         MixTimes times;
         double owed = 0.5;
         for (const Delay* delay : delays) {
@@ -180,6 +189,7 @@ private:
     std::vector<std::vector<const Delay*>> by_rank_;
     std::vector<double> costs_ns_;                                   ///< By rank.
     std::vector<double> mean_turn_ns_ = mean_turn_lengths(replay_);  ///< By lane.
+    double delays_to_compare_ = delays_to_compare(run_);
     double all_ns_ = 0;
 
     /// The mix of stretches that have no sample. Without it, their delays would be blamed on whatever other code has

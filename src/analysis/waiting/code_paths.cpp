@@ -29,6 +29,17 @@ CodePaths::CodePaths(const Profile& profile, const MpiStacks& mpi, const TeamSta
         places_[stack] = place(path, works ? Activity::running : Activity::waiting_for_team);
     }
     names_.assign(names.keys().begin(), names.keys().end());
+    find_branches(profile.counts);
+}
+
+void CodePaths::find_branches(std::span<const Count> counts) {
+    std::vector<bool> has_callee(size()), branches(size());
+    for (const Count& count : counts) branches[path_of_stack(count.stack)] = true;
+    for (Path path = 1; path < size(); ++path) {
+        if (has_callee[caller_of(path)]) branches[caller_of(path)] = true;
+        has_callee[caller_of(path)] = true;
+    }
+    for (Node& node : nodes_) node.branch = branches[node.caller] ? node.caller : nodes_[node.caller].branch;
 }
 
 }  // namespace mpisample::analysis

@@ -41,9 +41,10 @@ public:
     }
 
     /// In the tree of places, the parent of a path's activities is the same path with Activity::any. The parent of that
-    /// is the caller's path with Activity::any.
+    /// is the nearest caller at which samples branch, with Activity::any. Leaving out the callers in between keeps the
+    /// tree small for deep stacks.
     Place parent_of(Place own) const {
-        return place(activity_of(own) == Activity::any ? caller_of(path_of(own)) : path_of(own), Activity::any);
+        return place(activity_of(own) == Activity::any ? nodes_[path_of(own)].branch : path_of(own), Activity::any);
     }
 
     std::size_t size() const { return nodes_.size(); }
@@ -70,7 +71,10 @@ private:
         Path caller = 0;
         std::uint32_t name = 0;
         Callee callee = Callee::function;
+        Path branch = 0;  ///< The nearest caller that has several callees or samples of its own, or else the root.
     };
+
+    void find_branches(std::span<const Count> counts);
 
     std::vector<Node> nodes_;
     std::vector<std::string> names_;

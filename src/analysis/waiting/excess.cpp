@@ -12,10 +12,12 @@ void MixTimes::add(const Mix* mix, double time_ns) {
 }
 
 void ExcessDivider::use(Place place) {
+    const auto known = std::ssize(used_);
     for (; !nodes_[place].is_used; place = paths_.parent_of(place)) {
         nodes_[place].is_used = true;
         used_.push_back(place);
     }
+    std::reverse(used_.begin() + known, used_.end());
 }
 
 double ExcessDivider::share_of_parent(const Node& child, const Node& parent) const {
@@ -37,7 +39,6 @@ std::vector<Mix::Part> ExcessDivider::divide(const MixTimes& times) {
             node.late_ns += std::max(0.0, time_ns) * share;
         }
     }
-    std::ranges::sort(used_);
     for (auto place = used_.rbegin(); place != used_.rend() && *place != 0; ++place) {
         const Node& child = nodes_[*place];
         Node& parent = nodes_[paths_.parent_of(*place)];

@@ -57,7 +57,7 @@ private:
 
     const CodePaths& paths_;
     std::vector<Node> nodes_;  ///< By place.
-    std::vector<Place> used_;
+    std::vector<Place> used_;  ///< Each after its parent.
 };
 
 }  // namespace mpisample::analysis
