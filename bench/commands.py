@@ -12,7 +12,7 @@ COMMANDS = {
     "collapse": "mpisample-collapse {run}",
     "collapse --blame": "mpisample-collapse --blame {run}",
     **{report.split()[0]: f"mpisample-report {report} {{run}}" for report in (
-        "summary", "hang", "predict --ideal-network", "callgraph", "source main", "loops", "calls", "messages",
+        "summary", "hang", "predict --ideal-network", "callgraph", "loops", "calls", "messages",
         "diff {run}", "scaling {run}", "html -o page.html", "export --format pprof -o run.pprof")},
 }
 
@@ -28,10 +28,12 @@ def record() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="of which the fastest counts")
+    parser.add_argument("--rounds", type=int, default=2, help="of which the fastest counts")
     rounds = parser.parse_args().rounds
     scripts = {f"{name} {run}": f"exec {command.format(run=run)} > /dev/null"
                for name, command in COMMANDS.items() for run in ("small", "large")}
+    # Debian's LAMMPS has no source lines.
+    scripts |= {f"source {run}": f"exec mpisample-report source main {run} > /dev/null" for run in ("walks", "large")}
     scripts["collapse deep"] = "exec mpisample-collapse deep > /dev/null"
     scripts[PEER] = "seq 0 1 | xargs -P2 -I{} perf report --stdio --no-inline -i perf.{} > /dev/null"
     with scratch_folder():
