@@ -29,7 +29,10 @@ struct CallFrame {
 
     /// Read only the arguments that the function has: a fibre's stack can end right after them.
     std::uintptr_t argument(std::size_t index) const {
-        return index < register_arguments ? in_registers[index] : callers_stack()[index - register_arguments];
+        // Volatile, so that two reads are not merged: a load that spans two recent stores stalls the CPU.
+        const volatile std::uintptr_t& word =
+            index < register_arguments ? in_registers[index] : callers_stack()[index - register_arguments];
+        return word;
     }
 
     const std::uintptr_t* callers_stack() const { return reinterpret_cast<const std::uintptr_t*>(this + 1); }

@@ -11,8 +11,6 @@
 // A function that does all its work in a tail call leaves no return address. A few of Open MPI's algorithms are like
 // that, so those are redirected, only to note that they were entered.
 
-#include <bit>
-
 #include "agent/loader/redirections.hpp"
 #include "agent/mpi/call.hpp"
 #include "agent/mpi/sites.hpp"
@@ -36,7 +34,10 @@ inline shared::Probe* probe_for(const shared::Site& site, std::uint64_t argument
     std::uint32_t index = bucket;
     while (index != 0 && counts.probes[index].choice != choice) index = counts.probes[index].next_in_bucket;
     shared::Probe* const probe = index != 0 ? &counts.probes[index] : add_probe(choice, bucket);
-    return probe != nullptr && std::has_single_bit(++probe->calls) ? probe : nullptr;
+    if (probe == nullptr) return nullptr;
+    const std::uint64_t earlier = probe->calls++;
+    // std::has_single_bit would be a call into libgcc.
+    return (earlier & (earlier + 1)) == 0 ? probe : nullptr;
 }
 
 /// Returns an invoker that probes around `usual`, or `usual` itself if the stack has too little room for a probe.
