@@ -124,7 +124,7 @@ void mark_inlined_functions(const model::Profile& profile, CallTotals& totals) {
         const std::string file(base::base_name(library.path));
         std::set<std::string> called, names;
         for (const FunctionCalls& row : totals.functions) {
-            if (row.function.library == file) called.insert(row.function.name);
+            if (row.function.library == file) called.insert(row.function.unmarked_name);
         }
         // With a chosen function, leave out the functions without calls: they may be inlined only outside it.
         if (profile.selection.function.empty()) names.insert(library.functions.begin(), library.functions.end());
@@ -132,11 +132,12 @@ void mark_inlined_functions(const model::Profile& profile, CallTotals& totals) {
         const auto inlined = names.empty() ? std::nullopt : model::find_inlined_calls(profile, library, names);
         if (!inlined) continue;
         for (const auto& [name, sites] : *inlined) {
-            if (!called.contains(name)) totals.functions.push_back({{name, format::FunctionKind::code, file}, {}});
+            if (!called.contains(name))
+                totals.functions.push_back({{name, format::FunctionKind::code, file, name}, {}});
         }
         for (FunctionCalls& row : totals.functions) {
             if (row.function.library != file) continue;
-            const auto found = inlined->find(row.function.name);
+            const auto found = inlined->find(row.function.unmarked_name);
             row.inlined_sites = found != inlined->end() ? found->second : 0;
         }
     }

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/namesakes.hpp"
 #include "model/parallel.hpp"
 #include "model/warnings.hpp"
 
@@ -80,12 +81,30 @@ void CodeNames::resolve(const symbols::Options& options, unsigned jobs) {
         Code& code = modules_[order[index]];
         symbols::Resolution resolution = name_addresses(options, code.module, code.addresses);
         code.chains = std::move(resolution.chains);
+        code.namesakes = std::move(resolution.namesakes);
         warnings[index] = std::move(resolution.warnings);
     });
+    mark_namesakes();
 
     std::set<std::string> distinct;
     for (const auto& of_module : warnings) distinct.insert(of_module.begin(), of_module.end());
     tell_some({distinct.begin(), distinct.end()}, "warnings about symbols");
+}
+
+void CodeNames::mark_namesakes() {
+    Namesakes namesakes;
+    for (const Code& code : modules_) namesakes.add(code.module);
+    for (const Code& code : modules_) {
+        for (const symbols::Frame& frame : code.namesakes) namesakes.add(code.module, frame);
+        for (const symbols::Chain& chain : code.chains) {
+            for (const symbols::Frame& frame : chain) namesakes.add(code.module, frame);
+        }
+    }
+    for (Code& code : modules_) {
+        for (symbols::Chain& chain : code.chains) {
+            for (symbols::Frame& frame : chain) namesakes.mark(code.module, frame);
+        }
+    }
 }
 
 CodeNames::ModuleIndex CodeNames::find_module(const format::Module& module) const {

@@ -21,7 +21,8 @@ public:
     ModuleIndex add_module(const format::Module& module);
     void add_address(ModuleIndex module, std::uint64_t address);
 
-    /// Symbolizes all addresses that were added, and prints the symbolizer's warnings.
+    /// Symbolizes all addresses that were added, tells functions of one name apart, and prints the symbolizer's
+    /// warnings.
     void resolve(const symbols::Options& options, unsigned jobs);
 
     /// These throw base::Error for what was not added. A chain is empty in the profiler's own code.
@@ -35,9 +36,12 @@ private:
         format::Module module;
         std::vector<std::uint64_t> addresses;
         std::vector<symbols::Chain> chains;
+        std::vector<symbols::Frame> namesakes{};
     };
     using Identity = std::tuple<format::ModuleKind, std::string, std::string, std::string, std::string, std::uint64_t>;
     static Identity identity(const format::Module& module);
+
+    void mark_namesakes();
 
     std::map<Identity, ModuleIndex> indices_;
     std::vector<Code> modules_;

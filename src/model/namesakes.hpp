@@ -9,19 +9,21 @@
 
 namespace mpisample::model {
 
-/// Keeps different functions of one name apart, since all tables add up by name. Add every frame, then ask for names.
+/// Keeps different functions of one name apart, since all tables add up by name. Add every module, then every frame,
+/// and then mark them.
 class Namesakes {
 public:
+    void add(const base::Module& module);
     void add(const base::Module& module, const symbols::Frame& frame);
 
-    /// The frame's name, with as little of its file, line or module as tells it from the others.
-    const std::string& name_of(const base::Module& module, const symbols::Frame& frame);
+    /// Gives the frame's name as little of its file, line or module as tells it from the others.
+    void mark(const base::Module& module, symbols::Frame& frame);
 
 private:
     struct Identity {
         std::string file;
         std::uint32_t line = 0;
-        std::string module{};
+        std::string module{};  ///< Its path.
         std::uint64_t unit = 0;
 
         bool operator<(const Identity& other) const {
@@ -34,9 +36,10 @@ private:
     };
     using Family = std::map<Identity, Member>;
 
-    static Identity identity_of(const base::Module& module, const symbols::Frame& frame);
+    Identity identity_of(const base::Module& module, const symbols::Frame& frame) const;
     static void tell_apart(const std::string& name, bool is_python, Family& family);
 
+    std::map<std::string, std::string> paths_;  ///< By build id, since copies of a file are one module.
     std::map<std::string, Family> families_;
 };
 

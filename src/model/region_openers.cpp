@@ -49,14 +49,14 @@ symbols::Chain RegionOpeners::chain(CodeNames::ModuleIndex module, std::uint64_t
     // With several regions, this is not the real opener: it calls functions that enter the runtime by a tail call.
     if (found == regions_.end() || found->second.size() != 1) return stated;
     const auto [region_module, region_address] = *found->second.begin();
-    const std::string& region = code_.chain(region_module, region_address).front().name;
+    const std::string_view region = code_.chain(region_module, region_address).front().unmarked_name();
     if (owner_of(region) == region) return stated;
 
     for (const std::uint64_t near : addresses_around(address)) {
         const symbols::Chain& chain = code_.chain(module, near);
         if (chain.front().function_start != stated.front().function_start) continue;
         const auto owner = std::find_if(chain.rbegin(), chain.rend(), [&](const symbols::Frame& frame) {
-            return owner_of(frame.name) == owner_of(region);
+            return owner_of(frame.unmarked_name()) == owner_of(region);
         });
         if (owner != chain.rend()) return {chain.begin(), owner.base()};
     }

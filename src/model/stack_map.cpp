@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "model/namesakes.hpp"
 #include "model/openmp_stacks.hpp"
 #include "model/region_openers.hpp"
 #include "runtimes/openmp.hpp"
@@ -77,17 +76,7 @@ public:
     PlaceFrames(const StackMap& map, const RegionOpeners& openers, std::span<const AddressTree::Node> places,
                 bool lines)
         : map_(map), lines_(lines) {
-        std::vector<symbols::Chain> chains(places.size());
-        for (std::size_t place = 0; place < places.size(); ++place) {
-            const auto [caller, module, address] = places[place];
-            if (module >= AddressTree::truncation_mark) continue;
-            chains[place] = openers.chain(module, address);
-            for (const symbols::Frame& frame : chains[place]) namesakes_.add(map.code.module(module), frame);
-            if (const symbols::Frame* const target = target_of(places[place]))
-                namesakes_.add(map.code.module(module), *target);
-        }
-        for (std::size_t place = 0; place < places.size(); ++place)
-            lists.push_back(frames_at(places[place], chains[place]));
+        for (const AddressTree::Node& place : places) lists.push_back(frames_at(place, openers));
         for (const AddressTree::Node& place : places) {
             std::vector<Frame>& restored = lists.emplace_back();
             if (const symbols::Frame* const target = target_of(place)) {
@@ -111,8 +100,8 @@ private:
         return chain.empty() || chain.front().name.ends_with("@plt") ? nullptr : &chain.front();
     }
 
-    Frame frame_of(const format::Module& module, const symbols::Frame& frame) {
-        return {namesakes_.name_of(module, frame),
+    Frame frame_of(const format::Module& module, const symbols::Frame& frame) const {
+        return {frame.name,
                 frame_kind(module.kind),
                 frame.kind,
                 frame.inlined,
@@ -124,7 +113,7 @@ private:
                 frame.in_openmp_runtime};
     }
 
-    std::vector<Frame> frames_at(const AddressTree::Node& place, const symbols::Chain& chain) {
+    std::vector<Frame> frames_at(const AddressTree::Node& place, const RegionOpeners& openers) const {
         if (place.module == AddressTree::program_mark)
             return {marker_frame(FrameKind::program, map_.programs[place.address])};
         if (place.module == AddressTree::truncation_mark) {
@@ -132,13 +121,13 @@ private:
             return {marker_frame(FrameKind::truncated, fmt::format("[truncated: {}]", reason))};
         }
         std::vector<Frame> frames;
-        for (const symbols::Frame& frame : chain) frames.push_back(frame_of(map_.code.module(place.module), frame));
+        for (const symbols::Frame& frame : openers.chain(place.module, place.address))
+            frames.push_back(frame_of(map_.code.module(place.module), frame));
         return frames;
     }
 
     const StackMap& map_;
     bool lines_;
-    Namesakes namesakes_;
 };
 
 /// Whether the function that a call enters has left the stack, given the frame that follows the call.

@@ -139,9 +139,14 @@ private:
         if (with_origins_ && dwarf_hasattr_integrate(&scope, DW_AT_external) == 0 &&
             dwarf_decl_line(&scope, &line) == 0) {
             SourceFrame definition;
-            // libdw takes file 0 for none, but in DWARF 5 it is the unit's own.
+            // libdw takes file 0 for none, but in DWARF 5 it is the unit's own. After link-time optimisation, that may
+            // be another unit than the one that holds the code.
             const char* const file = split_ == nullptr ? dwarf_decl_file(&scope) : nullptr;
-            locate(file != nullptr ? file : dwarf_diename(&entries_), static_cast<Dwarf_Word>(line), definition);
+            Dwarf_Die unit = entries_;
+            if (Dwarf_Attribute stated;
+                split_ == nullptr && dwarf_attr_integrate(&scope, DW_AT_decl_line, &stated) != nullptr)
+                dwarf_cu_die(stated.cu, &unit, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+            locate(file != nullptr ? file : dwarf_diename(&unit), static_cast<Dwarf_Word>(line), definition);
             entry->second.second = {std::filesystem::path(definition.file).lexically_normal(), definition.line};
         }
         return entry->second;

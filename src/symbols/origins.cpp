@@ -44,9 +44,9 @@ Origin origin_of(const PlacedSymbol& own, std::span<const PlacedSymbol> namesake
 
 }  // namespace
 
-void find_origins(const ModuleFiles& files, std::span<Function> functions) {
+std::vector<std::uint64_t> find_origins(const ModuleFiles& files, std::span<Function> functions) {
     const elf::File* const file = files.with_section(".symtab");
-    if (file == nullptr) return;
+    if (file == nullptr) return {};
     std::set<std::uint64_t> starts;
     for (const Function& function : functions) starts.insert(function.start);
     std::vector<PlacedSymbol> all;
@@ -67,10 +67,22 @@ void find_origins(const ModuleFiles& files, std::span<Function> functions) {
         if (const auto found = by_stem.find(stem_of(symbol.name)); found != by_stem.end())
             found->second.push_back(symbol);
     }
-    for (Function& function : functions) {
-        if (const auto own = wanted.find(function.start); own != wanted.end())
-            function.origin = origin_of(own->second, by_stem[stem_of(own->second.name)]);
+    std::map<std::uint64_t, Origin> origins;
+    std::set<std::uint64_t> others;
+    for (const auto& [address, own] : wanted) {
+        const std::span<const PlacedSymbol> namesakes = by_stem[stem_of(own.name)];
+        const Origin& origin = origins[address] = origin_of(own, namesakes);
+        // A static function in a header has a copy in each file, and naming one reads that file's DWARF.
+        constexpr std::size_t most_namesakes = 16;
+        for (const PlacedSymbol& other : namesakes.first(std::min(namesakes.size(), most_namesakes))) {
+            if (!starts.contains(other.address) && origin_of(other, namesakes).unit != origin.unit)
+                others.insert(other.address);
+        }
     }
+    for (Function& function : functions) {
+        if (const auto found = origins.find(function.start); found != origins.end()) function.origin = found->second;
+    }
+    return {others.begin(), others.end()};
 }
 
 }  // namespace mpisample::symbols

@@ -95,6 +95,7 @@ struct ModuleLookup {
     std::vector<Function> functions;
     std::vector<SourceChain> sources;
     std::vector<std::string> warnings;
+    std::vector<std::uint64_t> namesakes;  ///< See find_origins().
     bool in_openmp_runtime = false;
 
     ModuleLookup(const Options& options, const base::Module& module, Addresses addresses) : sources(addresses.size()) {
@@ -118,7 +119,7 @@ private:
         functions = find_functions(files, addresses);
         name_plt_stubs(files, addresses, functions);
         const bool with_origins = runtimes::library_kind(base::base_name(module.path)) == runtimes::LibraryKind::own;
-        if (with_origins) find_origins(files, functions);
+        if (with_origins) namesakes = find_origins(files, functions);
         try {
             if (options.inlines || options.lines || files.with_section(".symtab") == nullptr)
                 sources = read_debug_info(files, options, with_origins, addresses);
@@ -155,6 +156,10 @@ Resolution resolve(const Options& options, const base::Module& module, Addresses
         resolution.chains.push_back(chain_of(lookup.functions[i], lookup.sources[i], module, options));
         for (Frame& frame : resolution.chains.back()) frame.in_openmp_runtime = lookup.in_openmp_runtime;
     }
+    if (lookup.namesakes.empty()) return resolution;
+    const ModuleLookup others(options, module, lookup.namesakes);
+    for (std::size_t i = 0; i < lookup.namesakes.size(); ++i)
+        resolution.namesakes.push_back(chain_of(others.functions[i], others.sources[i], module, options).front());
     return resolution;
 }
 

@@ -44,6 +44,9 @@ struct Frame {
     std::uint64_t function_start = 0;  ///< Of the function that holds the code; the address itself if there is none.
     bool in_openmp_runtime = false;    ///< By what the module exports.
     Origin origin;                     ///< Not for MPI and the languages' runtimes.
+    std::uint32_t mark_size = 0;       ///< Of what model::Namesakes has appended to the name.
+
+    std::string_view unmarked_name() const { return std::string_view(name).substr(0, name.size() - mark_size); }
 };
 
 /// The frames at one address, never none. The first is the function that holds the code, and each further one is
@@ -53,6 +56,10 @@ using Chain = std::vector<Frame>;
 struct Resolution {
     std::vector<Chain> chains;  ///< One for each address, in the same order.
     std::vector<std::string> warnings;
+
+    /// The module's other functions that have the name of one in `chains`. They count when names are told apart, so
+    /// that a function's name is the same in each run and each shard, whichever of them have samples there.
+    std::vector<Frame> namesakes{};
 };
 
 /// Names addresses of one module. Its files are read anew in each call, so pass all addresses at once. The chain of an

@@ -29,6 +29,53 @@ def test_static_functions_and_regions_of_one_name(compiler, flags):
     assert all(re.fullmatch(rf"pack \({mark}\)", function["name"]) for function in functions[1::2])
 
 
+def write_twins():
+    """Two files with a static function `pack`, and a program that runs the first only if it has an argument."""
+    for part in "ab":
+        Path(part).mkdir()
+        Path(part, "util.c").write_text(
+            "#ifndef PACK\n#define PACK __attribute__((noinline)) static\n#endif\n"
+            f"PACK void pack(void) {{ for (volatile long i = 0; i < 10{ord(part)}0000; i += 1) {{}} }}\n"
+            f"void run_{part}(void) {{ for (int i = 0; i < 10; ++i) pack(); }}\n")
+    Path("main.c").write_text("void run_a(void), run_b(void);\n"
+                              "int main(int count, char** words) { if (count > 1) run_a(); run_b(); }\n")
+    return ["main.c", "a/util.c", "b/util.c", "-o", "twins"]
+
+
+def names_of_pack():
+    return {frame for frames, _ in collapse().stacks for frame in frames if frame.startswith("pack")}
+
+
+def test_a_name_does_not_depend_on_whether_its_namesake_has_samples():
+    """Or else shards, and the two sides of a diff, would name one function differently."""
+    run([need("gcc"), "-O1", "-g", *write_twins()])
+    run(["mpisample", "./twins"])
+    assert names_of_pack() == {"pack (b/util.c)"}
+
+
+def test_traced_functions_of_one_name():
+    run([need("gcc"), "-O1", "-g", *write_twins()])
+    run(["mpisample", "--trace", "pack", "./twins", "both"])
+    calls = {function["name"]: function["calls"] for function in report_json("calls")["functions"]}
+    assert calls == {"pack (a/util.c)": 10, "pack (b/util.c)": 10}
+
+
+def test_static_functions_that_the_linker_has_inlined():
+    run([need("clang"), "-O2", "-g", "-flto", "-DPACK=static", *write_twins()])
+    run(["mpisample", "./twins", "both"])
+    assert names_of_pack() == {"pack (a/util.c)_[i]", "pack (b/util.c)_[i]"}
+
+
+def test_libraries_of_one_name():
+    write_twins()
+    for part in "ab":
+        run([need("gcc"), "-O1", "-DPACK=", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-fno-inline", f"{part}/util.c",
+             "-o", f"{part}/plug.so"])
+    run(["gcc", "main.c", "a/plug.so", "b/plug.so", "-o", "twins"])
+    run(["mpisample", "./twins", "both"])
+    assert names_of_pack() == {"pack (a/plug.so)", "pack (b/plug.so)"}
+
+
 def test_python_files_of_one_name():
     for package, rounds in (("ocean", 6000000), ("ice", 2000000)):
         Path("models", package).mkdir(parents=True)

@@ -32,6 +32,7 @@ std::vector<std::uint32_t> main_send_sites(const Steps& steps, std::uint64_t sen
         for (const std::uint32_t site : {step.site_key, step.other_site_key}) sends[site] += more;
     }
     std::vector<std::uint32_t> sites;
+    sites.reserve(sends.size());
     for (const auto& [site, count] : sends) sites.push_back(site);
     std::ranges::stable_sort(sites, std::greater{}, [&](std::uint32_t site) { return sends[site]; });
     sites.resize(std::min<std::size_t>(sites.size(), 2));

@@ -21,6 +21,7 @@ public:
             const symbols::Frame& frame = chain(path.entry).front();
             function.name = frame.name;
             function.library = frame.module;
+            function.unmarked_name = frame.unmarked_name();
         }
         const auto [found, is_new] =
             functions_.try_emplace({function.name, function.kind, function.library}, trace_.functions.size());
@@ -44,7 +45,7 @@ public:
         library.module = contents_.modules[outcome.module];
         library.patched += outcome.patched;
         for (const std::uint64_t entry : outcome.entries) {
-            library.functions.push_back(chain({outcome.module, entry}).front().name);
+            library.functions.emplace_back(chain({outcome.module, entry}).front().unmarked_name());
         }
         for (const auto& [address, reason] : outcome.skipped) {
             library.skipped.push_back({chain({outcome.module, address}).front().name, reason});

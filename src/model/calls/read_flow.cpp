@@ -78,9 +78,9 @@ void add_steps(std::vector<MessageFlow::Step> more, std::vector<MessageFlow::Ste
     for (std::size_t index = 1; index < steps.size(); ++index) steps[index].count += steps[index - 1].count;
 }
 
-void add_steps(MessageFlow::StepsByPeer more, MessageFlow::StepsByPeer& lists) {
-    for (auto& [peer, steps] : more) {
-        if (!steps.empty()) add_steps(std::move(steps), lists[peer]);
+void add_steps(const MessageFlow::StepsByPeer& more, MessageFlow::StepsByPeer& lists) {
+    for (const auto& [peer, steps] : more) {
+        if (!steps.empty()) add_steps(steps, lists[peer]);
     }
 }
 
@@ -101,8 +101,8 @@ MessageFlow read_message_flow(format::Reader& reader, const RunFile& file) {
     MessageFlow rank;
     std::size_t receivers = 0;
     for (auto& [id, thread] : threads) {
-        add_steps(std::move(thread.flow.sent), rank.sent);
-        add_steps(std::move(thread.flow.received), rank.received);
+        add_steps(thread.flow.sent, rank.sent);
+        add_steps(thread.flow.received, rank.received);
         if (std::ranges::max(thread.flow.moments, {}, &MessageFlow::Moment::posted).posted == 0) continue;
         rank.moments = std::move(thread.flow.moments);
         ++receivers;

@@ -17,7 +17,8 @@ namespace mpisample::model {
 struct TracedFunction {
     std::string name;
     format::FunctionKind kind = format::FunctionKind::code;
-    std::string library;  ///< The file's base name, for FunctionKind::code.
+    std::string library;          ///< The file's base name, for FunctionKind::code.
+    std::string unmarked_name{};  ///< As the debug information has it, for FunctionKind::code.
 };
 
 /// One entry of a timeline: a call, or `count` folded ones.

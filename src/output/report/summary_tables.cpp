@@ -31,7 +31,10 @@ public:
 
     Table tree() const {
         const auto brief = [](const std::string& name) {
-            return symbols::without_parameters(symbols::without_template_arguments(name));
+            constexpr std::size_t longest_whole_name = 40;
+            return name.size() <= longest_whole_name
+                       ? name
+                       : symbols::without_parameters(symbols::without_template_arguments(name));
         };
         Table table{fmt::format("The program's functions by their {} with callees", measure_.noun()),
                     {{"share", "share", ColumnKind::share},
