@@ -56,7 +56,9 @@ std::uint32_t site_key_of(const format::TraceSummary& summary, format::CallPathI
 std::string site_text(const std::string& caller, const std::string& file, std::uint32_t line) {
     if (line == 0) return caller;
     const std::string_view name = base::base_name(file);
-    // A function that is told from its namesakes by its file needs only the line.
+    // The name of a Python function already ends in its file, and so may that of one with namesakes.
+    if (caller.ends_with(fmt::format(":{}", name)) || caller.ends_with(fmt::format("/{}", name)))
+        return fmt::format("{}:{}", caller, line);
     if (caller.ends_with(fmt::format("({})", name)) || caller.ends_with(fmt::format("/{})", name)))
         return fmt::format("{}:{})", caller.substr(0, caller.size() - 1), line);
     return fmt::format("{} ({}:{})", caller, name, line);

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "model/calls/counted_calls.hpp"
 #include "model/warnings.hpp"
 #include "output/folded.hpp"
 #include "output/report/reports.hpp"
@@ -103,12 +104,8 @@ constexpr std::array<KindWords, Finding::kind_names.size()> kind_words{{
 }  // namespace
 
 std::string place_in_program(const Finding& finding) {
-    std::string text = short_name(finding.function);
-    // A Python function's name already ends in its file's name.
-    if (const std::string file = short_name(std::string(base::base_name(finding.file))); !file.empty())
-        text += (text.ends_with(':' + file) || text.ends_with('/' + file))
-                    ? fmt::format(":{}", finding.line)
-                    : fmt::format(" ({}:{})", file, finding.line);
+    const std::string text = model::site_text(short_name(finding.function),
+                                              short_name(std::string(base::base_name(finding.file))), finding.line);
     return finding.caller.empty() || finding.function == "main" ? text
                                                                 : text + ", called from " + short_name(finding.caller);
 }

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "model/calls/counted_calls.hpp"
 #include "output/report/cost_parts.hpp"
 #include "output/report/openmp_parts.hpp"
 #include "symbols/spelling.hpp"
@@ -79,8 +80,7 @@ public:
                 add_row(table, time, total_, {call, caller, {}, {}, caller});
             } else {
                 add_row(table, time, total_,
-                        {call, caller, file, std::uint64_t{line},
-                         fmt::format("{} ({}:{})", caller, base::base_name(file), line)});
+                        {call, caller, file, std::uint64_t{line}, model::site_text(caller, file, line)});
             }
         }
         return table;
