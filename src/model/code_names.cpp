@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -67,9 +66,17 @@ void CodeNames::add_address(ModuleIndex module, std::uint64_t address) {
     addresses.push_back(address);
 }
 
+void CodeNames::add_listed_address(ModuleIndex module, std::uint64_t address) {
+    modules_[module].only_listed.insert(address);
+}
+
 void CodeNames::resolve(const symbols::Options& options, unsigned jobs) {
+    for (Code& code : modules_) {
+        for (const std::uint64_t address : code.addresses) code.only_listed.erase(address);
+        code.addresses.insert(code.addresses.end(), code.only_listed.begin(), code.only_listed.end());
+        keep_distinct(code.addresses);
+    }
     // Start with the modules that have the most addresses, so that a long job does not run alone at the end.
-    for (Code& code : modules_) keep_distinct(code.addresses);
     std::vector<std::size_t> order(modules_.size());
     std::iota(order.begin(), order.end(), 0);
     std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
@@ -94,17 +101,16 @@ void CodeNames::resolve(const symbols::Options& options, unsigned jobs) {
 void CodeNames::mark_namesakes() {
     Namesakes namesakes;
     for (const Code& code : modules_) namesakes.add(code.module);
-    for (const Code& code : modules_) {
-        for (const symbols::Frame& frame : code.namesakes) namesakes.add(code.module, frame);
-        for (const symbols::Chain& chain : code.chains) {
-            for (const symbols::Frame& frame : chain) namesakes.add(code.module, frame);
-        }
-    }
+    std::vector<std::pair<const format::Module*, symbols::Frame*>> frames;
     for (Code& code : modules_) {
-        for (symbols::Chain& chain : code.chains) {
-            for (symbols::Frame& frame : chain) namesakes.mark(code.module, frame);
+        for (symbols::Frame& frame : code.namesakes) frames.emplace_back(&code.module, &frame);
+        for (std::size_t index = 0; index < code.chains.size(); ++index) {
+            if (code.only_listed.contains(code.addresses[index])) continue;
+            for (symbols::Frame& frame : code.chains[index]) frames.emplace_back(&code.module, &frame);
         }
     }
+    for (const auto& [module, frame] : frames) namesakes.add(*module, *frame);
+    for (const auto& [module, frame] : frames) namesakes.mark(*module, *frame);
 }
 
 CodeNames::ModuleIndex CodeNames::find_module(const format::Module& module) const {

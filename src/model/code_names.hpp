@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -21,6 +22,9 @@ public:
     ModuleIndex add_module(const format::Module& module);
     void add_address(ModuleIndex module, std::uint64_t address);
 
+    /// For code that is only listed, and may never have run. It gives no other function of its name a mark.
+    void add_listed_address(ModuleIndex module, std::uint64_t address);
+
     /// Symbolizes all addresses that were added, tells functions of one name apart, and prints the symbolizer's
     /// warnings.
     void resolve(const symbols::Options& options, unsigned jobs);
@@ -37,6 +41,7 @@ private:
         std::vector<std::uint64_t> addresses;
         std::vector<symbols::Chain> chains;
         std::vector<symbols::Frame> namesakes{};
+        std::set<std::uint64_t> only_listed{};
     };
     using Identity = std::tuple<format::ModuleKind, std::string, std::string, std::string, std::string, std::uint64_t>;
     static Identity identity(const format::Module& module);

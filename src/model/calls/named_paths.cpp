@@ -100,18 +100,19 @@ void mark_recursions(const format::TraceSummary& summary, std::size_t functions,
 
 void add_trace_addresses(const format::Contents& contents, const format::TraceSummary& summary, CodeNames& names) {
     std::vector<std::optional<CodeNames::ModuleIndex>> modules(contents.modules.size());
-    const auto add = [&](format::Frame frame) {
-        std::optional<CodeNames::ModuleIndex>& module = modules[frame.module];
-        if (!module) module = names.add_module(contents.modules[frame.module]);
-        names.add_address(*module, frame.address);
+    const auto index_of = [&](std::size_t id) {
+        std::optional<CodeNames::ModuleIndex>& module = modules[id];
+        if (!module) module = names.add_module(contents.modules[id]);
+        return *module;
     };
+    const auto add = [&](format::Frame frame) { names.add_address(index_of(frame.module), frame.address); };
     for (const std::optional<format::CallPath>& path : summary.paths) {
         if (path && path->kind == format::FunctionKind::code) add(path->entry);
         if (path && path->site) add(*path->site);
     }
     for (const format::PatchOutcome& outcome : summary.patches) {
-        for (const auto& skipped : outcome.skipped) add({outcome.module, skipped.address});
-        for (const std::uint64_t entry : outcome.entries) add({outcome.module, entry});
+        for (const auto& skipped : outcome.skipped) names.add_listed_address(index_of(outcome.module), skipped.address);
+        for (const std::uint64_t entry : outcome.entries) names.add_listed_address(index_of(outcome.module), entry);
     }
 }
 
