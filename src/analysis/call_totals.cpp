@@ -59,7 +59,7 @@ public:
         for (std::size_t index = 0; index < sums.size(); ++index) {
             if (sums[index].calls == 0 && sums[index].total_ns == 0) continue;
             const model::TracedFunction& function = trace.functions[index];
-            CallSum& sum = functions_[{rank, function.name, function.kind, function.library}];
+            CallSum& sum = functions_[{rank, function}];
             sum.calls += sums[index].calls;
             sum.total_ns += sums[index].total_ns;
             sum.self_ns += sums[index].self_ns;
@@ -79,14 +79,9 @@ public:
         const auto seconds = [](__int128_t ns) { return static_cast<double>(ns) / 1e9; };
         CallTotals totals;
         for (const auto& [key, sum] : functions_) {
-            const auto& [rank, name, kind, library] = key;
-            totals.functions.push_back({{name, kind, library},
-                                        rank,
-                                        sum.calls,
-                                        seconds(sum.total_ns),
-                                        seconds(sum.self_ns),
-                                        sum.ranks,
-                                        seconds(sum.max_rank_ns)});
+            const auto& [rank, function] = key;
+            totals.functions.push_back({function, rank, sum.calls, seconds(sum.total_ns), seconds(sum.self_ns),
+                                        sum.ranks, seconds(sum.max_rank_ns)});
         }
         std::ranges::stable_sort(totals.functions, {},
                                  [](const FunctionCalls& row) { return std::pair(row.rank, -row.total_s); });
@@ -96,8 +91,7 @@ public:
     }
 
 private:
-    std::map<std::tuple<std::optional<std::uint32_t>, std::string, format::FunctionKind, std::string>, CallSum>
-        functions_;
+    std::map<std::pair<std::optional<std::uint32_t>, model::TracedFunction>, CallSum> functions_;
     std::map<std::string, model::PatchedLibrary> libraries_;
     format::TraceLosses losses_;
 };

@@ -52,6 +52,12 @@ def run(command, status=0, timeout=120, stdin_text=None, **options):
     return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
+def peak_megabytes(*command):
+    """By GNU time, since a direct child would begin with this large process's peak as its own."""
+    run([need("time"), "-f", "%M", "-o", "peak", *command], stdout=subprocess.DEVNULL)
+    return int(Path("peak").read_text()) / 1024
+
+
 @dataclass(frozen=True)
 class Mpi:
     name: str

@@ -1,14 +1,12 @@
 """Every command and export reads a run alike: the same choices, the same warnings, and little memory."""
 
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import MPICH, ROOT, TESTS, collapse, need, run, start
+from harness import MPICH, ROOT, TESTS, collapse, need, peak_megabytes, run
 from reporting import by_name, record, report, report_json
 
 WORK = ["early", "outside", "rank", "thread", "region", "late"]
@@ -94,9 +92,7 @@ def test_memory_follows_the_tree_of_deep_stacks(build):
     both = ["mpisample.data"] * 2
     reports = [["diff", *both], ["diff", "--folded", *both], ["callgraph"], ["html"], *exports]
     for command in [["mpisample-collapse"], *(["mpisample-report", *words] for words in reports)]:
-        process = start(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0 and usage.ru_maxrss < 150 << 10, command
+        assert peak_megabytes(*command) < 150, command
     assert int(run(["sh", "-c", "mpisample-collapse | wc -c"]).stdout) > 150 << 20
 
 

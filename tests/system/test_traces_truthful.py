@@ -1,13 +1,12 @@
 """A trace counts what happened or says that it could not, and its reports find one call among many."""
 
 import json
-import os
 import re
 from collections import Counter
 
 import pytest
 
-from harness import OPENMPI, ROOT, collapse, run, start
+from harness import OPENMPI, ROOT, collapse, peak_megabytes, run
 
 UNUSUAL = "mpi_trace/unusual.c"
 FUNCTIONS = [word for name in ("all", "round_of", "step", "leaf", "nap") for word in ("--trace", name)]
@@ -19,13 +18,6 @@ def report(*arguments):
 
 def counts(*arguments):
     return {row["name"]: row["calls"] for row in report("calls", *arguments)["functions"]}
-
-
-def peak_megabytes(*arguments):
-    process = start(["mpisample-report", *arguments, "-o", "result"])
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.stderr.read()
-    return usage.ru_maxrss / 1024
 
 
 @pytest.fixture
@@ -93,9 +85,9 @@ def test_the_calls_under_one_function_are_counted_and_compared(timeline):
 
 def test_reports_do_not_hold_the_timeline(build):
     run([*OPENMPI.mpirun(1), "mpisample", "--trace-mpi", build(UNUSUAL, mpi=OPENMPI), "messages", 1000000])
-    without_timeline = peak_megabytes("calls")
-    assert peak_megabytes("graph", "--limit", "2") < without_timeline + 30
-    assert peak_megabytes("messages", "--json") < without_timeline + 70
+    without_timeline = peak_megabytes("mpisample-report", "calls", "-o", "result")
+    assert peak_megabytes("mpisample-report", "graph", "--limit", "2", "-o", "result") < without_timeline + 30
+    assert peak_megabytes("mpisample-report", "messages", "--json", "-o", "result") < without_timeline + 70
     with open("result") as result:
         assert json.load(result)["matched"] == 1000000
 

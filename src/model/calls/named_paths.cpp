@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "base/spellings.hpp"
 #include "model/calls/counted_calls.hpp"
@@ -23,8 +22,7 @@ public:
             function.library = frame.module;
             function.unmarked_name = frame.unmarked_name();
         }
-        const auto [found, is_new] =
-            functions_.try_emplace({function.name, function.kind, function.library}, trace_.functions.size());
+        const auto [found, is_new] = functions_.try_emplace(function, trace_.functions.size());
         if (is_new) trace_.functions.push_back(std::move(function));
         return found->second;
     }
@@ -71,7 +69,7 @@ private:
     RankTrace& trace_;
     const symbols::Chain own_code_ = own_code();
     std::vector<std::optional<CodeNames::ModuleIndex>> modules_;
-    std::map<std::tuple<std::string, format::FunctionKind, std::string>, std::uint32_t> functions_;
+    std::map<TracedFunction, std::uint32_t> functions_;
     std::map<std::string, std::uint32_t> sites_, libraries_;
 };
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "format/trace_records.hpp"
@@ -19,6 +20,10 @@ struct TracedFunction {
     format::FunctionKind kind = format::FunctionKind::code;
     std::string library;          ///< The file's base name, for FunctionKind::code.
     std::string unmarked_name{};  ///< As the debug information has it, for FunctionKind::code.
+
+    bool operator<(const TracedFunction& other) const {
+        return std::tie(name, kind, library) < std::tie(other.name, other.kind, other.library);
+    }
 };
 
 /// One entry of a timeline: a call, or `count` folded ones.
