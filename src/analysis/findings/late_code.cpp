@@ -169,14 +169,15 @@ private:
         const bool is_too_little = !shows_in_totals && !is_stall && mean_cost < 2 * notable();
         if (is_too_little && (load < notable() || 2 * (finding.late_s - finding.mean_s) < run_.seconds(notable())))
             return false;
-        // The blame that reaches `main` is the remainder of many functions, each perhaps lopsided towards another rank.
-        // So only its own counts.
-        const double lopsided = is_outermost(finding.function) ? own_[path].lopsided : blamed.lopsided;
+        // The blame that reaches `main` is the remainder of many functions, each too little to tell from load. So only
+        // its own code counts as extra work.
+        const double extra_work = is_outermost(finding.function)
+                                      ? own_[path].lopsided / evidence_.rank_count()
+                                      : std::max(late - mean, blamed.lopsided / evidence_.rank_count());
         // Load is ruled out only if the extra work explains at least half of the waiting. A little extra work does not
         // account for all the waiting that load has added in the same function.
         // Time in an MPI call proves no work: a rank also spins there while its partner has no CPU.
-        const bool is_mostly_work = !run_.ends_turns(path) && shows_in_totals &&
-                                    2 * std::max(late - mean, lopsided / evidence_.rank_count()) >= mean_cost;
+        const bool is_mostly_work = !run_.ends_turns(path) && shows_in_totals && 2 * extra_work >= mean_cost;
         const bool may_be_load =
             is_too_little ||
             (!is_mostly_work && !is_clear({.stalls = blamed.stalls - load * evidence_.rank_count()}) &&
