@@ -174,7 +174,9 @@ def test_a_late_rank_is_found_behind_each_kind_of_call(cause, mode):
     early, late = (rank["solve"] for rank in truth)
     assert claims(summary) == [("imbalance", "solve", [1])] and summary["stragglers"] == [1]
     assert summary["findings"][0]["cost_s"] == approx(late - early, rel=0.2)
-    assert summary["efficiency"]["load_balance"] == approx((early + late) / 2 / late, abs=0.07)
+    # I/O is useful time, and takes long on a busy disk. The late rank never waits, so the rest of its time is I/O.
+    io = truth[1]["all"] - late if mode == "io" else 0
+    assert summary["efficiency"]["load_balance"] == approx(((early + late) / 2 + io) / (late + io), abs=0.07)
 
 
 def test_a_rank_that_crashed(build, mpi):
